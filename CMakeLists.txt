@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.20)
+project(warpgrind VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+option(WARPGRIND_WERROR "Treat compiler warnings as errors" OFF)
+# Kernels' results must not depend on whether the host compiler fuses a multiply and an add.
+add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno
+                    $<$<BOOL:${WARPGRIND_WERROR}>:-Werror>)
+add_compile_definitions(_GNU_SOURCE)
+include_directories(src)
+
+include(cmake/layers.cmake)
+
+warpgrind_layer(base)
+warpgrind_layer(finding base)
+warpgrind_layer(ptx base)
+warpgrind_layer(memory finding)
+warpgrind_layer(module ptx memory)
+warpgrind_layer(ir module)
+warpgrind_layer(check memory)
+warpgrind_layer(engine check module)
+warpgrind_layer(cpu ir engine)
+
+enable_testing()
+add_subdirectory(tests)

@@ -1,0 +1,52 @@
+// Integer names, small macros and heap allocation, used everywhere.
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef uint8_t u8;
+typedef uint16_t u16;
+typedef uint32_t u32;
+typedef uint64_t u64;
+typedef int8_t i8;
+typedef int16_t i16;
+typedef int32_t i32;
+typedef int64_t i64;
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define LIKELY(x) __builtin_expect(!!(x), 1)
+#define UNLIKELY(x) __builtin_expect(!!(x), 0)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define COLD __attribute__((cold, noinline))
+#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
+
+static inline u64 align_up(u64 value, u64 alignment) {
+    return (value + alignment - 1) / alignment * alignment;
+}
+
+// Folds `value` into a running hash.
+static inline u64 hash_mix(u64 hash, u64 value) {
+    u64 x = (hash ^ value) + 0x9e3779b97f4a7c15U + (hash << 7);
+    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9U;
+    x = (x ^ (x >> 27)) * 0x94d049bb133111ebU;
+    return x ^ (x >> 31);
+}
+
+u64 hash_bytes(const void *bytes, size_t size);
+
+// These abort when the host has no memory left. Sizes that the checked program chooses are
+// validated first. Release the results with free().
+void *xalloc(size_t size);         // zeroed
+void *xalloc_aligned(size_t size); // zeroed, on a 128-byte boundary
+void *xrealloc(void *old, size_t size);
+char *xformat(const char *format, ...) PRINTF_LIKE(1, 2);
+
+// Why a call failed, in words for the user.
+typedef struct Error {
+    char text[512];
+} Error;
+
+// Always returns false, so that a caller can `return error_set(...)`.
+bool error_set(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,0 +1,29 @@
+// The options that reach the checked process. The launcher passes them in the environment.
+#pragma once
+#include "base/base.h"
+
+typedef enum Check {
+    CHECK_MEMORY = 1 << 0,
+    CHECK_INIT = 1 << 1,
+    CHECK_RACE = 1 << 2,
+    CHECK_SYNC = 1 << 3,
+    CHECK_API = 1 << 4,
+    CHECK_LEAK = 1 << 5,
+} Check;
+
+typedef enum Simd { SIMD_BEST, SIMD_PORTABLE, SIMD_AVX2, SIMD_AVX512 } Simd;
+
+typedef struct Settings {
+    u32 checks;         // of Check
+    u32 threads;        // at least 1
+    const char *device; // name of the device profile
+    u32 device_count;
+    bool seeded;
+    u64 seed;
+    bool perf;
+    Simd simd;
+    bool plain_paths; // no fast path anywhere: the oracle that fast paths are tested against
+} Settings;
+
+// Read from the environment on first use. Unit tests may change the result.
+Settings *settings(void);

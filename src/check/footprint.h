@@ -1,0 +1,17 @@
+// The bytes that one launch, copy or memset touched, for finding races between such operations.
+#pragma once
+#include "memory/memory.h"
+
+typedef struct Footprint Footprint;
+
+typedef enum Touch { TOUCH_READ, TOUCH_WRITE, TOUCH_ATOMIC } Touch;
+
+// Records [begin, end), as offsets. Each of an engine's workers passes its own index, below
+// settings()->threads, and needs no lock. `place` is NULL for a copy. Ranges come in any order and
+// may overlap; memory stays bounded however many scattered ones there are.
+void footprint_add(Footprint *footprint, u32 worker, Allocation *allocation, u64 begin, u64 end,
+                   Touch touch, const Place *place);
+
+// False if nothing that exists now can run beside this operation. The engine may then record, for
+// memory that the host cannot reach, one range from the lowest to the highest byte of a place.
+bool footprint_wants_exact(const Footprint *footprint);

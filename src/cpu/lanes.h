@@ -1,0 +1,41 @@
+// What an operation sees of a warp: its operands and its active lanes.
+#pragma once
+#include "ir/ir.h"
+
+#define ALL_LANES UINT32_MAX
+
+// `lane` takes each set bit of `mask` in rising order.
+#define FOR_EACH_LANE(lane, mask)                                                                  \
+    for (u32 lane##_rest = (mask), lane;                                                           \
+         lane##_rest && ((lane) = (u32)__builtin_ctz(lane##_rest), true);                          \
+         lane##_rest &= lane##_rest - 1)
+#define FOR_ALL_LANES(lane) for (u32 lane = 0; (lane) < WARP_SIZE; (lane)++)
+
+typedef struct Lanes {
+    uintptr_t banks[BANK_COUNT]; // each bank's address minus its number, so that operands add to it
+    u32 *predicates;             // by slot of the frame
+    u32 active;
+} Lanes;
+
+static inline void lanes_set_bank(Lanes *lanes, Bank bank, const void *slots) {
+    lanes->banks[bank] = (uintptr_t)slots - bank;
+}
+
+// The 32 words of an operand, on a 64-byte boundary. Inactive lanes hold anything, and must not be
+// written: they may belong to lanes that are elsewhere in the program.
+ALWAYS_INLINE u32 *lanes_source(const Lanes *lanes, Operand operand) {
+    return (u32 *)(lanes->banks[operand % BANK_COUNT] + operand);
+}
+
+ALWAYS_INLINE u32 *lanes_result(const Lanes *lanes, Operand operand) {
+    return (u32 *)(lanes->banks[BANK_FRAME] + operand);
+}
+
+ALWAYS_INLINE u32 lanes_predicate(const Lanes *lanes, Operand operand) {
+    return lanes->predicates[operand_slot(operand)];
+}
+
+ALWAYS_INLINE void lanes_set_predicate(Lanes *lanes, Operand operand, u32 value) {
+    u32 *bits = &lanes->predicates[operand_slot(operand)];
+    *bits = (*bits & ~lanes->active) | (value & lanes->active);
+}

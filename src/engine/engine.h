@@ -1,0 +1,35 @@
+// What the CUDA API asks of an engine.
+#pragma once
+#include "check/footprint.h"
+#include "check/origin.h"
+#include "module/module.h"
+
+// A launch that the API has found valid.
+typedef struct Launch {
+    Kernel *kernel;
+    LaunchInfo info;
+    const u8 *params; // kernel->param_bytes of them
+    u32 cluster[3];   // 1, 1, 1 without clusters
+    bool cooperative;
+    int device;
+    u32 multiprocessors;
+    u32 resident_blocks;  // how many the whole device holds at once
+    u64 heap_limit;       // cudaLimitMallocHeapSize
+    bool filtered;        // run it without reporting; its writes still define memory
+    bool others_pending;  // the program has other streams, whose work it might wait for
+    Footprint *footprint; // or NULL
+} Launch;
+
+typedef enum LaunchResult {
+    LAUNCH_DONE,        // bad accesses are reported and skipped, so they too end here
+    LAUNCH_ASSERTED,    // cudaErrorAssert
+    LAUNCH_TRAPPED,     // cudaErrorLaunchFailure
+    LAUNCH_HUNG,        // deadlocked or stopped, and abandoned
+    LAUNCH_UNSUPPORTED, // abandoned, after a FINDING_INCOMPLETE
+} LaunchResult;
+
+typedef struct Engine {
+    // Runs the launch to its end, sends its findings and counts it in the progress record.
+    // Thread-safe; launches run one at a time.
+    LaunchResult (*launch)(const Launch *launch);
+} Engine;

@@ -1,0 +1,89 @@
+// What the checked process tells the launcher. Every function here is thread-safe, and what it
+// has accepted survives a crash of the process.
+#pragma once
+#include "base/base.h"
+#include "base/place.h"
+
+typedef enum FindingKind {
+    FINDING_OUT_OF_BOUNDS,
+    FINDING_MISALIGNED,
+    FINDING_USE_AFTER_FREE,
+    FINDING_INVALID_FREE,
+    FINDING_HOST_POINTER,
+    FINDING_DEVICE_POINTER,
+    FINDING_UNINITIALIZED,
+    FINDING_RACE,
+    FINDING_STREAM_RACE,
+    FINDING_BARRIER_DIVERGENCE,
+    FINDING_WARP_SYNC,
+    FINDING_DEADLOCK,
+    FINDING_INVALID_LAUNCH,
+    FINDING_API_ERROR,
+    FINDING_ASSERT,
+    FINDING_LEAK,
+    FINDING_BANK_CONFLICT,
+    FINDING_UNCOALESCED,
+    FINDING_DIVERGENCE,
+    FINDING_OCCUPANCY,
+    FINDING_TRANSFER,
+    FINDING_UNREAD_DATA,
+    FINDING_INCOMPLETE, // something went unchecked; makes the verdict "incomplete"
+    FINDING_KIND_COUNT,
+} FindingKind;
+
+typedef enum Severity { SEVERITY_ERROR, SEVERITY_WARNING, SEVERITY_NOTE } Severity;
+
+// A host call stack, interned; 0 is none. The launcher drops warpgrind's own frames.
+typedef u32 StackId;
+StackId stack_capture(void);
+StackId stack_capture_signal(void *ucontext); // begins at the faulting instruction
+
+// Only the launcher reads source files and debug information, so any text of a finding may hold
+// these marks for it to fill in. `n` counts the finding's locations from 0.
+#define MARK_NAME(n, fallback) "\001n" #n fallback "\002" // the array or pointer accessed there
+#define MARK_LINE(n)                                                                               \
+    "\001l" #n "\002"             // "line 22", or "util.cu:22" if in another file than location 0
+#define MARK_SYMBOL "\001s%s\002" // a mangled name as the user wrote it: "ns::scan"
+
+// A finding under construction. Location 0 is the main one.
+typedef struct Finding Finding;
+
+// If a finding with this key was sent, adds `count` to it and returns true. The key is a hash of
+// whatever makes two occurrences one cause. The launcher also merges findings of one kind whose
+// locations resolve to the same lines, so unrolled copies of a line need no care here.
+bool finding_repeat(u64 key, u64 count);
+
+Finding *finding_new(FindingKind kind, Severity severity, const char *message, ...)
+    PRINTF_LIKE(3, 4);
+// Roles: "read", "write", "atomic", "use", "barrier", "call", "launch", "allocation", "free", ...
+void finding_at_device(Finding *finding, const char *role, const Place *place, const char *label,
+                       ...) PRINTF_LIKE(4, 5);
+void finding_at_host(Finding *finding, const char *role, StackId stack, const char *label, ...)
+    PRINTF_LIKE(4, 5);
+void finding_note(Finding *finding, const char *text, ...) PRINTF_LIKE(2, 3);
+void finding_help(Finding *finding, const char *text, ...) PRINTF_LIKE(2, 3);
+
+// Facts for machine readers and pictures; docs/reports.md lists the names.
+void finding_number(Finding *finding, const char *name, i64 value);
+void finding_string(Finding *finding, const char *name, const char *value);
+
+// Sends and frees it. It is dropped if the check that its kind belongs to is off, and only counted
+// if another thread sent the same key first.
+void finding_send(Finding *finding, u64 key, u64 count);
+
+// For the summary and the progress line. These cost no system call.
+typedef enum LaunchOutcome {
+    LAUNCH_CHECKED,
+    LAUNCH_UNCHECKED, // could not be checked to its end
+    LAUNCH_FILTERED,  // left out at the user's wish
+    LAUNCH_REFUSED,   // invalid, so it never ran
+} LaunchOutcome;
+
+void progress_cuda_used(void);
+void progress_launch_begins(const char *kernel, u64 blocks);
+void progress_blocks_done(u64 blocks); // so far, in the current launch
+void progress_launch_ends(LaunchOutcome outcome, u64 threads);
+
+// True once the launcher wants the run to end (Ctrl-C, --timeout). A running launch then reports
+// where its threads are and returns; the launcher waits briefly for progress_launch_ends.
+bool progress_stop_requested(void);

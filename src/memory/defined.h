@@ -1,0 +1,24 @@
+// Which bits of an allocation have been written. Many threads may use one allocation at once,
+// provided that they change different bytes. Offsets are from the allocation's base.
+#pragma once
+#include "memory/memory.h"
+
+// Where an undefined value came from; see check/origin.h. 0 means never written, and not yet read.
+typedef u32 Origin;
+
+// If line_defined[i] is this, the whole line is defined, and a defined store to it changes nothing.
+// Any other value means: ask. An engine that overwrites a whole line with defined bytes may store
+// this value itself.
+enum { LINE_DEFINED = 1 };
+
+// Fills undefined[0..size) with a 1 for each undefined bit and, if there is any, sets *origin from
+// the first such byte. Returns whether there is any.
+bool defined_read(const Allocation *allocation, u64 offset, u32 size, u8 *undefined,
+                  Origin *origin);
+// The reverse. Origins are kept for each 4-byte word.
+void defined_write(Allocation *allocation, u64 offset, u32 size, const u8 *undefined,
+                   Origin origin);
+// Marks a range as wholly defined.
+void defined_set(Allocation *allocation, u64 offset, u64 size);
+// Sets all_defined if that has become true. For use between launches; amortised constant time.
+void defined_refresh(Allocation *allocation);

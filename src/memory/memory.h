@@ -1,0 +1,66 @@
+// Allocations that device code may reach. They lie far apart, so an overrun never lands in a
+// neighbour, and freed ones stay findable for a while. Thread-safe.
+#pragma once
+#include "base/base.h"
+#include "finding/finding.h"
+
+enum { LINE_BYTES = 128, RACE_BYTES_PER_LINE = 64 };
+
+// Addresses from here up are never allocated: engines put their own windows there.
+#define MEMORY_ENGINE_WINDOWS (UINT64_C(1) << 56)
+
+typedef enum MemoryKind {
+    MEMORY_DEVICE,     // cudaMalloc and its kin
+    MEMORY_MANAGED,    // also __managed__ variables
+    MEMORY_PINNED,     // cudaMallocHost
+    MEMORY_REGISTERED, // the program's own memory, after cudaHostRegister
+    MEMORY_VARIABLE,   // __device__
+    MEMORY_CONSTANT,   // __constant__
+    MEMORY_HEAP,       // malloc in a kernel
+} MemoryKind;
+
+// An event in an allocation's life, in host code or in a kernel.
+typedef struct Occasion {
+    const char *call; // "cudaMalloc"
+    StackId stack;
+    const Place *place; // in device code, else NULL
+} Occasion;
+
+// A record's address stays valid for ever, though it may be reused long after the free.
+typedef struct Allocation {
+    u64 base, size; // as the program sees it
+    u8 *data;       // the bytes at `base`, for warpgrind's own use; 16 bytes of slack follow
+    // Shadows. Line i covers the addresses whose address / LINE_BYTES is base / LINE_BYTES + i.
+    u8 *line_defined; // a byte a line; see defined.h
+    u8 *race_lines;   // RACE_BYTES_PER_LINE a line, aligned; zero or as an earlier launch left them
+    bool all_defined; // true only if every byte is defined; see defined.h
+    bool live;
+    MemoryKind kind;
+    int device;
+    const char *name; // a variable's, mangled; else NULL
+    Occasion allocated, freed;
+    // Scratch for the engine, which runs one launch at a time.
+    u64 written_by_launch;
+} Allocation;
+
+// NULL if the host cannot provide it. Variables start zeroed and defined.
+Allocation *memory_allocate(MemoryKind kind, int device, u64 size, const char *name,
+                            Occasion occasion);
+void memory_free(Allocation *allocation, Occasion occasion);
+
+// The allocation, live or freed, that an address belongs to or has strayed from; NULL if the
+// address is not near any. The caller checks `live` and the bounds. Quick and lock-free.
+Allocation *memory_near(u64 address);
+
+// Whether the address is in memory of the process that is not ours. Slow.
+bool memory_is_host(u64 address);
+
+static inline bool memory_holds(const Allocation *allocation, u64 address, u64 size) {
+    u64 offset = address - allocation->base;
+    return allocation->live && offset <= allocation->size && size <= allocation->size - offset;
+}
+
+static inline bool memory_host_visible(const Allocation *allocation) {
+    return allocation->kind == MEMORY_MANAGED || allocation->kind == MEMORY_PINNED ||
+           allocation->kind == MEMORY_REGISTERED;
+}

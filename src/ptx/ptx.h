@@ -1,0 +1,171 @@
+// PTX as a syntax tree. The parser resolves names and knows no instruction's meaning. Function
+// bodies are parsed on first use. Everything lives as long as its PtxModule; places live for ever.
+#pragma once
+#include "base/base.h"
+#include "base/place.h"
+
+typedef enum PtxType {
+    PTX_NO_TYPE,
+    PTX_PRED,
+    PTX_B8,
+    PTX_B16,
+    PTX_B32,
+    PTX_B64,
+    PTX_B128,
+    PTX_U8,
+    PTX_U16,
+    PTX_U32,
+    PTX_U64,
+    PTX_S8,
+    PTX_S16,
+    PTX_S32,
+    PTX_S64,
+    PTX_F16,
+    PTX_F16X2,
+    PTX_BF16,
+    PTX_BF16X2,
+    PTX_TF32,
+    PTX_F32,
+    PTX_F64,
+    PTX_E4M3,
+    PTX_E5M2,
+    PTX_E4M3X2,
+    PTX_E5M2X2,
+    PTX_U16X2,
+    PTX_S16X2,
+    PTX_B1,
+    PTX_U2,
+    PTX_S2,
+    PTX_U4,
+    PTX_S4,
+    PTX_TYPE_COUNT,
+} PtxType;
+
+u32 ptx_type_bits(PtxType type);
+bool ptx_type_is_signed(PtxType type); // a signed integer
+bool ptx_type_is_float(PtxType type);
+const char *ptx_type_name(PtxType type); // without the dot
+
+typedef enum PtxSpace {
+    PTX_GENERIC,
+    PTX_GLOBAL,
+    PTX_CONST,
+    PTX_SHARED,
+    PTX_LOCAL,
+    PTX_PARAM,
+    PTX_REG, // only for a function parameter declared with .reg
+} PtxSpace;
+
+typedef enum PtxLinkage { PTX_INTERNAL, PTX_VISIBLE, PTX_WEAK, PTX_EXTERN } PtxLinkage;
+
+typedef struct PtxModule PtxModule;
+typedef struct PtxFunction PtxFunction;
+typedef struct PtxVariable PtxVariable;
+
+// Bytes of an initialiser that hold (part of) an address.
+typedef struct PtxRelocation {
+    u64 offset;
+    u8 size;       // 8, 4, or 1 for a mask such as 0xFF00(x)
+    u8 first_byte; // of the address, for a mask
+    bool generic;
+    const PtxVariable *variable; // one of these two
+    const PtxFunction *function;
+    i64 addend;
+} PtxRelocation;
+
+struct PtxVariable {
+    const char *name;
+    PtxSpace space;
+    PtxLinkage linkage;
+    PtxType type; // of an element
+    bool managed;
+    u32 alignment;
+    u64 size;          // 0 for `x[]`
+    u32 reg;           // PTX_REG: index into the body's registers
+    const u8 *initial; // the first initial_size bytes; the rest are zero
+    u64 initial_size;
+    const PtxRelocation *relocations;
+    u32 relocation_count;
+};
+
+typedef enum PtxOperandKind {
+    PTX_OPERAND_REG,      // index; `%r1.b0` leaves "b0" in name
+    PTX_OPERAND_SPECIAL,  // name, such as "%tid.x"
+    PTX_OPERAND_INT,      // value; WARP_SZ is 32
+    PTX_OPERAND_F32,      // value holds the bits of a 0f literal
+    PTX_OPERAND_F64,      // value holds the bits of a 0d or decimal literal
+    PTX_OPERAND_VARIABLE, // variable, plus value bytes
+    PTX_OPERAND_FUNCTION, // function
+    PTX_OPERAND_LABEL,    // index of the instruction after the label; may be instruction_count
+    PTX_OPERAND_ADDRESS,  // [items[0] + value, items[1], ...]; items[0] is REG, VARIABLE or INT
+    PTX_OPERAND_VECTOR,   // {items}; also a whole register that was declared .v2 or .v4
+    PTX_OPERAND_LIST,     // (items); also .branchtargets and .calltargets; empty for a prototype
+    PTX_OPERAND_PAIR,     // items[0]|items[1]
+    PTX_OPERAND_SINK,     // _
+} PtxOperandKind;
+
+typedef struct PtxOperand {
+    PtxOperandKind kind;
+    bool negated; // `!p`, or `-r` in a video instruction
+    u32 index;
+    u32 count; // of items
+    u64 value;
+    union {
+        const char *name;
+        const PtxVariable *variable;
+        const PtxFunction *function;
+        const struct PtxOperand *items;
+    };
+} PtxOperand;
+
+// `@!p ld.global.v2.f32 ...` has opcode "ld", qualifiers "global" and "v2", and types PTX_F32.
+typedef struct PtxInstruction {
+    const char *opcode;
+    const char *spelling;          // "ld.global.v2.f32"
+    const char *const *qualifiers; // at most 32, in order; "shared::cta" is one
+    const PtxType *types;          // in order
+    u8 qualifier_count, type_count;
+    u16 operand_count;
+    const PtxOperand *operands;
+    const PtxOperand *guard; // or NULL
+    u32 used_bytes;          // from a "used_bytes_mask" pragma; 0 without one
+    u32 ptx_line;
+    const Place *place; // never NULL; one pointer for equal places of a function
+} PtxInstruction;
+
+typedef struct PtxBody {
+    const PtxInstruction *instructions;
+    const PtxType *registers;            // the type of each, nested scopes included
+    const PtxVariable *const *variables; // declared in the body, nested scopes included
+    u32 instruction_count, register_count, variable_count;
+} PtxBody;
+
+// A declaration and the definition of one name in a module are one PtxFunction.
+struct PtxFunction {
+    const char *name;
+    PtxModule *module;
+    PtxLinkage linkage;
+    bool is_kernel, has_body;
+    const PtxVariable *const *params, *const *results;
+    u32 param_count, result_count;
+    // Performance directives; 0 where absent. Missing dimensions of a present one are 1.
+    u32 max_threads[3], required_threads[3], cluster[3];
+    u32 min_blocks, max_registers, max_cluster_rank;
+    bool explicit_cluster;
+};
+
+struct PtxModule {
+    u32 version; // 9.0 is 90
+    u32 target;  // sm_90a is 90
+    bool debug;  // built with -G
+    const PtxFunction *const *functions;
+    const PtxVariable *const *variables;
+    u32 function_count, variable_count;
+};
+
+// Copies the text. NULL on failure.
+PtxModule *ptx_parse(const char *text, size_t size, Error *error);
+void ptx_free(PtxModule *module);
+
+// Thread-safe. NULL on failure.
+const PtxBody *ptx_body(const PtxFunction *function, Error *error);

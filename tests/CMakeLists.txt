@@ -1,0 +1,23 @@
+# tests/unit/LAYER/NAME_test.c is a cmocka program, linked with that layer and with the other C
+# files of its folder.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*/*_test.c)
+foreach(source IN LISTS unit_tests)
+  cmake_path(GET source STEM name)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME layer)
+  if(NOT TARGET support_${layer})
+    file(GLOB support CONFIGURE_DEPENDS ${folder}/*.c)
+    list(FILTER support EXCLUDE REGEX "_test\\.c$")
+    if(support)
+      add_library(support_${layer} STATIC ${support})
+      target_link_libraries(support_${layer} PUBLIC wg_${layer} cmocka)
+    else()
+      add_library(support_${layer} INTERFACE)
+      target_link_libraries(support_${layer} INTERFACE wg_${layer} cmocka)
+    endif()
+  endif()
+  add_executable(${layer}_${name} ${source})
+  target_link_libraries(${layer}_${name} PRIVATE support_${layer})
+  add_test(NAME ${layer}_${name} COMMAND ${layer}_${name}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+endforeach()
