@@ -15,3 +15,7 @@ void footprint_add(Footprint *footprint, u32 worker, Allocation *allocation, u64
 // False if nothing that exists now can run beside this operation. The engine may then record, for
 // memory that the host cannot reach, one range from the lowest to the highest byte of a place.
 bool footprint_wants_exact(const Footprint *footprint);
+
+// The launch wrote host-visible memory with a volatile or system-scope access, or ran a
+// system-scope fence: the host may poll for its results without synchronising. Thread-safe.
+void footprint_signals_host(Footprint *footprint);

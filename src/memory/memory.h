@@ -41,12 +41,21 @@ typedef struct Allocation {
     Occasion allocated, freed;
     // Scratch for the engine, which runs one launch at a time.
     u64 written_by_launch;
+    // The API layer's own, zero at first: allocation flags, and a pool or the like.
+    u32 api_flags;
+    void *api_owner;
 } Allocation;
 
 // NULL if the host cannot provide it. Variables start zeroed and defined.
 Allocation *memory_allocate(MemoryKind kind, int device, u64 size, const char *name,
                             Occasion occasion);
+// MEMORY_REGISTERED. NULL if the range overlaps one that is registered.
+Allocation *memory_register(u64 address, u64 size, int device, Occasion occasion);
+// Unchecked; the program's own frees go through check/lifetime.h.
 void memory_free(Allocation *allocation, Occasion occasion);
+
+// The sum of the sizes of live MEMORY_DEVICE or MEMORY_HEAP allocations on a device.
+u64 memory_in_use(MemoryKind kind, int device);
 
 // The allocation, live or freed, that an address belongs to or has strayed from; NULL if the
 // address is not near any. The caller checks `live` and the bounds. Quick and lock-free.
