@@ -11,6 +11,8 @@ typedef enum Check {
     CHECK_LEAK = 1 << 5,
 } Check;
 
+enum { CHECKS_DEFAULT = CHECK_MEMORY | CHECK_INIT | CHECK_RACE | CHECK_SYNC | CHECK_API };
+
 typedef enum Simd { SIMD_BEST, SIMD_PORTABLE, SIMD_AVX2, SIMD_AVX512 } Simd;
 
 typedef struct Settings {
@@ -23,7 +25,16 @@ typedef struct Settings {
     bool perf;
     Simd simd;
     bool plain_paths; // no fast path anywhere: the oracle that fast paths are tested against
+
+    // Which launches are checked; see base/filter.h.
+    const char *kernels, *excluded_kernels; // extended regular expressions, or NULL
+    u64 launch_skip, launch_count;          // a count of 0 is all
+
+    const char *record_folder; // where findings go; NULL without a launcher
 } Settings;
 
 // Read from the environment on first use. Unit tests may change the result.
 Settings *settings(void);
+
+Settings settings_default(void);
+void settings_export(const Settings *chosen); // into this process's environment

@@ -83,6 +83,7 @@ void progress_cuda_used(void);
 void progress_launch_begins(const char *kernel, u64 blocks);
 void progress_blocks_done(u64 blocks); // so far, in the current launch
 void progress_launch_ends(LaunchOutcome outcome, u64 threads);
+void progress_float_atomics_used(void); // a result may depend on the order of float atomics
 
 // True once the launcher wants the run to end (Ctrl-C, --timeout). A running launch then reports
 // where its threads are and returns; the launcher waits briefly for progress_launch_ends.

@@ -1,0 +1,100 @@
+// Builds a finding as a run of journal items, in pages of its own rather than on the heap.
+#include "finding/finding.h"
+
+#include "base/settings.h"
+#include "finding/journal.h"
+#include "finding/kind.h"
+#include "finding/stack.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+// Longer texts are cut, and items beyond the finding's size are left out.
+enum { FINDING_BYTES = 4 << 20, MAX_TEXT = 32 << 10, MAX_DEVICE_FRAMES = 64 };
+
+struct Finding {
+    FindingKind kind;
+    Severity severity;
+    u32 used;
+    char text[MAX_TEXT];
+    _Alignas(8) u8 items[];
+};
+
+static void add(Finding *finding, ItemTag tag, u64 number, const char *name, const char *text) {
+    size_t name_length = name ? strnlen(name, MAX_TEXT) : 0;
+    size_t text_length = text ? strnlen(text, MAX_TEXT) : 0;
+    u32 size = (u32)align_up(sizeof(Item) + name_length + text_length + 2, 8);
+    if (sizeof *finding + finding->used + size > FINDING_BYTES) return;
+    Item *item = (Item *)(finding->items + finding->used);
+    *item = (Item){tag, size, number};
+    if (name) memcpy(item->strings, name, name_length);
+    if (text) memcpy(item->strings + name_length + 1, text, text_length);
+    finding->used += size;
+}
+
+// Adds an item whose text is `format` applied to the arguments after it.
+#define ADD_FORMATTED(finding, tag, name, format)                                                  \
+    do {                                                                                           \
+        va_list args;                                                                              \
+        va_start(args, format);                                                                    \
+        vsnprintf((finding)->text, MAX_TEXT, (format) ? (format) : "", args);                      \
+        va_end(args);                                                                              \
+        add(finding, tag, 0, name, (finding)->text);                                               \
+    } while (0)
+
+Finding *finding_new(FindingKind kind, Severity severity, const char *message, ...) {
+    Finding *finding = mmap(NULL, FINDING_BYTES, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (finding == MAP_FAILED) abort();
+    madvise(finding, FINDING_BYTES, MADV_NOHUGEPAGE);
+    finding->kind = kind;
+    finding->severity = severity;
+    ADD_FORMATTED(finding, ITEM_MESSAGE, NULL, message);
+    return finding;
+}
+
+void finding_at_device(Finding *finding, const char *role, const Place *place, const char *label,
+                       ...) {
+    ADD_FORMATTED(finding, ITEM_LOCATION, role, label);
+    for (int depth = 0; place && depth < MAX_DEVICE_FRAMES; place = place->caller, depth++)
+        add(finding, ITEM_DEVICE_FRAME, (u64)place->line << 32 | place->column, place->function,
+            place->file);
+}
+
+void finding_at_host(Finding *finding, const char *role, StackId stack, const char *label, ...) {
+    ADD_FORMATTED(finding, ITEM_LOCATION, role, label);
+    u32 count = 0;
+    const HostFrame *frames = stack_frames(stack, &count);
+    for (u32 i = 0; i < count; i++)
+        add(finding, ITEM_HOST_FRAME, frames[i].address, frames[i].module, NULL);
+}
+
+void finding_note(Finding *finding, const char *text, ...) {
+    ADD_FORMATTED(finding, ITEM_NOTE, NULL, text);
+}
+
+void finding_help(Finding *finding, const char *text, ...) {
+    ADD_FORMATTED(finding, ITEM_HELP, NULL, text);
+}
+
+void finding_number(Finding *finding, const char *name, i64 value) {
+    add(finding, ITEM_NUMBER, (u64)value, name, NULL);
+}
+
+void finding_string(Finding *finding, const char *name, const char *value) {
+    add(finding, ITEM_STRING, 0, name, value);
+}
+
+static bool is_wanted(FindingKind kind) {
+    if (kind_is_performance(kind)) return settings()->perf;
+    return kind == FINDING_INCOMPLETE || (settings()->checks & finding_kinds[kind].check);
+}
+
+void finding_send(Finding *finding, u64 key, u64 count) {
+    journal_append(key, count, finding->kind, finding->severity,
+                   is_wanted(finding->kind) ? finding->items : NULL, finding->used);
+    munmap(finding, FINDING_BYTES);
+}

@@ -1,0 +1,68 @@
+// The file through which one process reaches the launcher: a header of counters, then entries that
+// are only ever appended. Both sides map it, so nothing is lost when the process dies.
+#pragma once
+#include "finding/finding.h"
+
+#include <stdatomic.h>
+
+enum {
+    JOURNAL_BYTES = 128 << 20, // sparse
+    JOURNAL_MAX_FINDINGS = 1 << 16,
+    COUNTER_SHARDS = 8,
+    LAUNCH_OUTCOME_COUNT = LAUNCH_REFUSED + 1,
+};
+
+typedef struct Journal {
+    _Alignas(64) _Atomic u32 stop; // the one field that the launcher writes
+    _Atomic u32 float_atomics;
+    _Alignas(64) _Atomic u64 used; // bytes of whole entries
+    _Atomic u64 lost;              // findings that did not fit
+    _Atomic u64 launches[LAUNCH_OUTCOME_COUNT];
+    _Atomic u64 threads;
+    _Atomic u32 cuda_used;
+    _Atomic u32 running; // a launch has begun and not ended
+    _Atomic u64 blocks, blocks_done;
+    i32 pid;
+    char program[64];
+    char kernel[1024];
+    _Alignas(64) u8 entries[];
+} Journal;
+
+// One finding. Its count is spread over cache lines so that workers do not contend for it.
+typedef struct Entry {
+    struct {
+        _Alignas(64) _Atomic u64 value;
+    } counts[COUNTER_SHARDS];
+    u32 size; // with its items and padding
+    u32 kind, severity, item_bytes;
+    u8 items[];
+} Entry;
+
+typedef enum ItemTag {
+    ITEM_MESSAGE,      // text
+    ITEM_LOCATION,     // name = role, text = label; its frames follow, innermost first
+    ITEM_DEVICE_FRAME, // name = function, text = file, number = line << 32 | column
+    ITEM_HOST_FRAME,   // name = path of the ELF file, number = address within it
+    ITEM_NOTE,         // text
+    ITEM_HELP,         // text
+    ITEM_NUMBER,       // name, number
+    ITEM_STRING,       // name, text
+} ItemTag;
+
+typedef struct Item {
+    u32 tag;
+    u32 size; // a multiple of 8
+    u64 number;
+    char strings[]; // the name, then the text, each terminated
+} Item;
+
+// This process's journal, made on first use: a file in the launcher's folder, or plain memory
+// without a launcher. The child of a fork gets one of its own.
+Journal *journal(void);
+
+// Adds a finding, or only its count if the key is known. With no `items`, the key alone is kept.
+void journal_append(u64 key, u64 count, FindingKind kind, Severity severity, const void *items,
+                    u32 item_bytes);
+
+// Forgets every finding and counter. For unit tests.
+void journal_reset(void);

@@ -1,0 +1,92 @@
+// The reading side of the journal. A faulty program can overwrite its own, so nothing is trusted.
+#include "finding/record.h"
+
+#include <string.h>
+
+static const char *or_null(const char *text) { return *text ? text : NULL; }
+
+static void add_frame(Record *record, Frame frame) {
+    if (record->locations.count) VEC_PUSH(&VEC_LAST(&record->locations).frames, frame);
+}
+
+static void add_item(Record *record, const Item *item, const char *name, const char *text) {
+    switch ((ItemTag)item->tag) {
+    case ITEM_MESSAGE: record->message = text; break;
+    case ITEM_LOCATION:
+        VEC_PUSH(&record->locations, (Location){.role = name, .label = text});
+        break;
+    case ITEM_DEVICE_FRAME:
+        add_frame(record, (Frame){.file = or_null(text),
+                                  .function = or_null(name),
+                                  .line = (u32)(item->number >> 32),
+                                  .column = (u32)item->number});
+        break;
+    case ITEM_HOST_FRAME:
+        add_frame(record, (Frame){.module = name, .address = item->number});
+        break;
+    case ITEM_NOTE: VEC_PUSH(&record->notes, text); break;
+    case ITEM_HELP: VEC_PUSH(&record->helps, text); break;
+    case ITEM_NUMBER: VEC_PUSH(&record->facts, (Fact){name, NULL, (i64)item->number}); break;
+    case ITEM_STRING: VEC_PUSH(&record->facts, (Fact){name, text, 0}); break;
+    }
+}
+
+static Record read_entry(const Entry *entry) {
+    Record record = {.kind = entry->kind, .severity = entry->severity, .message = ""};
+    for (int i = 0; i < COUNTER_SHARDS; i++) record.count += entry->counts[i].value;
+    for (u32 at = 0; at + sizeof(Item) < entry->item_bytes;) {
+        const Item *item = (const Item *)(entry->items + at);
+        if (item->size <= sizeof *item || item->size % 8 || item->size > entry->item_bytes - at)
+            break;
+        size_t room = item->size - sizeof *item, name_bytes = strnlen(item->strings, room) + 1;
+        if (name_bytes >= room || item->strings[room - 1]) break;
+        add_item(&record, item, item->strings, item->strings + name_bytes);
+        at += item->size;
+    }
+    return record;
+}
+
+Records records_read(const Journal *from) {
+    Records records = {0};
+    u64 used = from->used;
+    used = MIN(used, JOURNAL_BYTES - sizeof *from);
+    for (u64 at = 0; at + sizeof(Entry) <= used;) {
+        const Entry *entry = (const Entry *)(from->entries + at);
+        if (entry->size % _Alignof(Entry) || entry->size > used - at ||
+            entry->size < offsetof(Entry, items) + entry->item_bytes ||
+            entry->kind >= FINDING_KIND_COUNT || entry->severity > SEVERITY_NOTE)
+            break;
+        VEC_PUSH(&records, read_entry(entry));
+        at += entry->size;
+    }
+    return records;
+}
+
+void record_free(Record *record) {
+    VEC_EACH (location, &record->locations) VEC_FREE(&location->frames);
+    VEC_FREE(&record->locations);
+    VEC_FREE(&record->notes);
+    VEC_FREE(&record->helps);
+    VEC_FREE(&record->facts);
+}
+
+void records_free(Records *records) {
+    VEC_EACH (record, records) record_free(record);
+    VEC_FREE(records);
+}
+
+const Fact *record_fact(const Record *record, const char *name) {
+    VEC_EACH (fact, &record->facts)
+        if (strcmp(fact->name, name) == 0) return fact;
+    return NULL;
+}
+
+i64 record_number(const Record *record, const char *name, i64 otherwise) {
+    const Fact *fact = record_fact(record, name);
+    return fact && !fact->string ? fact->number : otherwise;
+}
+
+const char *record_string(const Record *record, const char *name, const char *otherwise) {
+    const Fact *fact = record_fact(record, name);
+    return fact && fact->string ? fact->string : otherwise;
+}

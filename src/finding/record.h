@@ -1,0 +1,57 @@
+// Findings as they are read back from a journal, by the launcher or by a unit test:
+//
+//     journal_reset();
+//     ... code that sends findings ...
+//     Records sent = records_read(journal());
+//     assert_int_equal(sent.items[0].kind, FINDING_RACE);
+//     records_free(&sent);
+//
+// Texts still hold their marks, and point into the journal.
+#pragma once
+#include "base/vec.h"
+#include "finding/journal.h"
+
+typedef struct Frame {
+    const char *file;     // NULL where unknown
+    const char *function; // NULL where unknown
+    u32 line, column;     // from 1; 0 where unknown
+    const char *module;   // for host code, its ELF file; else NULL
+    u64 address;          // within `module`
+} Frame;
+
+typedef VEC(Frame) Frames;
+
+typedef struct Location {
+    const char *role, *label;
+    Frames frames; // innermost first
+    size_t lead;   // the frame to show: the launcher picks the innermost of the user's own
+} Location;
+
+typedef struct Fact {
+    const char *name;
+    const char *string; // NULL for a number
+    i64 number;
+} Fact;
+
+typedef VEC(const char *) Texts;
+
+typedef struct Record {
+    FindingKind kind;
+    Severity severity;
+    u64 count;
+    const char *message;
+    VEC(Location) locations;
+    Texts notes, helps;
+    VEC(Fact) facts;
+} Record;
+
+typedef VEC(Record) Records;
+
+// In the order of sending. Stops at the first entry that the process has damaged.
+Records records_read(const Journal *from);
+void records_free(Records *records);
+void record_free(Record *record);
+
+const Fact *record_fact(const Record *record, const char *name); // NULL if absent
+i64 record_number(const Record *record, const char *name, i64 otherwise);
+const char *record_string(const Record *record, const char *name, const char *otherwise);
