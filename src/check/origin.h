@@ -2,9 +2,6 @@
 #pragma once
 #include "memory/defined.h"
 
-// Set in an Origin once the value has been through arithmetic, rather than only moved or masked.
-#define ORIGIN_COMPUTED (UINT32_C(1) << 31)
-
 typedef enum Storage {
     STORAGE_GLOBAL,
     STORAGE_SHARED,
@@ -48,6 +45,11 @@ typedef enum UndefinedUse {
 // Reports that `count` threads used an undefined value at `place`.
 void origin_report_use(Origin origin, UndefinedUse use, const Place *place,
                        const LaunchInfo *launch, u64 count);
+
+// Reports that a copy or a library call on the host consumed `count` bytes with this origin.
+void origin_report_host_use(Origin origin, Occasion occasion, const char *what, u64 count);
+// Adds the first read behind an origin, if it has one, as a further location.
+void origin_add_first_read(Finding *finding, Origin origin);
 
 // Adds the "launched here as <<<...>>>" location.
 void finding_at_launch(Finding *finding, const LaunchInfo *launch);

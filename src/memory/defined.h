@@ -1,10 +1,15 @@
 // Which bits of an allocation have been written. Many threads may use one allocation at once,
-// provided that they change different bytes. Offsets are from the allocation's base.
+// provided that they change different bytes. Offsets are from the allocation's base. The host's
+// stores cannot be seen, so memory that it reaches always counts as defined.
 #pragma once
+#include "memory/bits.h"
 #include "memory/memory.h"
 
 // Where an undefined value came from; see check/origin.h. 0 means never written, and not yet read.
 typedef u32 Origin;
+
+// Set in an Origin once the value has been through arithmetic, rather than only moved or masked.
+#define ORIGIN_COMPUTED (UINT32_C(1) << 31)
 
 // If line_defined[i] is this, the whole line is defined, and a defined store to it changes nothing.
 // Any other value means: ask. An engine that overwrites a whole line with defined bytes may store
@@ -22,3 +27,13 @@ void defined_write(Allocation *allocation, u64 offset, u32 size, const u8 *undef
 void defined_set(Allocation *allocation, u64 offset, u64 size);
 // Sets all_defined if that has become true. For use between launches; amortised constant time.
 void defined_refresh(Allocation *allocation);
+
+// Gives a range the definedness of another, which it does not overlap.
+void defined_copy(Allocation *to, u64 to_offset, const Allocation *from, u64 from_offset, u64 size);
+
+// The first run of bytes in [offset, end) that are not wholly defined; empty if there is none.
+Range defined_next_gap(const Allocation *allocation, u64 offset, u64 end);
+// The first byte in [offset, end) whose undefined value was computed, or `end`.
+u64 defined_find_computed(const Allocation *allocation, u64 offset, u64 end);
+
+void defined_release(Allocation *allocation); // for memory_free

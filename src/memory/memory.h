@@ -4,7 +4,7 @@
 #include "base/base.h"
 #include "finding/finding.h"
 
-enum { LINE_BYTES = 128, RACE_BYTES_PER_LINE = 64 };
+enum { LINE_BYTES = 128, RACE_BYTES_PER_LINE = 64, PAGE_BYTES = 4096 };
 
 // Addresses from here up are never allocated: engines put their own windows there.
 #define MEMORY_ENGINE_WINDOWS (UINT64_C(1) << 56)
@@ -44,6 +44,18 @@ typedef struct Allocation {
     // The API layer's own, zero at first: allocation flags, and a pool or the like.
     u32 api_flags;
     void *api_owner;
+    u32 element_size; // for --perf: the engine keeps that of a recent load here; 0 if unknown
+
+    u64 serial; // differs between any two allocations, so it shows that a record was reused
+    // The check layer's own. They outlive the allocation, and carry the serial they belong to.
+    struct History *history;
+    struct Pending *pending;
+    // The memory layer's own.
+    u64 *defined_bytes;      // a bit a byte, valid in mixed lines
+    u8 *defined_detail;      // exact bits and origins, made on demand
+    u64 defined_lines;       // so many leading lines are known to be defined
+    bool guardable;          // `data` is a second mapping, so the program's view may be protected
+    struct Allocation *next; // in the quarantine
 } Allocation;
 
 // NULL if the host cannot provide it. Variables start zeroed and defined.
@@ -61,8 +73,17 @@ u64 memory_in_use(MemoryKind kind, int device);
 // address is not near any. The caller checks `live` and the bounds. Quick and lock-free.
 Allocation *memory_near(u64 address);
 
-// Whether the address is in memory of the process that is not ours. Slow.
+// Whether the address, or the whole range, is in memory of the process that is not ours. Slow.
 bool memory_is_host(u64 address);
+bool memory_range_is_host(u64 address, u64 size);
+
+// Visits every live allocation but registered ones. The visitor may free it.
+void memory_each(void (*visit)(Allocation *allocation, void *context), void *context);
+
+// An address of the program as a pointer of ours.
+static inline u8 *memory_pointer(u64 address) {
+    return (u8 *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
+}
 
 static inline bool memory_holds(const Allocation *allocation, u64 address, u64 size) {
     u64 offset = address - allocation->base;

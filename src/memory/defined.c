@@ -1,0 +1,280 @@
+// Definedness at three levels, each consulted only where the one above says so: a state for each
+// line, a bit for each byte, and exact bits with origins. A line's state byte doubles as its lock
+// while part of the line changes, so threads meet only when they write one half-written line.
+#include "memory/defined.h"
+
+#include "memory/zeroed.h"
+
+#include <sched.h>
+#include <string.h>
+
+enum {
+    LINE_UNWRITTEN = 0,
+    LINE_MIXED = 2, // defined_bytes tells defined bytes from unwritten ones
+    LINE_DETAILED,  // likewise, and defined_detail describes the bytes that are not defined
+    LINE_BUSY,
+};
+
+#define ALL_BITS (~UINT64_C(0))
+#define EIGHT_DEFINED_LINES (UINT64_C(0x0101010101010101) * LINE_DEFINED)
+
+static u64 line_count(const Allocation *allocation) {
+    return (allocation->size + LINE_BYTES - 1) / LINE_BYTES;
+}
+
+// Where the line of `offset` ends, or `end` if that comes first.
+static u64 line_end(u64 offset, u64 end) { return MIN((offset | (LINE_BYTES - 1)) + 1, end); }
+
+static bool is_whole_line(const Allocation *allocation, u64 begin, u64 end) {
+    return begin % LINE_BYTES == 0 && (end % LINE_BYTES == 0 || end == allocation->size);
+}
+
+static u8 state_of(const Allocation *allocation, u64 line) {
+    for (;;) {
+        u8 state = __atomic_load_n(&allocation->line_defined[line], __ATOMIC_ACQUIRE);
+        if (LIKELY(state != LINE_BUSY)) return state;
+        sched_yield();
+    }
+}
+
+static void set_state(Allocation *allocation, u64 line, u8 state) {
+    __atomic_store_n(&allocation->line_defined[line], state, __ATOMIC_RELEASE);
+}
+
+// The first line in [line, end) that is not known to be defined, or `end`.
+static u64 skip_defined_lines(const Allocation *allocation, u64 line, u64 end) {
+    for (u64 eight; line + 8 <= end; line += 8) {
+        memcpy(&eight, allocation->line_defined + line, sizeof eight);
+        if (eight != EIGHT_DEFINED_LINES) break;
+    }
+    while (line < end && allocation->line_defined[line] == LINE_DEFINED) line++;
+    return line;
+}
+
+// For each line: which bits of its bytes are defined, and the origins of its words.
+typedef struct Detail {
+    u8 known[LINE_BYTES];
+    Origin origins[LINE_BYTES / 4];
+} Detail;
+
+static Detail *detail_of(const Allocation *allocation, u64 line) {
+    return (Detail *)__atomic_load_n(&allocation->defined_detail, __ATOMIC_ACQUIRE) + line;
+}
+
+static void make_detail(Allocation *allocation) {
+    if (__atomic_load_n(&allocation->defined_detail, __ATOMIC_ACQUIRE)) return;
+    size_t size = line_count(allocation) * sizeof(Detail);
+    u8 *none = NULL, *detail = zeroed_require(size, DENSITY_SPARSE);
+    if (!__atomic_compare_exchange_n(&allocation->defined_detail, &none, detail, false,
+                                     __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        zeroed_free(detail, size, DENSITY_SPARSE);
+}
+
+void defined_release(Allocation *allocation) {
+    zeroed_free(allocation->defined_detail, line_count(allocation) * sizeof(Detail),
+                DENSITY_SPARSE);
+    allocation->defined_detail = NULL;
+}
+
+// A locked line. Bytes past the allocation's end count as defined.
+typedef struct OpenLine {
+    u8 state;
+    u64 bytes[2];
+} OpenLine;
+
+static OpenLine open_line(Allocation *allocation, u64 line) {
+    OpenLine open = {0};
+    do open.state = state_of(allocation, line);
+    while (!__atomic_compare_exchange_n(&allocation->line_defined[line], &open.state, LINE_BUSY,
+                                        true, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED));
+    if (open.state == LINE_DEFINED) {
+        open.bytes[0] = open.bytes[1] = ALL_BITS;
+    } else if (open.state != LINE_UNWRITTEN) {
+        memcpy(open.bytes, &allocation->defined_bytes[2 * line], sizeof open.bytes);
+    } else if (allocation->size - line * LINE_BYTES < LINE_BYTES) {
+        bits_set(open.bytes, allocation->size % LINE_BYTES, LINE_BYTES);
+    }
+    return open;
+}
+
+static void close_line(Allocation *allocation, u64 line, const OpenLine *open) {
+    u64 *bytes = &allocation->defined_bytes[2 * line];
+    __atomic_store_n(&bytes[0], open->bytes[0], __ATOMIC_RELAXED);
+    __atomic_store_n(&bytes[1], open->bytes[1], __ATOMIC_RELAXED);
+    bool full = (open->bytes[0] & open->bytes[1]) == ALL_BITS;
+    u8 partial = open->state == LINE_DETAILED ? LINE_DETAILED : LINE_MIXED;
+    set_state(allocation, line, full ? LINE_DEFINED : partial);
+}
+
+static void note_undefined_line(Allocation *allocation, u64 line) {
+    u64 known = __atomic_load_n(&allocation->defined_lines, __ATOMIC_RELAXED);
+    while (line < known && !__atomic_compare_exchange_n(&allocation->defined_lines, &known, line,
+                                                        true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    }
+    if (__atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED))
+        __atomic_store_n(&allocation->all_defined, false, __ATOMIC_RELAXED);
+}
+
+void defined_set(Allocation *allocation, u64 offset, u64 size) {
+    if (memory_host_visible(allocation)) return;
+    for (u64 end = offset + size, stop; offset < end; offset = stop) {
+        u64 line = offset / LINE_BYTES;
+        stop = line_end(offset, end);
+        if (state_of(allocation, line) == LINE_DEFINED) continue;
+        if (is_whole_line(allocation, offset, stop)) {
+            set_state(allocation, line, LINE_DEFINED);
+            continue;
+        }
+        OpenLine open = open_line(allocation, line);
+        bits_set(open.bytes, offset % LINE_BYTES, stop - line * LINE_BYTES);
+        close_line(allocation, line, &open);
+    }
+}
+
+static bool byte_is_defined(const Allocation *allocation, u64 offset) {
+    return __atomic_load_n(&allocation->defined_bytes[offset / 64], __ATOMIC_RELAXED) >>
+               offset % 64 &
+           1;
+}
+
+static Origin origin_at(const Allocation *allocation, u64 offset) {
+    const Detail *detail = detail_of(allocation, offset / LINE_BYTES);
+    return __atomic_load_n(&detail->origins[offset % LINE_BYTES / 4], __ATOMIC_RELAXED);
+}
+
+bool defined_read(const Allocation *allocation, u64 offset, u32 size, u8 *undefined,
+                  Origin *origin) {
+    memset(undefined, 0, size);
+    if (memory_host_visible(allocation)) return false;
+    bool any = false;
+    for (u64 at = offset, end = offset + size, stop; at < end; at = stop) {
+        u64 line = at / LINE_BYTES;
+        u8 state = state_of(allocation, line);
+        stop = line_end(at, end);
+        if (state == LINE_DEFINED) continue;
+        if (state != LINE_UNWRITTEN) at = bits_find(allocation->defined_bytes, at, stop, false);
+        if (at == stop) continue;
+        if (!any) *origin = state == LINE_DETAILED ? origin_at(allocation, at) : 0;
+        any = true;
+        for (; at < stop; at++) {
+            if (state != LINE_UNWRITTEN && byte_is_defined(allocation, at)) continue;
+            u8 known =
+                state == LINE_DETAILED ? detail_of(allocation, line)->known[at % LINE_BYTES] : 0;
+            undefined[at - offset] = (u8)~known;
+        }
+    }
+    return any;
+}
+
+static void write_in_line(Allocation *allocation, u64 offset, u32 size, const u8 *undefined,
+                          Origin origin) {
+    bool any = false, partly = false;
+    for (u32 i = 0; i < size; i++) {
+        any |= undefined[i] != 0;
+        partly |= undefined[i] != 0 && undefined[i] != 0xff;
+    }
+    if (!any) {
+        defined_set(allocation, offset, size);
+        return;
+    }
+    u64 line = offset / LINE_BYTES;
+    if (origin || partly) make_detail(allocation);
+    OpenLine open = open_line(allocation, line);
+    if ((origin || partly) && open.state != LINE_DETAILED) {
+        memset(detail_of(allocation, line), 0, sizeof(Detail));
+        open.state = LINE_DETAILED;
+    }
+    Detail *detail = open.state == LINE_DETAILED ? detail_of(allocation, line) : NULL;
+    for (u32 i = 0, at = offset % LINE_BYTES; i < size; i++, at++) {
+        u64 bit = UINT64_C(1) << at % 64;
+        open.bytes[at / 64] = undefined[i] ? open.bytes[at / 64] & ~bit : open.bytes[at / 64] | bit;
+        if (!undefined[i] || !detail) continue;
+        detail->known[at] = (u8)~undefined[i];
+        __atomic_store_n(&detail->origins[at / 4], origin, __ATOMIC_RELAXED);
+    }
+    close_line(allocation, line, &open);
+    note_undefined_line(allocation, line);
+}
+
+void defined_write(Allocation *allocation, u64 offset, u32 size, const u8 *undefined,
+                   Origin origin) {
+    if (memory_host_visible(allocation)) return;
+    for (u64 at = offset, end = offset + size, stop; at < end; at = stop) {
+        stop = line_end(at, end);
+        write_in_line(allocation, at, (u32)(stop - at), undefined + (at - offset), origin);
+    }
+}
+
+void defined_refresh(Allocation *allocation) {
+    if (allocation->all_defined || !allocation->live) return;
+    u64 lines = line_count(allocation);
+    allocation->defined_lines = skip_defined_lines(allocation, allocation->defined_lines, lines);
+    allocation->all_defined = allocation->defined_lines >= lines;
+}
+
+// The first byte in [offset, end) that is, or is not, wholly defined; or `end`.
+static u64 find(const Allocation *allocation, u64 offset, u64 end, bool defined) {
+    while (offset < end) {
+        u64 line = offset / LINE_BYTES, stop = line_end(offset, end);
+        u8 state = state_of(allocation, line);
+        if (state == (defined ? LINE_DEFINED : LINE_UNWRITTEN)) return offset;
+        if (state == LINE_DEFINED) {
+            stop = skip_defined_lines(allocation, line + 1, end / LINE_BYTES) * LINE_BYTES;
+        } else if (state != LINE_UNWRITTEN) {
+            offset = bits_find(allocation->defined_bytes, offset, stop, defined);
+            if (offset < stop) return offset;
+        }
+        offset = stop;
+    }
+    return end;
+}
+
+Range defined_next_gap(const Allocation *allocation, u64 offset, u64 end) {
+    if (allocation->all_defined) return (Range){end, end};
+    u64 begin = find(allocation, offset, end, false);
+    return (Range){begin, find(allocation, begin, end, true)};
+}
+
+u64 defined_find_computed(const Allocation *allocation, u64 offset, u64 end) {
+    if (!allocation->defined_detail) return end;
+    for (u64 stop; offset < end; offset = stop) {
+        stop = line_end(offset, end);
+        if (state_of(allocation, offset / LINE_BYTES) != LINE_DETAILED) continue;
+        for (; offset < stop; offset++)
+            if (!byte_is_defined(allocation, offset) &&
+                origin_at(allocation, offset) & ORIGIN_COMPUTED)
+                return offset;
+    }
+    return end;
+}
+
+// Copies a run of undefined bytes: a line at a time where they are simply unwritten, else a word.
+static void copy_gap(Allocation *to, u64 to_offset, const Allocation *from, Range gap) {
+    for (u64 at = gap.begin, size; at < gap.end; at += size, to_offset += size) {
+        size = line_end(to_offset, to_offset + gap.end - at) - to_offset;
+        bool detailed = state_of(from, at / LINE_BYTES) == LINE_DETAILED ||
+                        state_of(from, (at + size - 1) / LINE_BYTES) == LINE_DETAILED;
+        if (!detailed && is_whole_line(to, to_offset, to_offset + size)) {
+            set_state(to, to_offset / LINE_BYTES, LINE_UNWRITTEN);
+            note_undefined_line(to, to_offset / LINE_BYTES);
+            continue;
+        }
+        if (detailed) size = MIN(size, 4 - at % 4);
+        u8 undefined[LINE_BYTES];
+        Origin origin = 0;
+        defined_read(from, at, (u32)size, undefined, &origin);
+        defined_write(to, to_offset, (u32)size, undefined, origin);
+    }
+}
+
+void defined_copy(Allocation *to, u64 to_offset, const Allocation *from, u64 from_offset,
+                  u64 size) {
+    if (memory_host_visible(to)) return;
+    u64 shift = to_offset - from_offset;
+    for (u64 at = from_offset, end = from_offset + size; at < end;) {
+        Range gap = defined_next_gap(from, at, end);
+        defined_set(to, at + shift, gap.begin - at);
+        copy_gap(to, gap.begin + shift, from, gap);
+        at = gap.end;
+    }
+}

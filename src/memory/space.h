@@ -1,0 +1,17 @@
+// The addresses that allocations get: one inaccessible reservation, cut into tiers of equal slots.
+// An allocation sits alone near the middle of a slot. Only the memory layer uses this.
+#pragma once
+#include "memory/memory.h"
+
+// The caller serialises these two. The record comes with `base` set and, if it is being reused,
+// otherwise as it was left; NULL if no slot is left. A `packed` slot is small, and its neighbours
+// are packed too, so that the host may be given access to any number of them in one mapping.
+Allocation *space_take(u64 size, bool packed);
+void space_release(Allocation *allocation);
+
+enum { SPACE_PACKED_SLOT = 128 << 10, SPACE_PACKED_LIMIT = SPACE_PACKED_SLOT / 2 };
+
+// Lock-free.
+bool space_contains(u64 address);
+Allocation *space_find(u64 address); // in the reservation; NULL if the slot was never used
+void space_each(void (*visit)(Allocation *allocation, void *context), void *context);
