@@ -53,3 +53,7 @@ const PtxVariable *module_resolve_variable(const Module *module, const PtxVariab
 u64 module_variable_address(Module *module, const PtxVariable *variable);
 u64 module_function_address(Module *module, const PtxFunction *function);
 const PtxFunction *module_function_at(Module *module, u64 address); // NULL if there is none
+
+// The kernels that the module defines, in the order of its units.
+const PtxFunction *const *module_kernels(const Module *module, u32 *count);
+const PtxFunction *module_kernel_function(const Module *module, const char *name); // or NULL

@@ -4,6 +4,17 @@
 #include "base/base.h"
 #include "base/place.h"
 
+// Input past these limits is refused.
+enum {
+    PTX_MAX_TEXT_BYTES = 1 << 30,
+    PTX_MAX_INITIAL_BYTES = 1 << 28, // of all the initialisers of a module
+    PTX_MAX_NESTING = 64,            // of scopes, operands, expressions and array dimensions
+    PTX_MAX_REGISTERS = 1 << 22,     // of a function
+    PTX_MAX_OPERANDS = 4096,         // of an instruction or a list in it
+    PTX_MAX_QUALIFIERS = 32,
+};
+#define PTX_MAX_VARIABLE_BYTES (UINT64_C(1) << 40)
+
 typedef enum PtxType {
     PTX_NO_TYPE,
     PTX_PRED,
@@ -44,7 +55,8 @@ typedef enum PtxType {
 u32 ptx_type_bits(PtxType type);
 bool ptx_type_is_signed(PtxType type); // a signed integer
 bool ptx_type_is_float(PtxType type);
-const char *ptx_type_name(PtxType type); // without the dot
+const char *ptx_type_name(PtxType type);                 // without the dot
+PtxType ptx_type_named(const char *name, size_t length); // PTX_NO_TYPE if it is none
 
 typedef enum PtxSpace {
     PTX_GENERIC,
@@ -163,7 +175,7 @@ struct PtxModule {
     u32 function_count, variable_count;
 };
 
-// Copies the text. NULL on failure.
+// Copies the text, which ends at `size` or at its first NUL. NULL on failure.
 PtxModule *ptx_parse(const char *text, size_t size, Error *error);
 void ptx_free(PtxModule *module);
 
