@@ -69,7 +69,8 @@ ALWAYS_INLINE Words divide_unsigned(Step *step, Words a, Words b) {
 ALWAYS_INLINE Wide divide_wide(Step *step, Wide a, Wide b, bool remainder) {
     step_mark_hard(step, (a.hi | b.hi) != 0);
     Words quotient = divide_unsigned(step, a.lo, b.lo);
-    return zero_extended(remainder ? a.lo - quotient * b.lo : quotient);
+    if (remainder) return zero_extended(a.lo - quotient * b.lo);
+    return zero_extended(quotient);
 }
 
 ALWAYS_INLINE Ints less_wide(Wide a, Wide b, Ints high_less) {
