@@ -42,6 +42,7 @@ static Op conversion_op(PtxType to, PtxType from, u32 mode) {
 }
 
 Number arith_convert(Lower *lower, Number d, Number a, PtxType to, PtxType from, u32 mode) {
+    if (from == to && mode == 0) return arith_move(lower, d, a);
     if (from == PTX_BF16 && to == PTX_F32 && mode == 0) return ARITH(lower, OP_SHL_32_BY, 16, d, a);
     return ARITH(lower, conversion_op(to, from, mode), mode | mode_converting(to, from), d, a);
 }

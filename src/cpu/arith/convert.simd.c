@@ -65,7 +65,6 @@ ALWAYS_INLINE Wide f64_to_integer(Step *step, u32 bits) {
 
 ALWAYS_INLINE Wide whole_f64(Step *step) {
     step_mark_hard(step, is_nan_wide(WIDE(0)));
-    if (!(step->mode & MODE_INTEGRAL)) return WIDE(0);
     Joined x = joined(WIDE(0));
     return wide_of((Longs)whole_doubles((Doubles)x.first, step->mode),
                    (Longs)whole_doubles((Doubles)x.second, step->mode));
@@ -97,7 +96,7 @@ ALWAYS_INLINE Wide f32_to_f64(Step *step) {
 
 ALWAYS_INLINE Words f64_to_f32(Step *step) {
     step_mark_hard(step, is_nan_wide(WIDE(0)));
-    return flush(narrowed(WIDE(0)), step->mode);
+    return finish_rounded(step, (Floats)narrowed(WIDE(0)));
 }
 
 ALWAYS_INLINE Floats half_value(Words a) {

@@ -73,7 +73,7 @@ ALWAYS_INLINE Wide finish_f64(Step *step, Wide result) {
 #define BOTH(expression) wide_of(PART(0, expression), PART(1, expression))
 #define TEST_F64(expression) ((Ints)BOTH(expression).lo)
 #define RESULT_F64(expression) finish_f64(step, BOTH(expression))
-#define RESULT_F32(expression) finish_f32(expression, step->mode)
+#define RESULT_F32(expression) finish_rounded(step, expression)
 
 ALWAYS_INLINE Wide extreme_f64(Step *step, bool largest) {
     step_mark_hard(step, is_nan_wide(WIDE(0)) | is_nan_wide(WIDE(2)));

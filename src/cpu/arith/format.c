@@ -62,12 +62,14 @@ static u64 round_scaled(const Format *f, bool negative, u64 significand, int sca
     if (significand == 0) return with_sign(f, negative, 0);
     int zeros = __builtin_clzll(significand), exponent = scale + 63 - zeros + bias(f);
     significand <<= zeros;
-    int dropped = 63 - f->fraction_bits + MAX(1 - exponent, 0);
+    bool flushes = mode & MODE_FTZ && exponent < 1;
+    int dropped = 63 - f->fraction_bits + (flushes ? 0 : MAX(1 - exponent, 0));
     u64 kept = dropped < 64 ? significand >> dropped : 0;
     u64 rest = dropped <= 64 ? significand << (64 - dropped) : 1;
     Rounding rounding = mode_rounding(mode);
     u64 size = ((u64)MAX(exponent - 1, 0) << f->fraction_bits) + kept +
                rounds_up(rounding, negative, kept, rest);
+    if (flushes) size = exponent == 0 && size == 2 * least_normal(f) ? least_normal(f) : 0;
     if (size > largest_finite(f)) {
         bool infinite = rounding == ROUND_NEAREST || rounding == ROUND_AWAY ||
                         rounds_outward(rounding, negative);

@@ -6,7 +6,7 @@
 
 // `type` is f64, f32, tf32, f16, bf16, e5m2 or e4m3.
 double format_value(PtxType type, u64 bits);
-// The bits nearest to a value. Of the mode, the rounding and MODE_FINITE apply.
+// The bits nearest to a value. Of the mode, the rounding, MODE_FTZ and MODE_FINITE apply.
 u64 format_round(PtxType type, double value, u32 mode);
 u64 format_round_integer(PtxType type, bool negative, u64 magnitude, u32 mode);
 u64 format_flush(PtxType type, u64 bits); // a subnormal becomes the zero of its sign

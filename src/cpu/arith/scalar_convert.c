@@ -59,12 +59,14 @@ u64 scalar_convert(const Insn *insn, const u32 *in) {
     PtxType from = mode_from(mode), to = mode_to(mode);
     u64 bits = insn->source_count == 2 ? scalar_wide(in) : in[0];
     if (is_integer(from)) return from_integer(mode, bits);
-    if (mode & MODE_FTZ && from == PTX_F32) bits = format_flush(from, bits);
+    if (mode & MODE_FTZ && from == PTX_F32 && to != PTX_F16)
+        bits = isnan(float_of(in[0])) ? format_nan(from) : format_flush(from, bits);
     double value = format_value(from, bits);
     if (mode & MODE_INTEGRAL) value = scalar_whole(value, mode_rounding(mode));
     if (is_integer(to)) return to_integer(to, from, value);
     value = format_limit(value, mode);
+    if (isnan(value) && mode_rounding(mode) == ROUND_AWAY) // treated as an infinity is
+        return (bits & ~0x1fffU) - (mode & MODE_FINITE ? 0x2000 : 0);
     if (isnan(value)) return nan_result(to, from, bits);
-    u64 result = format_round(to, value, mode);
-    return mode & MODE_FTZ && to == PTX_F32 ? format_flush(to, result) : result;
+    return format_round(to, value, to == PTX_F32 ? mode : mode & ~(u32)MODE_FTZ);
 }

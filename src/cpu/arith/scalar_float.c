@@ -2,6 +2,7 @@
 #include "cpu/arith/format.h"
 #include "cpu/arith/scalar.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -53,11 +54,22 @@ static float compute_f32(const Insn *insn, float a, float b, float c) {
     }
 }
 
+// Flushing looks at the result as if the exponent had no limit, so it also takes some that round up
+// to the least normal number. Computing twice the result tells which.
+static bool was_tiny(const Insn *insn, float a, float b, float c) {
+    if (insn->op != OP_MUL_F32 && insn->op != OP_FMA_F32 && insn->op != OP_DIV_F32) return false;
+    bool doubles_a = insn->op == OP_DIV_F32 || fabsf(a) < fabsf(b);
+    float twice = compute_f32(insn, doubles_a ? 2 * a : a, doubles_a ? b : 2 * b, 2 * c);
+    return fabsf(twice) < 2 * FLT_MIN;
+}
+
 u64 scalar_f32(const Insn *insn, const u32 *in) {
     float x[3];
     for (u32 i = 0; i < 3; i++) x[i] = float_of(flushed(PTX_F32, in[i], insn->mode));
     if (insn->op >= OP_EQUAL_F32) return compare(insn, x[0], x[1]);
     float result = (float)format_limit(compute_f32(insn, x[0], x[1], x[2]), insn->mode);
+    if (insn->mode & MODE_FTZ && fabsf(result) == FLT_MIN && was_tiny(insn, x[0], x[1], x[2]))
+        result *= 0;
     return isnan(result) ? format_nan(PTX_F32) : flushed(PTX_F32, float_bits(result), insn->mode);
 }
 
@@ -123,5 +135,5 @@ u64 scalar_f16(const Insn *insn, const u32 *in) {
     case OP_NEG_F16: result = -x[0]; break;
     default: result = fabs(x[0]); break;
     }
-    return flushed(type, (u32)format_round(type, format_limit(result, mode), mode), mode);
+    return format_round(type, format_limit(result, mode), mode);
 }

@@ -118,6 +118,13 @@ ALWAYS_INLINE void step_mark_hard(Step *step, Ints truth) {
     step->hard |= chunk_mask(truth, step->chunk);
 }
 
+// Whether to flush a result that may have been rounded up to a normal is for the scalar code to
+// say.
+ALWAYS_INLINE Words finish_rounded(Step *step, Floats value) {
+    if (step->mode & MODE_FTZ) step_mark_hard(step, size_of((Words)value) == 1 << 23);
+    return finish_f32(value, step->mode);
+}
+
 #define WORD(i) step_word(step, i)
 #define INT(i) ((Ints)WORD(i))
 #define WIDE(i) ((Wide){WORD(i), WORD((i) + 1)})
