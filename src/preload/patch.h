@@ -1,0 +1,12 @@
+// Overwrites the start of functions in loaded code. Each needs PATCH_BYTES of room.
+#pragma once
+#include "base/base.h"
+
+enum { PATCH_BYTES = 16 };
+
+// Makes the code in [begin, end) writable, or no longer so. False if that is impossible here.
+bool patch_allow(uintptr_t begin, uintptr_t end, bool writable);
+
+void patch_jump(uintptr_t function, uintptr_t target);
+// The function then returns handler(n), where the low 16 bits of n are `number`.
+void patch_numbered(uintptr_t function, int (*handler)(u32), u16 number);
