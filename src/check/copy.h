@@ -38,8 +38,8 @@ bool copy_fill(const Transfer *transfer, u32 pattern, u32 pattern_bytes); // 1, 
 u8 *copy_operand(Footprint *footprint, Occasion occasion, const char *operand, Pitched where,
                  u64 width, u64 height, Touch touch);
 
-// A launch was refused or abandoned, and reported. Whatever its arguments point to counts as written
-// from now on, so that the missing results are not reported as well.
+// A launch was refused or abandoned, and reported. Whatever its arguments point to counts as
+// written from now on, so that the missing results are not reported as well.
 void copy_excuse_launch(const void *params, size_t size);
 
 // With --perf, sends the notes on copies; call it once, at exit. Rates are the device profile's.

@@ -4,7 +4,12 @@
 
 typedef struct Footprint Footprint;
 
-typedef enum Touch { TOUCH_READ, TOUCH_WRITE, TOUCH_ATOMIC } Touch;
+typedef enum Touch {
+    TOUCH_READ,
+    TOUCH_WRITE,
+    TOUCH_ATOMIC, // also a volatile store
+    TOUCH_POLL,   // a volatile or atomic load, which expects others to write meanwhile
+} Touch;
 
 // Records [begin, end), as offsets. Each of an engine's workers passes its own index, below
 // settings()->threads, and needs no lock. `place` is NULL for a copy. Ranges come in any order and

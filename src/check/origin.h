@@ -8,6 +8,7 @@ typedef enum Storage {
     STORAGE_LOCAL,
     STORAGE_REGISTER, // a scalar variable that was never assigned
     STORAGE_PARAM,
+    STORAGE_LANE, // a shuffle from an inactive lane: `offset` is that lane, `object_size` the mask
 } Storage;
 
 // The launch that a device-side finding belongs to.
@@ -48,8 +49,8 @@ void origin_report_use(Origin origin, UndefinedUse use, const Place *place,
 
 // Reports that a copy or a library call on the host consumed `count` bytes with this origin.
 void origin_report_host_use(Origin origin, Occasion occasion, const char *what, u64 count);
-// Adds the first read behind an origin, if it has one, as a further location.
-void origin_add_first_read(Finding *finding, Origin origin);
+// Adds the first read behind an origin as a further location, with its cause. False if it has none.
+bool origin_add_first_read(Finding *finding, Origin origin);
 
 // Adds the "launched here as <<<...>>>" location.
 void finding_at_launch(Finding *finding, const LaunchInfo *launch);

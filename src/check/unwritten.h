@@ -1,0 +1,11 @@
+// Judges undefined bytes that leave device memory for the host, where no types tell a missing
+// result from a struct's padding.
+#pragma once
+#include "check/extents.h"
+#include "memory/memory.h"
+
+void unwritten_check_download(const Allocation *allocation, const Extents *bytes,
+                              Occasion occasion);
+// For an operand of a library call, of which every byte is used.
+void unwritten_check_operand(const Allocation *allocation, const Extents *bytes, Occasion occasion,
+                             const char *operand);
