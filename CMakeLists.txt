@@ -30,5 +30,17 @@ warpgrind_layer(check memory)
 warpgrind_layer(engine check module)
 warpgrind_layer(cpu ir engine)
 
+warpgrind_layer(report finding)
+target_link_libraries(wg_report PUBLIC dw elf jansson expat stdc++)
+target_compile_definitions(wg_report PUBLIC WARPGRIND_VERSION="${PROJECT_VERSION}")
+set(page_css ${PROJECT_SOURCE_DIR}/src/report/page.css)
+set_source_files_properties(src/report/html.c PROPERTIES OBJECT_DEPENDS ${page_css}
+                            COMPILE_DEFINITIONS WARPGRIND_PAGE_CSS="${page_css}")
+
+file(GLOB launcher_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(warpgrind ${launcher_sources} src/engine/profile.c)
+target_link_libraries(warpgrind PRIVATE wg_report)
+set_target_properties(warpgrind PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
+
 enable_testing()
 add_subdirectory(tests)

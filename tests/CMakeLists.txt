@@ -21,3 +21,25 @@ foreach(source IN LISTS unit_tests)
   add_test(NAME ${layer}_${name} COMMAND ${layer}_${name}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
+
+# A .cu file under programs/ that has scenarios is a test, and so is each test_*.py.
+find_program(WARPGRIND_PYTHON python3 HINTS ${PROJECT_SOURCE_DIR}/.tools/python/bin REQUIRED)
+file(GLOB_RECURSE end_to_end CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     programs/*.cu test_*.py)
+foreach(path IN LISTS end_to_end)
+  string(REGEX REPLACE "^programs/|test_|\\.[a-z]+$" "" name ${path})
+  if(path MATCHES "\\.py$")
+    set(runner -m pytest -q)
+  else()
+    file(STRINGS ${path} scenarios REGEX "^(BUG\\(|OK\\(|// bug:|// ok:)")
+    if(NOT scenarios)
+      continue()
+    endif()
+    set(runner scenarios.py)
+    string(APPEND name .cu)
+  endif()
+  add_test(NAME ${name} COMMAND ${WARPGRIND_PYTHON} ${runner} ${path}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT WARPGRIND_BUILD=${PROJECT_BINARY_DIR}
+                       LABELS end-to-end TIMEOUT 600)
+endforeach()

@@ -86,5 +86,5 @@ void progress_launch_ends(LaunchOutcome outcome, u64 threads);
 void progress_float_atomics_used(void); // a result may depend on the order of float atomics
 
 // True once the launcher wants the run to end (Ctrl-C, --timeout). A running launch then reports
-// where its threads are and returns; the launcher waits briefly for progress_launch_ends.
+// where its threads are and returns, and progress_launch_ends ends the process.
 bool progress_stop_requested(void);

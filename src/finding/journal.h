@@ -13,7 +13,7 @@ enum {
 };
 
 typedef struct Journal {
-    _Alignas(64) _Atomic u32 stop; // the one field that the launcher writes
+    _Alignas(64) _Atomic u32 stop; // the signal to end by; the one field that the launcher writes
     _Atomic u32 float_atomics;
     _Alignas(64) _Atomic u64 used; // bytes of whole entries
     _Atomic u64 lost;              // findings that did not fit

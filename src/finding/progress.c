@@ -1,7 +1,35 @@
 // The counters behind the summary and the progress line.
 #include "finding/journal.h"
 
+#include "base/settings.h"
+
+#include <pthread.h>
+#include <signal.h>
 #include <string.h>
+#include <unistd.h>
+
+static void end_by(int number) {
+    signal(number, SIG_DFL);
+    kill(getpid(), number);
+}
+
+// A signal that would end the process at once waits until the launch has said where its threads
+// are.
+static void on_fatal_signal(int number) {
+    Journal *to = journal();
+    to->stop = (u32)number;
+    if (!to->running) end_by(number);
+}
+
+static void catch_fatal_signals(void) {
+    static const int numbers[] = {SIGINT, SIGTERM};
+    for (size_t i = 0; i < COUNT_OF(numbers) && settings()->record_folder; i++) {
+        struct sigaction action;
+        if (sigaction(numbers[i], NULL, &action) || action.sa_handler != SIG_DFL) continue;
+        action = (struct sigaction){.sa_handler = on_fatal_signal, .sa_flags = SA_RESTART};
+        sigaction(numbers[i], &action, NULL);
+    }
+}
 
 static void raise_flag(_Atomic u32 *flag) {
     if (!atomic_load_explicit(flag, memory_order_relaxed)) *flag = true;
@@ -12,7 +40,9 @@ void progress_cuda_used(void) { raise_flag(&journal()->cuda_used); }
 void progress_float_atomics_used(void) { raise_flag(&journal()->float_atomics); }
 
 void progress_launch_begins(const char *kernel, u64 blocks) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     Journal *to = journal();
+    pthread_once(&once, catch_fatal_signals);
     size_t length = strnlen(kernel, sizeof to->kernel - 1);
     memcpy(to->kernel, kernel, length);
     to->kernel[length] = '\0';
@@ -29,7 +59,8 @@ void progress_launch_ends(LaunchOutcome outcome, u64 threads) {
     Journal *to = journal();
     to->launches[outcome]++;
     if (outcome == LAUNCH_CHECKED) to->threads += threads;
-    if (outcome != LAUNCH_REFUSED) atomic_store_explicit(&to->running, false, memory_order_release);
+    if (outcome != LAUNCH_REFUSED) to->running = false;
+    if (to->stop && settings()->record_folder) end_by((int)to->stop);
 }
 
 bool progress_stop_requested(void) {

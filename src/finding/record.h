@@ -12,11 +12,12 @@
 #include "finding/journal.h"
 
 typedef struct Frame {
-    const char *file;     // NULL where unknown
-    const char *function; // NULL where unknown
-    u32 line, column;     // from 1; 0 where unknown
-    const char *module;   // for host code, its ELF file; else NULL
-    u64 address;          // within `module`
+    const char *file;      // NULL where unknown
+    const char *function;  // NULL where unknown
+    u32 line, column;      // from 1; 0 where unknown
+    const char *module;    // for host code, its ELF file; else NULL
+    const char *signature; // the whole demangled name; the launcher shortens `function`
+    u64 address;           // within `module`
 } Frame;
 
 typedef VEC(Frame) Frames;

@@ -1,0 +1,60 @@
+// The result of a run, ready to be written in any format.
+#pragma once
+#include "finding/kind.h"
+#include "finding/record.h"
+
+#include <stdio.h>
+
+// The runs of --explore that gave one output and exit status.
+typedef struct Outcome {
+    VEC(u64) seeds;
+    int status;
+    u32 line;         // of the output, where it departs from another outcome; 0 if it does not
+    const char *text; // of that line
+} Outcome;
+
+typedef struct Exploration {
+    u32 runs; // 0 without --explore
+    VEC(Outcome) outcomes;
+    const char *cause; // of there being several
+} Exploration;
+
+// The launcher is short-lived, so the texts of a report are never freed.
+typedef struct Report {
+    Records findings; // with source lines, and marks filled in
+    u64 launches[LAUNCH_OUTCOME_COUNT];
+    u64 threads;
+    u32 checks;    // of Check
+    u32 processes; // that used CUDA
+    u64 suppressed;
+    Texts remarks; // about the run as a whole
+    Exploration exploration;
+    bool refused; // nothing ran, and the one finding says why
+} Report;
+
+typedef enum Verdict { VERDICT_CLEAN, VERDICT_INCOMPLETE, VERDICT_ERRORS } Verdict;
+
+extern const char *const check_names[6]; // by bit of Check
+
+void report_add_journal(Report *report, const Journal *from);
+void report_add_gap(Report *report, const char *message, const char *help); // help may be NULL
+void report_remark(Report *report, const char *text);                       // once for each text
+
+// Joins the findings that have one cause, and puts the gravest first.
+void report_merge(Report *report);
+
+size_t report_count(const Report *report, Severity severity); // gaps are not counted
+bool report_has_gaps(const Report *report);
+Verdict report_verdict(const Report *report);
+const char *verdict_name(Verdict verdict);
+char *report_summary(const Report *report); // "1 error in 1 launch (16 threads); checked ..."
+
+Texts exploration_lines(const Exploration *exploration); // a heading, the outcomes, the cause
+
+// The frame that stands for a location. Its members are all empty if nothing is known.
+const Frame *location_lead(const Location *location);
+const Frame *finding_lead(const Record *finding);
+// The user's frames above the lead that are worth showing. Free the vector.
+Frames location_callers(const Location *location);
+char *frame_place(const Frame *frame);            // "pi.cu:16", or NULL without a line
+const char *finding_title(const Record *finding); // "error[race]"

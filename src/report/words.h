@@ -1,0 +1,33 @@
+// Small jobs on text. Results are on the heap.
+#pragma once
+#include "base/base.h"
+
+#include <stdio.h>
+
+// Collects what is written to a stream.
+typedef struct Writer {
+    FILE *stream;
+    char *text;
+    size_t size;
+} Writer;
+
+FILE *writer_open(Writer *writer);
+char *writer_close(Writer *writer);
+
+bool same_text(const char *a, const char *b); // either may be NULL
+bool starts_with(const char *text, const char *prefix);
+bool ends_with(const char *text, const char *suffix);
+const char *file_name(const char *path); // the part of `path` after its folders
+
+char *grouped(u64 number);                  // "1,024"
+char *counted(u64 count, const char *noun); // "1 launch", "2 launches"
+
+// Valid UTF-8 that cannot steer a terminal: other bytes and control characters become U+FFFD,
+// tabs become spaces. Line feeds stay.
+char *printable(const char *text);
+char *printable_part(const char *text, size_t size);
+size_t display_width(const char *printable_text);
+void write_markup(FILE *out, const char *text); // as printable XML or HTML text
+
+char *demangled(const char *symbol);  // the symbol itself if it is not a C++ name
+char *short_name(const char *symbol); // without return type, template arguments and parameters
