@@ -43,3 +43,4 @@ foreach(path IN LISTS end_to_end)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT WARPGRIND_BUILD=${PROJECT_BINARY_DIR}
                        LABELS end-to-end TIMEOUT 600)
 endforeach()
+add_subdirectory(fuzz)

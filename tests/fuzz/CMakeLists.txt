@@ -1,0 +1,10 @@
+# The fuzz targets. They are always compiled, and linked only in the build that ./run makes.
+foreach(layer IN ITEMS ptx image)
+  if(WARPGRIND_FUZZ)
+    add_executable(${layer}_fuzz ${layer}_fuzz.c)
+    target_link_options(${layer}_fuzz PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${layer}_fuzz OBJECT ${layer}_fuzz.c)
+  endif()
+  target_link_libraries(${layer}_fuzz PRIVATE wg_${layer})
+endforeach()
