@@ -56,16 +56,21 @@ Finding *finding_new(FindingKind kind, Severity severity, const char *message, .
     return finding;
 }
 
-void finding_at_device(Finding *finding, const char *role, const Place *place, const char *label,
-                       ...) {
-    ADD_FORMATTED(finding, ITEM_LOCATION, role, label);
+static void add_places(Finding *finding, const Place *place) {
     for (int depth = 0; place && depth < MAX_DEVICE_FRAMES; place = place->caller, depth++)
         add(finding, ITEM_DEVICE_FRAME, (u64)place->line << 32 | place->column, place->function,
             place->file);
 }
 
+void finding_at_device(Finding *finding, const char *role, const Place *place, const char *label,
+                       ...) {
+    ADD_FORMATTED(finding, ITEM_LOCATION, role, label);
+    add_places(finding, place);
+}
+
 void finding_at_host(Finding *finding, const char *role, StackId stack, const char *label, ...) {
     ADD_FORMATTED(finding, ITEM_LOCATION, role, label);
+    add_places(finding, stack_script(stack));
     u32 count = 0;
     const HostFrame *frames = stack_frames(stack, &count);
     for (u32 i = 0; i < count; i++)

@@ -20,6 +20,7 @@ enum { MAX_FRAMES = 64, SHORTCUTS_PER_DEPTH = 32 };
 typedef struct Stack {
     StackId id;
     u32 count;
+    const Place *script;
     HostFrame frames[];
 } Stack;
 
@@ -154,10 +155,34 @@ StackId stack_capture_signal(void *ucontext) {
     return id;
 }
 
-const HostFrame *stack_frames(StackId stack, u32 *count) {
+StackId stack_of_script(const Place *innermost) {
+    take_lock();
+    Stack *stack = map_get(&stack_by_hash, (uintptr_t)innermost);
+    if (!stack) {
+        stack = xalloc(sizeof *stack);
+        stack->script = innermost;
+        VEC_PUSH(&stacks, stack);
+        stack->id = (StackId)stacks.count;
+        map_put(&stack_by_hash, (uintptr_t)innermost, stack);
+    }
+    drop_lock();
+    return stack->id;
+}
+
+static const Stack *find(StackId stack) {
     take_lock();
     const Stack *found = stack && stack <= stacks.count ? stacks.items[stack - 1] : NULL;
     drop_lock();
+    return found;
+}
+
+const Place *stack_script(StackId stack) {
+    const Stack *found = find(stack);
+    return found ? found->script : NULL;
+}
+
+const HostFrame *stack_frames(StackId stack, u32 *count) {
+    const Stack *found = find(stack);
     *count = found ? found->count : 0;
     return found ? found->frames : NULL;
 }

@@ -7,5 +7,9 @@ typedef struct HostFrame {
     u64 address;        // within that file, inside the call or the faulting instruction
 } HostFrame;
 
+// A stack of an interpreter, known by its source lines. It has no host frames.
+StackId stack_of_script(const Place *innermost);
+const Place *stack_script(StackId stack); // NULL for a native stack
+
 // Innermost first; they are never freed.
 const HostFrame *stack_frames(StackId stack, u32 *count);
