@@ -2,8 +2,7 @@
 // other calls are harmless, and the instruction is refused by name if a thread ever reaches it.
 #pragma once
 #include "base/arena.h"
-#include "ir/ir.h"
-#include "ptx/ptx.h"
+#include "ir/site.h"
 
 typedef struct Lower Lower;
 
@@ -45,6 +44,20 @@ Insn *lower_emit(Lower *lower, Op op, u32 result_count, u32 source_count, const 
     lower_emit(lower, op, result_count,                                                            \
                sizeof((Operand[]){__VA_ARGS__}) / sizeof(Operand) - (result_count),                \
                (Operand[]){__VA_ARGS__})
+
+// An address operand. The site starts as a weak access of `size` bytes, and lasts as the code does.
+typedef struct Address {
+    Value value;
+    Site *site;
+} Address;
+
+// Takes the first state-space qualifier that is left; PTX_GENERIC if there is none.
+PtxSpace lower_take_space(Lower *lower);
+Address lower_address(Lower *lower, const PtxOperand *operand, PtxSpace space, u32 size);
+Site *lower_site(Lower *lower, PtxSpace space, u32 size);
+
+// Makes the whole warp arrive before the next operation, as `.sync.aligned` demands.
+void lower_converge(Lower *lower);
 
 // A family of instructions returns false if the opcode is not one of its own.
 bool lower_arithmetic(Lower *lower);

@@ -1,0 +1,43 @@
+// The modes and details of calls, barriers, warp operations and asynchronous copies.
+#pragma once
+#include "ir/site.h"
+
+typedef enum Builtin { BUILTIN_PRINTF, BUILTIN_ASSERT, BUILTIN_MALLOC, BUILTIN_FREE } Builtin;
+
+typedef enum BarrierKind {
+    BARRIER_SYNC,
+    BARRIER_ARRIVE,
+    BARRIER_COUNT,
+    BARRIER_AND,
+    BARRIER_OR,
+} BarrierKind;
+
+enum { BARRIER_KIND_MASK = 7, BARRIER_ALIGNED = 8, BARRIER_COUNTED = 16, BARRIER_NUMBERS = 16 };
+
+typedef enum ShuffleKind { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_XOR, SHUFFLE_INDEX } ShuffleKind;
+typedef enum VoteKind { VOTE_ALL, VOTE_ANY, VOTE_SAME, VOTE_BALLOT } VoteKind;
+typedef enum MatchKind { MATCH_ANY, MATCH_ALL } MatchKind;
+enum { REDUCE_SIGNED = 16 };
+
+// What OP_MBARRIER does with its two value sources.
+typedef enum MbarrierStep {
+    MBARRIER_INIT, // count
+    MBARRIER_INVALIDATE,
+    MBARRIER_EXPECT,       // bytes
+    MBARRIER_COMPLETE,     // bytes
+    MBARRIER_ARRIVE,       // count, bytes to expect
+    MBARRIER_DROP,         // likewise
+    MBARRIER_TEST,         // state
+    MBARRIER_TEST_PARITY,  // parity
+    MBARRIER_AFTER_COPIES, // count: 1 if this arrival is among those expected, else 0
+} MbarrierStep;
+
+// An arrival's state has the phase in its low word and the arrivals still pending in its high one.
+
+typedef enum AsyncKind { ASYNC_PLAIN, ASYNC_BULK, ASYNC_MATRIX, ASYNC_KIND_COUNT } AsyncKind;
+
+typedef struct AsyncCopy {
+    const Site *to, *from;
+    const Site *mbarrier; // NULL if a group wait completes it
+    u8 rank;              // of a tensor, whose map is the global address; 0 for plain bytes
+} AsyncCopy;
