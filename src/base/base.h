@@ -50,3 +50,14 @@ typedef struct Error {
 
 // Always returns false, so that a caller can `return error_set(...)`.
 bool error_set(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+
+// `bit` takes the number of each set bit of a 32-bit mask in rising order.
+#define FOR_EACH_BIT(bit, mask)                                                                    \
+    for (u32 bit##_rest = (mask), bit;                                                             \
+         bit##_rest && ((bit) = (u32)__builtin_ctz(bit##_rest), true);                             \
+         bit##_rest &= bit##_rest - 1)
+
+static inline u32 lowest_bit(u32 mask) { return (u32)__builtin_ctz(mask); }
+static inline u32 highest_bit(u32 mask) { return 31 - (u32)__builtin_clz(mask); }
+static inline u32 count_bits(u32 mask) { return (u32)__builtin_popcount(mask); }
+static inline u32 low_bits(u32 count) { return (u32)((UINT64_C(1) << count) - 1); }

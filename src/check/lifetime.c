@@ -85,12 +85,25 @@ bool lifetime_free(u64 address, u32 kinds, Occasion occasion) {
     pthread_mutex_lock(&lock);
     Allocation *allocation = find_freeable(address, kinds, occasion);
     if (allocation) {
-        if (!occasion.place) order_host_waits_for_device(allocation->device);
+        order_host_waits_for_device(allocation->device);
         release(allocation, occasion);
     }
     pthread_mutex_unlock(&lock);
     return allocation;
 }
+
+Allocation *lifetime_free_in_kernel(u64 address, Occasion occasion) {
+    pthread_mutex_lock(&lock);
+    Allocation *allocation = find_freeable(address, MEMORY_KIND_BIT(MEMORY_HEAP), occasion);
+    if (allocation) {
+        allocation->freed = occasion;
+        __atomic_store_n(&allocation->live, false, __ATOMIC_RELEASE);
+    }
+    pthread_mutex_unlock(&lock);
+    return allocation;
+}
+
+void lifetime_release(Allocation *allocation) { release(allocation, allocation->freed); }
 
 static void touch_whole(Queue *queue, OperationKind kind, Allocation *allocation,
                         Occasion occasion) {

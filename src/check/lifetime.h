@@ -9,11 +9,16 @@ void lifetime_watch_host(void);
 
 #define MEMORY_KIND_BIT(kind) (1U << (kind))
 
-// cudaFree, cudaFreeHost, cudaHostUnregister, or free in a kernel (occasion.place is set). `kinds`
-// has a MEMORY_KIND_BIT for each kind that this call may free. On the host it first waits for the
+// cudaFree, cudaFreeHost or cudaHostUnregister. `kinds`
+// has a MEMORY_KIND_BIT for each kind that this call may free. It first waits for the
 // allocation's device, as CUDA does. Returns false after reporting an invalid free. The caller
 // handles a null pointer.
 bool lifetime_free(u64 address, u32 kinds, Occasion occasion);
+
+// free in a kernel; NULL after a report. The allocation is dead at once, but other workers may be
+// using its bytes, so the engine releases it when the launch has ended.
+Allocation *lifetime_free_in_kernel(u64 address, Occasion occasion);
+void lifetime_release(Allocation *allocation);
 
 // cudaMallocAsync, after memory_allocate, and cudaFreeAsync.
 void lifetime_allocated_on(Queue *queue, Allocation *allocation);

@@ -4,11 +4,7 @@
 
 #define ALL_LANES UINT32_MAX
 
-// `lane` takes each set bit of `mask` in rising order.
-#define FOR_EACH_LANE(lane, mask)                                                                  \
-    for (u32 lane##_rest = (mask), lane;                                                           \
-         lane##_rest && ((lane) = (u32)__builtin_ctz(lane##_rest), true);                          \
-         lane##_rest &= lane##_rest - 1)
+#define FOR_EACH_LANE(lane, mask) FOR_EACH_BIT (lane, mask)
 #define FOR_ALL_LANES(lane) for (u32 lane = 0; (lane) < WARP_SIZE; (lane)++)
 
 typedef struct Lanes {

@@ -57,6 +57,7 @@ typedef struct Code {
     u32 object_count;
     const Site *const *sites;
     u32 site_count;
+    u32 call_count;  // a call's mode is its number
     Reach reach;     // variables aside
     u32 block_slots; // how many of BANK_BLOCK it may read
 } Code;
@@ -64,8 +65,12 @@ typedef struct Code {
 typedef struct Program {
     Kernel *kernel;
     Handler (*choose)(const Insn *insn);
-    bool orders; // some reachable instruction is a fence, an acquire or a release
-    bool calls;  // the kernel calls a function that has a body
+    // What some reachable instruction does.
+    bool orders; // a fence, an acquire or a release
+    bool gates;  // a barrier that is not simply of the whole block
+    bool copies; // an asynchronous access
+    bool polls;  // a read that may be waiting for another block
+    bool shares; // something with shared memory
     u32 site_count;
     pthread_mutex_t lock;
     Map codes;

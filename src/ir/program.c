@@ -3,24 +3,31 @@
 
 #include <string.h>
 
-static bool orders_memory(const PtxInstruction *instruction) {
-    if (!strcmp(instruction->opcode, "membar") || !strcmp(instruction->opcode, "fence"))
-        return true;
-    return instruction->qualifier_count &&
-           (strstr(instruction->spelling, ".acq") || strstr(instruction->spelling, ".release"));
+static void note_features(Program *program, const PtxInstruction *instruction) {
+    const char *opcode = instruction->opcode, *spelling = instruction->spelling;
+    if (!strcmp(opcode, "membar") || !strcmp(opcode, "fence")) program->orders = true;
+    if (!instruction->qualifier_count) return;
+    bool barrier = !strcmp(opcode, "bar") || !strcmp(opcode, "barrier");
+    bool counted = instruction->operand_count == (strstr(spelling, ".red") ? 4 : 2);
+    program->orders |= strstr(spelling, ".acq") || strstr(spelling, ".release");
+    program->gates |= !strcmp(opcode, "mbarrier") || (barrier && (counted || strstr(spelling, ".cluster")));
+    program->copies |= strstr(spelling, "async") != NULL;
+    program->shares |= strstr(spelling, ".shared") != NULL;
+    program->polls |= !strcmp(opcode, "atom") || strstr(spelling, ".volatile") ||
+                      strstr(spelling, ".relaxed") || strstr(spelling, ".acquire") ||
+                      strstr(spelling, ".cg") || strstr(spelling, ".cv");
 }
 
 Program *program_new(Kernel *kernel, Handler (*choose)(const Insn *insn)) {
     Program *program = xalloc(sizeof *program);
     program->kernel = kernel;
     program->choose = choose;
-    program->calls = kernel->reachable_count > 1;
     pthread_mutex_init(&program->lock, NULL);
-    for (u32 i = 0; i < kernel->reachable_count && !program->orders; i++) {
+    for (u32 i = 0; i < kernel->reachable_count; i++) {
         Error error;
         const PtxBody *body = ptx_body(kernel->reachable[i], &error);
         for (u32 j = 0; j < body->instruction_count; j++)
-            program->orders |= orders_memory(&body->instructions[j]);
+            note_features(program, &body->instructions[j]);
     }
     return program;
 }
@@ -69,6 +76,8 @@ static Code *compile(Program *program, const PtxFunction *function) {
     code->register_slots = slots_assign(&lower);
 
     code->function = function;
+    VEC_EACH (insn, &lower.insns)
+        if (insn->op == OP_CALL) insn->mode = code->call_count++;
     code->insns = keep_insns(&lower);
     code->insn_count = (u32)lower.insns.count;
     code->constants = keep_constants(&lower);

@@ -18,6 +18,7 @@ enum {
 typedef struct SharedVariable {
     const PtxVariable *variable;
     u32 offset, size;
+    const char *name; // never freed
 } SharedVariable;
 
 typedef struct Kernel {

@@ -1,0 +1,10 @@
+// The barriers of blocks and clusters. A warp arrives at a block's barrier once all its lanes that
+// have not exited are waiting.
+#pragma once
+#include "cpu/state.h"
+
+void barrier_handlers(Handler *table);
+
+void barrier_warp_arrives(Warp *warp);
+void barrier_warp_exits(Warp *warp);
+void cluster_lanes_exit(Warp *warp, u32 lanes);

@@ -1,0 +1,333 @@
+// Plain loads and stores, and the commonest shared atomics, whose lanes all lie in one object.
+#include "cpu/quick.h"
+#include "cpu/spread.h"
+#include "cpu/transfer.h"
+#include "cpu/window.h"
+
+typedef enum Action { ACTION_LOAD, ACTION_STORE, ACTION_ADD } Action;
+
+// The slots that an access fills, or takes its words from.
+ALWAYS_INLINE void data_slots(const Warp *warp, const Insn *insn, Action action, u32 size,
+                              u32 **slots) {
+    FOR_WORDS(i, size)
+    slots[i] = action == ACTION_LOAD ? lanes_result(&warp->lanes, insn->arg[i])
+                                     : lanes_source(&warp->lanes, insn->arg[2 + i]);
+}
+
+#define DEFINE_PERFORM(size)                                                                       \
+    static void perform_##size(const RaceAccess *access, u32 lanes) {                              \
+        spread_deposit((u8 *)access->data, access->offsets, access->shape, lanes, size,            \
+                       access->values);                                                            \
+    }
+DEFINE_PERFORM(1)
+DEFINE_PERFORM(2)
+DEFINE_PERFORM(4)
+DEFINE_PERFORM(8)
+DEFINE_PERFORM(16)
+
+enum { ATOMIC_FLAGS = ACCESS_WRITES | ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT };
+
+ALWAYS_INLINE RaceAccess race_access(const Warp *warp, const Site *site, const Spread *spread,
+                                     Action action, u32 size, u8 *data, u32 *const *slots) {
+    RaceAccess access = {.actor = warp->actor,
+                         .site = warp->context->first_site + site->index,
+                         .flags = action == ACTION_ADD ? ATOMIC_FLAGS : 0,
+                         .lanes = spread->lanes,
+                         .size = size,
+                         .element_size = site->element_size,
+                         .shape = spread->shape,
+                         .offsets = spread->offsets};
+    if (action != ACTION_STORE) return access;
+    access.flags = ACCESS_WRITES;
+    access.data = data;
+    access.values = (const u32 *const *)slots;
+    access.perform = size == 1   ? perform_1
+                     : size == 2 ? perform_2
+                     : size == 4 ? perform_4
+                     : size == 8 ? perform_8
+                                 : perform_16;
+    return access;
+}
+
+// Moves the variable's mark of leading defined bytes as far as it will go.
+static u32 advance_clean(SharedMemory *shared, const SharedWindow *window, u32 tag) {
+    const u8 *undefined = shared->undefined + window->offset;
+    u32 at = shared->clean[tag];
+    while (at + SLOT_BYTES <= window->size && !lanes_unlike((const u32 *)(undefined + at), 0))
+        at += SLOT_BYTES;
+    while (at + 4 <= window->size && !word_at(undefined + at, 4)) at += 4;
+    while (at < window->size && !undefined[at]) at++;
+    return shared->clean[tag] = at;
+}
+
+ALWAYS_INLINE u32 limit_for(u32 bytes, u32 size) { return bytes < size ? 0 : bytes - size + 1; }
+
+ALWAYS_INLINE bool shared_is_defined(SharedMemory *shared, const SharedWindow *window, u32 tag,
+                                     const Spread *spread, u32 size) {
+    const u8 *undefined = shared->undefined + window->offset;
+    if (!undefined[shared->clean[tag]] &&
+        spread_below(spread, limit_for(advance_clean(shared, window, tag), size), size))
+        return true;
+    _Alignas(64) Slot shadow[MOST_ACCESS_WORDS];
+    u32 *slots[] = {shadow[0], shadow[1], shadow[2], shadow[3]}, lanes = 0;
+    if (spread->lanes != ALL_LANES) FOR_WORDS(i, size) memset(shadow[i], 0, sizeof(Slot));
+    spread_fetch(undefined, window->size + SLOT_BYTES, spread, size, slots);
+    FOR_WORDS(i, size) lanes |= lanes_unlike(shadow[i], 0);
+    return !lanes;
+}
+
+ALWAYS_INLINE bool log_shared(Warp *warp, const Site *site, const Spread *spread, Action action,
+                              u32 size, u32 tag) {
+    SharedRaces *races = &warp->block->shared.races;
+    Logged *logged = shared_races_log(races, tag, action == ACTION_ADD);
+    if (!logged) return false;
+    *logged = (Logged){warp->actor, warp->context->first_site + site->index,
+                       warp->block->team.clock, spread->lanes, warp->run->windows[tag].offset,
+                       (u8)tag, action == ACTION_ADD ? ATOMIC_FLAGS : 0, (u8)size,
+                       (u8)spread->shape, spread->first};
+    if (spread->shape == SHAPE_ANY)
+        FOR_CHUNKS(c) chunk_set(races->offsets[races->logged - 1], c, chunk_get(spread->offsets, c));
+    return true;
+}
+
+// `bias` turns the low word of the operand into a shared address.
+ALWAYS_INLINE const Insn *access_shared(Warp *warp, const Insn *insn, const u32 *addresses, u32 bias,
+                                        Action action, u32 size) {
+    static const Slot zeros;
+    const Site *site = insn->detail;
+    SharedMemory *shared = &warp->block->shared;
+    u32 lanes = warp->lanes.active, shift = bias + (u32)site->offset;
+    u32 first = addresses[lowest_bit(lanes)] + shift;
+    u32 tag = first >> SHARED_OFFSET_BITS & (SHARED_TAG_COUNT - 1);
+    const SharedWindow *window = &warp->run->windows[tag];
+    Spread spread;
+    if (UNLIKELY(!spread_of(&spread, addresses, window->low - shift, lanes, size) || first % size))
+        return run_access(&warp->lanes, insn);
+    if (!spread_below(&spread, limit_for(MIN(shared->clean[tag], window->size), size), size)) {
+        if (UNLIKELY(!spread_below(&spread, limit_for(window->size, size), size)))
+            return run_access(&warp->lanes, insn);
+        if (action == ACTION_STORE)
+            spread_deposit(shared->undefined + window->offset, spread.offsets, spread.shape, lanes,
+                           size, (const u32 *const[]){zeros, zeros, zeros, zeros});
+        else if (!shared_is_defined(shared, window, tag, &spread, size))
+            return run_access(&warp->lanes, insn);
+    }
+    u8 *data = shared->data + window->offset;
+    u32 *slots[MOST_ACCESS_WORDS];
+    data_slots(warp, insn, action, size, slots);
+    if (warp->run->races &&
+        (action == ACTION_STORE || !log_shared(warp, site, &spread, action, size, tag))) {
+        RaceAccess access = race_access(warp, site, &spread, action, size, data, slots);
+        access.base = window->offset;
+        access.object = (RaceObject){NULL, window->name, window->offset, window->size};
+        shared_races_check(&shared->races, tag, &access);
+    } else if (action == ACTION_STORE) {
+        spread_deposit(data, spread.offsets, spread.shape, lanes, size, (const u32 *const *)slots);
+    }
+    if (action == ACTION_LOAD) spread_fetch(data, window->size + SLOT_BYTES, &spread, size, slots);
+    if (action == ACTION_ADD)
+        FOR_EACH_LANE (lane, lanes) *(u32 *)(data + spread.offsets[lane]) += slots[0][lane];
+    return insn + 1;
+}
+
+ALWAYS_INLINE const Insn *access_local(Warp *warp, const Insn *insn, const u32 *addresses, u32 name,
+                                       Action action, u32 size) {
+    const Site *site = insn->detail;
+    const Context *owner = context_of_object(warp->context, name);
+    if (size < 4 || !owner) return run_access(&warp->lanes, insn);
+    LocalObject object = owner->code->objects[name - owner->first_object];
+    Stack *stack = &warp->stack;
+    Spread spread;
+    u32 lanes = warp->lanes.active, low = WINDOW_MIDDLE + object.offset - (u32)site->offset;
+    if (!spread_of(&spread, addresses, low, lanes, size) || (spread.first + object.offset) % size ||
+        !spread_below(&spread, limit_for(object.size, size), size))
+        return run_access(&warp->lanes, insn);
+    bool together = spread.shape == SHAPE_UNIFORM;
+    u32 base = owner->base + owner->code->register_slots, *slots[MOST_ACCESS_WORDS], unsure = 0;
+    data_slots(warp, insn, action, size, slots);
+    FOR_EACH_LANE (lane, action == ACTION_STORE ? 0 : together ? lanes & -lanes : lanes) {
+        u32 slot = base + (object.offset + spread.offsets[lane]) / 4;
+        FOR_WORDS(i, size)
+        unsure |= (stack->predicates[slot + i] | stack->spoiled[slot + i]) & (together ? lanes : 1U << lane);
+    }
+    if (unsure) return run_access(&warp->lanes, insn);
+    FOR_EACH_LANE (lane, together ? lanes & -lanes : lanes) {
+        u32 slot = base + (object.offset + spread.offsets[lane]) / 4;
+        u32 moved = together ? lanes : 1U << lane;
+        FOR_WORDS(i, size) {
+            u32 *to = action == ACTION_LOAD ? slots[i] : stack->slots[slot + i];
+            const u32 *from = action == ACTION_LOAD ? stack->slots[slot + i] : slots[i];
+            if (together)
+                FOR_CHUNKS(c) chunk_put(to, c, lanes, chunk_get(from, c));
+            else
+                to[lane] = from[lane];
+            if (action == ACTION_LOAD) continue;
+            stack->predicates[slot + i] &= ~moved;
+            stack->spoiled[slot + i] &= ~moved;
+        }
+    }
+    return insn + 1;
+}
+
+static inline bool line_is_defined(const Allocation *allocation, u64 offset) {
+    return __atomic_load_n(&allocation->line_defined[offset / LINE_BYTES], __ATOMIC_ACQUIRE) ==
+           LINE_DEFINED;
+}
+
+static inline bool range_is_defined(const Allocation *allocation, u64 begin, u64 end) {
+    if (end - begin <= LINE_BYTES && line_is_defined(allocation, begin) &&
+        line_is_defined(allocation, end - 1))
+        return true;
+    return defined_next_gap(allocation, begin, end).begin == end;
+}
+
+ALWAYS_INLINE bool is_one_range(const Spread *spread) {
+    return spread->shape == SHAPE_UNIFORM ||
+           (spread->shape == SHAPE_LINEAR && is_one_run(spread->lanes));
+}
+
+// Tests that the lanes' bytes are defined, or with `define` makes them so.
+static bool global_defined(const SiteState *state, const Spread *spread, u32 size, bool define) {
+    Allocation *allocation = state->allocation;
+    for (u32 rest = spread->lanes; rest;) {
+        u64 begin = spread->offsets[lowest_bit(rest)], end = begin;
+        if (is_one_range(spread)) {
+            end = spread_last(spread, size) + size;
+            rest = 0;
+        }
+        for (; rest && spread->offsets[lowest_bit(rest)] == end; rest &= rest - 1) end += size;
+        begin += state->start, end += state->start;
+        if (!define && !range_is_defined(allocation, begin, end)) return false;
+        if (!define) continue;
+        if (end - begin == LINE_BYTES && begin % LINE_BYTES == 0)
+            __atomic_store_n(&allocation->line_defined[begin / LINE_BYTES], LINE_DEFINED, __ATOMIC_RELEASE);
+        else
+            defined_set(allocation, begin, end - begin);
+    }
+    return true;
+}
+
+static void touch_scattered(Warp *warp, SiteState *state, const Spread *spread, u32 size) {
+    FOR_EACH_LANE (lane, spread->lanes) {
+        u32 at = spread->offsets[lane];
+        if (state->exact) window_touch_exactly(warp, state, at, at + size);
+        state->first = MIN(state->first, at);
+        state->end = MAX(state->end, at + size);
+    }
+}
+
+ALWAYS_INLINE void touch(Warp *warp, SiteState *state, const Spread *spread, u32 size) {
+    if (is_one_range(spread) || (spread->shape == SHAPE_LINEAR && !state->exact)) {
+        u32 end = spread_last(spread, size) + size;
+        if (state->exact) window_touch_exactly(warp, state, spread->first, end);
+        state->first = MIN(state->first, spread->first);
+        state->end = MAX(state->end, end);
+        return;
+    }
+    u32 outside = lanes_from(spread->offsets, state->end) | ~lanes_from(spread->offsets, state->first);
+    if (!(outside &= spread->lanes)) return;
+    Spread rest = *spread;
+    if (!state->exact) rest.lanes = outside;
+    touch_scattered(warp, state, &rest, size);
+}
+
+ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, SiteState *state,
+                                        const u32 *addresses, Action action, u32 size) {
+    const Site *site = insn->detail;
+    const Run *run = warp->run;
+    Allocation *allocation = state->allocation;
+    Spread spread;
+    if (UNLIKELY(!spread_of(&spread, addresses, state->low, warp->lanes.active, size) ||
+                 spread.first % size || !spread_below(&spread, state->limit, size)))
+        return run_access(&warp->lanes, insn);
+    if (!__atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED) &&
+        (action == ACTION_LOAD ? run->reads_defined : run->tracks_defined) &&
+        !global_defined(state, &spread, size, action == ACTION_STORE))
+        return run_access(&warp->lanes, insn);
+    touch(warp, state, &spread, size);
+    u32 *slots[MOST_ACCESS_WORDS];
+    data_slots(warp, insn, action, size, slots);
+    if (state->races) {
+        Shadow shadow = allocation_shadow(warp, allocation);
+        RaceAccess access = race_access(warp, site, &spread, action, size, state->data, slots);
+        access.object = (RaceObject){allocation, allocation->name, allocation->base % LINE_BYTES,
+                                     allocation->size};
+        access.base = access.object.start + state->start;
+        race_check(&shadow, &access);
+    } else if (action == ACTION_STORE) {
+        spread_deposit(state->data, spread.offsets, spread.shape, spread.lanes, size,
+                       (const u32 *const *)slots);
+    }
+    if (action == ACTION_LOAD) spread_fetch(state->data, state->limit - 1 + size, &spread, size, slots);
+    return insn + 1;
+}
+
+typedef const Insn *Elsewhere(Warp *warp, const Insn *insn, const u32 *low, u32 high);
+
+ALWAYS_INLINE const Insn *access_generic(Warp *warp, const Insn *insn, Action action, u32 size,
+                                         Elsewhere *elsewhere) {
+    const Site *site = insn->detail;
+    const Operand *address = insn->arg + (action == ACTION_LOAD ? (size + 3) / 4 : 0);
+    const u32 *lows = lanes_source(&warp->lanes, address[0]);
+    const u32 *highs = lanes_source(&warp->lanes, address[1]);
+    u32 leader = lowest_bit(warp->lanes.active), high = highs[leader];
+    SiteState *state = &warp->worker->sites[site->number];
+    if (UNLIKELY(lanes_unlike(highs, high) & warp->lanes.active)) return run_access(&warp->lanes, insn);
+    if (UNLIKELY(high != state->high || lows[leader] - state->low >= state->limit ||
+                 state->context != warp->context)) {
+        if (high > WINDOW_NAME_MASK) return elsewhere(warp, insn, lows, high);
+        if (!window_open(warp, site, action == ACTION_LOAD ? TOUCH_READ : TOUCH_WRITE,
+                         (u64)high << 32 | lows[leader]))
+            return run_access(&warp->lanes, insn);
+    }
+    return access_global(warp, insn, state, lows, action, size);
+}
+
+#define DEFINE_HANDLERS(name, action, size)                                                        \
+    static __attribute__((noinline)) const Insn *biased_##name(Warp *warp, const Insn *insn,       \
+                                                               const u32 *low, u32 bias) {         \
+        return access_shared(warp, insn, low, bias, action, size);                                 \
+    }                                                                                              \
+    static const Insn *shared_##name(Lanes *lanes, const Insn *insn) {                             \
+        Operand low = insn->arg[action == ACTION_LOAD ? (size + 3) / 4 : 0];                       \
+        return biased_##name(warp_of(lanes), insn, lanes_source(lanes, low), 0);                   \
+    }                                                                                              \
+    static __attribute__((noinline)) const Insn *elsewhere_##name(Warp *warp, const Insn *insn,    \
+                                                                  const u32 *low, u32 high) {      \
+        if (high == warp->block->cluster->window)                                                  \
+            return biased_##name(warp, insn, low, -(u32)WINDOW_MIDDLE);                            \
+        if ((high & ~(u32)WINDOW_NAME_MASK) != WINDOW_LOCAL) return run_access(&warp->lanes, insn); \
+        return access_local(warp, insn, low, high & WINDOW_NAME_MASK, action, size);               \
+    }                                                                                              \
+    static const Insn *generic_##name(Lanes *lanes, const Insn *insn) {                            \
+        return access_generic(warp_of(lanes), insn, action, size, elsewhere_##name);               \
+    }
+
+#define DEFINE_SIZE(size)                                                                          \
+    DEFINE_HANDLERS(load_##size, ACTION_LOAD, size)                                                \
+    DEFINE_HANDLERS(store_##size, ACTION_STORE, size)
+DEFINE_SIZE(1)
+DEFINE_SIZE(2)
+DEFINE_SIZE(4)
+DEFINE_SIZE(8)
+DEFINE_SIZE(16)
+
+// Where a fence may publish something, even this atomic carries it.
+static const Insn *shared_add(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    if (warp->run->detector.far_hand_offs || warp->run->cluster_size > 1) return run_access(lanes, insn);
+    return access_shared(warp, insn, lanes_source(lanes, insn->arg[0]), 0, ACTION_ADD, 4);
+}
+
+#define BY_SIZE(name) {name##_1, name##_2, name##_4, name##_8, name##_16}
+
+Handler SIMD_NAME(quick_access)(const Insn *insn) {
+    static const Handler table[2][2][5] = {{BY_SIZE(generic_load), BY_SIZE(generic_store)},
+                                           {BY_SIZE(shared_load), BY_SIZE(shared_store)}};
+    const Site *site = insn->detail;
+    if (insn->op == OP_ATOMIC && site->space == PTX_SHARED && site->combine == COMBINE_ADD &&
+        (site->type == PTX_U32 || site->type == PTX_S32) && !insn->result_count)
+        return shared_add;
+    if ((insn->op != OP_LOAD && insn->op != OP_STORE) || site->semantics || site->seeds_cas) return NULL;
+    return table[site->space == PTX_SHARED][insn->op == OP_STORE][lowest_bit(site->size)];
+}

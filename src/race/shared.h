@@ -1,0 +1,45 @@
+// The race shadow of a block's shared memory. Between two barriers most variables are only read, or
+// only updated atomically, and then nothing can race. Such accesses are just logged, and entered in
+// the shadow if one of another kind does come.
+#pragma once
+#include "race/race.h"
+
+enum { SHARED_GROUPS = 64, SHARED_LOG_ENTRIES = 640 };
+
+typedef struct Logged {
+    Actor *actor;
+    u32 site, time, lanes, base;
+    u8 group, flags, size, shape;
+    u32 first_offset; // all that is kept of a regular shape
+} Logged;
+
+typedef struct SharedRaces {
+    Shadow shadow;
+    Spills spills;
+    size_t line_count;
+    bool lasting;             // accesses may outlive a barrier: copies, or other blocks'
+    u64 read, updated, exact; // a bit for each group of variables
+    u32 logged;
+    Logged *log;
+    u32 (*offsets)[32];
+} SharedRaces;
+
+void shared_races_init(SharedRaces *races, u32 bytes);
+void shared_races_free(SharedRaces *races);
+// With `plain`, or `lasting`, nothing is logged.
+void shared_races_begin(SharedRaces *races, bool lasting, bool plain);
+void shared_races_barrier(SharedRaces *races, bool plain);
+
+// Checks an access to a variable of that group; a variable is always in the same one.
+void shared_races_check(SharedRaces *races, u32 group, RaceAccess *access);
+
+// For a plain read, or an atomic of block scope or more with `updates`: a place in the log that the
+// caller fills in, with races->offsets too if the shape is irregular. NULL if it must be checked.
+static inline Logged *shared_races_log(SharedRaces *races, u32 group, bool updates) {
+    u64 bit = UINT64_C(1) << group;
+    if ((races->exact | (updates ? races->read : races->updated)) & bit ||
+        races->logged == SHARED_LOG_ENTRIES)
+        return NULL;
+    *(updates ? &races->updated : &races->read) |= bit;
+    return &races->log[races->logged++];
+}
