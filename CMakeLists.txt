@@ -11,7 +11,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(WARPGRIND_WERROR "Treat compiler warnings as errors" OFF)
 # Kernels' results must not depend on whether the host compiler fuses a multiply and an add.
-add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno
+add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno -fno-strict-aliasing
+                    -ftls-model=initial-exec
                     $<$<BOOL:${WARPGRIND_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
 include_directories(src)
@@ -31,6 +32,21 @@ warpgrind_layer(race check)
 warpgrind_layer(engine check module)
 warpgrind_layer(cpu ir engine race)
 
+warpgrind_layer(api engine image)
+warpgrind_layer(runtime api)
+warpgrind_layer(driver runtime)
+warpgrind_layer(library driver)
+warpgrind_layer(script ptx finding)
+
+# The library that the launcher preloads. It also answers to the driver's name.
+file(GLOB preload_sources CONFIGURE_DEPENDS src/preload/*.c)
+add_library(preload SHARED ${preload_sources})
+target_link_libraries(preload PRIVATE -Wl,--whole-archive wg_library wg_driver wg_runtime
+                      -Wl,--no-whole-archive wg_api wg_cpu wg_script ${CMAKE_DL_LIBS})
+target_link_options(preload PRIVATE -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic -Wl,--no-undefined)
+set_target_properties(preload PROPERTIES OUTPUT_NAME warpgrind NO_SONAME ON
+                      LIBRARY_OUTPUT_DIRECTORY lib/warpgrind)
+
 warpgrind_layer(report finding)
 target_link_libraries(wg_report PUBLIC dw elf jansson expat stdc++)
 target_compile_definitions(wg_report PUBLIC WARPGRIND_VERSION="${PROJECT_VERSION}")
@@ -42,6 +58,8 @@ file(GLOB launcher_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(warpgrind ${launcher_sources} src/engine/profile.c)
 target_link_libraries(warpgrind PRIVATE wg_report)
 set_target_properties(warpgrind PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
+
+include(cmake/install.cmake)
 
 enable_testing()
 add_subdirectory(tests)

@@ -23,7 +23,11 @@ foreach(source IN LISTS unit_tests)
 endforeach()
 
 # A .cu file under programs/ that has scenarios is a test, and so is each test_*.py.
-find_program(WARPGRIND_PYTHON python3 HINTS ${PROJECT_SOURCE_DIR}/.tools/python/bin REQUIRED)
+# The glob makes the next build notice a new environment.
+file(GLOB python CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/.tools/python/bin/python3)
+if(NOT python)
+  set(python python3)
+endif()
 file(GLOB_RECURSE end_to_end CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
      programs/*.cu test_*.py)
 foreach(path IN LISTS end_to_end)
@@ -38,7 +42,7 @@ foreach(path IN LISTS end_to_end)
     set(runner scenarios.py)
     string(APPEND name .cu)
   endif()
-  add_test(NAME ${name} COMMAND ${WARPGRIND_PYTHON} ${runner} ${path}
+  add_test(NAME ${name} COMMAND ${python} ${runner} ${path}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT WARPGRIND_BUILD=${PROJECT_BINARY_DIR}
                        LABELS end-to-end TIMEOUT 600)

@@ -14,7 +14,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("WARPGRIND_BUILD", ROOT / "build")).resolve()
 WARPGRIND = BUILD / "bin" / "warpgrind"
 PROGRAMS = ROOT / "tests" / "programs"
-NVCC = os.environ.get("NVCC") or shutil.which("nvcc") or str(ROOT / ".tools/cuda/bin/nvcc")
+LOCAL_NVCC = ROOT / ".tools/cuda/bin/nvcc"
+NVCC = str(LOCAL_NVCC) if LOCAL_NVCC.exists() else shutil.which(os.environ.get("NVCC", "nvcc"))
 TIMEOUT = 300
 
 

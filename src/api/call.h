@@ -50,8 +50,19 @@ Status call_send(Finding *finding, Status status);
 #define REQUIRE_FLAGS(flags, known)                                                                \
     REQUIRE(!((flags) & ~(u64)(known)), "%#llx is not a valid set of flags",                       \
             (unsigned long long)(flags))
+// Ends a call that has one result.
+#define GIVE(pointer, value)                                                                       \
+    do {                                                                                           \
+        REQUIRE_POINTER(pointer);                                                                  \
+        *(pointer) = (value);                                                                      \
+        return STATUS_OK;                                                                          \
+    } while (0)
 
 Occasion call_occasion(void); // the call's name and the program's stack
+
+// Each call first asks this for an interpreter's stack, which it prefers to the native one.
+void call_watch_scripts(StackId (*stack)(void));
+bool call_runtime_used(void);
 
 Status call_last_error(bool clear);
 
@@ -66,5 +77,6 @@ void call_back(void (*function)(void *), void *argument);
 void call_refuse(const char *name, bool runtime);
 
 // The major version of the runtime that the program was built with: it decides some layouts.
+// Inside a driver call it is 13.
 void call_set_runtime_version(u32 major);
 u32 call_runtime_version(void);

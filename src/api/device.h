@@ -26,6 +26,7 @@ typedef struct Device {
 
 void devices_use_engine(const Engine *(*engine)(void)); // before the first call
 const Engine *devices_engine(void);
+void devices_start(void);  // at each call
 void devices_finish(void); // at exit
 
 int device_count(void);

@@ -24,6 +24,7 @@ typedef enum HandleKind {
 
 typedef struct Handle {
     HandleKind kind;
+    u64 serial;                  // rises with each new object
     int device;                  // the one that was current when it was made
     Occasion created, destroyed; // destroyed.call is NULL while it lives
 } Handle;
@@ -31,6 +32,7 @@ typedef struct Handle {
 void *handle_new(HandleKind kind, size_t size); // zeroed, but for its Handle
 void handle_destroy(void *object);              // release its other memory first
 
+bool handle_known(const void *pointer);               // of any kind, alive or not
 bool handle_is(const void *pointer, HandleKind kind); // and alive
 // Reports a pointer that is null, destroyed or not of this kind.
 Status handle_check(const void *pointer, HandleKind kind);

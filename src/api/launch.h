@@ -22,6 +22,16 @@ Status launch_prepare(const void *function, const LaunchShape *shape, void **arg
 Status launch_submit(const void *function, const LaunchShape *shape, void **arguments, void **extra,
                      Stream *stream);
 
+enum {
+    ATTRIBUTE_COOPERATIVE = 2,
+    ATTRIBUTE_CLUSTER = 4,
+    ATTRIBUTE_PROGRAMMATIC_EVENT = 7,
+    ATTRIBUTE_PRIORITY = 8,
+    ATTRIBUTE_COMPLETION_EVENT = 12,
+    ATTRIBUTE_DEVICE_UPDATABLE = 13,
+    ATTRIBUTE_LAST = 16,
+};
+
 // cudaLaunchAttribute, and CUlaunchAttribute.
 typedef struct LaunchAttribute {
     u32 id;

@@ -47,5 +47,6 @@ Status function_find(const void *pointer, Function **function);
 Status function_kernel(Function *function, Kernel **kernel); // on the current device
 
 void variable_register(Library *library, const void *shadow, const char *name);
+const char *variable_name(const void *shadow); // mangled; NULL if the address is no shadow
 // From the address of the variable's host shadow; reports anything else.
 Status variable_find(const void *shadow, Allocation **variable);

@@ -8,7 +8,7 @@
 #define STREAM_LEGACY ((Stream *)1)
 #define STREAM_PER_THREAD ((Stream *)2)
 
-enum { STREAM_NON_BLOCKING = 1, STREAM_ATTRIBUTE_BYTES = 64 };
+enum { STREAM_NON_BLOCKING = 1, STREAM_GREATEST_PRIORITY = -5, STREAM_ATTRIBUTE_BYTES = 64 };
 enum { EVENT_BLOCKING = 1, EVENT_UNTIMED = 2, EVENT_INTERPROCESS = 4 };
 
 typedef VEC(struct Node *) Nodes;
@@ -46,6 +46,8 @@ Status stream_submit(Stream *stream, const Work *work);
 
 // Runs the work that was held back: all that must precede the stream's next, or all if NULL.
 void stream_catch_up(Stream *stream);
+bool streams_were_created(void); // beside the default stream
+bool streams_hold_work(void);    // needs no lock
 
 void event_record(Event *event, Queue *queue);
 void event_await(Event *event, Queue *queue);

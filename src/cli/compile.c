@@ -17,13 +17,16 @@ static char *find_nvcc(Error *error) {
     char *nvcc = path_search(chosen && *chosen ? chosen : "nvcc");
     if (!nvcc && chosen && *chosen)
         return error_set(error, "NVCC is '%s', and there is no such program", chosen), NULL;
-    if (!nvcc) nvcc = path_beside_launcher("../../.tools/cuda/bin/nvcc"); // where make installs one
+    // Where make links one, where warpgrind-install-nvcc puts one, and NVIDIA's usual place.
+    const char *data = getenv("XDG_DATA_HOME");
+    if (!data || !*data) data = xformat("%s/.local/share", getenv("HOME") ?: "");
+    if (!nvcc) nvcc = path_beside_launcher("../cuda/bin/nvcc");
+    if (!nvcc) nvcc = path_search(xformat("%s/warpgrind/cuda/bin/nvcc", data));
     if (!nvcc) nvcc = path_search("/usr/local/cuda/bin/nvcc");
     if (!nvcc)
-        error_set(
-            error,
-            "a .cu file needs NVIDIA's compiler, and nvcc is not on the PATH; install the CUDA "
-            "toolkit (it needs no GPU), or set NVCC to where it is");
+        error_set(error,
+                  "a .cu file needs NVIDIA's compiler, and nvcc is not on the PATH; run "
+                  "warpgrind-install-nvcc (in a checkout, make demo), or set NVCC to where it is");
     return nvcc;
 }
 

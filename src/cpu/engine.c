@@ -72,13 +72,15 @@ static void set_up(void) {
     current = xalloc_aligned(sizeof *current);
     current->detector.place_of = place_of_site;
     current->detector.block_index = block_index;
-    for (u32 i = 0; i < FLAG_SHARDS; i++) pthread_mutex_init(&current->detector.shards[i].lock, NULL);
+    for (u32 i = 0; i < FLAG_SHARDS; i++)
+        pthread_mutex_init(&current->detector.shards[i].lock, NULL);
     workers = xalloc_aligned(settings()->threads * sizeof(Worker));
     for (u32 i = 0; i < settings()->threads; i++) workers[i].index = i;
 }
 
 static void set_slot(Run *run, u32 slot, u32 value) {
-    if (run->bank[slot][0] != value) FOR_ALL_LANES (lane) run->bank[slot][lane] = value;
+    if (run->bank[slot][0] != value)
+        FOR_ALL_LANES (lane) run->bank[slot][lane] = value;
 }
 
 static void fill_warp_banks(Run *run, const u32 shape[3]) {
@@ -128,13 +130,13 @@ static void lay_out_shared(Run *run, const Launch *launch) {
     for (u32 i = 0; i < kernel->shared_count; i++) {
         const SharedVariable *variable = &kernel->shared[i];
         SharedWindow *window = &run->windows[shared_tag_of(i)];
-        *window = (SharedWindow){shared_tag_of(i) << SHARED_OFFSET_BITS | variable->offset,
-                                 variable->offset, window->low ? 0 : variable->size,
-                                 variable->name};
+        *window =
+            (SharedWindow){shared_tag_of(i) << SHARED_OFFSET_BITS | variable->offset,
+                           variable->offset, window->low ? 0 : variable->size, variable->name};
     }
-    run->windows[SHARED_TAG_DYNAMIC] = (SharedWindow){
-        SHARED_TAG_DYNAMIC << SHARED_OFFSET_BITS | kernel->dynamic_shared_offset,
-        kernel->dynamic_shared_offset, launch->info.dynamic_shared, NULL};
+    run->windows[SHARED_TAG_DYNAMIC] =
+        (SharedWindow){SHARED_TAG_DYNAMIC << SHARED_OFFSET_BITS | kernel->dynamic_shared_offset,
+                       kernel->dynamic_shared_offset, launch->info.dynamic_shared, NULL};
 }
 
 // Reads of the other allocations cannot race.
@@ -153,7 +155,8 @@ static void mark_writable(Run *run, const Launch *launch) {
 
 static Allocation *new_workspace(const Launch *launch) {
     Occasion occasion = {"a cooperative launch", launch->info.stack, NULL};
-    return memory_allocate(MEMORY_VARIABLE, launch->device, WORKSPACE_BYTES, "grid barrier", occasion);
+    return memory_allocate(MEMORY_VARIABLE, launch->device, WORKSPACE_BYTES, "grid barrier",
+                           occasion);
 }
 
 static void begin(Run *run, const Launch *launch) {
@@ -198,7 +201,7 @@ static void end(Run *run) {
         windows_close(run, &workers[i]);
         spills_reset(&workers[i].spills);
     }
-    if (run->perf) cost_report(run, workers);
+    if (run->perf) cost_end_launch(run, workers);
     builtin_end_launch();
     detector_end(&run->detector);
     if (run->workspace) memory_free(run->workspace, run->workspace->allocated);
@@ -227,6 +230,6 @@ static LaunchResult launch_on_cpu(const Launch *launch) {
 }
 
 const Engine *cpu_engine(void) {
-    static const Engine engine = {launch_on_cpu};
+    static const Engine engine = {launch_on_cpu, cost_send_notes};
     return &engine;
 }

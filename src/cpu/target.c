@@ -34,10 +34,11 @@ static void survey_global(const Reference *reference, u32 rest, Target *target, 
     target->storage = STORAGE_GLOBAL;
     survey->dead = !allocation || !__atomic_load_n(&allocation->live, __ATOMIC_ACQUIRE);
     FOR_EACH_LANE (lane, rest) {
-        u64 address = reference->addresses[lane], offset = address - (allocation ? allocation->base : 0);
+        u64 address = reference->addresses[lane],
+            offset = address - (allocation ? allocation->base : 0);
         bool same = inside && offset < allocation->size
                         ? offset >> 32 == (first - allocation->base) >> 32
-                        : address < MEMORY_ENGINE_WINDOWS == first < MEMORY_ENGINE_WINDOWS &&
+                        : (address < MEMORY_ENGINE_WINDOWS) == (first < MEMORY_ENGINE_WINDOWS) &&
                               memory_near(address) == allocation;
         survey->lanes |= (u32)same << lane;
         survey->offsets[lane] = (i64)offset;
@@ -142,7 +143,8 @@ static void survey_named(Warp *warp, const Reference *reference, u32 rest, Targe
     }
     FOR_EACH_LANE (lane, rest) {
         survey->lanes |= (u32)(reference->addresses[lane] >> 32 == high) << lane;
-        survey->offsets[lane] = (i64)(u32)reference->addresses[lane] - WINDOW_MIDDLE - (i64)target->start;
+        survey->offsets[lane] =
+            (i64)(u32)reference->addresses[lane] - WINDOW_MIDDLE - (i64)target->start;
     }
 }
 
@@ -194,7 +196,8 @@ bool target_next(Warp *warp, const Reference *reference, Touch touch, u32 *rest,
         bool usable = !survey.dead && !(stores && survey.read_only) && target->size >= site->size;
         FOR_EACH_LANE (lane, usable ? survey.lanes : 0) {
             u64 offset = (u64)survey.offsets[lane];
-            if (offset > target->size - site->size || reference->addresses[lane] & (site->size - 1U))
+            if (offset > target->size - site->size ||
+                reference->addresses[lane] & (site->size - 1U))
                 continue;
             target->lanes |= 1U << lane;
             target->base = offset >> 32 << 32;

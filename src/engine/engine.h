@@ -32,4 +32,5 @@ typedef struct Engine {
     // Runs the launch to its end, sends its findings and counts it in the progress record.
     // Thread-safe; launches run one at a time.
     LaunchResult (*launch)(const Launch *launch);
+    void (*finish)(void); // at exit
 } Engine;

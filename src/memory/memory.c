@@ -191,8 +191,19 @@ void memory_free(Allocation *allocation, Occasion occasion) {
     pthread_mutex_lock(&lock);
     twice_mapped -= allocation->guardable;
     *usage(allocation->kind, allocation->device) -= allocation->size;
-    space_release(allocation);
+    if (!allocation->keeps_address) space_release(allocation);
     pthread_mutex_unlock(&lock);
+}
+
+bool memory_revive(Allocation *allocation) {
+    allocation->all_defined = false;
+    allocation->defined_lines = 0;
+    if (!make_block(allocation)) return false;
+    pthread_mutex_lock(&lock);
+    allocation->serial = ++serials;
+    *usage(allocation->kind, allocation->device) += allocation->size;
+    pthread_mutex_unlock(&lock);
+    return allocation->live = true;
 }
 
 u64 memory_in_use(MemoryKind kind, int device) {

@@ -44,7 +44,8 @@ typedef struct Allocation {
     // The API layer's own, zero at first: allocation flags, and a pool or the like.
     u32 api_flags;
     void *api_owner;
-    u32 element_size; // for --perf: the engine keeps that of a recent load here; 0 if unknown
+    bool keeps_address; // a graph's allocation, which memory_revive brings back after a free
+    u32 element_size;   // for --perf: the engine keeps that of a recent load here; 0 if unknown
 
     u64 serial; // differs between any two allocations, so it shows that a record was reused
     // The check layer's own. They outlive the allocation, and carry the serial they belong to.
@@ -65,6 +66,8 @@ Allocation *memory_allocate(MemoryKind kind, int device, u64 size, const char *n
 Allocation *memory_register(u64 address, u64 size, int device, Occasion occasion);
 // Unchecked; the program's own frees go through check/lifetime.h.
 void memory_free(Allocation *allocation, Occasion occasion);
+
+bool memory_revive(Allocation *allocation); // false if the host cannot provide it
 
 // The sum of the sizes of live MEMORY_DEVICE or MEMORY_HEAP allocations on a device.
 u64 memory_in_use(MemoryKind kind, int device);

@@ -1,6 +1,7 @@
 // What a kernel needs: the functions it may reach, and the layout of its parameters and its shared
 // memory.
 #include "module/loaded.h"
+#include "ptx/lasting.h"
 
 enum {
     MAX_PARAM_BYTES = 32764,
@@ -159,7 +160,8 @@ static bool lay_out_shared(Kernel *kernel, const Survey *survey, Error *error) {
             dynamic_alignment = MAX(dynamic_alignment, variable->alignment);
         else
             shared[kernel->shared_count++] =
-                (SharedVariable){variable, (u32)append(&end, variable), (u32)variable->size};
+                (SharedVariable){variable, (u32)append(&end, variable), (u32)variable->size,
+                                 lasting_text(text_of(variable->name))};
     }
     u64 dynamic_offset = align_up(end, dynamic_alignment);
     kernel->shared = shared;

@@ -6,6 +6,8 @@
 #include "base/map.h"
 #include "cpu/cpu.h"
 #include "preload/takeover.h"
+#include "preload/wrap.h"
+#include "script/python.h"
 
 #include <errno.h>
 #include <link.h>
@@ -37,6 +39,7 @@ static int visit(struct dl_phdr_info *object, size_t size, void *context) {
     if (reopened) unloads_seen = object->dlpi_subs;
     map_put(&scan->now, key, scan);
     if ((map_get(&scan->before, key) && !reopened) || contains(object, (uintptr_t)visit)) return 0;
+    if (wrap_object(path, object->dlpi_addr)) return 0;
     takeover_object(*path ? path : "/proc/self/exe", *path ? path : program_invocation_name,
                     object->dlpi_addr);
     return 0;
@@ -47,6 +50,7 @@ static void take_over_new_objects(uintptr_t hooked) {
     static Map loaded;
     int program_errno = errno;
     devices_use_engine(cpu_engine);
+    call_watch_scripts(python_enter);
     Scan scan = {.before = loaded, .hooked = hooked};
     dl_iterate_phdr(visit, &scan);
     map_free(&loaded);

@@ -22,6 +22,10 @@ Frames sanitizer_stack(const Record *finding, bool host) {
     return (Frames){0};
 }
 
+i64 sanitizer_size(const Record *finding) {
+    return record_number(finding, "access_size", record_number(finding, "element_size", 0));
+}
+
 static bool on_host(const Record *finding) { return finding_lead(finding)->module; }
 
 const char *sanitizer_kind(const Record *finding) {
@@ -65,7 +69,7 @@ static const char *direction_of(const Record *finding, size_t index) {
 }
 
 static const char *access_heading(const Record *finding) {
-    i64 size = record_number(finding, "access_size", 0);
+    i64 size = sanitizer_size(finding);
     const char *role = finding->locations.count ? finding->locations.items[0].role : "access";
     if (on_host(finding))
         return xformat("Host API memory access error at host access to 0x%" PRIx64
@@ -109,10 +113,8 @@ static const char *heading_of(const Log *log, const Record *finding) {
         return on_host(finding) ? api_heading(finding)
                                 : "Malloc/Free error encountered : Invalid pointer to free";
     case FINDING_UNINITIALIZED:
-        return xformat(
-            "Uninitialized __%s__ memory read of size %" PRId64 " bytes",
-            record_string(finding, "space", "global"),
-            record_number(finding, "access_size", record_number(finding, "element_size", 0)));
+        return xformat("Uninitialized __%s__ memory read of size %" PRId64 " bytes",
+                       record_string(finding, "space", "global"), sanitizer_size(finding));
     case FINDING_RACE:
     case FINDING_STREAM_RACE:
         return xformat("%s: Race reported between %s access at %s", level, direction_of(finding, 0),

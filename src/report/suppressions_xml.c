@@ -1,6 +1,6 @@
-// Compute Sanitizer's suppression files. A record matches by its kind, its call and error, and the
-// functions, files and modules that it names. Its texts and sizes describe the other tool's
-// reports, and are not compared.
+// Compute Sanitizer's suppression files. A record matches by its kind, size, call and error, and
+// the functions, files and modules that it names. Its text is the other tool's wording, and is
+// ignored.
 #include "report/sanitizer.h"
 #include "report/suppressions.h"
 #include "report/words.h"
@@ -96,6 +96,10 @@ static bool text_matches(const char *pattern, const char *text) {
     return found;
 }
 
+static bool number_matches(const char *wanted, i64 number) {
+    return !wanted || strtoll(wanted, NULL, 0) == number;
+}
+
 static bool path_matches(const char *pattern, const char *path) {
     return text_matches(pattern, path) || (path && same_text(file_name(pattern), file_name(path)));
 }
@@ -122,7 +126,15 @@ static bool stack_matches(const XmlElement *stack, Frames frames, bool is_host) 
     size_t at = 0;
     if (!stack) return true;
     VEC_EACH (wanted, &stack->children) {
-        if (!same_text((*wanted)->name, "frame") || (is_host && is_in_driver(*wanted))) continue;
+        if (!same_text((*wanted)->name, "frame")) continue;
+        if (is_host && is_in_driver(*wanted)) {
+            // A static runtime's frame names the program that it is linked into.
+            const char *module = text_of(*wanted, "module");
+            if (!module || strstr(module, "libcuda") ||
+                (frames.count && path_matches(module, frames.items[0].module)))
+                continue;
+            return false;
+        }
         while (at < frames.count && !frame_matches(*wanted, &frames.items[at])) at++;
         if (at++ >= frames.count) return false;
     }
@@ -140,12 +152,12 @@ static bool place_matches(const XmlElement *holder, const Record *finding) {
 
 bool xml_suppression_matches(const XmlElement *record, const Record *finding) {
     const XmlElement *what = child_of(record, "what");
-    const Fact *code = record_fact(finding, "error_code");
-    const char *result = text_of(what, "result");
+
     if (!same_text(text_of(record, "kind"), sanitizer_kind(finding))) return false;
-    if (result && code && isdigit((u8)*result) && strtoll(result, NULL, 10) != code->number)
-        return false;
-    return text_matches(text_of(what, "api"), sanitizer_call(finding)) &&
+    return number_matches(text_of(what, "result"), record_number(finding, "error_code", 1)) &&
+           number_matches(text_of(what, "size") ?: text_of(what, "accessSize"),
+                          sanitizer_size(finding)) &&
+           text_matches(text_of(what, "api"), sanitizer_call(finding)) &&
            text_matches(text_of(what, "error"), sanitizer_error_name(finding)) &&
            place_matches(record, finding) && place_matches(child_of(what, "source"), finding) &&
            place_matches(child_of(what, "destination"), finding) &&

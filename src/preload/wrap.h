@@ -1,0 +1,6 @@
+// Puts wrappers in front of a library's functions and leaves the functions callable.
+#pragma once
+#include "base/base.h"
+
+// Returns false if the object is not one of the wrapped libraries. Callers take turns.
+bool wrap_object(const char *path, uintptr_t base);
