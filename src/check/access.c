@@ -50,6 +50,8 @@ static Fault fault_of(const Diagnosis *found) {
         return fault_outside_allocations(found->address);
     if (allocation ? !allocation->live : access->dead) return FAULT_DEAD;
     u64 offset = (u64)found->offset;
+    if (offset < found->object_size && found->object_size >= access->size && offset % access->size)
+        return FAULT_ALIGNMENT;
     if (offset > found->object_size || access->size > found->object_size - offset)
         return FAULT_BOUNDS;
     bool constant =

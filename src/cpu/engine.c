@@ -12,7 +12,9 @@
 #include "cpu/control.h"
 #include "cpu/cost.h"
 #include "cpu/grid.h"
+#include "cpu/matrix/matrix.h"
 #include "cpu/quick.h"
+#include "cpu/texture/texture.h"
 #include "cpu/transfer.h"
 #include "cpu/window.h"
 #include "race/flags.h"
@@ -64,6 +66,8 @@ static void set_up(void) {
     barrier_handlers(handlers);
     async_handlers(handlers);
     builtin_handlers(handlers);
+    matrix_handlers(handlers, simd);
+    texture_handlers(handlers);
     handlers[OP_LOAD] = handlers[OP_STORE] = handlers[OP_ATOMIC] = run_access;
     for (u32 op = OP_WARP_SYNC; op <= OP_ELECT; op++) handlers[op] = run_collective;
     if (!settings()->plain_paths) choose_warp = QUICK_FOR(simd, quick_warp);

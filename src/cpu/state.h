@@ -48,11 +48,11 @@ typedef struct Warp {
     struct Block *block;
     Actor *actor;
     u32 index;
-    i32 fuel;       // backward branches until it yields
-    u32 *undefined; // the stack's, from the running frame on
-    bool tainted;   // some register may be undefined
-    bool polling;   // it has read the same values again, and yields at the next backward branch
-    bool moved;     // since its fingerprint was taken
+    i32 fuel;        // backward branches until it yields
+    u32 *undefined;  // the stack's, from the running frame on
+    bool tainted;    // some register may be undefined
+    bool polling;    // it has read the same values again, and yields at the next backward branch
+    bool moved;      // since its fingerprint was taken
     u32 group_count; // of those that are not running
     u32 barrier, barrier_threads, barrier_truth;
     u32 cluster_arrived, cluster_due; // lanes that have arrived in this phase, or in a complete one
@@ -75,8 +75,8 @@ typedef struct Barrier {
 
 typedef struct SharedMemory {
     u8 *data;
-    u8 *undefined;               // bit for bit
-    Origin *origins;             // of words with undefined bits; all 0 unless `has_origins`
+    u8 *undefined;   // bit for bit
+    Origin *origins; // of words with undefined bits; all 0 unless `has_origins`
     bool has_origins;
     u32 clean[SHARED_TAG_COUNT]; // so many leading bytes of the variable with a tag are defined
     SharedRaces races;
@@ -101,13 +101,13 @@ typedef struct Cluster {
     u32 block_capacity, warp_capacity, shared_capacity;
     u32 live_blocks;
     u64 index;
-    u32 window; // the high word of its shared memory's generic addresses
+    u32 window;  // the high word of its shared memory's generic addresses
     u32 pending; // threads that have yet to arrive at its barrier or exit
     View arriving, arrived;
     // What happened in this turn.
-    bool fresh;  // a thread exited, or read something new from a flag
-    bool tired;  // a warp ran out of fuel
-    bool dozed;  // a warp slept or failed to pass an mbarrier
+    bool fresh; // a thread exited, or read something new from a flag
+    bool tired; // a warp ran out of fuel
+    bool dozed; // a warp slept or failed to pass an mbarrier
     u64 fingerprint;
 } Cluster;
 
@@ -136,7 +136,8 @@ typedef struct Worker {
     VEC(Cluster *) spare;
     u64 next, end; // clusters that it has claimed and not begun
     u32 tokens;
-    Map costs; // for --perf
+    struct Bench *bench; // for matrices
+    Map costs;           // for --perf
 } Worker;
 
 typedef struct SharedWindow {
@@ -148,7 +149,8 @@ typedef struct SharedWindow {
 typedef struct Run {
     _Alignas(SLOT_BYTES) Slot bank[LAUNCH_PARAMS + LAUNCH_PARAM_WORDS];
     Slot warp_banks[MOST_WARPS][WARP_SLOTS];
-    SharedWindow windows[SHARED_TAG_COUNT]; // of size 0 where a tag names several variables, or none
+    SharedWindow
+        windows[SHARED_TAG_COUNT]; // of size 0 where a tag names several variables, or none
     const Launch *launch;
     Prepared *prepared;
     u64 serial;
@@ -156,7 +158,7 @@ typedef struct Run {
     bool races, tracks_defined, reads_defined;
     bool writes_anywhere;
     bool plain, seeded, perf;
-    bool preempts; // warps take turns of a few instructions
+    bool preempts;      // warps take turns of a few instructions
     u32 threads, warps; // of a block
     u32 cluster_size, cluster_grid[3];
     u64 cluster_count;

@@ -73,7 +73,7 @@ typedef struct Program {
     bool shares; // something with shared memory
     u32 site_count;
     pthread_mutex_t lock;
-    Map codes;
+    Map codes, fragments;
     Arena arena;
 } Program;
 

@@ -91,6 +91,8 @@ bool lower_memory(Lower *lower);
 bool lower_control(Lower *lower);
 bool lower_sync(Lower *lower);
 bool lower_async(Lower *lower);
+bool lower_matrix(Lower *lower);
+bool lower_texture(Lower *lower);
 void lower_async_store(Lower *lower);
 void lower_entry(Lower *lower);
 void lower_return(Lower *lower);

@@ -54,6 +54,11 @@ int lower_take_one(Lower *lower, const char *choices) {
     return -1;
 }
 
+u32 lower_take_choice(Lower *lower, const char *choices) {
+    int index = lower_take_one(lower, choices);
+    return (u32)MAX(index, 0);
+}
+
 void lower_take_all(Lower *lower) { lower->taken = UINT32_MAX; }
 
 PtxType lower_type(Lower *lower, u32 index) {
@@ -109,8 +114,8 @@ Operand lower_unary(Lower *lower, Op op, u32 mode, Operand a) {
 
 static void lower_unguarded(Lower *lower) {
     static bool (*const families[])(Lower *) = {
-        frame_lower_piece, lower_move, lower_memory, lower_control,
-        lower_arithmetic,  lower_sync, lower_async,
+        frame_lower_piece, lower_move,  lower_memory, lower_control, lower_arithmetic,
+        lower_sync,        lower_async, lower_matrix, lower_texture,
     };
     size_t start = lower->insns.count;
     bool known = false;

@@ -19,6 +19,7 @@ void lower_refuse(Lower *lower);
 bool lower_take(Lower *lower, const char *qualifier);
 // The index of the one taken from a space-separated list, or -1.
 int lower_take_one(Lower *lower, const char *choices);
+u32 lower_take_choice(Lower *lower, const char *choices); // the same, but the first is the default
 
 // These refuse, and return something harmless, if the instruction has too few.
 PtxType lower_type(Lower *lower, u32 index);

@@ -1,33 +1,37 @@
 // The details of the matrix operations.
 #pragma once
 #include "ir/arithmetic.h"
-#include "ir/ir.h"
+#include "ir/site.h"
 
-enum {
-    MOST_FRAGMENT_ELEMENTS = 128, // in one lane
-    MOST_ROWS = 32,
-    MOST_COLUMNS = 256,
-    MOST_DEPTH = 256,
-};
+enum { MOST_FRAGMENT_ELEMENTS = 128, MOST_ROWS = 32, MOST_COLUMNS = 256, MOST_DEPTH = 256 };
 
 // A is a matrix of rows by depth, B of columns by depth, and C and D of rows by columns.
-typedef struct Cell {
+typedef struct Spot {
     u16 outer, inner;
-} Cell;
+} Spot;
 
 // How a matrix is spread over a warp's registers: element e of a lane is at lanes[lane] plus
-// elements[e]. Elements are packed into words from the low bits up.
+// elements[e]. Elements are packed into words from the low bits up. Words beyond the last element
+// repeat the earlier ones.
 typedef struct Fragment {
     PtxType type;
-    u32 element_count; // without the copies that pad some wmma fragments
-    Cell lanes[WARP_SIZE];
-    const Cell *elements;
+    u32 element_count;
+    Spot lanes[WARP_SIZE];
+    Spot elements[MOST_FRAGMENT_ELEMENTS];
 } Fragment;
 
-static inline Cell fragment_cell(const Fragment *fragment, u32 lane, u32 element) {
-    Cell a = fragment->lanes[lane], b = fragment->elements[element];
-    return (Cell){a.outer + b.outer, a.inner + b.inner};
+static inline Spot fragment_spot(const Fragment *fragment, u32 lane, u32 element) {
+    Spot a = fragment->lanes[lane], b = fragment->elements[element];
+    return (Spot){(u16)(a.outer + b.outer), (u16)(a.inner + b.inner)};
 }
+
+// wmma.load and wmma.store. The sources are the address, the stride in elements, and the words.
+typedef struct FragmentAccess {
+    const Site *site;
+    const Fragment *fragment;
+    u32 outer, inner;
+    bool transposed; // neighbours along `outer` are adjacent in memory
+} FragmentAccess;
 
 // How a dot product of floating-point numbers narrower than f64 is rounded on sm_90.
 typedef enum Summation {
@@ -42,7 +46,7 @@ typedef enum Summation {
 // its metadata. A matrix in shared memory is given by the two words of its descriptor.
 typedef struct Product {
     u32 rows, columns, depth;
-    Fragment a, b, c, d;
+    const Fragment *a, *b, *c, *d;
     u32 a_words, b_words, c_words;
     Summation summation;
     Rounding rounding;  // of f64
@@ -51,5 +55,6 @@ typedef struct Product {
     bool sparse; // A holds half of its depth
     u32 selector;
     // wgmma. A last source is the predicate that says whether to add C.
-    bool of_warpgroup, a_in_memory, a_transposed, b_transposed, negated;
+    const Site *site;
+    bool a_in_memory, a_transposed, b_transposed, negated;
 } Product;

@@ -10,7 +10,8 @@ static void note_features(Program *program, const PtxInstruction *instruction) {
     bool barrier = !strcmp(opcode, "bar") || !strcmp(opcode, "barrier");
     bool counted = instruction->operand_count == (strstr(spelling, ".red") ? 4 : 2);
     program->orders |= strstr(spelling, ".acq") || strstr(spelling, ".release");
-    program->gates |= !strcmp(opcode, "mbarrier") || (barrier && (counted || strstr(spelling, ".cluster")));
+    program->gates |=
+        !strcmp(opcode, "mbarrier") || (barrier && (counted || strstr(spelling, ".cluster")));
     program->copies |= strstr(spelling, "async") != NULL;
     program->shares |= strstr(spelling, ".shared") != NULL;
     program->polls |= !strcmp(opcode, "atom") || strstr(spelling, ".volatile") ||
@@ -35,6 +36,7 @@ Program *program_new(Kernel *kernel, Handler (*choose)(const Insn *insn)) {
 void program_free(Program *program) {
     pthread_mutex_destroy(&program->lock);
     map_free(&program->codes);
+    map_free(&program->fragments);
     arena_free(&program->arena);
     free(program);
 }

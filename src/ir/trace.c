@@ -1,5 +1,7 @@
 // Follows values through a function's registers, whatever the order of its instructions.
 #include "ir/draft.h"
+#include "ir/matrix.h"
+#include "ir/sync.h"
 
 #include <string.h>
 
@@ -121,12 +123,17 @@ Reach trace_reach(const Lower *lower) {
         VEC_EACH (insn, &lower->insns) changed |= spread(lower, known, insn);
     }
     VEC_EACH (insn, &lower->insns) {
-        const Site *site = insn->detail;
-        if (insn->op == OP_STORE || insn->op == OP_ATOMIC) {
+        const Site *site = insn->op == OP_FRAGMENT_STORE
+                               ? ((const FragmentAccess *)insn->detail)->site
+                               : insn->detail;
+        if (insn->op == OP_STORE || insn->op == OP_ATOMIC || insn->op == OP_FRAGMENT_STORE) {
             if (site->space == PTX_SHARED || site->space == PTX_LOCAL) continue;
             u64 from = provenance(lower, known, insn_sources(insn)[1]);
             all |= from ? from : FROM_ANYWHERE;
-        } else if (insn->op == OP_CALL || insn->op == OP_BULK_COPY || insn->op > OP_ELECT) {
+        } else if (insn->op == OP_CALL ||
+                   (insn->op == OP_BULK_COPY &&
+                    ((const AsyncCopy *)insn->detail)->to->space != PTX_SHARED) ||
+                   insn->op == OP_SURFACE_STORE) {
             all |= FROM_ANYWHERE;
         }
     }

@@ -76,6 +76,13 @@ static const char *parse_function_name(BodyParser *parser) {
     return lasting_text(text_of(name + offset));
 }
 
+// With -G, inlined code has no `inlined_at`. Nothing is moved there, so code from another file was
+// called from the last line of the function's own.
+static const Place *debug_caller(const BodyParser *parser, Place place) {
+    const Place *own = parser->place->caller ? parser->place->caller : parser->place;
+    return own->file && own->file != place.file ? own : NULL;
+}
+
 void parse_loc(BodyParser *parser) {
     Lexer *lexer = &parser->lexer;
     Place place = parse_position(parser);
@@ -87,6 +94,7 @@ void parse_loc(BodyParser *parser) {
             place.caller = parse_caller(parser);
         }
     }
+    if (parser->unit->module.debug && !place.caller) place.caller = debug_caller(parser, place);
     const Place *kept = lasting_place(place);
     map_put(&parser->latest_places, position_key(place), (void *)kept);
     // Line 0 marks code that the compiler moved or merged; the line before it is the best guess.

@@ -89,8 +89,12 @@ static Verdict judge_lanes(Line *line, const Piece *piece, u32 lane, const Entry
     if (bond == BOND_FULL) return VERDICT_NONE;
     if (!(past->flags & ACCESS_WRITES) && bond != BOND_NONE && bond != BOND_SEEN)
         return VERDICT_NONE;
-    if (now->flags & past->flags & ACCESS_STRONG)
-        return bond == BOND_MET ? VERDICT_NONE : judge_strong(piece, lane, past);
+    if (now->flags & past->flags & ACCESS_STRONG) {
+        Verdict verdict = judge_strong(piece, lane, past);
+        if (verdict == VERDICT_NARROW_SCOPE)
+            return bond == BOND_SEEN ? VERDICT_NO_ACQUIRE : verdict;
+        return bond == BOND_MET ? VERDICT_NONE : verdict;
+    }
     if (entry_class(past) == STRONG_WRITE && was_observed(line, piece, lane, past))
         return VERDICT_NONE;
     if (entry_class(past) == WEAK_WRITE) {
@@ -134,7 +138,8 @@ static inline bool may_race(const Piece *piece, const Entry *past) {
         !entry_is_delicate(past))
         return false;
     if (entry_same_shape(past, now) && !entry_agent(past)) {
-        // Each lane meets only itself, unless two of them are a whole line's worth of strides apart.
+        // Each lane meets only itself, unless two of them are a whole line's worth of strides
+        // apart.
         u32 lanes = now->lanes | past->lanes;
         if (now->stride ? lanes == now->lanes || lanes == past->lanes : !(lanes & (lanes - 1)))
             return false;

@@ -90,7 +90,7 @@ static u64 hash_frame(const Frame *frame) {
 }
 
 // The two sides of a race are one cause in either order, and whichever of them wrote.
-static u64 cause_of(const Record *finding) {
+static u64 cause_of(const Record *finding, Severity severity) {
     FindingKind kind = finding->kind;
     bool is_race = kind == FINDING_RACE || kind == FINDING_STREAM_RACE;
     bool placed = finding->locations.count && kind != FINDING_INCOMPLETE &&
@@ -106,7 +106,36 @@ static u64 cause_of(const Record *finding) {
         places += hash_mix(hash_frame(lead), is_race ? 0 : hash_text(location->role));
     }
     return hash_mix(hash_mix(places, placed ? 0 : hash_text(finding->message)),
-                    kind * 4 + finding->severity);
+                    kind * 4 + severity);
+}
+
+static u64 hash_read(const Location *location) {
+    return location_lead(location)->line && same_text(location->role, "read")
+               ? hash_frame(location_lead(location))
+               : 0;
+}
+
+// A race that is an error says all that a milder one on its lines would. It also explains why the
+// read came before the write.
+static Map find_explanations(const Report *report) {
+    Map explained = {0};
+    VEC_EACH (finding, &report->findings) {
+        if (finding->kind != FINDING_RACE || finding->severity != SEVERITY_ERROR) continue;
+        map_put(&explained, cause_of(finding, SEVERITY_NOTE), finding);
+        map_put(&explained, cause_of(finding, SEVERITY_WARNING), finding);
+        VEC_EACH (location, &finding->locations)
+            if (hash_read(location) && same_text(record_string(finding, "space", ""), "shared"))
+                map_put(&explained, hash_read(location), finding);
+    }
+    return explained;
+}
+
+static bool is_explained(const Map *explained, const Record *finding) {
+    if (finding->kind == FINDING_UNINITIALIZED && finding->locations.count)
+        return same_text(record_string(finding, "space", ""), "shared") &&
+               map_get(explained, hash_read(finding->locations.items));
+    return finding->kind == FINDING_RACE &&
+           map_get(explained, cause_of(finding, finding->severity));
 }
 
 // Facts that are totals rather than properties of the first example.
@@ -131,10 +160,11 @@ static int by_gravity(const void *left, const void *right) {
 }
 
 void report_merge(Report *report) {
-    Map by_cause = {0};
+    Map by_cause = {0}, explained = find_explanations(report);
     VEC(Record *) kept = {0};
     VEC_EACH (finding, &report->findings) {
-        u64 cause = cause_of(finding);
+        if (is_explained(&explained, finding)) continue;
+        u64 cause = cause_of(finding, finding->severity);
         Record *first = map_get(&by_cause, cause);
         if (first) {
             first->count += finding->count;
@@ -151,6 +181,7 @@ void report_merge(Report *report) {
     VEC_FREE(&report->findings);
     VEC_FREE(&kept);
     map_free(&by_cause);
+    map_free(&explained);
     report->findings = merged;
 }
 

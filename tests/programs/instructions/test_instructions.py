@@ -1,0 +1,90 @@
+"""Every form of the tables gives what an H100 gave, in each build of the vector code."""
+
+import base64
+import math
+import re
+import struct
+import sys
+from pathlib import Path
+
+import pytest
+import record
+from harness import build, warpgrind
+
+HERE = Path(__file__).parent
+
+# Where the H100 and the PTX manual disagree, or the manual leaves the last bit open.
+# docs/support.md lists these.
+DIFFERENT = [
+    r"^setp\.\w+\.ftz\.f32",
+    r"^v(add|sub|absdiff|min|max|shl|set)\.\S*(\.sat|\.min|\.max| d32\.[bh])",
+    r"^vmad\.\S*(\.sat|\.shr| .*-)",
+    r"^mma.*m8n8k4.col.col.f16.f16.f16.f16",
+    r"^mma.*m16n8k16.row.col.f64",
+    r"^mma.sp.*e4m3",
+    r"^wmma.mma.*f16.f32 ",
+]
+
+
+def parse(text):
+    return {line.split()[0]: line.split()[1:] for line in text.splitlines()}
+
+
+def numbers(form, sample):
+    data = base64.b64decode(sample)
+    kind = form.split()[0].split(".")[-1].removesuffix("x2")
+    if ": " in form:
+        return struct.unpack(f"<{len(data) // 4}f", data)
+    if kind == "bf16":
+        return [struct.unpack("<f", b"\0\0" + data[i : i + 2])[0] for i in range(0, len(data), 8)]
+    layout = {"f32": "<f4x", "f64": "<d", "f16": "<e6x"}[kind]
+    return [value for (value,) in struct.iter_unpack(layout, data)]
+
+
+def tolerance(form):
+    """Relative and absolute: twice the documented error, since both sides may have it."""
+    if ": " in form:
+        return 0, 0.2 if "grad" in form else 0.02
+    if "f16" in form:
+        return 2**-6 if "bf16" in form else 2**-9, 2**-14
+    if form.startswith("tanh"):
+        return 2**-10, 0
+    return 2**-19, 2**-19 if form.startswith(("sin", "cos", "lg2")) else 2**-126
+
+
+def near(form, ours, theirs):
+    relative, absolute = tolerance(form)
+    pairs = list(zip(numbers(form, ours), numbers(form, theirs), strict=True))
+    if form.startswith(("sin", "cos")):  # their error is documented only for small arguments
+        operands = [struct.pack("<Q", row[0])[:4] for row in record.kernels.inputs.rows("f32")]
+        angles = [abs(struct.unpack("<f", bits)[0]) for bits in operands[1056:]]
+        pairs = [pair for pair, angle in zip(pairs, angles, strict=False) if angle < math.pi]
+    return pairs and all(
+        math.isclose(a, b, rel_tol=relative, abs_tol=absolute) or (math.isnan(a) and math.isnan(b))
+        for a, b in pairs
+    )
+
+
+RUNS = [(table, "--threads=2") for table in ("video", "approximate", "texture")]
+RUNS += [
+    (table, option)
+    for table in ("integer", "float")
+    for option in ("--plain-paths", "--simd=portable", "--simd=avx2", "--simd=avx512")
+]
+RUNS += [("matrix", "--simd=portable"), ("matrix", "--simd=avx512")]
+
+
+@pytest.mark.parametrize(("table", "option"), RUNS)
+def test_results_are_the_recorded_ones(table, option):
+    objects = build(HERE / "objects.cu", "-shared", "-Xcompiler", "-fPIC")
+    run = warpgrind(option, sys.executable, "-B", HERE / "record.py", objects, table)
+    assert (run.status, run.findings) == (0, []), run.stderr
+    ours, theirs = parse(run.stdout), parse((HERE / f"{table}.h100").read_text())
+    wrong = []
+    for form in record.forms(table):
+        name = record.digest(form.encode())
+        if ours[name] == theirs[name] or any(re.search(known, form) for known in DIFFERENT):
+            continue
+        if len(theirs[name]) < 2 or not near(form, ours[name][1], theirs[name][1]):
+            wrong.append(form)
+    assert wrong == []
