@@ -19,10 +19,12 @@ static Status unpack_extra(void **extra, Work *work) {
             size = extra[1];
     }
     REQUIRE(buffer && size, "its `extra` list lacks the parameter buffer or its size");
-    REQUIRE(*size >= work->data_size,
-            "the parameter buffer has %zu bytes, and the kernel takes %zu", *size, work->data_size);
-    memcpy(work->data, buffer, work->data_size);
-    return STATUS_OK;
+    memcpy(work->data, buffer, MIN(*size, work->data_size));
+    if (*size >= work->data_size && *size <= align_up(work->data_size, 8)) return STATUS_OK;
+    // The driver launches with a buffer that is too short.
+    return call_misuse(*size < work->data_size ? STATUS_OK : STATUS_LAUNCH_OUT_OF_RESOURCES,
+                       "the parameter buffer has %zu bytes, and the kernel takes %zu", *size,
+                       work->data_size);
 }
 
 static Status pack_arguments(const Kernel *kernel, void **arguments, void **extra, Work *work) {
@@ -158,6 +160,7 @@ void launch_run(const Work *work, Queue *queue) {
         .params = work->data,
         .cooperative = shape->cooperative,
         .device = device->index,
+        .peers = device->peers,
         .multiprocessors = profile_current()->multiprocessors,
         .resident_blocks = launch_resident_blocks(&limits, shape),
         .heap_limit = device->limits[DEVICE_LIMIT_HEAP],

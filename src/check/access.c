@@ -17,13 +17,14 @@ typedef enum Fault {
     FAULT_ALIGNMENT,
     FAULT_DEAD,
     FAULT_HOST,
+    FAULT_FOREIGN,
 } Fault;
 
 static const FindingKind kind_of_fault[] = {
     [FAULT_BOUNDS] = FINDING_OUT_OF_BOUNDS, [FAULT_NULL] = FINDING_OUT_OF_BOUNDS,
     [FAULT_WILD] = FINDING_OUT_OF_BOUNDS,   [FAULT_READ_ONLY] = FINDING_OUT_OF_BOUNDS,
     [FAULT_ALIGNMENT] = FINDING_MISALIGNED, [FAULT_DEAD] = FINDING_USE_AFTER_FREE,
-    [FAULT_HOST] = FINDING_HOST_POINTER,
+    [FAULT_HOST] = FINDING_HOST_POINTER,    [FAULT_FOREIGN] = FINDING_OUT_OF_BOUNDS,
 };
 
 // The first bad lane, and those after it that went wrong in the same way.
@@ -49,6 +50,7 @@ static Fault fault_of(const Diagnosis *found) {
     if (access->storage == STORAGE_GLOBAL && !allocation)
         return fault_outside_allocations(found->address);
     if (allocation ? !allocation->live : access->dead) return FAULT_DEAD;
+    if (access->foreign) return FAULT_FOREIGN;
     u64 offset = (u64)found->offset;
     if (offset < found->object_size && found->object_size >= access->size && offset % access->size)
         return FAULT_ALIGNMENT;
@@ -298,6 +300,16 @@ static Finding *describe(const Diagnosis *found) {
                      "a kernel cannot reach memory from malloc, new, a std::vector or the "
                      "host's stack. Copy the data to a cudaMalloc buffer and pass that, or "
                      "use cudaMallocManaged. Pointers inside a struct need the same");
+        break;
+    case FAULT_FOREIGN:
+        finding = begin(found,
+                        phrase("%s, which is on device %d", element_text(found).text,
+                               found->allocation->device),
+                        phrase("another device's memory"));
+        finding_help(finding,
+                     "launch on that device, copy the data with cudaMemcpyPeer, or first call "
+                     "cudaDeviceEnablePeerAccess(%d, 0)",
+                     found->allocation->device);
         break;
     case FAULT_READ_ONLY:
         finding = begin(found, phrase("%s, which is read-only", element_text(found).text),

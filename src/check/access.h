@@ -18,7 +18,8 @@ typedef struct BadAccess {
     const char *variable; // mangled, or NULL
     u64 object_size;
     bool dynamic_shared;
-    bool dead; // a frame that has returned, or a block that has finished
+    bool dead;    // a frame that has returned, or a block that has finished
+    bool foreign; // on a device that the launch may not reach
 } BadAccess;
 
 // Works out what is wrong with the first bad lane (bounds, alignment, lifetime, a host pointer, a

@@ -62,6 +62,13 @@ static Phrase part_text(Range part, u64 size) {
     return phrase("the first %s", amount.text);
 }
 
+bool history_filled_elements_for_bytes(const History *history, u64 size, u32 element_size) {
+    Range filled = history->filled;
+    if (history->fills != 1 || filled.begin || size % filled.end) return false;
+    u64 ratio = size / filled.end;
+    return ratio > 1 && (ratio == element_size || ratio == 4 || ratio == 8);
+}
+
 static void explain_short_fill(Finding *finding, const History *history, u64 size,
                                u32 element_size) {
     Range filled = history->filled;
@@ -70,9 +77,8 @@ static void explain_short_fill(Finding *finding, const History *history, u64 siz
                                history->fills > 1 ? "this and earlier calls filled" : "this filled",
                                part_text(filled, size).text)
                             .text);
-    u64 ratio = filled.begin || size % filled.end ? 0 : size / filled.end;
     bool pointer_sized = !filled.begin && filled.end == sizeof(void *) && history->fills == 1;
-    if (ratio > 1 && (ratio == element_size || ratio == 4 || ratio == 8) && history->fills == 1) {
+    if (history_filled_elements_for_bytes(history, size, element_size)) {
         finding_string(finding, "cause", "elements-for-bytes");
         finding_help(finding,
                      "%s takes a size in bytes, and %s looks like a count of elements. Multiply it "

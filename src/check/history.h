@@ -23,6 +23,10 @@ void history_store(Allocation *allocation, const LaunchInfo *launch, const Place
                    Range range);
 void history_excuse(Allocation *allocation);
 
+// Whether the only fill of a buffer was given its count of elements as a size. `element_size` may
+// be 0.
+bool history_filled_elements_for_bytes(const History *history, u64 size, u32 element_size);
+
 // Adds locations, a note and help that say why the byte at `offset` of a buffer of `size` bytes is
 // unwritten. `element_size` may be 0.
 void history_explain(Finding *finding, const History *history, u64 size, u64 offset,

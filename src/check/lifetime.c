@@ -3,6 +3,7 @@
 #include "base/settings.h"
 #include "check/operation.h"
 #include "check/traffic.h"
+#include "check/unwritten.h"
 #include "check/words.h"
 
 // So that of two threads that free one allocation, exactly one succeeds.
@@ -77,6 +78,7 @@ static Allocation *find_freeable(u64 address, u32 kinds, Occasion occasion) {
 
 static void release(Allocation *allocation, Occasion occasion) {
     if (settings()->perf) traffic_close(allocation);
+    unwritten_check_discard(allocation);
     order_forget(allocation);
     memory_free(allocation, occasion);
 }

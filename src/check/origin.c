@@ -18,6 +18,7 @@ typedef struct Source {
     LaunchInfo launch;
     Occasion allocated;
     History history;
+    bool reported;
 } Source;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -63,8 +64,8 @@ Origin origin_of_read(const FirstRead *read) {
 }
 
 // NULL for a value whose first read is unknown.
-static const Source *source_of(Origin origin) {
-    static _Thread_local const Source *last;
+static Source *source_of(Origin origin) {
+    static _Thread_local Source *last;
     origin &= ~ORIGIN_COMPUTED;
     if (last && last->origin == origin) return last;
     pthread_mutex_lock(&lock);
@@ -124,9 +125,10 @@ static void explain(Finding *finding, const Source *source) {
     }
 }
 
-static Finding *begin_report(const Source *source, const char *consequence) {
+static Finding *begin_report(Source *source, const char *consequence) {
     const FirstRead *read = &source->read;
     bool lane = read->storage == STORAGE_LANE;
+    __atomic_store_n(&source->reported, true, __ATOMIC_RELAXED);
     Finding *finding = finding_new(lane ? FINDING_WARP_SYNC : FINDING_UNINITIALIZED, SEVERITY_ERROR,
                                    MARK_SYMBOL " %s, and %s", source->launch.kernel,
                                    deed_text(read).text, consequence);
@@ -156,7 +158,7 @@ static const char *const use_texts[] = {
 void origin_report_use(Origin origin, UndefinedUse use, const Place *place,
                        const LaunchInfo *launch, u64 count) {
     // All the uses inside one call from the kernel, to a sort say, are one finding.
-    const Source *source = source_of(origin);
+    Source *source = source_of(origin);
     const Place *outermost = place;
     while (outermost && outermost->caller) outermost = outermost->caller;
     u64 key = hash_place(hash_mix(FINDING_UNINITIALIZED, source ? source->key : 0), outermost);
@@ -175,7 +177,7 @@ void origin_report_use(Origin origin, UndefinedUse use, const Place *place,
 }
 
 void origin_report_host_use(Origin origin, Occasion occasion, const char *what, u64 count) {
-    const Source *source = source_of(origin);
+    Source *source = source_of(origin);
     u64 key = hash_occasion(hash_mix(FINDING_UNINITIALIZED, source ? source->key : 0), occasion);
     if (finding_repeat(key, count)) return;
 
@@ -191,8 +193,19 @@ void origin_report_host_use(Origin origin, Occasion occasion, const char *what, 
     finding_send(finding, key, count);
 }
 
+void origin_report_unused(Origin origin) {
+    Source *source = source_of(origin);
+    if (!source || __atomic_load_n(&source->reported, __ATOMIC_RELAXED)) return;
+    u64 key = hash_mix(FINDING_UNINITIALIZED, source->key);
+    if (finding_repeat(key, 1)) return;
+    Finding *finding = begin_report(source, "stores a result computed from it");
+    finding_at_launch(finding, &source->launch);
+    explain(finding, source);
+    finding_send(finding, key, 1);
+}
+
 bool origin_add_first_read(Finding *finding, Origin origin) {
-    const Source *source = source_of(origin);
+    Source *source = source_of(origin);
     if (!source) return false;
     finding_at_device(finding, "read", source->read.place,
                       MARK_SYMBOL " read the undefined value here, in %s, and passed it on",

@@ -49,6 +49,8 @@ void origin_report_use(Origin origin, UndefinedUse use, const Place *place,
 
 // Reports that a copy or a library call on the host consumed `count` bytes with this origin.
 void origin_report_host_use(Origin origin, Occasion occasion, const char *what, u64 count);
+// Reports a computed value that was stored and never used, unless its origin has a finding.
+void origin_report_unused(Origin origin);
 // Adds the first read behind an origin as a further location, with its cause. False if it has none.
 bool origin_add_first_read(Finding *finding, Origin origin);
 

@@ -131,3 +131,13 @@ void unwritten_check_operand(const Allocation *allocation, const Extents *bytes,
         return;
     }
 }
+
+void unwritten_check_discard(const Allocation *allocation) {
+    if (allocation->all_defined || !allocation->defined_detail) return;
+    History history = history_of(allocation);
+    if (history.excused || history.stored.end != allocation->size ||
+        !history_filled_elements_for_bytes(&history, allocation->size, 0))
+        return;
+    u64 offset = defined_find_computed(allocation, history.filled.end, allocation->size);
+    if (offset == history.filled.end) origin_report_unused(origin_at(allocation, offset));
+}

@@ -9,3 +9,6 @@ void unwritten_check_download(const Allocation *allocation, const Extents *bytes
 // For an operand of a library call, of which every byte is used.
 void unwritten_check_operand(const Allocation *allocation, const Extents *bytes, Occasion occasion,
                              const char *operand);
+// At the end of its life. Results that nothing used are harmless, and padding is full of them. But
+// if a fill took elements for bytes, and a kernel computed on all the rest, that is the bug.
+void unwritten_check_discard(const Allocation *allocation);

@@ -24,7 +24,7 @@ void reference_from(Reference *reference, Warp *warp, const Insn *insn, const Si
 typedef struct Survey {
     u32 lanes;
     i64 offsets[WARP_SIZE]; // from the object's start
-    bool dead, read_only, dynamic;
+    bool dead, read_only, dynamic, foreign;
 } Survey;
 
 static void survey_global(const Reference *reference, u32 rest, Target *target, Survey *survey) {
@@ -164,7 +164,8 @@ static COLD void report(Warp *warp, const Reference *reference, Touch touch, con
                         .variable = target->variable,
                         .object_size = target->size,
                         .dynamic_shared = survey->dynamic,
-                        .dead = survey->dead};
+                        .dead = survey->dead,
+                        .foreign = survey->foreign};
     FOR_EACH_LANE (lane, lanes)
         access.addresses[lane] = target->storage == STORAGE_GLOBAL ? reference->addresses[lane]
                                                                    : (u64)survey->offsets[lane];
@@ -180,7 +181,7 @@ bool target_next(Warp *warp, const Reference *reference, Touch touch, u32 *rest,
     bool stores = touch == TOUCH_WRITE || touch == TOUCH_ATOMIC;
     while (*rest) {
         Survey survey;
-        survey.lanes = survey.dead = survey.read_only = survey.dynamic = 0;
+        survey.lanes = survey.dead = survey.read_only = survey.dynamic = survey.foreign = 0;
         target->allocation = NULL;
         target->variable = NULL;
         target->start = target->size = target->base = target->lanes = 0;
@@ -192,8 +193,11 @@ bool target_next(Warp *warp, const Reference *reference, Touch touch, u32 *rest,
         else
             survey_global(reference, *rest, target, &survey);
         *rest &= ~survey.lanes;
+        if (target->allocation && !launch_reaches(warp->run->launch, target->allocation))
+            survey.foreign = true;
 
-        bool usable = !survey.dead && !(stores && survey.read_only) && target->size >= site->size;
+        bool usable = !survey.dead && !survey.foreign && !(stores && survey.read_only) &&
+                      target->size >= site->size;
         FOR_EACH_LANE (lane, usable ? survey.lanes : 0) {
             u64 offset = (u64)survey.offsets[lane];
             if (offset > target->size - site->size ||

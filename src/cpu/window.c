@@ -24,7 +24,8 @@ bool allocation_needs_exact(const Run *run, const Allocation *allocation) {
 }
 
 void worker_note_store(Worker *worker, Allocation *allocation) {
-    if (allocation->kind != MEMORY_HEAP) map_put(&worker->stored, (uintptr_t)allocation, allocation);
+    if (allocation->kind != MEMORY_HEAP)
+        map_put(&worker->stored, (uintptr_t)allocation, allocation);
 }
 
 static void flush(const Run *run, Worker *worker, SiteState *state) {
@@ -51,6 +52,7 @@ bool window_open(Warp *warp, const Site *site, Touch touch, u64 operand) {
     // Heap blocks may be freed while the launch runs.
     if (!allocation || allocation->kind == MEMORY_HEAP || address % site->size ||
         !memory_holds(allocation, address, site->size) ||
+        !launch_reaches(run->launch, allocation) ||
         (touch != TOUCH_READ && allocation->kind == MEMORY_CONSTANT))
         return false;
     if (state->allocation)

@@ -12,6 +12,7 @@ typedef struct Launch {
     u32 cluster[3];   // 1, 1, 1 without clusters
     bool cooperative;
     int device;
+    u32 peers; // a bit for each other device whose memory it may reach
     u32 multiprocessors;
     u32 resident_blocks;  // how many the whole device holds at once
     u64 heap_limit;       // cudaLimitMallocHeapSize
@@ -19,6 +20,12 @@ typedef struct Launch {
     bool others_pending;  // the program has other streams, whose work it might wait for
     Footprint *footprint; // or NULL
 } Launch;
+
+// A pool has its own rules of access, which are not checked.
+static inline bool launch_reaches(const Launch *launch, const Allocation *allocation) {
+    return allocation->device == launch->device || allocation->kind != MEMORY_DEVICE ||
+           allocation->api_owner || launch->peers >> allocation->device & 1;
+}
 
 typedef enum LaunchResult {
     LAUNCH_DONE,        // bad accesses are reported and skipped, so they too end here

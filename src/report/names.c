@@ -150,12 +150,15 @@ static Span statement_at(const Frame *frame) {
     start = after_spaces(start);
     Span keyword = path_at(start);
     const char *open = after_spaces(start + keyword.length), *end = NULL;
-    if (frame->column && *open == '(' && (span_is(keyword, "if") || span_is(keyword, "while")))
+    if (frame->column && *open == '(' &&
+        (span_is(keyword, "if") || span_is(keyword, "while") || span_is(keyword, "for"))) {
+        // nvcc gives a body on the same line the column of the keyword.
         end = after_brackets(open);
-    else if (ends_with(frame->file, ".py"))
-        end = next_at_top(start, "#\n");
-    else
-        end = next_at_top(start, ";{");
+        const char *body = after_inert(after_spaces(end));
+        if (body < line + length) end = MIN(next_at_top(body + (*body == '{'), ";"), line + length);
+    } else {
+        end = next_at_top(start, ends_with(frame->file, ".py") ? "#\n" : ";{");
+    }
     if (!frame->column || (*end && strchr(")]}", *end)))
         start = line, end = MAX(end, line + length);
     return (Span){start, (size_t)(end - start)};

@@ -4,14 +4,12 @@
 
 EXPORT Status cudaGetLastError(void) {
     PLAIN_CALL();
-    Status status = call_last_error(true);
-    return status ? status : device_at(device_current_index())->failure;
+    return call_last_error(true);
 }
 
 EXPORT Status cudaPeekAtLastError(void) {
     PLAIN_CALL();
-    Status status = call_last_error(false);
-    return status ? status : device_at(device_current_index())->failure;
+    return call_last_error(false);
 }
 
 EXPORT const char *cudaGetErrorName(Status status) {

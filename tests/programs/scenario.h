@@ -3,15 +3,16 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <vector>
 
 struct Scenario {
     const char *name;
     void (*run)(bool fixed);
     Scenario *next;
-    static inline Scenario *first;
+    static inline Scenario *list;
 
-    Scenario(const char *name, void (*run)(bool)) : name(name), run(run), next(first) {
-        first = this;
+    Scenario(const char *name, void (*run)(bool)) : name(name), run(run), next(list) {
+        list = this;
     }
 };
 
@@ -32,13 +33,43 @@ struct Scenario {
         }                                                                                          \
     } while (0)
 
+template <class T = int> T *unwritten(size_t count) {
+    T *device;
+    CHECK(cudaMalloc(&device, count * sizeof(T)) == cudaSuccess);
+    return device;
+}
+
+template <class T> T *uploaded(const std::vector<T> &values) {
+    T *device = unwritten<T>(values.size());
+    cudaMemcpy(device, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice);
+    return device;
+}
+
+template <class T = int> T *filled(size_t count, T value = T()) {
+    return uploaded(std::vector<T>(count, value));
+}
+
+template <class T = int> T *counting(size_t count) {
+    std::vector<T> values(count);
+    for (size_t i = 0; i < count; i++) values[i] = T(i);
+    return uploaded(values);
+}
+
+template <class T> std::vector<T> downloaded(const T *device, size_t count) {
+    std::vector<T> values(count);
+    cudaMemcpy(values.data(), device, count * sizeof(T), cudaMemcpyDeviceToHost);
+    return values;
+}
+
+template <class T> T first(const T *device) { return downloaded(device, 1)[0]; }
+
 int main(int argc, char **argv) {
-    for (Scenario *scenario = Scenario::first; scenario && argc > 1; scenario = scenario->next) {
+    for (Scenario *scenario = Scenario::list; scenario && argc > 1; scenario = scenario->next) {
         if (strcmp(scenario->name, argv[1]) != 0) continue;
         scenario->run(argc > 2 && strcmp(argv[2], "fixed") == 0);
         return 0;
     }
-    for (Scenario *scenario = Scenario::first; scenario; scenario = scenario->next)
+    for (Scenario *scenario = Scenario::list; scenario; scenario = scenario->next)
         puts(scenario->name);
     return 2;
 }

@@ -135,9 +135,9 @@ static void copies() {
     MISUSE(cudaMemcpy(d, host, 4, D2H));
     MISUSE(cudaMemcpy(d, host, 4, D2D));
     MISUSE(cudaMemcpy(host, d, 4, D2D));
-    MISUSE(cudaMemcpy(d, host, 4, H2H));
-    MISUSE(cudaMemcpy(d, d2, 4, H2D));
-    MISUSE(cudaMemcpy(d, d2, 4, D2H));
+    FINE(cudaMemcpy(d, host, 4, H2H));
+    FINE(cudaMemcpy(d, d2, 4, H2D));
+    FINE(cudaMemcpy(d, d2, 4, D2H));
     MISUSE(cudaMemcpy(host, host + 8, 4, H2D));
     MISUSE(cudaMemcpy(host, host + 8, 4, D2H));
     FINE(cudaMemcpy(d, pinned, 4, D2D));
@@ -150,7 +150,7 @@ static void copies() {
     FINE(cudaMemset(pinned, 0, 4));
     MISUSE(cudaMemcpy2D(d, 8, host, 16, 16, 2, H2D));
     MISUSE(cudaMemcpy2D(d, 16, host, 8, 16, 2, H2D));
-    FINE(cudaMemcpy2D(d, 8, host, 8, 16, 1, H2D));
+    MISUSE(cudaMemcpy2D(d, 8, host, 8, 16, 1, H2D));
     MISUSE(cudaMemcpy2D(d, 512, host, 16, 16, 3, H2D));
     MISUSE(cudaMemset2D(d, 8, 0, 16, 2));
     MISUSE(cudaMemcpyToSymbol(host, host, 4));

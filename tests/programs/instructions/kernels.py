@@ -131,7 +131,9 @@ def tile_kernel(form):
     else:
         stride = 128  # the first half of the tile
         stores = ["mad.lo.u32 here, thread, 128, start;"]
-        stores += [f"ld.shared.b64 x0, [here+{i}]; st.global.b64 [at+{i}], x0;" for i in range(0, 128, 8)]
+        stores += [
+            f"ld.shared.b64 x0, [here+{i}]; st.global.b64 [at+{i}], x0;" for i in range(0, 128, 8)
+        ]
 
     def registers(match):
         return "{" + ", ".join(f"{match[1]}{i}" for i in range(int(match[2]))) + "}"

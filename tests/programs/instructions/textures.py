@@ -98,7 +98,9 @@ def operands(extent, normalized, cube, surface):
         if cube:
             point = [coordinate(source, lane, 2) - 1 for _ in range(3)]
         scale = 2 ** (source.below(6) - 4)
-        gradients = [(source.bits(16) / 2**15 - 1) * scale * (lane % 4 < 3 or i == 0) for i in range(6)]
+        gradients = [
+            (source.bits(16) / 2**15 - 1) * scale * (lane % 4 < 3 or i == 0) for i in range(6)
+        ]
         k, j, i = places[lane] if surface else source.choice(places)
         lod = coordinate(source, lane // 4, 3) if lane % 16 else 0
         rows.append(struct.pack("<4f4i6f8x", *point, lod, i, j, k, k, *gradients))

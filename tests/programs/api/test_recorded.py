@@ -1,0 +1,44 @@
+"""The API answers as it did on an H100, and only misuse is reported."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import PROGRAMS, build, warpgrind
+
+HERE = Path(__file__).parent
+# The card's PCI identity, and features that warpgrind lacks and so does not announce.
+ABSENT = [33, 34, 96, 102, 103, 107, 110, 112, 114, *range(116, 120), *range(121, 127), 128, 129]
+ABSENT += [*range(139, 143), 144, 145]
+ABSENT_FIELDS = [568, 572, 708, 716, *range(724, 748, 4), 752, 772, 776]
+
+
+def test_error_codes_and_which_are_misuse():
+    source = HERE / "error_codes.cu"
+    run = warpgrind("--print-limit=1", build(source, "-arch=sm_90"))
+    assert run.stdout.splitlines() == (HERE / "error_codes.h100.txt").read_text().splitlines()
+    lines = source.read_text().splitlines()
+    misuses = {n for n, line in enumerate(lines, 1) if re.search(r"^[^#/].*MISUSE", line)}
+    named = [{place["line"] for place in finding["locations"]} for finding in run.findings]
+    assert [lines[n - 1] for n in sorted(misuses.difference(*named))] == []
+    messages = [finding["message"] for finding in run.findings]
+    assert [text for text, at in zip(messages, named, strict=True) if not at & misuses] == []
+
+
+def test_attributes():
+    run = warpgrind(build(HERE / "attributes.cu"))
+    recorded = (HERE / "attributes.h100.txt").read_text().splitlines()
+    pairs = zip(run.stdout.splitlines(), recorded, strict=True)
+    different = {" ".join(ours.split()[:2]) for ours, theirs in pairs if ours != theirs}
+    assert different == {f"attribute {n}" for n in ABSENT} | {
+        f"property {n}" for n in ABSENT_FIELDS
+    }
+
+
+@pytest.mark.parametrize("part", ["contexts", "memory", "modules", "tensors", "blas", "random"])
+def test_driver_and_libraries(part):
+    folder = PROGRAMS / "driver"
+    run = warpgrind(build(folder / "recorded.cu", "-lcuda", "-lcublas", "-lcurand"), part)
+    recorded = (folder / f"recorded.{part}.txt").read_text().splitlines()
+    # cuBLAS prints complaints of its own, where warpgrind has findings.
+    assert run.stdout.splitlines() == [line for line in recorded if " ** On entry" not in line]
