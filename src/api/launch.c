@@ -1,6 +1,7 @@
 #include "api/launch.h"
 #include "api/capture.h"
 #include "api/launch_check.h"
+#include "api/nested.h"
 #include "base/filter.h"
 #include "base/settings.h"
 
@@ -49,7 +50,7 @@ static Status prepare(const void *function, void **arguments, void **extra, Work
     TRY(function_find(function, &work->launch.function));
     TRY(function_kernel(work->launch.function, &kernel));
     TRY(pack_arguments(kernel, arguments, extra, work));
-    return launch_check(work->launch.function, kernel, &work->launch.shape);
+    return launch_check(work->launch.function, kernel, &work->launch.shape, NULL);
 }
 
 static void excuse(Allocation *allocation, void *context) {
@@ -154,8 +155,10 @@ void launch_run(const Work *work, Queue *queue) {
     }
     const Function *function = work->launch.function;
     KernelLimits limits = launch_limits_on(function, kernel, device->index);
+    Requests requests = {0};
     Launch launch = {
         .kernel = kernel,
+        .requests = &requests,
         .info = launch_info(function, shape, work->occasion.stack),
         .params = work->data,
         .cooperative = shape->cooperative,
@@ -167,6 +170,7 @@ void launch_run(const Work *work, Queue *queue) {
         .filtered = filter_leaves_out(function->name),
         .others_pending = streams_were_created(),
     };
+    launch.info.place = work->occasion.place;
     for (int i = 0; i < 3; i++) launch.cluster[i] = MAX(shape->cluster[i], 1);
     if (settings()->perf && !launch.filtered) launch_note_occupancy(&launch.info, &limits);
     launch.footprint = order_begin_launch(queue, &launch.info);
@@ -174,4 +178,5 @@ void launch_run(const Work *work, Queue *queue) {
     if (result != LAUNCH_DONE) copy_excuse_launch(work->data, work->data_size);
     order_end(launch.footprint);
     device->failure = failure_of(result);
+    if (requests.count) nested_run(work, queue, &requests);
 }

@@ -11,6 +11,7 @@ typedef struct Attempt {
     const PtxFunction *code;
     KernelLimits limits;
     LaunchShape *shape;
+    const Place *place; // of a launch in a kernel
 } Attempt;
 
 typedef struct Text {
@@ -75,6 +76,7 @@ static Text show_sizes(const u32 sizes[3]) {
 
 static Finding *located(const Attempt *attempt, Finding *finding, u64 value, u64 limit) {
     LaunchInfo info = launch_info(attempt->function, attempt->shape, call_occasion().stack);
+    info.place = attempt->place;
     finding_at_launch(finding, &info);
     finding_number(finding, "value", value);
     finding_number(finding, "limit", limit);
@@ -302,12 +304,13 @@ static Status check_cooperative(const Attempt *attempt) {
     return refuse(finding, STATUS_COOPERATIVE_LAUNCH_TOO_LARGE);
 }
 
-Status launch_check(Function *function, const Kernel *kernel, LaunchShape *shape) {
+Status launch_check(Function *function, const Kernel *kernel, LaunchShape *shape,
+                    const Place *place) {
     static Status (*const checks[])(const Attempt *) = {
         check_empty,  check_block,     check_grid,    check_declared_block,
         check_shared, check_registers, check_cluster, check_cooperative};
     Attempt attempt = {function, kernel->function,
-                       launch_limits_on(function, kernel, device_current_index()), shape};
+                       launch_limits_on(function, kernel, device_current_index()), shape, place};
     for (size_t i = 0; i < COUNT_OF(checks); i++) TRY(checks[i](&attempt));
     return STATUS_OK;
 }

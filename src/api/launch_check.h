@@ -2,8 +2,9 @@
 #pragma once
 #include "api/launch.h"
 
-// Also gives the shape the cluster that the kernel requires.
-Status launch_check(Function *function, const Kernel *kernel, LaunchShape *shape);
+// Also gives the shape the cluster that the kernel requires. `place` is NULL on the host.
+Status launch_check(Function *function, const Kernel *kernel, LaunchShape *shape,
+                    const Place *place);
 
 LaunchInfo launch_info(const Function *function, const LaunchShape *shape, StackId stack);
 KernelLimits launch_limits_on(const Function *function, const Kernel *kernel, int device);

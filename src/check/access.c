@@ -2,6 +2,7 @@
 #include "check/access.h"
 
 #include "check/history.h"
+#include "check/pieces.h"
 #include "check/words.h"
 
 #include <string.h>
@@ -62,7 +63,8 @@ static Fault fault_of(const Diagnosis *found) {
     return constant && stores ? FAULT_READ_ONLY : FAULT_ALIGNMENT;
 }
 
-static Diagnosis diagnose(const BadAccess *access) {
+// `piece` is room for a stand-in for the allocation.
+static Diagnosis diagnose(const BadAccess *access, Allocation *piece) {
     u32 lane = (u32)__builtin_ctz(access->lanes);
     Diagnosis found = {.access = access,
                        .variable = access->variable,
@@ -72,6 +74,12 @@ static Diagnosis diagnose(const BadAccess *access) {
                        .element_size = access->element_size ? access->element_size : access->size};
     u64 base = 0;
     if (access->storage == STORAGE_GLOBAL && (found.allocation = memory_near(found.address))) {
+        u64 offset = found.address - found.allocation->base;
+        if (found.allocation->live && offset < found.allocation->size &&
+            !pieces_allow(found.allocation, offset, access->size)) {
+            *piece = pieces_nearest(found.allocation, offset);
+            found.allocation = piece;
+        }
         base = found.allocation->base;
         found.object_size = found.allocation->size;
         found.variable = found.allocation->name;
@@ -82,7 +90,8 @@ static Diagnosis diagnose(const BadAccess *access) {
     while (++lane < 32 && access->lanes >> lane & 1) {
         i64 offset = (i64)(access->addresses[lane] - base);
         if ((offset < 0) != (found.offset < 0)) break;
-        if (found.allocation && memory_near(access->addresses[lane]) != found.allocation) break;
+        if (found.allocation && memory_near(access->addresses[lane]) != memory_near(found.address))
+            break;
         found.last_offset = offset;
         found.last_thread++;
     }
@@ -351,14 +360,15 @@ static void add_facts(Finding *finding, const Diagnosis *found) {
 }
 
 u64 access_report(const BadAccess *access) {
-    Diagnosis found = diagnose(access);
+    Allocation piece;
+    Diagnosis found = diagnose(access, &piece);
     u64 count = (u64)__builtin_popcount(access->lanes);
     u64 key = hash_place(hash_mix(kind_of_fault[found.fault], found.fault), access->place);
     key = hash_mix(key, (uintptr_t)found.variable);
     if (found.allocation) key = hash_occasion(key, found.allocation->allocated);
     // The store is skipped, and what it should have written is not worth a second finding.
     if (found.allocation && found.allocation->live && access->touch == TOUCH_WRITE)
-        history_excuse(found.allocation);
+        history_excuse(memory_near(found.address));
     if (finding_repeat(key, count)) return key;
 
     Finding *finding = describe(&found);

@@ -2,6 +2,7 @@
 
 #include "base/settings.h"
 #include "check/operation.h"
+#include "check/pieces.h"
 #include "check/traffic.h"
 #include "check/unwritten.h"
 #include "check/words.h"
@@ -79,6 +80,7 @@ static Allocation *find_freeable(u64 address, u32 kinds, Occasion occasion) {
 static void release(Allocation *allocation, Occasion occasion) {
     if (settings()->perf) traffic_close(allocation);
     unwritten_check_discard(allocation);
+    pieces_forget(allocation);
     order_forget(allocation);
     memory_free(allocation, occasion);
 }

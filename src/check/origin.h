@@ -17,6 +17,7 @@ typedef struct LaunchInfo {
     StackId stack;
     u32 grid[3], block[3];
     u32 dynamic_shared;
+    const Place *place; // of a launch in a kernel, else NULL
 } LaunchInfo;
 
 // The first read of memory that was never written.

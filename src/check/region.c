@@ -1,5 +1,6 @@
 #include "check/region.h"
 
+#include "check/pieces.h"
 #include "check/words.h"
 
 // From the first byte to the end of the last row; saturates.
@@ -104,6 +105,12 @@ bool region_resolve(Region *region, Occasion occasion) {
     if (allocation && allocation->kind == MEMORY_REGISTERED && !region->needs_device &&
         address - allocation->base >= allocation->size)
         allocation = NULL;
+    Allocation piece;
+    if (allocation && memory_holds(allocation, address, span) &&
+        !pieces_allow(allocation, address - allocation->base, span)) {
+        piece = pieces_nearest(allocation, address - allocation->base);
+        allocation = &piece;
+    }
     region->allocation = allocation;
     if (allocation ? memory_holds(allocation, address, span)
                    : !region->needs_device && memory_range_is_host(address, span)) {
@@ -117,6 +124,7 @@ bool region_resolve(Region *region, Occasion occasion) {
                      : allocation->live ? describe_bounds(region, occasion)
                                         : describe_freed(region, occasion),
                      key, 1);
+    region->allocation = NULL;
     return false;
 }
 

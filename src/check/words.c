@@ -109,8 +109,11 @@ static Phrase shape_text(const u32 shape[3]) {
 
 void finding_at_launch(Finding *finding, const LaunchInfo *launch) {
     Phrase shared = launch->dynamic_shared ? phrase(", %u", launch->dynamic_shared) : (Phrase){""};
-    finding_at_host(finding, "launch", launch->stack, "launched here as <<<%s, %s%s>>>",
-                    shape_text(launch->grid).text, shape_text(launch->block).text, shared.text);
+    Phrase label = phrase("launched here as <<<%s, %s%s>>>", shape_text(launch->grid).text,
+                          shape_text(launch->block).text, shared.text);
+    if (launch->place) finding_at_device(finding, "launch", launch->place, "%s", label.text);
+    finding_at_host(finding, "launch", launch->stack, "%s",
+                    launch->place ? "the outermost grid was launched here" : label.text);
 }
 
 u64 hash_place(u64 hash, const Place *place) {

@@ -35,6 +35,7 @@ bool run_prepare(Error *error) {
         library = xformat("%s/%s", link, file_name(place));
     }
     prepend("LD_PRELOAD", library);
+    setenv("NVTX_INJECTION64_PATH", library, 0);
     prepend("ASAN_OPTIONS",
             "verify_asan_link_order=0"); // AddressSanitizer wants to be loaded first
     return true;

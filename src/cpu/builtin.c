@@ -1,8 +1,9 @@
 // Threads that fail an assertion or trap exit, and the rest go on, so that their faults show too.
 #include "cpu/builtin.h"
 
-#include "check/lifetime.h"
 #include "check/words.h"
+#include "cpu/heap.h"
+#include "cpu/nested.h"
 #include "cpu/print.h"
 #include "cpu/taint.h"
 #include "cpu/warp.h"
@@ -11,15 +12,7 @@
 
 enum { MOST_PRINTED_ASSERTS = 1024 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static VEC(Allocation *) freed;
-static u64 freed_bytes;
 static u32 failed_asserts;
-
-static u64 argument(const Warp *warp, const Insn *insn, u32 word, u32 lane) {
-    const Operand *in = sources_of(insn) + word;
-    return (u64)lanes_source(&warp->lanes, in[1])[lane] << 32 | lanes_source(&warp->lanes, in[0])[lane];
-}
 
 static const Insn *fail(Warp *warp, const Insn *insn, FindingKind kind, Phrase what,
                         const char *help) {
@@ -29,12 +22,15 @@ static const Insn *fail(Warp *warp, const Insn *insn, FindingKind kind, Phrase w
     u64 key = hash_place(hash_mix(kind, insn->op), place);
     run_fail(warp->run, insn->op == OP_BUILTIN ? LAUNCH_ASSERTED : LAUNCH_TRAPPED, false);
     if (warp->run->checks && !finding_repeat(key, count_bits(lanes))) {
-        Finding *finding = finding_new(kind, SEVERITY_ERROR, MARK_SYMBOL " %s", launch->kernel, what.text);
-        finding_at_device(finding, "call", place, "in thread %s of block %s",
-                          words_index(warp->index * WARP_SIZE + lowest_bit(lanes), launch->block).text,
-                          words_index(warp->block->index, launch->grid).text);
+        Finding *finding =
+            finding_new(kind, SEVERITY_ERROR, MARK_SYMBOL " %s", launch->kernel, what.text);
+        finding_at_device(
+            finding, "call", place, "in thread %s of block %s",
+            words_index(warp->index * WARP_SIZE + lowest_bit(lanes), launch->block).text,
+            words_index(warp->block->index, launch->grid).text);
         finding_at_launch(finding, launch);
-        finding_help(finding, "%s. On a GPU this ends the launch, and every later call fails", help);
+        finding_help(finding, "%s. On a GPU this ends the launch, and every later call fails",
+                     help);
         finding_send(finding, key, count_bits(lanes));
     }
     warp->block->team.muted = true;
@@ -62,11 +58,12 @@ static const Insn *fail_assertion(Warp *warp, const Insn *insn) {
     u32 first = lowest_bit(warp->lanes.active);
     char *texts[3];
     for (u32 i = 0; i < COUNT_OF(texts); i++)
-        texts[i] = print_read_text(warp, insn->detail, first, argument(warp, insn, i * 2 + i / 2, first));
+        texts[i] = print_read_text(warp, insn->detail, first,
+                                   source_wide(warp, insn, i * 2 + i / 2, first));
     FOR_EACH_LANE (lane, warp->lanes.active) {
         if (__atomic_fetch_add(&failed_asserts, 1, __ATOMIC_RELAXED) >= MOST_PRINTED_ASSERTS) break;
         fprintf(stderr, "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n",
-                texts[1], (u32)argument(warp, insn, 4, lane), texts[2],
+                texts[1], (u32)source_wide(warp, insn, 4, lane), texts[2],
                 axis_of(warp, BANK_BLOCK, 0, lane), axis_of(warp, BANK_BLOCK, 1, lane),
                 axis_of(warp, BANK_BLOCK, 2, lane), axis_of(warp, BANK_WARP, 0, lane),
                 axis_of(warp, BANK_WARP, 1, lane), axis_of(warp, BANK_WARP, 2, lane), texts[0]);
@@ -76,40 +73,22 @@ static const Insn *fail_assertion(Warp *warp, const Insn *insn) {
     return fail(warp, insn, FINDING_ASSERT, what, "find where the value that it tests comes from");
 }
 
-static u64 allocate(Warp *warp, const Insn *insn, u64 size) {
-    const Launch *launch = warp->run->launch;
-    Occasion occasion = {"malloc", launch->info.stack, warp_place(warp, insn)};
-    pthread_mutex_lock(&lock);
-    u64 used = memory_in_use(MEMORY_HEAP, launch->device) - freed_bytes;
-    Allocation *allocation = size <= launch->heap_limit && used <= launch->heap_limit - size
-                                 ? memory_allocate(MEMORY_HEAP, launch->device, size, NULL, occasion)
-                                 : NULL;
-    pthread_mutex_unlock(&lock);
-    return allocation ? allocation->base : 0;
-}
-
-static void release(Warp *warp, const Insn *insn, u64 address) {
-    Occasion occasion = {"free", warp->run->launch->info.stack, warp_place(warp, insn)};
-    Allocation *allocation = address ? lifetime_free_in_kernel(address, occasion) : NULL;
-    if (!allocation) return;
-    pthread_mutex_lock(&lock);
-    VEC_PUSH(&freed, allocation);
-    freed_bytes += allocation->size;
-    pthread_mutex_unlock(&lock);
-}
-
 static const Insn *run_builtin(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
-    for (u32 i = 0; i < insn->source_count; i++) taint_use(warp, insn, sources_of(insn)[i], USE_ADDRESS);
+    for (u32 i = 0; i < insn->source_count; i++)
+        taint_use(warp, insn, sources_of(insn)[i], USE_ADDRESS);
     if (insn->mode == BUILTIN_ASSERT) return fail_assertion(warp, insn);
     FOR_EACH_LANE (lane, lanes->active) {
-        u64 first = argument(warp, insn, 0, lane), result = 0;
-        if (insn->mode == BUILTIN_PRINTF)
-            result = (u32)print_formatted(warp, insn->detail, lane, first, argument(warp, insn, 2, lane));
+        u64 first = insn->mode < NESTED_PREPARE ? source_wide(warp, insn, 0, lane) : 0, result = 0;
+        if (insn->mode >= NESTED_PREPARE)
+            result = nested_call(warp, insn, lane);
+        else if (insn->mode == BUILTIN_PRINTF)
+            result = (u32)print_formatted(warp, insn->detail, lane, first,
+                                          source_wide(warp, insn, 2, lane));
         else if (insn->mode == BUILTIN_MALLOC)
-            result = allocate(warp, insn, first);
+            result = heap_allocate(warp, insn, first);
         else
-            release(warp, insn, first);
+            heap_free(warp, insn, first);
         for (u32 i = 0; i < insn->result_count; i++)
             lanes_result(lanes, insn->arg[i])[lane] = (u32)(result >> i * 32);
     }
@@ -119,9 +98,9 @@ static const Insn *run_builtin(Lanes *lanes, const Insn *insn) {
 
 void builtin_end_launch(void) {
     print_flush();
-    VEC_EACH (allocation, &freed) lifetime_release(*allocation);
-    VEC_FREE(&freed);
-    freed_bytes = failed_asserts = 0;
+    nested_end_launch();
+    heap_end_launch();
+    failed_asserts = 0;
 }
 
 void builtin_handlers(Handler *table) {

@@ -12,7 +12,7 @@ typedef struct Party {
     u32 lanes;
     const Insn *insn;
     Slot in[MOST_SOURCES];
-    Taint data;    // of the first source
+    Taint data; // of the first source
     Slot out;
     u32 truth;
     Taint result;
@@ -30,7 +30,8 @@ static void gather(Warp *warp, const Insn *insn, Party *party) {
             FOR_EACH_LANE (lane, lanes)
                 party->in[i][lane] = lanes_predicate(&warp->lanes, source) >> lane & 1;
         else
-            FOR_EACH_LANE (lane, lanes) party->in[i][lane] = lanes_source(&warp->lanes, source)[lane];
+            FOR_EACH_LANE (lane, lanes)
+                party->in[i][lane] = lanes_source(&warp->lanes, source)[lane];
         if (!warp->tainted) continue;
         if (i && insn->op == OP_SHUFFLE) {
             taint_report(warp, insn, source, USE_SYNC);
@@ -67,8 +68,8 @@ static u32 shuffle_source(ShuffleKind kind, u32 lane, u32 b, u32 c, bool *valid)
 static void shuffle(Warp *warp, Party *party) {
     FOR_EACH_LANE (lane, party->lanes) {
         bool valid;
-        u32 from = shuffle_source(party->insn->mode, lane, party->in[1][lane], party->in[2][lane],
-                                  &valid);
+        u32 from =
+            shuffle_source(party->insn->mode, lane, party->in[1][lane], party->in[2][lane], &valid);
         party->truth |= (u32)valid << lane;
         if (party->lanes >> from & 1) {
             party->out[lane] = party->in[0][from];
@@ -77,10 +78,11 @@ static void shuffle(Warp *warp, Party *party) {
             continue;
         }
         party->out[lane] = 0;
+        // Unlike padding, such a value is a fault wherever the host sees it.
         FirstRead read = {.storage = STORAGE_LANE, .offset = from, .object_size = party->lanes};
         if (warp_checks(warp, CHECK_SYNC) && !warp->block->team.muted)
             set_undefined(party, lane, UINT32_MAX,
-                          taint_origin(warp, party->insn->place, lane, read));
+                          taint_origin(warp, party->insn->place, lane, read) | ORIGIN_COMPUTED);
     }
 }
 
@@ -99,7 +101,9 @@ static void vote(Party *party) {
     switch ((VoteKind)party->insn->mode) {
     case VOTE_ALL: give_all(party, yes == party->lanes, unsure && !not_all); break;
     case VOTE_ANY: give_all(party, yes != 0, unsure && !some); break;
-    case VOTE_SAME: give_all(party, !yes || yes == party->lanes, unsure && !(some && not_all)); break;
+    case VOTE_SAME:
+        give_all(party, !yes || yes == party->lanes, unsure && !(some && not_all));
+        break;
     case VOTE_BALLOT: give_all(party, yes, unsure); break;
     }
     party->truth = party->out[lowest_bit(party->lanes)] ? ALL_LANES : 0;
@@ -225,7 +229,8 @@ static u32 find_party(Warp *warp, const Group *first, u32 lane, u32 *mask) {
         if (group->state != GROUP_AT_COLLECTIVE || group->pc->op != first->pc->op ||
             group->pc->mode != first->pc->mode)
             continue;
-        if (group->pc->op == OP_MEET && (group->pc != first->pc || group->context != first->context))
+        if (group->pc->op == OP_MEET &&
+            (group->pc != first->pc || group->context != first->context))
             continue;
         lanes |= lanes_with_mask(warp, masks_of(warp, group), group->lanes, *mask);
     }

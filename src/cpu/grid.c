@@ -90,6 +90,7 @@ static void return_tokens(Worker *worker, u32 kept) {
 
 static bool admit(Run *run, Worker *worker) {
     if (worker->live.count == worker->tokens && !take_token(worker)) return false;
+    if (run_abandoned(run)) return false;
     if (worker->next >= worker->end && !claim(run, worker)) return false;
     u64 index = run->seeded ? permuted(run, worker->next++) : worker->next++;
     VEC_PUSH(&worker->live, cluster_begin(run, worker, index));

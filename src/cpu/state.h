@@ -188,3 +188,9 @@ static inline const Place *warp_place(const Warp *warp, const Insn *insn) {
     return context_place(warp->context, insn->place);
 }
 static inline const Operand *sources_of(const Insn *insn) { return insn->arg + insn->result_count; }
+static inline u32 source_word(const Warp *warp, const Insn *insn, u32 word, u32 lane) {
+    return lanes_source(&warp->lanes, sources_of(insn)[word])[lane];
+}
+static inline u64 source_wide(const Warp *warp, const Insn *insn, u32 word, u32 lane) {
+    return (u64)source_word(warp, insn, word + 1, lane) << 32 | source_word(warp, insn, word, lane);
+}

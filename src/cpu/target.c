@@ -2,6 +2,7 @@
 #include "cpu/target.h"
 
 #include "check/access.h"
+#include "check/pieces.h"
 #include "cpu/taint.h"
 
 // An offset this close to the top of its bits is a small negative one from the next tag.
@@ -201,7 +202,8 @@ bool target_next(Warp *warp, const Reference *reference, Touch touch, u32 *rest,
         FOR_EACH_LANE (lane, usable ? survey.lanes : 0) {
             u64 offset = (u64)survey.offsets[lane];
             if (offset > target->size - site->size ||
-                reference->addresses[lane] & (site->size - 1U))
+                reference->addresses[lane] & (site->size - 1U) ||
+                (target->allocation && !pieces_allow(target->allocation, offset, site->size)))
                 continue;
             target->lanes |= 1U << lane;
             target->base = offset >> 32 << 32;

@@ -185,21 +185,25 @@ const Insn *warp_exit(Warp *warp, const Insn *insn) {
     return insn;
 }
 
-const Insn *warp_refuse(Warp *warp, const Insn *insn, const char *what) {
+void warp_report_unsupported(Warp *warp, const Insn *insn, const char *what) {
     const LaunchInfo *launch = &warp->run->launch->info;
     const Place *place = warp_place(warp, insn);
     u64 key = hash_place(hash_bytes(what, strlen(what)), place);
     run_fail(warp->run, LAUNCH_UNSUPPORTED, true);
     if (!finding_repeat(key, 1)) {
-        Finding *finding = finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
-                                       MARK_SYMBOL " uses %s, which warpgrind cannot run",
-                                       launch->kernel, what);
+        Finding *finding =
+            finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
+                        MARK_SYMBOL " uses %s, which warpgrind cannot run", launch->kernel, what);
         finding_at_device(finding, "use", place, "the launch was abandoned here");
         finding_at_launch(finding, launch);
         finding_note(finding, "its results are missing, and the rest of it is unchecked");
         finding_send(finding, key, 1);
     }
     warp->block->team.muted = true;
+}
+
+const Insn *warp_refuse(Warp *warp, const Insn *insn, const char *what) {
+    warp_report_unsupported(warp, insn, what);
     return warp_exit(warp, insn);
 }
 

@@ -42,11 +42,12 @@ static inline const Insn *warp_suspend(Warp *warp, const Insn *pc, GroupState st
     return pc;
 }
 
-const Insn *warp_yield(Warp *warp, const Insn *pc); // when the fuel has run out
+const Insn *warp_yield(Warp *warp, const Insn *pc);  // when the fuel has run out
 const Insn *warp_exit(Warp *warp, const Insn *insn); // of the running lanes
 // They have read from a flag; `hash` covers where and what.
 void warp_poll(Warp *warp, u64 hash);
 void warp_doze(Warp *warp);
 
 // Ends the launch as unchecked. `what` is the object of "cannot run".
-const Insn *warp_refuse(Warp *warp, const Insn *insn, const char *what);
+void warp_report_unsupported(Warp *warp, const Insn *insn, const char *what);
+const Insn *warp_refuse(Warp *warp, const Insn *insn, const char *what); // and the lanes exit

@@ -1,6 +1,8 @@
 // A window lies within one value of an address's high word, and is short enough for 32-bit offsets.
 #include "cpu/window.h"
 
+#include "check/pieces.h"
+
 #include <string.h>
 
 enum { WINDOW_BYTES = 1 << 30 };
@@ -53,6 +55,7 @@ bool window_open(Warp *warp, const Site *site, Touch touch, u64 operand) {
     if (!allocation || allocation->kind == MEMORY_HEAP || address % site->size ||
         !memory_holds(allocation, address, site->size) ||
         !launch_reaches(run->launch, allocation) ||
+        !pieces_allow(allocation, address - allocation->base, site->size) ||
         (touch != TOUCH_READ && allocation->kind == MEMORY_CONSTANT))
         return false;
     if (state->allocation)
@@ -61,8 +64,9 @@ bool window_open(Warp *warp, const Site *site, Touch touch, u64 operand) {
         VEC_PUSH(&worker->used_sites, site->number);
 
     u64 offset = address - allocation->base;
-    u64 back = MIN(MIN(offset, (u32)operand), WINDOW_BYTES) / site->size * site->size;
-    u64 ahead = MIN(allocation->size - site->size - offset, UINT32_MAX - (u32)operand);
+    Range room = pieces_room(allocation, offset);
+    u64 back = MIN(MIN(offset - room.begin, (u32)operand), WINDOW_BYTES) / site->size * site->size;
+    u64 ahead = MIN(room.end - site->size - offset, UINT32_MAX - (u32)operand);
     bool races = allocation_may_race(run, allocation) || (run->races && touch != TOUCH_READ);
     *state = (SiteState){.high = (u32)(operand >> 32),
                          .low = (u32)(operand - back),

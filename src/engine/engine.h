@@ -1,8 +1,33 @@
 // What the CUDA API asks of an engine.
 #pragma once
+#include "base/vec.h"
 #include "check/footprint.h"
 #include "check/origin.h"
 #include "module/module.h"
+
+typedef enum RequestKind {
+    REQUEST_LAUNCH,
+    REQUEST_COPY,
+    REQUEST_FILL,
+    REQUEST_RECORD,
+    REQUEST_WAIT,
+} RequestKind;
+
+// cudaStreamTailLaunch and cudaStreamFireAndForget. Any other number just names a stream.
+enum { STREAM_TAIL = 3, STREAM_FIRE_AND_FORGET = 4 };
+
+// Work that a kernel has queued, to be run once it has ended.
+typedef struct Request {
+    RequestKind kind;
+    u64 stream, event;
+    const Place *place;
+    const Kernel *kernel;
+    u32 grid[3], block[3], dynamic_shared;
+    u8 *params;         // the request's own
+    u64 to, from, size; // `from` is a fill's value
+} Request;
+
+typedef VEC(Request) Requests;
 
 // A launch that the API has found valid.
 typedef struct Launch {
@@ -19,6 +44,7 @@ typedef struct Launch {
     bool filtered;        // run it without reporting; its writes still define memory
     bool others_pending;  // the program has other streams, whose work it might wait for
     Footprint *footprint; // or NULL
+    Requests *requests;   // the engine appends to these
 } Launch;
 
 // A pool has its own rules of access, which are not checked.

@@ -75,22 +75,50 @@ static Insn *emit_words(Lower *lower, Op op, size_t result_count, Words *words) 
     return insn;
 }
 
+// A function that the engine provides, with its numbers of result and argument words.
+typedef struct Provided {
+    const char *name;
+    Builtin builtin;
+    u32 results, sources;
+} Provided;
+
+static const Provided *find_provided(const PtxFunction *callee) {
+    static const Provided all[] = {
+        {"vprintf", BUILTIN_PRINTF, 1, 4},
+        {"__assertfail", BUILTIN_ASSERT, 0, 9},
+        {"malloc", BUILTIN_MALLOC, 2, 2},
+        {"free", BUILTIN_FREE, 0, 2},
+        {"__cudaCDP2GetParameterBufferV2", NESTED_PREPARE, 2, 9},
+        {"__cudaCDP2LaunchDeviceV2", NESTED_LAUNCH, 1, 4},
+        {"__cudaCDP2StreamCreateWithFlags", NESTED_CREATE, 1, 3},
+        {"__cudaCDP2EventCreateWithFlags", NESTED_CREATE, 1, 3},
+        {"__cudaCDP2StreamDestroy", NESTED_DESTROY, 1, 2},
+        {"__cudaCDP2EventDestroy", NESTED_DESTROY, 1, 2},
+        {"__cudaCDP2EventRecord", NESTED_RECORD, 1, 4},
+        {"__cudaCDP2StreamWaitEvent", NESTED_WAIT, 1, 5},
+        {"__cudaCDP2MemcpyAsync", NESTED_COPY, 1, 9},
+        {"__cudaCDP2MemsetAsync", NESTED_FILL, 1, 7},
+        {"__cudaCDP2Malloc", NESTED_MALLOC, 1, 4},
+        {"__cudaCDP2Free", NESTED_FREE, 1, 2},
+        {"__cudaCDP2GetLastError", NESTED_GET_ERROR, 1, 0},
+        {"__cudaCDP2PeekAtLastError", NESTED_PEEK_ERROR, 1, 0},
+        {"__cudaCDP2GetDevice", NESTED_GET_DEVICE, 1, 2},
+    };
+    // The device runtime has bodies, which end in system calls; a program may define its own
+    // malloc.
+    for (const Provided *one = all; one < all + COUNT_OF(all); one++)
+        if (!strcmp(one->name, callee->name))
+            return !callee->has_body || one->builtin >= NESTED_PREPARE ? one : NULL;
+    return NULL;
+}
+
 static void emit_builtin(Lower *lower, const PtxFunction *callee, size_t results, Words *words) {
-    static const struct {
-        const char *name;
-        u32 results, sources;
-    } builtins[] = {[BUILTIN_PRINTF] = {"vprintf", 1, 4},
-                    [BUILTIN_ASSERT] = {"__assertfail", 0, 9},
-                    [BUILTIN_MALLOC] = {"malloc", 2, 2},
-                    [BUILTIN_FREE] = {"free", 0, 2}};
-    u32 i = 0;
-    while (i < COUNT_OF(builtins) && strcmp(builtins[i].name, callee->name) != 0) i++;
-    if (i == COUNT_OF(builtins) || results != builtins[i].results ||
-        words->count - results != builtins[i].sources)
+    const Provided *provided = find_provided(callee);
+    if (!provided || results != provided->results || words->count - results != provided->sources)
         lower_refuse_because(lower, "the device function", callee->name);
     Site *site = lower_site(lower, PTX_GENERIC, 1);
     Insn *insn = emit_words(lower, OP_BUILTIN, results, words);
-    insn->mode = i;
+    insn->mode = provided ? provided->builtin : 0;
     insn->detail = site;
 }
 
@@ -115,7 +143,7 @@ static void lower_call(Lower *lower) {
     }
     const PtxFunction *function =
         module_resolve_function(lower->program->kernel->module, callee->function);
-    if (function->has_body)
+    if (function->has_body && !find_provided(function))
         emit_words(lower, OP_CALL, results, &words)->detail = function;
     else
         emit_builtin(lower, function, results, &words);

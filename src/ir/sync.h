@@ -2,7 +2,26 @@
 #pragma once
 #include "ir/site.h"
 
-typedef enum Builtin { BUILTIN_PRINTF, BUILTIN_ASSERT, BUILTIN_MALLOC, BUILTIN_FREE } Builtin;
+typedef enum Builtin {
+    BUILTIN_PRINTF,
+    BUILTIN_ASSERT,
+    BUILTIN_MALLOC,
+    BUILTIN_FREE,
+    // The device runtime, for dynamic parallelism.
+    NESTED_PREPARE,
+    NESTED_LAUNCH,
+    NESTED_CREATE, // a stream or an event
+    NESTED_DESTROY,
+    NESTED_RECORD,
+    NESTED_WAIT,
+    NESTED_COPY,
+    NESTED_FILL,
+    NESTED_MALLOC,
+    NESTED_FREE,
+    NESTED_GET_ERROR,
+    NESTED_PEEK_ERROR,
+    NESTED_GET_DEVICE,
+} Builtin;
 
 typedef enum BarrierKind {
     BARRIER_SYNC,

@@ -51,6 +51,7 @@ typedef struct Allocation {
     // The check layer's own. They outlive the allocation, and carry the serial they belong to.
     struct History *history;
     struct Pending *pending;
+    struct Pieces *pieces; // NULL unless the program has announced a pool in it; ends with it
     // The memory layer's own.
     u64 *defined_bytes;      // a bit a byte, valid in mixed lines
     u8 *defined_detail;      // exact bits and origins, made on demand

@@ -96,8 +96,10 @@ BUG(host_waits_for_wrong_stream) {
 
 BUG(host_writes_beside_copy) {
     int *data = filled(32), *host = pinned();
-    cudaMemcpyAsync(data, host, 64, cudaMemcpyHostToDevice);
-    *(volatile int *)&host[fixed ? 16 : 15] = 1; // expect host_writes_beside_copy: stream-race
+    cudaMemcpyAsync(data, host, 64,
+                    cudaMemcpyDefault); // expect host_writes_beside_copy: stream-race
+    *(volatile int *)&host[fixed ? 16 : 15] = 1;
+    cudaDeviceSynchronize();
 }
 
 OK(system_call_beside_copy) {

@@ -73,7 +73,7 @@ __global__ void await(volatile int *flag, int setter) {
 BUG(flag_never_set) { await<<<2, 32>>>(filled(1), fixed ? 1 : 2); }
 
 // options: --device=t4
-// says: at once
+// says: 60 cannot start
 BUG(setter_not_resident) { await<<<100, 1024>>>(filled(1), fixed ? 39 : 99); }
 
 __global__ void two_locks(int *locks, int other) {
@@ -98,7 +98,7 @@ __global__ void counted(int threads) {
 BUG(count_too_high) { counted<<<1, 64>>>(fixed ? 64 : 96); }
 
 __global__ void count_up(unsigned *out, unsigned step) {
-    for (unsigned i = 0; i != 101; i += step) atomicAdd(out, i); // expect endless: deadlock
+    for (unsigned i = 0; i != 101; i += step) atomicAdd(out, i); // expect endless: incomplete
 }
 
 // options: --timeout=1

@@ -1,0 +1,25 @@
+// Pools that a program carves out of an allocation, and announces. Inside a pool only its live
+// pieces may be touched. Changes must not overlap a launch or a copy.
+#pragma once
+#include "memory/bits.h"
+#include "memory/memory.h"
+
+// Ranges are offsets in the allocation.
+void pieces_add_pool(Allocation *allocation, Range pool);
+// Frees the pieces of the pool that starts there; with `keep` it stays a pool.
+void pieces_clear_pool(Allocation *allocation, u64 start, bool keep, Occasion occasion);
+void pieces_add(Allocation *allocation, Range piece, Occasion occasion);
+// False if no live piece starts there.
+bool pieces_resize(Allocation *allocation, Range piece);
+bool pieces_free(Allocation *allocation, u64 start, Occasion occasion);
+void pieces_forget(Allocation *allocation);
+
+// The bytes around an offset that one access may touch; empty if the offset itself is forbidden.
+Range pieces_room(const Allocation *allocation, u64 offset);
+
+static inline bool pieces_allow(const Allocation *allocation, u64 offset, u64 size) {
+    return LIKELY(!allocation->pieces) || offset + size <= pieces_room(allocation, offset).end;
+}
+
+// For a report: the piece that a forbidden offset was most likely meant for, as an allocation.
+Allocation pieces_nearest(const Allocation *allocation, u64 offset);
