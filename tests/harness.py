@@ -19,6 +19,14 @@ NVCC = str(LOCAL_NVCC) if LOCAL_NVCC.exists() else shutil.which(os.environ.get("
 TIMEOUT = 300
 
 
+def needs(found, what):
+    """A pytest mark that skips for want of an optional tool, unless all tests must run."""
+    import pytest
+
+    optional = "WARPGRIND_ALL_TESTS" not in os.environ
+    return pytest.mark.skipif(optional and not found, reason=f"needs {what}")
+
+
 def with_headers(source):
     """The file's bytes and those of the project's headers that it includes."""
     text = source.read_bytes()

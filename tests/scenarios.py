@@ -90,7 +90,9 @@ def finding_faults(source, scenario, run, strict_notes):
         if not any(mark.fits(finding, source) for finding in run.findings):
             yield f"missed {'|'.join(mark.kinds)} {mark.severity} {mark.text!r} at line {mark.line}"
     for finding in run.findings:
-        counts = finding["severity"] != "note" or (strict_notes and finding["kind"] != "incomplete")
+        prices = finding["kind"] == "transfer" and "cause" not in finding["facts"]
+        advises = strict_notes and finding["kind"] != "incomplete" and not prices
+        counts = finding["severity"] != "note" or advises
         if counts and not any(mark.fits(finding, source) for mark in scenario.marks):
             yield f"unexpected {finding['kind']}: {finding['message']}"
 

@@ -89,7 +89,9 @@ Finding *call_finding(FindingKind kind, const char *why, ...) {
 Status call_send(Finding *finding, Status status) {
     if (call.flags & CALL_RUNTIME)
         finding_note(finding, "CUDA returns %s (%s)", status_name(status), status_text(status));
-    finding_string(finding, "status", status_name(status));
+    finding_string(finding, "call", call.name);
+    finding_string(finding, "error_name", status_name(status));
+    finding_number(finding, "error_code", status);
     u64 key = hash_mix(hash_mix(FINDING_API_ERROR, call_occasion().stack), status);
     finding_send(finding, key, 1);
     return call_fail(status);

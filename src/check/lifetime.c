@@ -7,6 +7,8 @@
 #include "check/unwritten.h"
 #include "check/words.h"
 
+#include <string.h>
+
 // So that of two threads that free one allocation, exactly one succeeds.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -23,6 +25,7 @@ static Finding *begin_invalid_free(Occasion occasion, Phrase what, const char *l
     Finding *finding = finding_new(FINDING_INVALID_FREE, SEVERITY_ERROR, "%s is given %s",
                                    occasion.call, what.text);
     finding_at_occasion(finding, "free", occasion, label);
+    finding_string(finding, "call", occasion.call);
     return finding;
 }
 
@@ -77,9 +80,12 @@ static Allocation *find_freeable(u64 address, u32 kinds, Occasion occasion) {
     return NULL;
 }
 
+static void report_leaked_pieces(const Allocation *allocation);
+
 static void release(Allocation *allocation, Occasion occasion) {
     if (settings()->perf) traffic_close(allocation);
     unwritten_check_discard(allocation);
+    if (allocation->pieces) report_leaked_pieces(allocation);
     pieces_forget(allocation);
     order_forget(allocation);
     memory_free(allocation, occasion);
@@ -135,7 +141,7 @@ bool lifetime_free_on(Queue *queue, u64 address, Occasion occasion) {
 typedef struct Leak {
     Occasion allocated;
     MemoryKind kind;
-    u64 count, bytes;
+    u64 count, bytes, address; // of the first
 } Leak;
 
 // A walk over the allocations of one device, or of all.
@@ -147,21 +153,31 @@ typedef struct Sweep {
     Map leak_by_call;
 } Sweep;
 
+static void count_leak(Allocation *allocation, void *context) {
+    Sweep *sweep = context;
+    u64 key = hash_occasion(FINDING_LEAK, allocation->allocated);
+    Leak *leak = map_get(&sweep->leak_by_call, key);
+    if (!leak) {
+        map_put(&sweep->leak_by_call, key, leak = xalloc(sizeof *leak));
+        *leak = (Leak){.allocated = allocation->allocated,
+                       .kind = allocation->kind,
+                       .address = allocation->base};
+        VEC_PUSH(&sweep->leaks, leak);
+    }
+    leak->count++;
+    leak->bytes += allocation->size;
+}
+
 static void sweep_one(Allocation *allocation, void *context) {
     Sweep *sweep = context;
     if (allocation->name || (sweep->resets && allocation->device != sweep->device)) return;
-    if (allocation->allocated.call) {
-        u64 key = hash_occasion(FINDING_LEAK, allocation->allocated);
-        Leak *leak = map_get(&sweep->leak_by_call, key);
-        if (!leak) {
-            map_put(&sweep->leak_by_call, key, leak = xalloc(sizeof *leak));
-            *leak = (Leak){.allocated = allocation->allocated, .kind = allocation->kind};
-            VEC_PUSH(&sweep->leaks, leak);
-        }
-        leak->count++;
-        leak->bytes += allocation->size;
+    if (allocation->allocated.call) count_leak(allocation, sweep);
+    if (sweep->resets) {
+        release(allocation, sweep->occasion);
+    } else {
+        pieces_each(allocation, count_leak, sweep);
+        unwritten_check_discard(allocation);
     }
-    if (sweep->resets) release(allocation, sweep->occasion);
 }
 
 static void report_leak(const Leak *leak) {
@@ -170,21 +186,34 @@ static void report_leak(const Leak *leak) {
                                    leak->bytes == 1 ? "is" : "are");
     finding_at_occasion(finding, "allocation", leak->allocated,
                         phrase("%s made here", words_count(leak->count, "allocation").text).text);
-    finding_help(finding, "release the memory with %s", proper_free(leak->kind));
+    bool piece = !strncmp(leak->allocated.call, "nvtx", 4);
+    finding_help(finding, "release the memory with %s",
+                 piece ? "its pool" : proper_free(leak->kind));
     finding_number(finding, "object_size", (i64)leak->bytes);
+    finding_number(finding, "address", (i64)leak->address);
     finding_send(finding, hash_occasion(FINDING_LEAK, leak->allocated), leak->count);
+}
+
+static void end_sweep(Sweep *sweep) {
+    VEC_EACH (leak, &sweep->leaks) {
+        if (settings()->checks & CHECK_LEAK) report_leak(*leak);
+        free(*leak);
+    }
+    VEC_FREE(&sweep->leaks);
+    map_free(&sweep->leak_by_call);
+}
+
+static void report_leaked_pieces(const Allocation *allocation) {
+    Sweep sweep = {0};
+    pieces_each(allocation, count_leak, &sweep);
+    end_sweep(&sweep);
 }
 
 static void run_sweep(Sweep sweep) {
     pthread_mutex_lock(&lock);
     memory_each(sweep_one, &sweep);
     pthread_mutex_unlock(&lock);
-    VEC_EACH (leak, &sweep.leaks) {
-        if (settings()->checks & CHECK_LEAK) report_leak(*leak);
-        free(*leak);
-    }
-    VEC_FREE(&sweep.leaks);
-    map_free(&sweep.leak_by_call);
+    end_sweep(&sweep);
 }
 
 void lifetime_reset_device(int device, Occasion occasion) {
@@ -192,6 +221,4 @@ void lifetime_reset_device(int device, Occasion occasion) {
     run_sweep((Sweep){.resets = true, .device = device, .occasion = occasion});
 }
 
-void lifetime_report_leaks(void) {
-    if (settings()->checks & CHECK_LEAK) run_sweep((Sweep){0});
-}
+void lifetime_report_leaks(void) { run_sweep((Sweep){0}); }

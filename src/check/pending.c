@@ -165,11 +165,18 @@ static void follow_hand_offs(Footprint *footprint, const Site *site) {
 
 static void find_races(Pending *pending, const Footprint *footprint, const Site *site) {
     Party later = {&footprint->operation, site->place, site->touch};
-    UNORDERED_EACH (access, pending, &footprint->clock) {
-        if (!conflict(party_of(access), later)) continue;
-        Range common = extents_first_common(&access->bytes, &site->bytes);
-        if (!range_is_empty(common))
-            stream_race_report(site->allocation, common, party_of(access), later);
+    // Waiting for a stream's last read and last write would settle all its earlier ones too.
+    VEC_EACH (backlog, &pending->backlogs) {
+        bool reported[2] = {false, false};
+        size_t followed = count_followed(backlog, &footprint->clock);
+        for (size_t i = backlog->accesses.count; i-- > followed && !(reported[0] && reported[1]);) {
+            const Access *access = &backlog->accesses.items[i];
+            bool *done = &reported[touch_stores(access->touch)];
+            if (*done || !conflict(party_of(access), later)) continue;
+            Range common = extents_first_common(&access->bytes, &site->bytes);
+            if ((*done = !range_is_empty(common)))
+                stream_race_report(site->allocation, common, party_of(access), later);
+        }
     }
 }
 

@@ -111,21 +111,34 @@ Range pieces_room(const Allocation *allocation, u64 offset) {
     return room;
 }
 
+static Allocation view_of(const Allocation *allocation, const Piece *piece) {
+    Allocation view = *allocation;
+    view.pieces = NULL;
+    view.base += piece->bytes.begin;
+    view.size = piece->bytes.end - piece->bytes.begin;
+    view.live = piece->live;
+    view.allocated = piece->made;
+    view.freed = piece->freed;
+    return view;
+}
+
 Allocation pieces_nearest(const Allocation *allocation, u64 offset) {
     const Pieces *pieces = allocation->pieces;
-    Allocation view = *allocation;
     size_t count = count_up_to(pieces, offset);
     const Piece *piece = count ? &pieces->all.items[count - 1] : NULL;
     const Piece *next = count < pieces->all.count ? &pieces->all.items[count] : NULL;
     if (!piece || (next && offset >= piece->bytes.end &&
                    next->bytes.begin - offset <= offset - piece->bytes.end))
         piece = next;
-    view.pieces = NULL;
-    view.size = piece ? piece->bytes.end - piece->bytes.begin : 0;
-    if (!piece) return view;
-    view.base += piece->bytes.begin;
-    view.live = piece->live;
-    view.allocated = piece->made;
-    view.freed = piece->freed;
-    return view;
+    return view_of(allocation,
+                   piece ? piece : &(Piece){.live = true, .made = allocation->allocated});
+}
+
+void pieces_each(const Allocation *allocation, void (*visit)(Allocation *piece, void *context),
+                 void *context) {
+    if (!allocation->pieces) return;
+    VEC_EACH (piece, &allocation->pieces->all) {
+        Allocation view = view_of(allocation, piece);
+        if (piece->live) visit(&view, context);
+    }
 }

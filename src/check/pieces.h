@@ -13,6 +13,9 @@ void pieces_add(Allocation *allocation, Range piece, Occasion occasion);
 bool pieces_resize(Allocation *allocation, Range piece);
 bool pieces_free(Allocation *allocation, u64 start, Occasion occasion);
 void pieces_forget(Allocation *allocation);
+// Visits each live piece, as an allocation.
+void pieces_each(const Allocation *allocation, void (*visit)(Allocation *piece, void *context),
+                 void *context);
 
 // The bytes around an offset that one access may touch; empty if the offset itself is forbidden.
 Range pieces_room(const Allocation *allocation, u64 offset);

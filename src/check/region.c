@@ -119,11 +119,13 @@ bool region_resolve(Region *region, Occasion occasion) {
         return true;
     }
     u64 key = hash_occasion(hash_mix(FINDING_OUT_OF_BOUNDS, (uintptr_t)region->name), occasion);
-    if (!finding_repeat(key, 1))
-        finding_send(!allocation        ? describe_outside(region, occasion)
-                     : allocation->live ? describe_bounds(region, occasion)
-                                        : describe_freed(region, occasion),
-                     key, 1);
+    if (!finding_repeat(key, 1)) {
+        Finding *finding = !allocation        ? describe_outside(region, occasion)
+                           : allocation->live ? describe_bounds(region, occasion)
+                                              : describe_freed(region, occasion);
+        finding_string(finding, "call", occasion.call);
+        finding_send(finding, key, 1);
+    }
     region->allocation = NULL;
     return false;
 }

@@ -1,5 +1,7 @@
 #include "check/words.h"
 
+#include <string.h>
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -37,6 +39,8 @@ Phrase words_index(u64 linear, const u32 shape[3]) {
 }
 
 Phrase words_array(const char *variable) {
+    // Numba makes up the names of shared arrays.
+    if (variable && !strncmp(variable, "_cudapy_", 8)) return phrase(MARK_NAME(0, "an array"));
     return variable ? words_symbol(variable) : phrase(MARK_NAME(0, "buffer"));
 }
 

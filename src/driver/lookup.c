@@ -3,6 +3,9 @@
 #include "driver/entries.h"
 #include "runtime/runtime.h"
 
+#include <dlfcn.h>
+#include <string.h>
+
 enum { WANTS_LEGACY = 1, WANTS_PER_THREAD = 2 };
 
 // Bindings ask for hundreds of functions as they load, which is not yet a use of CUDA.
@@ -34,6 +37,18 @@ EXPORT Status cudaGetDriverEntryPoint(const char *name, void **address, u64 flag
     int version = 0;
     TRY(cudaRuntimeGetVersion(&version));
     return cudaGetDriverEntryPointByVersion(name, address, version, flags, result);
+}
+
+// The driver's private tables. NVIDIA's compilers ask for one, for their cache, and do without.
+EXPORT Status cuGetExportTable(const void **table, const void *name) {
+    (void)name;
+    Dl_info caller;
+    if (table) *table = NULL;
+    bool optional =
+        dladdr(__builtin_return_address(0), &caller) &&
+        (strstr(caller.dli_fname, "libnvrtc") || strstr(caller.dli_fname, "libnvJitLink"));
+    if (!optional) call_refuse(__func__, false);
+    return STATUS_NOT_SUPPORTED;
 }
 
 static Status describe(int status, bool by_name, const char **text) {

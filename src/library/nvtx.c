@@ -1,7 +1,9 @@
 // NVTX's memory extension, through which a program announces its own pools. The layouts are those
 // of nvToolsExtMem.h. The handle of a pool or a piece is its address.
 #include "api/call.h"
+#include "base/settings.h"
 #include "check/pieces.h"
+#include "memory/defined.h"
 
 enum { MODULE_MEMORY = 1, USAGE_SUB_ALLOCATOR = 1, TYPE_ADDRESS = 1 };
 
@@ -91,6 +93,8 @@ static void nvtxMemRegionsRegister(const void *domain, const NewRegions *regions
         Range range;
         Allocation *owner = owner_of(extent_at(&regions->batch, i), &range);
         if (owner) pieces_add(owner, range, call_occasion());
+        if (owner && settings()->checks & CHECK_INIT)
+            defined_clear(owner, range.begin, range.end - range.begin);
         if (regions->handles) regions->handles[i] = extent_at(&regions->batch, i)->address;
     }
 }
@@ -120,13 +124,27 @@ static void nvtxMemRegionsUnregister(const void *domain, const OldRegions *regio
     }
 }
 
+static void nvtxMemCudaMarkInitialized(const void *domain, const OldRegions *regions) {
+    (void)domain;
+    PLAIN_CALL();
+    for (size_t i = 0; regions->type == TYPE_ADDRESS && i < regions->batch.count; i++) {
+        Range range;
+        Allocation *owner = owner_of(extent_at(&regions->batch, i), &range);
+        if (owner) defined_set(owner, range.begin, range.end - range.begin);
+    }
+}
+
 // NVTX finds this through NVTX_INJECTION64_PATH.
 EXPORT int InitializeInjectionNvtxExtension(const Extension *extension) {
-    void *const served[] = {nvtxMemHeapRegister,  nvtxMemHeapUnregister,
-                            nvtxMemHeapReset,     nvtxMemRegionsRegister,
-                            nvtxMemRegionsResize, nvtxMemRegionsUnregister};
+    void *const served[] = {nvtxMemHeapRegister,
+                            nvtxMemHeapUnregister,
+                            nvtxMemHeapReset,
+                            nvtxMemRegionsRegister,
+                            nvtxMemRegionsResize,
+                            nvtxMemRegionsUnregister,
+                            [16] = nvtxMemCudaMarkInitialized};
     if (extension->module != MODULE_MEMORY) return 0;
     for (size_t i = 0; i < MIN(COUNT_OF(served), extension->segments->count); i++)
-        extension->segments->slots[i] = served[i];
+        if (served[i]) extension->segments->slots[i] = served[i];
     return 1;
 }

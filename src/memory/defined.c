@@ -249,6 +249,21 @@ u64 defined_find_computed(const Allocation *allocation, u64 offset, u64 end) {
 }
 
 // Copies a run of undefined bytes: a line at a time where they are simply unwritten, else a word.
+void defined_clear(Allocation *allocation, u64 offset, u64 size) {
+    if (memory_host_visible(allocation)) return;
+    u8 undefined[LINE_BYTES];
+    memset(undefined, 0xff, sizeof undefined);
+    for (u64 end = offset + size, stop; offset < end; offset = stop) {
+        stop = line_end(offset, end);
+        if (is_whole_line(allocation, offset, stop)) {
+            set_state(allocation, offset / LINE_BYTES, LINE_UNWRITTEN);
+            note_undefined_line(allocation, offset / LINE_BYTES);
+        } else {
+            defined_write(allocation, offset, (u32)(stop - offset), undefined, 0);
+        }
+    }
+}
+
 static void copy_gap(Allocation *to, u64 to_offset, const Allocation *from, Range gap) {
     for (u64 at = gap.begin, size; at < gap.end; at += size, to_offset += size) {
         size = line_end(to_offset, to_offset + gap.end - at) - to_offset;

@@ -25,6 +25,8 @@ void defined_write(Allocation *allocation, u64 offset, u32 size, const u8 *undef
                    Origin origin);
 // Marks a range as wholly defined.
 void defined_set(Allocation *allocation, u64 offset, u64 size);
+// Marks a range as never written.
+void defined_clear(Allocation *allocation, u64 offset, u64 size);
 // Sets all_defined if that has become true. For use between launches; amortised constant time.
 void defined_refresh(Allocation *allocation);
 

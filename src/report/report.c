@@ -131,9 +131,13 @@ static Map find_explanations(const Report *report) {
 }
 
 static bool is_explained(const Map *explained, const Record *finding) {
-    if (finding->kind == FINDING_UNINITIALIZED && finding->locations.count)
-        return same_text(record_string(finding, "space", ""), "shared") &&
-               map_get(explained, hash_read(finding->locations.items));
+    // The space is that of the first location; a later read is where a copied value came from.
+    bool shared = same_text(record_string(finding, "space", ""), "shared");
+    VEC_EACH (location, &finding->locations)
+        if (finding->kind == FINDING_UNINITIALIZED &&
+            (shared || location > finding->locations.items) &&
+            map_get(explained, hash_read(location)))
+            return true;
     return finding->kind == FINDING_RACE &&
            map_get(explained, cause_of(finding, finding->severity));
 }

@@ -16,6 +16,11 @@ typedef struct Log {
 } Log;
 
 Frames sanitizer_stack(const Record *finding, bool host) {
+    // The host's part in a kernel's fault is the launch.
+    VEC_EACH (location, &finding->locations)
+        if (host && !finding_lead(finding)->module && same_text(location->role, "launch") &&
+            location_lead(location)->module)
+            return location->frames;
     VEC_EACH (location, &finding->locations)
         if (location->frames.count && (location->frames.items[0].module != NULL) == host)
             return location->frames;

@@ -111,7 +111,7 @@ static bool is_host_side_of(const char *stub, const char *function) {
 
 static void name_frame(Frame *frame) {
     if (frame->file) frame->file = source_get(frame->file)->shown;
-    if (!frame->function) return;
+    if (!frame->function || frame->function[0] == '<') return; // Python's <module>
     // GCC names the pieces and clones of a function main.cold, f.constprop.0 and so on.
     size_t length = frame->module ? strcspn(frame->function, ".@") : strlen(frame->function);
     char *symbol = xformat("%.*s", (int)length, frame->function);

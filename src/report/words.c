@@ -109,7 +109,7 @@ char *demangled(const char *symbol) {
 // Namespaces that the user did not write.
 static bool is_generated_scope(const char *name) {
     static const char *const prefixes[] = {"_INTERNAL_", "_GLOBAL__N", "_NV_ANON", "CUB_",
-                                           "THRUST_",    "_V_",        "__cxx11"};
+                                           "THRUST_",    "_V_",        "__cxx11",  "__main__"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (starts_with(name, prefixes[i])) return true;
     return !*name || (starts_with(name, "__") && isdigit((u8)name[2]));

@@ -24,7 +24,7 @@ struct Pool {
         nvtxMemRegionsRegisterBatch_t batch = {
             NVTX_EXT_COMPATID_MEM, sizeof batch, NVTX_MEM_TYPE_VIRTUAL_ADDRESS, heap, 1,
             sizeof range,          &range};
-        nvtxMemRegionsRegister(nullptr, &batch);
+        nvtxMemRegionsRegister(nullptr, &batch); // expect leaked: leak
         return memory + at;
     }
 
@@ -96,3 +96,22 @@ BUG(memset_overrun) {
 }
 
 OK(beside_the_pool) { put<<<1, 512>>>(Pool().memory + 512); }
+
+__global__ void test(const int *in, int *out) {
+    if (*in) atomicAdd(out, 1); // expect born_unwritten: uninitialized
+}
+
+BUG(born_unwritten) {
+    int *piece = Pool().take(64, 20);
+    if (fixed) put<<<1, 1>>>(piece);
+    test<<<1, 1>>>(piece, filled(1));
+}
+
+// options: --checks=leak
+// says: 80 bytes from nvtxMemRegionsRegister
+BUG(leaked) {
+    Pool pool;
+    int *piece = pool.take(64, 20);
+    if (fixed) pool.give(piece);
+    cudaFree(pool.memory);
+}

@@ -1,0 +1,62 @@
+"""An installed warpgrind, moved elsewhere, serves a CMake project."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import BUILD, NVCC, needs, warpgrind
+
+
+def call(*command, **settings):
+    return subprocess.run(command, capture_output=True, text=True, check=False, **settings)
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    assert call("cmake", "--install", BUILD, "--prefix", folder / "first").returncode == 0
+    return (folder / "first").rename(folder / "moved")
+
+
+def test_manual_and_completion_know_every_option(prefix):
+    options = set(
+        re.findall(r"(?m)^  (--[a-z-]+)", call(prefix / "bin/warpgrind", "--help").stdout)
+    )
+    manual = (prefix / "share/man/man1/warpgrind.1").read_text().replace("\\-", "-")
+    assert {option for option in options if option not in manual} == set()
+    script = (
+        '. "$0"; COMP_WORDS=(warpgrind --expl); COMP_CWORD=1; COMP_LINE="warpgrind --expl"; '
+        "COMP_POINT=16; _warpgrind warpgrind --expl warpgrind; echo $COMPREPLY"
+    )
+    completion = prefix / "share/bash-completion/completions/warpgrind"
+    path = {"PATH": f"{prefix}/bin:/usr/bin:/bin"}
+    assert call("bash", "-c", script, completion, env=path).stdout.startswith("--explore")
+
+
+def test_ctest(prefix, tmp_path):
+    project = prefix / "share/doc/warpgrind/examples/cmake-project"
+    flags = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CUDA_COMPILER={NVCC}", "-GNinja"]
+    for command in (["-S", project, "-B", tmp_path, *flags], ["--build", tmp_path]):
+        done = call("cmake", *command)
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert "4 tests failed out of 4" in call("ctest", "-L", "checked", cwd=tmp_path).stdout
+    said = call("ctest", "-LE", "checked", "-T", "memcheck", cwd=tmp_path).stdout
+    assert dict(re.findall(r"(?m)^(\S.*) - (\d+)$", said.split("Memory checking results:")[1])) == {
+        "Invalid __global__ read": "2",
+        "Race reported": "1",
+        "Uninitialized __global__ memory read": "1",
+        "cudaErrorInvalidValue": "1",
+        "Target application returned an error": "3",
+    }
+    whole = warpgrind("ctest", "-j2", "-LE", "checked", cwd=tmp_path)
+    assert set(whole.kinds) == {"out-of-bounds", "race", "uninitialized", "invalid-launch"}
+
+
+@needs(shutil.which("dpkg-shlibdeps") and shutil.which("file"), "dpkg-dev")
+def test_packages(probe, tmp_path):
+    assert call("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path).returncode == 0
+    call("dpkg-deb", "-x", *tmp_path.glob("*.deb"), tmp_path / "deb")
+    shutil.unpack_archive(*tmp_path.glob("*.tar.gz"), tmp_path / "tar")
+    for launcher in (tmp_path / "deb/usr/bin/warpgrind", *tmp_path.glob("tar/*/bin/warpgrind")):
+        assert warpgrind(probe, "overrun", launcher=launcher).kinds == ["out-of-bounds"]
