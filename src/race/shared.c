@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { STAMP_LIMIT = 1 << 20 }; // half a stamp has 19 bits in `seen`
+
 void shared_races_init(SharedRaces *races, u32 bytes) {
     *races = (SharedRaces){.line_count = bytes / LINE_BYTES + 1};
     races->shadow.lines = xalloc_aligned(races->line_count * RACE_BYTES_PER_LINE);
@@ -16,10 +18,13 @@ void shared_races_free(SharedRaces *races) {
     free(races->shadow.lines);
     free(races->log);
     free(races->offsets);
+    free(races->seen);
 }
 
 static void forget(SharedRaces *races, bool exact) {
-    if (!(races->shadow.stamp += 2)) {
+    if ((races->shadow.stamp += 2) == STAMP_LIMIT) {
+        free(races->seen);
+        races->seen = NULL;
         memset(races->shadow.lines, 0, races->line_count * RACE_BYTES_PER_LINE);
         races->shadow.stamp = 2;
     }
@@ -37,26 +42,78 @@ void shared_races_barrier(SharedRaces *races, bool plain) {
     if (!races->lasting) forget(races, plain);
 }
 
+static const u32 *offsets_of(SharedRaces *races, u32 index) {
+    const Logged *logged = &races->log[index];
+    u32 *offsets = races->offsets[index];
+    if (logged->shape == SHAPE_ANY) return offsets;
+    u32 step = logged->shape == SHAPE_LINEAR ? logged->size : 0;
+    u32 start = logged->first_offset - lowest_bit(logged->lanes) * step;
+    for (u32 lane = 0; lane < 32; lane++) offsets[lane] = start + lane * step;
+    return offsets;
+}
+
+static void record(SharedRaces *races, const Logged *logged, const u32 *offsets, u32 lanes) {
+    RaceAccess access = {.actor = logged->actor,
+                         .site = logged->site,
+                         .flags = logged->flags,
+                         .lanes = lanes,
+                         .size = logged->size,
+                         .shape = logged->shape,
+                         .base = logged->base,
+                         .offsets = offsets};
+    race_record(&races->shadow, &access, logged->time);
+}
+
 static void replay(SharedRaces *races, u32 group) {
+    for (u32 i = 0; i < races->logged; i++)
+        if (races->log[i].group == group)
+            record(races, &races->log[i], offsets_of(races, i), races->log[i].lanes);
+}
+
+// From the top of a word of `seen`: the shadow's stamp and the size, then the time, the warp and
+// the lane of the last access on record. Two lanes of a warp stand for all of it at that time, and
+// two warps for the whole block, unless something can order some threads and not others.
+enum {
+    SEEN_WARP = 6,
+    SEEN_TIME = 12,
+    SEEN_SIZE = 40,
+    SEEN_STAMP = 45,
+    TWO_LANES = 32,
+    TWO_WARPS = 32 << SEEN_WARP
+};
+
+static u32 lanes_with_news(SharedRaces *races, const Logged *logged, const u32 *offsets) {
+    const Team *team = logged->actor->team;
+    u64 kind = (u64)(races->shadow.stamp / 2) << SEEN_STAMP | (u64)logged->size << SEEN_SIZE;
+    u64 warp = (u64)(logged->actor - team->actors) << SEEN_WARP;
+    u64 now = kind | (u64)(logged->time & low_bits(SEEN_SIZE - SEEN_TIME)) << SEEN_TIME | warp;
+    u64 *seen = races->seen + logged->base;
+    bool pairs = !team->detector->near_hand_offs;
+    u32 news = 0;
+    FOR_EACH_BIT (lane, logged->lanes) {
+        u64 old = seen[offsets[lane]], next = now | lane;
+        if (LIKELY((old == (kind | TWO_WARPS)) | (old == (now | TWO_LANES)) | (old == next)))
+            continue;
+        if (pairs && (old ^ now) >> SEEN_WARP == 0)
+            next = now | TWO_LANES;
+        else if (pairs && (old ^ now) >> SEEN_SIZE == 0 && (old ^ now) & 31 << SEEN_WARP)
+            next = kind | TWO_WARPS;
+        seen[offsets[lane]] = next;
+        news |= 1U << lane;
+    }
+    return news;
+}
+
+void shared_races_fold(SharedRaces *races) {
+    if (!races->seen) races->seen = xalloc(races->line_count * LINE_BYTES * sizeof(u64));
     for (u32 i = 0; i < races->logged; i++) {
         const Logged *logged = &races->log[i];
-        if (logged->group != group) continue;
-        u32 *offsets = races->offsets[i];
-        if (logged->shape != SHAPE_ANY) {
-            u32 step = logged->shape == SHAPE_LINEAR ? logged->size : 0;
-            u32 start = logged->first_offset - lowest_bit(logged->lanes) * step;
-            for (u32 lane = 0; lane < 32; lane++) offsets[lane] = start + lane * step;
-        }
-        RaceAccess access = {.actor = logged->actor,
-                             .site = logged->site,
-                             .flags = logged->flags,
-                             .lanes = logged->lanes,
-                             .size = logged->size,
-                             .shape = logged->shape,
-                             .base = logged->base,
-                             .offsets = offsets};
-        race_record(&races->shadow, &access, logged->time);
+        if (races->exact >> logged->group & 1) continue;
+        const u32 *offsets = offsets_of(races, i);
+        u32 news = lanes_with_news(races, logged, offsets);
+        if (news) record(races, logged, offsets, news);
     }
+    races->logged = 0;
 }
 
 void shared_races_check(SharedRaces *races, u32 group, RaceAccess *access) {

@@ -22,6 +22,8 @@ typedef struct SharedRaces {
     u32 logged;
     Logged *log;
     u32 (*offsets)[32];
+    u64 *
+        seen; // for each byte, once the log has been full: who is on record as having started there
 } SharedRaces;
 
 void shared_races_init(SharedRaces *races, u32 bytes);
@@ -33,13 +35,15 @@ void shared_races_barrier(SharedRaces *races, bool plain);
 // Checks an access to a variable of that group; a variable is always in the same one.
 void shared_races_check(SharedRaces *races, u32 group, RaceAccess *access);
 
+// Empties a full log into the shadow.
+void shared_races_fold(SharedRaces *races);
+
 // For a plain read, or an atomic of block scope or more with `updates`: a place in the log that the
 // caller fills in, with races->offsets too if the shape is irregular. NULL if it must be checked.
 static inline Logged *shared_races_log(SharedRaces *races, u32 group, bool updates) {
     u64 bit = UINT64_C(1) << group;
-    if ((races->exact | (updates ? races->read : races->updated)) & bit ||
-        races->logged == SHARED_LOG_ENTRIES)
-        return NULL;
+    if ((races->exact | (updates ? races->read : races->updated)) & bit) return NULL;
+    if (UNLIKELY(races->logged == SHARED_LOG_ENTRIES)) shared_races_fold(races);
     *(updates ? &races->updated : &races->read) |= bit;
     return &races->log[races->logged++];
 }

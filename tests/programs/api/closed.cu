@@ -56,6 +56,5 @@ BUG(unsupported_call) {
     int info;
     put<<<1, 1>>>(unwritten<float>(1));
     if (fixed) return;
-    cublasSgeqrfBatched(blas(), 0, 0, nullptr, 1, nullptr, &info,
-                        0); // expect unsupported_call: incomplete
+    cublasSgeqrfBatched(blas(), 0, 0, 0, 1, 0, &info, 0); // expect unsupported_call: incomplete
 }

@@ -94,10 +94,9 @@ BUG(host_waits_for_wrong_stream) {
     printf("%d\n", host[3]); // expect host_waits_for_wrong_stream: stream-race
 }
 
-BUG(host_writes_beside_copy) {
+BUG(writes_beside_copy) {
     int *data = filled(32), *host = pinned();
-    cudaMemcpyAsync(data, host, 64,
-                    cudaMemcpyDefault); // expect host_writes_beside_copy: stream-race
+    cudaMemcpyAsync(data, host, 64, cudaMemcpyDefault); // expect writes_beside_copy: stream-race
     *(volatile int *)&host[fixed ? 16 : 15] = 1;
     cudaDeviceSynchronize();
 }
