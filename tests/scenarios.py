@@ -140,7 +140,7 @@ def check_file(source, args):
         program = build(source, *flags, *shlex.split(variant))
         for scenario in scenarios:
             options = shlex.split(" ".join(scenario.values("options"))) + args.option
-            for each in scenario.values("each") or [""]:
+            for each in scenario.values("each") or ["", "--plain-paths"]:
                 yield check(source, program, scenario, options + shlex.split(each), args.verbose)
 
 

@@ -5,7 +5,9 @@
 #include "cpu/taint.h"
 #include "cpu/warp.h"
 
-static BarrierKind kind_of(const Insn *insn) { return (BarrierKind)(insn->mode & BARRIER_KIND_MASK); }
+static BarrierKind kind_of(const Insn *insn) {
+    return (BarrierKind)(insn->mode & BARRIER_KIND_MASK);
+}
 
 static const Insn *run_barrier(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
@@ -77,8 +79,7 @@ static void order(Block *block, Barrier *barrier, const Run *run) {
         if (run->shared_bytes) shared_races_barrier(&block->shared.races, run->plain);
         return;
     }
-    FOR_EACH_BIT (i, barrier->waiting)
-        actor_take(block->warps[i].actor, ALL_LANES, &barrier->gate);
+    FOR_EACH_BIT (i, barrier->waiting) actor_take(block->warps[i].actor, ALL_LANES, &barrier->gate);
     view_clear(&barrier->gate);
 }
 
@@ -87,12 +88,13 @@ static void complete_if_due(Block *block, u32 number, const Run *run) {
     if (barrier->threads ? count_bits(barrier->arrived) * WARP_SIZE < barrier->threads
                          : (block->live & ~barrier->arrived) != 0)
         return;
-    if (barrier->waiting && inspect(block, barrier)) give_results(block, barrier->waiting);
+    if (barrier->waiting & ~barrier->alike && inspect(block, barrier))
+        give_results(block, barrier->waiting);
     if (run->races) order(block, barrier, run);
     FOR_EACH_BIT (i, barrier->waiting) let_go(&block->warps[i]);
     block->ready |= barrier->waiting;
     block->busy_barriers &= ~(1U << number);
-    barrier->arrived = barrier->waiting = 0;
+    barrier->arrived = barrier->waiting = barrier->alike = barrier->threads = 0;
 }
 
 void barrier_warp_arrives(Warp *warp) {
@@ -111,6 +113,26 @@ void barrier_warp_arrives(Warp *warp) {
         barrier->waiting |= bit;
     }
     complete_if_due(block, warp->barrier, warp->run);
+}
+
+// __syncthreads, by a warp whose lanes are all here.
+const Insn *run_block_barrier(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    Block *block = warp->block;
+    Barrier *barrier = block->barriers;
+    if (UNLIKELY(warp->group_count || barrier->threads)) return run_barrier(lanes, insn);
+    u32 bit = 1U << warp->index;
+    warp->groups[0] = (Group){insn, warp->context, lanes->active, GROUP_AT_BARRIER};
+    warp->group_count = 1;
+    const Group *model =
+        barrier->alike ? block->warps[lowest_bit(barrier->alike)].groups : warp->groups;
+    if (model->pc == insn && model->context == warp->context) barrier->alike |= bit;
+    warp->barrier = warp->barrier_threads = 0;
+    block->ready &= ~bit;
+    block->busy_barriers |= 1;
+    barrier->waiting |= bit;
+    if (!(block->live & ~(barrier->arrived |= bit))) complete_if_due(block, 0, warp->run);
+    return WARP_SETTLED;
 }
 
 void barrier_warp_exits(Warp *warp) {
@@ -148,7 +170,8 @@ void cluster_lanes_exit(Warp *warp, u32 lanes) {
     count_for_cluster(warp, lanes & ~warp->cluster_arrived);
 }
 
-// A relaxed arrival orders too: it is used after a fence that is not modelled, to publish mbarriers.
+// A relaxed arrival orders too: it is used after a fence that is not modelled, to publish
+// mbarriers.
 static const Insn *run_cluster_arrive(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     u32 arriving = lanes->active & ~warp->cluster_arrived;

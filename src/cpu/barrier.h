@@ -8,3 +8,4 @@ void barrier_handlers(Handler *table);
 void barrier_warp_arrives(Warp *warp);
 void barrier_warp_exits(Warp *warp);
 void cluster_lanes_exit(Warp *warp, u32 lanes);
+const Insn *run_block_barrier(Lanes *lanes, const Insn *insn); // if its mode has BARRIER_PLAIN

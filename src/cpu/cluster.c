@@ -22,7 +22,8 @@ static void block_init(Block *block, Cluster *cluster) {
 }
 
 static void cluster_free(Cluster *cluster) {
-    for (Block *block = cluster->blocks; block < cluster->blocks + cluster->block_capacity; block++) {
+    for (Block *block = cluster->blocks; block < cluster->blocks + cluster->block_capacity;
+         block++) {
         for (u32 i = 0; i < cluster->warp_capacity; i++) warp_free(&block->warps[i]);
         block->team.actor_count = cluster->warp_capacity;
         team_free(&block->team);
@@ -41,23 +42,22 @@ void clusters_trim(Worker *worker) {
 }
 
 static Cluster *cluster_take(const Run *run, Worker *worker) {
-    Cluster wanted = {.block_capacity = run->cluster_size,
-                      .warp_capacity = run->warps,
-                      .shared_capacity = run->shared_bytes};
+    u32 warps = run->warps, shared = run->shared_bytes;
     if (worker->spare.count) {
         Cluster *spare = worker->spare.items[--worker->spare.count];
-        if (spare->block_capacity >= wanted.block_capacity &&
-            spare->warp_capacity >= wanted.warp_capacity &&
-            spare->shared_capacity >= wanted.shared_capacity)
+        if (spare->block_capacity >= run->cluster_size && spare->warp_capacity >= warps &&
+            spare->shared_capacity >= shared)
             return spare;
-        wanted.warp_capacity = MAX(wanted.warp_capacity, spare->warp_capacity);
-        wanted.shared_capacity = MAX(wanted.shared_capacity, spare->shared_capacity);
+        warps = MAX(warps, spare->warp_capacity);
+        shared = MAX(shared, spare->shared_capacity);
         cluster_free(spare);
     }
     Cluster *cluster = xalloc(sizeof *cluster);
-    *cluster = wanted;
-    cluster->blocks = xalloc_aligned(wanted.block_capacity * sizeof(Block));
-    for (u32 i = 0; i < wanted.block_capacity; i++) block_init(&cluster->blocks[i], cluster);
+    *cluster = (Cluster){.blocks = xalloc_aligned(run->cluster_size * sizeof(Block)),
+                         .block_capacity = run->cluster_size,
+                         .warp_capacity = warps,
+                         .shared_capacity = shared};
+    for (u32 i = 0; i < run->cluster_size; i++) block_init(&cluster->blocks[i], cluster);
     return cluster;
 }
 
@@ -95,8 +95,12 @@ static void fill_bank(const Run *run, Block *block) {
         count = MAX(run->prepared->root->code->block_slots, BLOCK_SHARED_WINDOW + 1);
     block->index = locate(run, block->cluster->index, block->rank, values);
     values[BLOCK_SHARED_WINDOW] = block->cluster->window;
-    values[BLOCK_MULTIPROCESSOR] = (u32)block->index % run->launch->multiprocessors;
-    for (u32 i = 0; i < count; i++) FOR_ALL_LANES (lane) block->bank[i][lane] = values[i];
+    if (count > BLOCK_MULTIPROCESSOR)
+        values[BLOCK_MULTIPROCESSOR] = (u32)block->index % run->launch->multiprocessors;
+
+    for (u32 i = 0; i < count; i++)
+        if (block->bank[i][0] != values[i])
+            FOR_ALL_LANES (lane) block->bank[i][lane] = values[i];
 }
 
 // The bytes that the system reserves start as zeros.
@@ -134,7 +138,9 @@ static void block_begin(Run *run, Worker *worker, Block *block) {
 Cluster *cluster_begin(Run *run, Worker *worker, u64 index) {
     Cluster *cluster = cluster_take(run, worker);
     cluster->index = index;
-    cluster->window = WINDOW_SHARED | ((hash_mix(0, run->serial) + index) & WINDOW_NAME_MASK);
+    cluster->window =
+        WINDOW_SHARED |
+        (run->shared_bytes ? (hash_mix(0, run->serial) + index) & WINDOW_NAME_MASK : 0);
     cluster->live_blocks = run->cluster_size;
     cluster->pending = run->cluster_size * run->threads;
     cluster->fingerprint = 0;

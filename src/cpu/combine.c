@@ -35,7 +35,13 @@ static u64 combine_floats(Combine how, PtxType type, u64 old, u64 operand) {
 }
 
 void combine(const Site *site, bool global, u32 *value, const u32 *operand) {
-    PtxType type = site->type == PTX_F16X2 ? PTX_F16 : site->type == PTX_BF16X2 ? PTX_BF16 : site->type;
+    if (site->type == PTX_F32 && site->size == 4 && site->combine == COMBINE_ADD) {
+        *value = add_f32(global, *value, *operand);
+        return;
+    }
+    PtxType type = site->type == PTX_F16X2    ? PTX_F16
+                   : site->type == PTX_BF16X2 ? PTX_BF16
+                                              : site->type;
     if (site->combine == COMBINE_EXCHANGE) {
         memcpy(value, operand, site->size);
         return;

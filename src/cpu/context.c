@@ -19,9 +19,7 @@ static const Place *joined(const Place *place, const Place *caller) {
 }
 
 const Place *context_place(const Context *context, const Place *place) {
-    static _Thread_local struct {
-        const Place *place, *caller, *joined;
-    } recent[RECENT_PLACES];
+    static _Thread_local struct { const Place *place, *caller, *joined; } recent[RECENT_PLACES];
     if (!context->caller) return place;
     u32 at = hash_mix((uintptr_t)place, (uintptr_t)context->caller) % RECENT_PLACES;
     if (recent[at].place != place || recent[at].caller != context->caller) {
@@ -101,7 +99,7 @@ static void prepared_free(void *code) {
     free(prepared);
 }
 
-Prepared *prepared_of(Kernel *kernel, Handler (*choose)(const Insn *insn)) {
+Prepared *prepared_of(Kernel *kernel, Handler (*choose)(Insn *insn)) {
     if (kernel->code) return kernel->code;
     Prepared *prepared = xalloc(sizeof *prepared);
     pthread_mutex_init(&prepared->lock, NULL);

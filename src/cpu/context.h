@@ -1,5 +1,5 @@
-// The tree of calls that a kernel has made. Lanes with one context have one call stack, so a context
-// says where their frames lie, which of their local variables are alive, and whom to blame.
+// The tree of calls that a kernel has made. Lanes with one context have one call stack, so a
+// context says where their frames lie, which of their local variables are alive, and whom to blame.
 #pragma once
 #include "base/vec.h"
 #include "ir/code.h"
@@ -27,7 +27,7 @@ typedef struct Prepared {
     Arena arena;
 } Prepared;
 
-Prepared *prepared_of(Kernel *kernel, Handler (*choose)(const Insn *insn));
+Prepared *prepared_of(Kernel *kernel, Handler (*choose)(Insn *insn));
 
 static inline u32 context_top(const Context *context) {
     return context->base + context->code->register_slots + context->code->local_slots;

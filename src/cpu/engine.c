@@ -43,7 +43,15 @@ static Simd best_simd(Simd wanted) {
     return wanted == SIMD_BEST ? best : MIN(wanted, best);
 }
 
-static Handler choose(const Insn *insn) {
+static bool decides_branch(const Insn *insn) {
+    if (!choose_access || insn->result_count != 1 || !operand_is_predicate(insn->arg[0]))
+        return false;
+    return (insn[1].op == OP_BRANCH_IF || insn[1].op == OP_BRANCH_UNLESS) &&
+           insn[1].arg[0] == insn->arg[0];
+}
+
+static Handler choose(Insn *insn) {
+    insn->decides = decides_branch(insn);
     Handler quick = choose_access ? choose_access(insn) : NULL;
     if (!quick && choose_warp) quick = choose_warp(insn);
     return quick ? quick : handlers[insn->op];

@@ -3,6 +3,7 @@
 #include "cpu/spread.h"
 #include "cpu/transfer.h"
 #include "cpu/window.h"
+#include "race/whole.h"
 
 typedef enum Action { ACTION_LOAD, ACTION_STORE, ACTION_ADD } Action;
 
@@ -81,18 +82,41 @@ ALWAYS_INLINE bool log_shared(Warp *warp, const Site *site, const Spread *spread
     SharedRaces *races = &warp->block->shared.races;
     Logged *logged = shared_races_log(races, tag, action == ACTION_ADD);
     if (!logged) return false;
-    *logged = (Logged){warp->actor, warp->context->first_site + site->index,
-                       warp->block->team.clock, spread->lanes, warp->run->windows[tag].offset,
-                       (u8)tag, action == ACTION_ADD ? ATOMIC_FLAGS : 0, (u8)size,
-                       (u8)spread->shape, spread->first};
+    *logged = (Logged){warp->actor,
+                       warp->context->first_site + site->index,
+                       warp->block->team.clock,
+                       spread->lanes,
+                       warp->run->windows[tag].offset,
+                       (u8)tag,
+                       action == ACTION_ADD ? ATOMIC_FLAGS : 0,
+                       (u8)size,
+                       (u8)spread->shape,
+                       spread->first,
+                       false};
     if (spread->shape == SHAPE_ANY)
-        FOR_CHUNKS(c) chunk_set(races->offsets[races->logged - 1], c, chunk_get(spread->offsets, c));
+        FOR_CHUNKS(c)
+        chunk_set(races->offsets[races->logged - 1], c, chunk_get(spread->offsets, c));
     return true;
 }
 
+// False if it needs the whole check.
+ALWAYS_INLINE bool store_shared_line(Warp *warp, const Site *site, const Spread *spread, u32 size,
+                                     u32 tag) {
+    SharedRaces *races = &warp->block->shared.races;
+    u32 offset = warp->run->windows[tag].offset + spread->first;
+    if (size != 4 || spread->shape != SHAPE_LINEAR || spread->lanes != ALL_LANES ||
+        offset % LINE_BYTES)
+        return false;
+    shared_races_make_exact(races, tag);
+    Line *line = whole_line_begin(&races->shadow, offset, warp->actor,
+                                  warp->context->first_site + site->index, true);
+    if (line) whole_line_end(&races->shadow, line);
+    return line;
+}
+
 // `bias` turns the low word of the operand into a shared address.
-ALWAYS_INLINE const Insn *access_shared(Warp *warp, const Insn *insn, const u32 *addresses, u32 bias,
-                                        Action action, u32 size) {
+ALWAYS_INLINE const Insn *access_shared(Warp *warp, const Insn *insn, const u32 *addresses,
+                                        u32 bias, Action action, u32 size) {
     static const Slot zeros;
     const Site *site = insn->detail;
     SharedMemory *shared = &warp->block->shared;
@@ -116,7 +140,8 @@ ALWAYS_INLINE const Insn *access_shared(Warp *warp, const Insn *insn, const u32 
     u32 *slots[MOST_ACCESS_WORDS];
     data_slots(warp, insn, action, size, slots);
     if (warp->run->races &&
-        (action == ACTION_STORE || !log_shared(warp, site, &spread, action, size, tag))) {
+        (action == ACTION_STORE ? !store_shared_line(warp, site, &spread, size, tag)
+                                : !log_shared(warp, site, &spread, action, size, tag))) {
         RaceAccess access = race_access(warp, site, &spread, action, size, data, slots);
         access.base = window->offset;
         access.object = (RaceObject){NULL, window->name, window->offset, window->size};
@@ -148,7 +173,8 @@ ALWAYS_INLINE const Insn *access_local(Warp *warp, const Insn *insn, const u32 *
     FOR_EACH_LANE (lane, action == ACTION_STORE ? 0 : together ? lanes & -lanes : lanes) {
         u32 slot = base + (object.offset + spread.offsets[lane]) / 4;
         FOR_WORDS(i, size)
-        unsure |= (stack->predicates[slot + i] | stack->spoiled[slot + i]) & (together ? lanes : 1U << lane);
+        unsure |= (stack->predicates[slot + i] | stack->spoiled[slot + i]) &
+                  (together ? lanes : 1U << lane);
     }
     if (unsure) return run_access(&warp->lanes, insn);
     FOR_EACH_LANE (lane, together ? lanes & -lanes : lanes) {
@@ -200,7 +226,8 @@ static bool global_defined(const SiteState *state, const Spread *spread, u32 siz
         if (!define && !range_is_defined(allocation, begin, end)) return false;
         if (!define) continue;
         if (end - begin == LINE_BYTES && begin % LINE_BYTES == 0)
-            __atomic_store_n(&allocation->line_defined[begin / LINE_BYTES], LINE_DEFINED, __ATOMIC_RELEASE);
+            __atomic_store_n(&allocation->line_defined[begin / LINE_BYTES], LINE_DEFINED,
+                             __ATOMIC_RELEASE);
         else
             defined_set(allocation, begin, end - begin);
     }
@@ -224,7 +251,8 @@ ALWAYS_INLINE void touch(Warp *warp, SiteState *state, const Spread *spread, u32
         state->end = MAX(state->end, end);
         return;
     }
-    u32 outside = lanes_from(spread->offsets, state->end) | ~lanes_from(spread->offsets, state->first);
+    u32 outside =
+        lanes_from(spread->offsets, state->end) | ~lanes_from(spread->offsets, state->first);
     if (!(outside &= spread->lanes)) return;
     Spread rest = *spread;
     if (!state->exact) rest.lanes = outside;
@@ -258,7 +286,8 @@ ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, SiteState 
         spread_deposit(state->data, spread.offsets, spread.shape, spread.lanes, size,
                        (const u32 *const *)slots);
     }
-    if (action == ACTION_LOAD) spread_fetch(state->data, state->limit - 1 + size, &spread, size, slots);
+    if (action == ACTION_LOAD)
+        spread_fetch(state->data, state->limit - 1 + size, &spread, size, slots);
     return insn + 1;
 }
 
@@ -272,7 +301,8 @@ ALWAYS_INLINE const Insn *access_generic(Warp *warp, const Insn *insn, Action ac
     const u32 *highs = lanes_source(&warp->lanes, address[1]);
     u32 leader = lowest_bit(warp->lanes.active), high = highs[leader];
     SiteState *state = &warp->worker->sites[site->number];
-    if (UNLIKELY(lanes_unlike(highs, high) & warp->lanes.active)) return run_access(&warp->lanes, insn);
+    if (UNLIKELY(lanes_unlike(highs, high) & warp->lanes.active))
+        return run_access(&warp->lanes, insn);
     if (UNLIKELY(high != state->high || lows[leader] - state->low >= state->limit ||
                  state->context != warp->context)) {
         if (high > WINDOW_NAME_MASK) return elsewhere(warp, insn, lows, high);
@@ -284,22 +314,23 @@ ALWAYS_INLINE const Insn *access_generic(Warp *warp, const Insn *insn, Action ac
 }
 
 #define DEFINE_HANDLERS(name, action, size)                                                        \
-    static __attribute__((noinline)) const Insn *biased_##name(Warp *warp, const Insn *insn,       \
-                                                               const u32 *low, u32 bias) {         \
+    static __attribute__((noinline))                                                               \
+    const Insn *biased_##name(Warp *warp, const Insn *insn, const u32 *low, u32 bias) {            \
         return access_shared(warp, insn, low, bias, action, size);                                 \
     }                                                                                              \
     static const Insn *shared_##name(Lanes *lanes, const Insn *insn) {                             \
         Operand low = insn->arg[action == ACTION_LOAD ? (size + 3) / 4 : 0];                       \
         return biased_##name(warp_of(lanes), insn, lanes_source(lanes, low), 0);                   \
     }                                                                                              \
-    static __attribute__((noinline)) const Insn *elsewhere_##name(Warp *warp, const Insn *insn,    \
-                                                                  const u32 *low, u32 high) {      \
+    static __attribute__((noinline))                                                               \
+    const Insn *elsewhere_##name(Warp *warp, const Insn *insn, const u32 *low, u32 high) {         \
         if (high == warp->block->cluster->window)                                                  \
             return biased_##name(warp, insn, low, -(u32)WINDOW_MIDDLE);                            \
-        if ((high & ~(u32)WINDOW_NAME_MASK) != WINDOW_LOCAL) return run_access(&warp->lanes, insn); \
+        if ((high & ~(u32)WINDOW_NAME_MASK) != WINDOW_LOCAL)                                       \
+            return run_access(&warp->lanes, insn);                                                 \
         return access_local(warp, insn, low, high & WINDOW_NAME_MASK, action, size);               \
     }                                                                                              \
-    static const Insn *generic_##name(Lanes *lanes, const Insn *insn) {                            \
+    static __attribute__((noinline)) const Insn *generic_##name(Lanes *lanes, const Insn *insn) {  \
         return access_generic(warp_of(lanes), insn, action, size, elsewhere_##name);               \
     }
 
@@ -312,22 +343,86 @@ DEFINE_SIZE(4)
 DEFINE_SIZE(8)
 DEFINE_SIZE(16)
 
-// Where a fence may publish something, even this atomic carries it.
+// After a fence, even this atomic publishes something.
 static const Insn *shared_add(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
-    if (warp->run->detector.far_hand_offs || warp->run->cluster_size > 1) return run_access(lanes, insn);
+    if (warp->run->cluster_size > 1 || actor_has_released(warp->actor))
+        return run_access(lanes, insn);
     return access_shared(warp, insn, lanes_source(lanes, insn->arg[0]), 0, ACTION_ADD, 4);
 }
 
-#define BY_SIZE(name) {name##_1, name##_2, name##_4, name##_8, name##_16}
+// Whether lane i has the address first + i * step.
+ALWAYS_INLINE bool is_stepped(const u32 *addresses, u32 first, u32 step) {
+    Words odd = {0};
+    FOR_CHUNKS(c) odd |= chunk_get(addresses, c) ^ (chunk_lane_numbers(c) * step + first);
+    return !chunk_mask(odd != 0, 0);
+}
+
+ALWAYS_INLINE void move_words(Lanes *lanes, const Insn *insn, Action action, u8 *data) {
+    const u32 *from = action == ACTION_LOAD ? (u32 *)data : lanes_source(lanes, insn->arg[2]);
+    u32 *to = action == ACTION_LOAD ? lanes_result(lanes, insn->arg[0]) : (u32 *)data;
+    FOR_CHUNKS(c) chunk_set(to, c, chunk_get(from, c));
+}
+
+// A whole warp on adjacent words that are defined, or that it defines as one line.
+ALWAYS_INLINE const Insn *access_adjacent(Lanes *lanes, const Insn *insn, Action action,
+                                          Handler otherwise) {
+    Warp *warp = warp_of(lanes);
+    const Site *site = insn->detail;
+    SiteState *state = &warp->worker->sites[site->number];
+    const u32 *lows = lanes_source(lanes, insn->arg[action == ACTION_LOAD]);
+    u32 at = lows[0] - state->low;
+    if (UNLIKELY(lanes->active != ALL_LANES || (u64)at + SLOT_BYTES - 4 >= state->limit || at % 4 ||
+                 state->context != warp->context || !is_stepped(lows, lows[0], 4) ||
+                 !is_stepped(lanes_source(lanes, insn->arg[1 + (action == ACTION_LOAD)]),
+                             state->high, 0) ||
+                 (state->exact && (at > state->end || at + SLOT_BYTES < state->first))))
+        return otherwise(lanes, insn);
+    Allocation *allocation = state->allocation;
+    u64 offset = state->start + at;
+    bool aligned = !((allocation->base | offset) % LINE_BYTES);
+    bool defined = __atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED) ||
+                   (line_is_defined(allocation, offset) &&
+                    line_is_defined(allocation, offset + SLOT_BYTES - 1));
+    if (UNLIKELY((!defined && (action == ACTION_LOAD || !aligned)) || (state->races && !aligned)))
+        return otherwise(lanes, insn);
+    Shadow shadow = allocation_shadow(warp, allocation);
+    Line *line = NULL;
+    if (state->races &&
+        !(line = whole_line_begin(&shadow, offset, warp->actor,
+                                  warp->context->first_site + site->index, action == ACTION_STORE)))
+        return otherwise(lanes, insn);
+    if (!defined)
+        __atomic_store_n(&allocation->line_defined[offset / LINE_BYTES], LINE_DEFINED,
+                         __ATOMIC_RELEASE);
+    move_words(lanes, insn, action, state->data + at);
+    if (line) whole_line_end(&shadow, line);
+    state->first = MIN(state->first, at);
+    state->end = MAX(state->end, at + SLOT_BYTES);
+    return insn + 1;
+}
+
+static const Insn *adjacent_load(Lanes *lanes, const Insn *insn) {
+    return access_adjacent(lanes, insn, ACTION_LOAD, generic_load_4);
+}
+static const Insn *adjacent_store(Lanes *lanes, const Insn *insn) {
+    return access_adjacent(lanes, insn, ACTION_STORE, generic_store_4);
+}
+
+#define BY_SIZE(name)                                                                              \
+    { name##_1, name##_2, name##_4, name##_8, name##_16 }
 
 Handler SIMD_NAME(quick_access)(const Insn *insn) {
     static const Handler table[2][2][5] = {{BY_SIZE(generic_load), BY_SIZE(generic_store)},
                                            {BY_SIZE(shared_load), BY_SIZE(shared_store)}};
     const Site *site = insn->detail;
     if (insn->op == OP_ATOMIC && site->space == PTX_SHARED && site->combine == COMBINE_ADD &&
-        (site->type == PTX_U32 || site->type == PTX_S32) && !insn->result_count)
+        (site->type == PTX_U32 || site->type == PTX_S32) && !insn->result_count &&
+        site->semantics == SEMANTICS_RELAXED)
         return shared_add;
-    if ((insn->op != OP_LOAD && insn->op != OP_STORE) || site->semantics || site->seeds_cas) return NULL;
+    if ((insn->op != OP_LOAD && insn->op != OP_STORE) || site->semantics || site->seeds_cas)
+        return NULL;
+    if (site->space != PTX_SHARED && site->space != PTX_LOCAL && site->size == 4)
+        return insn->op == OP_LOAD ? adjacent_load : adjacent_store;
     return table[site->space == PTX_SHARED][insn->op == OP_STORE][lowest_bit(site->size)];
 }

@@ -1,4 +1,5 @@
 // Moves, and the collectives of a warp whose lanes are all together and defined.
+#include "cpu/barrier.h"
 #include "cpu/collective.h"
 #include "cpu/quick.h"
 #include "cpu/spread.h"
@@ -57,14 +58,16 @@ static const Insn *run_shuffle(Lanes *lanes, const Insn *insn) {
     Words moved[CHUNKS];
     u32 valid = 0, absent = 0, active = lanes->active;
     FOR_CHUNKS(c) {
-        Words lane = chunk_lane_numbers(c), b = chunk_get(lanes_source(lanes, insn->arg[3]), c) & 31;
+        Words lane = chunk_lane_numbers(c),
+              b = chunk_get(lanes_source(lanes, insn->arg[3]), c) & 31;
         Words limits = chunk_get(lanes_source(lanes, insn->arg[4]), c), segment = limits >> 8 & 31;
         Ints bound = (Ints)((lane & segment) | (limits & 31 & ~segment));
         Words from = insn->mode == SHUFFLE_UP     ? lane - b
                      : insn->mode == SHUFFLE_DOWN ? lane + b
                      : insn->mode == SHUFFLE_XOR  ? lane ^ b
                                                   : (lane & segment) | (b & ~segment);
-        valid |= chunk_mask(insn->mode == SHUFFLE_UP ? (Ints)from >= bound : (Ints)from <= bound, c);
+        valid |=
+            chunk_mask(insn->mode == SHUFFLE_UP ? (Ints)from >= bound : (Ints)from <= bound, c);
         from = chunk_select(valid, c, from, lane);
         if (active != ALL_LANES) absent |= chunk_mask((((Words){0} + active) >> from & 1) == 0, c);
         moved[c] = permute(values, from);
@@ -81,7 +84,8 @@ static const Insn *run_vote(Lanes *lanes, const Insn *insn) {
     if (insn->mode == VOTE_BALLOT) {
         FOR_CHUNKS(c) chunk_put(lanes_result(lanes, insn->arg[0]), c, active, (Words){0} + yes);
     } else {
-        bool truth = insn->mode == VOTE_ANY ? yes != 0 : yes == active || (insn->mode == VOTE_SAME && !yes);
+        bool truth =
+            insn->mode == VOTE_ANY ? yes != 0 : yes == active || (insn->mode == VOTE_SAME && !yes);
         lanes_set_predicate(lanes, insn->arg[0], truth ? ALL_LANES : 0);
     }
     return met(warp_of(lanes), insn);
@@ -90,6 +94,7 @@ static const Insn *run_vote(Lanes *lanes, const Insn *insn) {
 Handler SIMD_NAME(quick_warp)(const Insn *insn) {
     switch (insn->op) {
     case OP_MOVE: return run_move;
+    case OP_BARRIER: return insn->mode & BARRIER_PLAIN ? run_block_barrier : NULL;
     case OP_WARP_SYNC: return run_warp_sync;
     case OP_MEET: return run_meet;
     case OP_SHUFFLE: return run_shuffle;

@@ -60,6 +60,7 @@ typedef struct Warp {
     Stack stack;
     u32 stack_used;
     struct Batches *batches; // of asynchronous copies
+    u64 serial;              // of the launch that its first frame was opened for
     u64 fingerprint;
     u64 polls[REMEMBERED_POLLS];
     Group groups[WARP_SIZE];
@@ -70,6 +71,7 @@ static inline Warp *warp_of(Lanes *lanes) { return (Warp *)lanes; }
 typedef struct Barrier {
     u32 arrived, waiting; // a bit for each warp
     u32 threads;          // 0 for the whole block
+    u32 alike;            // warps known to wait, all lanes together, where the first such one does
     View gate;
 } Barrier;
 

@@ -102,7 +102,8 @@ static void gather(const Warp *warp, const Insn *insn, Flow *flow, Slot origins)
         u32 lanes = flow->lanes[i] = taint_lanes(warp, source);
         u32 kept = operand_is_predicate(source) ? 1 : UINT32_MAX;
         if (kept == 1)
-            FOR_ALL_LANES (lane) flow->values[i][lane] = lanes_predicate(&warp->lanes, source) >> lane & 1;
+            FOR_ALL_LANES (lane)
+                flow->values[i][lane] = lanes_predicate(&warp->lanes, source) >> lane & 1;
         else
             memcpy(flow->values[i], lanes_source(&warp->lanes, source), sizeof(Slot));
         memset(flow->bits[i], 0, sizeof(Slot));
@@ -184,7 +185,7 @@ static COLD const Insn *propagate(Warp *warp, const Insn *insn) {
         }
     }
     FOR_EACH_LANE (lane, flow.computed) taint.origins[lane] |= ORIGIN_COMPUTED;
-    const Insn *next = insn->run(&warp->lanes, insn);
+    insn->run(&warp->lanes, insn);
     for (u32 i = 0; i < insn->result_count; i++) {
         u32 kept = operand_is_predicate(insn->arg[i]) ? 1 : UINT32_MAX;
         taint.lanes = 0;
@@ -192,7 +193,7 @@ static COLD const Insn *propagate(Warp *warp, const Insn *insn) {
             taint.lanes |= (u32)((taint.bits[lane] = flow.results[i][lane] & kept) != 0) << lane;
         taint_put(warp, insn->arg[i], &taint);
     }
-    return next;
+    return insn + 1; // even if it could decide the branch, which must see the undefined bits
 }
 
 static inline const Insn *step(Warp *warp, const Insn *insn) {

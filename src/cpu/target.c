@@ -177,9 +177,59 @@ static COLD void report(Warp *warp, const Reference *reference, Touch touch, con
     access_report(&access);
 }
 
+// Whether every lane is aligned and inside the object at `base`; if so, it fills in their offsets.
+static bool all_inside(const Reference *reference, u32 lanes, u64 base, u64 kept, Target *target) {
+    u64 size = reference->site->size, last = target->size - size, odd = 0;
+    if (target->size < size || target->size >> 31) return false;
+    FOR_EACH_LANE (lane, lanes) {
+        u64 offset = (reference->addresses[lane] - base) & kept;
+        odd |= (offset > last) | (reference->addresses[lane] & (size - 1));
+        target->offsets[lane] = (u32)(offset + target->start);
+    }
+    target->lanes = lanes;
+    target->base = 0;
+    return !odd;
+}
+
+// The usual case, without a survey: one live allocation, or one shared variable of the block.
+static bool target_at_once(Warp *warp, const Reference *reference, u32 lanes, Target *target) {
+    u64 first = reference->addresses[lowest_bit(lanes)];
+    bool narrow = reference->site->space == PTX_SHARED;
+    if (narrow || first >> 32 == warp->block->cluster->window) {
+        u64 bias = narrow ? 0 : first >> 32 << 32 | WINDOW_MIDDLE;
+        target->tag = (u32)(first - bias) >> SHARED_OFFSET_BITS & (SHARED_TAG_COUNT - 1);
+        const SharedWindow *window = &warp->run->windows[target->tag];
+        target->storage = STORAGE_SHARED;
+        target->allocation = NULL;
+        target->block = warp->block;
+        target->data = warp->block->shared.data;
+        target->variable = window->name;
+        target->start = window->offset;
+        target->size = window->size;
+        return all_inside(reference, lanes, bias + window->low, narrow ? UINT32_MAX : UINT64_MAX,
+                          target);
+    }
+    Allocation *allocation = first < MEMORY_ENGINE_WINDOWS ? memory_near(first) : NULL;
+    if (!allocation || !__atomic_load_n(&allocation->live, __ATOMIC_ACQUIRE) ||
+        allocation->pieces || allocation->kind == MEMORY_CONSTANT ||
+        !launch_reaches(warp->run->launch, allocation))
+        return false;
+    target->storage = STORAGE_GLOBAL;
+    target->allocation = allocation;
+    target->data = allocation->data;
+    target->variable = allocation->name;
+    target->start = 0;
+    target->size = allocation->size;
+    return all_inside(reference, lanes, allocation->base, UINT64_MAX, target);
+}
+
 bool target_next(Warp *warp, const Reference *reference, Touch touch, u32 *rest, Target *target) {
     const Site *site = reference->site;
     bool stores = touch == TOUCH_WRITE || touch == TOUCH_ATOMIC;
+    if (*rest && !warp->run->plain && target_at_once(warp, reference, *rest, target)) {
+        *rest = 0;
+        return true;
+    }
     while (*rest) {
         Survey survey;
         survey.lanes = survey.dead = survey.read_only = survey.dynamic = survey.foreign = 0;

@@ -17,7 +17,7 @@ typedef struct Job {
     Touch touch;
     const Cargo *in, *expected;
     Cargo *out;
-    bool flags; // it is strong, and races are checked
+    bool flags;   // it is strong, and races are checked
     bool flipped; // a grid barrier's word changed generation
     Target target;
 } Job;
@@ -34,7 +34,10 @@ void cargo_from_operands(Cargo *cargo, const Warp *warp, const Operand *sources,
 void cargo_to_operands(const Cargo *cargo, Warp *warp, const Operand *results, u32 count) {
     for (u32 i = 0; i < count; i++) {
         u32 *words = lanes_result(&warp->lanes, results[i]);
-        FOR_EACH_LANE (lane, warp->lanes.active) words[lane] = cargo->words[i][lane];
+        if (warp->lanes.active == ALL_LANES)
+            memcpy(words, cargo->words[i], sizeof(Slot));
+        else
+            FOR_EACH_LANE (lane, warp->lanes.active) words[lane] = cargo->words[i][lane];
         taint_put(warp, results[i], &cargo->undefined[i]);
     }
 }
@@ -135,6 +138,65 @@ static void move_lane(Job *job, u32 lane) {
     }
 }
 
+// Those of the lanes whose words are defined, both in memory and in their operands.
+static u32 defined_lanes(const Job *job, u32 lanes) {
+    const Target *target = &job->target;
+    if (job->in) lanes &= ~job->in->undefined[0].lanes;
+    if (job->expected) lanes &= ~job->expected->undefined[0].lanes;
+    if (target->storage == STORAGE_SHARED) {
+        const u8 *undefined = target->block->shared.undefined;
+        FOR_EACH_LANE (lane, lanes)
+            lanes &= ~((u32)(*(const u32 *)(undefined + target->offsets[lane]) != 0) << lane);
+    } else if (!__atomic_load_n(&target->allocation->all_defined, __ATOMIC_RELAXED)) {
+        const u8 *states = target->allocation->line_defined + target->base / LINE_BYTES;
+        FOR_EACH_LANE (lane, lanes)
+            if (__atomic_load_n(&states[target->offsets[lane] / LINE_BYTES], __ATOMIC_ACQUIRE) !=
+                LINE_DEFINED)
+                lanes &= ~(1U << lane);
+    }
+    return lanes;
+}
+
+static void update_words(Job *job, u32 lanes, u8 *data) {
+    const Site *site = job->site;
+    bool global = job->target.storage == STORAGE_GLOBAL;
+    bool contended = global && (job->warp->run->detector.parallel ||
+                                memory_host_visible(job->target.allocation));
+    FOR_EACH_LANE (lane, lanes) {
+        u32 *word = (u32 *)(data + job->target.offsets[lane]);
+        u32 old = __atomic_load_n(word, __ATOMIC_ACQUIRE), next;
+        do {
+            next = old;
+            if (job->expected && old != job->expected->words[0][lane]) break;
+            next = combine_word(site, global, old, job->in->words[0][lane]);
+            if (!contended) *word = next;
+        } while (contended && !__atomic_compare_exchange_n(word, &old, next, true, __ATOMIC_SEQ_CST,
+                                                           __ATOMIC_SEQ_CST));
+        job->flipped |= (old ^ next) >> 31;
+        if (job->out) job->out->words[0][lane] = old;
+    }
+}
+
+// Moves single words that need no shadow. False, before it has done anything, if some lane does.
+static bool move_words(Job *job, u32 lanes) {
+    const Target *target = &job->target;
+    if (job->site->size != 4 || target->storage > STORAGE_SHARED || job->warp->run->plain ||
+        defined_lanes(job, lanes) != lanes)
+        return false;
+    u8 *data = target->data + target->base;
+    if (job->site->combine)
+        update_words(job, lanes, data);
+    else if (job->out)
+        FOR_EACH_LANE (lane, lanes)
+            job->out->words[0][lane] =
+                __atomic_load_n((u32 *)(data + target->offsets[lane]), __ATOMIC_ACQUIRE);
+    else
+        FOR_EACH_LANE (lane, lanes)
+            __atomic_store_n((u32 *)(data + target->offsets[lane]), job->in->words[0][lane],
+                             __ATOMIC_RELEASE);
+    return true;
+}
+
 // In shared memory the narrowest scope that covers the cluster covers everything.
 static Level level_of(const Job *job) {
     Level level = (Level)MIN(job->site->scope, SCOPE_DEVICE);
@@ -154,41 +216,68 @@ static void pass_flags(const Job *job, u32 lanes) {
             together |= 1U << lane;
         }
         lanes &= ~together;
-        FlagAccess access = {
-            .address = (shared ? (u64)target->block->rank << SHARED_RANK_SHIFT
-                               : target->allocation->base + target->base) +
-                       offset,
-            .lanes = together,
-            .level = (Level)MIN(site->scope, SCOPE_DEVICE),
-            .in_cluster = shared,
-            .reads = job->out || site->combine,
-            .observes = job->out,
-            .writes = job->in,
-            .acquires = acquires(site->semantics),
-            .releases = releases(site->semantics),
-            .generational = generational,
-            .ends_generation = generational && job->flipped};
+        FlagAccess access = {.address = (shared ? (u64)target->block->rank << SHARED_RANK_SHIFT
+                                                : target->allocation->base + target->base) +
+                                        offset,
+                             .lanes = together,
+                             .level = (Level)MIN(site->scope, SCOPE_DEVICE),
+                             .in_cluster = shared,
+                             .reads = job->out || site->combine,
+                             .observes = job->out,
+                             .writes = job->in,
+                             .acquires = acquires(site->semantics),
+                             .releases = releases(site->semantics),
+                             .generational = generational,
+                             .ends_generation = generational && job->flipped};
         flag_access(job->warp->actor, &access);
     }
 }
 
 static void perform(const RaceAccess *access, u32 lanes) {
     Job *job = access->context;
-    FOR_EACH_LANE (lane, lanes) move_lane(job, lane);
+    if (!move_words(job, lanes))
+        FOR_EACH_LANE (lane, lanes) move_lane(job, lane);
     if (job->flags) pass_flags(job, lanes);
+}
+
+// Shared atomics that order nothing can race only with accesses of another kind.
+static bool log_update(Job *job, const RaceAccess *access) {
+    const Target *target = &job->target;
+    SharedRaces *races = &target->block->shared.races;
+    if (!job->site->combine || job->flags || level_of(job) != LEVEL_DEVICE || job->reference->agent)
+        return false;
+    Logged *logged = shared_races_log(races, target->tag, true);
+    if (!logged) return false;
+    *logged =
+        (Logged){access->actor,    access->site,      access->actor->team->clock, access->lanes, 0,
+                 (u8)target->tag,  (u8)access->flags, (u8)access->size,           SHAPE_ANY,     0,
+                 access->exchanges};
+    memcpy(races->offsets[races->logged - 1], target->offsets, sizeof(Slot));
+    perform(access, access->lanes);
+    return true;
+}
+
+// An access to the block's own shared memory that has nothing to publish and nothing to learn.
+static bool is_idle_in_block(const Job *job) {
+    const Actor *actor = job->warp->actor;
+    return job->target.storage == STORAGE_SHARED && job->warp->run->cluster_size == 1 &&
+           !job->warp->run->plain && !releases(job->site->semantics) && !actor->team->flags.count &&
+           !actor_has_released(actor);
 }
 
 static void check_races(Job *job, RaceAccess *access) {
     const Target *target = &job->target;
     const Site *site = job->site;
     const u32 *values[MOST_ACCESS_WORDS];
-    access->flags = (job->in ? ACCESS_WRITES : 0) | (u32)job->reference->agent << ACCESS_AGENT_SHIFT;
+    access->flags = (job->in ? ACCESS_WRITES : 0) | (u32)job->reference->agent
+                                                        << ACCESS_AGENT_SHIFT;
     if (site->semantics) {
         const Run *run = job->warp->run;
         access->flags |= ACCESS_STRONG | level_of(job) << ACCESS_LEVEL_SHIFT |
                          (site->semantics == SEMANTICS_VOLATILE ? ACCESS_VOLATILE : 0);
         job->flags = !job->reference->agent &&
-                     (run->detector.far_hand_offs || (target->allocation && !site->combine));
+                     (run->detector.far_hand_offs || (target->allocation && !site->combine)) &&
+                     !is_idle_in_block(job);
     } else if (job->in) {
         for (u32 i = 0; i < MOST_ACCESS_WORDS; i++) values[i] = job->in->words[i];
         access->values = values;
@@ -196,9 +285,11 @@ static void check_races(Job *job, RaceAccess *access) {
     }
     job->warp->block->team.polled |= site->semantics && job->out && target->allocation;
     access->exchanges = site->combine && job->out;
-    access->object = (RaceObject){target->allocation, target->variable, target->start, target->size};
+    access->object =
+        (RaceObject){target->allocation, target->variable, target->start, target->size};
     if (target->storage == STORAGE_SHARED) {
-        shared_races_check(&target->block->shared.races, target->tag, access);
+        if (!log_update(job, access))
+            shared_races_check(&target->block->shared.races, target->tag, access);
         return;
     }
     Shadow shadow = allocation_shadow(job->warp, target->allocation);
@@ -251,9 +342,10 @@ static bool may_race(const Job *job) {
 static void note_poll(const Job *job) {
     u64 hash = job->site->number;
     FOR_EACH_LANE (lane, job->reference->lanes) {
-        hash = hash * 0x9e3779b97f4a7c15U + job->reference->addresses[lane] + lane;
+        u64 own = job->reference->addresses[lane] << 5 | lane;
         for (u32 i = 0; i < word_count(job->site); i++)
-            hash = hash * 0x9e3779b97f4a7c15U + job->out->words[i][lane];
+            own = (own ^ job->out->words[i][lane]) * 0x9e3779b97f4a7c15U;
+        hash += own ^ own >> 29;
     }
     warp_poll(job->warp, hash);
 }
@@ -265,11 +357,15 @@ static void run_job(Job *job) {
     job->touch = site->semantics ? (job->in ? TOUCH_ATOMIC : TOUCH_POLL)
                                  : (job->in ? TOUCH_WRITE : TOUCH_READ);
     for (u32 i = 0; job->out && i < word_count(site); i++) {
-        FOR_EACH_LANE (lane, job->reference->lanes) job->out->words[i][lane] = 0;
+        if (job->reference->lanes == ALL_LANES)
+            memset(job->out->words[i], 0, sizeof(Slot));
+        else
+            FOR_EACH_LANE (lane, job->reference->lanes) job->out->words[i][lane] = 0;
         job->out->undefined[i].lanes &= ~job->reference->lanes;
     }
     Touch shown = site->combine ? TOUCH_ATOMIC : job->in ? TOUCH_WRITE : TOUCH_READ;
-    for (u32 rest = job->reference->lanes; target_next(warp, job->reference, shown, &rest, &job->target);) {
+    for (u32 rest = job->reference->lanes;
+         target_next(warp, job->reference, shown, &rest, &job->target);) {
         RaceAccess access = {.actor = warp->actor,
                              .site = warp->context->first_site + site->index,
                              .lanes = target->lanes,
@@ -291,20 +387,32 @@ static void run_job(Job *job) {
     if (site->semantics && job->out) note_poll(job);
 }
 
+// Leaves the large target unset.
+static void transfer(Warp *warp, const Reference *reference, const Cargo *in, const Cargo *expected,
+                     Cargo *out) {
+    Job job;
+    job.warp = warp;
+    job.reference = reference;
+    job.in = in;
+    job.expected = expected;
+    job.out = out;
+    run_job(&job);
+}
+
 void transfer_load(Warp *warp, const Reference *reference, Cargo *cargo) {
-    run_job(&(Job){.warp = warp, .reference = reference, .out = cargo});
+    transfer(warp, reference, NULL, NULL, cargo);
 }
 
 void transfer_store(Warp *warp, const Reference *reference, const Cargo *cargo) {
-    run_job(&(Job){.warp = warp, .reference = reference, .in = cargo});
+    transfer(warp, reference, cargo, NULL, NULL);
 }
 
 void transfer_update(Warp *warp, const Reference *reference, const Cargo *operand,
                      const Cargo *expected, Cargo *old) {
     const Site *site = reference->site;
-    if (site->combine == COMBINE_ADD && ptx_type_is_float(site->type)) progress_float_atomics_used();
-    run_job(&(Job){
-        .warp = warp, .reference = reference, .in = operand, .expected = expected, .out = old});
+    if (site->combine == COMBINE_ADD && ptx_type_is_float(site->type))
+        progress_float_atomics_used();
+    transfer(warp, reference, operand, expected, old);
 }
 
 bool transfer_read(Warp *warp, const Site *site, u32 lane, u64 address, u32 size, UndefinedUse use,

@@ -59,10 +59,14 @@ void warp_begin(Warp *warp) {
     if (warp->batches) batches_clear(warp->batches);
     warp->tainted = warp->polling = false;
     warp->fuel = QUANTUM;
-    warp->stack_used = warp->poll_count = warp->clock_reads = 0;
+    warp->poll_count = warp->clock_reads = 0;
     warp->cluster_arrived = warp->cluster_due = warp->barrier_truth = 0;
-    warp_open_frame(warp, root, ALL_LANES);
-    warp_enter(warp, root);
+    if (warp->serial != warp->run->serial || warp->context != root || root->code->local_slots) {
+        warp->serial = warp->run->serial;
+        warp_open_frame(warp, root, ALL_LANES);
+        warp_enter(warp, root);
+    }
+    warp->stack_used = context_top(root);
     warp->groups[0] = (Group){root->code->insns, root, warp->actor->members, GROUP_READY};
     warp->group_count = 1;
 }
@@ -121,28 +125,42 @@ static bool settle(Warp *warp) {
     return false;
 }
 
-void warp_run(Warp *warp) {
+static inline const Insn *run_group(Warp *warp, const Insn *pc) {
+    while ((uintptr_t)pc < warp->stop) pc = pc->run(&warp->lanes, pc);
+    return pc;
+}
+
+// `pc` is where the running group has stopped, or NULL if none has run yet.
+static __attribute__((noinline)) void run_groups(Warp *warp, const Insn *pc) {
     u32 budget = UNLIKELY(warp->run->preempts) ? chance_budget() : UINT32_MAX;
-    warp->moved = true;
-    for (u32 i = 0; i < warp->group_count; i++)
+    for (u32 i = 0; !pc && i < warp->group_count; i++)
         if (warp->groups[i].state == GROUP_YIELDED) warp->groups[i].state = GROUP_READY;
-    for (;;) {
-        const Insn *pc = pick(warp);
-        if (!pc) {
-            if (settle(warp)) continue;
-            return;
-        }
-        if (UNLIKELY(warp->tainted || budget != UINT32_MAX)) {
-            pc = taint_run(warp, pc, &budget);
-        } else {
-            while ((uintptr_t)pc < warp->stop) pc = pc->run(&warp->lanes, pc);
-        }
-        if (warp->lanes.active)
+    while (pc != WARP_SETTLED) {
+        if (pc && warp->lanes.active)
             warp_park(warp, pc, warp->lanes.active, GROUP_READY);
-        else if (warp->group_count > 1 || warp->groups[0].state == GROUP_AT_COLLECTIVE)
+        else if (pc && (warp->group_count > 1 || warp->groups[0].state == GROUP_AT_COLLECTIVE))
             collective_settle(warp);
         if (UNLIKELY(!budget)) return;
+        while (!(pc = pick(warp)))
+            if (!settle(warp)) return;
+        pc = UNLIKELY(warp->tainted || budget != UINT32_MAX) ? taint_run(warp, pc, &budget)
+                                                             : run_group(warp, pc);
     }
+}
+
+void warp_run(Warp *warp) {
+    const Group *only = warp->groups;
+    const Insn *pc = NULL;
+    warp->moved = true;
+    if (LIKELY(warp->group_count == 1 && only->state == GROUP_READY && !warp->tainted &&
+               !warp->run->preempts)) {
+        warp->group_count = 0;
+        warp->stop = UINTPTR_MAX;
+        warp->lanes.active = only->lanes;
+        if (UNLIKELY(only->context != warp->context)) warp_enter(warp, only->context);
+        if ((pc = run_group(warp, only->pc)) == WARP_SETTLED) return;
+    }
+    run_groups(warp, pc);
 }
 
 const Insn *warp_yield(Warp *warp, const Insn *pc) {
@@ -182,7 +200,10 @@ const Insn *warp_exit(Warp *warp, const Insn *insn) {
     warp->lanes.active = 0;
     warp->stop = 0;
     if (UNLIKELY(warp->run->detector.near_hand_offs)) cluster_lanes_exit(warp, lanes);
-    return insn;
+    if (warp->group_count) return insn;
+    warp->block->ready &= ~(1U << warp->index);
+    barrier_warp_exits(warp);
+    return WARP_SETTLED;
 }
 
 void warp_report_unsupported(Warp *warp, const Insn *insn, const char *what) {

@@ -42,6 +42,9 @@ static inline const Insn *warp_suspend(Warp *warp, const Insn *pc, GroupState st
     return pc;
 }
 
+// For a handler to return when it has dealt with a whole warp that waits or has exited.
+#define WARP_SETTLED ((const Insn *)UINTPTR_MAX) // NOLINT(performance-no-int-to-ptr)
+
 const Insn *warp_yield(Warp *warp, const Insn *pc);  // when the fuel has run out
 const Insn *warp_exit(Warp *warp, const Insn *insn); // of the running lanes
 // They have read from a flag; `hash` covers where and what.

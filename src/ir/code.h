@@ -64,7 +64,7 @@ typedef struct Code {
 
 typedef struct Program {
     Kernel *kernel;
-    Handler (*choose)(const Insn *insn);
+    Handler (*choose)(Insn *insn);
     // What some reachable instruction does.
     bool orders; // a fence, an acquire or a release
     bool gates;  // a barrier that is not simply of the whole block
@@ -77,7 +77,7 @@ typedef struct Program {
     Arena arena;
 } Program;
 
-Program *program_new(Kernel *kernel, Handler (*choose)(const Insn *insn));
+Program *program_new(Kernel *kernel, Handler (*choose)(Insn *insn));
 void program_free(Program *program);
 // `function` is one of kernel->reachable. Thread-safe.
 const Code *program_code(Program *program, const PtxFunction *function);

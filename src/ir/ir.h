@@ -69,6 +69,7 @@ typedef struct Insn {
     Operand *arg; // results, then sources. A result may share its slot with a source.
     u16 op;
     u16 result_count, source_count;
+    bool decides;       // set by the engine: a comparison that may also take the branch after it
     u32 mode;           // the operation's own
     const void *detail; // likewise
     const Place *place;

@@ -45,6 +45,9 @@ static void lower_barrier(Lower *lower) {
     if (reduces)
         args[count++] =
             lower_source(lower, lower_operand(lower, mode & BARRIER_COUNTED ? 3 : 2), PTX_PRED).lo;
+    u32 number = 1;
+    if (!(mode & ~BARRIER_ALIGNED) && lower_is_constant(lower, args[0], &number) && !number)
+        mode |= BARRIER_PLAIN;
     lower_emit(lower, OP_BARRIER, reduces, count - reduces, args)->mode = mode;
 }
 

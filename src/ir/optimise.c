@@ -1,8 +1,9 @@
 // Removes copies and unused results. Every access to memory stays, since each is to be checked.
+#include "base/settings.h"
 #include "ir/graph.h"
 
 typedef struct Usage {
-    u32 assignments, reads;
+    u32 assignments, reads, address_reads;
     bool steady; // one assignment, which comes before every read
     bool replaced;
     Operand replacement;
@@ -47,6 +48,54 @@ static void propagate_copies(Lower *lower, Usage *usages) {
     }
 }
 
+static bool is_fixed(Usage *usages, Operand operand) {
+    const Usage *usage = usage_of(usages, operand);
+    return !usage || usage->steady;
+}
+
+// The widening shift that made a pair of sources, if its index still holds where they are read.
+static const Insn *scaling_of(Usage *usages, const Operand *pair) {
+    const Usage *low = usage_of(usages, pair[0]);
+    const Insn *shift = low && low->steady && is_fixed(usages, pair[1]) ? low->definition : NULL;
+    if (!shift || (shift->op != OP_SHL_WIDE_U32_BY && shift->op != OP_SHL_WIDE_S32_BY)) return NULL;
+    return shift->arg[0] == pair[0] && shift->arg[1] == pair[1] && is_fixed(usages, shift->arg[2])
+               ? shift
+               : NULL;
+}
+
+static void count_reads(Usage *usages, const Insn *insn, i32 change) {
+    for (u32 i = 0; i < insn->source_count; i++) {
+        Usage *usage = usage_of(usages, insn_sources(insn)[i]);
+        if (usage) usage->reads += change;
+    }
+}
+
+// base + index * size becomes one operation. It tracks undefined bits less exactly, so this is only
+// for addresses, of which every bit counts.
+static void fuse_indexing(Lower *lower, Usage *usages, const bool *drop) {
+    VEC_EACH (insn, &lower->insns)
+        for (u32 i = 0; i < 2 && insn->op >= OP_LOAD && insn->op <= OP_ATOMIC; i++)
+            if (usage_of(usages, insn_sources(insn)[i]))
+                usage_of(usages, insn_sources(insn)[i])->address_reads++;
+    VEC_EACH (insn, &lower->insns) {
+        if (insn->op != OP_ADD_64 || drop[insn - lower->insns.items]) continue;
+        Operand *in = insn->arg + 2;
+        const Usage *low = usage_of(usages, insn->arg[0]), *high = usage_of(usages, insn->arg[1]);
+        const Insn *second = scaling_of(usages, in + 2),
+                   *shift = second ? second : scaling_of(usages, in);
+        if (!shift || low->reads != low->address_reads || high->reads != high->address_reads ||
+            !high->reads)
+            continue;
+        count_reads(usages, insn, -1);
+        if (!second) in[0] = in[2], in[1] = in[3];
+        in[2] = shift->arg[2];
+        insn->op = shift->op == OP_SHL_WIDE_U32_BY ? OP_INDEX_U32 : OP_INDEX_S32;
+        insn->mode = shift->mode;
+        insn->source_count = 3;
+        count_reads(usages, insn, 1);
+    }
+}
+
 static bool results_unread(const Insn *insn, Usage *usages) {
     for (u32 i = 0; i < insn->result_count; i++)
         if (usage_of(usages, insn->arg[i])->reads) return false;
@@ -56,17 +105,14 @@ static bool results_unread(const Insn *insn, Usage *usages) {
 static void drop_unread(Lower *lower, Usage *usages, bool *drop) {
     for (size_t i = lower->insns.count; i-- > 0;) {
         Insn *insn = &lower->insns.items[i];
-        if (!results_unread(insn, usages)) continue;
+        if (drop[i] || !results_unread(insn, usages)) continue;
         if (insn->op == OP_ATOMIC) {
             insn->arg += insn->result_count;
             insn->result_count = 0;
         }
         if (op_info[insn->op].rule == RULE_HANDLER) continue;
         drop[i] = true;
-        for (u32 j = 0; j < insn->source_count; j++) {
-            Usage *usage = usage_of(usages, insn_sources(insn)[j]);
-            if (usage) usage->reads--;
-        }
+        count_reads(usages, insn, -1);
     }
 }
 
@@ -98,6 +144,8 @@ void optimise(Lower *lower) {
     Usage *usages = survey(lower);
     bool *drop = ARENA_NEW(&lower->scratch, bool, lower->insns.count);
     propagate_copies(lower, usages);
+    drop_unread(lower, usages, drop);
+    if (!settings()->plain_paths) fuse_indexing(lower, usages, drop);
     drop_unread(lower, usages, drop);
     assign_directly(lower, usages, drop);
     draft_compact(lower, drop);

@@ -19,7 +19,7 @@ static void note_features(Program *program, const PtxInstruction *instruction) {
                       strstr(spelling, ".cg") || strstr(spelling, ".cv");
 }
 
-Program *program_new(Kernel *kernel, Handler (*choose)(const Insn *insn)) {
+Program *program_new(Kernel *kernel, Handler (*choose)(Insn *insn)) {
     Program *program = xalloc(sizeof *program);
     program->kernel = kernel;
     program->choose = choose;

@@ -31,7 +31,13 @@ typedef enum BarrierKind {
     BARRIER_OR,
 } BarrierKind;
 
-enum { BARRIER_KIND_MASK = 7, BARRIER_ALIGNED = 8, BARRIER_COUNTED = 16, BARRIER_NUMBERS = 16 };
+enum {
+    BARRIER_KIND_MASK = 7,
+    BARRIER_ALIGNED = 8,
+    BARRIER_COUNTED = 16,
+    BARRIER_PLAIN = 32, // number 0, of the whole block, with no result
+    BARRIER_NUMBERS = 16
+};
 
 typedef enum ShuffleKind { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_XOR, SHUFFLE_INDEX } ShuffleKind;
 typedef enum VoteKind { VOTE_ALL, VOTE_ANY, VOTE_SAME, VOTE_BALLOT } VoteKind;

@@ -96,6 +96,8 @@ static u64 result_provenance(const Lower *lower, const u64 *known, const Insn *i
     case OP_OR_64:
     case OP_XOR_64:
     case OP_SELECT_64: return provenance(lower, known, in[1]) | provenance(lower, known, in[3]);
+    case OP_INDEX_U32:
+    case OP_INDEX_S32: return provenance(lower, known, in[1]);
     case OP_MAD_64:
     case OP_MAD_WIDE_U32:
     case OP_MAD_WIDE_S32: return provenance(lower, known, in[insn->source_count - 1]);

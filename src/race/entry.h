@@ -7,13 +7,15 @@ enum {
                  (AGENT_COUNT - 1) << ACCESS_AGENT_SHIFT,
     ENTRY_SAME_VALUE = 1 << 9, // an unordered write of the value that was there
     ENTRY_SIZE_SHIFT = 10,     // its logarithm
+    ENTRY_SIZE = 7 << ENTRY_SIZE_SHIFT,
     ENTRY_PART_SHIFT = 13,
     PART_BYTES = 32,
 };
 
 // In part 0 the mask has a bit for each word of the line. Accesses smaller than a word are in parts
 // 1 to 4, where it has a bit for each byte of that quarter. Lane i starts at offset + i * stride,
-// modulo the line. Later writes may clear bits of the mask.
+// modulo the line. Later writes may clear bits of the mask. An entry of one lane may gather several
+// accesses; its size is then that of the whole line or part, and only the mask tells its bytes.
 typedef struct Entry {
     u32 mask, lanes;
     u32 warp, time, site;
@@ -42,6 +44,10 @@ static inline u32 entry_offset(const Entry *entry, u32 lane) {
 static inline bool entry_same_shape(const Entry *a, const Entry *b) {
     return a->warp == b->warp && a->offset == b->offset && a->stride == b->stride &&
            !((a->flags ^ b->flags) >> ENTRY_SIZE_SHIFT);
+}
+
+static inline bool entry_same_thread(const Entry *a, const Entry *b) {
+    return a->warp == b->warp && a->lanes == b->lanes && !(a->lanes & (a->lanes - 1));
 }
 
 // The entry's mask in the units of another part: those it touches, or with `whole` those it fills.

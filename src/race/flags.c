@@ -30,7 +30,7 @@ static void observe(Actor *actor, const FlagAccess *access, u32 lanes, Level lev
     bool frozen = access->generational && level == LEVEL_DEVICE;
     actor_learn(actor, lanes, access->acquires ? VIEW_ACQUIRED : VIEW_SEEN + level,
                 frozen ? flag->generation : flag->published);
-    if (!access->writes) actor_learn(actor, actor->live, VIEW_READS, flag->reads);
+    if (!access->writes) actor_learn_reads(actor, flag->reads);
 }
 
 // A store replaces what the flag held; an update adds to it. Returns whether it made a new flag.

@@ -10,8 +10,8 @@ enum { LANES = 32, WHOLE_WARP = LANES, WHOLE_BLOCK };
 
 // What the lanes of a warp do not have in common.
 struct LaneOrder {
-    u32 viewing;          // lanes whose view may hold something
-    u32 synced, met;      // lanes whose rows below are in use
+    u32 viewing;     // lanes whose view may hold something
+    u32 synced, met; // lanes whose rows below are in use
     View views[LANES];
     u32 fence_times[LEVEL_COUNT][LANES]; // a lane's own accesses before this are released
     u32 sync_times[LANES][LANES];        // [a][b]: lane a follows lane b up to this time
@@ -71,7 +71,7 @@ void team_begin(Team *team, Detector *detector, Team *leader, u32 number, u32 th
     team->number = number;
     team->actor_count = (threads + LANES - 1) / LANES;
     team->clock = team->barrier_time = 0;
-    team->informed = team->muted = team->polled = team->fenced_near = false;
+    team->informed = team->released = team->muted = team->polled = team->fenced_near = false;
     team->last_barrier = NULL;
     for (u32 i = 0; i < team->actor_count; i++) {
         Actor *actor = &team->actors[i];
@@ -84,9 +84,14 @@ void team_begin(Team *team, Detector *detector, Team *leader, u32 number, u32 th
 }
 
 void team_end(Team *team) {
-    for (u32 i = 0; i < team->actor_count; i++) clear_lanes(&team->actors[i]);
+    for (u32 i = 0; i < team->actor_count; i++)
+        if (UNLIKELY(team->actors[i].detailed)) clear_lanes(&team->actors[i]);
     if (!team->informed) return;
-    for (u32 i = 0; i < team->actor_count; i++) view_clear(&team->actors[i].view);
+    for (u32 i = 0; i < team->actor_count; i++) {
+        view_clear(&team->actors[i].view);
+        knowledge_set(&team->actors[i].reads_published, NULL);
+        knowledge_set(&team->actors[i].reads_learnt, NULL);
+    }
     view_clear(&team->view);
     flags_free(&team->flags);
 }
@@ -199,6 +204,7 @@ static void add_private(Knowledge **into, const Actor *actor, u32 lane) {
 void actor_learn(Actor *actor, u32 lanes, u32 part, Knowledge *knowledge) {
     if (!knowledge) return;
     actor->team->informed = true;
+    actor->team->released |= part >= VIEW_RELEASED;
     if (is_whole(actor, lanes))
         knowledge_join(&actor->view.parts[part], knowledge);
     else
@@ -225,6 +231,7 @@ void actor_fence(Actor *actor, u32 lanes, Level level, bool acquires, bool relea
     actor->team->fenced_near |= level < LEVEL_DEVICE;
     if (acquires) acquire_seen(actor, lanes, level);
     if (!releases) return;
+    actor->team->released = true;
     Knowledge *common = NULL, *own = NULL;
     u32 now = actor_tick(actor);
     add_common(&common, actor);
@@ -257,11 +264,20 @@ void actor_publish(Actor *actor, u32 lane, Level level, bool releases, Knowledge
     add_fenced(into, actor, 1U << lane, level);
 }
 
-void actor_publish_reads(const Actor *actor, Knowledge **into) {
-    const Team *team = actor->team;
-    knowledge_join(into, team->view.parts[VIEW_READS]);
-    knowledge_join(into, actor->view.parts[VIEW_READS]);
-    knowledge_add(into, block_key(team->detector, actor->number), team->barrier_time);
+void actor_publish_reads(Actor *actor, Knowledge **into) {
+    Team *team = actor->team;
+    Knowledge **own = &actor->reads_published;
+    knowledge_join(own, team->view.parts[VIEW_READS]);
+    knowledge_join(own, actor->view.parts[VIEW_READS]);
+    knowledge_add(own, block_key(team->detector, actor->number), team->barrier_time);
+    team->informed |= *own != NULL;
+    knowledge_join(into, *own);
+}
+
+void actor_learn_reads(Actor *actor, Knowledge *reads) {
+    if (!reads || reads == actor->reads_learnt) return;
+    knowledge_set(&actor->reads_learnt, reads);
+    actor_learn(actor, actor->live, VIEW_READS, reads);
 }
 
 void actor_give(Actor *actor, u32 lanes, View *gate) {
@@ -270,12 +286,14 @@ void actor_give(Actor *actor, u32 lanes, View *gate) {
     view_join(gate, &actor->view);
     gather_lanes(gate, actor, lanes);
     add_common(acquired, actor);
-    if (lanes != actor->members) FOR_EACH_BIT (lane, lanes) add_private(acquired, actor, lane);
+    if (lanes != actor->members)
+        FOR_EACH_BIT (lane, lanes) add_private(acquired, actor, lane);
     add_lanes(acquired, actor, lanes, AGENT_THREAD, actor_tick(actor));
 }
 
 void actor_take(Actor *actor, u32 lanes, const View *gate) {
-    for (u32 part = 0; part < VIEW_PARTS; part++) actor_learn(actor, lanes, part, gate->parts[part]);
+    for (u32 part = 0; part < VIEW_PARTS; part++)
+        actor_learn(actor, lanes, part, gate->parts[part]);
 }
 
 void actor_give_copies(const Actor *actor, u32 lanes, u32 agent, u32 time, View *gate) {

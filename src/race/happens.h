@@ -66,6 +66,8 @@ typedef struct Actor {
     bool detailed;           // `lanes` holds something
     LaneOrder *lanes;
     View view;
+    // Lanes that use flags side by side publish and learn the same reads: the last of each.
+    Knowledge *reads_published, *reads_learnt;
     const void *own_writes[OWN_WRITES]; // recent words that it stored a single value to
 } Actor;
 
@@ -76,8 +78,10 @@ typedef struct Team {
     Actor *actors;
     u32 number, actor_count;
     u32 clock, barrier_time;
-    bool informed;             // some view in the block may hold something
-    bool muted;                // its races would only be consequences of another finding
+    bool informed; // some view in the block may hold something
+    bool muted;    // its races would only be consequences of another finding
+    bool released; // one of its threads has run a releasing fence, or taken over what others
+                   // released
     bool polled, fenced_near;  // clues for advice: it read a flag; it ran a fence of block scope
     const Place *last_barrier; // likewise
     View view;
@@ -121,6 +125,9 @@ void actor_take(Actor *actor, u32 lanes, const View *gate);
 void view_copy(View *to, const View *from);
 void view_clear(View *view);
 
+// False if a relaxed write by the actor would publish nothing.
+static inline bool actor_has_released(const Actor *actor) { return actor->team->released; }
+
 // Ends a batch of asynchronous copies. Giving the time that it returns stands for their completion.
 static inline u32 actor_tick(Actor *actor) { return ++actor->team->clock; }
 void actor_give_copies(const Actor *actor, u32 lanes, u32 agent, u32 time, View *gate);
@@ -151,5 +158,6 @@ static inline Level detector_distance(const Detector *detector, u32 warp, u32 ot
 // For flags.c: what a lane publishes at a level, with a releasing access or a relaxed one; what it
 // publishes with no fence at all; and the other direction.
 void actor_publish(Actor *actor, u32 lane, Level level, bool releases, Knowledge **into);
-void actor_publish_reads(const Actor *actor, Knowledge **into);
+void actor_publish_reads(Actor *actor, Knowledge **into);
+void actor_learn_reads(Actor *actor, Knowledge *reads);
 void actor_learn(Actor *actor, u32 lanes, u32 part, Knowledge *knowledge);

@@ -134,6 +134,7 @@ static void judge_entry(Line *line, Piece *piece, const Entry *past) {
 static inline bool may_race(const Piece *piece, const Entry *past) {
     const Entry *now = &piece->entry;
     if (!entries_overlap(past, now)) return false;
+    if (entry_same_thread(past, now) && !entry_agent(past) && !piece->access->issuer) return false;
     if (now->flags & past->flags & ACCESS_STRONG && !entry_is_delicate(now) &&
         !entry_is_delicate(past))
         return false;

@@ -24,7 +24,9 @@ typedef struct Line {
 _Static_assert(sizeof(Line) == RACE_BYTES_PER_LINE, "the memory layer makes room for lines");
 
 static inline bool line_spilled(const Line *line) { return line->capacity > INLINE_ENTRIES; }
-static inline Entry *line_entries(Line *line) { return line_spilled(line) ? line->many : line->few; }
+static inline Entry *line_entries(Line *line) {
+    return line_spilled(line) ? line->many : line->few;
+}
 static inline Entry *line_reads(Line *line) {
     return line_entries(line) + line->capacity - line->reads;
 }
@@ -34,6 +36,13 @@ static inline bool entry_is_delicate(const Entry *entry) {
     if (!(entry->flags & ACCESS_STRONG)) return false;
     return entry_level(entry) < LEVEL_DEVICE ||
            (entry->flags & ACCESS_VOLATILE && entry->lanes & (entry->lanes - 1));
+}
+
+u32 line_lock_contended(Line *line);
+// Returns the stamp that the line had. Storing a stamp unlocks it.
+static inline u32 line_lock(Line *line) {
+    u32 stamp = __atomic_exchange_n(&line->stamp, 1, __ATOMIC_ACQUIRE);
+    return UNLIKELY(stamp & 1) ? line_lock_contended(line) : stamp;
 }
 
 // Makes room for one more entry. False if that would pass the limits on memory.

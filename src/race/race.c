@@ -6,21 +6,15 @@
 #include <sched.h>
 
 // A longer list is searched only so far for entries to replace; thin_out finds the rest.
-enum { SEARCHED_ENTRIES = 96, SPINS_BEFORE_YIELD = 200 };
+enum { SEARCHED_ENTRIES = 96, WALKING_SITES = 8, SPINS_BEFORE_YIELD = 200 };
 
-static COLD u32 lock_contended(Line *line) {
+COLD u32 line_lock_contended(Line *line) {
     for (u32 spins = 0;; spins++) {
         if (spins > SPINS_BEFORE_YIELD) sched_yield();
         if (__atomic_load_n(&line->stamp, __ATOMIC_RELAXED) & 1) continue;
         u32 stamp = __atomic_exchange_n(&line->stamp, 1, __ATOMIC_ACQUIRE);
         if (!(stamp & 1)) return stamp;
     }
-}
-
-// Returns the stamp that the line had.
-static inline u32 lock(Line *line) {
-    u32 stamp = __atomic_exchange_n(&line->stamp, 1, __ATOMIC_ACQUIRE);
-    return UNLIKELY(stamp & 1) ? lock_contended(line) : stamp;
 }
 
 // Takes the bytes of a plain write out of the entries before it: whatever races with those races
@@ -35,7 +29,7 @@ static inline void overwrite(Line *line, const Entry *now) {
             line_remove_read(line, entry);
     if (!line_spilled(line)) return;
     u32 filled = entry_project(now, 0, true), touched = entry_project(now, 0, false);
-    for (u32 class = 0; class < CLASS_COUNT; class++) {
+    for (u32 class = 0; class < CLASS_COUNT; class ++) {
         line->touched[class] &= ~filled;
         line->settled[class] &= ~touched;
     }
@@ -59,7 +53,9 @@ static inline bool replaces(const Piece *piece, const Entry *past) {
     if (piece->access->exchanges &&
         entry_level(now) >= detector_distance(actor->team->detector, now->warp, past->warp))
         return true;
-    if (entry_same_shape(past, now) && !(past->lanes & ~now->lanes)) return true;
+    if ((entry_same_shape(past, now) && !(past->lanes & ~now->lanes)) ||
+        entry_same_thread(past, now))
+        return true;
     return !piece->late && actor_follows(actor, entry_past(past), past->lanes);
 }
 
@@ -94,16 +90,39 @@ static bool absorb(Line *line, const Piece *piece) {
     return !(now->mask & ~far & ~(detector->near_hand_offs ? 0 : warps.first & warps.others));
 }
 
+// A thread that walks along a line adds to the entry of its earlier steps.
+static inline bool extend(Line *line, const Entry *now) {
+    bool writes = now->flags & ACCESS_WRITES;
+    Entry *entry = writes ? line_entries(line) + line->writes - 1 : line_reads(line);
+    for (u32 left = MIN(writes ? line->writes : line->reads, WALKING_SITES); left;
+         left--, entry += writes ? -1 : 1) {
+        if (entry->warp != now->warp) break;
+        if (entry->site != now->site || entry->lanes != now->lanes || entry->time != now->time ||
+            (entry->flags ^ now->flags) & ~ENTRY_SIZE)
+            continue;
+        u32 part = entry_part(now);
+        entry->mask |= now->mask;
+        entry->offset = part ? (part - 1) * PART_BYTES : 0;
+        entry->flags = (now->flags & ~ENTRY_SIZE) | lowest_bit(part ? PART_BYTES : LINE_BYTES)
+                                                        << ENTRY_SIZE_SHIFT;
+        if (line_spilled(line)) line_summarise(line, now);
+        return true;
+    }
+    return false;
+}
+
 static inline void append(const Shadow *shadow, Line *line, const Piece *piece) {
     const Entry *now = &piece->entry;
+    if (!(now->lanes & (now->lanes - 1)) && !(now->flags & ACCESS_STRONG) && extend(line, now))
+        return;
     if (UNLIKELY(line->writes + line->reads == line->capacity) &&
         !line_make_room(line, shadow->spills, piece->access->actor->team->detector,
                         entry_class(now) == WEAK_WRITE)) {
         line->lost |= entry_project(now, 0, false);
         return;
     }
-    line_entries(line)[now->flags & ACCESS_WRITES ? line->writes++
-                                                  : line->capacity - ++line->reads] = *now;
+    line_entries(
+        line)[now->flags & ACCESS_WRITES ? line->writes++ : line->capacity - ++line->reads] = *now;
     if (line_spilled(line)) line_summarise(line, now);
 }
 
@@ -156,7 +175,7 @@ ALWAYS_INLINE void visit(const Shadow *shadow, Piece *piece) {
     Entry *now = &piece->entry;
     u32 lanes = now->lanes;
     if (!now->stride && now->flags & ACCESS_WRITES) prepare_shared_address(piece);
-    if ((shadow->locked ? lock(line) : line->stamp) == shadow->stamp) {
+    if ((shadow->locked ? line_lock(line) : line->stamp) == shadow->stamp) {
         visit_used(shadow, line, piece);
     } else {
         bool writes = now->flags & ACCESS_WRITES;
@@ -181,7 +200,8 @@ ALWAYS_INLINE void cut_piece(Piece *piece, u32 rest, u32 flags) {
     if (access->shape == SHAPE_UNIFORM) {
         lanes = rest;
     } else if (access->shape == SHAPE_LINEAR) {
-        u32 count = MIN((u32)__builtin_ctzll(~(u64)(rest >> first)), (span - at) >> lowest_bit(size));
+        u32 count =
+            MIN((u32)__builtin_ctzll(~(u64)(rest >> first)), (span - at) >> lowest_bit(size));
         lanes = low_bits(count) << first;
         mask = low_bits(count * size >> shift) << (at >> shift);
         stride = count > 1 ? size : 0;

@@ -59,12 +59,13 @@ static void record(SharedRaces *races, const Logged *logged, const u32 *offsets,
                          .lanes = lanes,
                          .size = logged->size,
                          .shape = logged->shape,
+                         .exchanges = logged->exchanges,
                          .base = logged->base,
                          .offsets = offsets};
     race_record(&races->shadow, &access, logged->time);
 }
 
-static void replay(SharedRaces *races, u32 group) {
+void shared_races_replay(SharedRaces *races, u32 group) {
     for (u32 i = 0; i < races->logged; i++)
         if (races->log[i].group == group)
             record(races, &races->log[i], offsets_of(races, i), races->log[i].lanes);
@@ -110,15 +111,14 @@ void shared_races_fold(SharedRaces *races) {
         const Logged *logged = &races->log[i];
         if (races->exact >> logged->group & 1) continue;
         const u32 *offsets = offsets_of(races, i);
-        u32 news = lanes_with_news(races, logged, offsets);
+        // Of exchanges it is the last that must be on record.
+        u32 news = logged->exchanges ? logged->lanes : lanes_with_news(races, logged, offsets);
         if (news) record(races, logged, offsets, news);
     }
     races->logged = 0;
 }
 
 void shared_races_check(SharedRaces *races, u32 group, RaceAccess *access) {
-    u64 bit = UINT64_C(1) << group;
-    if ((races->read | races->updated) & ~races->exact & bit) replay(races, group);
-    races->exact |= bit;
+    shared_races_make_exact(races, group);
     race_check(&races->shadow, access);
 }

@@ -11,6 +11,7 @@ typedef struct Logged {
     u32 site, time, lanes, base;
     u8 group, flags, size, shape;
     u32 first_offset; // all that is kept of a regular shape
+    bool exchanges;
 } Logged;
 
 typedef struct SharedRaces {
@@ -31,6 +32,14 @@ void shared_races_free(SharedRaces *races);
 // With `plain`, or `lasting`, nothing is logged.
 void shared_races_begin(SharedRaces *races, bool lasting, bool plain);
 void shared_races_barrier(SharedRaces *races, bool plain);
+
+// From here to the next barrier, the group's accesses are in the shadow and not in the log.
+void shared_races_replay(SharedRaces *races, u32 group);
+static inline void shared_races_make_exact(SharedRaces *races, u32 group) {
+    u64 bit = UINT64_C(1) << group;
+    if ((races->read | races->updated) & ~races->exact & bit) shared_races_replay(races, group);
+    races->exact |= bit;
+}
 
 // Checks an access to a variable of that group; a variable is always in the same one.
 void shared_races_check(SharedRaces *races, u32 group, RaceAccess *access);

@@ -14,6 +14,10 @@ ALWAYS_INLINE Wide subtract(Wide a, Wide b) {
 
 ALWAYS_INLINE Wide zero_extended(Words a) { return (Wide){a, splat(0)}; }
 
+ALWAYS_INLINE Wide scaled(Words a, u32 shift, bool is_signed) {
+    return (Wide){a << shift, is_signed ? (Words)((Ints)a >> (32 - shift)) : a >> (32 - shift)};
+}
+
 // The products of the even lanes.
 ALWAYS_INLINE Longs even_products(Longs a, Longs b, bool is_signed) {
 #ifdef NATIVE
@@ -105,6 +109,8 @@ ALWAYS_INLINE Words dot(Words a, Words b, Words sum, u32 mode) {
     X(MUL_WIDE_S32, WIDE, product(WORD(0), WORD(1), true))                                         \
     X(MAD_WIDE_U32, WIDE, add(product(WORD(0), WORD(1), false), WIDE(2)))                          \
     X(MAD_WIDE_S32, WIDE, add(product(WORD(0), WORD(1), true), WIDE(2)))                           \
+    X(INDEX_U32, WIDE, add(WIDE(0), scaled(WORD(2), step->mode, false)))                           \
+    X(INDEX_S32, WIDE, add(WIDE(0), scaled(WORD(2), step->mode, true)))                            \
     X(MUL_HIGH_U32, WORD, product(WORD(0), WORD(1), false).hi)                                     \
     X(MUL_HIGH_S32, WORD, product(WORD(0), WORD(1), true).hi)                                      \
     X(MUL_HIGH_U64, WIDE, multiply_high(WIDE(0), WIDE(2), false))                                  \

@@ -45,6 +45,8 @@ u64 scalar_integer(const Insn *insn, const u32 *in) {
     case OP_MUL_WIDE_S32: return (u64)(signed_a * signed_b);
     case OP_MAD_WIDE_U32: return (u64)a * b + y;
     case OP_MAD_WIDE_S32: return (u64)(signed_a * signed_b) + y;
+    case OP_INDEX_U32: return x + ((u64)in[2] << insn->mode);
+    case OP_INDEX_S32: return x + ((u64)(i64)(i32)in[2] << insn->mode);
     case OP_MUL_HIGH_U32: return (u64)a * b >> 32;
     case OP_MUL_HIGH_S32: return (u64)(signed_a * signed_b) >> 32;
     case OP_MUL_HIGH_U64: return (u64)((unsigned __int128)x * y >> 64);

@@ -153,17 +153,27 @@ ALWAYS_INLINE void keep_TRUTH(Results *results, u32 chunk, Ints a) {
     results->truth = (chunk ? results->truth : 0) | chunk_mask(a, chunk);
 }
 
-ALWAYS_INLINE void store_WORD(Lanes *lanes, const Insn *insn, const Results *results) {
+ALWAYS_INLINE const Insn *store_WORD(Lanes *lanes, const Insn *insn, const Results *results) {
     store_words(lanes, insn->arg[0], results->lo);
+    return insn + 1;
 }
-ALWAYS_INLINE void store_WIDE(Lanes *lanes, const Insn *insn, const Results *results) {
+ALWAYS_INLINE const Insn *store_WIDE(Lanes *lanes, const Insn *insn, const Results *results) {
     Operand high = insn->arg[1];
     store_words(lanes, insn->arg[0], results->lo);
     store_words(lanes, high, results->hi);
+    return insn + 1;
 }
-ALWAYS_INLINE void store_TRUTH(Lanes *lanes, const Insn *insn, const Results *results) {
+// A branch that splits the lanes or goes back is left to its own handler.
+ALWAYS_INLINE const Insn *store_TRUTH(Lanes *lanes, const Insn *insn, const Results *results) {
     u32 flip = insn->mode & MODE_INVERT ? ALL_LANES : 0;
     lanes_set_predicate(lanes, insn->arg[0], results->truth ^ flip);
+    if (!insn->decides) return insn + 1;
+    u32 taken =
+        (results->truth ^ flip ^ (insn[1].op == OP_BRANCH_IF ? 0 : ALL_LANES)) & lanes->active;
+    const Insn *target = insn[1].detail;
+    if (!taken) return insn + 2;
+    if (LIKELY(taken == lanes->active && target > insn + 1)) return target;
+    return insn + 1;
 }
 
 enum { WORD_RESULTS = 1, WIDE_RESULTS = 2, TRUTH_RESULTS = 1 };
@@ -184,8 +194,7 @@ enum { WORD_RESULTS = 1, WIDE_RESULTS = 2, TRUTH_RESULTS = 1 };
             keep_##result(&results, c, expression);                                                \
         }                                                                                          \
         if (UNLIKELY(step->hard & lanes->active)) return scalar_run(lanes, insn);                  \
-        store_##result(lanes, insn, &results);                                                     \
-        return insn + 1;                                                                           \
+        return store_##result(lanes, insn, &results);                                              \
     }
 
 #define DEFINE_HANDLER(op, result, expression)                                                     \

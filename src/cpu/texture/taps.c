@@ -27,12 +27,14 @@ static i64 fixed_coordinate(const Sampler *s, u32 axis, u32 size) {
     double x = isnan(s->point[axis]) ? 0 : s->point[axis];
     if (s->normalized) {
         TextureEdge edge = edge_of(s, axis);
-        if (edge == EDGE_WRAP || edge == EDGE_MIRROR) x = isinf(x) ? 0 : fmod(x, 2);
+        if (edge == EDGE_WRAP || edge == EDGE_MIRROR)
+            x = fabs(x) < 2 ? x : isinf(x) ? 0 : fmod(x, 2);
         double scale = MAX(1 << NORMALIZED_BITS, (double)FULL_WEIGHT * size);
         x = floor(x * scale) / scale * size;
     }
     x = MAX(MIN(x, 0x1p32), -0x1p32) + s->offsets[axis];
-    return (i64)floor(s->filtered ? (x - 0.5) * FULL_WEIGHT + 0.5 : x * FULL_WEIGHT);
+    x = s->filtered ? (x - 0.5) * FULL_WEIGHT + 0.5 : x * FULL_WEIGHT;
+    return (i64)x - (x < (double)(i64)x); // floor, which the portable build would call
 }
 
 // -1 stands for the border.
@@ -112,9 +114,13 @@ static void sample_level(Sampler *s, u32 number, u32 level_weight) {
     for (u32 axis = 0; axis < s->axes; axis++) {
         i64 fixed = fixed_coordinate(s, axis, sizes[axis]);
         first[axis] = fixed >> 8;
-        fraction[axis] = s->filtered ? fixed & 255 : 0;
+        fraction[axis] = fixed & 255;
     }
-    for (u32 i = 0; i < (s->filtered ? 1U << s->axes : 1); i++) {
+    if (!s->filtered) {
+        add_tap(s, level, first, level_weight);
+        return;
+    }
+    for (u32 i = 0; i < 1U << s->axes; i++) {
         u32 corner = s->use->gathers ? gather_order[i] : i;
         bool x = corner & 1, y = corner & 2, z = corner & 4;
         u32 weight = share(level_weight, fraction[2], z, true);

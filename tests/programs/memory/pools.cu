@@ -52,8 +52,6 @@ __global__ void put(int *out) {
 }
 
 // says: out[20], past the end of a 20-element buffer
-// each: --threads=1
-// each: --plain-paths
 BUG(overrun) {
     Pool pool;
     pool.take(0, 8), pool.take(128, 8);

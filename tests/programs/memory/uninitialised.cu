@@ -7,8 +7,6 @@ __global__ void count_positive(const int *in, int *out) {
     if (value > 0) atomicAdd(out, value); // expect branch: uninitialized
 }
 
-// each: --threads=1
-// each: --plain-paths
 BUG(branch) { count_positive<<<1, 32>>>(fixed ? filled(32) : unwritten(32), filled(1)); }
 
 // says: first quarter

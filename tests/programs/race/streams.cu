@@ -61,8 +61,6 @@ BUG(memset_against_kernel) {
     put<<<1, 32, 0, b>>>(data);
 }
 
-// each: --threads=2
-// each: --plain-paths
 BUG(interleaved_parts) {
     int *data = filled(66);
     cudaStream_t a = stream(), b = stream();

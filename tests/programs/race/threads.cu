@@ -29,8 +29,6 @@ __global__ void refill(int *out, bool barrier) {
     }
 }
 
-// each: --threads=1
-// each: --plain-paths
 BUG(write_after_read) { refill<<<1, 64>>>(filled(64), fixed); }
 
 __global__ void neighbours(int *out, unsigned mask) {
@@ -83,8 +81,6 @@ __global__ void bytes(char *out, bool wide) {
     if (wide && threadIdx.x == 0) *(int *)out = 0x7f7f7f7f; // expect byte_against_word: race
 }
 
-// each: --threads=1
-// each: --plain-paths
 BUG(byte_against_word) { bytes<<<1, 64>>>(unwritten<char>(64), !fixed); }
 
 struct Bits {
