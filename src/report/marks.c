@@ -23,19 +23,24 @@ static void write_line(FILE *out, const Record *finding, size_t index) {
     }
 }
 
-// `mark` is what stood between the brackets, with any marks inside it already filled.
-static void write_mark(FILE *out, const Record *finding, const char *mark) {
-    if (!mark[0] || !mark[1]) return;
+// `mark` is what stood between the brackets, with any marks inside it already filled. Returns
+// whether it names a member that is no array, so that an index after it would mislead.
+static bool write_mark(FILE *out, const Record *finding, const char *mark) {
+    if (!mark[0] || !mark[1]) return false;
     size_t index = (size_t)(mark[1] - '0');
     if (mark[0] == 's') {
         fputs(short_name(mark + 1), out);
     } else if (mark[0] == 'l') {
         write_line(out, finding, index);
     } else {
-        Span name = mention_at(finding, index).name;
+        Mention mention = mention_at(finding, index);
+        Span name = mention.name, whole = mention.expression;
         if (!name.start) name = (Span){mark + 2, strlen(mark + 2)};
         fwrite(name.start, 1, name.length, out);
+        return whole.start && memchr(name.start, '>', name.length) &&
+               !memchr(whole.start, '[', whole.length);
     }
+    return false;
 }
 
 // Reads up to the end of the text, or of the mark that `*at` is inside.
@@ -45,10 +50,10 @@ static char *filled(const Record *finding, const char **at, int depth) {
     while (**at) {
         char c = *(*at)++;
         if (c == MARK_CLOSE && depth) break;
-        if (c == MARK_OPEN && depth < MAX_NESTING)
-            write_mark(out, finding, filled(finding, at, depth + 1));
-        else
+        if (c != MARK_OPEN || depth >= MAX_NESTING)
             fputc(c, out);
+        else if (write_mark(out, finding, filled(finding, at, depth + 1)) && **at == '[')
+            *at += strcspn(*at, "]") + (strchr(*at, ']') != NULL);
     }
     return writer_close(&text);
 }

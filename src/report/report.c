@@ -58,11 +58,27 @@ void report_remark(Report *report, const char *text) {
     VEC_PUSH(&report->remarks, text);
 }
 
+// Thrust and CUB let idle threads compute on unset registers and shared memory, and then discard
+// the results. With no code or buffer of the user's involved, there is nothing for them to fix.
+static void excuse_library(Record *finding) {
+    if (finding->kind != FINDING_UNINITIALIZED ||
+        same_text(record_string(finding, "space", "global"), "global"))
+        return;
+    VEC_EACH (location, &finding->locations)
+        VEC_EACH (frame, &location->frames)
+            if (!frame->module && !frame_is_library(frame)) return;
+    finding->severity = SEVERITY_NOTE;
+    VEC_FREE(&finding->helps);
+    VEC_PUSH(&finding->notes,
+             "this is all inside a library's own kernel, which may do it on purpose");
+}
+
 void report_add_journal(Report *report, const Journal *from) {
     Records records = records_read(from);
     VEC_EACH (record, &records) {
         VEC_EACH (location, &record->locations) stack_resolve(location);
         marks_fill(record);
+        excuse_library(record);
         if (record->kind == FINDING_INCOMPLETE) record->severity = SEVERITY_NOTE;
         VEC_PUSH(&report->findings, *record);
     }

@@ -14,7 +14,7 @@ static bool is_scaled(const Texture *texture) {
 }
 static bool is_srgb(const Texture *texture, u32 channel) {
     return texture->srgb && texture->kind == TEXEL_UNSIGNED && texture->channel_bytes == 1 &&
-           channel < 3;
+           channel < (texture->channels == 4 ? 3 : 1);
 }
 
 static double largest(const Texture *texture, u32 bytes) {

@@ -135,6 +135,12 @@ static void measure(Use *use) {
         u32 sizes[] = {level->width, level->height, level->depth / (texture->cubemap ? 6 : 1)};
         bool absent =
             texture->surface && axis >= texture->dimensions && !(axis == 2 && texture->layered);
+        if (!texture->surface && texture->dimensions < 3) {
+            // The layers take the first axis that is left.
+            u32 layers = texture->layered ? sizes[2] : 0;
+            if (texture->dimensions == 1) sizes[1] = layers ? layers : !texture->linear_memory;
+            sizes[2] = texture->dimensions == 2 ? layers : 0;
+        }
         use->out.words[0][lane] = absent || number >= texture->level_count ? 0 : sizes[axis];
     }
 }

@@ -23,6 +23,7 @@ DIFFERENT = [
     r"^mma.*m16n8k16.row.col.f64",
     r"^mma.sp.*e4m3",
     r"^wmma.mma.*f16.f32 ",
+    r"blend *: tex.grad",
 ]
 
 
@@ -44,7 +45,7 @@ def numbers(form, sample):
 def tolerance(form):
     """Relative and absolute: twice the documented error, since both sides may have it."""
     if ": " in form:
-        return 0, 0.2 if "grad" in form else 0.02
+        return 0, 0.02
     if "f16" in form:
         return 2**-6 if "bf16" in form else 2**-9, 2**-14
     if form.startswith("tanh"):

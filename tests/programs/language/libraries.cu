@@ -1,9 +1,11 @@
-// CUB's device-wide algorithms are right and silent.
+// CUB's and Thrust's device-wide algorithms are right and silent.
 #include "scenario.h"
 
 #include <algorithm>
 #include <cub/cub.cuh>
 #include <numeric>
+#include <thrust/execution_policy.h>
+#include <thrust/set_operations.h>
 
 constexpr int N = 50000;
 
@@ -66,4 +68,9 @@ BUG(scan_of_unwritten_input) {
         return cub::DeviceScan::InclusiveSum(room, bytes, in, out, N);
     });
     downloaded(out, N); // expect scan_of_unwritten_input: uninitialized
+}
+
+OK(idle_threads_of_a_set_operation) {
+    int *a = counting(7), *b = counting(12), *out = unwritten(7);
+    CHECK(thrust::set_intersection(thrust::device, a, a + 7, b + 3, b + 12, out) == out + 4);
 }

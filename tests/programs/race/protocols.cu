@@ -19,15 +19,14 @@ __device__ void fence(Fence kind) {
 
 __global__ void pass(int *data, int *flag, Fence release, Fence acquire) {
     if (blockIdx.x == 1) {
-        data[0] =
-            42; // expect no_release, near_fence: race error // expect no_acquire: race warning
+        data[0] = 42; // expect no_release, near_fence: race error
         fence(release);
         atomicExch(flag, 1);
     } else {
         while (!atomicAdd(flag, 0)) {
         }
         fence(acquire);
-        data[1] = data[0];
+        data[1] = data[0]; // expect no_acquire: race warning
     }
 }
 
