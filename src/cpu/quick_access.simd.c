@@ -2,6 +2,7 @@
 #include "cpu/quick.h"
 #include "cpu/spread.h"
 #include "cpu/transfer.h"
+#include "cpu/warp.h"
 #include "cpu/window.h"
 #include "race/whole.h"
 
@@ -26,20 +27,25 @@ DEFINE_PERFORM(4)
 DEFINE_PERFORM(8)
 DEFINE_PERFORM(16)
 
-enum { ATOMIC_FLAGS = ACCESS_WRITES | ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT };
+enum {
+    STRONG_FLAGS = ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT,
+    ATOMIC_FLAGS = STRONG_FLAGS | ACCESS_WRITES,
+    VOLATILE_FLAGS = STRONG_FLAGS | ACCESS_VOLATILE
+};
 
 ALWAYS_INLINE RaceAccess race_access(const Warp *warp, const Site *site, const Spread *spread,
-                                     Action action, u32 size, u8 *data, u32 *const *slots) {
+                                     Action action, u32 size, u32 flags, u8 *data,
+                                     u32 *const *slots) {
     RaceAccess access = {.actor = warp->actor,
                          .site = warp->context->first_site + site->index,
-                         .flags = action == ACTION_ADD ? ATOMIC_FLAGS : 0,
+                         .flags = flags,
                          .lanes = spread->lanes,
                          .size = size,
                          .element_size = site->element_size,
                          .shape = spread->shape,
                          .offsets = spread->offsets};
     if (action != ACTION_STORE) return access;
-    access.flags = ACCESS_WRITES;
+    access.flags |= ACCESS_WRITES;
     access.data = data;
     access.values = (const u32 *const *)slots;
     access.perform = size == 1   ? perform_1
@@ -78,7 +84,7 @@ ALWAYS_INLINE bool shared_is_defined(SharedMemory *shared, const SharedWindow *w
 }
 
 ALWAYS_INLINE bool log_shared(Warp *warp, const Site *site, const Spread *spread, Action action,
-                              u32 size, u32 tag) {
+                              u32 size, u32 flags, u32 tag) {
     SharedRaces *races = &warp->block->shared.races;
     Logged *logged = shared_races_log(races, tag, action == ACTION_ADD);
     if (!logged) return false;
@@ -88,14 +94,13 @@ ALWAYS_INLINE bool log_shared(Warp *warp, const Site *site, const Spread *spread
                        spread->lanes,
                        warp->run->windows[tag].offset,
                        (u8)tag,
-                       action == ACTION_ADD ? ATOMIC_FLAGS : 0,
+                       (u8)flags,
                        (u8)size,
                        (u8)spread->shape,
                        spread->first,
                        false};
-    if (spread->shape == SHAPE_ANY)
-        FOR_CHUNKS(c)
-        chunk_set(races->offsets[races->logged - 1], c, chunk_get(spread->offsets, c));
+    if (spread->shape == SHAPE_ANY) FOR_CHUNKS(c)
+    chunk_set(races->offsets[races->logged - 1], c, chunk_get(spread->offsets, c));
     return true;
 }
 
@@ -114,9 +119,21 @@ ALWAYS_INLINE bool store_shared_line(Warp *warp, const Site *site, const Spread 
     return line;
 }
 
+ALWAYS_INLINE u64 hash_read(const Site *site, const Spread *spread, const u32 *values) {
+    Words sums = {0};
+    FOR_CHUNKS(c) {
+        Words own = (chunk_get(values, c) * 0x9e3779b1U + chunk_get(spread->offsets, c)) *
+                    (chunk_lane_numbers(c) * 2 + 0x85ebca6bU);
+        sums += chunk_select(spread->lanes, c, own ^ own >> 15, (Words){0});
+    }
+    u32 sum = 0;
+    for (u32 i = 0; i < CHUNK_LANES; i++) sum += sums[i];
+    return (u64)site->number << 32 | sum;
+}
+
 // `bias` turns the low word of the operand into a shared address.
 ALWAYS_INLINE const Insn *access_shared(Warp *warp, const Insn *insn, const u32 *addresses,
-                                        u32 bias, Action action, u32 size) {
+                                        u32 bias, Action action, u32 size, u32 flags) {
     static const Slot zeros;
     const Site *site = insn->detail;
     SharedMemory *shared = &warp->block->shared;
@@ -140,9 +157,9 @@ ALWAYS_INLINE const Insn *access_shared(Warp *warp, const Insn *insn, const u32 
     u32 *slots[MOST_ACCESS_WORDS];
     data_slots(warp, insn, action, size, slots);
     if (warp->run->races &&
-        (action == ACTION_STORE ? !store_shared_line(warp, site, &spread, size, tag)
-                                : !log_shared(warp, site, &spread, action, size, tag))) {
-        RaceAccess access = race_access(warp, site, &spread, action, size, data, slots);
+        (action == ACTION_STORE ? flags || !store_shared_line(warp, site, &spread, size, tag)
+                                : !log_shared(warp, site, &spread, action, size, flags, tag))) {
+        RaceAccess access = race_access(warp, site, &spread, action, size, flags, data, slots);
         access.base = window->offset;
         access.object = (RaceObject){NULL, window->name, window->offset, window->size};
         shared_races_check(&shared->races, tag, &access);
@@ -150,6 +167,7 @@ ALWAYS_INLINE const Insn *access_shared(Warp *warp, const Insn *insn, const u32 
         spread_deposit(data, spread.offsets, spread.shape, lanes, size, (const u32 *const *)slots);
     }
     if (action == ACTION_LOAD) spread_fetch(data, window->size + SLOT_BYTES, &spread, size, slots);
+    if (action == ACTION_LOAD && flags) warp_poll(warp, hash_read(site, &spread, slots[0]));
     if (action == ACTION_ADD)
         FOR_EACH_LANE (lane, lanes) *(u32 *)(data + spread.offsets[lane]) += slots[0][lane];
     return insn + 1;
@@ -277,7 +295,7 @@ ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, SiteState 
     data_slots(warp, insn, action, size, slots);
     if (state->races) {
         Shadow shadow = allocation_shadow(warp, allocation);
-        RaceAccess access = race_access(warp, site, &spread, action, size, state->data, slots);
+        RaceAccess access = race_access(warp, site, &spread, action, size, 0, state->data, slots);
         access.object = (RaceObject){allocation, allocation->name, allocation->base % LINE_BYTES,
                                      allocation->size};
         access.base = access.object.start + state->start;
@@ -316,7 +334,7 @@ ALWAYS_INLINE const Insn *access_generic(Warp *warp, const Insn *insn, Action ac
 #define DEFINE_HANDLERS(name, action, size)                                                        \
     static __attribute__((noinline))                                                               \
     const Insn *biased_##name(Warp *warp, const Insn *insn, const u32 *low, u32 bias) {            \
-        return access_shared(warp, insn, low, bias, action, size);                                 \
+        return access_shared(warp, insn, low, bias, action, size, 0);                              \
     }                                                                                              \
     static const Insn *shared_##name(Lanes *lanes, const Insn *insn) {                             \
         Operand low = insn->arg[action == ACTION_LOAD ? (size + 3) / 4 : 0];                       \
@@ -343,12 +361,30 @@ DEFINE_SIZE(4)
 DEFINE_SIZE(8)
 DEFINE_SIZE(16)
 
+// A volatile word of shared memory, while no flag of the block carries anything.
+ALWAYS_INLINE const Insn *access_volatile(Lanes *lanes, const Insn *insn, Action action) {
+    Warp *warp = warp_of(lanes);
+    if (warp->run->cluster_size > 1 || actor_has_released(warp->actor) ||
+        warp->block->team.flags.count)
+        return run_access(lanes, insn);
+    return access_shared(warp, insn, lanes_source(lanes, insn->arg[action == ACTION_LOAD]), 0,
+                         action, 4, VOLATILE_FLAGS);
+}
+
+static const Insn *volatile_load(Lanes *lanes, const Insn *insn) {
+    return access_volatile(lanes, insn, ACTION_LOAD);
+}
+static const Insn *volatile_store(Lanes *lanes, const Insn *insn) {
+    return access_volatile(lanes, insn, ACTION_STORE);
+}
+
 // After a fence, even this atomic publishes something.
 static const Insn *shared_add(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     if (warp->run->cluster_size > 1 || actor_has_released(warp->actor))
         return run_access(lanes, insn);
-    return access_shared(warp, insn, lanes_source(lanes, insn->arg[0]), 0, ACTION_ADD, 4);
+    return access_shared(warp, insn, lanes_source(lanes, insn->arg[0]), 0, ACTION_ADD, 4,
+                         ATOMIC_FLAGS);
 }
 
 // Whether lane i has the address first + i * step.
@@ -420,8 +456,10 @@ Handler SIMD_NAME(quick_access)(const Insn *insn) {
         (site->type == PTX_U32 || site->type == PTX_S32) && !insn->result_count &&
         site->semantics == SEMANTICS_RELAXED)
         return shared_add;
-    if ((insn->op != OP_LOAD && insn->op != OP_STORE) || site->semantics || site->seeds_cas)
-        return NULL;
+    if (insn->op != OP_LOAD && insn->op != OP_STORE) return NULL;
+    if (site->semantics == SEMANTICS_VOLATILE && site->space == PTX_SHARED && site->size == 4)
+        return insn->op == OP_LOAD ? volatile_load : volatile_store;
+    if (site->semantics || site->seeds_cas) return NULL;
     if (site->space != PTX_SHARED && site->space != PTX_LOCAL && site->size == 4)
         return insn->op == OP_LOAD ? adjacent_load : adjacent_store;
     return table[site->space == PTX_SHARED][insn->op == OP_STORE][lowest_bit(site->size)];

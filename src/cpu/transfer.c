@@ -138,11 +138,13 @@ static void move_lane(Job *job, u32 lane) {
     }
 }
 
-// Those of the lanes whose words are defined, both in memory and in their operands.
+// Those of the lanes whose words are defined, both in the memory that they read and in their
+// operands.
 static u32 defined_lanes(const Job *job, u32 lanes) {
     const Target *target = &job->target;
     if (job->in) lanes &= ~job->in->undefined[0].lanes;
     if (job->expected) lanes &= ~job->expected->undefined[0].lanes;
+    if (job->in && !job->site->combine) return lanes;
     if (target->storage == STORAGE_SHARED) {
         const u8 *undefined = target->block->shared.undefined;
         FOR_EACH_LANE (lane, lanes)
@@ -177,7 +179,21 @@ static void update_words(Job *job, u32 lanes, u8 *data) {
     }
 }
 
-// Moves single words that need no shadow. False, before it has done anything, if some lane does.
+// The shadow goes first, so that whoever sees the value finds it defined.
+static void store_words(const Job *job, u32 lanes, u8 *data) {
+    const Target *target = &job->target;
+    Allocation *allocation = target->allocation;
+    FOR_EACH_LANE (lane, lanes) {
+        u32 offset = target->offsets[lane];
+        if (!allocation)
+            *(u32 *)(target->block->shared.undefined + offset) = 0;
+        else if (!__atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED))
+            defined_set(allocation, target->base + offset, 4);
+        __atomic_store_n((u32 *)(data + offset), job->in->words[0][lane], __ATOMIC_RELEASE);
+    }
+}
+
+// Moves single words that are defined. False, before it has done anything, if some lane does.
 static bool move_words(Job *job, u32 lanes) {
     const Target *target = &job->target;
     if (job->site->size != 4 || target->storage > STORAGE_SHARED || job->warp->run->plain ||
@@ -191,9 +207,7 @@ static bool move_words(Job *job, u32 lanes) {
             job->out->words[0][lane] =
                 __atomic_load_n((u32 *)(data + target->offsets[lane]), __ATOMIC_ACQUIRE);
     else
-        FOR_EACH_LANE (lane, lanes)
-            __atomic_store_n((u32 *)(data + target->offsets[lane]), job->in->words[0][lane],
-                             __ATOMIC_RELEASE);
+        store_words(job, lanes, data);
     return true;
 }
 

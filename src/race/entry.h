@@ -53,8 +53,7 @@ static inline bool entry_same_thread(const Entry *a, const Entry *b) {
 // The entry's mask in the units of another part: those it touches, or with `whole` those it fills.
 static inline u32 entry_project(const Entry *entry, u32 part, bool whole) {
     u32 own = entry_part(entry), mask = entry->mask;
-    if (LIKELY(own == part)) return mask;
-    if (own && part) return 0;
+    if (LIKELY(!own == !part)) return mask & -(u32)(own == part);
     if (part) {
         mask = mask >> (part - 1) * 8 & 0xff;
         mask = (mask | mask << 12) & 0x000f000f;

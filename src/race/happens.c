@@ -71,7 +71,8 @@ void team_begin(Team *team, Detector *detector, Team *leader, u32 number, u32 th
     team->number = number;
     team->actor_count = (threads + LANES - 1) / LANES;
     team->clock = team->barrier_time = 0;
-    team->informed = team->released = team->muted = team->polled = team->fenced_near = false;
+    team->informed = team->released = team->raced = team->muted = team->polled = team->fenced_near =
+        false;
     team->last_barrier = NULL;
     for (u32 i = 0; i < team->actor_count; i++) {
         Actor *actor = &team->actors[i];

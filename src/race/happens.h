@@ -80,6 +80,7 @@ typedef struct Team {
     u32 clock, barrier_time;
     bool informed; // some view in the block may hold something
     bool muted;    // its races would only be consequences of another finding
+    bool raced;    // something was reported, if only a note
     bool released; // one of its threads has run a releasing fence, or taken over what others
                    // released
     bool polled, fenced_near;  // clues for advice: it read a flag; it ran a fence of block scope

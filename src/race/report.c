@@ -54,15 +54,15 @@ static Story story_of(const Race *race) {
     bool swap = writes(&now) && (!writes(&past) || now.place->line < past.place->line);
     u32 in_line =
         MAX(entry_offset(race->past, race->past_lane), entry_offset(&piece->entry, race->lane));
-    return (Story){
-        .race = race,
-        .team = team,
-        .launch = team->detector->launch,
-        .sides = {swap ? now : past, swap ? past : now},
-        .distance = detector_distance(team->detector, race->past->warp, piece->entry.warp),
-        .one_warp = race->past->warp == piece->entry.warp,
-        .one_line = now.place->line && hash_lines(now.place) == hash_lines(past.place),
-        .offset = piece->line * LINE_BYTES + in_line - piece->access->object.start};
+    return (Story){.race = race,
+                   .team = team,
+                   .launch = team->detector->launch,
+                   .sides = {swap ? now : past, swap ? past : now},
+                   .distance =
+                       detector_distance(team->detector, race->past->warp, piece->entry.warp),
+                   .one_warp = race->past->warp == piece->entry.warp,
+                   .one_line = now.place->line && hash_lines(now.place) == hash_lines(past.place),
+                   .offset = piece->line * LINE_BYTES + in_line - piece->access->object.start};
 }
 
 static Phrase element_text(const Story *story) {
@@ -95,7 +95,8 @@ static Phrase deed_text(const Story *story) {
     case VERDICT_VOLATILE_EXCHANGE:
         return phrase("%s exchange volatile %s with no __syncwarp()", who, element.text);
     case VERDICT_NARROW_SCOPE:
-        return phrase("%s use %s with an atomic whose scope does not cover both", who, element.text);
+        return phrase("%s use %s with an atomic whose scope does not cover both", who,
+                      element.text);
     case VERDICT_NO_ACQUIRE:
         return phrase("%s %s %s, and the later one waits for a flag but has no fence after it", who,
                       verb, element.text);
@@ -158,8 +159,9 @@ static Phrase advice_text(const Story *story) {
                       "to the index, or update the element with an atomic such as atomicAdd",
                       words_index(a->thread, story->launch->block).text);
     if (story->one_line && same_address)
-        return phrase("if the threads mean to combine their values, use an atomic such as atomicAdd "
-                      "or atomicMax. Otherwise give each thread an element of its own");
+        return phrase(
+            "if the threads mean to combine their values, use an atomic such as atomicAdd "
+            "or atomicMax. Otherwise give each thread an element of its own");
     if (story->distance != LEVEL_BLOCK)
         return phrase("blocks run in any order, and __syncthreads() does not join them. Write to a "
                       "second array, use atomics, or split the kernel into two launches");
@@ -209,9 +211,9 @@ static u64 send(const Race *race, u64 count) {
                        FINDING_RACE << 8 | severity_of(race->verdict));
     key = hash_mix(key, (uintptr_t)race->piece->access->object.variable);
     if (finding_repeat(key, count)) return key;
-    Finding *finding = finding_new(FINDING_RACE, severity_of(race->verdict),
-                                   "in " MARK_SYMBOL ", %s", story.launch->kernel,
-                                   deed_text(&story).text);
+    Finding *finding =
+        finding_new(FINDING_RACE, severity_of(race->verdict), "in " MARK_SYMBOL ", %s",
+                    story.launch->kernel, deed_text(&story).text);
     add_sides(finding, &story);
     add_facts(finding, &story);
     finding_help(finding, "%s", advice_text(&story).text);
@@ -221,10 +223,9 @@ static u64 send(const Race *race, u64 count) {
 
 void race_report(const Race *race, u64 count) {
     enum { REMEMBERED = 32 };
-    static _Thread_local struct {
-        u64 sites, key;
-    } recent[REMEMBERED];
-    const Team *team = race->piece->access->actor->team;
+    static _Thread_local struct { u64 sites, key; } recent[REMEMBERED];
+    Team *team = race->piece->access->actor->team;
+    team->raced = true;
     if (team->muted) return;
     u64 sites = hash_mix((u64)race->past->site << 32 | race->piece->entry.site,
                          (u64)team->detector->stamp << 8 | race->verdict);
@@ -241,11 +242,12 @@ void race_report_lost(const Piece *piece) {
     const Place *place = detector->place_of(detector, piece->entry.site);
     u64 key = hash_place(FINDING_INCOMPLETE, place);
     if (finding_repeat(key, 1)) return;
-    Finding *finding = finding_new(
-        FINDING_INCOMPLETE, SEVERITY_WARNING,
-        "in " MARK_SYMBOL ", more warps used one word than the race check can remember",
-        detector->launch->kernel);
-    finding_at_device(finding, "access", place, "this access was checked against only some of them");
+    Finding *finding =
+        finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
+                    "in " MARK_SYMBOL ", more warps used one word than the race check can remember",
+                    detector->launch->kernel);
+    finding_at_device(finding, "access", place,
+                      "this access was checked against only some of them");
     finding_at_launch(finding, detector->launch);
     finding_help(finding, "check the kernel on a smaller grid");
     finding_send(finding, key, 1);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+enum { SCATTERED_BEFORE_FILTER = 16 };
 enum { STAMP_LIMIT = 1 << 20 }; // half a stamp has 19 bits in `seen`
 
 void shared_races_init(SharedRaces *races, u32 bytes) {
@@ -29,7 +30,8 @@ static void forget(SharedRaces *races, bool exact) {
         races->shadow.stamp = 2;
     }
     spills_reset(&races->spills);
-    races->read = races->updated = races->logged = 0;
+    races->read = races->updated = races->logged = races->scattered = 0;
+    races->filters = !exact;
     races->exact = exact ? UINT64_MAX : 0;
 }
 
@@ -71,23 +73,33 @@ void shared_races_replay(SharedRaces *races, u32 group) {
             record(races, &races->log[i], offsets_of(races, i), races->log[i].lanes);
 }
 
-// From the top of a word of `seen`: the shadow's stamp and the size, then the time, the warp and
-// the lane of the last access on record. Two lanes of a warp stand for all of it at that time, and
-// two warps for the whole block, unless something can order some threads and not others.
+// From the top of a word of `seen`: the shadow's stamp, 1 for a checked read or 2 for a write, the
+// size, then the time, the warp and the lane of the last access on record. In the log, two lanes of
+// a warp stand for all of it at that time, and two warps for the whole block, unless something can
+// order some threads and not others.
 enum {
     SEEN_WARP = 6,
     SEEN_TIME = 12,
-    SEEN_SIZE = 40,
+    SEEN_SIZE = 38,
+    SEEN_CHECKED = 43,
     SEEN_STAMP = 45,
     TWO_LANES = 32,
     TWO_WARPS = 32 << SEEN_WARP
 };
 
+static u64 seen_as(SharedRaces *races, const Actor *actor, u32 size, u32 time) {
+    if (UNLIKELY(!races->seen)) races->seen = xalloc(races->line_count * LINE_BYTES * sizeof(u64));
+    return (u64)(races->shadow.stamp / 2) << SEEN_STAMP | (u64)size << SEEN_SIZE |
+           (u64)(time & low_bits(SEEN_SIZE - SEEN_TIME)) << SEEN_TIME |
+           (u64)(actor - actor->team->actors) << SEEN_WARP;
+}
+
 static u32 lanes_with_news(SharedRaces *races, const Logged *logged, const u32 *offsets) {
     const Team *team = logged->actor->team;
-    u64 kind = (u64)(races->shadow.stamp / 2) << SEEN_STAMP | (u64)logged->size << SEEN_SIZE;
-    u64 warp = (u64)(logged->actor - team->actors) << SEEN_WARP;
-    u64 now = kind | (u64)(logged->time & low_bits(SEEN_SIZE - SEEN_TIME)) << SEEN_TIME | warp;
+    bool strong_read = (logged->flags & (ACCESS_STRONG | ACCESS_WRITES)) == ACCESS_STRONG;
+    if (strong_read) return logged->lanes; // it cannot stand for a plain one
+    u64 now = seen_as(races, logged->actor, logged->size, logged->time),
+        kind = now >> SEEN_SIZE << SEEN_SIZE;
     u64 *seen = races->seen + logged->base;
     bool pairs = !team->detector->near_hand_offs;
     u32 news = 0;
@@ -106,7 +118,6 @@ static u32 lanes_with_news(SharedRaces *races, const Logged *logged, const u32 *
 }
 
 void shared_races_fold(SharedRaces *races) {
-    if (!races->seen) races->seen = xalloc(races->line_count * LINE_BYTES * sizeof(u64));
     for (u32 i = 0; i < races->logged; i++) {
         const Logged *logged = &races->log[i];
         if (races->exact >> logged->group & 1) continue;
@@ -118,7 +129,31 @@ void shared_races_fold(SharedRaces *races) {
     races->logged = 0;
 }
 
+// Lanes that repeat their own plain access, or read their own write, with no synchronisation since.
+// Whatever could race with that would race with the first too.
+static u32 repeating_lanes(SharedRaces *races, const RaceAccess *access) {
+    u64 base = seen_as(races, access->actor, access->size, access->actor->team->clock);
+    u64 written = base | UINT64_C(2) << SEEN_CHECKED,
+        now = access->flags ? written : base | UINT64_C(1) << SEEN_CHECKED;
+    u64 *seen = races->seen + access->base;
+    u32 repeating = 0;
+    FOR_EACH_BIT (lane, access->lanes) {
+        u64 *old = &seen[access->offsets[lane]];
+        if (*old == (now | lane) || *old == (written | lane))
+            repeating |= 1U << lane;
+        else
+            *old = now | lane;
+    }
+    return repeating;
+}
+
 void shared_races_check(SharedRaces *races, u32 group, RaceAccess *access) {
     shared_races_make_exact(races, group);
+    if (access->shape == SHAPE_ANY && !(access->flags & ~ACCESS_WRITES) && races->filters &&
+        ++races->scattered > SCATTERED_BEFORE_FILTER && !access->actor->team->raced) {
+        u32 repeating = repeating_lanes(races, access);
+        if (repeating && access->perform) access->perform(access, repeating);
+        access->lanes &= ~repeating;
+    }
     race_check(&races->shadow, access);
 }

@@ -20,11 +20,11 @@ typedef struct SharedRaces {
     size_t line_count;
     bool lasting;             // accesses may outlive a barrier: copies, or other blocks'
     u64 read, updated, exact; // a bit for each group of variables
-    u32 logged;
+    bool filters;
+    u32 logged, scattered; // the latter counts irregular plain accesses that were checked
     Logged *log;
     u32 (*offsets)[32];
-    u64 *
-        seen; // for each byte, once the log has been full: who is on record as having started there
+    u64 *seen; // for each byte, made on demand: who is on record as having started there
 } SharedRaces;
 
 void shared_races_init(SharedRaces *races, u32 bytes);

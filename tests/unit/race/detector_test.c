@@ -26,7 +26,10 @@ static Team teams[BLOCKS];
 static Actor actors[BLOCKS][WARPS];
 static SharedRaces memory;
 
-void race_report(const Race *race, u64 count) { reports += race->verdict && count; }
+void race_report(const Race *race, u64 count) {
+    reports += race->verdict && count;
+    race->piece->access->actor->team->raced = true;
+}
 void race_report_lost(const Piece *piece) { fail_msg("line %lu was lost", piece->line); }
 
 static u32 below(u32 limit) { return (u32)(hash_mix(++random_state, 1) >> 20) % limit; }
@@ -101,7 +104,7 @@ static void synchronise(const Setting *setting, u32 block, Actor *actor, u32 fir
     u32 lanes = random_lanes(), choice = below(setting->hand_offs ? 12 : 4);
     if (choice == 0) {
         team_barrier(&teams[block], NULL);
-        if (setting->shared) shared_races_barrier(&memory, false);
+        if (setting->shared) shared_races_barrier(&memory, !setting->short_cuts);
         oracle_barrier(block);
     } else if (choice < 4) {
         actor_sync(actor, lanes);
@@ -160,7 +163,7 @@ static void test_against_oracle(void **state) {
         reports = 0;
         oracle_reset();
         detector_begin(&detector);
-        shared_races_begin(&memory, false, false);
+        shared_races_begin(&memory, false, !setting->shared || !setting->short_cuts);
         for (u32 i = 0; i < BLOCKS; i++) {
             teams[i].actors = actors[i];
             team_begin(&teams[i], &detector, &teams[i], i, BLOCK_THREADS);
