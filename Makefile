@@ -3,7 +3,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
-.PHONY: all demo test lint install package clean
+.PHONY: all demo test bench lint install package clean
 
 all:
 	@tools/prepare build
@@ -22,6 +22,12 @@ test:
 	@$(MAKE) --no-print-directory all
 	@cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
+
+bench:
+	@tools/prepare build demo
+	@$(MAKE) --no-print-directory all
+	WARPGRIND_BUILD=$(BUILD) bench/run.py slowdowns
+	WARPGRIND_BUILD=$(BUILD) bench/run.py overheads
 
 lint: all
 	@tools/prepare lint

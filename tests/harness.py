@@ -73,6 +73,8 @@ def warpgrind(*arguments, launcher=WARPGRIND, **settings):
     """Runs warpgrind with a JSON report. `settings` go to subprocess.run."""
     if "input" not in settings:
         settings.setdefault("stdin", subprocess.DEVNULL)
+    if "WARPGRIND_TEST_PRELOAD" in os.environ:
+        settings["env"] = {**os.environ, "LD_PRELOAD": os.environ["WARPGRIND_TEST_PRELOAD"]}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "report.json"
         done = subprocess.run(

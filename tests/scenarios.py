@@ -136,6 +136,7 @@ def check_file(source, args):
     text = source.read_text()
     flags = shlex.split(" ".join(re.findall(r"(?m)^// nvcc: (.*)", text))) + args.nvcc
     scenarios = [s for s in read_scenarios(source) if re.search(args.only, s.name)]
+    scenarios = [s for s in scenarios if not (args.correct and s.buggy)]
     for variant in ["", *re.findall(r"(?m)^// also: (.*)", text)] if scenarios else []:
         program = build(source, *flags, *shlex.split(variant))
         for scenario in scenarios:
@@ -151,6 +152,7 @@ def main():
     parser.add_argument("-v", "--verbose", action="store_true", help="show every report")
     parser.add_argument("--option", action="append", default=[], help="passed to warpgrind")
     parser.add_argument("--nvcc", action="append", default=[], help="passed to nvcc, as --nvcc=-G")
+    parser.add_argument("--correct", action="store_true", help="leave out the buggy runs")
     args = parser.parse_args()
     results = [passed for source in args.sources for passed in check_file(source, args)]
     print(f"{sum(results)} of {len(results)} runs as expected")

@@ -17,13 +17,14 @@ Status call_begin(const char *name, CallFlags flags);
 void call_end(const Status *begun);
 
 #define API_CALL(flags)                                                                            \
-    __attribute__((cleanup(call_end))) const Status call_begun = call_begin(__func__, flags);      \
+    __attribute__((cleanup(call_end), unused)) const Status call_begun =                           \
+        call_begin(__func__, flags);                                                               \
     if (call_begun) return call_begun
 #define RUNTIME_CALL() API_CALL(CALL_RUNTIME | CALL_DEVICE)
 #define RUNTIME_QUERY() API_CALL(CALL_RUNTIME)
 // For a function that returns no status.
 #define PLAIN_CALL()                                                                               \
-    __attribute__((cleanup(call_end))) const Status call_begun = call_begin(__func__, 0)
+    __attribute__((cleanup(call_end), unused)) const Status call_begun = call_begin(__func__, 0)
 
 // Every failure starts in one of these three, which return the status.
 // An outcome that a correct program can meet, or a fault that has been reported already.

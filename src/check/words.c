@@ -1,7 +1,5 @@
 #include "check/words.h"
 
-#include <string.h>
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>

@@ -34,7 +34,8 @@ static const Insn *run_wait(Lanes *lanes, const Insn *insn) {
     u32 ends[WARP_SIZE], rest = 0;
     FOR_EACH_LANE (lane, lanes->active) {
         u32 count = warp->batches->counts[insn->mode][lane];
-        ends[lane] = warp->batches->ends[insn->mode][(count - pending - 1) % REMEMBERED_BATCHES][lane];
+        ends[lane] =
+            warp->batches->ends[insn->mode][(count - pending - 1) % REMEMBERED_BATCHES][lane];
         rest |= (u32)(count > pending) << lane;
     }
     while (rest) {

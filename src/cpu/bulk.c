@@ -101,8 +101,8 @@ static bool read_tile(Warp *warp, const Insn *insn, u32 lane, u64 address, Tile 
 }
 
 static void describe_elements(Mover *mover, const Tile *tile) {
-    static const u8 types[TENSOR_ELEMENT_COUNT] = {PTX_U8,  PTX_U16, PTX_U32, PTX_S32,  PTX_U64,
-                                                   PTX_S64, PTX_F16, PTX_F32, PTX_F64,  PTX_BF16,
+    static const u8 types[TENSOR_ELEMENT_COUNT] = {PTX_U8,  PTX_U16, PTX_U32, PTX_S32, PTX_U64,
+                                                   PTX_S64, PTX_F16, PTX_F32, PTX_F64, PTX_BF16,
                                                    PTX_F32, PTX_F32, PTX_F32};
     mover->to_site.type = types[tile->map.element];
     mover->to_site.element_size = mover->from_site.element_size = (u8)tile->element;
@@ -116,20 +116,24 @@ static u32 in_block(u32 address, u32 rank) {
 static void copy_once(Warp *warp, const Insn *insn, u32 lane, const Tile *tile, u64 to, u64 from,
                       u32 barrier_address) {
     const AsyncCopy *copy = insn->detail;
-    Mbarrier *mbarrier = copy->mbarrier ? mbarrier_find(warp, copy->mbarrier, lane, barrier_address) : NULL;
+    Mbarrier *mbarrier =
+        copy->mbarrier ? mbarrier_find(warp, copy->mbarrier, lane, barrier_address) : NULL;
     Mover mover = {.warp = warp, .to_site = *copy->to, .from_site = *copy->from};
     mover.to.site = &mover.to_site;
     mover.from.site = &mover.from_site;
     mover.to.issuer = mover.from.issuer = (u8)(lane + 1);
-    mover.to.agent = mover.from.agent = mbarrier ? mbarrier_agent(mbarrier) : agent_of_kind(ASYNC_BULK);
+    mover.to.agent = mover.from.agent =
+        mbarrier ? mbarrier_agent(mbarrier) : agent_of_kind(ASYNC_BULK);
     u32 bytes = MIN(lanes_source(&warp->lanes, insn->arg[6])[lane], MOST_BULK_BYTES);
     if (tile) {
         bool loads = copy->to->space == PTX_SHARED;
         describe_elements(&mover, tile);
-        for (u64 row = 0; row < tile->rows; row++) move_row(&mover, tile, row, (u32)(loads ? to : from), loads);
+        for (u64 row = 0; row < tile->rows; row++)
+            move_row(&mover, tile, row, (u32)(loads ? to : from), loads);
         bytes = (u32)tile->rows * tile->counts[0] * tile->element;
     } else {
-        for (u32 at = 0; at < bytes; at += UNIT_BYTES) add_unit(&mover, UNIT_BYTES, to + at, from + at, true);
+        for (u32 at = 0; at < bytes; at += UNIT_BYTES)
+            add_unit(&mover, UNIT_BYTES, to + at, from + at, true);
     }
     flush(&mover);
     if (mbarrier) mbarrier_complete_copy(warp, mbarrier, bytes);
@@ -145,13 +149,17 @@ const Insn *run_bulk_copy(Lanes *lanes, const Insn *insn) {
     FOR_EACH_LANE (lane, lanes->active) {
         Tile tile, *chosen = copy->rank ? &tile : NULL;
         u64 target = to.addresses[lane], source = from.addresses[lane];
-        if (chosen && !read_tile(warp, insn, lane, copy->to->space == PTX_SHARED ? source : target, &tile))
-            return warp_refuse(warp, insn, "a tensor map that is interleaved, or was never encoded");
-        u32 barrier = lanes_source(lanes, insn->arg[4])[lane] + (copy->mbarrier ? (u32)copy->mbarrier->offset : 0);
+        if (chosen &&
+            !read_tile(warp, insn, lane, copy->to->space == PTX_SHARED ? source : target, &tile))
+            return warp_refuse(warp, insn,
+                               "a tensor map that is interleaved, or was never encoded");
+        u32 barrier = lanes_source(lanes, insn->arg[4])[lane] +
+                      (copy->mbarrier ? (u32)copy->mbarrier->offset : 0);
         u32 blocks = lanes_source(lanes, insn->arg[7])[lane] & low_bits(warp->run->cluster_size);
         if (!blocks) copy_once(warp, insn, lane, chosen, target, source, barrier);
         FOR_EACH_BIT (rank, blocks)
-            copy_once(warp, insn, lane, chosen, in_block((u32)target, rank), source, in_block(barrier, rank));
+            copy_once(warp, insn, lane, chosen, in_block((u32)target, rank), source,
+                      in_block(barrier, rank));
     }
     return insn + 1;
 }

@@ -38,9 +38,14 @@ static void read_local(const Stack *stack, u32 slot, u32 lane, u32 offset, u32 s
     u32 shift = offset % 4 * 8, kept = low_bits(MIN(size, 4) * 8);
     *(Quad *)cell->words = (Quad){0};
     for (u32 i = 0; i < words_in(size); i++, slot++) {
-        bool fresh = stack->predicates[slot] >> lane & 1, spoiled = stack->spoiled[slot] >> lane & 1;
+        bool fresh = stack->predicates[slot] >> lane & 1,
+             spoiled = stack->spoiled[slot] >> lane & 1;
         cell->words[i] = fresh ? 0 : stack->slots[slot][lane] >> shift & kept;
-        cell->bits[i] = (fresh ? UINT32_MAX : spoiled ? stack->bits[slot][lane] : 0) >> shift & kept;
+        cell->bits[i] = (fresh     ? UINT32_MAX
+                         : spoiled ? stack->bits[slot][lane]
+                                   : 0) >>
+                            shift &
+                        kept;
         cell->origins[i] = spoiled ? stack->origins[slot][lane] : 0;
         cell->undefined |= cell->bits[i];
     }
@@ -52,7 +57,11 @@ static void write_local(Stack *stack, u32 slot, u32 lane, u32 offset, u32 size, 
         bool fresh = stack->predicates[slot] & bit, spoiled = stack->spoiled[slot] & bit;
         u32 *word = &stack->slots[slot][lane];
         u32 added = cell->undefined ? cell->bits[i] << shift & written : 0;
-        u32 bits = ((fresh ? UINT32_MAX : spoiled ? stack->bits[slot][lane] : 0) & ~written) | added;
+        u32 bits = ((fresh     ? UINT32_MAX
+                     : spoiled ? stack->bits[slot][lane]
+                               : 0) &
+                    ~written) |
+                   added;
         *word = (fresh ? 0 : *word & ~written) | (cell->words[i] << shift & written);
         stack->predicates[slot] &= ~bit;
         stack->spoiled[slot] &= ~bit;

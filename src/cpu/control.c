@@ -29,7 +29,8 @@ static const Insn *diverge(Warp *warp, const Insn *insn, u32 taken) {
 static inline const Insn *branch(Lanes *lanes, const Insn *insn, u32 truth) {
     u32 taken = truth & lanes->active;
     if (!taken) return insn + 1;
-    return taken == lanes->active ? jump(warp_of(lanes), insn) : diverge(warp_of(lanes), insn, taken);
+    return taken == lanes->active ? jump(warp_of(lanes), insn)
+                                  : diverge(warp_of(lanes), insn, taken);
 }
 
 static const Insn *run_branch(Lanes *lanes, const Insn *insn) { return jump(warp_of(lanes), insn); }

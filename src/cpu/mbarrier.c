@@ -35,9 +35,9 @@ static void report_misuse(Warp *warp, const Site *site, const char *fault, const
     const Place *place = context_place(warp->context, site->place);
     u64 key = hash_place(hash_mix(FINDING_BARRIER_DIVERGENCE, (uintptr_t)fault), place);
     if (!warp_checks(warp, CHECK_SYNC) || warp->block->team.muted || finding_repeat(key, 1)) return;
-    Finding *finding = finding_new(FINDING_BARRIER_DIVERGENCE, SEVERITY_ERROR,
-                                   "in " MARK_SYMBOL ", a cuda::barrier or mbarrier %s",
-                                   launch->kernel, fault);
+    Finding *finding =
+        finding_new(FINDING_BARRIER_DIVERGENCE, SEVERITY_ERROR,
+                    "in " MARK_SYMBOL ", a cuda::barrier or mbarrier %s", launch->kernel, fault);
     finding_at_device(finding, "barrier", place, "used here, in block %s",
                       words_index(warp->block->index, launch->grid).text);
     finding_at_launch(finding, launch);

@@ -14,7 +14,14 @@ static struct {
     u32 made, wanted, busy;
     u64 round;
     void (*work)(u32 helper);
-} pool = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0, 0, 0, NULL};
+} pool = {PTHREAD_MUTEX_INITIALIZER,
+          PTHREAD_COND_INITIALIZER,
+          PTHREAD_COND_INITIALIZER,
+          0,
+          0,
+          0,
+          0,
+          NULL};
 
 static void *help(void *argument) {
     u32 helper = (u32)(uintptr_t)argument;
@@ -30,7 +37,8 @@ static void *help(void *argument) {
             pthread_mutex_unlock(&pool.lock);
             pool.work(helper);
             pthread_mutex_lock(&pool.lock);
-            if (!__atomic_sub_fetch(&pool.busy, 1, __ATOMIC_RELAXED)) pthread_cond_signal(&pool.done);
+            if (!__atomic_sub_fetch(&pool.busy, 1, __ATOMIC_RELAXED))
+                pthread_cond_signal(&pool.done);
         }
         pthread_mutex_unlock(&pool.lock);
     }

@@ -11,9 +11,9 @@ typedef enum Action { ACTION_LOAD, ACTION_STORE, ACTION_ADD } Action;
 // The slots that an access fills, or takes its words from.
 ALWAYS_INLINE void data_slots(const Warp *warp, const Insn *insn, Action action, u32 size,
                               u32 **slots) {
-    FOR_WORDS(i, size)
-    slots[i] = action == ACTION_LOAD ? lanes_result(&warp->lanes, insn->arg[i])
-                                     : lanes_source(&warp->lanes, insn->arg[2 + i]);
+    FOR_WORDS (i, size)
+        slots[i] = action == ACTION_LOAD ? lanes_result(&warp->lanes, insn->arg[i])
+                                         : lanes_source(&warp->lanes, insn->arg[2 + i]);
 }
 
 #define DEFINE_PERFORM(size)                                                                       \
@@ -77,9 +77,10 @@ ALWAYS_INLINE bool shared_is_defined(SharedMemory *shared, const SharedWindow *w
         return true;
     _Alignas(64) Slot shadow[MOST_ACCESS_WORDS];
     u32 *slots[] = {shadow[0], shadow[1], shadow[2], shadow[3]}, lanes = 0;
-    if (spread->lanes != ALL_LANES) FOR_WORDS(i, size) memset(shadow[i], 0, sizeof(Slot));
+    if (spread->lanes != ALL_LANES)
+        FOR_WORDS (i, size) memset(shadow[i], 0, sizeof(Slot));
     spread_fetch(undefined, window->size + SLOT_BYTES, spread, size, slots);
-    FOR_WORDS(i, size) lanes |= lanes_unlike(shadow[i], 0);
+    FOR_WORDS (i, size) lanes |= lanes_unlike(shadow[i], 0);
     return !lanes;
 }
 
@@ -99,8 +100,9 @@ ALWAYS_INLINE bool log_shared(Warp *warp, const Site *site, const Spread *spread
                        (u8)spread->shape,
                        spread->first,
                        false};
-    if (spread->shape == SHAPE_ANY) FOR_CHUNKS(c)
-    chunk_set(races->offsets[races->logged - 1], c, chunk_get(spread->offsets, c));
+    if (spread->shape == SHAPE_ANY)
+        FOR_CHUNKS (c)
+            chunk_set(races->offsets[races->logged - 1], c, chunk_get(spread->offsets, c));
     return true;
 }
 
@@ -121,7 +123,7 @@ ALWAYS_INLINE bool store_shared_line(Warp *warp, const Site *site, const Spread 
 
 ALWAYS_INLINE u64 hash_read(const Site *site, const Spread *spread, const u32 *values) {
     Words sums = {0};
-    FOR_CHUNKS(c) {
+    FOR_CHUNKS (c) {
         Words own = (chunk_get(values, c) * 0x9e3779b1U + chunk_get(spread->offsets, c)) *
                     (chunk_lane_numbers(c) * 2 + 0x85ebca6bU);
         sums += chunk_select(spread->lanes, c, own ^ own >> 15, (Words){0});
@@ -190,19 +192,19 @@ ALWAYS_INLINE const Insn *access_local(Warp *warp, const Insn *insn, const u32 *
     data_slots(warp, insn, action, size, slots);
     FOR_EACH_LANE (lane, action == ACTION_STORE ? 0 : together ? lanes & -lanes : lanes) {
         u32 slot = base + (object.offset + spread.offsets[lane]) / 4;
-        FOR_WORDS(i, size)
-        unsure |= (stack->predicates[slot + i] | stack->spoiled[slot + i]) &
-                  (together ? lanes : 1U << lane);
+        FOR_WORDS (i, size)
+            unsure |= (stack->predicates[slot + i] | stack->spoiled[slot + i]) &
+                      (together ? lanes : 1U << lane);
     }
     if (unsure) return run_access(&warp->lanes, insn);
     FOR_EACH_LANE (lane, together ? lanes & -lanes : lanes) {
         u32 slot = base + (object.offset + spread.offsets[lane]) / 4;
         u32 moved = together ? lanes : 1U << lane;
-        FOR_WORDS(i, size) {
+        FOR_WORDS (i, size) {
             u32 *to = action == ACTION_LOAD ? slots[i] : stack->slots[slot + i];
             const u32 *from = action == ACTION_LOAD ? stack->slots[slot + i] : slots[i];
             if (together)
-                FOR_CHUNKS(c) chunk_put(to, c, lanes, chunk_get(from, c));
+                FOR_CHUNKS (c) chunk_put(to, c, lanes, chunk_get(from, c));
             else
                 to[lane] = from[lane];
             if (action == ACTION_LOAD) continue;
@@ -390,14 +392,14 @@ static const Insn *shared_add(Lanes *lanes, const Insn *insn) {
 // Whether lane i has the address first + i * step.
 ALWAYS_INLINE bool is_stepped(const u32 *addresses, u32 first, u32 step) {
     Words odd = {0};
-    FOR_CHUNKS(c) odd |= chunk_get(addresses, c) ^ (chunk_lane_numbers(c) * step + first);
+    FOR_CHUNKS (c) odd |= chunk_get(addresses, c) ^ (chunk_lane_numbers(c) * step + first);
     return !chunk_mask(odd != 0, 0);
 }
 
 ALWAYS_INLINE void move_words(Lanes *lanes, const Insn *insn, Action action, u8 *data) {
     const u32 *from = action == ACTION_LOAD ? (u32 *)data : lanes_source(lanes, insn->arg[2]);
     u32 *to = action == ACTION_LOAD ? lanes_result(lanes, insn->arg[0]) : (u32 *)data;
-    FOR_CHUNKS(c) chunk_set(to, c, chunk_get(from, c));
+    FOR_CHUNKS (c) chunk_set(to, c, chunk_get(from, c));
 }
 
 // A whole warp on adjacent words that are defined, or that it defines as one line.

@@ -8,7 +8,7 @@
 static const Insn *run_move(Lanes *lanes, const Insn *insn) {
     const u32 *from = lanes_source(lanes, insn->arg[1]);
     u32 *to = lanes_result(lanes, insn->arg[0]), active = lanes->active;
-    FOR_CHUNKS(c) chunk_put(to, c, active, chunk_get(from, c));
+    FOR_CHUNKS (c) chunk_put(to, c, active, chunk_get(from, c));
     return insn + 1;
 }
 
@@ -57,7 +57,7 @@ static const Insn *run_shuffle(Lanes *lanes, const Insn *insn) {
     const u32 *values = lanes_source(lanes, insn->arg[2]);
     Words moved[CHUNKS];
     u32 valid = 0, absent = 0, active = lanes->active;
-    FOR_CHUNKS(c) {
+    FOR_CHUNKS (c) {
         Words lane = chunk_lane_numbers(c),
               b = chunk_get(lanes_source(lanes, insn->arg[3]), c) & 31;
         Words limits = chunk_get(lanes_source(lanes, insn->arg[4]), c), segment = limits >> 8 & 31;
@@ -73,7 +73,7 @@ static const Insn *run_shuffle(Lanes *lanes, const Insn *insn) {
         moved[c] = permute(values, from);
     }
     if (absent & active) return run_collective(lanes, insn);
-    FOR_CHUNKS(c) chunk_put(lanes_result(lanes, insn->arg[0]), c, active, moved[c]);
+    FOR_CHUNKS (c) chunk_put(lanes_result(lanes, insn->arg[0]), c, active, moved[c]);
     lanes_set_predicate(lanes, insn->arg[1], valid);
     return met(warp_of(lanes), insn);
 }
@@ -82,7 +82,7 @@ static const Insn *run_vote(Lanes *lanes, const Insn *insn) {
     if (!all_here(warp_of(lanes), insn)) return run_collective(lanes, insn);
     u32 active = lanes->active, yes = lanes_predicate(lanes, insn->arg[1]) & active;
     if (insn->mode == VOTE_BALLOT) {
-        FOR_CHUNKS(c) chunk_put(lanes_result(lanes, insn->arg[0]), c, active, (Words){0} + yes);
+        FOR_CHUNKS (c) chunk_put(lanes_result(lanes, insn->arg[0]), c, active, (Words){0} + yes);
     } else {
         bool truth =
             insn->mode == VOTE_ANY ? yes != 0 : yes == active || (insn->mode == VOTE_SAME && !yes);

@@ -15,13 +15,13 @@ typedef struct Spread {
 
 ALWAYS_INLINE u32 lanes_unlike(const u32 *slot, u32 value) {
     u32 lanes = 0;
-    FOR_CHUNKS(c) lanes |= chunk_mask(chunk_get(slot, c) != value, c);
+    FOR_CHUNKS (c) lanes |= chunk_mask(chunk_get(slot, c) != value, c);
     return lanes;
 }
 
 ALWAYS_INLINE u32 lanes_from(const u32 *slot, u32 least) {
     u32 lanes = 0;
-    FOR_CHUNKS(c) lanes |= chunk_mask(chunk_get(slot, c) >= least, c);
+    FOR_CHUNKS (c) lanes |= chunk_mask(chunk_get(slot, c) >= least, c);
     return lanes;
 }
 
@@ -32,7 +32,7 @@ ALWAYS_INLINE bool spread_of(Spread *spread, const u32 *addresses, u32 low, u32 
     u32 leader = lowest_bit(lanes), first = addresses[leader] - low, bent = 0, odd = 0;
     spread->lanes = lanes;
     spread->first = first;
-    FOR_CHUNKS(c) {
+    FOR_CHUNKS (c) {
         Words offsets = chunk_get(addresses, c) - low;
         chunk_set(spread->offsets, c, offsets);
         bent |= chunk_mask(offsets != chunk_lane_numbers(c) * size + (first - leader * size), c);
@@ -42,7 +42,8 @@ ALWAYS_INLINE bool spread_of(Spread *spread, const u32 *addresses, u32 low, u32 
     spread->shape = SHAPE_UNIFORM;
     if (!(lanes_unlike(spread->offsets, first) & lanes)) return true;
     spread->shape = SHAPE_ANY;
-    FOR_CHUNKS(c) odd |= chunk_mask(((chunk_get(spread->offsets, c) ^ first) & (size - 1)) != 0, c);
+    FOR_CHUNKS (c)
+        odd |= chunk_mask(((chunk_get(spread->offsets, c) ^ first) & (size - 1)) != 0, c);
     return !(odd & lanes);
 }
 
@@ -54,7 +55,8 @@ ALWAYS_INLINE u32 spread_last(const Spread *spread, u32 size) {
 
 // Whether every offset is below `limit`, which is at most 2^31.
 ALWAYS_INLINE bool spread_below(const Spread *spread, u32 limit, u32 size) {
-    if (spread->shape != SHAPE_ANY) return spread->first < limit && spread_last(spread, size) < limit;
+    if (spread->shape != SHAPE_ANY)
+        return spread->first < limit && spread_last(spread, size) < limit;
     return !(lanes_from(spread->offsets, limit) & spread->lanes);
 }
 
@@ -64,7 +66,7 @@ ALWAYS_INLINE u32 word_at(const u8 *from, u32 size) {
     return word;
 }
 
-#define FOR_WORDS(i, size) _Pragma("GCC unroll 4") for (u32 i = 0; (i) * 4 < (size); (i)++)
+#define FOR_WORDS(i, size) _Pragma("GCC unroll 4") for (u32 i = 0; (i)*4 < (size); (i)++)
 
 // Word i of each lane, for one chunk, where the lanes are adjacent from lane 0 at `from`.
 ALWAYS_INLINE Words chunk_adjacent(const u8 *from, u32 c, u32 i, u32 size) {
@@ -95,15 +97,16 @@ ALWAYS_INLINE bool fetch_near(const u8 *data, const Spread *spread, u32 *out) {
 #if defined(__AVX512F__)
     Words steps[CHUNKS];
     u32 far = 0;
-    FOR_CHUNKS(c) {
+    FOR_CHUNKS (c) {
         steps[c] = chunk_get(spread->offsets, c) - spread->first;
         far |= chunk_mask(steps[c] >= SLOT_BYTES, c);
     }
     if (far & spread->lanes) return false;
     __m512i low = (__m512i)chunk_get(data + spread->first, 0);
     __m512i high = (__m512i)chunk_get(data + spread->first, 1);
-    FOR_CHUNKS(c)
-    chunk_put(out, c, spread->lanes, (Words)_mm512_permutex2var_epi32(low, (__m512i)(steps[c] >> 2), high));
+    FOR_CHUNKS (c)
+        chunk_put(out, c, spread->lanes,
+                  (Words)_mm512_permutex2var_epi32(low, (__m512i)(steps[c] >> 2), high));
     return true;
 #else
     (void)data, (void)spread, (void)out;
@@ -116,20 +119,26 @@ ALWAYS_INLINE void spread_fetch(const u8 *data, u32 readable, const Spread *spre
                                 u32 *const *out) {
     u32 lanes = spread->lanes, lead = lowest_bit(lanes) * size, start = spread->first - lead;
     if (spread->shape == SHAPE_UNIFORM || !(lanes & (lanes - 1))) {
-        FOR_WORDS(i, size) {
+        FOR_WORDS (i, size) {
             Words value = (Words){0} + word_at(data + spread->first + i * 4, size);
-            FOR_CHUNKS(c) chunk_put(out[i], c, lanes, value);
+            FOR_CHUNKS (c) chunk_put(out[i], c, lanes, value);
         }
     } else if (spread->shape == SHAPE_LINEAR &&
-               (lanes == ALL_LANES || (spread->first >= lead && start + WARP_SIZE * size <= readable))) {
-        FOR_WORDS(i, size) FOR_CHUNKS(c) chunk_put(out[i], c, lanes, chunk_adjacent(data + start, c, i, size));
-    } else if (size != 4 || spread->first + SLOT_BYTES > readable || !fetch_near(data, spread, out[0])) {
+               (lanes == ALL_LANES ||
+                (spread->first >= lead && start + WARP_SIZE * size <= readable))) {
+        FOR_WORDS (i, size)
+            FOR_CHUNKS (c) chunk_put(out[i], c, lanes, chunk_adjacent(data + start, c, i, size));
+    } else if (size != 4 || spread->first + SLOT_BYTES > readable ||
+               !fetch_near(data, spread, out[0])) {
         if (lanes == ALL_LANES) {
-            _Pragma("GCC unroll 8") FOR_ALL_LANES (lane)
-                FOR_WORDS(i, size) out[i][lane] = word_at(data + spread->offsets[lane] + i * 4, size);
+#pragma GCC unroll 8
+            FOR_ALL_LANES (lane)
+                FOR_WORDS (i, size)
+                    out[i][lane] = word_at(data + spread->offsets[lane] + i * 4, size);
         } else {
             FOR_EACH_LANE (lane, lanes)
-                FOR_WORDS(i, size) out[i][lane] = word_at(data + spread->offsets[lane] + i * 4, size);
+                FOR_WORDS (i, size)
+                    out[i][lane] = word_at(data + spread->offsets[lane] + i * 4, size);
         }
     }
 }
@@ -140,15 +149,16 @@ ALWAYS_INLINE void spread_deposit(u8 *data, const u32 *offsets, Shape shape, u32
     if (shape == SHAPE_LINEAR && size == 4) {
         u8 *start = data + offsets[lowest_bit(lanes)] - lowest_bit(lanes) * 4;
         if (lanes == ALL_LANES) {
-            FOR_CHUNKS(c) chunk_set(start, c, chunk_get(in[0], c));
+            FOR_CHUNKS (c) chunk_set(start, c, chunk_get(in[0], c));
             return;
         }
 #if defined(__AVX512F__)
-        FOR_CHUNKS(c)
-        _mm512_mask_storeu_epi32(start + c * 64, (__mmask16)(lanes >> c * 16), (__m512i)chunk_get(in[0], c));
+        FOR_CHUNKS (c)
+            _mm512_mask_storeu_epi32(start + c * 64, (__mmask16)(lanes >> c * 16),
+                                     (__m512i)chunk_get(in[0], c));
         return;
 #endif
     }
     FOR_EACH_LANE (lane, lanes)
-        FOR_WORDS(i, size) memcpy(data + offsets[lane] + i * 4, &in[i][lane], MIN(size, 4));
+        FOR_WORDS (i, size) memcpy(data + offsets[lane] + i * 4, &in[i][lane], MIN(size, 4));
 }

@@ -44,7 +44,8 @@ void sync_report_divergence(const Warp *warp, const Group *group, const Warp *ot
                       thread_text(other_warp, other->lanes).text);
     finding_at_launch(finding, launch);
     if (!has_lines)
-        finding_note(finding, "the compiler may have copied one call; build with -lineinfo to tell");
+        finding_note(finding,
+                     "the compiler may have copied one call; build with -lineinfo to tell");
     finding_help(finding,
                  "every thread of the block must reach the same __syncthreads(). Move it out of "
                  "the branch or loop whose condition differs between threads. On a GPU this hangs, "
@@ -125,8 +126,8 @@ static VEC(Crowd) crowds;
 static const Place *waiting_place(const Group *group) {
     const Code *code = group->context->code;
     const Insn *at = group->pc;
-    for (const Insn *insn = at; group->state <= GROUP_YIELDED && insn < code->insns + code->insn_count;
-         insn++)
+    for (const Insn *insn = at;
+         group->state <= GROUP_YIELDED && insn < code->insns + code->insn_count; insn++)
         if (insn->op >= OP_BRANCH && insn->op <= OP_BRANCH_UNLESS && insn->detail == group->pc)
             at = insn;
     return context_place(group->context, at->place);
@@ -183,8 +184,9 @@ static Finding *describe_hang(const Run *run, Hang hang, u64 unstarted) {
                      "most %s, with cudaLaunchCooperativeKernel, or split the kernel in two",
                      words_count(launch->resident_blocks, "block").text);
     } else {
-        finding = finding_new(FINDING_DEADLOCK, SEVERITY_ERROR,
-                              MARK_SYMBOL " never ends: every thread is waiting for another", kernel);
+        finding =
+            finding_new(FINDING_DEADLOCK, SEVERITY_ERROR,
+                        MARK_SYMBOL " never ends: every thread is waiting for another", kernel);
         finding_help(finding, loops ? "no thread that is still running can change what this loop "
                                       "tests. Check who should set it, and that they can get there"
                                     : "check that each barrier is reached by as many threads as it "
@@ -198,8 +200,8 @@ void census_report(const Run *run, Hang hang, u64 unstarted) {
     if (hang && crowds.count) {
         qsort(crowds.items, crowds.count, sizeof(Crowd), loops_first);
         Finding *finding = describe_hang(run, hang, unstarted);
-        for (const Crowd *crowd = crowds.items; crowd < crowds.items + MIN(crowds.count, SHOWN_CROWDS);
-             crowd++)
+        for (const Crowd *crowd = crowds.items;
+             crowd < crowds.items + MIN(crowds.count, SHOWN_CROWDS); crowd++)
             finding_at_device(finding, crowd->state == GROUP_YIELDED ? "loop" : "barrier",
                               crowd->place, "%s %s here, such as thread %s of block %s",
                               words_count(crowd->threads, "thread").text,
@@ -207,7 +209,8 @@ void census_report(const Run *run, Hang hang, u64 unstarted) {
                               words_index(crowd->thread, launch->block).text,
                               words_index(crowd->block, launch->grid).text);
         finding_at_launch(finding, launch);
-        finding_send(finding, hash_place(hash_mix(FINDING_DEADLOCK, hang), crowds.items[0].place), 1);
+        finding_send(finding, hash_place(hash_mix(FINDING_DEADLOCK, hang), crowds.items[0].place),
+                     1);
     }
     VEC_FREE(&crowds);
 }

@@ -27,7 +27,8 @@ void taint_report(Warp *warp, const Insn *insn, Operand operand, UndefinedUse us
 static inline void taint_use(Warp *warp, const Insn *insn, Operand operand, UndefinedUse use) {
     if (UNLIKELY(warp->tainted)) taint_report(warp, insn, operand, use);
 }
-void taint_report_origin(Warp *warp, const Place *place, Origin origin, UndefinedUse use, u32 lanes);
+void taint_report_origin(Warp *warp, const Place *place, Origin origin, UndefinedUse use,
+                         u32 lanes);
 
 // Fills in who is reading. `place` has no callers yet.
 Origin taint_origin(const Warp *warp, const Place *place, u32 lane, FirstRead read);

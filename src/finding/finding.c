@@ -40,7 +40,8 @@ static void add(Finding *finding, ItemTag tag, u64 number, const char *name, con
     do {                                                                                           \
         va_list args;                                                                              \
         va_start(args, format);                                                                    \
-        vsnprintf((finding)->text, MAX_TEXT, (format) ? (format) : "", args);                      \
+        (finding)->text[0] = 0;                                                                    \
+        if (format) vsnprintf((finding)->text, MAX_TEXT, format, args);                            \
         va_end(args);                                                                              \
         add(finding, tag, 0, name, (finding)->text);                                               \
     } while (0)

@@ -43,7 +43,7 @@ Status blas_factor(const Blas *blas, const char *name, Element type, const void 
     TRY(check_host_scalar(name, pointer));
     double parts[2] = {0};
     elements_read(type, pointer, 1, parts);
-    factor->value = CMPLX(parts[0], parts[1]);
+    factor->value = __builtin_complex(parts[0], parts[1]);
     return STATUS_OK;
 }
 

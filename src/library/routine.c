@@ -13,7 +13,7 @@ typedef struct Values {
 } Values;
 
 static double complex get(const Values *values, const double *dense, u64 i) {
-    return values->parts == 2 ? CMPLX(dense[2 * i], dense[2 * i + 1]) : dense[i];
+    return values->parts == 2 ? __builtin_complex(dense[2 * i], dense[2 * i + 1]) : dense[i];
 }
 
 static void put(const Values *values, double *dense, u64 i, double complex value) {
@@ -30,7 +30,7 @@ static bool read_factor(const Factor *factor, const Run *run, double complex *va
     if (!factor->cell.name) return true;
     double *dense = matrix_read(&factor->cell, run);
     if (!dense) return false;
-    *value = CMPLX(dense[0], dense[1]);
+    *value = __builtin_complex(dense[0], dense[1]);
     free(dense);
     return true;
 }

@@ -17,8 +17,8 @@ void spills_free(Spills *spills);
 
 // The lines of one allocation, or of a block's shared memory.
 typedef struct Shadow {
-    u8 *lines; // RACE_BYTES_PER_LINE each; zeroed at first
-    u32 stamp; // even; a line with any other is empty
+    u8 *lines;   // RACE_BYTES_PER_LINE each; zeroed at first
+    u32 stamp;   // even; a line with any other is empty
     bool locked; // other host threads use it
     Spills *spills;
 } Shadow;
@@ -50,9 +50,9 @@ typedef struct RaceAccess {
     u32 site, flags;
     u32 lanes, size, element_size;
     Shape shape;
-    u8 issuer;          // of a bulk copy, whose lanes are no threads: the real lane plus one
-    bool exchanges;     // an atomic update whose result is used, so it has seen the earlier ones
-    u64 base;           // lane i touches byte base + offsets[i] of the shadow
+    u8 issuer;      // of a bulk copy, whose lanes are no threads: the real lane plus one
+    bool exchanges; // an atomic update whose result is used, so it has seen the earlier ones
+    u64 base;       // lane i touches byte base + offsets[i] of the shadow
     const u32 *offsets;
     RaceObject object;
     // Of a plain store: the memory at `base`, and for each word the values of the lanes. Or NULL.

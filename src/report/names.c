@@ -167,7 +167,7 @@ static Span statement_at(const Frame *frame) {
 static Accesses accesses_in(Span statement) {
     Accesses all = {0};
     if (!statement.start) return all;
-    EACH_PATH(path, statement.start, statement.start + statement.length) {
+    EACH_PATH (path, statement.start, statement.start + statement.length) {
         Access access = access_at(statement.start, path);
         if (access.mention.name.start && all.count < MAX_ACCESSES) all.items[all.count++] = access;
     }
@@ -197,7 +197,7 @@ static const char *declared_space(const Frame *frame, Span name) {
     for (u32 number = frame->line; number > 0; number--) {
         size_t length = 0;
         const char *line = source_line(frame->file, number, &length);
-        EACH_PATH(path, line, line + length) {
+        EACH_PATH (path, line, line + length) {
             if (!same_span(path, name)) continue;
             const char *before = before_spaces(line, path.start);
             if (memmem(line, (size_t)(before - line), "__shared__", 10)) return "shared";
@@ -231,7 +231,7 @@ static Span pointer_at(const Location *location) {
                *equals = next_at_top(statement.start, "=;");
     Span found = {0};
     int calls = 0;
-    EACH_PATH(path, statement.start, end) {
+    EACH_PATH (path, statement.start, end) {
         const char *next = after_spaces(path.start + path.length);
         bool is_cuda = starts_with(path.start, "cu") && path.length > 6 && *next == '(' &&
                        (memmem(path.start, path.length, "lloc", 4) ||
@@ -261,8 +261,9 @@ static const char *parameters_of(const Frame *frame) {
     for (u32 number = frame->line; number > 0; number--) {
         size_t length = 0;
         const char *line = source_line(frame->file, number, &length);
-        EACH_PATH(path, line, line + length)
-        if (span_is(path, name) && path.start[path.length] == '(') return path.start + path.length;
+        EACH_PATH (path, line, line + length)
+            if (span_is(path, name) && path.start[path.length] == '(')
+                return path.start + path.length;
     }
     return NULL;
 }
@@ -283,7 +284,7 @@ static Span parameter_holding(const Record *finding, const Frame *frame) {
         if (!same_span(subject_of(argument), pointer)) continue;
         if (found.start) return (Span){0};
         const char *end = next_at_top(parameter, ",[=");
-        EACH_PATH(path, parameter, end) found = path;
+        EACH_PATH (path, parameter, end) found = path;
     }
     return found;
 }

@@ -14,4 +14,4 @@ typedef struct Mention {
 } Mention;
 
 // Empty unless the line leaves no doubt.
-Mention mention_at(const Record *finding, size_t location);
+Mention mention_at(const Record *finding, size_t index);

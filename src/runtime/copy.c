@@ -37,8 +37,8 @@ Status work_of_copy(u64 to, u64 from, u64 size, CopyDirection direction, Work *w
     if (direction == COPY_DEVICE_TO_HOST) TRY(check_not_shadow(from, "cudaMemcpyFromSymbol"));
     *work = work_new(WORK_COPY);
     work->copy.transfer = (Transfer){.asynchronous = true,
-                                     .to = {to},
-                                     .from = {from},
+                                     .to = {.address = to},
+                                     .from = {.address = from},
                                      .width = size,
                                      .height = 1,
                                      .depth = 1,

@@ -88,7 +88,7 @@ Status cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pit
                     size_t height, CopyDirection direction);
 Status cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
                          size_t width, size_t height, CopyDirection direction, Stream *stream);
-Status cudaFuncGetAttributes(FunctionAttributes *attributes, const void *function);
+Status cudaFuncGetAttributes(FunctionAttributes *attributes, const void *pointer);
 Status cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *function, int threads,
                                                      size_t dynamic_shared);
 Status cudaKernelSetAttributeForDevice(const void *kernel, int attribute, int value, int device);

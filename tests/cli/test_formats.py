@@ -7,6 +7,7 @@ import re
 import shutil
 
 import pytest
+
 from harness import ROOT, needs, warpgrind
 
 SOURCE = (ROOT / "examples/stencil.cu").read_text()

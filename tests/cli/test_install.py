@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 import pytest
+
 from harness import BUILD, NVCC, needs, warpgrind
 
 

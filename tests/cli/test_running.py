@@ -7,6 +7,7 @@ import subprocess
 import time
 
 import pytest
+
 from harness import ROOT, WARPGRIND, warpgrind
 
 EXAMPLES = {

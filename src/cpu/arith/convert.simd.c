@@ -30,7 +30,7 @@ typedef u64 TwiceLongs __attribute__((vector_size(CHUNK_LANES * 8)));
 #else
 #define DEFINE_WHOLE(name, Type, Native, kind)                                                     \
     static Type name(Type a, u32 mode) {                                                           \
-        FOR_ELEMENTS(i, a) a[i] = (__typeof__(a[0]))scalar_whole(a[i], mode_rounding(mode));       \
+        FOR_ELEMENTS (i, a) a[i] = (__typeof__(a[0]))scalar_whole(a[i], mode_rounding(mode));      \
         return a;                                                                                  \
     }
 #endif

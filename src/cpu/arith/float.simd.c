@@ -7,7 +7,7 @@ ALWAYS_INLINE Floats fused(Floats a, Floats b, Floats c) {
 #ifdef NATIVE
     return (Floats)NATIVE(fmadd_ps)((NativeFloats)a, (NativeFloats)b, (NativeFloats)c);
 #else
-    FOR_ELEMENTS(i, a) a[i] = fmaf(a[i], b[i], c[i]);
+    FOR_ELEMENTS (i, a) a[i] = fmaf(a[i], b[i], c[i]);
     return a;
 #endif
 }
@@ -16,7 +16,7 @@ ALWAYS_INLINE Doubles fused_doubles(Doubles a, Doubles b, Doubles c) {
 #ifdef NATIVE
     return (Doubles)NATIVE(fmadd_pd)((NativeDoubles)a, (NativeDoubles)b, (NativeDoubles)c);
 #else
-    FOR_ELEMENTS(i, a) a[i] = fma(a[i], b[i], c[i]);
+    FOR_ELEMENTS (i, a) a[i] = fma(a[i], b[i], c[i]);
     return a;
 #endif
 }
@@ -25,7 +25,7 @@ ALWAYS_INLINE Floats root(Floats a) {
 #ifdef NATIVE
     return (Floats)NATIVE(sqrt_ps)((NativeFloats)a);
 #else
-    FOR_ELEMENTS(i, a) a[i] = sqrtf(a[i]);
+    FOR_ELEMENTS (i, a) a[i] = sqrtf(a[i]);
     return a;
 #endif
 }
@@ -34,7 +34,7 @@ ALWAYS_INLINE Doubles root_doubles(Doubles a) {
 #ifdef NATIVE
     return (Doubles)NATIVE(sqrt_pd)((NativeDoubles)a);
 #else
-    FOR_ELEMENTS(i, a) a[i] = sqrt(a[i]);
+    FOR_ELEMENTS (i, a) a[i] = sqrt(a[i]);
     return a;
 #endif
 }

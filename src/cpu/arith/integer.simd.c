@@ -24,8 +24,8 @@ ALWAYS_INLINE Longs even_products(Longs a, Longs b, bool is_signed) {
     return (Longs)(is_signed ? NATIVE(mul_epi32)((NativeInts)a, (NativeInts)b)
                              : NATIVE(mul_epu32)((NativeInts)a, (NativeInts)b));
 #else
-    FOR_ELEMENTS(i, a)
-    a[i] = is_signed ? (u64)((i64)(i32)a[i] * (i32)b[i]) : (u64)(u32)a[i] * (u32)b[i];
+    FOR_ELEMENTS (i, a)
+        a[i] = is_signed ? (u64)((i64)(i32)a[i] * (i32)b[i]) : (u64)(u32)a[i] * (u32)b[i];
     return a;
 #endif
 }

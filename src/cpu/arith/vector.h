@@ -133,9 +133,9 @@ ALWAYS_INLINE Words finish_rounded(Step *step, Floats value) {
 ALWAYS_INLINE void store_words(Lanes *lanes, Operand result, const Words *chunks) {
     u32 *slot = lanes_result(lanes, result), active = lanes->active;
     if (LIKELY(active == ALL_LANES)) {
-        FOR_CHUNKS(c) chunk_set(slot, c, chunks[c]);
+        FOR_CHUNKS (c) chunk_set(slot, c, chunks[c]);
     } else {
-        FOR_CHUNKS(c) chunk_set(slot, c, chunk_select(active, c, chunks[c], chunk_get(slot, c)));
+        FOR_CHUNKS (c) chunk_set(slot, c, chunk_select(active, c, chunks[c], chunk_get(slot, c)));
     }
 }
 

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from harness import PROGRAMS, build, warpgrind
 
 HERE = Path(__file__).parent

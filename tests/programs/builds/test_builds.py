@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from harness import NVCC, build, warpgrind
 
 HERE = Path(__file__).parent

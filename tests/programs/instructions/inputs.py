@@ -110,7 +110,10 @@ def rows(kind):
     result += [make_row(source, lane // 32) for lane in range(len(result), LANES)]
     if number and number.width == 16:  # the high half of a pair comes from another lane
         others = [result[lane ^ 5] for lane in range(LANES)]
-        result = [[x | y << 16 for x, y in zip(*pair)] for pair in zip(result, others)]
+        result = [
+            [x | y << 16 for x, y in zip(*pair, strict=False)]
+            for pair in zip(result, others, strict=False)
+        ]
     return [[value % (1 << 64) for value in row] for row in result]
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import record
+
 from harness import build, warpgrind
 
 HERE = Path(__file__).parent

@@ -4,6 +4,7 @@ import itertools
 from pathlib import Path
 
 import pytest
+
 from harness import build, warpgrind
 
 SOURCE = Path(__file__).with_name("matrix.cu")

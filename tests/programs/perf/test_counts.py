@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+
 from harness import build, warpgrind
 
 HERE = Path(__file__).parent

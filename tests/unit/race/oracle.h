@@ -26,4 +26,4 @@ void oracle_access(const Step *step);
 void oracle_barrier(u32 block);
 void oracle_sync(u32 first, u32 lanes);
 void oracle_fence(u32 first, u32 lanes);
-void oracle_exchange(u32 thread, u32 flag, bool acquires, bool releases);
+void oracle_exchange(u32 number, u32 flag, bool acquires, bool releases);
