@@ -58,7 +58,9 @@ static void take_over_new_objects(uintptr_t hooked) {
     errno = program_errno;
 }
 
+#ifndef __SANITIZE_THREAD__ // its runtime would call this before it is ready
 EXPORT void __gmon_start__(void) { take_over_new_objects((uintptr_t)__builtin_return_address(0)); }
+#endif
 
 // A program built for gprof has its own __gmon_start__.
 __attribute__((constructor)) static void start(void) { take_over_new_objects(0); }

@@ -44,6 +44,8 @@ def plain_nvcc(folder, *flags):
         "--compress-mode=speed",
         "-rdc=true -DSEPARATE doubled.cu",
         "-Xcompiler -no-pie",
+        "-Xcompiler -fsanitize=address",
+        "-Xcompiler -fsanitize=thread",
     ],
 )
 def test_flags(flags):
