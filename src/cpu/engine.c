@@ -220,10 +220,10 @@ static void end(Run *run) {
 }
 
 static LaunchResult launch_on_cpu(const Launch *launch) {
-    fenv_t program_environment;
     pthread_mutex_lock(&lock);
-    fegetenv(&program_environment);
-    fesetenv(FE_DFL_ENV);
+    femode_t program_mode;
+    fegetmode(&program_mode);
+    fesetmode(FE_DFL_MODE);
     if (!current) set_up();
     u64 blocks = volume_of(launch->info.grid);
     progress_launch_begins(launch->info.kernel, blocks);
@@ -236,7 +236,7 @@ static LaunchResult launch_on_cpu(const Launch *launch) {
                          : launch->filtered ? LAUNCH_FILTERED
                                             : LAUNCH_CHECKED,
                          blocks * current->threads);
-    fesetenv(&program_environment);
+    fesetmode(&program_mode);
     pthread_mutex_unlock(&lock);
     return result;
 }

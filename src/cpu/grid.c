@@ -16,6 +16,7 @@ enum {
     ROUNDS_PER_EXTRA = 16, // while its clusters are at work, and none ends
     ROUNDS_BEFORE_SUSPICION = 8,
     STILL_ROUNDS = 3,
+    ROUNDS_PER_LOOK = 8,
     MOST_SEEDED_CLUSTERS = 48,
 };
 #define WORTH_HELP_SECONDS 30e-6
@@ -216,11 +217,15 @@ static bool admit_more(Run *run, Worker *worker, Round round, const Watch *watch
 
 static void work(Run *run, Worker *worker) {
     Watch watch = {0};
+    u32 rounds = 0;
     worker->next = worker->end = 0;
     while (!run_abandoned(run) && (worker->live.count || admit(run, worker))) {
         if (UNLIKELY(run->seeded)) prepare_seeded_round(run, worker, &watch);
         Round round = play_round(run, worker);
-        if (!worker->index && !grid.helped && seconds() - grid.began > WORTH_HELP_SECONDS)
+        // Reading the clock costs as much as a small block.
+        rounds++;
+        if (!worker->index && !grid.helped && rounds % ROUNDS_PER_LOOK == 1 &&
+            seconds() - grid.began > WORTH_HELP_SECONDS)
             call_for_help(run);
         if (UNLIKELY(progress_stop_requested())) give_up(run, HANG_STOPPED);
         watch.rounds = round.finished || round.worked ? 0 : watch.rounds + 1;

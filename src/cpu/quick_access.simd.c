@@ -170,8 +170,12 @@ ALWAYS_INLINE const Insn *access_shared(Warp *warp, const Insn *insn, const u32 
     }
     if (action == ACTION_LOAD) spread_fetch(data, window->size + SLOT_BYTES, &spread, size, slots);
     if (action == ACTION_LOAD && flags) warp_poll(warp, hash_read(site, &spread, slots[0]));
-    if (action == ACTION_ADD)
+    if (action == ACTION_ADD && lanes == ALL_LANES) {
+#pragma GCC unroll 32
+        FOR_ALL_LANES (lane) *(u32 *)(data + spread.offsets[lane]) += slots[0][lane];
+    } else if (action == ACTION_ADD) {
         FOR_EACH_LANE (lane, lanes) *(u32 *)(data + spread.offsets[lane]) += slots[0][lane];
+    }
     return insn + 1;
 }
 
@@ -389,6 +393,8 @@ static const Insn *shared_add(Lanes *lanes, const Insn *insn) {
                          ATOMIC_FLAGS);
 }
 
+enum { LINES_AHEAD = 6 };
+
 // Whether lane i has the address first + i * step.
 ALWAYS_INLINE bool is_stepped(const u32 *addresses, u32 first, u32 step) {
     Words odd = {0};
@@ -396,56 +402,72 @@ ALWAYS_INLINE bool is_stepped(const u32 *addresses, u32 first, u32 step) {
     return !chunk_mask(odd != 0, 0);
 }
 
-ALWAYS_INLINE void move_words(Lanes *lanes, const Insn *insn, Action action, u8 *data) {
-    const u32 *from = action == ACTION_LOAD ? (u32 *)data : lanes_source(lanes, insn->arg[2]);
-    u32 *to = action == ACTION_LOAD ? lanes_result(lanes, insn->arg[0]) : (u32 *)data;
-    FOR_CHUNKS (c) chunk_set(to, c, chunk_get(from, c));
+ALWAYS_INLINE void move_adjacent(Lanes *lanes, const Insn *insn, Action action, u32 size,
+                                 u8 *data) {
+    if (action == ACTION_STORE) {
+        FOR_CHUNKS (c) chunk_set(data, c, chunk_get(lanes_source(lanes, insn->arg[2]), c));
+        return;
+    }
+    FOR_WORDS (i, size)
+        FOR_CHUNKS (c)
+            chunk_set(lanes_result(lanes, insn->arg[i]), c, chunk_adjacent(data, c, i, size));
 }
 
-// A whole warp on adjacent words that are defined, or that it defines as one line.
-ALWAYS_INLINE const Insn *access_adjacent(Lanes *lanes, const Insn *insn, Action action,
+// A whole warp on adjacent elements that are defined, or that it defines as one line. Stores, and
+// loads that may race, are of words.
+ALWAYS_INLINE const Insn *access_adjacent(Lanes *lanes, const Insn *insn, Action action, u32 size,
                                           Handler otherwise) {
     Warp *warp = warp_of(lanes);
     const Site *site = insn->detail;
     SiteState *state = &warp->worker->sites[site->number];
-    const u32 *lows = lanes_source(lanes, insn->arg[action == ACTION_LOAD]);
-    u32 at = lows[0] - state->low;
-    if (UNLIKELY(lanes->active != ALL_LANES || (u64)at + SLOT_BYTES - 4 >= state->limit || at % 4 ||
-                 state->context != warp->context || !is_stepped(lows, lows[0], 4) ||
-                 !is_stepped(lanes_source(lanes, insn->arg[1 + (action == ACTION_LOAD)]),
-                             state->high, 0) ||
-                 (state->exact && (at > state->end || at + SLOT_BYTES < state->first))))
+    const Operand *address = insn->arg + (action == ACTION_LOAD ? (size + 3) / 4 : 0);
+    const u32 *lows = lanes_source(lanes, address[0]);
+    u32 at = lows[0] - state->low, bytes = WARP_SIZE * size;
+    if (UNLIKELY(lanes->active != ALL_LANES || (u64)at + bytes - size >= state->limit ||
+                 at % size || state->context != warp->context || !is_stepped(lows, lows[0], size) ||
+                 !is_stepped(lanes_source(lanes, address[1]), state->high, 0) ||
+                 (state->exact && (at > state->end || at + bytes < state->first))))
         return otherwise(lanes, insn);
     Allocation *allocation = state->allocation;
     u64 offset = state->start + at;
-    bool aligned = !((allocation->base | offset) % LINE_BYTES);
+    bool one_line = size == 4 && !((allocation->base | offset) % LINE_BYTES);
     bool defined = __atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED) ||
-                   (line_is_defined(allocation, offset) &&
-                    line_is_defined(allocation, offset + SLOT_BYTES - 1));
-    if (UNLIKELY((!defined && (action == ACTION_LOAD || !aligned)) || (state->races && !aligned)))
+                   (size <= 4 && line_is_defined(allocation, offset) &&
+                    line_is_defined(allocation, offset + bytes - 1));
+    if (UNLIKELY((!defined && (action == ACTION_LOAD || !one_line)) || (state->races && !one_line)))
         return otherwise(lanes, insn);
-    Shadow shadow = allocation_shadow(warp, allocation);
+    // A warp soon after this one is likely to want what lies a little further on.
+    for (u32 i = 0; i < bytes; i += 64)
+        __builtin_prefetch(state->data + at + LINES_AHEAD * LINE_BYTES + i);
+    Shadow shadow;
     Line *line = NULL;
-    if (state->races &&
-        !(line = whole_line_begin(&shadow, offset, warp->actor,
-                                  warp->context->first_site + site->index, action == ACTION_STORE)))
-        return otherwise(lanes, insn);
+    if (state->races) {
+        shadow = allocation_shadow(warp, allocation);
+        __builtin_prefetch((Line *)shadow.lines + offset / LINE_BYTES + LINES_AHEAD);
+        line = whole_line_begin(&shadow, offset, warp->actor,
+                                warp->context->first_site + site->index, action == ACTION_STORE);
+        if (!line) return otherwise(lanes, insn);
+    }
     if (!defined)
         __atomic_store_n(&allocation->line_defined[offset / LINE_BYTES], LINE_DEFINED,
                          __ATOMIC_RELEASE);
-    move_words(lanes, insn, action, state->data + at);
+    move_adjacent(lanes, insn, action, size, state->data + at);
     if (line) whole_line_end(&shadow, line);
     state->first = MIN(state->first, at);
-    state->end = MAX(state->end, at + SLOT_BYTES);
+    state->end = MAX(state->end, at + bytes);
     return insn + 1;
 }
 
-static const Insn *adjacent_load(Lanes *lanes, const Insn *insn) {
-    return access_adjacent(lanes, insn, ACTION_LOAD, generic_load_4);
-}
-static const Insn *adjacent_store(Lanes *lanes, const Insn *insn) {
-    return access_adjacent(lanes, insn, ACTION_STORE, generic_store_4);
-}
+#define DEFINE_ADJACENT(name, action, size)                                                        \
+    static const Insn *adjacent_##name(Lanes *lanes, const Insn *insn) {                           \
+        return access_adjacent(lanes, insn, action, size, generic_##name);                         \
+    }
+DEFINE_ADJACENT(load_1, ACTION_LOAD, 1)
+DEFINE_ADJACENT(load_2, ACTION_LOAD, 2)
+DEFINE_ADJACENT(load_4, ACTION_LOAD, 4)
+DEFINE_ADJACENT(load_8, ACTION_LOAD, 8)
+DEFINE_ADJACENT(load_16, ACTION_LOAD, 16)
+DEFINE_ADJACENT(store_4, ACTION_STORE, 4)
 
 #define BY_SIZE(name)                                                                              \
     { name##_1, name##_2, name##_4, name##_8, name##_16 }
@@ -462,7 +484,9 @@ Handler SIMD_NAME(quick_access)(const Insn *insn) {
     if (site->semantics == SEMANTICS_VOLATILE && site->space == PTX_SHARED && site->size == 4)
         return insn->op == OP_LOAD ? volatile_load : volatile_store;
     if (site->semantics || site->seeds_cas) return NULL;
-    if (site->space != PTX_SHARED && site->space != PTX_LOCAL && site->size == 4)
-        return insn->op == OP_LOAD ? adjacent_load : adjacent_store;
+    static const Handler adjacent_loads[] = BY_SIZE(adjacent_load);
+    bool may_be_global = site->space != PTX_SHARED && site->space != PTX_LOCAL;
+    if (may_be_global && insn->op == OP_LOAD) return adjacent_loads[lowest_bit(site->size)];
+    if (may_be_global && site->size == 4) return adjacent_store_4;
     return table[site->space == PTX_SHARED][insn->op == OP_STORE][lowest_bit(site->size)];
 }

@@ -4,7 +4,7 @@
 #pragma once
 #include "race/race.h"
 
-enum { SHARED_GROUPS = 64, SHARED_LOG_ENTRIES = 640 };
+enum { SHARED_GROUPS = 64, SHARED_LOG_ENTRIES = 8192 };
 
 typedef struct Logged {
     Actor *actor;

@@ -56,7 +56,7 @@ OK(tail_launches_wait_for_descendants) {
 }
 
 __global__ void stage(int *data) {
-    cudaMemsetAsync(data, 1, 4);
+    cudaMemsetAsync(data, 0, 4);
     add<<<1, 1>>>(data, 1);
     cudaMemcpyAsync(data + 1, data, 4, cudaMemcpyDeviceToDevice);
 }
@@ -64,5 +64,5 @@ __global__ void stage(int *data) {
 OK(copies_in_order) {
     int *data = unwritten(2);
     stage<<<1, 1>>>(data);
-    CHECK(first(data + 1) == 0x01010102);
+    CHECK(first(data + 1) == 1);
 }
