@@ -47,6 +47,21 @@ target_link_options(preload PRIVATE -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic -Wl,
 set_target_properties(preload PROPERTIES OUTPUT_NAME warpgrind NO_SONAME ON
                       LIBRARY_OUTPUT_DIRECTORY lib/warpgrind)
 
+# The GPU engine, and the library in front of it that stands in for the driver.
+file(GLOB gpu_sources CONFIGURE_DEPENDS src/gpu/*.c)
+add_library(gpu SHARED ${gpu_sources} src/preload/wrap.c src/library/nvtx.c)
+target_link_libraries(gpu PRIVATE -Wl,--whole-archive wg_driver wg_runtime -Wl,--no-whole-archive
+                      wg_library wg_api wg_cpu wg_script ${CMAKE_DL_LIBS})
+target_link_options(gpu PRIVATE -Wl,--no-undefined
+                    -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/gpu/exports.map)
+add_library(forward SHARED src/forward/forward.c)
+target_link_libraries(forward PRIVATE gpu)
+target_link_options(forward PRIVATE -Wl,-soname,libcuda.so.1)
+set_target_properties(gpu PROPERTIES OUTPUT_NAME warpgrind-gpu LIBRARY_OUTPUT_DIRECTORY lib/warpgrind)
+set_target_properties(forward PROPERTIES OUTPUT_NAME warpgrind-forward NO_SONAME ON
+                      LIBRARY_OUTPUT_DIRECTORY lib/warpgrind
+                      BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
+
 warpgrind_layer(report finding)
 target_link_libraries(wg_report PUBLIC dw elf jansson expat stdc++)
 target_compile_definitions(wg_report PUBLIC WARPGRIND_VERSION="${PROJECT_VERSION}")

@@ -8,7 +8,7 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DLAUNCHER=$<TARGET_FILE:warpgrind> -DOUTPUT=${manual}
           -DTEMPLATE=${PROJECT_SOURCE_DIR}/packaging/warpgrind.1.in
           -DPROJECT_VERSION=${PROJECT_VERSION} -P ${PROJECT_SOURCE_DIR}/cmake/manual.cmake)
-add_custom_target(product ALL DEPENDS ${manual} preload)
+add_custom_target(product ALL DEPENDS ${manual} preload forward)
 write_basic_package_version_file(warpgrindConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 
 install(TARGETS warpgrind DESTINATION bin)

@@ -57,6 +57,8 @@ static void read_environment(void) {
         .perf = get_number("WARPGRIND_PERF", 0),
         .simd = (Simd)get_number("WARPGRIND_SIMD", SIMD_BEST),
         .plain_paths = get_number("WARPGRIND_PLAIN_PATHS", 0),
+        .driver = get_text("WARPGRIND_DRIVER", NULL),
+        .compare = get_number("WARPGRIND_COMPARE", 0),
         .kernels = get_text("WARPGRIND_KERNELS", NULL),
         .excluded_kernels = get_text("WARPGRIND_EXCLUDED_KERNELS", NULL),
         .launch_skip = get_number("WARPGRIND_LAUNCH_SKIP", 0),
@@ -94,6 +96,8 @@ void settings_export(const Settings *chosen) {
     put_number("WARPGRIND_PERF", chosen->perf);
     put_number("WARPGRIND_SIMD", chosen->simd);
     put_number("WARPGRIND_PLAIN_PATHS", chosen->plain_paths);
+    put_text("WARPGRIND_DRIVER", chosen->driver);
+    put_number("WARPGRIND_COMPARE", chosen->compare);
     put_text("WARPGRIND_KERNELS", chosen->kernels);
     put_text("WARPGRIND_EXCLUDED_KERNELS", chosen->excluded_kernels);
     put_number("WARPGRIND_LAUNCH_SKIP", chosen->launch_skip);

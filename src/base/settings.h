@@ -26,6 +26,9 @@ typedef struct Settings {
     Simd simd;
     bool plain_paths; // no fast path anywhere: the oracle that fast paths are tested against
 
+    const char *driver; // on the GPU engine, the path of NVIDIA's libcuda; else NULL
+    bool compare;
+
     // Which launches are checked; see base/filter.h.
     const char *kernels, *excluded_kernels; // extended regular expressions, or NULL
     u64 launch_skip, launch_count;          // a count of 0 is all

@@ -8,6 +8,7 @@
 #include "check/traffic.h"
 #include "check/unwritten.h"
 #include "check/words.h"
+#include "memory/remote.h"
 
 #include <string.h>
 
@@ -109,7 +110,7 @@ static void note_traffic(const Region *to, const Region *from, Occasion occasion
     Crossing crossing = {.occasion = occasion,
                          .upload = device == to,
                          .pageable = !to->allocation || !from->allocation,
-                         .unchanged = true,
+                         .unchanged = !remote_in_use(),
                          .allocation = device->allocation,
                          .bytes = &bytes};
     for (u64 row = 0; crossing.unchanged && row < region_rows(to); row++)
@@ -130,6 +131,9 @@ static bool host_waits(const Transfer *transfer, const Region *to, const Region 
     if (transfer->asynchronous) return !from->allocation && is_on_host(to);
     return !region_on_device(to) || (from->allocation && !region_on_device(from));
 }
+
+// A real GPU moves the bytes itself.
+static u64 rows_to_move(const Region *to) { return remote_in_use() ? 0 : region_rows(to); }
 
 bool copy_run(const Transfer *transfer) {
     if (is_empty(transfer)) return true;
@@ -159,7 +163,7 @@ bool copy_run(const Transfer *transfer) {
         report_overlap(&to, occasion);
         define(&to, occasion);
     }
-    for (u64 row = 0; row < region_rows(&to); row++)
+    for (u64 row = 0; row < rows_to_move(&to); row++)
         memmove(to.data + region_row(&to, row), from.data + region_row(&from, row), to.width);
     if (footprint) footprint->host_waits = host_waits(transfer, &to, &from);
     order_end(footprint);
@@ -185,7 +189,7 @@ bool copy_fill(const Transfer *transfer, u32 pattern, u32 pattern_bytes) {
     }
     Footprint *footprint = order_begin_call(transfer->queue, transfer->occasion);
     record(footprint, &to);
-    for (u64 row = 0; row < region_rows(&to); row++)
+    for (u64 row = 0; row < rows_to_move(&to); row++)
         fill_row(to.data + region_row(&to, row), to.width, pattern, pattern_bytes);
     define(&to, transfer->occasion);
     if (footprint) footprint->host_waits = !transfer->asynchronous && !region_on_device(&to);

@@ -1,5 +1,6 @@
 // The launcher: prepares the program, runs it with warpgrind's library, and writes the reports.
 #include "cli/explore.h"
+#include "cli/gpu.h"
 #include "cli/output.h"
 #include "cli/program.h"
 #include "cli/run.h"
@@ -14,10 +15,13 @@ static bool read_inputs(const Options *options, Suppressions *suppressions, Repo
     return true;
 }
 
-static bool check(const Options *options, Report *report, Ending *ending, Error *error) {
+static bool check(Options *options, Report *report, Ending *ending, Error *error) {
     report->checks = options->settings.checks;
+    if ((options->engine == ENGINE_GPU || options->settings.compare) &&
+        !gpu_prepare(&options->settings, error))
+        return false;
     const char *program = program_prepare(options, error);
-    if (!program || !run_prepare(error)) return false;
+    if (!program || !run_prepare(options->settings.driver, error)) return false;
     if (options->explore) return explore(options, program, report, ending, error);
     return run_checked(options, program, (Streams){-1, -1, -1}, report, ending, error);
 }
@@ -27,6 +31,10 @@ static void conclude(const Options *options, Suppressions *suppressions, Report 
         report_add_gap(report, "every launch was filtered out",
                        "kernel filters are matched against mangled names, and skip and count apply "
                        "to the launches that pass them.");
+    else if (report->launches[LAUNCH_CLOSED] && !report->launches[LAUNCH_CHECKED])
+        report_add_gap(
+            report, "no kernel had PTX for this GPU",
+            "build your kernels with -lineinfo, or with PTX for this GPU or an older one.");
     report_merge(report);
     suppressions_apply(suppressions, report);
     if (!options->banner && report->processes) suppressions_report_unused(suppressions, report);

@@ -7,13 +7,6 @@
 
 enum { MAX_THREADS = 1024, MAX_DEVICES = 16, MAX_EXPLORE = 10000, MAX_TIMEOUT = 10000000 };
 
-static bool refuse_gpu(const Given *given) {
-    if (given->value && choice_index("cpu", given->value) == 0) return true;
-    return error_set(given->error,
-                     "%s is not available: this version of warpgrind runs kernels on the CPU only",
-                     given->value ? "--engine=gpu" : "--compare");
-}
-
 static bool set_device(const Given *given) {
     const Profile *profile = profile_find(given->value);
     if (profile) {
@@ -101,6 +94,9 @@ const Option native_options[] = {
     {"checks", "LIST", set_checks, .help =
      "memory, init, race, sync, api, leak, all or none (all but leak)"},
     {"perf", NULL, set_flag, FIELD(settings.perf), .help = "add notes on performance"},
+    {"engine", "cpu|gpu", set_choice, FIELD(engine), .help = "where the program runs (cpu)"},
+    {"compare", NULL, set_flag, FIELD(settings.compare), .help =
+     "run on both, and name the first launch whose results differ"},
     {"device", "NAME", set_device, .help = "the GPU whose limits apply (h100)"},
     {"devices", "N", set_devices, .help = "how many of them the program sees (1)"},
     {"threads", "N", set_threads, .help = "host threads (the cores that this process may use)"},
@@ -139,8 +135,6 @@ const Option native_options[] = {
     {"version", NULL, set_flag, FIELD(version), "print the version", 'V'},
 
     {"colour", "auto|always|never", set_choice, .field = FIELD(colour)},
-    {"engine", "cpu|gpu", .apply = refuse_gpu},
-    {"compare", NULL, .apply = refuse_gpu},
     {"simd", "best|portable|avx2|avx512", set_choice, .field = FIELD(settings.simd)},
     {"plain-paths", NULL, set_flag, .field = FIELD(settings.plain_paths)},
     {"list-options", NULL, set_flag, .field = FIELD(list_options)},

@@ -157,6 +157,11 @@ static bool check_whole(const Options *options, Error *error) {
     if (options->nvcc_flags && !ends_with(options->command[0], ".cu"))
         return error_set(error, "--nvcc-flags is for a .cu file, and %s is not one",
                          options->command[0]);
+    if ((options->engine || options->settings.compare) &&
+        (options->explore || options->settings.seeded))
+        return error_set(
+            error,
+            "a GPU's schedule cannot be chosen, so --seed and --explore need the CPU engine");
     for (char **file = options->command; options->merge && *file; file++)
         if (is_option(*file)) return error_set(error, "put %s before the reports to merge", *file);
     return true;

@@ -19,8 +19,11 @@ typedef enum Format {
 
 typedef enum Colour { COLOUR_AUTO, COLOUR_ALWAYS, COLOUR_NEVER } Colour;
 
+typedef enum EngineChoice { ENGINE_CPU, ENGINE_GPU } EngineChoice;
+
 typedef struct Options {
     Settings settings;
+    EngineChoice engine;
     char **command; // the program and its arguments, or the files to merge
     const char *nvcc_flags;
     double timeout; // seconds; 0 is none

@@ -18,8 +18,9 @@ static void prepend(const char *name, const char *text) {
     setenv(name, old && *old ? xformat("%s:%s", text, old) : text, 1);
 }
 
-bool run_prepare(Error *error) {
-    static const char *const place = "../lib/warpgrind/libwarpgrind.so";
+bool run_prepare(bool on_gpu, Error *error) {
+    const char *place =
+        on_gpu ? "../lib/warpgrind/libwarpgrind-forward.so" : "../lib/warpgrind/libwarpgrind.so";
     const char *library = path_beside_launcher(place), *scratch = scratch_folder(error);
     if (!scratch) return false;
     if (!library)

@@ -11,7 +11,7 @@ typedef struct Ending {
 } Ending;
 
 // Makes every later child load warpgrind's library.
-bool run_prepare(Error *error);
+bool run_prepare(bool on_gpu, Error *error);
 
 // Adds what the run found to the report. Fails only if the program cannot be started.
 bool run_checked(const Options *options, const char *program, Streams streams, Report *report,

@@ -318,6 +318,11 @@ static void add_to_footprint(const Job *job) {
     Warp *warp = job->warp;
     Footprint *footprint = warp->run->launch->footprint;
     bool for_host = memory_host_visible(target->allocation);
+    FOR_EACH_LANE (lane, job->in && warp->run->launch->on_store ? target->lanes : 0) {
+        u64 at = target->base + target->offsets[lane];
+        warp->run->launch->on_store(target->allocation, at, at + site->size, site->element_size,
+                                    context_place(warp->context, site->place));
+    }
     if (job->in && !__atomic_load_n(&target->allocation->all_defined, __ATOMIC_RELAXED))
         worker_note_store(warp->worker, target->allocation);
     if (for_host && site->semantics && job->out)

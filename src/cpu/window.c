@@ -31,6 +31,10 @@ void worker_note_store(Worker *worker, Allocation *allocation) {
 }
 
 static void flush(const Run *run, Worker *worker, SiteState *state) {
+    if (run->launch->on_store && state->first < state->end && state->touch != TOUCH_READ)
+        run->launch->on_store(state->allocation, state->start + state->first,
+                              state->start + state->end, state->site->element_size,
+                              context_place(state->context, state->site->place));
     if (state->first < state->end)
         footprint_add(run->launch->footprint, worker->index, state->allocation,
                       state->start + state->first, state->start + state->end, state->touch,

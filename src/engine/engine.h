@@ -44,7 +44,10 @@ typedef struct Launch {
     bool filtered;        // run it without reporting; its writes still define memory
     bool others_pending;  // the program has other streams, whose work it might wait for
     Footprint *footprint; // or NULL
-    Requests *requests;   // the engine appends to these
+    // If set, it is told of ranges that hold all that each store wrote to global memory.
+    void (*on_store)(Allocation *allocation, u64 begin, u64 end, u32 element_size,
+                     const Place *place);
+    Requests *requests; // the engine appends to these
 } Launch;
 
 // A pool has its own rules of access, which are not checked.

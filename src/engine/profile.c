@@ -99,7 +99,12 @@ const Profile *profile_find(const char *name) {
     return NULL;
 }
 
+static Profile replacement;
+
+void profile_replace(const Profile *real) { replacement = *real; }
+
 const Profile *profile_current(void) {
+    if (replacement.name) return &replacement;
     const Profile *profile = profile_find(settings()->device);
     return profile ? profile : &profiles[0];
 }

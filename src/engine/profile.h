@@ -33,6 +33,8 @@ const Profile *profile_at(u32 index);          // NULL past the last
 const Profile *profile_find(const char *name); // NULL if unknown; "RTX 4090" finds rtx4090
 const Profile *profile_current(void);          // the one in the settings
 
+void profile_replace(const Profile *real); // with what a real GPU says of itself; copies it
+
 // What one block may have after opting in.
 static inline u32 profile_block_shared(const Profile *profile) {
     return profile->shared_bytes - profile->reserved_shared;

@@ -96,7 +96,7 @@ void finding_string(Finding *finding, const char *name, const char *value) {
 
 static bool is_wanted(FindingKind kind) {
     if (kind_is_performance(kind)) return settings()->perf;
-    return kind == FINDING_INCOMPLETE || (settings()->checks & finding_kinds[kind].check);
+    return !finding_kinds[kind].check || (settings()->checks & finding_kinds[kind].check);
 }
 
 void finding_send(Finding *finding, u64 key, u64 count) {

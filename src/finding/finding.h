@@ -21,6 +21,7 @@ typedef enum FindingKind {
     FINDING_API_ERROR,
     FINDING_ASSERT,
     FINDING_LEAK,
+    FINDING_DIFFERENCE, // for --compare
     FINDING_BANK_CONFLICT,
     FINDING_UNCOALESCED,
     FINDING_DIVERGENCE,
@@ -53,6 +54,9 @@ typedef struct Finding Finding;
 // locations resolve to the same lines, so unrolled copies of a line need no care here.
 bool finding_repeat(u64 key, u64 count);
 
+// How often findings of these kinds, given as bits, have happened as errors or warnings.
+u64 finding_total(u32 kinds);
+
 Finding *finding_new(FindingKind kind, Severity severity, const char *message, ...)
     PRINTF_LIKE(3, 4);
 // Roles: "read", "write", "atomic", "use", "barrier", "call", "launch", "allocation", "free", ...
@@ -77,6 +81,7 @@ typedef enum LaunchOutcome {
     LAUNCH_UNCHECKED, // could not be checked to its end
     LAUNCH_FILTERED,  // left out at the user's wish
     LAUNCH_REFUSED,   // invalid, so it never ran
+    LAUNCH_CLOSED,    // a library's kernel without PTX, which ran on the GPU
 } LaunchOutcome;
 
 void progress_cuda_used(void);

@@ -95,6 +95,18 @@ bool finding_repeat(u64 key, u64 count) {
     return true;
 }
 
+u64 finding_total(u32 kinds) {
+    const Journal *from = journal();
+    u64 total = 0;
+    for (u64 at = 0; at < from->used;) {
+        const Entry *entry = (const Entry *)(from->entries + at);
+        at += entry->size;
+        if (!(kinds >> entry->kind & 1) || entry->severity == SEVERITY_NOTE) continue;
+        for (u32 i = 0; i < COUNTER_SHARDS; i++) total += entry->counts[i].value;
+    }
+    return total;
+}
+
 void journal_append(u64 key, u64 count, FindingKind kind, Severity severity, const void *items,
                     u32 item_bytes) {
     Journal *to = journal();

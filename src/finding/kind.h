@@ -4,7 +4,7 @@
 
 typedef struct KindInfo {
     const char *name;
-    u32 check; // a Check; 0 for performance notes and FINDING_INCOMPLETE
+    u32 check; // a Check; 0 if the kind belongs to none
     const char *description;
 } KindInfo;
 
@@ -12,5 +12,5 @@ extern const KindInfo finding_kinds[FINDING_KIND_COUNT];
 extern const char *const severity_names[SEVERITY_NOTE + 1];
 
 static inline bool kind_is_performance(FindingKind kind) {
-    return !finding_kinds[kind].check && kind != FINDING_INCOMPLETE;
+    return kind >= FINDING_BANK_CONFLICT && kind < FINDING_INCOMPLETE;
 }

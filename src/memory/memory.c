@@ -5,6 +5,7 @@
 
 #include "base/settings.h"
 #include "memory/defined.h"
+#include "memory/remote.h"
 #include "memory/space.h"
 #include "memory/spans.h"
 #include "memory/zeroed.h"
@@ -36,12 +37,13 @@ typedef struct Layout {
 } Layout;
 
 static Layout layout_of(const Allocation *allocation) {
-    bool own_bytes = !memory_host_visible(allocation);
+    bool on_device = !memory_host_visible(allocation),
+         own_bytes = on_device && !allocation->fetched;
     u64 span = allocation->base % LINE_BYTES + allocation->size;
     Layout layout = {.lines = MAX(align_up(span, LINE_BYTES) / LINE_BYTES, 1)};
     layout.race_lines = own_bytes ? align_up(allocation->size + SLACK_BYTES, 64) : 0;
     layout.defined_bytes = layout.race_lines + layout.lines * RACE_BYTES_PER_LINE;
-    layout.line_defined = layout.defined_bytes + (own_bytes ? layout.lines * LINE_BYTES / 8 : 0);
+    layout.line_defined = layout.defined_bytes + (on_device ? layout.lines * LINE_BYTES / 8 : 0);
     layout.size = layout.line_defined + layout.lines;
     return layout;
 }
@@ -73,6 +75,13 @@ static bool make_block(Allocation *allocation) {
         allocation->all_defined = true;
     }
     return true;
+}
+
+bool memory_make_shadows(Allocation *allocation) {
+    pthread_mutex_lock(&lock);
+    allocation->serial = ++serials;
+    pthread_mutex_unlock(&lock);
+    return make_block(allocation);
 }
 
 static void free_block(Allocation *allocation) {
@@ -125,6 +134,8 @@ Allocation *memory_allocate(MemoryKind kind, int device, u64 size, const char *n
     Allocation fresh = {
         .size = size, .kind = kind, .device = device, .name = name, .allocated = occasion};
     bool visible = memory_host_visible(&fresh);
+    Allocation *remote = remote_allocate(&fresh);
+    if (remote) return remote;
 
     pthread_mutex_lock(&lock);
     bool packed = visible && twice_mapped >= MOST_TWICE_MAPPED && size <= SPACE_PACKED_LIMIT;
@@ -151,14 +162,16 @@ Allocation *memory_allocate(MemoryKind kind, int device, u64 size, const char *n
 }
 
 Allocation *memory_register(u64 address, u64 size, int device, Occasion occasion) {
+    Allocation wanted = {.base = address,
+                         .size = size,
+                         .data = memory_pointer(address),
+                         .live = true,
+                         .kind = MEMORY_REGISTERED,
+                         .device = device,
+                         .allocated = occasion};
+    if (remote_in_use()) return remote_allocate(&wanted);
     Allocation *allocation = xalloc(sizeof *allocation);
-    *allocation = (Allocation){.base = address,
-                               .size = size,
-                               .data = memory_pointer(address),
-                               .live = true,
-                               .kind = MEMORY_REGISTERED,
-                               .device = device,
-                               .allocated = occasion};
+    *allocation = wanted;
     pthread_mutex_lock(&lock);
     allocation->serial = ++serials;
     pthread_mutex_unlock(&lock);
@@ -178,6 +191,11 @@ Allocation *memory_register(u64 address, u64 size, int device, Occasion occasion
 void memory_free(Allocation *allocation, Occasion occasion) {
     allocation->freed = occasion;
     allocation->live = false;
+    if (allocation->fetched) {
+        remote_release(allocation);
+        free_block(allocation);
+        return;
+    }
     if (allocation->kind == MEMORY_REGISTERED) {
         pthread_rwlock_wrlock(&registered_lock);
         spans_remove(&registered, spans_after(&registered, allocation->base) - 1);
@@ -214,6 +232,7 @@ u64 memory_in_use(MemoryKind kind, int device) {
 }
 
 static COLD Allocation *registered_near(u64 address) {
+    if (remote_in_use()) return remote_near(address);
     pthread_rwlock_rdlock(&registered_lock);
     Allocation *allocation = spans_nearest(&registered, address, REGISTERED_REACH);
     pthread_rwlock_unlock(&registered_lock);
@@ -227,6 +246,7 @@ Allocation *memory_near(u64 address) {
 bool memory_range_is_host(u64 address, u64 size) {
     u64 page = address / PAGE_BYTES * PAGE_BYTES;
     if (space_contains(address) || address + size < address) return false;
+    if (remote_in_use() && !remote_host_can_read(address)) return false;
     return !msync(memory_pointer(page), address - page + size, MS_ASYNC);
 }
 
@@ -234,4 +254,5 @@ bool memory_is_host(u64 address) { return memory_range_is_host(address, 1); }
 
 void memory_each(void (*visit)(Allocation *allocation, void *context), void *context) {
     space_each(visit, context);
+    remote_each(visit, context);
 }

@@ -56,6 +56,7 @@ typedef struct Allocation {
     u64 *defined_bytes;      // a bit a byte, valid in mixed lines
     u8 *defined_detail;      // exact bits and origins, made on demand
     u64 defined_lines;       // so many leading lines are known to be defined
+    u64 fetched;             // 0 unless it is remote; see remote.h
     bool guardable;          // `data` is a second mapping, so the program's view may be protected
     struct Allocation *next; // in the quarantine
 } Allocation;

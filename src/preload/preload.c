@@ -4,6 +4,7 @@
 #include "api/call.h"
 #include "api/device.h"
 #include "base/map.h"
+#include "base/settings.h"
 #include "cpu/cpu.h"
 #include "preload/takeover.h"
 #include "preload/wrap.h"
@@ -49,6 +50,8 @@ static int visit(struct dl_phdr_info *object, size_t size, void *context) {
 static void take_over_new_objects(uintptr_t hooked) {
     static Map loaded;
     int program_errno = errno;
+    // Under the GPU engine, this library is loaded only by tests, in the part of the GPU.
+    if (settings()->driver) *settings() = (Settings){.threads = 1, .device = settings()->device};
     devices_use_engine(cpu_engine);
     call_watch_scripts(python_enter);
     Scan scan = {.before = loaded, .hooked = hooked};

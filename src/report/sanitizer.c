@@ -130,6 +130,7 @@ static const char *heading_of(const Log *log, const Record *finding) {
     case FINDING_ASSERT:
     case FINDING_INVALID_LAUNCH:
     case FINDING_API_ERROR: return api_heading(finding);
+    case FINDING_DIFFERENCE: return "Results differ between the GPU and the CPU";
     case FINDING_LEAK:
         return xformat("Leaked %s bytes at 0x%" PRIx64,
                        grouped((u64)record_number(finding, "object_size", 0)),

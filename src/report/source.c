@@ -27,7 +27,8 @@ static bool is_below_toolkit(const char *path) {
 }
 
 static bool is_library_path(const char *path) {
-    static const char *const generated[] = {"cudafe1.", "/site-packages/numba", "/sysdeps/", NULL};
+    static const char *const generated[] = {"cudafe1.", "/site-packages/", "/dist-packages/",
+                                            "/sysdeps/", NULL};
     static const char *const header_folders[] = {"/usr/include/",
                                                  "/include/c++/",
                                                  "/lib/gcc/",

@@ -42,15 +42,18 @@ static const char numba_setup[] =
     "dispatcher.CUDACache._index_key = lambda *arguments: object()\n"
     "dispatcher.CUDACache.save_overload = lambda *arguments: None\n";
 
-static void set_up_numba(void) {
-    static bool done;
-    if (done || !PyDict_GetItemString(PyImport_GetModuleDict(), "numba.cuda.dispatcher")) return;
+// Its pool would hide overruns.
+static const char cupy_setup[] = "import cupy\ncupy.cuda.set_allocator(None)\n";
+
+static void set_up(const char *module, const char *script, bool *done) {
+    if (*done || !PyDict_GetItemString(PyImport_GetModuleDict(), module)) return;
     PyObject *globals = PyDict_New();
     // It fails, and is tried again, while the module is only partly imported.
-    PyObject *result = PyRun_StringFlags(numba_setup, PY_FILE_INPUT, globals, globals, NULL);
-    done = result;
+    PyObject *result = PyRun_StringFlags(script, PY_FILE_INPUT, globals, globals, NULL);
+    *done = result;
     Py_DecRef(result);
     Py_DecRef(globals);
+    PyErr_Restore(NULL, NULL, NULL);
 }
 
 static const char *text_attribute(PyObject *object, const char *name) {
@@ -81,8 +84,9 @@ StackId python_enter(void) {
     int state = PyGILState_Ensure();
     PyObject *type, *value, *trace;
     PyErr_Fetch(&type, &value, &trace);
-    set_up_numba();
-    PyErr_Restore(NULL, NULL, NULL);
+    static bool numba_done, cupy_done;
+    set_up("numba.cuda.dispatcher", numba_setup, &numba_done);
+    set_up("cupy.cuda.memory", cupy_setup, &cupy_done);
     PyObject *frame = PyEval_GetFrame();
     Py_IncRef(frame);
     const Place *place = place_of(frame, 1);

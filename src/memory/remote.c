@@ -1,0 +1,148 @@
+#include "memory/remote.h"
+
+#include "memory/defined.h"
+#include "memory/zeroed.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#define FARTHEST_STRAY (UINT64_C(1) << 32)
+
+static const Remote *remote;
+static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+static Spans all;
+
+static pthread_mutex_t fetch_lock = PTHREAD_MUTEX_INITIALIZER;
+static Spans fetched;
+static u64 rounds = 1, fetching; // the round, or 0 between rounds
+
+void remote_use(const Remote *chosen) { remote = chosen; }
+bool remote_in_use(void) { return remote; }
+
+// The copy starts as far into a line as the original does, so that accesses keep their alignment.
+static u64 copy_bytes(const Allocation *allocation) { return allocation->size + 2 * LINE_BYTES; }
+
+void remote_release(Allocation *allocation) {
+    if (allocation->data)
+        zeroed_free(allocation->data - allocation->base % LINE_BYTES, copy_bytes(allocation),
+                    DENSITY_DENSE);
+    allocation->data = NULL;
+}
+
+void remote_forget(u64 base, u64 size) {
+    pthread_rwlock_wrlock(&lock);
+    for (size_t at = spans_after(&all, base + MAX(size, 1) - 1); at--;) {
+        Allocation *old = all.items[at];
+        if (old->base < base && old->base + old->size <= base) break;
+        spans_remove(&all, at);
+        if (old->live) memory_free(old, (Occasion){.call = "the driver"});
+    }
+    pthread_rwlock_unlock(&lock);
+}
+
+static Allocation *enter(Allocation wanted) {
+    Allocation *allocation = xalloc(sizeof *allocation);
+    *allocation = wanted;
+    allocation->fetched = 1;
+    if (!memory_make_shadows(allocation)) abort();
+    allocation->data =
+        (u8 *)zeroed_require(copy_bytes(allocation), DENSITY_DENSE) + wanted.base % LINE_BYTES;
+    allocation->live = true;
+    remote_forget(wanted.base, wanted.size);
+    pthread_rwlock_wrlock(&lock);
+    spans_insert(&all, allocation);
+    pthread_rwlock_unlock(&lock);
+    return allocation;
+}
+
+static void define(Allocation *allocation) {
+    if (!allocation->live || allocation->all_defined) return;
+    defined_set(allocation, 0, allocation->size);
+    defined_refresh(allocation);
+}
+
+Allocation *remote_adopt(Allocation wanted) {
+    if (wanted.kind == MEMORY_DEVICE) wanted.kind = MEMORY_VARIABLE; // which starts as written
+    return enter(wanted);
+}
+
+Allocation *remote_allocate(const Allocation *wanted) {
+    Allocation placed = *wanted;
+    if (!remote || (!placed.base && !(placed.base = remote->place(wanted)))) return NULL;
+    return enter(placed);
+}
+
+void remote_define_all(void) {
+    pthread_rwlock_rdlock(&lock);
+    VEC_EACH (allocation, &all) define(*allocation);
+    pthread_rwlock_unlock(&lock);
+}
+
+// The driver reserves the GPU's addresses in the process too, without making them readable.
+bool remote_host_can_read(u64 address) {
+    int program_errno = errno;
+    bool readable = !access((const char *)memory_pointer(address), F_OK) || errno != EFAULT;
+    errno = program_errno;
+    return readable;
+}
+
+static Allocation *nearest(u64 address, u64 reach) {
+    pthread_rwlock_rdlock(&lock);
+    Allocation *allocation = spans_nearest(&all, address, reach);
+    pthread_rwlock_unlock(&lock);
+    return allocation;
+}
+
+bool remote_knows(u64 base, u64 size) {
+    const Allocation *known = nearest(base, 0);
+    return known && known->live && known->base == base && known->size == size;
+}
+
+static Allocation *find(u64 address) {
+    Allocation *near = nearest(address, FARTHEST_STRAY), found = {0};
+    u64 reach =
+        !near ? 0
+              : near->size +
+                    (near->allocated.call && near->kind != MEMORY_REGISTERED ? PAGE_BYTES : 0);
+    if (near && address - near->base < reach) return near;
+    if (!remote->discover(address, &found))
+        return near && !memory_host_visible(near) && !remote_host_can_read(address) ? near : NULL;
+    pthread_mutex_lock(&fetch_lock);
+    const Allocation *owner = nearest(found.base, 0);
+    near =
+        owner && owner->base == found.base ? nearest(address, FARTHEST_STRAY) : remote_adopt(found);
+    pthread_mutex_unlock(&fetch_lock);
+    return near;
+}
+
+Allocation *remote_near(u64 address) {
+    Allocation *allocation = address >> 32 ? find(address) : nearest(address, 0);
+    if (!fetching || !allocation || !allocation->live ||
+        __atomic_load_n(&allocation->fetched, __ATOMIC_ACQUIRE) == fetching)
+        return allocation;
+    pthread_mutex_lock(&fetch_lock);
+    if (allocation->fetched != fetching) {
+        remote->fetch(allocation);
+        VEC_PUSH(&fetched, allocation);
+        __atomic_store_n(&allocation->fetched, fetching, __ATOMIC_RELEASE);
+    }
+    pthread_mutex_unlock(&fetch_lock);
+    return allocation;
+}
+
+void remote_begin_fetching(void) {
+    fetched.count = 0;
+    fetching = ++rounds;
+}
+
+const Spans *remote_end_fetching(void) {
+    fetching = 0;
+    return &fetched;
+}
+
+void remote_each(void (*visit)(Allocation *allocation, void *context), void *context) {
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i]->live && all.items[i]->kind != MEMORY_REGISTERED)
+            visit(all.items[i], context);
+}

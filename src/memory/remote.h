@@ -1,0 +1,39 @@
+// Allocations that live on a real GPU. They have the GPU's addresses, and their `data` is a copy
+// that is brought up to date when a launch first touches it.
+#pragma once
+#include "memory/spans.h"
+
+typedef struct Remote {
+    // The address of an allocation that is being made, or 0 if the GPU has no such thing.
+    u64 (*place)(const Allocation *wanted);
+    // Sets the base, size, kind and device of the GPU's allocation around an address.
+    bool (*discover)(u64 address, Allocation *found);
+    void (*fetch)(Allocation *allocation); // from any thread, one at a time
+} Remote;
+
+// So many bytes after each allocation are left unused, so that an overrun meets no neighbour.
+static inline u64 remote_padding(u64 size) { return PAGE_BYTES + MIN(size, (u64)1 << 20); }
+
+void remote_use(const Remote *chosen); // before the first allocation
+bool remote_in_use(void);
+
+// Enters memory that warpgrind did not see being made, as written. It replaces what it overlaps.
+Allocation *remote_adopt(Allocation wanted);
+bool remote_knows(u64 base, u64 size); // as exactly one live allocation
+// The GPU has freed this range, and may use it again.
+void remote_forget(u64 base, u64 size);
+// Counts all memory as written, after work that was not checked.
+void remote_define_all(void);
+
+// Between these two, an allocation is fetched when it is first found. The result lists those, and
+// lasts until the next time.
+void remote_begin_fetching(void);
+const Spans *remote_end_fetching(void);
+
+// For memory.c.
+Allocation *remote_allocate(const Allocation *wanted); // NULL if it is not remote
+void remote_release(Allocation *allocation);
+Allocation *remote_near(u64 address);
+void remote_each(void (*visit)(Allocation *allocation, void *context), void *context);
+bool remote_host_can_read(u64 address);
+bool memory_make_shadows(Allocation *allocation); // also gives it a serial number
