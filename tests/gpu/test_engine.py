@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from harness import BUILD, ROOT, build, warpgrind
 
 HERE = Path(__file__).parent
