@@ -24,7 +24,6 @@ DIFFERENT = [
     r"^mma.*m16n8k16.row.col.f64",
     r"^mma.sp.*e4m3",
     r"^wmma.mma.*f16.f32 ",
-    r"blend *: tex.grad",
 ]
 
 
@@ -45,6 +44,8 @@ def numbers(form, sample):
 
 def tolerance(form):
     """Relative and absolute: twice the documented error, since both sides may have it."""
+    if ": tex.grad" in form:  # these textures hold their level's number
+        return 0, 0.75
     if ": " in form:
         return 0, 0.02
     if "f16" in form:
