@@ -1,6 +1,5 @@
 // cp.async, and the groups in which all kinds of copies are waited for.
 #include "cpu/async.h"
-#include "cpu/warp.h"
 
 #include "cpu/bulk.h"
 #include "cpu/transfer.h"
@@ -48,14 +47,6 @@ static const Insn *run_wait(Lanes *lanes, const Insn *insn) {
         actor_complete_copies(actor, together, copiers, agent_of_kind(insn->mode), end);
     }
     return insn + 1;
-}
-
-// A GPU keeps the warps of a warpgroup in step, and the results of some pipelines rest on that.
-static const Insn *run_wait_in_step(Lanes *lanes, const Insn *insn) {
-    const Insn *next = run_wait(lanes, insn);
-    if (insn->mode != ASYNC_MATRIX) return next;
-    warp_of(lanes)->fuel = 0;
-    return warp_yield(warp_of(lanes), next);
 }
 
 // Reads fewer bytes than it writes, in naturally aligned parts, and leaves zeros after them.
@@ -106,5 +97,5 @@ void async_handlers(Handler *table) {
     table[OP_ASYNC_COPY] = run_copy;
     table[OP_BULK_COPY] = run_bulk_copy;
     table[OP_ASYNC_COMMIT] = run_commit;
-    table[OP_ASYNC_WAIT] = run_wait_in_step;
+    table[OP_ASYNC_WAIT] = run_wait;
 }

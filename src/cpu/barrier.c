@@ -16,6 +16,8 @@ static const Insn *run_barrier(Lanes *lanes, const Insn *insn) {
     for (u32 i = 0; UNLIKELY(warp->tainted) && i < insn->source_count; i++)
         taint_report(warp, insn, in[i], i < 2 ? USE_SYNC : USE_BRANCH);
     warp->barrier = lanes_source(lanes, in[0])[first] % BARRIER_NUMBERS;
+    if (insn->mode & BARRIER_WARPGROUP)
+        warp->barrier = BARRIER_NUMBERS + warp->index / WARPGROUP_WARPS;
     warp->barrier_threads = lanes_source(lanes, in[1])[first];
     if (insn->result_count) warp->barrier_truth |= lanes_predicate(lanes, in[2]) & lanes->active;
     return warp_suspend(warp, insn, GROUP_AT_BARRIER);

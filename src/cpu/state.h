@@ -95,7 +95,7 @@ typedef struct Block {
     Team team;
     SharedMemory shared;
     Map mbarriers;
-    Barrier barriers[BARRIER_NUMBERS];
+    Barrier barriers[BARRIER_NUMBERS + MOST_WARPGROUPS];
 } Block;
 
 typedef struct Cluster {

@@ -225,7 +225,16 @@ static void lower_wmma(Lower *lower) {
 }
 
 // Each warp of the four computes 16 rows of its own, so none waits for the others.
+// A product is one operation of four warps. An H200 starts it only when all have come, and ends it
+// for all at once, though the PTX manual promises to wait only for the one warp.
+static void join_warpgroup(Lower *lower) {
+    Operand threads = lower_constant(lower, WARPGROUP_WARPS * WARP_SIZE);
+    EMIT(lower, OP_BARRIER, 0, lower_constant(lower, 0), threads)->mode =
+        BARRIER_SYNC | BARRIER_COUNTED | BARRIER_WARPGROUP;
+}
+
 static void lower_group_product(Lower *lower) {
+    join_warpgroup(lower);
     Product p = take_product(lower);
     if (p.rows != 64) lower_refuse(lower);
     p.rows = 16;
@@ -263,6 +272,7 @@ static void lower_wgmma(Lower *lower) {
     if (step == 3) {
         lower_converge(lower);
         EMIT(lower, OP_ASYNC_WAIT, 0, lower_word(lower, 0))->mode = ASYNC_MATRIX;
+        join_warpgroup(lower);
     }
     lower_take(lower, "sync");
     lower_take(lower, "aligned");

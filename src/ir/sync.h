@@ -35,8 +35,11 @@ enum {
     BARRIER_KIND_MASK = 7,
     BARRIER_ALIGNED = 8,
     BARRIER_COUNTED = 16,
-    BARRIER_PLAIN = 32, // number 0, of the whole block, with no result
-    BARRIER_NUMBERS = 16
+    BARRIER_PLAIN = 32,     // number 0, of the whole block, with no result
+    BARRIER_WARPGROUP = 64, // each four warps have their own, after the numbered ones
+    BARRIER_NUMBERS = 16,
+    WARPGROUP_WARPS = 4,
+    MOST_WARPGROUPS = 8
 };
 
 typedef enum ShuffleKind { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_XOR, SHUFFLE_INDEX } ShuffleKind;
