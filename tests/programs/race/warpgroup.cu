@@ -39,7 +39,8 @@ __global__ void late_tile(float *out, int filler, bool barriers) {
 
 static void run(int filler, bool barriers, bool has_result) {
     float *out = unwritten<float>(WARPGROUP), sums[WARPGROUP];
-    late_tile < <<1, filler<4 ? WARPGROUP : WARPGROUP + 32>>>(out, filler, barriers);
+    int threads = filler < 4 ? WARPGROUP : WARPGROUP + 32;
+    late_tile<<<1, threads>>>(out, filler, barriers);
     CHECK(cudaMemcpy(sums, out, sizeof sums, cudaMemcpyDeviceToHost) == cudaSuccess);
     for (float sum : sums) CHECK(!has_result || sum == DEPTH * 3 * ROUNDS / 2);
 }
