@@ -17,9 +17,7 @@ static bool read_inputs(const Options *options, Suppressions *suppressions, Repo
 
 static bool check(Options *options, Report *report, Ending *ending, Error *error) {
     report->checks = options->settings.checks;
-    if ((options->engine == ENGINE_GPU || options->settings.compare) &&
-        !gpu_prepare(&options->settings, error))
-        return false;
+    if (options_need_gpu(options) && !gpu_prepare(&options->settings, error)) return false;
     const char *program = program_prepare(options, error);
     if (!program || !run_prepare(options->settings.driver, error)) return false;
     if (options->explore) return explore(options, program, report, ending, error);

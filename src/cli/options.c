@@ -157,8 +157,7 @@ static bool check_whole(const Options *options, Error *error) {
     if (options->nvcc_flags && !ends_with(options->command[0], ".cu"))
         return error_set(error, "--nvcc-flags is for a .cu file, and %s is not one",
                          options->command[0]);
-    if ((options->engine || options->settings.compare) &&
-        (options->explore || options->settings.seeded))
+    if (options_need_gpu(options) && (options->explore || options->settings.seeded))
         return error_set(
             error,
             "a GPU's schedule cannot be chosen, so --seed and --explore need the CPU engine");

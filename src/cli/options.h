@@ -47,6 +47,10 @@ typedef struct Options {
     bool cuda_optional, ignore_exit_status;
 } Options;
 
+static inline bool options_need_gpu(const Options *options) {
+    return options->engine == ENGINE_GPU || options->settings.compare;
+}
+
 // On failure, `options` still says where and how to write the report.
 bool options_parse(Options *options, char **argv, Error *error);
 void options_write_help(FILE *out, const Options *options);

@@ -27,8 +27,8 @@ static int in_order(const void *left, const void *right) {
 static void write_kept(void) {
     qsort(kept.items, kept.count, sizeof(Printed), in_order);
     VEC_EACH (printed, &kept) {
-        if (!settings()->driver)
-            fwrite(printed->text, 1, printed->size, stdout); // else the GPU does
+        // A real GPU prints for itself.
+        if (!settings()->driver) fwrite(printed->text, 1, printed->size, stdout);
         free(printed->text);
     }
     VEC_FREE(&kept);
