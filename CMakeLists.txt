@@ -31,6 +31,10 @@ warpgrind_layer(check memory)
 warpgrind_layer(race check)
 warpgrind_layer(engine check module)
 warpgrind_layer(cpu ir engine race)
+warpgrind_layer(screen check module)
+set(screen ${PROJECT_SOURCE_DIR}/src/screen)
+set_source_files_properties(src/screen/twin.c PROPERTIES COMPILE_DEFINITIONS WARPGRIND_SCREEN="${screen}"
+                            OBJECT_DEPENDS "${screen}/routines.ptx;${screen}/maps.ptx")
 
 warpgrind_layer(api engine image)
 warpgrind_layer(runtime api)
@@ -51,7 +55,7 @@ set_target_properties(preload PROPERTIES OUTPUT_NAME warpgrind NO_SONAME ON
 file(GLOB gpu_sources CONFIGURE_DEPENDS src/gpu/*.c)
 add_library(gpu SHARED ${gpu_sources} src/preload/wrap.c src/library/nvtx.c)
 target_link_libraries(gpu PRIVATE -Wl,--whole-archive wg_driver wg_runtime -Wl,--no-whole-archive
-                      wg_library wg_api wg_cpu wg_script ${CMAKE_DL_LIBS})
+                      wg_library wg_api wg_cpu wg_screen wg_script ${CMAKE_DL_LIBS})
 target_link_options(gpu PRIVATE -Wl,--no-undefined
                     -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/gpu/exports.map)
 add_library(forward SHARED src/forward/forward.c)

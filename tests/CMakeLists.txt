@@ -22,6 +22,9 @@ foreach(source IN LISTS unit_tests)
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
 
+add_executable(rewrite gpu/rewrite.c)
+target_link_libraries(rewrite PRIVATE wg_screen)
+
 # A .cu file under programs/ that has scenarios is a test, and so is each test_*.py.
 # The glob makes the next build notice a new environment.
 file(GLOB python CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/.tools/python/bin/python3)

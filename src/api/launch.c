@@ -74,9 +74,9 @@ Status launch_prepare(const void *function, const LaunchShape *shape, void **arg
     return status;
 }
 
-static Status check_stream(Stream **stream) {
+static Status check_stream(Stream **stream, int current) {
     TRY(stream_find(stream));
-    int own = (*stream)->handle.device, current = device_current_index();
+    int own = (*stream)->handle.device;
     if (own == current) return STATUS_OK;
     Finding *finding =
         call_finding(FINDING_INVALID_LAUNCH,
@@ -84,6 +84,16 @@ static Status check_stream(Stream **stream) {
     finding_at_host(finding, "allocation", (*stream)->handle.created.stack, "created here");
     finding_help(finding, "call cudaSetDevice(%d) before the launch", own);
     return call_send(finding, STATUS_INVALID_RESOURCE_HANDLE);
+}
+
+Status launch_submit_prepared(Work *work, Stream *stream) {
+    Status status = check_stream(&stream, work->device);
+    if (!status) status = stream_submit(stream, work);
+    if (status) {
+        progress_launch_ends(LAUNCH_REFUSED, 0);
+        copy_excuse_launch(work->data, work->data_size);
+    }
+    return status;
 }
 
 Status launch_submit(const void *function, const LaunchShape *shape, void **arguments, void **extra,
@@ -94,12 +104,7 @@ Status launch_submit(const void *function, const LaunchShape *shape, void **argu
         if (handle_is(stream, HANDLE_STREAM)) capture_spoil(stream->capture);
         return status;
     }
-    status = check_stream(&stream);
-    if (!status) status = stream_submit(stream, &work);
-    if (status) {
-        progress_launch_ends(LAUNCH_REFUSED, 0);
-        copy_excuse_launch(work.data, work.data_size);
-    }
+    status = launch_submit_prepared(&work, stream);
     work_free(&work);
     return status;
 }

@@ -18,7 +18,8 @@ Occupancy launch_occupancy(const KernelLimits *limits, u32 threads, u64 dynamic_
 // The arguments are an array of pointers or, in `extra`, the driver's list with one packed buffer.
 Status launch_prepare(const void *function, const LaunchShape *shape, void **arguments,
                       void **extra, Work *work);
-// The same, then stream_submit.
+Status launch_submit_prepared(Work *work, Stream *stream);
+// Both of those.
 Status launch_submit(const void *function, const LaunchShape *shape, void **arguments, void **extra,
                      Stream *stream);
 

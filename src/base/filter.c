@@ -27,11 +27,22 @@ static bool matches(const Pattern *pattern, const char *kernel) {
     return regexec(&pattern->regex, kernel, 0, NULL, 0) == 0;
 }
 
-bool filter_leaves_out(const char *kernel) {
+static bool name_passes(const char *kernel) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, compile_patterns);
-    if (wanted.given && !matches(&wanted, kernel)) return true;
-    if (unwanted.given && matches(&unwanted, kernel)) return true;
-    u64 index = launches_passed++, skip = settings()->launch_skip, count = settings()->launch_count;
-    return index < skip || (count && index - skip >= count);
+    return (!wanted.given || matches(&wanted, kernel)) &&
+           (!unwanted.given || !matches(&unwanted, kernel));
+}
+
+static bool index_passes(u64 index) {
+    u64 skip = settings()->launch_skip, count = settings()->launch_count;
+    return index >= skip && (!count || index - skip < count);
+}
+
+bool filter_leaves_out(const char *kernel) {
+    return !name_passes(kernel) || !index_passes(launches_passed++);
+}
+
+bool filter_would_take(const char *kernel, u64 ahead) {
+    return name_passes(kernel) && index_passes(launches_passed + ahead);
 }

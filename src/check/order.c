@@ -167,6 +167,14 @@ static bool has_company(const Queue *queue) {
     return queue_count > ordered;
 }
 
+bool order_has_company(Queue *queue) {
+    take_lock();
+    catch_up(queue);
+    bool company = has_company(queue);
+    drop_lock();
+    return company;
+}
+
 Footprint *order_begin(Queue *queue, OperationKind kind, Occasion occasion) {
     const Settings *chosen = settings();
     if (!(chosen->checks & (CHECK_RACE | CHECK_INIT)) && !chosen->perf) return NULL;

@@ -40,6 +40,8 @@ void order_host_waits_for_event(const Clock *event);
 void order_host_waits_for_queue(Queue *queue);
 void order_host_waits_for_device(int device);
 
+bool order_has_company(Queue *queue); // whether its next launch would want an exact footprint
+
 // Brackets one launch, or one library call that stands for launches. The footprint is NULL if no
 // check needs one; order_end accepts that. Copies and memsets do this themselves.
 Footprint *order_begin_launch(Queue *queue, const LaunchInfo *launch); // copies `launch`

@@ -82,12 +82,15 @@ typedef enum LaunchOutcome {
     LAUNCH_FILTERED,  // left out at the user's wish
     LAUNCH_REFUSED,   // invalid, so it never ran
     LAUNCH_CLOSED,    // a library's kernel without PTX, which ran on the GPU
+    LAUNCH_SCREENED,  // checked, and on the GPU alone; it counts as LAUNCH_CHECKED too
 } LaunchOutcome;
 
 void progress_cuda_used(void);
 void progress_launch_begins(const char *kernel, u64 blocks);
 void progress_blocks_done(u64 blocks); // so far, in the current launch
 void progress_launch_ends(LaunchOutcome outcome, u64 threads);
+// Launches that wait for their verdict count as unchecked, in case the process dies first.
+void progress_launches_wait(i64 change);
 void progress_float_atomics_used(void); // a result may depend on the order of float atomics
 
 // True once the launcher wants the run to end (Ctrl-C, --timeout). A running launch then reports

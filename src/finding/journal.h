@@ -9,7 +9,7 @@ enum {
     JOURNAL_BYTES = 128 << 20, // sparse
     JOURNAL_MAX_FINDINGS = 1 << 16,
     COUNTER_SHARDS = 8,
-    LAUNCH_OUTCOME_COUNT = LAUNCH_CLOSED + 1,
+    LAUNCH_OUTCOME_COUNT = LAUNCH_SCREENED + 1,
 };
 
 typedef struct Journal {

@@ -58,10 +58,13 @@ void progress_blocks_done(u64 blocks) {
 void progress_launch_ends(LaunchOutcome outcome, u64 threads) {
     Journal *to = journal();
     to->launches[outcome]++;
-    if (outcome == LAUNCH_CHECKED) to->threads += threads;
+    if (outcome == LAUNCH_SCREENED) to->launches[LAUNCH_CHECKED]++;
+    if (outcome == LAUNCH_CHECKED || outcome == LAUNCH_SCREENED) to->threads += threads;
     if (outcome != LAUNCH_REFUSED) to->running = false;
     if (to->stop && settings()->record_folder) end_by((int)to->stop);
 }
+
+void progress_launches_wait(i64 change) { journal()->launches[LAUNCH_UNCHECKED] += (u64)change; }
 
 bool progress_stop_requested(void) {
     return atomic_load_explicit(&journal()->stop, memory_order_relaxed);

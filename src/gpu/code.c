@@ -1,6 +1,6 @@
 // The PTX behind each of the GPU's modules and kernels.
 #include "driver/code.h"
-#include "gpu/relay.h"
+#include "gpu/twins.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -48,6 +48,7 @@ Status wrap_unload(Relay *relay) {
     WITH_MODEL(relay);
     Loaded *one = map_remove(&loaded, relay->words[0]);
     if (one) {
+        twins_unload(one->owner);
         library_unload(one->library, device_current_index());
         image_free(&one->library->image);
     }

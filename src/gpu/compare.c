@@ -200,9 +200,10 @@ void compare_end(const Spans *touched) {
         u8 *bytes = NULL;
         VEC_EACH (store, &stores) {
             if (store->allocation != *allocation) continue;
-            if (!bytes)
-                gpu_memory_transfer(*allocation, bytes = xrealloc(NULL, (*allocation)->size),
-                                    false);
+            if (!bytes) {
+                bytes = xrealloc(NULL, (*allocation)->size);
+                gpu_memory_copy(WORD(bytes), (*allocation)->base, (*allocation)->size);
+            }
             compare_store(store, bytes, &real, &rounding);
         }
         free(bytes);

@@ -2,7 +2,7 @@
 #include "gpu/entry.h"
 
 #include "base/settings.h"
-#include "gpu/relay.h"
+#include "gpu/batch.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -28,6 +28,7 @@ static Status take(Route *route, const u64 *words) {
                    strcmp(route->symbol, route->plain) != 0,
                    {0}};
     memcpy(relay.words, words, sizeof relay.words);
+    if (rule_settles(route->rule)) batch_settle();
     return route->rule->wrapper(&relay);
 }
 

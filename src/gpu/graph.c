@@ -1,6 +1,6 @@
 // A graph of kernels, copies and memsets is launched node by node, so that each is checked. The GPU
 // gets them in one stream, and the model gets each in a stream of its own.
-#include "gpu/relay.h"
+#include "gpu/batch.h"
 #include "memory/remote.h"
 
 enum { NODE_KERNEL, NODE_COPY, NODE_FILL, NODE_EMPTY = 5, COPY_WORDS = 25 };
@@ -138,6 +138,7 @@ static Status run_step(const Plan *plan, Step *step, u64 stream, const Clock *st
         order_wait(own->queue, &((const Step *)map_get(&plan->step_of, *need))->done);
     model_stream_override(own);
     Status status = issue(step, stream);
+    batch_settle();
     model_stream_override(NULL);
     order_record(&step->done, own->queue);
     stream_destroy(own);

@@ -1,5 +1,5 @@
 // Allocations get padding, and wait in a quarantine when they are freed.
-#include "gpu/relay.h"
+#include "gpu/card.h"
 #include "memory/remote.h"
 
 #include <string.h>
@@ -23,7 +23,7 @@ typedef struct Freed {
 } Freed;
 
 static Freed quarantine[QUARANTINE_COUNT];
-static u64 oldest, newest, quarantined_bytes;
+static u64 oldest, newest, quarantined_bytes, allocated_bytes;
 static u64 placing; // where the allocation that the model is making lies
 
 static u64 place(const Allocation *wanted) {
@@ -47,18 +47,36 @@ static u64 context; // of the launch that is being checked
 
 void gpu_memory_use_context(void) { REAL(cuCtxGetCurrent, WORD(&context)); }
 
-// It has a stream of its own, so that it waits for nothing else and spoils no capture.
-void gpu_memory_transfer(Allocation *allocation, u8 *bytes, bool to_gpu) {
-    u64 stream = 0, mode = CAPTURE_RELAXED;
-    REAL(cuCtxPushCurrent_v2, context);
+u64 capture_relax(void) {
+    u64 mode = CAPTURE_RELAXED;
     REAL(cuThreadExchangeStreamCaptureMode, WORD(&mode));
-    REAL(cuStreamCreate, WORD(&stream), STREAM_NON_BLOCKING);
-    Status status = REAL(cuMemcpyAsync, to_gpu ? allocation->base : WORD(bytes),
-                         to_gpu ? WORD(bytes) : allocation->base, allocation->size, stream);
+    return mode;
+}
+
+void capture_restore(const u64 *mode) {
+    u64 former = *mode;
+    REAL(cuThreadExchangeStreamCaptureMode, WORD(&former));
+}
+
+// These have a stream of their own, so that they wait for nothing else and spoil no capture.
+static Status copy_or_clear(u64 to, u64 from, u64 size) {
+    u64 stream = 0;
+    BESIDE_CAPTURE();
+    TRY(REAL(cuStreamCreate, WORD(&stream), STREAM_NON_BLOCKING));
+    Status status = from ? REAL(cuMemcpyAsync, to, from, size, stream)
+                         : REAL(cuMemsetD8Async, to, 0, size, stream);
     if (!status) status = REAL(cuStreamSynchronize, stream);
     REAL(cuStreamDestroy_v2, stream);
-    REAL(cuThreadExchangeStreamCaptureMode, WORD(&mode));
-    REAL(cuCtxPopCurrent_v2, WORD(&stream));
+    return status;
+}
+
+Status gpu_memory_clear(u64 address, u64 size) { return copy_or_clear(address, 0, size); }
+
+void gpu_memory_copy(u64 to, u64 from, u64 size) {
+    u64 popped = 0;
+    REAL(cuCtxPushCurrent_v2, context);
+    Status status = copy_or_clear(to, from, size);
+    REAL(cuCtxPopCurrent_v2, WORD(&popped));
     if (!status) return;
     Finding *finding =
         finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR,
@@ -67,7 +85,7 @@ void gpu_memory_transfer(Allocation *allocation, u8 *bytes, bool to_gpu) {
 }
 
 static void fetch(Allocation *allocation) {
-    gpu_memory_transfer(allocation, allocation->data, false);
+    gpu_memory_copy(WORD(allocation->data), allocation->base, allocation->size);
 }
 
 void gpu_memory_start(void) {
@@ -99,6 +117,7 @@ Status wrap_allocate(Relay *relay) {
     relay->words[1] += remote_padding(size);
     if (relay_real(relay)) {
         trim_quarantine(0);
+        card_give_back();
         TRY(relay_real(relay));
     }
     u64 modelled = 0;
@@ -109,6 +128,7 @@ Status wrap_allocate(Relay *relay) {
     else
         forward(relay->model, (u64[RELAY_WORDS]){WORD(&modelled), size, relay->words[2]});
     placing = 0;
+    if (!strstr(relay->name, "Host")) card_anticipate(allocated_bytes += size);
     return STATUS_OK;
 }
 
@@ -128,6 +148,7 @@ Status wrap_free(Relay *relay) {
     }
     quarantine[newest++ % QUARANTINE_COUNT] = (Freed){address, allocation->size};
     quarantined_bytes += allocation->size;
+    allocated_bytes -= MIN(allocation->size, allocated_bytes);
     trim_quarantine(QUARANTINE_BYTES);
     return STATUS_OK;
 }
@@ -141,6 +162,8 @@ Status wrap_unmap(Relay *relay) {
 Status wrap_reset(Relay *relay) {
     WITH_MODEL(relay);
     trim_quarantine(0);
+    cards_forget();
+    allocated_bytes = 0;
     TRY(relay_real(relay));
     if (strstr(relay->name, "Reset")) forward(relay->model, relay->words);
     remote_forget(0, UINT64_MAX); // what is left on other contexts is discovered again

@@ -26,6 +26,8 @@ typedef struct Rule {
 
 const Rule *rule_for(const char *symbol); // NULL if the call is only forwarded
 
+bool rule_settles(const Rule *rule); // whether earlier launches must be settled first
+
 static inline Status forward(Forward *function, const u64 *w) {
     return function(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10]);
 }
@@ -50,12 +52,19 @@ bool stream_is_capturing(u64 stream);
 Stream *model_stream(u64 stream);
 // While this is set, every stream of this thread's calls is that one to the model.
 void model_stream_override(Stream *stream);
-Wrapper wrap_alike, wrap_create, wrap_destroy, wrap_if_done, wrap_capture, wrap_unknown_order;
+Wrapper wrap_plain, wrap_alike, wrap_create, wrap_destroy, wrap_if_done, wrap_capture,
+    wrap_unknown_order;
 
 // Memory, in memory.c.
 void gpu_memory_start(void);
-void gpu_memory_use_context(void); // this thread's, for the transfers that follow
-void gpu_memory_transfer(Allocation *allocation, u8 *bytes, bool to_gpu); // all of it; waits
+void gpu_memory_use_context(void);                // this thread's, for the transfers that follow
+void gpu_memory_copy(u64 to, u64 from, u64 size); // waits, and reports a failure
+Status gpu_memory_clear(u64 address, u64 size);   // in the current context; waits
+// Until the end of the scope, warpgrind's own calls do not spoil a capture in progress.
+u64 capture_relax(void);
+void capture_restore(const u64 *mode);
+#define BESIDE_CAPTURE()                                                                           \
+    __attribute__((cleanup(capture_restore), unused)) const u64 capture_mode = capture_relax()
 Wrapper wrap_allocate, wrap_free, wrap_pitched_copy, wrap_unchecked, wrap_reset, wrap_unmap,
     wrap_global;
 

@@ -81,7 +81,20 @@ static const Rule rules[] = {
     {"cuGraphExecDestroy", wrap_change_graph, ""},
     {"cuGraphNodeSetEnabled", wrap_change_graph, ""},
     {"cuGraphLaunch", wrap_launch_graph, ""},
+
+    // These are wrapped only so that earlier launches are settled first.
+    {"cuDevicePrimaryCtxRelease*", wrap_plain, ""},
+    {"cuGraphicsUnmapResources", wrap_plain, ""},
+    {"cuSignalExternalSemaphoresAsync", wrap_plain, ""},
+    {"cuMemSetAccess", wrap_plain, ""},
+    {"cuLaunch*", wrap_plain, ""},
 };
+
+bool rule_settles(const Rule *rule) {
+    Wrapper *wrapper = rule->wrapper;
+    return wrapper != wrap_launch && wrapper != wrap_get_address && wrapper != wrap_get_module &&
+           wrapper != wrap_get_kernel && wrapper != wrap_get_function;
+}
 
 const Rule *rule_for(const char *symbol) {
     for (const Rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)

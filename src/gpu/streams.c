@@ -85,6 +85,8 @@ static Status passed_on(Status status) {
                        status_name(status));
 }
 
+Status wrap_plain(Relay *relay) { return relay_real(relay); }
+
 Status wrap_alike(Relay *relay) {
     TRY(refuse_destroyed(relay));
     Status status = relay_real(relay);

@@ -31,7 +31,7 @@ struct Lower {
     Map homes; // by PtxVariable
     VEC(LocalObject) objects;
     u32 local_bytes;
-    bool cut_depot; // objects 1 and up are the pieces of the one local variable
+    const u32 *depot_arrays; // if set, objects 2 and up are the pieces of the one local variable
     VEC(const Site *) sites;
     u32 block_slots;
 

@@ -1,7 +1,6 @@
 // Finds a home for each local and parameter variable, and tells the local arrays apart.
 #include "ir/draft.h"
-
-#include <string.h>
+#include "ptx/definitions.h"
 
 enum { MOST_HOME_BYTES = 1 << 17, MOST_LOCAL_BYTES = 1 << 19 };
 
@@ -41,54 +40,29 @@ static void add_home(Lower *lower, const PtxVariable *variable) {
     }
 }
 
-// Compilers keep all local arrays in one variable, and reach each by adding its offset to a
-// register that holds the variable's address.
-static bool is_depot_base(const Lower *lower, const PtxOperand *operand) {
-    if (operand->kind != PTX_OPERAND_REG) return false;
-    const PtxInstruction *definition = lower->definitions[operand->index];
-    if (!definition || definition->operand_count != 2) return false;
-    const PtxOperand *source = &definition->operands[1];
-    if (!strcmp(definition->opcode, "cvta") && source->kind == PTX_OPERAND_REG) {
-        definition = lower->definitions[source->index];
-        if (!definition || definition->operand_count != 2) return false;
-        source = &definition->operands[1];
-    }
-    return !strcmp(definition->opcode, "mov") && source->kind == PTX_OPERAND_VARIABLE &&
-           !source->value && !strncmp(source->variable->name, "__local_depot", 13);
-}
-
-static bool points_at_piece(const Lower *lower, const PtxInstruction *instruction) {
-    return !strcmp(instruction->opcode, "add") && instruction->operand_count == 3 &&
-           instruction->operands[2].kind == PTX_OPERAND_INT &&
-           is_depot_base(lower, &instruction->operands[1]);
+// The object that starts at this offset of the depot; else the number of objects.
+static u32 array_at(const Lower *lower, u32 offset) {
+    u32 object = 2;
+    while (object < lower->objects.count && lower->objects.items[object].offset != offset) object++;
+    return object;
 }
 
 static void cut_depot(Lower *lower) {
-    u32 size = lower->objects.items[1].size;
-    bool *starts = ARENA_NEW(&lower->scratch, bool, size + 1);
-    for (u32 i = 0; i < lower->body->instruction_count; i++) {
-        const PtxInstruction *instruction = &lower->body->instructions[i];
-        if (points_at_piece(lower, instruction)) {
-            if (instruction->operands[2].value >= size) return;
-            starts[instruction->operands[2].value] = true;
-            continue;
-        }
-        if (!instruction->operand_count || is_depot_base(lower, instruction->operands)) continue;
-        // Any other use of the base may be an array that we would not see.
-        for (u32 j = 1; j < instruction->operand_count; j++)
-            if (is_depot_base(lower, &instruction->operands[j])) return;
-    }
-    lower->cut_depot = true;
-    for (u32 start = 0, end; start < size; start = end) {
-        for (end = start + 1; end < size && !starts[end];) end++;
-        if (starts[start]) VEC_PUSH(&lower->objects, (LocalObject){start, end - start});
+    const PtxBody *body = lower->body;
+    lower->depot_arrays =
+        ptx_depot_arrays(body, lower->definitions, lower->objects.items[1].size, &lower->scratch);
+    for (u32 i = 0; lower->depot_arrays && i < body->instruction_count; i++) {
+        if (!lower->depot_arrays[i]) continue;
+        LocalObject array = {(u32)body->instructions[i].operands[2].value, lower->depot_arrays[i]};
+        if (array_at(lower, array.offset) == lower->objects.count) VEC_PUSH(&lower->objects, array);
     }
 }
 
 bool frame_lower_piece(Lower *lower) {
-    if (!lower->cut_depot || !points_at_piece(lower, lower->instruction)) return false;
-    u32 offset = (u32)lower->instruction->operands[2].value, object = 2;
-    while (lower->objects.items[object].offset != offset) object++;
+    if (!lower->depot_arrays ||
+        !lower->depot_arrays[lower->instruction - lower->body->instructions])
+        return false;
+    u32 offset = (u32)lower->instruction->operands[2].value, object = array_at(lower, offset);
     Value address = frame_address(lower, object, offset);
     Value target = lower_target(lower, lower_operand(lower, 0), PTX_U64);
     EMIT(lower, OP_MOVE, 1, target.lo, address.lo);

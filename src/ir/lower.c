@@ -1,5 +1,6 @@
 // Walks a function's instructions, hands each to its family, and deals with guards and refusals.
 #include "ir/draft.h"
+#include "ptx/definitions.h"
 
 #include <string.h>
 
@@ -148,33 +149,6 @@ static void lower_one(Lower *lower, u32 index) {
     lower_unguarded(lower);
 }
 
-static void note_definition(Lower *lower, bool *assigned, const PtxInstruction *instruction,
-                            const PtxOperand *operand) {
-    if (operand->kind == PTX_OPERAND_REG) {
-        bool first = !assigned[operand->index] && !instruction->guard;
-        lower->definitions[operand->index] = first ? instruction : NULL;
-        assigned[operand->index] = true;
-    } else if (operand->kind >= PTX_OPERAND_VECTOR && operand->kind <= PTX_OPERAND_PAIR) {
-        for (u32 i = 0; i < operand->count; i++)
-            note_definition(lower, assigned, instruction, &operand->items[i]);
-    }
-}
-
-// Takes every first operand for a result, which at worst hides a definition.
-static void find_definitions(Lower *lower) {
-    const PtxBody *body = lower->body;
-    bool *assigned = ARENA_NEW(&lower->scratch, bool, body->register_count + 1);
-    lower->definitions =
-        ARENA_NEW(&lower->scratch, const PtxInstruction *, body->register_count + 1);
-    for (u32 i = 0; i < lower->function->param_count; i++)
-        if (lower->function->params[i]->space == PTX_REG)
-            assigned[lower->function->params[i]->reg] = true;
-    for (u32 i = 0; i < body->instruction_count; i++)
-        if (body->instructions[i].operand_count)
-            note_definition(lower, assigned, &body->instructions[i],
-                            body->instructions[i].operands);
-}
-
 void lower_function(Lower *lower) {
     static const Place nowhere = {.function = "?"};
     const PtxBody *body = lower->body;
@@ -184,7 +158,7 @@ void lower_function(Lower *lower) {
     lower->first_virtual = ARENA_NEW(&lower->scratch, u32, body->register_count + 1);
     lower->carry = lower_temporary(lower);
     lower_constant(lower, 0);
-    find_definitions(lower);
+    lower->definitions = ptx_definitions(lower->function, lower->body, &lower->scratch);
     frame_lay_out(lower);
 
     lower->instruction = &edge;

@@ -122,7 +122,8 @@ void defined_set(Allocation *allocation, u64 offset, u64 size) {
         stop = line_end(offset, end);
         if (state_of(allocation, line) == LINE_DEFINED) continue;
         if (is_whole_line(allocation, offset, stop)) {
-            set_state(allocation, line, LINE_DEFINED);
+            stop = MAX(stop, end - end % LINE_BYTES);
+            for (; line * LINE_BYTES < stop; line++) set_state(allocation, line, LINE_DEFINED);
             continue;
         }
         OpenLine open = open_line(allocation, line);

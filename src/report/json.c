@@ -5,8 +5,8 @@
 #include <jansson.h>
 #include <string.h>
 
-static const char *const outcome_names[] = {"checked", "unchecked", "filtered", "refused",
-                                            "closed"};
+static const char *const outcome_names[] = {"checked", "unchecked", "filtered",
+                                            "refused", "closed",    "screened"};
 
 static json_t *from_text(const char *text) { return json_string(printable(text ? text : "")); }
 

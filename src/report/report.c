@@ -247,8 +247,12 @@ char *report_summary(const Report *report) {
     fprintf(out, " in %s", counted(launches[LAUNCH_CHECKED], "launch"));
     if (report->threads) fprintf(out, " (%s)", counted(report->threads, "thread"));
     if (report->processes > 1) fprintf(out, " of %s", counted(report->processes, "process"));
-    static const char *const others[] = {NULL, "not checked", "filtered out", "refused",
-                                         "of libraries without PTX not checked"};
+    static const char *const others[] = {NULL,
+                                         "not checked",
+                                         "filtered out",
+                                         "refused",
+                                         "of libraries without PTX not checked",
+                                         "passed on the GPU alone"};
     for (int outcome = LAUNCH_UNCHECKED; outcome < LAUNCH_OUTCOME_COUNT; outcome++)
         if (launches[outcome])
             fprintf(out, "; %s %s", counted(launches[outcome], "launch"), others[outcome]);

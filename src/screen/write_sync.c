@@ -1,0 +1,146 @@
+// Writes barriers, warp operations, loops and exits, so that a faulty kernel is noticed and ends.
+#include "screen/draft.h"
+
+#include <string.h>
+
+enum {
+    WATCH_EVERY = 1 << 10, // turns of loops
+    MOST_WAITING_TURNS = 1 << 22,
+    MOST_WAITING_TIME = 1 << 16, // in units of 2^16 cycles
+};
+
+// Each thread leaves its barrier's number in one word, so if they differ, some find another's.
+void write_barrier(Draft *draft, const Step *step) {
+    const PtxInstruction *instruction = &step->instruction;
+    if (!checks(draft, CHECK_SYNC | CHECK_RACE)) {
+        put_instruction(draft, step, "", NULL, NULL);
+        return;
+    }
+    if (draft->barriers > 1) {
+        put(draft, "bfe.u32 w0, me, %d, 1; mad.lo.s32 w0, w0, 4, control;", ME_BARRIERS_SHIFT);
+        put(draft, "st.volatile.shared.u32 [w0], %u; barrier.sync 0;", step->index);
+        put(draft, "ld.volatile.shared.u32 w1, [w0]; setp.ne.or.u32 bad, w1, %u, bad;",
+            step->index);
+        if (step->assigns) put_give_up(draft, "bad");
+    }
+    if (step->assigns)
+        put(draft, "barrier.red.%s %s, 0, %s;",
+            has_qualifier(instruction, " popc ")  ? "popc.u32"
+            : has_qualifier(instruction, " and ") ? "and.pred"
+                                                  : "or.pred",
+            text_of_operand(draft, instruction->operands),
+            text_of_operand(draft, instruction->operands + 2));
+    else if (draft->barriers == 1)
+        put(draft, "barrier.sync 0;");
+    put(draft, "or.b32 me, me, %u; add.s32 me, me, %u;", low_bits(ME_SYNCS_BITS) << ME_SYNCS_SHIFT,
+        1U << ME_SYNCS_SHIFT);
+}
+
+// Leaves in `party` the active lanes that have the same mask.
+static void find_party(Draft *draft, const char *mask, bool constant) {
+    put(draft, "activemask.b32 party;");
+    if (!constant) put(draft, "match.any.sync.b32 party, %s, party;", mask);
+}
+
+// Lanes that are not together wait for each other in software, where the wait can be given up.
+static void gather_lanes(Draft *draft, const Step *step, const char *mask, bool constant) {
+    u32 number = step_number(draft, step);
+    find_party(draft, mask, constant);
+    put(draft, "and.b32 w4, %s, members; setp.eq.u32 p0, party, w4; @p0 bra together%u;", mask,
+        number);
+    put(draft, "call (w5), gather, (warp_control, w4, verdict); setp.eq.u32 p0, w5, 0;");
+    put_give_up(draft, "p0");
+    put(draft, "bar.warp.sync w5;");
+    find_party(draft, mask, constant);
+    put(draft, "setp.ne.u32 p0, party, w5;");
+    put_give_up(draft, "p0");
+    put(draft, "together%u:", number);
+}
+
+void write_gathering(Draft *draft, const Step *step, const PtxOperand *mask) {
+    u32 value = UINT32_MAX, number = step_number(draft, step);
+    bool constant = !mask || constant_of(draft, mask, &value),
+         whole = constant && value == UINT32_MAX;
+    if (!checks(draft, CHECK_SYNC) || (whole && number < draft->converged_until)) return;
+    gather_lanes(draft, step,
+                 constant ? draft_format(draft, "%u", value) : text_of_operand(draft, mask),
+                 constant);
+    draft->converged_until = whole && !step->instruction.guard ? number + 1 : 0;
+    while (draft->converged_until &&
+           !breaks_straight_line(&draft->steps.items[draft->converged_until]))
+        draft->converged_until++;
+}
+
+// A lane that reads from one outside the party gets an undefined value. PTX ISA, "shfl.sync".
+static void check_shuffle(Draft *draft, const Step *step) {
+    const PtxInstruction *instruction = &step->instruction;
+    const char *limits = text_of_operand(draft, instruction->operands + 3);
+    u32 number = step_number(draft, step);
+    bool up = has_qualifier(instruction, " up ");
+    put(draft, "setp.eq.u32 p0, party, -1; @p0 bra full%u;", number);
+    put(draft, "mov.b32 w0, %s; mov.b32 w1, %s; and.b32 w0, w0, 31; bfe.u32 w2, w1, 8, 5;",
+        text_of_operand(draft, instruction->operands + 2), limits);
+    put(draft, "and.b32 w3, lane, w2; xor.b32 w2, w2, 31; and.b32 w1, w1, w2; or.b32 w1, w1, w3;");
+    put(draft, "%s;",
+        up                                     ? "sub.s32 w0, lane, w0"
+        : has_qualifier(instruction, " down ") ? "add.s32 w0, lane, w0"
+        : has_qualifier(instruction, " bfly ") ? "xor.b32 w0, lane, w0"
+                                               : "and.b32 w0, w0, w2; or.b32 w0, w0, w3");
+    put(draft, "setp.%s.s32 p0, w0, w1; selp.b32 w0, w0, lane, p0;", up ? "ge" : "le");
+    put(draft, "bfe.u32 w0, party, w0, 1; setp.eq.or.u32 bad, w0, 0, bad; full%u:", number);
+}
+
+void write_collective(Draft *draft, const Step *step) {
+    const PtxInstruction *instruction = &step->instruction;
+    const PtxOperand *mask = &instruction->operands[instruction->operand_count - 1];
+    write_gathering(draft, step, has_qualifier(instruction, " aligned ") ? NULL : mask);
+    if (checks(draft, CHECK_SYNC) && !strcmp(instruction->opcode, "shfl"))
+        check_shuffle(draft, step);
+    put_instruction(draft, step, "", NULL, NULL);
+    if (step->assigns || !checks(draft, CHECK_RACE)) return;
+    // A __syncwarp of part of a warp is taken to order nothing.
+    put(draft, "and.b32 w0, %s, members; setp.eq.u32 p0, w0, members;",
+        text_of_operand(draft, mask));
+    put(draft, "shr.u32 w0, me, %d; add.s32 w0, w0, 1; @p0 bfi.b32 me, w0, me, %d, %d;",
+        ME_SYNCS_SHIFT, ME_SYNCS_SHIFT, ME_SYNCS_BITS);
+}
+
+// Whether the loop looks at what others write, or computes nothing.
+static bool may_wait(const Draft *draft, const Step *branch) {
+    bool computes = false;
+    for (const Step *step = &draft->steps.items[branch->target]; step < branch; step++) {
+        if (step->kind == STEP_ACCESS && step->assigns && step->access.warp == MEETING_STRONG)
+            return true;
+        computes |= step->assigns &&
+                    !is_one_of(step->instruction.opcode, " ld ldu mov setp cvta cvt and not ");
+    }
+    return !computes;
+}
+
+// After a fault anywhere, a loop may be running on nonsense.
+void write_loop_watch(Draft *draft, const Step *branch) {
+    u32 number = step_number(draft, branch);
+    put(draft,
+        "add.s32 turns, turns, 1; and.b32 w0, turns, %d; setp.ne.u32 p0, w0, 0; @p0 bra watched%u;",
+        WATCH_EVERY - 1, number);
+    put(draft, "ld.volatile.global.u32 w0, [verdict]; setp.ne.or.u32 bad, w0, 0, bad;");
+    if (may_wait(draft, branch)) {
+        put(draft,
+            "mov.u64 d0, %%clock64; shr.u64 d0, d0, 16; cvt.u32.u64 w0, d0; or.b32 w0, w0, 1;");
+        put(draft,
+            "setp.eq.u32 p0, since, 0; selp.b32 since, w0, since, p0; sub.s32 w0, w0, since;");
+        put(draft, "setp.gt.or.s32 bad, w0, %d, bad; setp.gt.or.u32 bad, turns, %d, bad;",
+            MOST_WAITING_TIME, MOST_WAITING_TURNS);
+    }
+    put_give_up(draft, "bad");
+    put(draft, "watched%u:", number);
+}
+
+void write_exit(Draft *draft) {
+    if (draft->collectives && checks(draft, CHECK_SYNC)) {
+        put(draft, "activemask.b32 w0; mov.u32 w1, %%lanemask_lt; and.b32 w1, w1, w0; setp.eq.u32 "
+                   "p0, w1, 0;");
+        put(draft, "@p0 red.shared.or.b32 [warp_control+4], w0;");
+    }
+    put(draft, "@bad red.global.max.u32 [verdict], number; exit;");
+}

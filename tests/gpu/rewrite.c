@@ -1,0 +1,30 @@
+// rewrite FILE.ptx CHECKS prints the twins of a module's kernels, for a number made of Checks.
+// Those that have none are named on standard error.
+#include "screen/screen.h"
+
+#include <stdlib.h>
+
+int main(int argc, char **argv) {
+    FILE *file = argc == 3 ? fopen(argv[1], "r") : NULL;
+    char *text = NULL;
+    size_t size = 0;
+    Error error = {"cannot read the file"};
+    Module *module = file && getdelim(&text, &size, 0, file) > 0
+                         ? module_load(0, &(PtxText){text, size}, 1, &error)
+                         : NULL;
+    free(text);
+    if (file) fclose(file);
+    if (!module) return fprintf(stderr, "%s\n", error.text), 1;
+    u32 count = 0;
+    const PtxFunction *const *kernels = module_kernels(module, &count);
+    if (count) screen_write_preamble(stdout, kernels[0]->module);
+    for (u32 i = 0; i < count; i++) {
+        Twin twin;
+        const char *name = kernels[i]->name;
+        const Kernel *kernel = module_kernel(module, name, &error);
+        u32 checks = (u32)strtoul(argv[2], NULL, 0);
+        if (!kernel || !screen_write_twin(stdout, kernel, name, checks, 1024, &twin, &error))
+            fprintf(stderr, "%s: %s\n", name, error.text);
+    }
+    return 0;
+}

@@ -1,0 +1,158 @@
+// Enough of the CUDA runtime, on top of the driver API, for the test programs. NVIDIA's runtime
+// needs NVIDIA's driver, so this takes its place where the CPU engine plays the GPU.
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+#include <map>
+#include <string>
+
+namespace {
+
+struct Symbol {
+    CUlibrary *library;
+    std::string name;
+};
+
+struct Configuration {
+    dim3 grid, block;
+    size_t shared;
+    cudaStream_t stream;
+} configuration;
+
+cudaError_t last_error;
+
+std::map<const void *, Symbol> &symbols() {
+    static auto *all = new std::map<const void *, Symbol>;
+    return *all;
+}
+
+cudaError_t pass(CUresult result) {
+    if (result && result != CUDA_ERROR_NOT_READY) last_error = cudaError_t(result);
+    return cudaError_t(result);
+}
+
+CUfunction function_of(const void *stub) {
+    CUkernel kernel = nullptr;
+    CUfunction function = nullptr;
+    cuLibraryGetKernel(&kernel, *symbols().at(stub).library, symbols().at(stub).name.c_str());
+    cuKernelGetFunction(&function, kernel);
+    return function;
+}
+
+CUdeviceptr address_of(const void *shadow) {
+    CUdeviceptr address = 0;
+    cuLibraryGetGlobal(&address, nullptr, *symbols().at(shadow).library, symbols().at(shadow).name.c_str());
+    return address;
+}
+
+CUdeviceptr word(const void *pointer) { return CUdeviceptr(pointer); }
+
+} // namespace
+
+#define CALL(name, parameters, call)                                                               \
+    cudaError_t name parameters { return pass(call); }
+
+extern "C" {
+
+void **__cudaRegisterFatBinary(void *fatbin) {
+    CUcontext context;
+    auto *library = new CUlibrary;
+    cuInit(0);
+    cuDevicePrimaryCtxRetain(&context, 0);
+    cuCtxSetCurrent(context);
+    cuLibraryLoadData(library, fatbin, nullptr, nullptr, 0, nullptr, nullptr, 0);
+    return (void **)library;
+}
+
+void __cudaRegisterFatBinaryEnd(void **) {}
+void __cudaUnregisterFatBinary(void **) {}
+char __cudaInitModule(void **) { return 1; }
+
+void __cudaRegisterFunction(CUlibrary *library, const void *stub, char *, const char *name) {
+    symbols()[stub] = {library, name};
+}
+
+void __cudaRegisterVar(CUlibrary *library, const void *shadow, char *, const char *name) {
+    symbols()[shadow] = {library, name};
+}
+
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {
+    configuration = {grid, block, shared, stream};
+    return 0;
+}
+
+cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared, cudaStream_t *stream) {
+    *grid = configuration.grid;
+    *block = configuration.block;
+    *shared = configuration.shared;
+    *stream = configuration.stream;
+    return cudaSuccess;
+}
+
+cudaError_t __cudaGetKernel(const void **kernel, const void *stub) {
+    *kernel = stub;
+    return cudaSuccess;
+}
+
+CALL(cudaLaunchKernel, (const void *stub, dim3 g, dim3 b, void **arguments, size_t shared, cudaStream_t s),
+     cuLaunchKernel(function_of(stub), g.x, g.y, g.z, b.x, b.y, b.z, shared, s, arguments, nullptr))
+
+cudaError_t __cudaLaunchKernel(const void *stub, dim3 grid, dim3 block, void **arguments, size_t shared,
+                               cudaStream_t stream) {
+    return cudaLaunchKernel(stub, grid, block, arguments, shared, stream);
+}
+
+cudaError_t cudaPeekAtLastError() { return last_error; }
+
+cudaError_t cudaGetLastError() {
+    cudaError_t error = last_error;
+    last_error = cudaSuccess;
+    return error;
+}
+
+const char *cudaGetErrorName(cudaError_t) { return "an error"; }
+const char *cudaGetErrorString(cudaError_t) { return "an error"; }
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *all, const void *stub) {
+    *all = {};
+    cuFuncGetAttribute(&all->maxThreadsPerBlock, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function_of(stub));
+    return pass(cuFuncGetAttribute(&all->ptxVersion, CU_FUNC_ATTRIBUTE_PTX_VERSION, function_of(stub)));
+}
+
+CALL(cudaFuncSetAttribute, (const void *stub, cudaFuncAttribute name, int value),
+     cuFuncSetAttribute(function_of(stub), CUfunction_attribute(name), value))
+CALL(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+     (int *blocks, const void *stub, int threads, size_t shared, unsigned),
+     cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function_of(stub), threads, shared))
+CALL(cudaGetDevice, (int *device), cuCtxGetDevice(device))
+CALL(cudaGetDeviceCount, (int *count), cuDeviceGetCount(count))
+CALL(cudaDeviceGetAttribute, (int *value, cudaDeviceAttr name, int device),
+     cuDeviceGetAttribute(value, CUdevice_attribute(name), device))
+CALL(cudaDeviceSynchronize, (), cuCtxSynchronize())
+CALL(cudaDeviceReset, (), cuDevicePrimaryCtxReset(0))
+CALL(cudaMalloc, (void **result, size_t size), cuMemAlloc((CUdeviceptr *)result, size))
+CALL(cudaMallocManaged, (void **result, size_t size, unsigned flags),
+     cuMemAllocManaged((CUdeviceptr *)result, size, flags))
+CALL(cudaMallocHost, (void **result, size_t size), cuMemAllocHost(result, size))
+CALL(cudaFree, (void *pointer), cuMemFree(word(pointer)))
+CALL(cudaFreeHost, (void *pointer), cuMemFreeHost(pointer))
+CALL(cudaMemcpy, (void *to, const void *from, size_t size, cudaMemcpyKind), cuMemcpy(word(to), word(from), size))
+CALL(cudaMemcpyAsync, (void *to, const void *from, size_t size, cudaMemcpyKind, cudaStream_t s),
+     cuMemcpyAsync(word(to), word(from), size, s))
+CALL(cudaMemcpyToSymbol, (const void *to, const void *from, size_t size, size_t at, cudaMemcpyKind),
+     cuMemcpy(address_of(to) + at, word(from), size))
+CALL(cudaMemcpyFromSymbol, (void *to, const void *from, size_t size, size_t at, cudaMemcpyKind),
+     cuMemcpy(word(to), address_of(from) + at, size))
+CALL(cudaMemset, (void *to, int value, size_t size), cuMemsetD8(word(to), value, size))
+CALL(cudaMemsetAsync, (void *to, int value, size_t size, cudaStream_t s), cuMemsetD8Async(word(to), value, size, s))
+CALL(cudaStreamCreate, (cudaStream_t * s), cuStreamCreate(s, 0))
+CALL(cudaStreamCreateWithFlags, (cudaStream_t * s, unsigned flags), cuStreamCreate(s, flags))
+CALL(cudaStreamDestroy, (cudaStream_t s), cuStreamDestroy(s))
+CALL(cudaStreamSynchronize, (cudaStream_t s), cuStreamSynchronize(s))
+CALL(cudaStreamWaitEvent, (cudaStream_t s, cudaEvent_t e, unsigned flags), cuStreamWaitEvent(s, e, flags))
+CALL(cudaEventCreate, (cudaEvent_t * e), cuEventCreate(e, 0))
+CALL(cudaEventCreateWithFlags, (cudaEvent_t * e, unsigned flags), cuEventCreate(e, flags))
+CALL(cudaEventRecord, (cudaEvent_t e, cudaStream_t s), cuEventRecord(e, s))
+CALL(cudaEventSynchronize, (cudaEvent_t e), cuEventSynchronize(e))
+CALL(cudaEventDestroy, (cudaEvent_t e), cuEventDestroy(e))
+}
