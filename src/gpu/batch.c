@@ -83,23 +83,25 @@ static bool issue(const Item *item) {
     const LaunchShape *shape = &item->work.launch.shape;
     Reaches reaches;
     Table table;
-    screen_lay_out_shared(&item->loaded->twin, (u32)shape->dynamic_shared, &table);
+    screen_lay_out_shared(&item->loaded->twin, (u32)volume(shape->block),
+                          (u32)shape->dynamic_shared, &table);
     if (table.shared_end > item->card->most_shared || !make_room(item, &reaches)) return false;
     table.verdict = item->card->board;
     table.number = ~(u32)batch.count;
     table.all_reads = has_company;
     void *arguments[] = {item->work.data, &table};
+    progress_launches_wait(1);
     if (take_stamps(item->card, item->stream, volume(shape->grid), &table) ||
         shadows_add(item->card, item->stream, &reaches, (u32)batch.count, &table) ||
         REAL(cuLaunchKernel, item->loaded->function, shape->grid[0], shape->grid[1], shape->grid[2],
              shape->block[0], shape->block[1], shape->block[2], table.shared_end, item->stream,
              WORD(arguments))) {
+        progress_launches_wait(-1);
         // The shadows now count on a launch that is not there.
         conclude(item->card, item->stream, true);
         return false;
     }
     VEC_PUSH(&batch, *item);
-    progress_launches_wait(1);
     return true;
 }
 

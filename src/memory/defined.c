@@ -16,7 +16,6 @@ enum {
 };
 
 #define ALL_BITS (~UINT64_C(0))
-#define EIGHT_DEFINED_LINES (UINT64_C(0x0101010101010101) * LINE_DEFINED)
 
 static u64 line_count(const Allocation *allocation) {
     return (allocation->size + LINE_BYTES - 1) / LINE_BYTES;
@@ -41,13 +40,13 @@ static void set_state(Allocation *allocation, u64 line, u8 state) {
     __atomic_store_n(&allocation->line_defined[line], state, __ATOMIC_RELEASE);
 }
 
-// The first line in [line, end) that is not known to be defined, or `end`.
-static u64 skip_defined_lines(const Allocation *allocation, u64 line, u64 end) {
+// The first line in [line, end) that is not in this state, or `end`.
+static u64 skip_lines(const Allocation *allocation, u64 line, u64 end, u8 state) {
     for (u64 eight; line + 8 <= end; line += 8) {
         memcpy(&eight, allocation->line_defined + line, sizeof eight);
-        if (eight != EIGHT_DEFINED_LINES) break;
+        if (eight != UINT64_C(0x0101010101010101) * state) break;
     }
-    while (line < end && allocation->line_defined[line] == LINE_DEFINED) line++;
+    while (line < end && allocation->line_defined[line] == state) line++;
     return line;
 }
 
@@ -209,7 +208,8 @@ void defined_write(Allocation *allocation, u64 offset, u32 size, const u8 *undef
 void defined_refresh(Allocation *allocation) {
     if (allocation->all_defined || !allocation->live) return;
     u64 lines = line_count(allocation);
-    allocation->defined_lines = skip_defined_lines(allocation, allocation->defined_lines, lines);
+    allocation->defined_lines =
+        skip_lines(allocation, allocation->defined_lines, lines, LINE_DEFINED);
     allocation->all_defined = allocation->defined_lines >= lines;
 }
 
@@ -219,9 +219,9 @@ static u64 find(const Allocation *allocation, u64 offset, u64 end, bool defined)
         u64 line = offset / LINE_BYTES, stop = line_end(offset, end);
         u8 state = state_of(allocation, line);
         if (state == (defined ? LINE_DEFINED : LINE_UNWRITTEN)) return offset;
-        if (state == LINE_DEFINED) {
-            stop = skip_defined_lines(allocation, line + 1, end / LINE_BYTES) * LINE_BYTES;
-        } else if (state != LINE_UNWRITTEN) {
+        if (state == LINE_DEFINED || state == LINE_UNWRITTEN) {
+            stop = skip_lines(allocation, line + 1, end / LINE_BYTES, state) * LINE_BYTES;
+        } else {
             offset = bits_find(allocation->defined_bytes, offset, stop, defined);
             if (offset < stop) return offset;
         }

@@ -77,8 +77,9 @@ typedef struct Register {
     PtxType type;
     u32 assignments;
     const Step *definition; // the latest
-    bool doubtful;          // it may be read before it is assigned
-    u8 rank;                // how surely it is a pointer; see sources.c
+    bool is_read;
+    bool doubtful; // it may be read before it is assigned
+    u8 rank;       // how surely it is a pointer; see sources.c
     Sources from;
 } Register;
 
@@ -188,13 +189,17 @@ void write_address(Draft *draft, const Step *step);
 void write_conversion(Draft *draft, const Step *step);
 void write_access(Draft *draft, const Step *step);
 
-// write_sync.c. The control block in shared memory has a word for barriers of each parity, and for
-// each warp the lanes that wait and those that have exited.
-enum { CONTROL_WARPS = 8, CONTROL_BYTES = CONTROL_WARPS + 32 * 8 + 8 };
+// write_sync.c. The control block in shared memory has a word for barriers of each parity, and one
+// for each thread; see gather in routines.ptx.
+enum { CONTROL_THREADS = 16 };
 enum { ME_THREAD_SHIFT = 6, ME_SYNCS_SHIFT = 16, ME_SYNCS_BITS = 7, ME_BARRIERS_SHIFT = 23 };
 void write_barrier(Draft *draft, const Step *step);
 // Checks that the lanes of a mask, or of the whole warp if it is NULL, all come to this step.
 void write_gathering(Draft *draft, const Step *step, const PtxOperand *mask);
 void write_collective(Draft *draft, const Step *step);
+// A loop that may wait, with its last step N, keeps in sumN, lastN, idleN and sinceN the sum of all
+// polls, that of its last turn, and for how many turns and since when that has been the same.
+bool may_wait(const Draft *draft, const Step *branch);
+void write_poll(Draft *draft, const Step *step);
 void write_loop_watch(Draft *draft, const Step *branch);
 void write_exit(Draft *draft);

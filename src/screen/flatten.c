@@ -291,9 +291,17 @@ static void note_assignment(Draft *draft, const PtxOperand *operand, void *step)
     register_of(draft, operand)->definition = step;
 }
 
+static void note_read(Draft *draft, const PtxOperand *operand, void *unused) {
+    (void)unused;
+    register_of(draft, operand)->is_read = true;
+}
+
 void flatten(Draft *draft) {
     Frame frame = {.function = draft->kernel->function};
     inline_function(draft, &frame);
     add_step(draft, STEP_EXIT, NULL);
-    VEC_EACH (step, &draft->steps) visit_results(draft, step, note_assignment, step);
+    VEC_EACH (step, &draft->steps) {
+        visit_results(draft, step, note_assignment, step);
+        visit_sources(draft, step, note_read, NULL);
+    }
 }

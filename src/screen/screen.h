@@ -85,4 +85,4 @@ bool screen_write_twin(FILE *out, const Kernel *kernel, const char *name, u32 ch
                        u32 max_threads, Twin *twin, Error *error);
 
 // Fills in the table's layout of shared memory, of which the twin needs `shared_end` dynamic bytes.
-void screen_lay_out_shared(const Twin *twin, u32 dynamic_shared, Table *table);
+void screen_lay_out_shared(const Twin *twin, u32 threads, u32 dynamic_shared, Table *table);

@@ -20,12 +20,13 @@ void screen_write_preamble(FILE *out, const PtxModule *like) {
             MAX(like->target, OLDEST_TARGET), routines);
 }
 
-void screen_lay_out_shared(const Twin *twin, u32 dynamic_shared, Table *table) {
+void screen_lay_out_shared(const Twin *twin, u32 threads, u32 dynamic_shared, Table *table) {
     table->dynamic_shared = dynamic_shared;
     table->control_at =
         (u32)align_up(MAX(twin->dynamic_offset + dynamic_shared, twin->least_shared), 16);
     u32 units = (u32)align_up(table->control_at >> twin->shared_shift, 16);
-    table->defined_at = table->control_at + (twin->has_control ? CONTROL_BYTES : 0);
+    table->defined_at = table->control_at +
+                        (twin->has_control ? CONTROL_THREADS + 4 * (u32)align_up(threads, 32) : 0);
     table->cells_at = table->defined_at + (twin->has_defined ? units : 0);
     table->shared_end = table->cells_at + (twin->has_cells ? 4 * units : 0);
 }
@@ -118,6 +119,7 @@ static void write_step(Draft *draft, const Step *step) {
         put(draft, "%s%s bra step%u;", guard ? "@" : "", guard ? guard : "", step->target);
     } else if (step->kind == STEP_ACCESS && !step->access.lanes) {
         write_access(draft, step);
+        write_poll(draft, step);
     } else {
         if (guard)
             put(draft, "@%s%s bra skipped%u;", *guard == '!' ? "" : "!", guard + (*guard == '!'),
@@ -132,14 +134,18 @@ static void declare_registers(Draft *draft) {
     put(draft,
         ".reg .b32 w<6>, thread, threads, lane, members, party, me, stamp, first_stamp, number, "
         "turns, "
-        "since, dynamic_shared, control, warp_control, shared_data, shared_defined, shared_cells;");
-    put(draft, ".reg .b64 d<4>, verdict, param_data, local_data, local_defined;");
+        "polled, dynamic_shared, control, warp_control, shared_data, shared_defined, "
+        "shared_cells;");
+    put(draft, ".reg .b16 h0; .reg .b64 d<4>, verdict, param_data, local_data, local_defined;");
     for (u32 i = 0; i < draft->registers.count; i++) {
         put(draft, ".reg .%s r%u;", ptx_type_name(draft->registers.items[i].type), i);
         if (draft->registers.items[i].doubtful) put(draft, ".reg .pred u%u;", i);
     }
     VEC_EACH (step, &draft->steps) {
         u32 n = step_number(draft, step);
+        static const char *const counters[] = {"sum", "last", "idle", "since"};
+        for (u32 i = 0; i < COUNT_OF(counters) && may_wait(draft, step); i++)
+            put(draft, ".reg .b32 %s%u; mov.b32 %s%u, 0;", counters[i], n, counters[i], n);
         if (step->kind == STEP_ACCESS && step->access.leader == n)
             put(draft, ".reg .pred ok%u; .reg .b32 a%u; .reg .b64 o%u, e%u;", n, n, n, n);
     }
@@ -175,8 +181,8 @@ static void write_shared_setup(Draft *draft) {
     put(draft, "mov.u32 shared_data, all_shared; add.s32 control, shared_data, w0;");
     put(draft, "add.s32 shared_defined, shared_data, w1; add.s32 shared_cells, shared_data, w2;");
     put(draft,
-        "shr.u32 w0, thread, 5; mad.lo.s32 w0, w0, 8, control; add.s32 warp_control, w0, %d;",
-        CONTROL_WARPS);
+        "sub.s32 w0, thread, lane; mad.lo.s32 w0, w0, 4, control; add.s32 warp_control, w0, %d;",
+        CONTROL_THREADS);
     if (!twin->has_control && !twin->has_defined && !twin->has_cells) return;
     put(draft, "mad.lo.s32 w0, thread, 16, control; add.s32 w3, w3, shared_data; mov.u32 w1, 0;");
     put(draft, "clear: .pragma \"nounroll\"; setp.lt.u32 p0, w0, w3; @p0 st.shared.v4.u32 [w0], "
@@ -200,7 +206,7 @@ static void write_head(Draft *draft, const char *name) {
         put(draft, "mov.u64 local_data, arrays; mov.u64 local_defined, marks;");
     }
     for (u32 i = 0; i < draft->objects.count; i++) put(draft, "mov.pred alive%u, 0;", i);
-    put(draft, "mov.u64 param_data, params; mov.pred bad, 0; mov.u32 turns, 0; mov.u32 since, 0;");
+    put(draft, "mov.u64 param_data, params; mov.pred bad, 0; mov.u32 turns, 0; mov.u32 polled, 0;");
     PUT_TABLE_LOAD(draft, "verdict", verdict);
     PUT_TABLE_LOAD(draft, "number", number);
     forget_registers(draft, 0, (u32)draft->registers.count);

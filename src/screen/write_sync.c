@@ -5,8 +5,8 @@
 
 enum {
     WATCH_EVERY = 1 << 10, // turns of loops
-    MOST_WAITING_TURNS = 1 << 22,
-    MOST_WAITING_TIME = 1 << 16, // in units of 2^16 cycles
+    MOST_IDLE_TURNS = 1 << 18,
+    MOST_IDLE_TIME = 1 << 16, // in units of 2^16 cycles
 };
 
 // Each thread leaves its barrier's number in one word, so if they differ, some find another's.
@@ -105,42 +105,71 @@ void write_collective(Draft *draft, const Step *step) {
         ME_SYNCS_SHIFT, ME_SYNCS_SHIFT, ME_SYNCS_BITS);
 }
 
-// Whether the loop looks at what others write, or computes nothing.
-static bool may_wait(const Draft *draft, const Step *branch) {
+// A load or an atomic whose result may tell the thread to stop waiting.
+static bool polls(const Draft *draft, const Step *step) {
+    const PtxOperand *result = step->instruction.operands;
+    return step->kind == STEP_ACCESS && step->assigns && step->access.warp == MEETING_STRONG &&
+           (result->kind != PTX_OPERAND_REG || register_of(draft, result)->is_read);
+}
+
+void write_poll(Draft *draft, const Step *step) {
+    if (!polls(draft, step)) return;
+    const PtxOperand *result = step->instruction.operands;
+    const PtxOperand *parts[] = {address_of(step)->items, result->count ? result->items : result};
+    for (u32 i = 0; i < COUNT_OF(parts); i++) {
+        u32 bits = parts[i]->kind == PTX_OPERAND_REG ? register_bits(draft, parts[i]) : 0;
+        if (bits < 16 || bits > 64) continue;
+        const char *held = bits == 64 ? "d0" : bits == 32 ? "w0" : "h0";
+        put(draft, "mov.b%u %s, %s; cvt.u32.u%u w0, %s; add.s32 polled, polled, w0;", bits, held,
+            text_of_operand(draft, parts[i]), bits, held);
+    }
+}
+
+bool may_wait(const Draft *draft, const Step *branch) {
     bool computes = false;
+    if (branch->kind != STEP_BRANCH || branch->target > step_number(draft, branch)) return false;
     for (const Step *step = &draft->steps.items[branch->target]; step < branch; step++) {
-        if (step->kind == STEP_ACCESS && step->assigns && step->access.warp == MEETING_STRONG)
-            return true;
+        if (polls(draft, step)) return true;
         computes |= step->assigns &&
                     !is_one_of(step->instruction.opcode, " ld ldu mov setp cvta cvt and not ");
     }
     return !computes;
 }
 
-// After a fault anywhere, a loop may be running on nonsense.
+// After a fault anywhere, a loop may be running on nonsense. And a thread whose polls give the same
+// for very long may be in a deadlock.
 void write_loop_watch(Draft *draft, const Step *branch) {
-    u32 number = step_number(draft, branch);
+    u32 n = step_number(draft, branch);
+    bool waits = may_wait(draft, branch);
+    if (waits) {
+        put(draft, "sub.s32 w0, polled, sum%u; setp.eq.u32 p0, w0, last%u; mov.b32 sum%u, polled;",
+            n, n, n);
+        put(draft, "mov.b32 last%u, w0; add.s32 idle%u, idle%u, 1;", n, n, n);
+        put(draft, "@!p0 mov.b32 idle%u, 0; @!p0 mov.b32 since%u, 0;", n, n);
+        put(draft, "and.b32 w0, idle%u, %d; setp.eq.u32 p0, w0, %d;", n, WATCH_EVERY - 1,
+            WATCH_EVERY - 1);
+    }
     put(draft,
-        "add.s32 turns, turns, 1; and.b32 w0, turns, %d; setp.ne.u32 p0, w0, 0; @p0 bra watched%u;",
-        WATCH_EVERY - 1, number);
+        "add.s32 turns, turns, 1; and.b32 w0, turns, %d; setp.eq%s.u32 p0, w0, 0%s; @!p0 bra "
+        "watched%u;",
+        WATCH_EVERY - 1, waits ? ".or" : "", waits ? ", p0" : "", n);
     put(draft, "ld.volatile.global.u32 w0, [verdict]; setp.ne.or.u32 bad, w0, 0, bad;");
-    if (may_wait(draft, branch)) {
+    if (waits) {
         put(draft,
             "mov.u64 d0, %%clock64; shr.u64 d0, d0, 16; cvt.u32.u64 w0, d0; or.b32 w0, w0, 1;");
-        put(draft,
-            "setp.eq.u32 p0, since, 0; selp.b32 since, w0, since, p0; sub.s32 w0, w0, since;");
-        put(draft, "setp.gt.or.s32 bad, w0, %d, bad; setp.gt.or.u32 bad, turns, %d, bad;",
-            MOST_WAITING_TIME, MOST_WAITING_TURNS);
+        put(draft, "setp.eq.u32 p0, since%u, 0; @p0 mov.b32 since%u, w0; sub.s32 w0, w0, since%u;",
+            n, n, n);
+        put(draft, "setp.gt.or.s32 bad, w0, %d, bad; setp.gt.or.u32 bad, idle%u, %d, bad;",
+            MOST_IDLE_TIME, n, MOST_IDLE_TURNS);
     }
     put_give_up(draft, "bad");
-    put(draft, "watched%u:", number);
+    put(draft, "watched%u:", n);
 }
 
 void write_exit(Draft *draft) {
     if (draft->collectives && checks(draft, CHECK_SYNC)) {
-        put(draft, "activemask.b32 w0; mov.u32 w1, %%lanemask_lt; and.b32 w1, w1, w0; setp.eq.u32 "
-                   "p0, w1, 0;");
-        put(draft, "@p0 red.shared.or.b32 [warp_control+4], w0;");
+        put(draft, "shl.b32 w0, 1, lane; not.b32 w0, w0; mad.lo.s32 w1, lane, 4, warp_control;");
+        put(draft, "st.volatile.shared.b32 [w1], w0;");
     }
     put(draft, "@bad red.global.max.u32 [verdict], number; exit;");
 }

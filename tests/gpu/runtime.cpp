@@ -41,7 +41,8 @@ CUfunction function_of(const void *stub) {
 
 CUdeviceptr address_of(const void *shadow) {
     CUdeviceptr address = 0;
-    cuLibraryGetGlobal(&address, nullptr, *symbols().at(shadow).library, symbols().at(shadow).name.c_str());
+    cuLibraryGetGlobal(&address, nullptr, *symbols().at(shadow).library,
+                       symbols().at(shadow).name.c_str());
     return address;
 }
 
@@ -76,12 +77,17 @@ void __cudaRegisterVar(CUlibrary *library, const void *shadow, char *, const cha
     symbols()[shadow] = {library, name};
 }
 
+void __cudaRegisterManagedVar(CUlibrary *library, void **pointer, char *, const char *name) {
+    cuLibraryGetManaged((CUdeviceptr *)pointer, nullptr, *library, name);
+}
+
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {
     configuration = {grid, block, shared, stream};
     return 0;
 }
 
-cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared, cudaStream_t *stream) {
+cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared,
+                                       cudaStream_t *stream) {
     *grid = configuration.grid;
     *block = configuration.block;
     *shared = configuration.shared;
@@ -94,11 +100,12 @@ cudaError_t __cudaGetKernel(const void **kernel, const void *stub) {
     return cudaSuccess;
 }
 
-CALL(cudaLaunchKernel, (const void *stub, dim3 g, dim3 b, void **arguments, size_t shared, cudaStream_t s),
+CALL(cudaLaunchKernel,
+     (const void *stub, dim3 g, dim3 b, void **arguments, size_t shared, cudaStream_t s),
      cuLaunchKernel(function_of(stub), g.x, g.y, g.z, b.x, b.y, b.z, shared, s, arguments, nullptr))
 
-cudaError_t __cudaLaunchKernel(const void *stub, dim3 grid, dim3 block, void **arguments, size_t shared,
-                               cudaStream_t stream) {
+cudaError_t __cudaLaunchKernel(const void *stub, dim3 grid, dim3 block, void **arguments,
+                               size_t shared, cudaStream_t stream) {
     return cudaLaunchKernel(stub, grid, block, arguments, shared, stream);
 }
 
@@ -115,8 +122,10 @@ const char *cudaGetErrorString(cudaError_t) { return "an error"; }
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *all, const void *stub) {
     *all = {};
-    cuFuncGetAttribute(&all->maxThreadsPerBlock, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function_of(stub));
-    return pass(cuFuncGetAttribute(&all->ptxVersion, CU_FUNC_ATTRIBUTE_PTX_VERSION, function_of(stub)));
+    cuFuncGetAttribute(&all->maxThreadsPerBlock, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+                       function_of(stub));
+    return pass(
+        cuFuncGetAttribute(&all->ptxVersion, CU_FUNC_ATTRIBUTE_PTX_VERSION, function_of(stub)));
 }
 
 CALL(cudaFuncSetAttribute, (const void *stub, cudaFuncAttribute name, int value),
@@ -134,9 +143,26 @@ CALL(cudaMalloc, (void **result, size_t size), cuMemAlloc((CUdeviceptr *)result,
 CALL(cudaMallocManaged, (void **result, size_t size, unsigned flags),
      cuMemAllocManaged((CUdeviceptr *)result, size, flags))
 CALL(cudaMallocHost, (void **result, size_t size), cuMemAllocHost(result, size))
+CALL(cudaHostAlloc, (void **result, size_t size, unsigned flags),
+     cuMemHostAlloc(result, size, flags))
+CALL(cudaHostRegister, (void *pointer, size_t size, unsigned flags),
+     cuMemHostRegister(pointer, size, flags))
+CALL(cudaHostUnregister, (void *pointer), cuMemHostUnregister(pointer))
+CALL(cudaMallocAsync, (void **result, size_t size, cudaStream_t s),
+     cuMemAllocAsync((CUdeviceptr *)result, size, s))
+CALL(cudaMallocPitch, (void **result, size_t *pitch, size_t width, size_t height),
+     cuMemAllocPitch((CUdeviceptr *)result, pitch, width, height, 4))
+CALL(cudaFreeAsync, (void *pointer, cudaStream_t s), cuMemFreeAsync(word(pointer), s))
+CALL(cudaStreamQuery, (cudaStream_t s), cuStreamQuery(s))
+CALL(cudaEventQuery, (cudaEvent_t e), cuEventQuery(e))
+CALL(cudaLaunchCooperativeKernel,
+     (const void *stub, dim3 g, dim3 b, void **arguments, size_t shared, cudaStream_t s),
+     cuLaunchCooperativeKernel(function_of(stub), g.x, g.y, g.z, b.x, b.y, b.z, shared, s,
+                               arguments))
 CALL(cudaFree, (void *pointer), cuMemFree(word(pointer)))
 CALL(cudaFreeHost, (void *pointer), cuMemFreeHost(pointer))
-CALL(cudaMemcpy, (void *to, const void *from, size_t size, cudaMemcpyKind), cuMemcpy(word(to), word(from), size))
+CALL(cudaMemcpy, (void *to, const void *from, size_t size, cudaMemcpyKind),
+     cuMemcpy(word(to), word(from), size))
 CALL(cudaMemcpyAsync, (void *to, const void *from, size_t size, cudaMemcpyKind, cudaStream_t s),
      cuMemcpyAsync(word(to), word(from), size, s))
 CALL(cudaMemcpyToSymbol, (const void *to, const void *from, size_t size, size_t at, cudaMemcpyKind),
@@ -144,12 +170,14 @@ CALL(cudaMemcpyToSymbol, (const void *to, const void *from, size_t size, size_t 
 CALL(cudaMemcpyFromSymbol, (void *to, const void *from, size_t size, size_t at, cudaMemcpyKind),
      cuMemcpy(word(to), address_of(from) + at, size))
 CALL(cudaMemset, (void *to, int value, size_t size), cuMemsetD8(word(to), value, size))
-CALL(cudaMemsetAsync, (void *to, int value, size_t size, cudaStream_t s), cuMemsetD8Async(word(to), value, size, s))
+CALL(cudaMemsetAsync, (void *to, int value, size_t size, cudaStream_t s),
+     cuMemsetD8Async(word(to), value, size, s))
 CALL(cudaStreamCreate, (cudaStream_t * s), cuStreamCreate(s, 0))
 CALL(cudaStreamCreateWithFlags, (cudaStream_t * s, unsigned flags), cuStreamCreate(s, flags))
 CALL(cudaStreamDestroy, (cudaStream_t s), cuStreamDestroy(s))
 CALL(cudaStreamSynchronize, (cudaStream_t s), cuStreamSynchronize(s))
-CALL(cudaStreamWaitEvent, (cudaStream_t s, cudaEvent_t e, unsigned flags), cuStreamWaitEvent(s, e, flags))
+CALL(cudaStreamWaitEvent, (cudaStream_t s, cudaEvent_t e, unsigned flags),
+     cuStreamWaitEvent(s, e, flags))
 CALL(cudaEventCreate, (cudaEvent_t * e), cuEventCreate(e, 0))
 CALL(cudaEventCreateWithFlags, (cudaEvent_t * e, unsigned flags), cuEventCreate(e, flags))
 CALL(cudaEventRecord, (cudaEvent_t e, cudaStream_t s), cuEventRecord(e, s))

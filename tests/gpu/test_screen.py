@@ -1,0 +1,84 @@
+"""Twins assemble, and give the results and findings that the CPU's checks give."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import random_kernels
+from card import HERE, build_for_card, on_card, outcome, screened
+
+from harness import BUILD, NVCC, PROGRAMS, ROOT, build
+from scenarios import finding_faults, read_scenarios
+
+MEMORY, ALL_CHECKS = "1", "31"
+COMPARED = ["race/threads.cu", "race/sync.cu", "race/protocols.cu", "memory/faults.cu"]
+COMPARED += ["memory/uninitialised.cu"]
+# These run for many seconds where the CPU plays the GPU.
+LONG = {"wrapped_index", "two_gigabytes", "million_allocations", "many_bad_accesses"}
+
+
+def flags_of(source):
+    return " ".join(re.findall(r"(?m)^// nvcc: (.*)", source.read_text())).split()
+
+
+def scenarios_of(*sources):
+    return [
+        pytest.param(source, scenario, id=f"{source.stem}-{'-'.join(scenario.arguments)}")
+        for source in sources
+        for scenario in read_scenarios(source)
+        if scenario.name not in LONG and not scenario.values("options")
+    ]
+
+
+def both_ways(program, *arguments):
+    quick = on_card("--engine=gpu", program, *arguments)
+    plain = on_card("--engine=gpu", "--plain-paths", program, *arguments)
+    assert outcome(quick) == outcome(plain), quick.stderr + plain.stderr
+    assert screened(plain) == 0
+    return quick, plain
+
+
+@pytest.mark.parametrize("checks", [MEMORY, ALL_CHECKS])
+@pytest.mark.parametrize(
+    "source",
+    [HERE / "screen.cu", PROGRAMS / "race/sync.cu", ROOT / "bench/softmax.cu"],
+    ids=lambda p: p.stem,
+)
+def test_twins_assemble(source, checks, tmp_path):
+    twins = tmp_path / "twins.ptx"
+    rewrite = [BUILD / "tests/rewrite", build(source, *flags_of(source), "-ptx"), checks]
+    twins.write_bytes(subprocess.run(rewrite, stdout=subprocess.PIPE, check=True).stdout)
+    assert ".entry" in twins.read_text()
+    ptxas = Path(NVCC).resolve().with_name("ptxas")
+    subprocess.run([ptxas, "-arch=sm_90", twins, "-o", tmp_path / "twins.cubin"], check=True)
+
+
+@pytest.mark.parametrize("flags", [(), ("-G",)], ids=["optimised", "debug"])
+@pytest.mark.parametrize(("source", "scenario"), scenarios_of(HERE / "screen.cu"))
+def test_only_faulty_launches_leave_the_gpu(source, scenario, flags):
+    run = on_card("--engine=gpu", build_for_card(source, *flags), *scenario.arguments)
+    assert not list(finding_faults(source, scenario, run, strict_notes=False)), run.stderr
+    assert "CHECK failed" not in run.stdout
+    assert run.status == (66 if scenario.buggy else 0)
+    faulty = scenario.buggy and scenario.name != "streams"
+    assert run.report["launches"]["checked"] - screened(run) == faulty
+
+
+@pytest.mark.parametrize(("source", "scenario"), scenarios_of(*(PROGRAMS / p for p in COMPARED)))
+def test_scenario_keeps_its_findings(source, scenario):
+    quick, plain = both_ways(build_for_card(source, *flags_of(source)), *scenario.arguments)
+    assert scenario.buggy or quick.stdout == plain.stdout
+
+
+@pytest.mark.parametrize(("seed", "flags"), [(1, ()), (2, ()), (3, ("-G",))])
+def test_random_kernels(seed, flags):
+    count, source = 80, BUILD / f"programs/random-{seed}.cu"
+    source.parent.mkdir(exist_ok=True)
+    source.write_text(random_kernels.program(seed, count))
+    quick, plain = both_ways(build_for_card(source, *flags))
+    named = {int(n) for f in plain.findings for n in re.findall(r"\bk(\d+)\b", f["message"])}
+    results = [run.stdout.splitlines() for run in (quick, plain)]
+    assert all(results[0][i] == results[1][i] for i in range(count) if i not in named)
+    assert len(named) > count // 8
+    assert screened(quick) > 0.9 * (count - len(named))
