@@ -71,9 +71,9 @@ def table(columns: list[str], names: list[str], row: Callable[[str], list[float]
     rows = []
     for name in names:
         rows.append(row(name))
-        show(name, [f"{value:.2f}" for value in rows[-1]])
+        show(name, [f"{value:.3f}" for value in rows[-1]])
     means = [statistics.geometric_mean(column) for column in zip(*rows, strict=True)]
-    show("geometric mean", [f"{value:.2f}" for value in means])
+    show("geometric mean", [f"{value:.3f}" for value in means])
 
 
 def slowdowns(args: argparse.Namespace) -> None:
@@ -132,9 +132,12 @@ def sanitizer(args: argparse.Namespace) -> None:
         if any(peer.stopped for peer in peers):
             print(f"{name}: Compute Sanitizer was stopped", file=sys.stderr)
         seconds = [timed(plain, args).device, peers[0].device, sum(peer.device for peer in peers)]
-        return [1000 * one for one in (*seconds, checked(name, args).device)]
+        ours = [["--engine=cpu"], ["--engine=gpu", "--checks=memory"], ["--engine=gpu"]]
+        seconds += [checked(name, args, *options).device for options in ours]
+        return [1000 * one for one in seconds]
 
-    table(["GPU", "memcheck", "four tools", "warpgrind"], args.workloads, row)
+    columns = ["native", "memcheck", "four tools", "CPU engine", "GPU, memory", "GPU, all"]
+    table(columns, args.workloads, row)
 
 
 def main() -> None:

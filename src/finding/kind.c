@@ -21,6 +21,7 @@ const KindInfo finding_kinds[FINDING_KIND_COUNT] = {
     {"assert", CHECK_API, "An assertion in device code fails"},
     {"leak", CHECK_LEAK, "An allocation is never freed"},
     {"difference", 0, "The GPU and the CPU give different results"},
+    {"slow-check", 0, "The GPU engine checks a kernel on the CPU"},
     {"bank-conflict", 0, "Lanes queue for one bank of shared memory"},
     {"uncoalesced", 0, "A warp touches more sectors of global memory than its data fills"},
     {"divergence", 0, "The lanes of a warp take different paths"},

@@ -5,6 +5,7 @@
 #include "api/launch_check.h"
 #include "base/filter.h"
 #include "base/settings.h"
+#include "check/words.h"
 #include "gpu/replay.h"
 #include "gpu/shadows.h"
 #include "memory/remote.h"
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 enum { MOST_LAUNCHES = 1024, ATTRIBUTE_MOST_THREADS = 0, THREADS_THAT_ALWAYS_FIT = 256 };
+enum { MANY_THREADS = 1 << 16 }; // a smaller launch is seldom slow on the CPU
 
 typedef struct Item {
     Work work;
@@ -48,15 +50,23 @@ static bool fits(const Card *card, Needs needs) {
            needs.cells <= card->cells.size;
 }
 
-static void note_no_room(const Work *work, Needs needs) {
-    Finding *finding = finding_new(
-        FINDING_INCOMPLETE, SEVERITY_NOTE,
-        MARK_SYMBOL " is checked on the CPU, which is slow: its %llu MiB of shadow "
-                    "do not fit on the GPU",
-        work->launch.function->name, (unsigned long long)(needs.scratch + needs.cells) >> 20);
+static void note_slow(const Work *work, const char *why) {
+    const Function *function = work->launch.function;
+    u64 key = hash_mix(FINDING_SLOW_CHECK, function->handle.serial);
+    if (finding_repeat(key, 1)) return;
+    Finding *finding = finding_new(FINDING_SLOW_CHECK, SEVERITY_NOTE,
+                                   MARK_SYMBOL " is checked on the CPU, which is slow: it %s",
+                                   function->name, why);
     finding_at_host(finding, "launch", work->occasion.stack, "launched here");
-    finding_help(finding, "--checks=memory needs less");
-    finding_send(finding, hash_mix(FINDING_INCOMPLETE, work->launch.function->handle.serial), 1);
+    finding_help(finding, "use a smaller input, fewer --checks, or --launch-count");
+    finding_send(finding, key, 1);
+}
+
+static bool has_twin(const Item *item) {
+    const LaunchShape *shape = &item->work.launch.shape;
+    if (!item->loaded->function && volume(shape->grid) * volume(shape->block) >= MANY_THREADS)
+        note_slow(&item->work, item->loaded->why_none.text);
+    return item->loaded->function;
 }
 
 static bool joins_batch(const Item *item) {
@@ -75,7 +85,9 @@ static bool make_room(const Item *item, Reaches *reaches) {
     if (!reaches_find(reaches, item->loaded, &item->work, has_company)) return false;
     Needs needs = shadows_needs(reaches);
     if (fits(item->card, needs) || card_grow(item->card, needs.scratch, needs.cells)) return true;
-    note_no_room(&item->work, needs);
+    note_slow(&item->work, phrase("needs %llu MiB of shadow, which do not fit on the GPU",
+                                  (unsigned long long)(needs.scratch + needs.cells) >> 20)
+                               .text);
     return false;
 }
 
@@ -181,7 +193,8 @@ bool batch_take(const RealKernel *kernel, u64 function, u64 stream, const Work *
         volume(shape->grid) >= MOST_STAMPS ||
         !filter_would_take(kernel->function->name, batch.count) || stream_find(&item.modelled) ||
         item.modelled->handle.device != work->device || !has_registers(kernel, function, work) ||
-        !(item.card = card_current()) || !(item.loaded = twin_for(item.card, kernel)))
+        !(item.card = card_current()) || !(item.loaded = twin_for(item.card, kernel)) ||
+        !has_twin(&item))
         return false;
     // This runs before the handlers of the driver and the runtime, which came earlier.
     if (!owner && (owner = getpid())) atexit(batch_settle);

@@ -1,4 +1,5 @@
 // The model's twins of the GPU's streams and events, and the calls that need nothing but those.
+#include "gpu/card.h"
 #include "gpu/relay.h"
 
 #include <stdatomic.h>
@@ -81,8 +82,14 @@ static Status passed_on(Status status) {
     if (!is_fatal(status) || told || finding_total(UINT32_MAX >> (32 - FINDING_LEAK)))
         return status;
     told = true;
-    return call_misuse(status, "the GPU reports %s, from earlier work that was not checked",
-                       status_name(status));
+    Finding *finding = call_finding(FINDING_API_ERROR,
+                                    "the GPU reports %s, from earlier work that was not checked",
+                                    status_name(status));
+    if (screening_is_on())
+        finding_help(
+            finding,
+            "if that happens only under warpgrind, use --plain-paths, which rewrites no kernel");
+    return call_send(finding, status);
 }
 
 Status wrap_plain(Relay *relay) { return relay_real(relay); }

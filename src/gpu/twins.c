@@ -17,7 +17,9 @@ static void write_twin(Card *card, Function *function, u64 owner, FILE *out, Twi
     Module *module = function->library->modules[device_current_index()];
     LoadedTwin *loaded = map_get(&card->twins, function->handle.serial);
     if (!loaded) map_put(&card->twins, function->handle.serial, loaded = xalloc(sizeof *loaded));
-    *loaded = (LoadedTwin){.kernel = module_kernel(module, function->name, &error), .owner = owner};
+    *loaded = (LoadedTwin){.kernel = module_kernel(module, function->name, &error),
+                           .why_none = {"could not be rewritten"},
+                           .owner = owner};
     if (!loaded->kernel) return;
     const u32 *required = loaded->kernel->function->required_threads;
     u32 threads =
@@ -26,7 +28,7 @@ static void write_twin(Card *card, Function *function, u64 owner, FILE *out, Twi
             : launch_limits_on(function, loaded->kernel, device_current_index()).max_threads;
     char *name = name_of(written->count);
     if (screen_write_twin(out, loaded->kernel, name, settings()->checks, threads, &loaded->twin,
-                          &error))
+                          &loaded->why_none))
         VEC_PUSH(written, loaded);
     free(name);
 }
@@ -81,7 +83,7 @@ LoadedTwin *twin_for(Card *card, const RealKernel *real) {
             compile(card, real, false);
         loaded = map_get(&card->twins, real->function->handle.serial);
     }
-    return loaded && loaded->function ? loaded : NULL;
+    return loaded;
 }
 
 void twins_unload(u64 owner) {

@@ -129,6 +129,7 @@ static void classify_barrier(Draft *draft, Step *step) {
     step->kind = of_warp ? STEP_COLLECTIVE : STEP_BARRIER;
     step->assigns = has_qualifier(instruction, " red ");
     if (!of_warp) step->index = draft->barriers++;
+    draft->reduces |= step->assigns;
     if (has_qualifier(instruction, " cluster arrive ") ||
         instruction->operand_count != 1 + 2 * step->assigns ||
         (!of_warp && instruction->operands[step->assigns].kind != PTX_OPERAND_INT))
@@ -139,9 +140,11 @@ static void refuse_specials(Draft *draft, const PtxInstruction *instruction) {
     for (u32 i = 0; i < instruction->operand_count; i++) {
         const PtxOperand *operand = &instruction->operands[i];
         if (operand->kind != PTX_OPERAND_SPECIAL) continue;
-        bool own = !strcmp(operand->name, "%dynamic_smem_size");
-        if (!own && (strstr(operand->name, "smem") || strstr(operand->name, "envreg") ||
-                     strstr(operand->name, "graph")))
+        // Reserved shared memory is no object's, so only an access to it is suspect.
+        bool allowed = !strcmp(operand->name, "%dynamic_smem_size") ||
+                       strstr(operand->name, "%reserved_smem_offset");
+        if (!allowed && (strstr(operand->name, "smem") || strstr(operand->name, "envreg") ||
+                         strstr(operand->name, "graph")))
             refuse(draft, "reads %s", operand->name);
     }
 }

@@ -102,7 +102,7 @@ typedef struct Draft {
     VEC(Object) objects;
     Area shared, local;
     u32 barriers;
-    bool collectives;
+    bool collectives, reduces; // it has warp operations; it has barriers with a result
     FILE *out;
     u32 converged_until; // up to this step, whole warps are known to arrive together
 } Draft;

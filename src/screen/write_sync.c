@@ -21,7 +21,8 @@ void write_barrier(Draft *draft, const Step *step) {
         put(draft, "st.volatile.shared.u32 [w0], %u; barrier.sync 0;", step->index);
         put(draft, "ld.volatile.shared.u32 w1, [w0]; setp.ne.or.u32 bad, w1, %u, bad;",
             step->index);
-        if (step->assigns) put_give_up(draft, "bad");
+        // The GPU faults if a plain barrier meets one that reduces.
+        if (draft->reduces) put_give_up(draft, "bad");
     }
     if (step->assigns)
         put(draft, "barrier.red.%s %s, 0, %s;",

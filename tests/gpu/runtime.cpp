@@ -138,6 +138,7 @@ CALL(cudaGetDeviceCount, (int *count), cuDeviceGetCount(count))
 CALL(cudaDeviceGetAttribute, (int *value, cudaDeviceAttr name, int device),
      cuDeviceGetAttribute(value, CUdevice_attribute(name), device))
 CALL(cudaDeviceSynchronize, (), cuCtxSynchronize())
+CALL(cudaMemGetInfo, (size_t * available, size_t *total), cuMemGetInfo(available, total))
 CALL(cudaDeviceReset, (), cuDevicePrimaryCtxReset(0))
 CALL(cudaMalloc, (void **result, size_t size), cuMemAlloc((CUdeviceptr *)result, size))
 CALL(cudaMallocManaged, (void **result, size_t size, unsigned flags),

@@ -1,6 +1,8 @@
 // Correct launches that must pass on the GPU alone, and batches with a fault in their middle.
 #include "scenario.h"
 
+#include <cooperative_groups.h>
+
 constexpr int N = 256;
 
 __global__ void add_one(int *data, int count) {
@@ -89,4 +91,67 @@ BUG(holes) {
     set_bytes<<<1, 64>>>(data, fixed ? 1 : 2);
     cudaDeviceSynchronize();
     count_set<<<1, 64>>>(data, filled(1, 0));
+}
+
+__global__ void tile_sums(const int *in, int *out) {
+    auto tile = cooperative_groups::tiled_partition<16>(cooperative_groups::this_thread_block());
+    out[threadIdx.x] = tile.shfl_xor(in[threadIdx.x], 1);
+}
+
+OK(tiles) {
+    int *out = unwritten(64);
+    tile_sums<<<1, 64>>>(counting(64), out);
+    CHECK(first(out) == 1);
+}
+
+// Every lane fights for one race cell between a __syncwarp and a barrier.
+__global__ void contend(int *out) {
+    __shared__ int counts[32];
+    int t = threadIdx.x, sum = 0;
+    if (t < 32) counts[t] = 0;
+    __syncthreads();
+    for (int turn = 0; turn < 20; turn++) {
+        __syncwarp();
+        atomicAdd(&counts[t * turn % 3], 1);
+        __syncthreads();
+        sum += __syncthreads_count(counts[0] + counts[1] + counts[2] == (turn + 1) * N);
+    }
+    out[blockIdx.x * N + t] = sum;
+}
+
+OK(contention) {
+    int *out = unwritten(8 * N);
+    contend<<<8, N>>>(out);
+    CHECK(downloaded(out, 8 * N) == std::vector<int>(8 * N, 20 * N));
+}
+
+__global__ void vote(int *out, int late) {
+    if (threadIdx.x >= late) __syncthreads(); // expect mixed_barriers: barrier-divergence
+    __syncthreads();
+    out[threadIdx.x] = __syncthreads_count(1);
+    __syncthreads();
+}
+
+BUG(mixed_barriers) {
+    vote<<<1, 64>>>(unwritten(64), fixed ? 0 : 32);
+    CHECK(cudaDeviceSynchronize() == cudaSuccess);
+}
+
+__global__ void in_turns(int *out) {
+    asm volatile("bar.sync 1, 64;");
+    out[blockIdx.x * N + threadIdx.x] = 1;
+}
+
+// says: in_turns is checked on the CPU, which is slow: it uses named or cluster barriers
+OK(no_twin) { in_turns<<<N, N>>>(unwritten(N * N)); }
+
+// says: MiB of shadow, which do not fit on the GPU
+OK(no_room) {
+    size_t available, total, count = 32 << 20;
+    cudaMemGetInfo(&available, &total);
+    unwritten<char>(available - 2 * count * sizeof(int));
+    int *data = unwritten(count);
+    cudaMemset(data, 0, count * sizeof(int));
+    add_one<<<1, N>>>(data, N);
+    CHECK(first(data) == 1);
 }

@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from card import DRIVER_ALONE, HAS_GPU, HERE, on_card, with_gpu
+from card import DRIVER_ALONE, HAS_GPU, HERE, on_card, screened, with_gpu
 
 from harness import ROOT, build, warpgrind
 
@@ -45,14 +45,18 @@ def test_compare_names_the_element_that_a_race_changes():
 
 
 @with_gpu
-@pytest.mark.parametrize(("name", "kind"), [("triton", "out-of-bounds"), ("cupy", "race")])
-def test_python(name, kind):
+@pytest.mark.parametrize("name", ["triton", "cupy", "numba", "torch"])
+def test_python(name):
     pytest.importorskip(name)
     script = HERE / f"with_{name}.py"
-    run = warpgrind("--engine=gpu", sys.executable, script)
-    assert set(run.kinds) == {kind}, run.stderr
-    if name == "triton":
+    command = ["--engine=gpu", sys.executable, script]
+    if name == "torch":
+        command.append(build(HERE / "extension.cu", "-shared", "-Xcompiler", "-fPIC"))
+    run = warpgrind(*command)
+    assert set(run.kinds) == {"race" if name == "cupy" else "out-of-bounds"}, run.stderr
+    if name in ("triton", "numba"):
         line = script.read_text().splitlines()[run.findings[0]["locations"][0]["line"] - 1]
-        assert "# unmasked" in line
-    twin = warpgrind("--engine=gpu", sys.executable, script, "fixed")
+        assert line.endswith(("# unmasked", "# faulty"))
+    twin = warpgrind(*command, "fixed")
     assert (twin.status, twin.findings, twin.stdout) == (0, [], "True\n"), twin.stderr
+    assert screened(twin) > 0

@@ -9,7 +9,7 @@ import random_kernels
 from card import HERE, build_for_card, on_card, outcome, screened
 
 from harness import BUILD, NVCC, PROGRAMS, ROOT, build
-from scenarios import finding_faults, read_scenarios
+from scenarios import finding_faults, read_scenarios, text_faults
 
 MEMORY, ALL_CHECKS = "1", "31"
 COMPARED = ["race/threads.cu", "race/sync.cu", "race/protocols.cu", "memory/faults.cu"]
@@ -61,8 +61,10 @@ def test_only_faulty_launches_leave_the_gpu(source, scenario, flags):
     assert not list(finding_faults(source, scenario, run, strict_notes=False)), run.stderr
     assert "CHECK failed" not in run.stdout
     assert run.status == (66 if scenario.buggy else 0)
-    faulty = scenario.buggy and scenario.name != "streams"
-    assert run.report["launches"]["checked"] - screened(run) == faulty
+    assert not list(text_faults(source, scenario, run))
+    on_cpu = "slow-check" in run.kinds or (scenario.buggy and scenario.name != "streams")
+    on_cpu |= scenario.name == "tiles" and "-G" in flags  # it copies a struct's padding
+    assert run.report["launches"]["checked"] - screened(run) == on_cpu
 
 
 @pytest.mark.parametrize(("source", "scenario"), scenarios_of(*(PROGRAMS / p for p in COMPARED)))
