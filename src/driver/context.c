@@ -130,6 +130,9 @@ EXPORT Status cuDevicePrimaryCtxReset_v2(int device) {
     return STATUS_OK;
 }
 
+// NVIDIA's runtime uses this older form.
+EXPORT Status cuDevicePrimaryCtxReset(int device) { return cuDevicePrimaryCtxReset_v2(device); }
+
 EXPORT Status cuDevicePrimaryCtxSetFlags_v2(int device, u32 flags) {
     DRIVER_CALL(NEEDS_INIT);
     TRY(device_check(device));

@@ -42,7 +42,7 @@ static const Rule rules[] = {
     {"cuMemHostRegister_v2", wrap_alike, ""},
     {"cuMemUnmap", wrap_unmap, "-n"},
     {"cuIpcCloseMemHandle", wrap_unmap, ""},
-    {"cuDevicePrimaryCtxReset_v2", wrap_reset, ""},
+    {"cuDevicePrimaryCtxReset*", wrap_reset, ""},
     {"cuCtxDestroy_v2", wrap_reset, ""},
 
     {"cuMemcpy", wrap_alike, ""},
@@ -68,7 +68,7 @@ static const Rule rules[] = {
     {"cuKernelGetFunction", wrap_get_function, ""},
     {"cuModuleGetGlobal_v2", wrap_global, ""},
     {"cuLibraryGetGlobal", wrap_global, ""},
-    {"cuLinkAdd*_v2", wrap_link, ""},
+    {"cuLinkAdd*", wrap_link, ""},
     {"cuLinkComplete", wrap_link, ""},
 
     {"cuLaunchKernel", wrap_launch, ""},

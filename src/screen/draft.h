@@ -171,7 +171,7 @@ void find_doubtful_registers(Draft *draft);
 void find_racing_accesses(Draft *draft);
 void group_accesses(Draft *draft);
 
-// print.c. The twin's scratch registers are w0-w5 (32 bits), d0-d3 (64 bits) and p0-p3. `bad` is a
+// print.c. The twin's scratch registers are w0-w4 (32 bits), d0-d3 (64 bits) and p0-p3. `bad` is a
 // predicate that stays set once the thread has met something suspect.
 void put(Draft *draft, const char *format, ...) PRINTF_LIKE(2, 3);
 const char *text_of_operand(Draft *draft, const PtxOperand *operand);

@@ -132,7 +132,7 @@ static void write_step(Draft *draft, const Step *step) {
 static void declare_registers(Draft *draft) {
     put(draft, ".reg .pred bad, taken, marks_reads, p<4>, alive<%d>;", MOST_OBJECTS);
     put(draft,
-        ".reg .b32 w<6>, thread, threads, lane, members, party, me, stamp, first_stamp, number, "
+        ".reg .b32 w<5>, thread, threads, lane, members, party, me, stamp, first_stamp, number, "
         "turns, "
         "polled, dynamic_shared, control, warp_control, shared_data, shared_defined, "
         "shared_cells;");

@@ -37,23 +37,16 @@ void write_barrier(Draft *draft, const Step *step) {
         1U << ME_SYNCS_SHIFT);
 }
 
-// Leaves in `party` the active lanes that have the same mask.
-static void find_party(Draft *draft, const char *mask, bool constant) {
-    put(draft, "activemask.b32 party;");
-    if (!constant) put(draft, "match.any.sync.b32 party, %s, party;", mask);
-}
-
-// Lanes that are not together wait for each other in software, where the wait can be given up.
+// Leaves in `party` the lanes that take part. Those that are not together wait for each other in
+// software, where the wait can be given up.
 static void gather_lanes(Draft *draft, const Step *step, const char *mask, bool constant) {
     u32 number = step_number(draft, step);
-    find_party(draft, mask, constant);
+    put(draft, "activemask.b32 party;");
+    if (!constant) put(draft, "match.any.sync.b32 party, %s, party;", mask);
     put(draft, "and.b32 w4, %s, members; setp.eq.u32 p0, party, w4; @p0 bra together%u;", mask,
         number);
-    put(draft, "call (w5), gather, (warp_control, w4, verdict); setp.eq.u32 p0, w5, 0;");
-    put_give_up(draft, "p0");
-    put(draft, "bar.warp.sync w5;");
-    find_party(draft, mask, constant);
-    put(draft, "setp.ne.u32 p0, party, w5;");
+    put(draft, "call (party), gather, (warp_control, w4, %u, verdict); setp.eq.u32 p0, party, 0;",
+        number);
     put_give_up(draft, "p0");
     put(draft, "together%u:", number);
 }

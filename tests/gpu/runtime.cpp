@@ -55,6 +55,8 @@ CUdeviceptr word(const void *pointer) { return CUdeviceptr(pointer); }
 
 extern "C" {
 
+CUresult old_reset(CUdevice) __asm__("cuDevicePrimaryCtxReset"); // the form that NVIDIA's calls
+
 void **__cudaRegisterFatBinary(void *fatbin) {
     CUcontext context;
     auto *library = new CUlibrary;
@@ -139,7 +141,7 @@ CALL(cudaDeviceGetAttribute, (int *value, cudaDeviceAttr name, int device),
      cuDeviceGetAttribute(value, CUdevice_attribute(name), device))
 CALL(cudaDeviceSynchronize, (), cuCtxSynchronize())
 CALL(cudaMemGetInfo, (size_t * available, size_t *total), cuMemGetInfo(available, total))
-CALL(cudaDeviceReset, (), cuDevicePrimaryCtxReset(0))
+CALL(cudaDeviceReset, (), old_reset(0))
 CALL(cudaMalloc, (void **result, size_t size), cuMemAlloc((CUdeviceptr *)result, size))
 CALL(cudaMallocManaged, (void **result, size_t size, unsigned flags),
      cuMemAllocManaged((CUdeviceptr *)result, size, flags))

@@ -8,7 +8,8 @@ constexpr int N = 256;
 __global__ void add_one(int *data, int count) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < count)
-        data[i] += 1; // expect fault_in_batch: out-of-bounds // expect streams: stream-race
+        data[i] += 1; // expect fault_in_batch: out-of-bounds // expect streams: stream-race //
+                      // expect reset: use-after-free|out-of-bounds|host-pointer
 }
 
 __global__ void sum(const int *in, int *total) {
@@ -154,4 +155,12 @@ OK(no_room) {
     cudaMemset(data, 0, count * sizeof(int));
     add_one<<<1, N>>>(data, N);
     CHECK(first(data) == 1);
+}
+
+BUG(reset) {
+    int *data = filled(N, 0);
+    add_one<<<1, N>>>(data, N);
+    cudaDeviceReset();
+    if (fixed) data = filled(N, 0);
+    add_one<<<1, N>>>(data, N);
 }
