@@ -7,9 +7,9 @@ constexpr int N = 256;
 
 __global__ void add_one(int *data, int count) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < count)
-        data[i] += 1; // expect fault_in_batch: out-of-bounds // expect streams: stream-race //
-                      // expect reset: use-after-free|out-of-bounds|host-pointer
+    // clang-format off
+    if (i < count) data[i] += 1; // expect fault_in_batch: out-of-bounds // expect streams: stream-race // expect reset: out-of-bounds|host-pointer
+    // clang-format on
 }
 
 __global__ void sum(const int *in, int *total) {
