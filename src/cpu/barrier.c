@@ -50,11 +50,13 @@ static COLD void give_results(Block *block, u32 warps) {
     }
 }
 
+static inline void let_group_go(Group *group) {
+    group->pc++;
+    group->state = GROUP_READY;
+}
+
 static inline void let_go(Warp *warp) {
-    for (Group *group = warp->groups; group < warp->groups + warp->group_count; group++) {
-        group->pc++;
-        group->state = GROUP_READY;
-    }
+    for (u32 i = 0; i < warp->group_count; i++) let_group_go(&warp->groups[i]);
 }
 
 // Returns whether any of the warps waits for a result.
@@ -93,7 +95,9 @@ static void complete_if_due(Block *block, u32 number, const Run *run) {
     if (barrier->waiting & ~barrier->alike && inspect(block, barrier))
         give_results(block, barrier->waiting);
     if (run->races) order(block, barrier, run);
-    FOR_EACH_BIT (i, barrier->waiting) let_go(&block->warps[i]);
+    Warp *warps = block->warps;
+    FOR_EACH_BIT (i, barrier->waiting & ~barrier->alike) let_go(&warps[i]);
+    FOR_EACH_BIT (i, barrier->alike) let_group_go(warps[i].groups);
     block->ready |= barrier->waiting;
     block->busy_barriers &= ~(1U << number);
     barrier->arrived = barrier->waiting = barrier->alike = barrier->threads = 0;
@@ -126,22 +130,21 @@ const Insn *run_block_barrier(Lanes *lanes, const Insn *insn) {
     u32 bit = 1U << warp->index;
     warp->groups[0] = (Group){insn, warp->context, lanes->active, GROUP_AT_BARRIER};
     warp->group_count = 1;
-    const Group *model =
-        barrier->alike ? block->warps[lowest_bit(barrier->alike)].groups : warp->groups;
-    if (model->pc == insn && model->context == warp->context) barrier->alike |= bit;
+    if (!barrier->alike) {
+        barrier->pc = insn;
+        barrier->context = warp->context;
+        block->busy_barriers |= 1;
+    }
+    if (LIKELY(barrier->pc == insn && barrier->context == warp->context)) barrier->alike |= bit;
     warp->barrier = warp->barrier_threads = 0;
     block->ready &= ~bit;
-    block->busy_barriers |= 1;
     barrier->waiting |= bit;
     if (!(block->live & ~(barrier->arrived |= bit))) complete_if_due(block, 0, warp->run);
     return WARP_SETTLED;
 }
 
-void barrier_warp_exits(Warp *warp) {
-    Block *block = warp->block;
-    block->live &= ~(1U << warp->index);
-    block->cluster->live_blocks -= !block->live;
-    FOR_EACH_BIT (number, block->busy_barriers) complete_if_due(block, number, warp->run);
+void barriers_recount(Block *block, const Run *run) {
+    FOR_EACH_BIT (number, block->busy_barriers) complete_if_due(block, number, run);
 }
 
 static void wake_from_cluster(Warp *warp) {

@@ -122,17 +122,7 @@ static void block_begin(Run *run, Worker *worker, Block *block) {
     team_begin(&block->team, &run->detector, &cluster->blocks->team,
                (u32)cluster->index * run->cluster_size + block->rank, run->threads);
     block->live = block->ready = low_bits(run->warps);
-    for (u32 i = 0; i < run->warps; i++) {
-        Warp *warp = &block->warps[i];
-        if (!warp->run) {
-            *warp = (Warp){.run = run, .worker = worker, .block = block, .index = i};
-            warp->actor = &block->team.actors[i];
-            lanes_set_bank(&warp->lanes, BANK_LAUNCH, run->bank);
-            lanes_set_bank(&warp->lanes, BANK_BLOCK, block->bank);
-            lanes_set_bank(&warp->lanes, BANK_WARP, run->warp_banks[i]);
-        }
-        warp_begin(warp);
-    }
+    warps_begin(block, run, worker);
 }
 
 Cluster *cluster_begin(Run *run, Worker *worker, u64 index) {
@@ -170,22 +160,6 @@ void cluster_end(Run *run, Worker *worker, Cluster *cluster) {
     VEC_PUSH(&worker->spare, cluster);
 }
 
-static bool has_yielded(const Warp *warp) {
-    for (u32 i = 0; i < warp->group_count; i++)
-        if (warp->groups[i].state == GROUP_YIELDED) return true;
-    return false;
-}
-
-// Until each warp has exited, waits or has yielded once.
-static void block_pass(Block *block) {
-    for (u32 yielded = 0, pending; (pending = block->ready & ~yielded);) {
-        FOR_EACH_BIT (i, pending) {
-            warp_run(&block->warps[i]);
-            if (block->ready >> i & 1 && has_yielded(&block->warps[i])) yielded |= 1U << i;
-        }
-    }
-}
-
 // One short step of one warp. A preempted warp counts as having had its time.
 static void seeded_step(Block *block) {
     u32 ready = block->ready, index;
@@ -194,8 +168,7 @@ static void seeded_step(Block *block) {
         for (u64 skip = chance_below(count_bits(ready)); skip; skip--) rest &= rest - 1;
         index = lowest_bit(rest);
     } while (ready & (ready - 1) && chance_starves(block->index << 5 | index));
-    warp_run(&block->warps[index]);
-    block->cluster->tired |= !has_yielded(&block->warps[index]);
+    if (!warp_step(&block->warps[index])) block->cluster->tired = true;
 }
 
 static bool any_ready(const Run *run, const Cluster *cluster) {
@@ -215,7 +188,7 @@ Turn cluster_turn(Run *run, Cluster *cluster) {
             if (UNLIKELY(run->preempts))
                 seeded_step(block);
             else
-                block_pass(block);
+                warps_run(block);
         }
         if (!cluster->live_blocks) return TURN_FINISHED;
         if (!any_ready(run, cluster)) return TURN_BLOCKED;

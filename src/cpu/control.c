@@ -10,8 +10,8 @@
 
 static inline const Insn *jump(Warp *warp, const Insn *insn) {
     const Insn *target = insn->detail;
-    if (target <= insn && UNLIKELY(--warp->fuel <= 0)) return warp_yield(warp, target);
-    return target;
+    if (target <= insn && UNLIKELY(--warp->lanes.fuel <= 0)) return warp_yield(warp, target);
+    return target > insn ? lanes_go(&warp->lanes, target) : target;
 }
 
 // The lanes with the lower instruction go on, and the others wait for them.
@@ -23,12 +23,13 @@ static const Insn *diverge(Warp *warp, const Insn *insn, u32 taken) {
     warp_park(warp, at, waiting, GROUP_READY);
     warp->lanes.active &= ~waiting;
     warp->stop = UNLIKELY(warp->run->seeded) ? 0 : MIN(warp->stop, (uintptr_t)at);
+
     return backward ? jump(warp, insn) : insn + 1;
 }
 
 static inline const Insn *branch(Lanes *lanes, const Insn *insn, u32 truth) {
     u32 taken = truth & lanes->active;
-    if (!taken) return insn + 1;
+    if (!taken) return lanes_go(lanes, insn + 1);
     return taken == lanes->active ? jump(warp_of(lanes), insn)
                                   : diverge(warp_of(lanes), insn, taken);
 }
@@ -132,7 +133,7 @@ static const Insn *run_sleep(Lanes *lanes, const Insn *insn) {
 static const Insn *run_predicate(Lanes *lanes, const Insn *insn) {
     u32 value = insn->source_count ? lanes_predicate(lanes, insn->arg[1]) : insn->mode;
     lanes_set_predicate(lanes, insn->arg[0], insn->op == OP_PREDICATE_NOT ? ~value : value);
-    return insn + 1;
+    return lanes_go(lanes, insn + 1);
 }
 
 static void fill(Lanes *lanes, Operand result, u32 value) {

@@ -11,7 +11,15 @@ typedef struct Lanes {
     uintptr_t banks[BANK_COUNT]; // each bank's address minus its number, so that operands add to it
     u32 *predicates;             // by slot of the frame
     u32 active;
+    i32 fuel;        // backward branches until the warp yields
+    uintptr_t reach; // a handler may itself go on to an instruction below this
 } Lanes;
+
+// For a handler to return, if it has left `stop` alone and `next` lies further on. A jump from each
+// handler to the next costs a third of a return and a call.
+ALWAYS_INLINE const Insn *lanes_go(Lanes *lanes, const Insn *next) {
+    return LIKELY((uintptr_t)next < lanes->reach) ? next->run(lanes, next) : next;
+}
 
 static inline void lanes_set_bank(Lanes *lanes, Bank bank, const void *slots) {
     lanes->banks[bank] = (uintptr_t)slots - bank;

@@ -1,183 +1,7 @@
-// Plain loads and stores, and the commonest shared atomics, whose lanes all lie in one object.
-#include "cpu/quick.h"
-#include "cpu/spread.h"
-#include "cpu/transfer.h"
-#include "cpu/warp.h"
+// Plain loads and stores whose lanes all lie in one allocation, or in one local object.
+#include "cpu/quick_access.h"
+
 #include "cpu/window.h"
-#include "race/whole.h"
-
-typedef enum Action { ACTION_LOAD, ACTION_STORE, ACTION_ADD } Action;
-
-// The slots that an access fills, or takes its words from.
-ALWAYS_INLINE void data_slots(const Warp *warp, const Insn *insn, Action action, u32 size,
-                              u32 **slots) {
-    FOR_WORDS (i, size)
-        slots[i] = action == ACTION_LOAD ? lanes_result(&warp->lanes, insn->arg[i])
-                                         : lanes_source(&warp->lanes, insn->arg[2 + i]);
-}
-
-#define DEFINE_PERFORM(size)                                                                       \
-    static void perform_##size(const RaceAccess *access, u32 lanes) {                              \
-        spread_deposit((u8 *)access->data, access->offsets, access->shape, lanes, size,            \
-                       access->values);                                                            \
-    }
-DEFINE_PERFORM(1)
-DEFINE_PERFORM(2)
-DEFINE_PERFORM(4)
-DEFINE_PERFORM(8)
-DEFINE_PERFORM(16)
-
-enum {
-    STRONG_FLAGS = ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT,
-    ATOMIC_FLAGS = STRONG_FLAGS | ACCESS_WRITES,
-    VOLATILE_FLAGS = STRONG_FLAGS | ACCESS_VOLATILE
-};
-
-ALWAYS_INLINE RaceAccess race_access(const Warp *warp, const Site *site, const Spread *spread,
-                                     Action action, u32 size, u32 flags, u8 *data,
-                                     u32 *const *slots) {
-    RaceAccess access = {.actor = warp->actor,
-                         .site = warp->context->first_site + site->index,
-                         .flags = flags,
-                         .lanes = spread->lanes,
-                         .size = size,
-                         .element_size = site->element_size,
-                         .shape = spread->shape,
-                         .offsets = spread->offsets};
-    if (action != ACTION_STORE) return access;
-    access.flags |= ACCESS_WRITES;
-    access.data = data;
-    access.values = (const u32 *const *)slots;
-    access.perform = size == 1   ? perform_1
-                     : size == 2 ? perform_2
-                     : size == 4 ? perform_4
-                     : size == 8 ? perform_8
-                                 : perform_16;
-    return access;
-}
-
-// Moves the variable's mark of leading defined bytes as far as it will go.
-static u32 advance_clean(SharedMemory *shared, const SharedWindow *window, u32 tag) {
-    const u8 *undefined = shared->undefined + window->offset;
-    u32 at = shared->clean[tag];
-    while (at + SLOT_BYTES <= window->size && !lanes_unlike((const u32 *)(undefined + at), 0))
-        at += SLOT_BYTES;
-    while (at + 4 <= window->size && !word_at(undefined + at, 4)) at += 4;
-    while (at < window->size && !undefined[at]) at++;
-    return shared->clean[tag] = at;
-}
-
-ALWAYS_INLINE u32 limit_for(u32 bytes, u32 size) { return bytes < size ? 0 : bytes - size + 1; }
-
-ALWAYS_INLINE bool shared_is_defined(SharedMemory *shared, const SharedWindow *window, u32 tag,
-                                     const Spread *spread, u32 size) {
-    const u8 *undefined = shared->undefined + window->offset;
-    if (!undefined[shared->clean[tag]] &&
-        spread_below(spread, limit_for(advance_clean(shared, window, tag), size), size))
-        return true;
-    _Alignas(64) Slot shadow[MOST_ACCESS_WORDS];
-    u32 *slots[] = {shadow[0], shadow[1], shadow[2], shadow[3]}, lanes = 0;
-    if (spread->lanes != ALL_LANES)
-        FOR_WORDS (i, size) memset(shadow[i], 0, sizeof(Slot));
-    spread_fetch(undefined, window->size + SLOT_BYTES, spread, size, slots);
-    FOR_WORDS (i, size) lanes |= lanes_unlike(shadow[i], 0);
-    return !lanes;
-}
-
-ALWAYS_INLINE bool log_shared(Warp *warp, const Site *site, const Spread *spread, Action action,
-                              u32 size, u32 flags, u32 tag) {
-    SharedRaces *races = &warp->block->shared.races;
-    Logged *logged = shared_races_log(races, tag, action == ACTION_ADD);
-    if (!logged) return false;
-    *logged = (Logged){warp->actor,
-                       warp->context->first_site + site->index,
-                       warp->block->team.clock,
-                       spread->lanes,
-                       warp->run->windows[tag].offset,
-                       (u8)tag,
-                       (u8)flags,
-                       (u8)size,
-                       (u8)spread->shape,
-                       spread->first,
-                       false};
-    if (spread->shape == SHAPE_ANY)
-        FOR_CHUNKS (c)
-            chunk_set(races->offsets[races->logged - 1], c, chunk_get(spread->offsets, c));
-    return true;
-}
-
-// False if it needs the whole check.
-ALWAYS_INLINE bool store_shared_line(Warp *warp, const Site *site, const Spread *spread, u32 size,
-                                     u32 tag) {
-    SharedRaces *races = &warp->block->shared.races;
-    u32 offset = warp->run->windows[tag].offset + spread->first;
-    if (size != 4 || spread->shape != SHAPE_LINEAR || spread->lanes != ALL_LANES ||
-        offset % LINE_BYTES)
-        return false;
-    shared_races_make_exact(races, tag);
-    Line *line = whole_line_begin(&races->shadow, offset, warp->actor,
-                                  warp->context->first_site + site->index, true);
-    if (line) whole_line_end(&races->shadow, line);
-    return line;
-}
-
-ALWAYS_INLINE u64 hash_read(const Site *site, const Spread *spread, const u32 *values) {
-    Words sums = {0};
-    FOR_CHUNKS (c) {
-        Words own = (chunk_get(values, c) * 0x9e3779b1U + chunk_get(spread->offsets, c)) *
-                    (chunk_lane_numbers(c) * 2 + 0x85ebca6bU);
-        sums += chunk_select(spread->lanes, c, own ^ own >> 15, (Words){0});
-    }
-    u32 sum = 0;
-    for (u32 i = 0; i < CHUNK_LANES; i++) sum += sums[i];
-    return (u64)site->number << 32 | sum;
-}
-
-// `bias` turns the low word of the operand into a shared address.
-ALWAYS_INLINE const Insn *access_shared(Warp *warp, const Insn *insn, const u32 *addresses,
-                                        u32 bias, Action action, u32 size, u32 flags) {
-    static const Slot zeros;
-    const Site *site = insn->detail;
-    SharedMemory *shared = &warp->block->shared;
-    u32 lanes = warp->lanes.active, shift = bias + (u32)site->offset;
-    u32 first = addresses[lowest_bit(lanes)] + shift;
-    u32 tag = first >> SHARED_OFFSET_BITS & (SHARED_TAG_COUNT - 1);
-    const SharedWindow *window = &warp->run->windows[tag];
-    Spread spread;
-    if (UNLIKELY(!spread_of(&spread, addresses, window->low - shift, lanes, size) || first % size))
-        return run_access(&warp->lanes, insn);
-    if (!spread_below(&spread, limit_for(MIN(shared->clean[tag], window->size), size), size)) {
-        if (UNLIKELY(!spread_below(&spread, limit_for(window->size, size), size)))
-            return run_access(&warp->lanes, insn);
-        if (action == ACTION_STORE)
-            spread_deposit(shared->undefined + window->offset, spread.offsets, spread.shape, lanes,
-                           size, (const u32 *const[]){zeros, zeros, zeros, zeros});
-        else if (!shared_is_defined(shared, window, tag, &spread, size))
-            return run_access(&warp->lanes, insn);
-    }
-    u8 *data = shared->data + window->offset;
-    u32 *slots[MOST_ACCESS_WORDS];
-    data_slots(warp, insn, action, size, slots);
-    if (warp->run->races &&
-        (action == ACTION_STORE ? flags || !store_shared_line(warp, site, &spread, size, tag)
-                                : !log_shared(warp, site, &spread, action, size, flags, tag))) {
-        RaceAccess access = race_access(warp, site, &spread, action, size, flags, data, slots);
-        access.base = window->offset;
-        access.object = (RaceObject){NULL, window->name, window->offset, window->size};
-        shared_races_check(&shared->races, tag, &access);
-    } else if (action == ACTION_STORE) {
-        spread_deposit(data, spread.offsets, spread.shape, lanes, size, (const u32 *const *)slots);
-    }
-    if (action == ACTION_LOAD) spread_fetch(data, window->size + SLOT_BYTES, &spread, size, slots);
-    if (action == ACTION_LOAD && flags) warp_poll(warp, hash_read(site, &spread, slots[0]));
-    if (action == ACTION_ADD && lanes == ALL_LANES) {
-#pragma GCC unroll 32
-        FOR_ALL_LANES (lane) *(u32 *)(data + spread.offsets[lane]) += slots[0][lane];
-    } else if (action == ACTION_ADD) {
-        FOR_EACH_LANE (lane, lanes) *(u32 *)(data + spread.offsets[lane]) += slots[0][lane];
-    }
-    return insn + 1;
-}
 
 ALWAYS_INLINE const Insn *access_local(Warp *warp, const Insn *insn, const u32 *addresses, u32 name,
                                        Action action, u32 size) {
@@ -216,7 +40,7 @@ ALWAYS_INLINE const Insn *access_local(Warp *warp, const Insn *insn, const u32 *
             stack->spoiled[slot + i] &= ~moved;
         }
     }
-    return insn + 1;
+    return lanes_go(&warp->lanes, insn + 1);
 }
 
 static inline bool line_is_defined(const Allocation *allocation, u64 offset) {
@@ -261,9 +85,7 @@ static bool global_defined(const SiteState *state, const Spread *spread, u32 siz
 static void touch_scattered(Warp *warp, SiteState *state, const Spread *spread, u32 size) {
     FOR_EACH_LANE (lane, spread->lanes) {
         u32 at = spread->offsets[lane];
-        if (state->exact) window_touch_exactly(warp, state, at, at + size);
-        state->first = MIN(state->first, at);
-        state->end = MAX(state->end, at + size);
+        window_touch_exactly(warp, state, at, at + size);
     }
 }
 
@@ -278,9 +100,18 @@ ALWAYS_INLINE void touch(Warp *warp, SiteState *state, const Spread *spread, u32
     u32 outside =
         lanes_from(spread->offsets, state->end) | ~lanes_from(spread->offsets, state->first);
     if (!(outside &= spread->lanes)) return;
-    Spread rest = *spread;
-    if (!state->exact) rest.lanes = outside;
-    touch_scattered(warp, state, &rest, size);
+    if (state->exact) {
+        touch_scattered(warp, state, spread, size);
+        return;
+    }
+    u32 least = spread->first, most = least;
+    _Alignas(64) Slot offsets;
+    FOR_CHUNKS (c)
+        chunk_set(offsets, c,
+                  chunk_select(outside, c, chunk_get(spread->offsets, c), splat(least)));
+    FOR_ALL_LANES (lane) least = MIN(least, offsets[lane]), most = MAX(most, offsets[lane]);
+    state->first = MIN(state->first, least);
+    state->end = MAX(state->end, most + size);
 }
 
 ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, SiteState *state,
@@ -312,7 +143,7 @@ ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, SiteState 
     }
     if (action == ACTION_LOAD)
         spread_fetch(state->data, state->limit - 1 + size, &spread, size, slots);
-    return insn + 1;
+    return lanes_go(&warp->lanes, insn + 1);
 }
 
 typedef const Insn *Elsewhere(Warp *warp, const Insn *insn, const u32 *low, u32 high);
@@ -320,7 +151,7 @@ typedef const Insn *Elsewhere(Warp *warp, const Insn *insn, const u32 *low, u32 
 ALWAYS_INLINE const Insn *access_generic(Warp *warp, const Insn *insn, Action action, u32 size,
                                          Elsewhere *elsewhere) {
     const Site *site = insn->detail;
-    const Operand *address = insn->arg + (action == ACTION_LOAD ? (size + 3) / 4 : 0);
+    const Operand *address = address_of(insn, action, size);
     const u32 *lows = lanes_source(&warp->lanes, address[0]);
     const u32 *highs = lanes_source(&warp->lanes, address[1]);
     u32 leader = lowest_bit(warp->lanes.active), high = highs[leader];
@@ -339,17 +170,10 @@ ALWAYS_INLINE const Insn *access_generic(Warp *warp, const Insn *insn, Action ac
 
 #define DEFINE_HANDLERS(name, action, size)                                                        \
     static __attribute__((noinline))                                                               \
-    const Insn *biased_##name(Warp *warp, const Insn *insn, const u32 *low, u32 bias) {            \
-        return access_shared(warp, insn, low, bias, action, size, 0);                              \
-    }                                                                                              \
-    static const Insn *shared_##name(Lanes *lanes, const Insn *insn) {                             \
-        Operand low = insn->arg[action == ACTION_LOAD ? (size + 3) / 4 : 0];                       \
-        return biased_##name(warp_of(lanes), insn, lanes_source(lanes, low), 0);                   \
-    }                                                                                              \
-    static __attribute__((noinline))                                                               \
     const Insn *elsewhere_##name(Warp *warp, const Insn *insn, const u32 *low, u32 high) {         \
         if (high == warp->block->cluster->window)                                                  \
-            return biased_##name(warp, insn, low, -(u32)WINDOW_MIDDLE);                            \
+            return SIMD_NAME(shared_accesses)[action][lowest_bit(size)](warp, insn, low,           \
+                                                                        -(u32)WINDOW_MIDDLE);      \
         if ((high & ~(u32)WINDOW_NAME_MASK) != WINDOW_LOCAL)                                       \
             return run_access(&warp->lanes, insn);                                                 \
         return access_local(warp, insn, low, high & WINDOW_NAME_MASK, action, size);               \
@@ -367,78 +191,49 @@ DEFINE_SIZE(4)
 DEFINE_SIZE(8)
 DEFINE_SIZE(16)
 
-// A volatile word of shared memory, while no flag of the block carries anything.
-ALWAYS_INLINE const Insn *access_volatile(Lanes *lanes, const Insn *insn, Action action) {
-    Warp *warp = warp_of(lanes);
-    if (warp->run->cluster_size > 1 || actor_has_released(warp->actor) ||
-        warp->block->team.flags.count)
-        return run_access(lanes, insn);
-    return access_shared(warp, insn, lanes_source(lanes, insn->arg[action == ACTION_LOAD]), 0,
-                         action, 4, VOLATILE_FLAGS);
-}
-
-static const Insn *volatile_load(Lanes *lanes, const Insn *insn) {
-    return access_volatile(lanes, insn, ACTION_LOAD);
-}
-static const Insn *volatile_store(Lanes *lanes, const Insn *insn) {
-    return access_volatile(lanes, insn, ACTION_STORE);
-}
-
-// After a fence, even this atomic publishes something.
-static const Insn *shared_add(Lanes *lanes, const Insn *insn) {
-    Warp *warp = warp_of(lanes);
-    if (warp->run->cluster_size > 1 || actor_has_released(warp->actor))
-        return run_access(lanes, insn);
-    return access_shared(warp, insn, lanes_source(lanes, insn->arg[0]), 0, ACTION_ADD, 4,
-                         ATOMIC_FLAGS);
-}
-
 enum { LINES_AHEAD = 6 };
 
-// Whether lane i has the address first + i * step.
-ALWAYS_INLINE bool is_stepped(const u32 *addresses, u32 first, u32 step) {
+// Whether lane i has the address of lane 0 plus i * size, with that high word.
+ALWAYS_INLINE bool are_adjacent(const u32 *lows, const u32 *highs, u32 high, u32 size) {
     Words odd = {0};
-    FOR_CHUNKS (c) odd |= chunk_get(addresses, c) ^ (chunk_lane_numbers(c) * step + first);
-    return !chunk_mask(odd != 0, 0);
+    FOR_CHUNKS (c)
+        odd |= (chunk_get(lows, c) ^ (chunk_lane_numbers(c) * size + lows[0])) |
+               (chunk_get(highs, c) ^ high);
+    return chunk_is_zero(odd);
 }
 
-ALWAYS_INLINE void move_adjacent(Lanes *lanes, const Insn *insn, Action action, u32 size,
-                                 u8 *data) {
-    if (action == ACTION_STORE) {
-        FOR_CHUNKS (c) chunk_set(data, c, chunk_get(lanes_source(lanes, insn->arg[2]), c));
-        return;
-    }
-    FOR_WORDS (i, size)
-        FOR_CHUNKS (c)
-            chunk_set(lanes_result(lanes, insn->arg[i]), c, chunk_adjacent(data, c, i, size));
+ALWAYS_INLINE void move_adjacent(Warp *warp, const Insn *insn, SiteState *state, u32 at,
+                                 Action action, u32 size) {
+    u32 *slots[MOST_ACCESS_WORDS], bytes = WARP_SIZE * size;
+    u8 *data = state->data + at;
+    data_slots(warp, insn, action, size, slots);
+    // A warp soon after this one is likely to want what lies a little further on.
+    for (u32 i = 0; i < bytes; i += 64) __builtin_prefetch(data + LINES_AHEAD * LINE_BYTES + i);
+    if (UNLIKELY(at < state->first)) state->first = at;
+    state->end = MAX(state->end, at + bytes);
+    if (action == ACTION_STORE)
+        FOR_CHUNKS (c) chunk_set(data, c, chunk_get(slots[0], c));
+    else
+        FOR_WORDS (i, size)
+            FOR_CHUNKS (c) chunk_set(slots[i], c, chunk_adjacent(data, c, i, size));
 }
 
-// A whole warp on adjacent elements that are defined, or that it defines as one line. Stores, and
-// loads that may race, are of words.
-ALWAYS_INLINE const Insn *access_adjacent(Lanes *lanes, const Insn *insn, Action action, u32 size,
-                                          Handler otherwise) {
-    Warp *warp = warp_of(lanes);
+// Adjacent elements in bounds, where there is more to do than move them. They must be defined, or
+// be a line that a store defines; loads that may race are of one line too.
+ALWAYS_INLINE const Insn *access_watched(Warp *warp, const Insn *insn, SiteState *state, u32 at,
+                                         Action action, u32 size, Handler otherwise) {
     const Site *site = insn->detail;
-    SiteState *state = &warp->worker->sites[site->number];
-    const Operand *address = insn->arg + (action == ACTION_LOAD ? (size + 3) / 4 : 0);
-    const u32 *lows = lanes_source(lanes, address[0]);
-    u32 at = lows[0] - state->low, bytes = WARP_SIZE * size;
-    if (UNLIKELY(lanes->active != ALL_LANES || (u64)at + bytes - size >= state->limit ||
-                 at % size || state->context != warp->context || !is_stepped(lows, lows[0], size) ||
-                 !is_stepped(lanes_source(lanes, address[1]), state->high, 0) ||
-                 (state->exact && (at > state->end || at + bytes < state->first))))
-        return otherwise(lanes, insn);
     Allocation *allocation = state->allocation;
+    u32 bytes = WARP_SIZE * size;
     u64 offset = state->start + at;
     bool one_line = size == 4 && !((allocation->base | offset) % LINE_BYTES);
     bool defined = __atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED) ||
                    (size <= 4 && line_is_defined(allocation, offset) &&
                     line_is_defined(allocation, offset + bytes - 1));
-    if (UNLIKELY((!defined && (action == ACTION_LOAD || !one_line)) || (state->races && !one_line)))
-        return otherwise(lanes, insn);
-    // A warp soon after this one is likely to want what lies a little further on.
-    for (u32 i = 0; i < bytes; i += 64)
-        __builtin_prefetch(state->data + at + LINES_AHEAD * LINE_BYTES + i);
+    if (UNLIKELY((!defined && (action == ACTION_LOAD || !one_line)) ||
+                 (state->races && !one_line) ||
+                 (state->exact && (at > state->end || at + bytes < state->first))))
+        return otherwise(&warp->lanes, insn);
     Shadow shadow;
     Line *line = NULL;
     if (state->races) {
@@ -446,21 +241,46 @@ ALWAYS_INLINE const Insn *access_adjacent(Lanes *lanes, const Insn *insn, Action
         __builtin_prefetch((Line *)shadow.lines + offset / LINE_BYTES + LINES_AHEAD);
         line = whole_line_begin(&shadow, offset, warp->actor,
                                 warp->context->first_site + site->index, action == ACTION_STORE);
-        if (!line) return otherwise(lanes, insn);
+        if (!line) return otherwise(&warp->lanes, insn);
     }
     if (!defined)
         __atomic_store_n(&allocation->line_defined[offset / LINE_BYTES], LINE_DEFINED,
                          __ATOMIC_RELEASE);
-    move_adjacent(lanes, insn, action, size, state->data + at);
+    move_adjacent(warp, insn, state, at, action, size);
     if (line) whole_line_end(&shadow, line);
-    state->first = MIN(state->first, at);
-    state->end = MAX(state->end, at + bytes);
-    return insn + 1;
+    return lanes_go(&warp->lanes, insn + 1);
+}
+
+typedef const Insn *Watched(Warp *warp, const Insn *insn, SiteState *state, u32 at);
+
+// A whole warp on adjacent elements. Stores are of words.
+ALWAYS_INLINE const Insn *access_adjacent(Warp *warp, const Insn *insn, Action action, u32 size,
+                                          Watched *watched, Handler otherwise) {
+    Lanes *lanes = &warp->lanes;
+    const Site *site = insn->detail;
+    SiteState *state = &warp->worker->sites[site->number];
+    const Operand *address = address_of(insn, action, size);
+    const u32 *lows = lanes_source(lanes, address[0]);
+    u32 at = lows[0] - state->low;
+    if (UNLIKELY(lanes->active != ALL_LANES || (u64)at + (WARP_SIZE - 1) * size >= state->limit ||
+                 at % size || state->context != warp->context ||
+                 !are_adjacent(lows, lanes_source(lanes, address[1]), state->high, size)))
+        return otherwise(lanes, insn);
+    if (state->races || state->exact ||
+        !__atomic_load_n(&state->allocation->all_defined, __ATOMIC_RELAXED))
+        return watched(warp, insn, state, at);
+    move_adjacent(warp, insn, state, at, action, size);
+    return lanes_go(lanes, insn + 1);
 }
 
 #define DEFINE_ADJACENT(name, action, size)                                                        \
+    static __attribute__((noinline))                                                               \
+    const Insn *watched_##name(Warp *warp, const Insn *insn, SiteState *state, u32 at) {           \
+        return access_watched(warp, insn, state, at, action, size, generic_##name);                \
+    }                                                                                              \
     static const Insn *adjacent_##name(Lanes *lanes, const Insn *insn) {                           \
-        return access_adjacent(lanes, insn, action, size, generic_##name);                         \
+        return access_adjacent(warp_of(lanes), insn, action, size, watched_##name,                 \
+                               generic_##name);                                                    \
     }
 DEFINE_ADJACENT(load_1, ACTION_LOAD, 1)
 DEFINE_ADJACENT(load_2, ACTION_LOAD, 2)
@@ -469,24 +289,15 @@ DEFINE_ADJACENT(load_8, ACTION_LOAD, 8)
 DEFINE_ADJACENT(load_16, ACTION_LOAD, 16)
 DEFINE_ADJACENT(store_4, ACTION_STORE, 4)
 
-#define BY_SIZE(name)                                                                              \
-    { name##_1, name##_2, name##_4, name##_8, name##_16 }
-
 Handler SIMD_NAME(quick_access)(const Insn *insn) {
-    static const Handler table[2][2][5] = {{BY_SIZE(generic_load), BY_SIZE(generic_store)},
-                                           {BY_SIZE(shared_load), BY_SIZE(shared_store)}};
-    const Site *site = insn->detail;
-    if (insn->op == OP_ATOMIC && site->space == PTX_SHARED && site->combine == COMBINE_ADD &&
-        (site->type == PTX_U32 || site->type == PTX_S32) && !insn->result_count &&
-        site->semantics == SEMANTICS_RELAXED)
-        return shared_add;
-    if (insn->op != OP_LOAD && insn->op != OP_STORE) return NULL;
-    if (site->semantics == SEMANTICS_VOLATILE && site->space == PTX_SHARED && site->size == 4)
-        return insn->op == OP_LOAD ? volatile_load : volatile_store;
-    if (site->semantics || site->seeds_cas) return NULL;
+    static const Handler generic[2][5] = {BY_SIZE(generic_load), BY_SIZE(generic_store)};
     static const Handler adjacent_loads[] = BY_SIZE(adjacent_load);
-    bool may_be_global = site->space != PTX_SHARED && site->space != PTX_LOCAL;
-    if (may_be_global && insn->op == OP_LOAD) return adjacent_loads[lowest_bit(site->size)];
-    if (may_be_global && site->size == 4) return adjacent_store_4;
-    return table[site->space == PTX_SHARED][insn->op == OP_STORE][lowest_bit(site->size)];
+    const Site *site = insn->detail;
+    if (insn->op < OP_LOAD || insn->op > OP_ATOMIC) return NULL;
+    if (site->space == PTX_SHARED) return SIMD_NAME(quick_shared)(insn);
+    if (insn->op == OP_ATOMIC || site->semantics || site->seeds_cas) return NULL;
+    if (site->space != PTX_LOCAL && insn->op == OP_LOAD)
+        return adjacent_loads[lowest_bit(site->size)];
+    if (site->space != PTX_LOCAL && site->size == 4) return adjacent_store_4;
+    return generic[insn->op == OP_STORE][lowest_bit(site->size)];
 }

@@ -9,7 +9,7 @@ static const Insn *run_move(Lanes *lanes, const Insn *insn) {
     const u32 *from = lanes_source(lanes, insn->arg[1]);
     u32 *to = lanes_result(lanes, insn->arg[0]), active = lanes->active;
     FOR_CHUNKS (c) chunk_put(to, c, active, chunk_get(from, c));
-    return insn + 1;
+    return lanes_go(lanes, insn + 1);
 }
 
 // Whether the running lanes are just those that each of their masks names.
@@ -27,14 +27,14 @@ ALWAYS_INLINE bool all_here(Warp *warp, const Insn *insn) {
 
 ALWAYS_INLINE const Insn *met(Warp *warp, const Insn *insn) {
     if (warp->run->races) actor_meet(warp->actor, warp->lanes.active);
-    return insn + 1;
+    return lanes_go(&warp->lanes, insn + 1);
 }
 
 static const Insn *run_warp_sync(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     if (!all_here(warp, insn)) return run_collective(lanes, insn);
     if (warp->run->races) actor_sync(warp->actor, lanes->active);
-    return insn + 1;
+    return lanes_go(&warp->lanes, insn + 1);
 }
 
 static const Insn *run_meet(Lanes *lanes, const Insn *insn) {

@@ -55,13 +55,42 @@ ALWAYS_INLINE u32 chunk_mask(Ints truth, u32 chunk) {
     return bits << (chunk * CHUNK_LANES);
 }
 
+// The same straight from two chunks, which spares AVX-512 a round trip through a vector.
+#if defined(__AVX512F__)
+#define CHUNK_TEST(name, native, plain)                                                            \
+    ALWAYS_INLINE u32 name(Words a, Words b, u32 chunk) {                                          \
+        return (u32)_mm512_##native##_mask((__m512i)a, (__m512i)b) << chunk * CHUNK_LANES;         \
+    }
+#else
+#define CHUNK_TEST(name, native, plain)                                                            \
+    ALWAYS_INLINE u32 name(Words a, Words b, u32 chunk) { return chunk_mask(plain, chunk); }
+#endif
+CHUNK_TEST(chunk_equal, cmpeq_epi32, a == b)
+CHUNK_TEST(chunk_less, cmplt_epi32, (Ints)a < (Ints)b)
+CHUNK_TEST(chunk_below, cmplt_epu32, a < b)
+
+ALWAYS_INLINE Words splat(u32 value) { return (Words){0} + value; }
+
+ALWAYS_INLINE bool chunk_is_zero(Words a) {
+#if defined(__AVX512F__)
+    return !_mm512_test_epi32_mask((__m512i)a, (__m512i)a);
+#elif defined(__AVX2__)
+    return _mm256_testz_si256((__m256i)a, (__m256i)a);
+#else
+    return !(a[0] | a[1] | a[2] | a[3]);
+#endif
+}
+
 // `chosen` in the lanes of `mask`, `other` in the rest.
 ALWAYS_INLINE Words chunk_select(u32 mask, u32 chunk, Words chosen, Words other) {
 #if defined(__AVX512F__)
     return (Words)_mm512_mask_mov_epi32((__m512i)other, (__mmask16)(mask >> (chunk * 16)),
                                         (__m512i)chosen);
+#elif defined(__AVX2__)
+    Words signs = splat(mask) << (31 - chunk_lane_numbers(chunk));
+    return (Words)_mm256_blendv_ps((__m256)other, (__m256)chosen, (__m256)signs);
 #else
-    Words truth = (Words)((((Words){0} + 1) << chunk_lane_numbers(chunk) & mask) != 0);
+    Words truth = (Words)((splat(1) << chunk_lane_numbers(chunk) & mask) != 0);
     return (chosen & truth) | (other & ~truth);
 #endif
 }

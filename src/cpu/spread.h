@@ -15,36 +15,36 @@ typedef struct Spread {
 
 ALWAYS_INLINE u32 lanes_unlike(const u32 *slot, u32 value) {
     u32 lanes = 0;
-    FOR_CHUNKS (c) lanes |= chunk_mask(chunk_get(slot, c) != value, c);
-    return lanes;
+    FOR_CHUNKS (c) lanes |= chunk_equal(chunk_get(slot, c), splat(value), c);
+    return ~lanes;
 }
 
 ALWAYS_INLINE u32 lanes_from(const u32 *slot, u32 least) {
     u32 lanes = 0;
-    FOR_CHUNKS (c) lanes |= chunk_mask(chunk_get(slot, c) >= least, c);
-    return lanes;
+    FOR_CHUNKS (c) lanes |= chunk_below(chunk_get(slot, c), splat(least), c);
+    return ~lanes;
 }
 
 ALWAYS_INLINE bool is_one_run(u32 lanes) { return !((lanes + (lanes & -lanes)) & lanes); }
 
 // The offsets are the addresses less `low`. False if some differ by other than multiples of `size`.
 ALWAYS_INLINE bool spread_of(Spread *spread, const u32 *addresses, u32 low, u32 lanes, u32 size) {
-    u32 leader = lowest_bit(lanes), first = addresses[leader] - low, bent = 0, odd = 0;
+    u32 leader = lowest_bit(lanes), first = addresses[leader] - low, straight = 0, even = 0;
     spread->lanes = lanes;
     spread->first = first;
     FOR_CHUNKS (c) {
         Words offsets = chunk_get(addresses, c) - low;
         chunk_set(spread->offsets, c, offsets);
-        bent |= chunk_mask(offsets != chunk_lane_numbers(c) * size + (first - leader * size), c);
+        straight |= chunk_equal(offsets, chunk_lane_numbers(c) * size + (first - leader * size), c);
     }
     spread->shape = SHAPE_LINEAR;
-    if (LIKELY(!(bent & lanes))) return true;
+    if (LIKELY(!(lanes & ~straight))) return true;
     spread->shape = SHAPE_UNIFORM;
     if (!(lanes_unlike(spread->offsets, first) & lanes)) return true;
     spread->shape = SHAPE_ANY;
     FOR_CHUNKS (c)
-        odd |= chunk_mask(((chunk_get(spread->offsets, c) ^ first) & (size - 1)) != 0, c);
-    return !(odd & lanes);
+        even |= chunk_equal((chunk_get(spread->offsets, c) ^ first) & (size - 1), splat(0), c);
+    return !(lanes & ~even);
 }
 
 // Of a regular shape: the offset of the last active lane.
@@ -52,6 +52,9 @@ ALWAYS_INLINE u32 spread_last(const Spread *spread, u32 size) {
     u32 steps = highest_bit(spread->lanes) - lowest_bit(spread->lanes);
     return spread->first + (spread->shape == SHAPE_LINEAR ? steps * size : 0);
 }
+
+// The offsets at which `size` bytes fit into so many are below this.
+ALWAYS_INLINE u32 limit_for(u32 bytes, u32 size) { return bytes < size ? 0 : bytes - size + 1; }
 
 // Whether every offset is below `limit`, which is at most 2^31.
 ALWAYS_INLINE bool spread_below(const Spread *spread, u32 limit, u32 size) {
@@ -92,26 +95,58 @@ ALWAYS_INLINE Words chunk_adjacent(const u8 *from, u32 c, u32 i, u32 size) {
 #endif
 }
 
-// Whether the lanes lie within 128 bytes from the first, so that two loads and a permutation serve.
-ALWAYS_INLINE bool fetch_near(const u8 *data, const Spread *spread, u32 *out) {
+// Fetches words with loads and permutations, if the lanes lie close after the first. 128 bytes
+// from each lane's offset must exist.
+ALWAYS_INLINE bool fetch_near(const u8 *data, const Words *offsets, u32 first, u32 lanes,
+                              u32 *out) {
 #if defined(__AVX512F__)
-    Words steps[CHUNKS];
-    u32 far = 0;
-    FOR_CHUNKS (c) {
-        steps[c] = chunk_get(spread->offsets, c) - spread->first;
-        far |= chunk_mask(steps[c] >= SLOT_BYTES, c);
-    }
-    if (far & spread->lanes) return false;
-    __m512i low = (__m512i)chunk_get(data + spread->first, 0);
-    __m512i high = (__m512i)chunk_get(data + spread->first, 1);
+    u32 near = 0;
+    FOR_CHUNKS (c) near |= chunk_below(offsets[c] - first, splat(SLOT_BYTES), c);
+    if (lanes & ~near) return false;
+    __m512i low = (__m512i)chunk_get(data + first, 0), high = (__m512i)chunk_get(data + first, 1);
     FOR_CHUNKS (c)
-        chunk_put(out, c, spread->lanes,
-                  (Words)_mm512_permutex2var_epi32(low, (__m512i)(steps[c] >> 2), high));
+        chunk_put(
+            out, c, lanes,
+            (Words)_mm512_permutex2var_epi32(low, (__m512i)((offsets[c] - first) >> 2), high));
+    return true;
+#elif defined(__AVX2__)
+    Words steps[CHUNKS], any = {0};
+    (void)first; // each chunk has its own
+    FOR_CHUNKS (c) any |= steps[c] = (offsets[c] - offsets[c][0]) >> 2;
+    if (lanes != ALL_LANES || !chunk_is_zero(any >> 3)) return false;
+    FOR_CHUNKS (c)
+        chunk_set(out, c,
+                  (Words)_mm256_permutevar8x32_epi32((__m256i)chunk_get(data + offsets[c][0], 0),
+                                                     (__m256i)steps[c]));
     return true;
 #else
-    (void)data, (void)spread, (void)out;
+    (void)data, (void)offsets, (void)first, (void)lanes, (void)out;
     return false;
 #endif
+}
+
+// With many lanes it is quicker to let the idle ones repeat the first than to skip them.
+ALWAYS_INLINE void fetch_scattered(const u8 *data, const Spread *spread, u32 size,
+                                   u32 *const *out) {
+    enum { FEW_LANES = 8 };
+    u32 lanes = spread->lanes;
+    if (count_bits(lanes) <= FEW_LANES) {
+        FOR_EACH_LANE (lane, lanes)
+            FOR_WORDS (i, size) out[i][lane] = word_at(data + spread->offsets[lane] + i * 4, size);
+        return;
+    }
+    _Alignas(64) Slot offsets, words[MOST_ACCESS_WORDS];
+    FOR_CHUNKS (c)
+        chunk_set(offsets, c,
+                  chunk_select(lanes, c, chunk_get(spread->offsets, c), splat(spread->first)));
+    u32 *to[MOST_ACCESS_WORDS];
+    FOR_WORDS (i, size) to[i] = lanes == ALL_LANES ? out[i] : words[i];
+#pragma GCC unroll 8
+    FOR_ALL_LANES (lane)
+        FOR_WORDS (i, size) to[i][lane] = word_at(data + offsets[lane] + i * 4, size);
+    if (lanes != ALL_LANES)
+        FOR_WORDS (i, size)
+            FOR_CHUNKS (c) chunk_put(out[i], c, lanes, chunk_get(words[i], c));
 }
 
 // `readable` bytes from `data` exist.
@@ -128,18 +163,9 @@ ALWAYS_INLINE void spread_fetch(const u8 *data, u32 readable, const Spread *spre
                 (spread->first >= lead && start + WARP_SIZE * size <= readable))) {
         FOR_WORDS (i, size)
             FOR_CHUNKS (c) chunk_put(out[i], c, lanes, chunk_adjacent(data + start, c, i, size));
-    } else if (size != 4 || spread->first + SLOT_BYTES > readable ||
-               !fetch_near(data, spread, out[0])) {
-        if (lanes == ALL_LANES) {
-#pragma GCC unroll 8
-            FOR_ALL_LANES (lane)
-                FOR_WORDS (i, size)
-                    out[i][lane] = word_at(data + spread->offsets[lane] + i * 4, size);
-        } else {
-            FOR_EACH_LANE (lane, lanes)
-                FOR_WORDS (i, size)
-                    out[i][lane] = word_at(data + spread->offsets[lane] + i * 4, size);
-        }
+    } else if (size != 4 || !spread_below(spread, limit_for(readable, SLOT_BYTES), size) ||
+               !fetch_near(data, (const Words *)spread->offsets, spread->first, lanes, out[0])) {
+        fetch_scattered(data, spread, size, out);
     }
 }
 

@@ -48,7 +48,7 @@ typedef struct Warp {
     struct Block *block;
     Actor *actor;
     u32 index;
-    i32 fuel;        // backward branches until it yields
+
     u32 *undefined;  // the stack's, from the running frame on
     bool tainted;    // some register may be undefined
     bool polling;    // it has read the same values again, and yields at the next backward branch
@@ -71,7 +71,9 @@ static inline Warp *warp_of(Lanes *lanes) { return (Warp *)lanes; }
 typedef struct Barrier {
     u32 arrived, waiting; // a bit for each warp
     u32 threads;          // 0 for the whole block
-    u32 alike;            // warps known to wait, all lanes together, where the first such one does
+    u32 alike;            // warps known to wait, all lanes together, at the next two
+    const Insn *pc;
+    const Context *context;
     View gate;
 } Barrier;
 

@@ -218,6 +218,7 @@ static bool holds_undefined(const Warp *warp) {
 
 const Insn *taint_run(Warp *warp, const Insn *pc, u32 *budget) {
     u32 most = MIN(*budget, STEPS_BETWEEN_LOOKS + warp->stack_used), steps = 0;
+    warp->lanes.reach = 0;
     for (; steps < most && (uintptr_t)pc < warp->stop; steps++) pc = step(warp, pc);
     if (*budget != UINT32_MAX) *budget -= steps;
     if (steps == most && warp->tainted) warp->tainted = holds_undefined(warp);

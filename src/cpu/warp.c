@@ -12,6 +12,7 @@
 #include <string.h>
 
 enum { POLLING_DEBT = 1 << 24 };
+enum { LONGEST_CHAIN = 128 }; // of handlers, which nest in a build that is not optimised
 
 static void *regrown(void *old, size_t old_size, size_t size) {
     void *block = xalloc_aligned(size);
@@ -53,22 +54,46 @@ void warp_open_frame(Warp *warp, const Context *context, u32 lanes) {
     }
 }
 
-void warp_begin(Warp *warp) {
-    const Context *root = warp->run->prepared->root;
+// What a warp needs unless it has just run this launch's kernel, and left nothing behind.
+static void renew(Warp *warp, Block *block, Run *run, Worker *worker) {
+    const Context *root = run->prepared->root;
+    if (!warp->run) {
+        u32 index = (u32)(warp - block->warps);
+        *warp = (Warp){.run = run, .worker = worker, .block = block, .index = index};
+        warp->actor = &block->team.actors[index];
+        lanes_set_bank(&warp->lanes, BANK_LAUNCH, run->bank);
+        lanes_set_bank(&warp->lanes, BANK_BLOCK, block->bank);
+        lanes_set_bank(&warp->lanes, BANK_WARP, run->warp_banks[index]);
+    }
     if (warp->tainted) memset(warp->stack.undefined, 0, warp->stack_used * sizeof(u32));
     if (warp->batches) batches_clear(warp->batches);
-    warp->tainted = warp->polling = false;
-    warp->fuel = QUANTUM;
-    warp->poll_count = warp->clock_reads = 0;
-    warp->cluster_arrived = warp->cluster_due = warp->barrier_truth = 0;
-    if (warp->serial != warp->run->serial || warp->context != root || root->code->local_slots) {
-        warp->serial = warp->run->serial;
-        warp_open_frame(warp, root, ALL_LANES);
-        warp_enter(warp, root);
+    warp->tainted = false;
+    warp->serial = run->serial;
+    warp_open_frame(warp, root, ALL_LANES);
+    warp_enter(warp, root);
+}
+
+void warps_begin(Block *block, Run *run, Worker *worker) {
+    const Context *root = run->prepared->root;
+    const Code *code = root->code;
+    const Actor *actor = block->team.actors;
+    const Insn *start = code->insns + code->invariant_count;
+    u64 serial = run->serial;
+    u32 top = context_top(root);
+    bool has_locals = code->local_slots;
+    for (Warp *warp = block->warps, *end = warp + run->warps; warp < end; warp++, actor++) {
+        bool first = warp->serial != serial;
+        if (UNLIKELY(first || warp->tainted || warp->batches || warp->context != root ||
+                     has_locals))
+            renew(warp, block, run, worker);
+        warp->polling = false;
+        warp->lanes.fuel = QUANTUM;
+        warp->barrier_truth = warp->cluster_arrived = warp->cluster_due = 0;
+        warp->poll_count = warp->clock_reads = 0;
+        warp->stack_used = top;
+        warp->groups[0] = (Group){first ? code->insns : start, root, actor->members, GROUP_READY};
+        warp->group_count = 1;
     }
-    warp->stack_used = context_top(root);
-    warp->groups[0] = (Group){root->code->insns, root, warp->actor->members, GROUP_READY};
-    warp->group_count = 1;
 }
 
 static bool goes_before(const Group *a, const Group *b) {
@@ -126,7 +151,10 @@ static bool settle(Warp *warp) {
 }
 
 static inline const Insn *run_group(Warp *warp, const Insn *pc) {
-    while ((uintptr_t)pc < warp->stop) pc = pc->run(&warp->lanes, pc);
+    do {
+        warp->lanes.reach = MIN(warp->stop, (uintptr_t)pc + LONGEST_CHAIN * sizeof(Insn));
+        pc = pc->run(&warp->lanes, pc);
+    } while ((uintptr_t)pc < warp->stop);
     return pc;
 }
 
@@ -148,33 +176,47 @@ static __attribute__((noinline)) void run_groups(Warp *warp, const Insn *pc) {
     }
 }
 
-void warp_run(Warp *warp) {
-    const Group *only = warp->groups;
-    const Insn *pc = NULL;
+bool warp_step(Warp *warp) {
     warp->moved = true;
-    if (LIKELY(warp->group_count == 1 && only->state == GROUP_READY && !warp->tainted &&
-               !warp->run->preempts)) {
-        warp->group_count = 0;
-        warp->stop = UINTPTR_MAX;
-        warp->lanes.active = only->lanes;
-        if (UNLIKELY(only->context != warp->context)) warp_enter(warp, only->context);
-        if ((pc = run_group(warp, only->pc)) == WARP_SETTLED) return;
-    }
+    run_groups(warp, NULL);
+    return states_of(warp) & 1U << GROUP_YIELDED;
+}
+
+// The same, for a warp that has its full turn.
+ALWAYS_INLINE bool warp_run(Warp *warp) {
+    const Group *only = warp->groups;
+    if (UNLIKELY(warp->group_count != 1 || only->state != GROUP_READY || warp->tainted ||
+                 only->context != warp->context))
+        return warp_step(warp);
+    warp->moved = true;
+    warp->group_count = 0;
+    warp->stop = UINTPTR_MAX;
+    warp->lanes.active = only->lanes;
+    const Insn *pc = run_group(warp, only->pc);
+    if (LIKELY(pc == WARP_SETTLED)) return false;
     run_groups(warp, pc);
+    return states_of(warp) & 1U << GROUP_YIELDED;
+}
+
+void warps_run(Block *block) {
+    Warp *warps = block->warps;
+    for (u32 yielded = 0, pending; (pending = block->ready & ~yielded);)
+        FOR_EACH_BIT (i, pending)
+            if (warp_run(&warps[i])) yielded |= 1U << i;
 }
 
 const Insn *warp_yield(Warp *warp, const Insn *pc) {
-    if (warp->polling) warp->fuel += POLLING_DEBT;
+    if (warp->polling) warp->lanes.fuel += POLLING_DEBT;
     warp->polling = false;
-    if (warp->fuel <= 0) {
-        warp->fuel = QUANTUM;
+    if (warp->lanes.fuel <= 0) {
+        warp->lanes.fuel = QUANTUM;
         warp->block->cluster->tired = true;
     }
     return warp_suspend(warp, pc, GROUP_YIELDED);
 }
 
 static void start_polling(Warp *warp) {
-    if (!warp->polling) warp->fuel -= POLLING_DEBT;
+    if (!warp->polling) warp->lanes.fuel -= POLLING_DEBT;
     warp->polling = true;
 }
 

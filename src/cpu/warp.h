@@ -5,10 +5,13 @@
 
 enum { QUANTUM = 1 << 15 };
 
-void warp_begin(Warp *warp);
+void warps_begin(Block *block, Run *run, Worker *worker);
+// Until each warp has exited, waits or has yielded once.
+void warps_run(Block *block);
+// Until every lane has exited, waits or has yielded, or the warp is preempted. True if some
+// yielded.
+bool warp_step(Warp *warp);
 void warp_free(Warp *warp);
-// Until every lane has exited, waits or has yielded.
-void warp_run(Warp *warp);
 u64 warp_fingerprint(Warp *warp);
 
 void stack_grow(Stack *stack, u32 slots);

@@ -51,6 +51,7 @@ typedef struct Code {
     const PtxFunction *function;
     const Insn *insns;
     u32 insn_count;
+    u32 invariant_count; // leading ones, whose results a warp keeps from one block to the next
     const u32 *constants;
     u32 register_slots, local_slots;
     const LocalObject *objects;

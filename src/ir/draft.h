@@ -34,6 +34,7 @@ struct Lower {
     const u32 *depot_arrays; // if set, objects 2 and up are the pieces of the one local variable
     VEC(const Site *) sites;
     u32 block_slots;
+    u32 invariant_count;
 
     const PtxInstruction *instruction;
     u32 taken; // a bit for each qualifier
@@ -105,4 +106,5 @@ void flow_order(Lower *lower);
 void optimise(Lower *lower);
 void trace_cas_seeds(Lower *lower);
 Reach trace_reach(const Lower *lower);
+void hoist_invariants(Lower *lower);
 u32 slots_assign(Lower *lower); // returns how many

@@ -1,5 +1,7 @@
 #include "ir/graph.h"
 
+#include <string.h>
+
 static bool falls_through(u32 op) {
     return op != OP_BRANCH && op != OP_RETURN && op != OP_EXIT && op != OP_TRAP &&
            op != OP_UNSUPPORTED;
@@ -56,4 +58,13 @@ void draft_compact(Lower *lower, const bool *drop) {
     lower->insns.count = kept;
     VEC_EACH (insn, &lower->insns)
         if (op_is_branch(insn->op)) insn->mode = moved[insn->mode];
+}
+
+void draft_insert(Lower *lower, u32 at, const Insn *added, u32 count) {
+    size_t later = lower->insns.count - at;
+    VEC_EACH (insn, &lower->insns)
+        if (op_is_branch(insn->op)) insn->mode += count;
+    for (u32 i = 0; i < count; i++) VEC_PUSH(&lower->insns, added[i]);
+    memmove(lower->insns.items + at + count, lower->insns.items + at, later * sizeof(Insn));
+    memcpy(lower->insns.items + at, added, count * sizeof(Insn));
 }

@@ -24,9 +24,17 @@ Graph graph_of(Lower *lower);
 typedef struct Lifetime {
     u32 first, last;
     bool read_unassigned; // on some path from the function's entry
+    u32 assignments;
 } Lifetime;
 
 Lifetime *lifetimes_of(Lower *lower); // by virtual register
 
+// It has one assignment, which comes before every read.
+static inline bool lifetime_is_steady(const Lifetime *lifetime) {
+    return lifetime->assignments == 1 && !lifetime->read_unassigned;
+}
+
 // Drops the instructions whose `drop` is set; a branch to one goes to the next that stays.
 void draft_compact(Lower *lower, const bool *drop);
+// No branch may go to an instruction before `at`.
+void draft_insert(Lower *lower, u32 at, const Insn *added, u32 count);

@@ -27,6 +27,7 @@ static void mention(Lower *lower, Liveness *liveness, Operand operand, u32 posit
     u32 number = operand_slot(operand), block = liveness->graph.block_of[position];
     const Mention *last = liveness->mentions[number];
     extend(&liveness->lifetimes[number], position);
+    liveness->lifetimes[number].assignments += assigns;
     if (last && last->block == block && (last->assigns || !assigns)) return;
     Mention made = {block, assigns, last};
     liveness->mentions[number] = arena_copy(&lower->scratch, &made, sizeof made);

@@ -3,9 +3,8 @@
 #include "ir/graph.h"
 
 typedef struct Usage {
-    u32 assignments, reads, address_reads;
-    bool steady; // one assignment, which comes before every read
-    bool replaced;
+    u32 reads, address_reads;
+    bool steady, replaced;
     Operand replacement;
     Insn *definition;
 } Usage;
@@ -24,8 +23,7 @@ static Usage *survey(Lower *lower) {
     VEC_EACH (insn, &lower->insns) {
         for (u32 i = 0; i < insn->result_count; i++) {
             u32 number = operand_slot(insn->arg[i]);
-            usages[number].steady =
-                !usages[number].assignments++ && !lifetimes[number].read_unassigned;
+            usages[number].steady = lifetime_is_steady(&lifetimes[number]);
             usages[number].definition = insn;
         }
     }

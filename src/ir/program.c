@@ -1,4 +1,5 @@
 // Takes each function through lowering and the passes, and keeps the result.
+#include "base/settings.h"
 #include "ir/draft.h"
 
 #include <string.h>
@@ -75,6 +76,8 @@ static Code *compile(Program *program, const PtxFunction *function) {
     optimise(&lower);
     trace_cas_seeds(&lower);
     code->reach = trace_reach(&lower);
+    if (function->is_kernel && !settings()->plain_paths) hoist_invariants(&lower);
+    code->invariant_count = lower.invariant_count;
     code->register_slots = slots_assign(&lower);
 
     code->function = function;

@@ -1,8 +1,6 @@
 // Gives virtual registers slots, sharing one among registers whose lifetimes do not meet.
 #include "ir/graph.h"
 
-#include <string.h>
-
 typedef VEC(u32) Numbers;
 
 // Registers that may be read before they are assigned start out undefined.
@@ -27,13 +25,8 @@ static void mark_unassigned(Lower *lower, Lifetime *lifetimes) {
         .result_count = (u16)unassigned.count,
         .arg = arena_copy(&lower->scratch, unassigned.items, unassigned.count * sizeof(Operand)),
         .place = lower->insns.items[0].place};
-    u32 at = lower->insns.items[0].op == OP_ENTER;
-    VEC_PUSH(&lower->insns, marker);
-    Insn *insns = lower->insns.items;
-    memmove(insns + at + 1, insns + at, (lower->insns.count - at - 1) * sizeof(Insn));
-    insns[at] = marker;
-    VEC_EACH (insn, &lower->insns)
-        if (op_is_branch(insn->op)) insn->mode++;
+    u32 at = lower->insns.items[0].op == OP_ENTER ? 1 : lower->invariant_count;
+    draft_insert(lower, at, &marker, 1);
     VEC_FREE(&unassigned);
 }
 
@@ -49,9 +42,22 @@ static u32 *list_by_position(Lower *lower, const Lifetime *lifetimes, bool by_fi
     return heads;
 }
 
+// What the invariant instructions leave for the others must outlast the block.
+static void keep_invariants(const Lower *lower, Lifetime *lifetimes) {
+    for (const Insn *insn = lower->insns.items; insn < lower->insns.items + lower->invariant_count;
+         insn++) {
+        for (u32 i = 0; i < insn->result_count; i++) {
+            Lifetime *lifetime = &lifetimes[operand_slot(insn->arg[i])];
+            if (lifetime->last >= lower->invariant_count)
+                lifetime->last = (u32)lower->insns.count - 1;
+        }
+    }
+}
+
 u32 slots_assign(Lower *lower) {
     Arena *scratch = &lower->scratch;
     Lifetime *lifetimes = lifetimes_of(lower);
+    keep_invariants(lower, lifetimes);
     u32 *next_starting = ARENA_NEW(scratch, u32, lower->virtual_count);
     u32 *next_ending = ARENA_NEW(scratch, u32, lower->virtual_count);
     u32 *starting = list_by_position(lower, lifetimes, true, next_starting);

@@ -47,12 +47,24 @@ void shared_races_check(SharedRaces *races, u32 group, RaceAccess *access);
 // Empties a full log into the shadow.
 void shared_races_fold(SharedRaces *races);
 
-// For a plain read, or an atomic of block scope or more with `updates`: a place in the log that the
-// caller fills in, with races->offsets too if the shape is irregular. NULL if it must be checked.
-static inline Logged *shared_races_log(SharedRaces *races, u32 group, bool updates) {
-    u64 bit = UINT64_C(1) << group;
-    if ((races->exact | (updates ? races->read : races->updated)) & bit) return NULL;
-    if (UNLIKELY(races->logged == SHARED_LOG_ENTRIES)) shared_races_fold(races);
-    *(updates ? &races->updated : &races->read) |= bit;
+// These are for a plain read, or with `updates` an atomic of block scope or more.
+static inline bool shared_races_must_check(const SharedRaces *races, u32 group, bool updates) {
+    return (races->exact | (updates ? races->read : races->updated)) >> group & 1;
+}
+
+static inline bool shared_races_can_log(const SharedRaces *races, u32 group, bool updates) {
+    return !shared_races_must_check(races, group, updates) && races->logged < SHARED_LOG_ENTRIES;
+}
+
+// A place in the log that the caller fills in, with races->offsets too if the shape is irregular.
+static inline Logged *shared_races_append(SharedRaces *races, u32 group, bool updates) {
+    *(updates ? &races->updated : &races->read) |= UINT64_C(1) << group;
     return &races->log[races->logged++];
+}
+
+// The same, after making room. NULL if the access must be checked.
+static inline Logged *shared_races_log(SharedRaces *races, u32 group, bool updates) {
+    if (shared_races_must_check(races, group, updates)) return NULL;
+    if (UNLIKELY(races->logged == SHARED_LOG_ENTRIES)) shared_races_fold(races);
+    return shared_races_append(races, group, updates);
 }

@@ -160,7 +160,7 @@ OPERATIONS(DEFINE_HANDLER)
     static const Insn *run_##op(Lanes *lanes, const Insn *insn) {                                  \
         u32 a = lanes_predicate(lanes, insn->arg[1]), b = lanes_predicate(lanes, insn->arg[2]);    \
         lanes_set_predicate(lanes, insn->arg[0], expression);                                      \
-        return insn + 1;                                                                           \
+        return lanes_go(lanes, insn + 1);                                                          \
     }
 
 PREDICATE_OPERATIONS(DEFINE_PREDICATE_HANDLER)

@@ -127,10 +127,10 @@ ALWAYS_INLINE Words dot(Words a, Words b, Words sum, u32 mode) {
     X(MAX_S32, WORD, max_signed(WORD(0), WORD(1)))                                                 \
     X(ABS_32, WORD, max_signed(WORD(0), -WORD(0)))                                                 \
     X(DOT_4, WORD, dot(WORD(0), WORD(1), WORD(2), step->mode))                                     \
-    X(EQUAL_32, TRUTH, WORD(0) == WORD(1))                                                         \
+    X(EQUAL_32, MASK, chunk_equal(WORD(0), WORD(1), step->chunk))                                  \
     X(EQUAL_64, TRUTH, ((WORD(0) ^ WORD(2)) | (WORD(1) ^ WORD(3))) == 0)                           \
-    X(LESS_U32, TRUTH, WORD(0) < WORD(1))                                                          \
-    X(LESS_S32, TRUTH, INT(0) < INT(1))                                                            \
+    X(LESS_U32, MASK, chunk_below(WORD(0), WORD(1), step->chunk))                                  \
+    X(LESS_S32, MASK, chunk_less(WORD(0), WORD(1), step->chunk))                                   \
     X(LESS_U64, TRUTH, less_wide(WIDE(0), WIDE(2), WORD(1) < WORD(3)))                             \
     X(LESS_S64, TRUTH, less_wide(WIDE(0), WIDE(2), INT(1) < INT(3)))
 

@@ -1,8 +1,9 @@
 // How the *.simd.c files write a handler: as one expression over a chunk of lanes.
 //
-// A file lists its operations as X(operation, result, expression), where the result is WORD, WIDE
-// or TRUTH. The expression reads its sources through `step`, and may mark lanes as hard, which
-// sends the whole instruction to the scalar code. Nothing is stored until every chunk is computed.
+// A file lists its operations as X(operation, result, expression), where the result is WORD, WIDE,
+// TRUTH (a vector) or MASK (the chunk's bits). The expression reads its sources through `step`, and
+// may mark lanes as hard, which sends the whole instruction to the scalar code. Nothing is stored
+// until every chunk is computed.
 #pragma once
 #include "cpu/arith/rounding.h"
 #include "cpu/arith/scalar.h"
@@ -35,7 +36,6 @@ typedef __m256d NativeDoubles;
 
 #define FOR_ELEMENTS(i, vector) for (u32 i = 0; (i) < sizeof(vector) / sizeof((vector)[0]); (i)++)
 
-ALWAYS_INLINE Words splat(u32 value) { return (Words){0} + value; }
 ALWAYS_INLINE Words pick(Ints truth, Words yes, Words no) {
     return (yes & (Words)truth) | (no & ~(Words)truth);
 }
@@ -149,34 +149,51 @@ ALWAYS_INLINE void keep_WIDE(Results *results, u32 chunk, Wide a) {
     results->lo[chunk] = a.lo;
     results->hi[chunk] = a.hi;
 }
+ALWAYS_INLINE void keep_MASK(Results *results, u32 chunk, u32 bits) {
+    results->truth = (chunk ? results->truth : 0) | bits;
+}
 ALWAYS_INLINE void keep_TRUTH(Results *results, u32 chunk, Ints a) {
-    results->truth = (chunk ? results->truth : 0) | chunk_mask(a, chunk);
+    keep_MASK(results, chunk, chunk_mask(a, chunk));
 }
 
-ALWAYS_INLINE const Insn *store_WORD(Lanes *lanes, const Insn *insn, const Results *results) {
-    store_words(lanes, insn->arg[0], results->lo);
-    return insn + 1;
+ALWAYS_INLINE const Insn *after(Lanes *lanes, const Insn *next, bool goes_on) {
+    return goes_on ? lanes_go(lanes, next) : next;
 }
-ALWAYS_INLINE const Insn *store_WIDE(Lanes *lanes, const Insn *insn, const Results *results) {
-    Operand high = insn->arg[1];
+
+ALWAYS_INLINE const Insn *store_WORD(Lanes *lanes, const Insn *insn, const Results *results,
+                                     bool goes_on) {
     store_words(lanes, insn->arg[0], results->lo);
-    store_words(lanes, high, results->hi);
-    return insn + 1;
+    return after(lanes, insn + 1, goes_on);
 }
-// A branch that splits the lanes or goes back is left to its own handler.
-ALWAYS_INLINE const Insn *store_TRUTH(Lanes *lanes, const Insn *insn, const Results *results) {
-    u32 flip = insn->mode & MODE_INVERT ? ALL_LANES : 0;
-    lanes_set_predicate(lanes, insn->arg[0], results->truth ^ flip);
-    if (!insn->decides) return insn + 1;
-    u32 taken =
-        (results->truth ^ flip ^ (insn[1].op == OP_BRANCH_IF ? 0 : ALL_LANES)) & lanes->active;
+ALWAYS_INLINE const Insn *store_WIDE(Lanes *lanes, const Insn *insn, const Results *results,
+                                     bool goes_on) {
+    u32 *low = lanes_result(lanes, insn->arg[0]), *high = lanes_result(lanes, insn->arg[1]);
+    u32 active = lanes->active;
+    if (LIKELY(active == ALL_LANES)) {
+        FOR_CHUNKS (c) chunk_set(low, c, results->lo[c]), chunk_set(high, c, results->hi[c]);
+    } else {
+        FOR_CHUNKS (c)
+            chunk_put(low, c, active, results->lo[c]), chunk_put(high, c, active, results->hi[c]);
+    }
+    return after(lanes, insn + 1, goes_on);
+}
+// A branch that splits the lanes, or must yield, is left to its own handler.
+ALWAYS_INLINE const Insn *store_TRUTH(Lanes *lanes, const Insn *insn, const Results *results,
+                                      bool goes_on) {
+    u32 truth = results->truth ^ (insn->mode & MODE_INVERT ? ALL_LANES : 0), active = lanes->active;
+    lanes_set_predicate(lanes, insn->arg[0], truth);
+    if (!insn->decides) return after(lanes, insn + 1, goes_on);
+    u32 taken = (insn[1].op == OP_BRANCH_IF ? truth : ~truth) & active;
     const Insn *target = insn[1].detail;
-    if (!taken) return insn + 2;
-    if (LIKELY(taken == lanes->active && target > insn + 1)) return target;
-    return insn + 1;
+    if (!taken) return after(lanes, insn + 2, goes_on);
+    if (taken == active && target > insn + 1) return after(lanes, target, goes_on);
+    if (taken != active || lanes->fuel <= 1) return after(lanes, insn + 1, goes_on);
+    lanes->fuel--;
+    return target;
 }
+#define store_MASK store_TRUTH
 
-enum { WORD_RESULTS = 1, WIDE_RESULTS = 2, TRUTH_RESULTS = 1 };
+enum { WORD_RESULTS = 1, WIDE_RESULTS = 2, TRUTH_RESULTS = 1, MASK_RESULTS = 1 };
 
 // Unrolling eight narrow chunks would cost more to compile than it saves.
 #ifdef NATIVE
@@ -186,7 +203,7 @@ enum { WORD_RESULTS = 1, WIDE_RESULTS = 2, TRUTH_RESULTS = 1 };
 #endif
 
 #define DEFINE_BODY(op, result, expression)                                                        \
-    ALWAYS_INLINE const Insn *body_##op(Lanes *lanes, const Insn *insn, u32 mode) {                \
+    ALWAYS_INLINE const Insn *body_##op(Lanes *lanes, const Insn *insn, u32 mode, bool goes_on) {  \
         Step state = {lanes, insn->arg + result##_RESULTS, mode, 0, 0}, *step = &state;            \
         Results results;                                                                           \
         EACH_CHUNK(c) {                                                                            \
@@ -194,13 +211,13 @@ enum { WORD_RESULTS = 1, WIDE_RESULTS = 2, TRUTH_RESULTS = 1 };
             keep_##result(&results, c, expression);                                                \
         }                                                                                          \
         if (UNLIKELY(step->hard & lanes->active)) return scalar_run(lanes, insn);                  \
-        return store_##result(lanes, insn, &results);                                              \
+        return store_##result(lanes, insn, &results, goes_on);                                     \
     }
 
 #define DEFINE_HANDLER(op, result, expression)                                                     \
     DEFINE_BODY(op, result, expression)                                                            \
     static const Insn *run_##op(Lanes *lanes, const Insn *insn) {                                  \
-        return body_##op(lanes, insn, insn->mode);                                                 \
+        return body_##op(lanes, insn, insn->mode, true);                                           \
     }
 
 // The same, compiled apart for the usual mode of 0. The rest run in their rounding direction.
@@ -209,12 +226,12 @@ enum { WORD_RESULTS = 1, WIDE_RESULTS = 2, TRUTH_RESULTS = 1 };
     static __attribute__((noinline)) const Insn *general_##op(Lanes *lanes, const Insn *insn) {    \
         Rounding rounding = mode_rounding(insn->mode);                                             \
         if (rounding) rounding_set(rounding);                                                      \
-        body_##op(lanes, insn, insn->mode);                                                        \
+        body_##op(lanes, insn, insn->mode, false);                                                 \
         if (rounding) rounding_set(ROUND_NEAREST);                                                 \
-        return insn + 1;                                                                           \
+        return lanes_go(lanes, insn + 1);                                                          \
     }                                                                                              \
     static const Insn *run_##op(Lanes *lanes, const Insn *insn) {                                  \
-        return UNLIKELY(insn->mode) ? general_##op(lanes, insn) : body_##op(lanes, insn, 0);       \
+        return UNLIKELY(insn->mode) ? general_##op(lanes, insn) : body_##op(lanes, insn, 0, true); \
     }
 
 #define ENTER_HANDLER(op, result, expression) table[OP_##op] = run_##op;
