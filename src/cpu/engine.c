@@ -203,6 +203,7 @@ static void begin(Run *run, const Launch *launch) {
     detector->warp_shift = run->warps > 1 ? highest_bit(run->warps - 1) + 1 : 0;
     detector->cluster_size = run->cluster_size;
     detector->parallel = false;
+    detector->plain = run->plain;
     detector->far_hand_offs = program->orders;
     detector->near_hand_offs = program->orders || program->gates;
     detector_begin(detector);

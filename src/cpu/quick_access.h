@@ -6,14 +6,16 @@
 #include "cpu/warp.h"
 #include "race/whole.h"
 
-typedef enum Action { ACTION_LOAD, ACTION_STORE, ACTION_ADD } Action;
+typedef enum Action { ACTION_LOAD, ACTION_STORE, ACTION_ADD, ACTION_FETCH_ADD } Action;
 
 // The slots that an access fills, or takes its words from.
 ALWAYS_INLINE void data_slots(const Warp *warp, const Insn *insn, Action action, u32 size,
                               u32 **slots) {
     FOR_WORDS (i, size)
-        slots[i] = action == ACTION_LOAD ? lanes_result(&warp->lanes, insn->arg[i])
-                                         : lanes_source(&warp->lanes, insn->arg[2 + i]);
+        slots[i] =
+            action == ACTION_LOAD
+                ? lanes_result(&warp->lanes, insn->arg[i])
+                : lanes_source(&warp->lanes, insn->arg[2 + (action == ACTION_FETCH_ADD) + i]);
 }
 
 #define DEFINE_PERFORM(size)                                                                       \
@@ -37,6 +39,7 @@ ALWAYS_INLINE RaceAccess race_access(const Warp *warp, const Site *site, const S
                          .size = size,
                          .element_size = site->element_size,
                          .shape = spread->shape,
+                         .exchanges = action == ACTION_FETCH_ADD,
                          .offsets = spread->offsets};
     if (action != ACTION_STORE) return access;
     access.flags |= ACCESS_WRITES;

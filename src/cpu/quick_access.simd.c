@@ -191,7 +191,7 @@ DEFINE_SIZE(4)
 DEFINE_SIZE(8)
 DEFINE_SIZE(16)
 
-enum { LINES_AHEAD = 6 };
+enum { LINES_AHEAD = 6, STRIDES_AHEAD = 3 };
 
 // Whether lane i has the address of lane 0 plus i * size, with that high word.
 ALWAYS_INLINE bool are_adjacent(const u32 *lows, const u32 *highs, u32 high, u32 size) {
@@ -209,6 +209,9 @@ ALWAYS_INLINE void move_adjacent(Warp *warp, const Insn *insn, SiteState *state,
     data_slots(warp, insn, action, size, slots);
     // A warp soon after this one is likely to want what lies a little further on.
     for (u32 i = 0; i < bytes; i += 64) __builtin_prefetch(data + LINES_AHEAD * LINE_BYTES + i);
+    // And this one, if it strides through a grid, what lies a few strides on.
+    __builtin_prefetch(data + (ptrdiff_t)(i32)(at - state->last) * STRIDES_AHEAD);
+    state->last = at;
     if (UNLIKELY(at < state->first)) state->first = at;
     state->end = MAX(state->end, at + bytes);
     if (action == ACTION_STORE)

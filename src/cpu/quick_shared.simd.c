@@ -54,11 +54,12 @@ ALWAYS_INLINE void fill_log(Logged *logged, Warp *warp, const Site *site, u32 ta
 
 ALWAYS_INLINE bool log_shared(Warp *warp, const Site *site, const Spread *spread, Action action,
                               u32 size, u32 flags, u32 tag) {
-    Logged *logged = shared_races_log(&warp->block->shared.races, tag, action == ACTION_ADD);
-    if (logged)
-        fill_log(logged, warp, site, tag, flags, size, spread->shape, spread->first,
-                 (const Words *)spread->offsets);
-    return logged;
+    Logged *logged = shared_races_log(&warp->block->shared.races, tag, action != ACTION_LOAD);
+    if (!logged) return false;
+    fill_log(logged, warp, site, tag, flags, size, spread->shape, spread->first,
+             (const Words *)spread->offsets);
+    logged->exchanges = action == ACTION_FETCH_ADD;
+    return true;
 }
 
 // False if it needs the whole check.
@@ -129,11 +130,19 @@ ALWAYS_INLINE const Insn *access_shared(Warp *warp, const Insn *insn, const u32 
         FOR_ALL_LANES (lane) *(u32 *)(data + spread.offsets[lane]) += slots[0][lane];
     } else if (action == ACTION_ADD) {
         FOR_EACH_LANE (lane, lanes) *(u32 *)(data + spread.offsets[lane]) += slots[0][lane];
+    } else if (action == ACTION_FETCH_ADD) {
+        u32 *old = lanes_result(&warp->lanes, insn->arg[0]);
+        FOR_EACH_LANE (lane, lanes) {
+            u32 *word = (u32 *)(data + spread.offsets[lane]), before = *word;
+            *word = before + slots[0][lane];
+            old[lane] = before;
+        }
+        warp_poll(warp, hash_read(site, &spread, old));
     }
     return lanes_go(&warp->lanes, insn + 1);
 }
 
-// The commonest case, in few enough registers to need no stack: words in the variable's leading
+// The commonest case, kept free of calls: words in the variable's leading
 // defined bytes, that are adjacent or, for a load, close together.
 ALWAYS_INLINE const Insn *access_words(Warp *warp, const Insn *insn, const u32 *addresses,
                                        Action action, SharedAccess *otherwise) {
@@ -205,21 +214,24 @@ DEFINE_SIZE(4)
 DEFINE_SIZE(8)
 DEFINE_SIZE(16)
 
-// A volatile word of shared memory, while no flag of the block carries anything.
-ALWAYS_INLINE const Insn *access_volatile(Lanes *lanes, const Insn *insn, Action action) {
+// A word that may be a flag, while no flag of the block carries anything.
+ALWAYS_INLINE const Insn *access_strong(Lanes *lanes, const Insn *insn, Action action, u32 flags) {
     Warp *warp = warp_of(lanes);
     if (warp->run->cluster_size > 1 || actor_has_released(warp->actor) ||
         warp->block->team.flags.count)
         return run_access(lanes, insn);
-    return access_shared(warp, insn, lanes_source(lanes, insn->arg[action == ACTION_LOAD]), 0,
-                         action, 4, VOLATILE_FLAGS);
+    return access_shared(warp, insn, lanes_source(lanes, insn->arg[action != ACTION_STORE]), 0,
+                         action, 4, flags);
 }
 
 static const Insn *volatile_load(Lanes *lanes, const Insn *insn) {
-    return access_volatile(lanes, insn, ACTION_LOAD);
+    return access_strong(lanes, insn, ACTION_LOAD, VOLATILE_FLAGS);
 }
 static const Insn *volatile_store(Lanes *lanes, const Insn *insn) {
-    return access_volatile(lanes, insn, ACTION_STORE);
+    return access_strong(lanes, insn, ACTION_STORE, VOLATILE_FLAGS);
+}
+static const Insn *shared_fetch_add(Lanes *lanes, const Insn *insn) {
+    return access_strong(lanes, insn, ACTION_FETCH_ADD, ATOMIC_FLAGS);
 }
 
 // After a fence, even this atomic publishes something.
@@ -240,8 +252,8 @@ Handler SIMD_NAME(quick_shared)(const Insn *insn) {
     if (insn->op == OP_ATOMIC) {
         bool adds =
             site->combine == COMBINE_ADD && (site->type == PTX_U32 || site->type == PTX_S32);
-        return adds && !insn->result_count && site->semantics == SEMANTICS_RELAXED ? shared_add
-                                                                                   : NULL;
+        if (!adds || site->semantics != SEMANTICS_RELAXED) return NULL;
+        return insn->result_count ? shared_fetch_add : shared_add;
     }
     if (site->semantics == SEMANTICS_VOLATILE && site->size == 4)
         return insn->op == OP_LOAD ? volatile_load : volatile_store;

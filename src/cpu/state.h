@@ -127,6 +127,7 @@ typedef struct SiteState {
     const Site *site;
     Touch touch;
     u32 first, end; // touched since it last told the footprint, from `start`
+    u32 last;       // likewise: where a whole warp last began
 } SiteState;
 
 typedef struct Worker {

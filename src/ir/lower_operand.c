@@ -193,10 +193,23 @@ PtxSpace lower_take_space(Lower *lower) {
     return PTX_GENERIC;
 }
 
+// The atomics of an unrolled loop share an index, so that their records can be merged.
+static u32 index_for(const Lower *lower, u32 size) {
+    enum { SEARCHED = 8 };
+    size_t count = lower->sites.count;
+    if (!lower_is(lower, "atom") && !lower_is(lower, "red")) return (u32)count;
+    for (size_t i = count; i-- > count - MIN(count, SEARCHED);) {
+        const Site *site = lower->sites.items[i];
+        if (site->combine && site->place == lower->instruction->place && site->size == size)
+            return site->index;
+    }
+    return (u32)count;
+}
+
 Site *lower_site(Lower *lower, PtxSpace space, u32 size) {
     Site *site = ARENA_NEW(lower_arena(lower), Site, 1);
     *site = (Site){.number = lower->program->site_count++,
-                   .index = (u32)lower->sites.count,
+                   .index = index_for(lower, size),
                    .size = (u8)size,
                    .element_size = (u8)size,
                    .space = space,

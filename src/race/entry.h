@@ -10,6 +10,7 @@ enum {
     ENTRY_SIZE = 7 << ENTRY_SIZE_SHIFT,
     ENTRY_PART_SHIFT = 13,
     PART_BYTES = 32,
+    NEAR_ENTRIES = 64,
 };
 
 // In part 0 the mask has a bit for each word of the line. Accesses smaller than a word are in parts
@@ -71,6 +72,18 @@ static inline bool entries_overlap(const Entry *a, const Entry *b) {
     return a->mask & entry_project(b, entry_part(a), false);
 }
 
+// A bit for each of at most NEAR_ENTRIES, `step` apart, that may overlap `now`. Which ones do is
+// hard to predict, so this takes no branch on it.
+static inline u64 entries_near(const Entry *entries, u32 count, i32 step, const Entry *now) {
+    u64 near = 0;
+    u32 words = entry_part(now) ? UINT32_MAX : now->mask;
+    for (u32 i = count; i-- > 0;) {
+        const Entry *entry = entries + (ptrdiff_t)i * step;
+        near = near * 2 + (((entry->mask & words) | entry_part(entry)) != 0);
+    }
+    return near;
+}
+
 // The part of an access that is being checked against one line.
 typedef struct Piece {
     RaceAccess *access;
@@ -78,6 +91,15 @@ typedef struct Piece {
     u64 line;  // its index in the shadow
     bool late; // from the log: the actor has moved on, so its present order says nothing
 } Piece;
+
+// Tells apart the words of every object. `at` is a byte of the shadow.
+static inline const void *word_name(const RaceAccess *access, u64 at) {
+    return memory_pointer((access->object.allocation ? access->object.allocation->base : 1) + at);
+}
+
+static inline const void **own_write(const RaceAccess *access, const void *word) {
+    return &access->actor->own_writes[(uintptr_t)word / 4 % OWN_WRITES];
+}
 
 // Calls `perform` for the lanes that have been checked and not yet performed.
 static inline void access_catch_up(RaceAccess *access) {

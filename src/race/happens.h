@@ -42,6 +42,7 @@ typedef struct Detector {
     u32 warp_shift; // a warp's number is its block's, shifted by this, plus its index
     u32 cluster_size;
     bool parallel;       // more than one host thread is at work
+    bool plain;          // take no short cuts
     bool near_hand_offs; // warps may be ordered by something other than whole-block barriers
     bool far_hand_offs;  // clusters may be ordered
     // For reports.

@@ -46,14 +46,8 @@ static bool changes_nothing(const Piece *piece, u32 lane, const Entry *past, u32
     return !memcmp(access->data + access->offsets[lane] + skip, (u8 *)words + skip, size);
 }
 
-static const void *word_name(const Piece *piece, u32 lane) {
-    const RaceObject *object = &piece->access->object;
-    return memory_pointer((object->allocation ? object->allocation->base : 1) +
-                          piece->line * LINE_BYTES + entry_offset(&piece->entry, lane));
-}
-
-static const void **own_write(const Piece *piece, const void *word) {
-    return &piece->access->actor->own_writes[(uintptr_t)word / 4 % OWN_WRITES];
+static const void *word_of_lane(const Piece *piece, u32 lane) {
+    return word_name(piece->access, piece->line * LINE_BYTES + entry_offset(&piece->entry, lane));
 }
 
 // Whether the lane follows a strong read of the bytes, which has seen the strong write.
@@ -101,10 +95,11 @@ static Verdict judge_lanes(Line *line, const Piece *piece, u32 lane, const Entry
         if (entry_class(now) == WEAK_WRITE && changes_nothing(piece, lane, past, past_lane))
             return VERDICT_SAME_VALUE;
         // A thread may read back a value that it and others all wrote.
-        const void *word = word_name(piece, lane);
-        bool wrote_too = (past->warp == now->warp && !past->stride && past->lanes >> lane & 1 &&
-                          !entry_agent(past)) ||
-                         (past->flags & ENTRY_SAME_VALUE && *own_write(piece, word) == word);
+        const void *word = word_of_lane(piece, lane);
+        bool wrote_too =
+            (past->warp == now->warp && !past->stride && past->lanes >> lane & 1 &&
+             !entry_agent(past)) ||
+            (past->flags & ENTRY_SAME_VALUE && *own_write(piece->access, word) == word);
         if (wrote_too && !(now->flags & ACCESS_WRITES)) return VERDICT_NONE;
     }
     if (bond == BOND_SEEN) return VERDICT_NO_ACQUIRE;
@@ -148,21 +143,28 @@ static inline bool may_race(const Piece *piece, const Entry *past) {
     return !actor_follows(piece->access->actor, entry_past(past), past->lanes);
 }
 
+static void judge_entries(Line *line, Piece *piece, const Entry *entries, u32 count) {
+    for (u32 at = 0; at < count; at += NEAR_ENTRIES) {
+        u64 near = entries_near(entries + at, MIN(count - at, NEAR_ENTRIES), 1, &piece->entry);
+        for (; near; near &= near - 1) {
+            const Entry *past = entries + at + __builtin_ctzll(near);
+            if (may_race(piece, past)) judge_entry(line, piece, past);
+        }
+    }
+}
+
 void line_judge(Line *line, Piece *piece, bool reads_too) {
-    const Entry *entries = line_entries(line);
-    for (const Entry *past = entries; past < entries + line->writes; past++)
-        if (may_race(piece, past)) judge_entry(line, piece, past);
+    judge_entries(line, piece, line_entries(line), line->writes);
     // Such readers are judged against the write that brought the value.
     if (!reads_too || piece->entry.flags & ENTRY_SAME_VALUE) return;
-    for (const Entry *past = line_reads(line); past < entries + line->capacity; past++)
-        if (may_race(piece, past)) judge_entry(line, piece, past);
+    judge_entries(line, piece, line_reads(line), line->reads);
 }
 
 void piece_judge_itself(Piece *piece) {
     const Entry *now = &piece->entry;
     u32 first = lowest_bit(now->lanes), others = now->lanes & (now->lanes - 1);
-    const void *word = word_name(piece, first);
-    *own_write(piece, word) = word;
+    const void *word = word_of_lane(piece, first);
+    *own_write(piece->access, word) = word;
     if (!others) return;
     Race race = {VERDICT_SAME_VALUE, piece, now, lowest_bit(others), first};
     FOR_EACH_BIT (lane, others) {

@@ -6,7 +6,7 @@
 #include <sched.h>
 
 // A longer list is searched only so far for entries to replace; thin_out finds the rest.
-enum { SEARCHED_ENTRIES = 96, WALKING_SITES = 8, SPINS_BEFORE_YIELD = 200 };
+enum { SEARCHED_ENTRIES = NEAR_ENTRIES, WALKING_SITES = 8, SPINS_BEFORE_YIELD = 200 };
 
 COLD u32 line_lock_contended(Line *line) {
     for (u32 spins = 0;; spins++) {
@@ -68,9 +68,11 @@ static bool absorb(Line *line, const Piece *piece) {
     bool writes = now->flags & ACCESS_WRITES;
     u32 count = MIN(writes ? line->writes : line->reads, SEARCHED_ENTRIES);
     u32 kind = piece->access->exchanges ? ENTRY_KIND & ~ACCESS_VOLATILE : ENTRY_KIND;
-    Entry *entry = writes ? line_entries(line) + line->writes - 1 : line_reads(line);
+    Entry *newest = writes ? line_entries(line) + line->writes - 1 : line_reads(line);
+    i32 step = writes ? -1 : 1;
     Pair clusters = {0}, warps = {0};
-    for (; count; count--, entry += writes ? -1 : 1) {
+    for (u64 near = entries_near(newest, count, step, now); near; near &= near - 1) {
+        Entry *entry = newest + (ptrdiff_t)__builtin_ctzll(near) * step;
         if ((entry->flags ^ now->flags) & kind || !entries_overlap(entry, now)) continue;
         if (replaces(piece, entry)) {
             if (!(entry->mask &= ~entry_project(now, entry_part(entry), true)))
@@ -224,12 +226,79 @@ ALWAYS_INLINE void cut_piece(Piece *piece, u32 rest, u32 flags) {
         (u16)(flags | (size < 4 ? start % LINE_BYTES / PART_BYTES + 1 : 0) << ENTRY_PART_SHIFT);
 }
 
+// An exchange takes the place of the atomic before it, and another joins its own warp's. False if
+// the word holds anything else, except plain writes that the whole warp follows.
+static inline bool add_atomic(Line *line, const RaceAccess *access, const Entry *now) {
+    Entry *earlier = NULL;
+    if (line->writes > NEAR_ENTRIES || line->delicate) return false;
+    for (u64 near = entries_near(line->many, line->writes, 1, now); near; near &= near - 1) {
+        Entry *past = &line->many[__builtin_ctzll(near)];
+        if (past->flags == now->flags && past->mask == now->mask && !earlier)
+            earlier = past;
+        else if (entry_class(past) != WEAK_WRITE ||
+                 !actor_follows(access->actor, entry_past(past), past->lanes))
+            return false;
+    }
+    if (earlier && !access->exchanges) {
+        if (earlier->warp != now->warp || earlier->time != now->time ||
+            earlier->site != now->site || earlier->stride)
+            return false;
+        earlier->lanes |= now->lanes;
+        return true;
+    }
+    *(earlier ? earlier : &line->many[line->writes++]) = *now;
+    line->touched[STRONG_WRITE] |= now->mask;
+    return true;
+}
+
+// The commonest pieces of a scatter: one lane's store to a fresh word of a crowded line, or its
+// atomic. False, with nothing changed, for any other.
+ALWAYS_INLINE bool visit_word(const Shadow *shadow, const RaceAccess *access, Entry *now,
+                              u32 rest) {
+    u32 lane = lowest_bit(rest);
+    u64 start = access->base + access->offsets[lane];
+    Line *line = (Line *)shadow->lines + start / LINE_BYTES;
+    if (line->stamp != shadow->stamp || !line_spilled(line) ||
+        line->writes + line->reads == line->capacity ||
+        (rest & 2U << lane &&
+         (access->base + access->offsets[lane + 1]) / LINE_BYTES == start / LINE_BYTES))
+        return false;
+    u32 word = 1U << start / 4 % 32;
+    if ((line->touched[WEAK_READ] | line->touched[STRONG_READ] | line->lost) & word) return false;
+    now->mask = word;
+    now->lanes = 1U << lane;
+    now->offset = start % LINE_BYTES;
+    if (now->flags & ACCESS_STRONG) return add_atomic(line, access, now);
+    if ((line->touched[WEAK_WRITE] | line->touched[STRONG_WRITE]) & word) return false;
+    const void *name = word_name(access, start);
+    *own_write(access, name) = name;
+    if (extend(line, now)) return true;
+    line->many[line->writes++] = *now;
+    line->touched[WEAK_WRITE] |= word;
+    return true;
+}
+
+static inline bool is_word_scatter(const Shadow *shadow, const RaceAccess *access) {
+    enum { ATOMIC = ACCESS_WRITES | ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT };
+    return access->shape == SHAPE_ANY && access->size == 4 && !shadow->locked && !access->issuer &&
+           (access->flags == ATOMIC || access->flags == ACCESS_WRITES) &&
+           !access->actor->team->detector->plain;
+}
+
 ALWAYS_INLINE void visit_all(const Shadow *shadow, RaceAccess *access, u32 time, bool late) {
     Piece piece = {.access = access,
                    .entry = {.warp = access->actor->number, .time = time, .site = access->site},
                    .late = late};
     u32 flags = access->flags | lowest_bit(access->size) << ENTRY_SIZE_SHIFT;
+    Entry word = piece.entry;
+    bool scatters = !late && is_word_scatter(shadow, access);
+    word.flags = (u16)flags;
     for (u32 rest = access->lanes; rest;) {
+        if (scatters && visit_word(shadow, access, &word, rest)) {
+            access->checked |= word.lanes;
+            rest &= rest - 1;
+            continue;
+        }
         cut_piece(&piece, rest, flags);
         rest &= ~piece.entry.lanes;
         visit(shadow, &piece);

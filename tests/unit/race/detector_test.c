@@ -46,13 +46,14 @@ static Step random_step(u32 first, Shape *shape) {
     Step step = {first, random_lanes(), sizes[below(COUNT_OF(sizes))], (Deed)(below(5) / 2), {0}};
     u32 elements = BYTES / step.size, stride = strides[below(COUNT_OF(strides))];
     u32 start = below(2) ? below(4) * 32 : below(8);
-    bool scattered = !below(5);
+    bool scattered = !below(4);
+    u32 reach = below(2) ? 16 : elements;
     *shape = stride > 1 || scattered || start + 32 > elements ? SHAPE_ANY
              : stride                                         ? SHAPE_LINEAR
                                                               : SHAPE_UNIFORM;
     for (u32 lane = 0; lane < 32; lane++)
         step.offsets[lane] =
-            (scattered ? below(16) : (start + lane * stride) % elements) * step.size;
+            (scattered ? below(reach) : (start + lane * stride) % elements) * step.size;
     return step;
 }
 
@@ -155,6 +156,7 @@ static void test_against_oracle(void **state) {
     u32 racy = 0;
     detector = (Detector){.warp_shift = 1,
                           .cluster_size = 1,
+                          .plain = !setting->short_cuts,
                           .near_hand_offs = setting->hand_offs,
                           .far_hand_offs = setting->hand_offs};
     shared_races_init(&memory, BYTES);
