@@ -63,7 +63,8 @@ def use_local(rng, slip, threads):
 
 def read_input(rng, slip, threads):
     index = rng.choice(["b + t", "t", "b + N - 1 - t"])
-    yield f"for (int i = 0; i < {rng.randint(1, 3)}; i++) v = v * 3 + input[{index} + {slip(0, 'i')}];"
+    loop = f"for (int i = 0; i < {rng.randint(1, 3)}; i++)"
+    yield f"{loop} v = v * 3 + input[{index} + {slip(0, 'i')}];"
 
 
 def branch_around_barrier(rng, slip, threads):
