@@ -8,6 +8,7 @@ struct Knowledge {
     u32 weight; // a leaf's time; a branch's count of leaves
     u64 prefix; // a leaf's key
     u64 bit;    // where the two sides differ; 0 in a leaf
+    u64 digest; // the sum of the leaves' hashes
     Knowledge *sides[2];
 };
 
@@ -41,7 +42,8 @@ static Knowledge *node_new(Knowledge value) {
 
 // Takes over both references.
 static Knowledge *branch(u64 prefix, u64 bit, Knowledge *low, Knowledge *high) {
-    return node_new((Knowledge){1, leaves(low) + leaves(high), prefix, bit, {low, high}});
+    return node_new((Knowledge){
+        1, leaves(low) + leaves(high), prefix, bit, low->digest + high->digest, {low, high}});
 }
 
 static Knowledge *side_by_side(Knowledge *a, Knowledge *b) {
@@ -78,9 +80,10 @@ static Knowledge *merge_remembered(Knowledge *a, Knowledge *b) {
     return result;
 }
 
-// Of equal parts it keeps those of `b`, so that maps come to share what they have in common.
+// Of equal parts it keeps those of `b`, so that maps come to share what they have in common. Parts
+// that were built apart are equal by their digests, which unequal ones share once in 2^64.
 static Knowledge *merge(Knowledge *a, Knowledge *b) {
-    if (a == b || !a) return hold(b);
+    if (!a || a->digest == b->digest) return hold(b);
     if (a->bit == b->bit) {
         if (a->prefix != b->prefix) return side_by_side(a, b);
         if (!a->bit) return hold(a->weight > b->weight ? a : b);
@@ -117,7 +120,10 @@ void knowledge_join(Knowledge **variable, Knowledge *other) {
 
 void knowledge_add(Knowledge **variable, u64 key, u32 time) {
     if (knowledge_time(*variable, key) >= time) return;
-    Knowledge *leaf = node_new((Knowledge){.references = 1, .weight = time, .prefix = key});
+    Knowledge *leaf = node_new((Knowledge){.references = 1,
+                                           .weight = time,
+                                           .prefix = key,
+                                           .digest = hash_mix(hash_mix(0, key), time)});
     knowledge_join(variable, leaf);
     drop(leaf);
 }
