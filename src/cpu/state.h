@@ -48,7 +48,6 @@ typedef struct Warp {
     struct Block *block;
     Actor *actor;
     u32 index;
-
     u32 *undefined;  // the stack's, from the running frame on
     bool tainted;    // some register may be undefined
     bool polling;    // it has read the same values again, and yields at the next backward branch
