@@ -21,44 +21,39 @@ include(cmake/layers.cmake)
 
 warpgrind_layer(base)
 warpgrind_layer(finding base)
-warpgrind_layer(ptx base)
-warpgrind_layer(image base)
-target_link_libraries(wg_image PUBLIC zstd lz4)
 warpgrind_layer(memory finding)
-warpgrind_layer(module ptx memory)
-warpgrind_layer(ir module)
+warpgrind_layer(code memory)
+target_link_libraries(wg_code PUBLIC zstd lz4)
 warpgrind_layer(check memory)
-warpgrind_layer(race check)
-warpgrind_layer(engine check module)
-warpgrind_layer(cpu ir engine race)
-warpgrind_layer(screen check module)
-set(screen ${PROJECT_SOURCE_DIR}/src/screen)
-set_source_files_properties(src/screen/twin.c PROPERTIES COMPILE_DEFINITIONS WARPGRIND_SCREEN="${screen}"
-                            OBJECT_DEPENDS "${screen}/routines.ptx;${screen}/maps.ptx")
-
-warpgrind_layer(api engine image)
-warpgrind_layer(runtime api)
-warpgrind_layer(driver runtime)
-warpgrind_layer(library driver)
-warpgrind_layer(script ptx finding)
+warpgrind_layer(device check code)
+warpgrind_layer(engine/cpu device)
+warpgrind_layer(engine/gpu/instrument check code)
+set(instrument ${PROJECT_SOURCE_DIR}/src/engine/gpu/instrument)
+set_source_files_properties(${instrument}/kernel.c PROPERTIES
+                            COMPILE_DEFINITIONS WARPGRIND_INSTRUMENT="${instrument}"
+                            OBJECT_DEPENDS "${instrument}/routines.ptx;${instrument}/maps.ptx")
+warpgrind_layer(cuda/runtime device)
+warpgrind_layer(cuda/driver runtime)
+warpgrind_layer(cuda/libraries driver)
 
 # The library that the launcher preloads. It also answers to the driver's name.
-file(GLOB preload_sources CONFIGURE_DEPENDS src/preload/*.c)
-add_library(preload SHARED ${preload_sources})
-target_link_libraries(preload PRIVATE -Wl,--whole-archive wg_library wg_driver wg_runtime
-                      -Wl,--no-whole-archive wg_api wg_cpu wg_script ${CMAKE_DL_LIBS})
+add_library(preload SHARED src/host/preload.c src/host/takeover.c src/host/patch.c src/host/wrap.c
+                           src/host/python.c src/host/faults.c)
+target_link_libraries(preload PRIVATE -Wl,--whole-archive wg_libraries wg_driver wg_runtime
+                      -Wl,--no-whole-archive wg_cpu ${CMAKE_DL_LIBS})
 target_link_options(preload PRIVATE -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic -Wl,--no-undefined)
 set_target_properties(preload PROPERTIES OUTPUT_NAME warpgrind NO_SONAME ON
                       LIBRARY_OUTPUT_DIRECTORY lib/warpgrind)
 
 # The GPU engine, and the library in front of it that stands in for the driver.
-file(GLOB gpu_sources CONFIGURE_DEPENDS src/gpu/*.c)
-add_library(gpu SHARED ${gpu_sources} src/preload/wrap.c src/library/nvtx.c)
+file(GLOB gpu_sources CONFIGURE_DEPENDS src/engine/gpu/batch/*.c src/cuda/intercept/*.c)
+add_library(gpu SHARED ${gpu_sources} src/host/wrap.c src/host/python.c src/host/faults.c
+                       src/cuda/libraries/nvtx.c)
 target_link_libraries(gpu PRIVATE -Wl,--whole-archive wg_driver wg_runtime -Wl,--no-whole-archive
-                      wg_library wg_api wg_cpu wg_screen wg_script ${CMAKE_DL_LIBS})
+                      wg_libraries wg_cpu wg_instrument ${CMAKE_DL_LIBS})
 target_link_options(gpu PRIVATE -Wl,--no-undefined
-                    -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/gpu/exports.map)
-add_library(forward SHARED src/forward/forward.c)
+                    -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/cuda/intercept/exports.map)
+add_library(forward SHARED src/host/forward.c)
 target_link_libraries(forward PRIVATE gpu)
 target_link_options(forward PRIVATE -Wl,-soname,libcuda.so.1)
 set_target_properties(gpu PROPERTIES OUTPUT_NAME warpgrind-gpu LIBRARY_OUTPUT_DIRECTORY lib/warpgrind)
@@ -66,15 +61,15 @@ set_target_properties(forward PROPERTIES OUTPUT_NAME warpgrind-forward NO_SONAME
                       LIBRARY_OUTPUT_DIRECTORY lib/warpgrind
                       BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 
-warpgrind_layer(report finding)
+warpgrind_layer(tool/report finding)
 target_link_libraries(wg_report PUBLIC dw elf jansson expat stdc++)
 target_compile_definitions(wg_report PUBLIC WARPGRIND_VERSION="${PROJECT_VERSION}")
-set(page_css ${PROJECT_SOURCE_DIR}/src/report/page.css)
-set_source_files_properties(src/report/html.c PROPERTIES OBJECT_DEPENDS ${page_css}
+set(page_css ${PROJECT_SOURCE_DIR}/src/tool/report/page.css)
+set_source_files_properties(src/tool/report/html.c PROPERTIES OBJECT_DEPENDS ${page_css}
                             COMPILE_DEFINITIONS WARPGRIND_PAGE_CSS="${page_css}")
 
-file(GLOB launcher_sources CONFIGURE_DEPENDS src/cli/*.c)
-add_executable(warpgrind ${launcher_sources} src/engine/profile.c)
+file(GLOB launcher_sources CONFIGURE_DEPENDS src/tool/cli/*.c)
+add_executable(warpgrind ${launcher_sources} src/device/profile.c)
 target_link_libraries(warpgrind PRIVATE wg_report)
 set_target_properties(warpgrind PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 

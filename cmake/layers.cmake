@@ -1,5 +1,6 @@
-# warpgrind_layer(NAME USES...) makes the static library wg_NAME from every C file under src/NAME.
-# A file named *.simd.c is compiled once for each instruction set; see src/cpu/simd.h.
+# warpgrind_layer(FOLDER USES...) makes a static library from every C file under src/FOLDER. It is
+# named after the last part of the path: wg_cpu for engine/cpu.
+# A file named *.simd.c is compiled once for each instruction set; see src/engine/cpu/simd.h.
 find_package(Threads REQUIRED)
 
 set(WARPGRIND_SIMD_SETS portable)
@@ -9,8 +10,9 @@ endif()
 set(WARPGRIND_FLAGS_avx2 -march=x86-64-v3)
 set(WARPGRIND_FLAGS_avx512 -march=x86-64-v4 -mprefer-vector-width=512)
 
-function(warpgrind_layer name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c src/${name}/*.h)
+function(warpgrind_layer folder)
+  cmake_path(GET folder FILENAME name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.c src/${folder}/*.h)
   set(vector_sources ${sources})
   list(FILTER sources EXCLUDE REGEX "\\.simd\\.c$")
   list(FILTER vector_sources INCLUDE REGEX "\\.simd\\.c$")

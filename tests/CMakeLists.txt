@@ -23,7 +23,7 @@ foreach(source IN LISTS unit_tests)
 endforeach()
 
 add_executable(rewrite gpu/rewrite.c)
-target_link_libraries(rewrite PRIVATE wg_screen)
+target_link_libraries(rewrite PRIVATE wg_instrument)
 
 # A .cu file under programs/ that has scenarios is a test, and so is each test_*.py.
 # The glob makes the next build notice a new environment.

@@ -23,7 +23,7 @@ def test_calls_are_those_that_the_library_serves():
 
 
 def test_opcodes_are_those_that_are_lowered():
-    source = "".join(path.read_text() for path in (ROOT / "src/ir").glob("lower_*.c"))
+    source = "".join(path.read_text() for path in (ROOT / "src/code/ir").glob("lower_*.c"))
     listed = set(support_table()["PTX"])
     assert {name for name in listed if f'"{name}"' not in source} == set()
     assert set(re.findall(r'\{"(\w+)", lower_\w+', source)) - listed == set()

@@ -1,7 +1,7 @@
 // Phrases and locations that the findings of this layer share.
 #pragma once
-#include "check/footprint.h"
-#include "check/origin.h"
+#include "check/init/origin.h"
+#include "check/streams/footprint.h"
 
 #include <inttypes.h>
 

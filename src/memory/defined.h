@@ -5,7 +5,8 @@
 #include "memory/bits.h"
 #include "memory/memory.h"
 
-// Where an undefined value came from; see check/origin.h. 0 means never written, and not yet read.
+// Where an undefined value came from; see check/init/origin.h. 0 means never written, and not yet
+// read.
 typedef u32 Origin;
 
 // Set in an Origin once the value has been through arithmetic, rather than only moved or masked.

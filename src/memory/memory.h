@@ -66,7 +66,7 @@ Allocation *memory_allocate(MemoryKind kind, int device, u64 size, const char *n
                             Occasion occasion);
 // MEMORY_REGISTERED. NULL if the range overlaps one that is registered.
 Allocation *memory_register(u64 address, u64 size, int device, Occasion occasion);
-// Unchecked; the program's own frees go through check/lifetime.h.
+// Unchecked; the program's own frees go through check/access/lifetime.h.
 void memory_free(Allocation *allocation, Occasion occasion);
 
 bool memory_revive(Allocation *allocation); // false if the host cannot provide it
@@ -75,7 +75,7 @@ bool memory_revive(Allocation *allocation); // false if the host cannot provide 
 u64 memory_in_use(MemoryKind kind, int device);
 
 // The allocation, live or freed, that an address belongs to or has strayed from; NULL if the
-// address is not near any. The caller checks `live` and the bounds. Quick and lock-free.
+// address is not near any. The caller checks `live` and the bounds. Fast and lock-free.
 Allocation *memory_near(u64 address);
 
 // Whether the address, or the whole range, is in memory of the process that is not ours. Slow.

@@ -1,5 +1,5 @@
 // Fuzz target: reads the input as a fatbin, a cubin or PTX text.
-#include "image/image.h"
+#include "code/image/image.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 // Fuzz target: parses the input as PTX, then walks every body as the lowering would. What the
 // parser accepts must refer only to registers and instructions that exist.
-#include "ptx/ptx.h"
+#include "code/ptx/ptx.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 // rewrite FILE.ptx CHECKS prints the twins of a module's kernels, for a number made of Checks.
 // Those that have none are named on standard error.
-#include "screen/screen.h"
+#include "engine/gpu/instrument/instrument.h"
 
 #include <stdlib.h>
 

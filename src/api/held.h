@@ -1,5 +1,0 @@
-// Work that a seeded run holds back, so that later work of other streams runs first.
-#pragma once
-#include "api/stream.h"
-
-bool held_take(Stream *stream, const Work *work); // false if it must run now

@@ -1,0 +1,220 @@
+// When the host waits for a copy follows "API synchronization behavior" in the CUDA Runtime API.
+#include "check/access/copy.h"
+
+#include "base/settings.h"
+#include "check/access/region.h"
+#include "check/init/history.h"
+#include "check/init/unwritten.h"
+#include "check/perf/traffic.h"
+#include "check/streams/operation.h"
+#include "check/words.h"
+#include "memory/remote.h"
+
+#include <string.h>
+
+static bool is_empty(const Transfer *transfer) {
+    return !transfer->width || !transfer->height || !transfer->depth;
+}
+
+static Region side_of(const Transfer *transfer, Touch touch, bool needs_device) {
+    return (Region){.name = touch == TOUCH_WRITE ? "the destination" : "the source",
+                    .touch = touch,
+                    .where = touch == TOUCH_WRITE ? transfer->to : transfer->from,
+                    .width = transfer->width,
+                    .height = transfer->height,
+                    .depth = transfer->depth,
+                    .needs_device = needs_device};
+}
+
+// What should have been written there will be missed, and that is no new fault.
+static void excuse(u64 address) {
+    Allocation *allocation = memory_near(address);
+    if (!allocation || !memory_holds(allocation, address, 0)) return;
+    defined_set(allocation, 0, allocation->size);
+    defined_refresh(allocation);
+}
+
+void copy_excuse_launch(const void *params, size_t size) {
+    for (size_t at = 0; at + sizeof(u64) <= size; at += sizeof(u64)) {
+        u64 address;
+        memcpy(&address, (const u8 *)params + at, sizeof address);
+        excuse(address);
+        const Allocation *allocation = memory_near(address);
+        if (!allocation || !allocation->live || !settings()->perf) continue;
+        Extents whole = {.limit = allocation->size};
+        extents_add(&whole, (Range){0, allocation->size});
+        traffic_read(allocation, &whole);
+        extents_free(&whole);
+    }
+}
+
+static void record(Footprint *footprint, const Region *region) {
+    for (u64 row = 0; footprint && region->allocation && row < region_rows(region); row++) {
+        u64 offset = region_offset(region, row);
+        footprint_add(footprint, 0, region->allocation, offset, offset + region->width,
+                      region->touch, NULL);
+    }
+}
+
+static void note_fill(const Region *to, Occasion occasion) {
+    u64 end = region_offset(to, region_rows(to) - 1) + to->width;
+    history_fill(to->allocation, occasion, (Range){region_offset(to, 0), end});
+    defined_refresh(to->allocation);
+}
+
+static void define(const Region *to, Occasion occasion) {
+    if (!region_on_device(to) || to->allocation->all_defined) return;
+    for (u64 row = 0; row < region_rows(to); row++)
+        defined_set(to->allocation, region_offset(to, row), to->width);
+    note_fill(to, occasion);
+}
+
+static bool rows_overlap(const Region *to, const Region *from) {
+    if (!to->allocation || to->allocation != from->allocation) return false;
+    Extents written = region_bytes(to), read = region_bytes(from);
+    bool overlap = !range_is_empty(extents_first_common(&written, &read));
+    extents_free(&written);
+    extents_free(&read);
+    return overlap;
+}
+
+static void report_overlap(const Region *to, Occasion occasion) {
+    u64 key = hash_occasion(FINDING_API_ERROR, occasion);
+    if (finding_repeat(key, 1)) return;
+    Finding *finding = finding_new(FINDING_API_ERROR, SEVERITY_ERROR,
+                                   "the source and destination of %s overlap", occasion.call);
+    finding_at_occasion(finding, "call", occasion, "the result is undefined");
+    finding_at_allocation(finding, to->allocation);
+    finding_help(finding, "copy through a second buffer");
+    finding_send(finding, key, 1);
+}
+
+static void carry_definedness(const Region *to, const Region *from, Occasion occasion) {
+    if (!region_on_device(from) || from->allocation->all_defined) {
+        define(to, occasion);
+    } else if (region_on_device(to)) {
+        for (u64 row = 0; row < region_rows(to); row++)
+            defined_copy(to->allocation, region_offset(to, row), from->allocation,
+                         region_offset(from, row), to->width);
+        note_fill(to, occasion);
+    } else {
+        Extents bytes = region_bytes(from);
+        unwritten_check_download(from->allocation, &bytes, occasion);
+        extents_free(&bytes);
+    }
+}
+
+static void note_traffic(const Region *to, const Region *from, Occasion occasion) {
+    const Region *device = region_on_device(to) ? to : from;
+    Extents bytes = region_bytes(device);
+    Crossing crossing = {.occasion = occasion,
+                         .upload = device == to,
+                         .pageable = !to->allocation || !from->allocation,
+                         .unchanged = !remote_in_use(),
+                         .allocation = device->allocation,
+                         .bytes = &bytes};
+    for (u64 row = 0; crossing.unchanged && row < region_rows(to); row++)
+        crossing.unchanged =
+            !memcmp(to->data + region_row(to, row), from->data + region_row(from, row), to->width);
+    traffic_copy(&crossing);
+    extents_free(&bytes);
+}
+
+static bool is_on_host(const Region *region) {
+    return !region_on_device(region) &&
+           (!region->allocation || region->allocation->kind != MEMORY_MANAGED);
+}
+
+static bool host_waits(const Transfer *transfer, const Region *to, const Region *from) {
+    if (!queue_is_stream(transfer->queue)) return false;
+    if (!to->allocation) return true;
+    if (transfer->asynchronous) return !from->allocation && is_on_host(to);
+    return !region_on_device(to) || (from->allocation && !region_on_device(from));
+}
+
+// A real GPU moves the bytes itself.
+static u64 rows_to_move(const Region *to) { return remote_in_use() ? 0 : region_rows(to); }
+
+bool copy_run(const Transfer *transfer) {
+    if (is_empty(transfer)) return true;
+    CopyDirection direction = transfer->direction;
+    Occasion occasion = transfer->occasion;
+    bool within = direction == COPY_DEVICE_TO_DEVICE;
+    Region to = side_of(transfer, TOUCH_WRITE, within || direction == COPY_HOST_TO_DEVICE);
+    Region from = side_of(transfer, TOUCH_READ, within || direction == COPY_DEVICE_TO_HOST);
+    if (!region_resolve(&to, occasion) || !region_resolve(&from, occasion)) {
+        // With its arguments swapped, the source is what was to be filled.
+        excuse(memory_near(to.where.address) ? to.where.address : from.where.address);
+        return false;
+    }
+
+    // The host waits for earlier work before it stages pageable data, but not for the copy itself.
+    bool staged = !transfer->asynchronous && !from.allocation && region_on_device(&to);
+    if (staged) order_host_waits_for_queue(transfer->queue);
+    Footprint *footprint =
+        order_begin(transfer->queue, staged ? OPERATION_STAGED_UPLOAD : OPERATION_CALL, occasion);
+    record(footprint, &from);
+    record(footprint, &to);
+    if (settings()->perf && region_on_device(&to) != region_on_device(&from))
+        note_traffic(&to, &from, occasion);
+    if (!rows_overlap(&to, &from)) {
+        carry_definedness(&to, &from, occasion);
+    } else if (to.where.address != from.where.address) {
+        report_overlap(&to, occasion);
+        define(&to, occasion);
+    }
+    for (u64 row = 0; row < rows_to_move(&to); row++)
+        memmove(to.data + region_row(&to, row), from.data + region_row(&from, row), to.width);
+    if (footprint) footprint->host_waits = host_waits(transfer, &to, &from);
+    order_end(footprint);
+    return true;
+}
+
+static void fill_row(u8 *row, u64 size, u32 pattern, u32 pattern_bytes) {
+    if (pattern_bytes == 1) {
+        memset(row, (u8)pattern, size);
+        return;
+    }
+    u64 done = MIN(size, pattern_bytes);
+    memcpy(row, &pattern, done);
+    for (; done < size; done *= 2) memcpy(row + done, row, MIN(done, size - done));
+}
+
+bool copy_fill(const Transfer *transfer, u32 pattern, u32 pattern_bytes) {
+    if (is_empty(transfer)) return true;
+    Region to = side_of(transfer, TOUCH_WRITE, true);
+    if (!region_resolve(&to, transfer->occasion)) {
+        excuse(to.where.address);
+        return false;
+    }
+    Footprint *footprint = order_begin_call(transfer->queue, transfer->occasion);
+    record(footprint, &to);
+    for (u64 row = 0; row < rows_to_move(&to); row++)
+        fill_row(to.data + region_row(&to, row), to.width, pattern, pattern_bytes);
+    define(&to, transfer->occasion);
+    if (footprint) footprint->host_waits = !transfer->asynchronous && !region_on_device(&to);
+    order_end(footprint);
+    return true;
+}
+
+u8 *copy_operand(Footprint *footprint, Occasion occasion, const char *operand, Pitched where,
+                 u64 width, u64 height, Touch touch) {
+    static u8 nothing[1];
+    if (!width || !height) return nothing;
+    Region region = {.name = operand,
+                     .touch = touch,
+                     .where = where,
+                     .width = width,
+                     .height = height,
+                     .depth = 1,
+                     .needs_device = true};
+    if (!region_resolve(&region, occasion)) return NULL;
+    record(footprint, &region);
+    if (touch != TOUCH_WRITE && !region.allocation->all_defined) {
+        Extents bytes = region_bytes(&region);
+        unwritten_check_operand(region.allocation, &bytes, occasion, operand);
+        extents_free(&bytes);
+    }
+    if (touch_stores(touch)) define(&region, occasion);
+    return region.data;
+}

@@ -1,0 +1,46 @@
+// Copies and memsets, checked: bounds, lifetime, direction, definedness and races. Addresses are
+// the program's; whatever is not an allocation is taken for pageable host memory. Thread-safe.
+#pragma once
+#include "check/streams/order.h"
+
+// In the order of cudaMemcpyKind.
+typedef enum CopyDirection {
+    COPY_HOST_TO_HOST,
+    COPY_HOST_TO_DEVICE,
+    COPY_DEVICE_TO_HOST,
+    COPY_DEVICE_TO_DEVICE,
+    COPY_INFERRED,
+} CopyDirection;
+
+typedef struct Pitched {
+    u64 address;
+    u64 row_pitch, slice_pitch; // in bytes; unused with one row or one slice
+} Pitched;
+
+typedef struct Transfer {
+    Occasion occasion;
+    Queue *queue;
+    bool asynchronous; // an ...Async call or a graph node; else the host waits as CUDA makes it
+    Pitched to, from;  // a memset has no `from`
+    u64 width;         // in bytes
+    u64 height, depth; // 1 and 1 for a plain range
+    CopyDirection direction;
+} Transfer;
+
+// These return false after reporting misuse, and then change no byte: cudaErrorInvalidValue. The
+// caller has checked that the pitches are no less than the width.
+bool copy_run(const Transfer *transfer);
+bool copy_fill(const Transfer *transfer, u32 pattern, u32 pattern_bytes); // 1, 2 or 4 bytes
+
+// For library calls that are computed on the host: the bytes behind a device operand, which is
+// recorded in the footprint (may be NULL). A read of unwritten bytes is reported and a write
+// defines them. Returns NULL after reporting a bad range. `operand` is its name, such as "A".
+u8 *copy_operand(Footprint *footprint, Occasion occasion, const char *operand, Pitched where,
+                 u64 width, u64 height, Touch touch);
+
+// A launch was refused or abandoned, and reported. Whatever its arguments point to counts as
+// written from now on, so that the missing results are not reported as well.
+void copy_excuse_launch(const void *params, size_t size);
+
+// With --perf, sends the notes on copies; call it once, at exit. Rates are the device profile's.
+void copy_send_notes(double link_bytes_per_second, double seconds_per_copy);

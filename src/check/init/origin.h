@@ -1,0 +1,59 @@
+// The history of an undefined value, and the report of its use. Thread-safe.
+#pragma once
+#include "memory/defined.h"
+
+typedef enum Storage {
+    STORAGE_GLOBAL,
+    STORAGE_SHARED,
+    STORAGE_LOCAL,
+    STORAGE_REGISTER, // a scalar variable that was never assigned
+    STORAGE_PARAM,
+    STORAGE_LANE, // a shuffle from an inactive lane: `offset` is that lane, `object_size` the mask
+} Storage;
+
+// The launch that a device-side finding belongs to.
+typedef struct LaunchInfo {
+    const char *kernel; // mangled; never freed
+    StackId stack;
+    u32 grid[3], block[3];
+    u32 dynamic_shared;
+    const Place *place; // of a launch in a kernel, else NULL
+} LaunchInfo;
+
+// The first read of memory that was never written.
+typedef struct FirstRead {
+    const Place *place; // with its callers; never freed
+    Storage storage;
+    const Allocation *allocation; // STORAGE_GLOBAL
+    const char *variable;         // mangled name of a shared variable, else NULL
+    u64 offset, object_size;      // in the allocation or variable
+    u32 element_size;
+    u64 block; // linear indices of the reader
+    u32 thread;
+    const LaunchInfo *launch; // copied
+} FirstRead;
+
+// One Origin for each place and object; the first example is kept. Fast when repeated.
+Origin origin_of_read(const FirstRead *read);
+
+typedef enum UndefinedUse {
+    USE_BRANCH,
+    USE_ADDRESS,
+    USE_PRINT,
+    USE_SYNC,        // a barrier's number or count, or a lane mask
+    USE_HOST_RESULT, // a computed value was stored where the host reads it directly
+} UndefinedUse;
+
+// Reports that `count` threads used an undefined value at `place`.
+void origin_report_use(Origin origin, UndefinedUse use, const Place *place,
+                       const LaunchInfo *launch, u64 count);
+
+// Reports that a copy or a library call on the host consumed `count` bytes with this origin.
+void origin_report_host_use(Origin origin, Occasion occasion, const char *what, u64 count);
+// Reports a computed value that was stored and never used, unless its origin has a finding.
+void origin_report_unused(Origin origin);
+// Adds the first read behind an origin as a further location, with its cause. False if it has none.
+bool origin_add_first_read(Finding *finding, Origin origin);
+
+// Adds the "launched here as <<<...>>>" location.
+void finding_at_launch(Finding *finding, const LaunchInfo *launch);

@@ -1,0 +1,108 @@
+// One recorded access by some lanes of a warp to one 128-byte line. Private to this layer.
+#pragma once
+#include "check/race/race.h"
+
+enum {
+    ENTRY_KIND = ACCESS_WRITES | ACCESS_STRONG | ACCESS_VOLATILE | 3 << ACCESS_LEVEL_SHIFT |
+                 (AGENT_COUNT - 1) << ACCESS_AGENT_SHIFT,
+    ENTRY_SAME_VALUE = 1 << 9, // an unordered write of the value that was there
+    ENTRY_SIZE_SHIFT = 10,     // its logarithm
+    ENTRY_SIZE = 7 << ENTRY_SIZE_SHIFT,
+    ENTRY_PART_SHIFT = 13,
+    PART_BYTES = 32,
+    NEAR_ENTRIES = 64,
+};
+
+// In part 0 the mask has a bit for each word of the line. Accesses smaller than a word are in parts
+// 1 to 4, where it has a bit for each byte of that quarter. Lane i starts at offset + i * stride,
+// modulo the line. Later writes may clear bits of the mask. An entry of one lane may gather several
+// accesses; its size is then that of the whole line or part, and only the mask tells its bytes.
+typedef struct Entry {
+    u32 mask, lanes;
+    u32 warp, time, site;
+    u16 flags;
+    u8 offset, stride;
+} Entry;
+
+static inline u32 entry_part(const Entry *entry) { return entry->flags >> ENTRY_PART_SHIFT; }
+static inline u32 entry_size(const Entry *entry) {
+    return 1U << (entry->flags >> ENTRY_SIZE_SHIFT & 7);
+}
+static inline Level entry_level(const Entry *entry) {
+    return (Level)(entry->flags >> ACCESS_LEVEL_SHIFT & 3);
+}
+static inline u32 entry_agent(const Entry *entry) {
+    return entry->flags >> ACCESS_AGENT_SHIFT & (AGENT_COUNT - 1);
+}
+static inline Past entry_past(const Entry *entry) {
+    return (Past){entry->warp, entry->time, entry_agent(entry)};
+}
+static inline u32 entry_offset(const Entry *entry, u32 lane) {
+    return (entry->offset + lane * entry->stride) % LINE_BYTES;
+}
+
+// Whether each lane that is in both touches the same bytes in both.
+static inline bool entry_same_shape(const Entry *a, const Entry *b) {
+    return a->warp == b->warp && a->offset == b->offset && a->stride == b->stride &&
+           !((a->flags ^ b->flags) >> ENTRY_SIZE_SHIFT);
+}
+
+static inline bool entry_same_thread(const Entry *a, const Entry *b) {
+    return a->warp == b->warp && a->lanes == b->lanes && !(a->lanes & (a->lanes - 1));
+}
+
+// The entry's mask in the units of another part: those it touches, or with `whole` those it fills.
+static inline u32 entry_project(const Entry *entry, u32 part, bool whole) {
+    u32 own = entry_part(entry), mask = entry->mask;
+    if (LIKELY(!own == !part)) return mask & -(u32)(own == part);
+    if (part) {
+        mask = mask >> (part - 1) * 8 & 0xff;
+        mask = (mask | mask << 12) & 0x000f000f;
+        mask = (mask | mask << 6) & 0x03030303;
+        return ((mask | mask << 3) & 0x11111111) * 15;
+    }
+    mask = whole ? mask & mask >> 1 : mask | mask >> 1;
+    mask = (whole ? mask & mask >> 2 : mask | mask >> 2) & 0x11111111;
+    mask = (mask | mask >> 3) & 0x03030303;
+    mask = (mask | mask >> 6) & 0x000f000f;
+    return ((mask | mask >> 12) & 0xff) << (own - 1) * 8;
+}
+
+static inline bool entries_overlap(const Entry *a, const Entry *b) {
+    return a->mask & entry_project(b, entry_part(a), false);
+}
+
+// A bit for each of at most NEAR_ENTRIES, `step` apart, that may overlap `now`. Which ones do is
+// hard to predict, so this takes no branch on it.
+static inline u64 entries_near(const Entry *entries, u32 count, i32 step, const Entry *now) {
+    u64 near = 0;
+    u32 words = entry_part(now) ? UINT32_MAX : now->mask;
+    for (u32 i = count; i-- > 0;) {
+        const Entry *entry = entries + (ptrdiff_t)i * step;
+        near = near * 2 + (((entry->mask & words) | entry_part(entry)) != 0);
+    }
+    return near;
+}
+
+// The part of an access that is being checked against one line.
+typedef struct Piece {
+    RaceAccess *access;
+    Entry entry;
+    u64 line;  // its index in the shadow
+    bool late; // from the log: the actor has moved on, so its present order says nothing
+} Piece;
+
+// Tells apart the words of every object. `at` is a byte of the shadow.
+static inline const void *word_name(const RaceAccess *access, u64 at) {
+    return memory_pointer((access->object.allocation ? access->object.allocation->base : 1) + at);
+}
+
+static inline const void **own_write(const RaceAccess *access, const void *word) {
+    return &access->actor->own_writes[(uintptr_t)word / 4 % OWN_WRITES];
+}
+
+// Calls `perform` for the lanes that have been checked and not yet performed.
+static inline void access_catch_up(RaceAccess *access) {
+    if (access->checked && access->perform) access->perform(access, access->checked);
+    access->checked = 0;
+}

@@ -1,0 +1,106 @@
+// A flag's knowledge for the whole device lies with the detector; that for a block or a cluster
+// lies with the block or the cluster's leader, and ends with it.
+#include "check/race/flags.h"
+
+#include <stdlib.h>
+
+// A kernel with no fence may keep whole arrays volatile.
+enum { MOST_UNFENCED_FLAGS = 1 << 20 };
+
+typedef struct Flag {
+    Knowledge *published;
+    Knowledge *reads;
+    Knowledge *generation;
+} Flag;
+
+void flags_free(Map *flags) {
+    for (size_t i = 0; i < flags->capacity; i++) {
+        Flag *flag = flags->entries[i].value;
+        if (!flag) continue;
+        knowledge_set(&flag->published, NULL);
+        knowledge_set(&flag->reads, NULL);
+        knowledge_set(&flag->generation, NULL);
+        free(flag);
+    }
+    map_free(flags);
+}
+
+static void observe(Actor *actor, const FlagAccess *access, u32 lanes, Level level,
+                    const Flag *flag) {
+    bool frozen = access->generational && level == LEVEL_DEVICE;
+    actor_learn(actor, lanes, access->acquires ? VIEW_ACQUIRED : VIEW_SEEN + level,
+                frozen ? flag->generation : flag->published);
+    if (!access->writes) actor_learn_reads(actor, flag->reads);
+}
+
+// A store replaces what the flag held; an update adds to it. Returns whether it made a new flag.
+static bool publish(Actor *actor, const FlagAccess *access, u32 lane, Level level, Map *flags,
+                    u64 key) {
+    const Detector *detector = actor->team->detector;
+    Flag *flag = map_get(flags, key), fresh = {0};
+    if (flag && !access->reads) knowledge_set(&flag->published, NULL);
+    Flag *target = flag ? flag : &fresh;
+    actor_publish(actor, lane, level, access->releases, &target->published);
+    if (level == LEVEL_DEVICE && !access->reads &&
+        __atomic_load_n(&detector->flag_count, __ATOMIC_RELAXED) < MOST_UNFENCED_FLAGS)
+        actor_publish_reads(actor, &target->reads);
+    if (access->ends_generation) knowledge_set(&target->generation, target->published);
+    if (!fresh.published && !fresh.reads) return false;
+    flag = xalloc(sizeof *flag);
+    *flag = fresh;
+    map_put(flags, key, flag);
+    return true;
+}
+
+static bool access_level(Actor *actor, const FlagAccess *access, Level level, Map *flags) {
+    u64 key = access->address * LEVEL_COUNT + level;
+    bool made = false;
+    if (!access->writes || (access->reads && !access->releases && !actor->team->informed)) {
+        const Flag *flag = map_get(flags, key);
+        if (flag && access->observes) observe(actor, access, access->lanes, level, flag);
+        return false;
+    }
+    FOR_EACH_BIT (lane, access->lanes) {
+        const Flag *flag = access->observes ? map_get(flags, key) : NULL;
+        if (flag) observe(actor, access, 1U << lane, level, flag);
+        made |= publish(actor, access, lane, level, flags, key);
+    }
+    return made;
+}
+
+static void access_far(Actor *actor, const FlagAccess *access) {
+    Team *team = actor->team;
+    Detector *detector = team->detector;
+    bool may_publish = access->writes && (access->releases || team->informed ||
+                                          (!access->reads && team->barrier_time));
+    if (!may_publish && !__atomic_load_n(&detector->flag_count, __ATOMIC_RELAXED)) return;
+    FlagShard *shard = &detector->shards[hash_mix(0, access->address / 128) % FLAG_SHARDS];
+    pthread_mutex_lock(&shard->lock);
+    if (access_level(actor, access, LEVEL_DEVICE, &shard->flags))
+        __atomic_fetch_add(&detector->flag_count, 1, __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&shard->lock);
+}
+
+void flag_access(Actor *actor, const FlagAccess *access) {
+    Team *team = actor->team;
+    if (team->detector->far_hand_offs) {
+        team->informed |= access_level(actor, access, LEVEL_BLOCK, &team->flags);
+        if (access->level >= LEVEL_CLUSTER && team->detector->cluster_size > 1)
+            team->leader->informed |=
+                access_level(actor, access, LEVEL_CLUSTER, &team->leader->flags);
+    }
+    if (access->level == LEVEL_DEVICE && !access->in_cluster) access_far(actor, access);
+}
+
+void detector_begin(Detector *detector) {
+    static u32 launches;
+    launches = launches % (UINT32_MAX / 2) + 1;
+    detector->stamp = launches * 2; // the low bit of a line's stamp is its lock
+    detector->spilled_bytes = 0;
+}
+
+void detector_end(Detector *detector) {
+    for (u32 i = 0; detector->flag_count && i < FLAG_SHARDS; i++)
+        flags_free(&detector->shards[i].flags);
+    detector->flag_count = 0;
+}

@@ -1,0 +1,43 @@
+// The commonest check, inline: all 32 lanes make a plain access to the words of one line, in order,
+// and no thread but each word's own has been there.
+#pragma once
+#include "check/race/line.h"
+
+ALWAYS_INLINE bool entry_is_own_words(const Entry *entry, const Actor *actor) {
+    return entry->warp == actor->number &&
+           (entry->flags & ~ACCESS_WRITES) == 2 << ENTRY_SIZE_SHIFT && !entry->offset &&
+           entry->stride == 4;
+}
+
+// Records the access and returns its line, which the caller gives to whole_line_end after making
+// the access. NULL if it needs race_check instead.
+ALWAYS_INLINE Line *whole_line_begin(const Shadow *shadow, u64 offset, const Actor *actor, u32 site,
+                                     bool writes) {
+    Line *line = (Line *)shadow->lines + offset / LINE_BYTES;
+    u32 stamp = shadow->locked ? line_lock(line) : line->stamp, written = 0;
+    if (stamp == shadow->stamp) {
+        written = line->writes;
+        if (line_spilled(line) || (written | line->reads) > 1 ||
+            (written && !entry_is_own_words(&line->few[0], actor)) ||
+            (line->reads && !entry_is_own_words(&line->few[1], actor))) {
+            __atomic_store_n(&line->stamp, stamp, __ATOMIC_RELEASE);
+            return NULL;
+        }
+    }
+    line->writes = written | writes;
+    line->reads = !writes;
+    line->capacity = INLINE_ENTRIES;
+    line->few[!writes] = (Entry){UINT32_MAX,
+                                 UINT32_MAX,
+                                 actor->number,
+                                 actor->team->clock,
+                                 site,
+                                 2 << ENTRY_SIZE_SHIFT | (writes ? ACCESS_WRITES : 0),
+                                 0,
+                                 4};
+    return line;
+}
+
+ALWAYS_INLINE void whole_line_end(const Shadow *shadow, Line *line) {
+    __atomic_store_n(&line->stamp, shadow->stamp, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,177 @@
+// Decides whether two overlapping accesses race, and how badly.
+#include "check/race/line.h"
+#include "check/race/report.h"
+
+#include <string.h>
+
+static bool lanes_overlap(const Entry *past, u32 past_lane, const Entry *now, u32 lane) {
+    u32 a = entry_offset(past, past_lane), b = entry_offset(now, lane);
+    u32 begin = MAX(a, b), end = MIN(a + entry_size(past), b + entry_size(now));
+    if (begin >= end) return false;
+    // A later write may have taken these bytes out of the earlier entry.
+    if (entry_part(past)) return past->mask >> begin % PART_BYTES & low_bits(end - begin);
+    return past->mask >> begin / 4 & low_bits((end + 3) / 4 - begin / 4);
+}
+
+static u32 lanes_at_words(const u32 *by_word, const Entry *entry, u32 lane) {
+    u32 lanes = 0, first = entry_offset(entry, lane) / 4;
+    for (u32 word = first; word < first + (entry_size(entry) + 3) / 4; word++)
+        lanes |= by_word[word];
+    return lanes;
+}
+
+static void index_lanes(u32 *by_word, const Entry *entry) {
+    FOR_EACH_BIT (lane, entry->lanes) {
+        u32 first = entry_offset(entry, lane) / 4;
+        for (u32 word = first; word < first + (entry_size(entry) + 3) / 4; word++)
+            by_word[word] |= 1U << lane;
+    }
+}
+
+static bool same_value(const RaceAccess *access, u32 lane, u32 other) {
+    u32 kept = low_bits(MIN(access->size, 4) * 8);
+    for (u32 word = 0; word * 4 < access->size; word++)
+        if ((access->values[word][lane] ^ access->values[word][other]) & kept) return false;
+    return true;
+}
+
+// Whether the lane's store leaves unchanged the bytes that it shares with an earlier one.
+static bool changes_nothing(const Piece *piece, u32 lane, const Entry *past, u32 past_lane) {
+    RaceAccess *access = piece->access;
+    u32 words[4], own = entry_offset(&piece->entry, lane), other = entry_offset(past, past_lane);
+    if (!access->values) return false;
+    access_catch_up(access);
+    for (u32 word = 0; word * 4 < access->size; word++) words[word] = access->values[word][lane];
+    u32 skip = MAX(own, other) - own, size = MIN(access->size, entry_size(past));
+    return !memcmp(access->data + access->offsets[lane] + skip, (u8 *)words + skip, size);
+}
+
+static const void *word_of_lane(const Piece *piece, u32 lane) {
+    return word_name(piece->access, piece->line * LINE_BYTES + entry_offset(&piece->entry, lane));
+}
+
+// Whether the lane follows a strong read of the bytes, which has seen the strong write.
+static bool was_observed(Line *line, const Piece *piece, u32 lane, const Entry *write) {
+    if (line_spilled(line) && line->settled[STRONG_READ] & entry_project(write, 0, false))
+        return true;
+    for (const Entry *read = line_reads(line); read < line_entries(line) + line->capacity; read++) {
+        if (entry_class(read) != STRONG_READ || !entries_overlap(read, write)) continue;
+        FOR_EACH_BIT (reader, read->lanes)
+            if (lanes_overlap(read, reader, &piece->entry, lane) &&
+                actor_bond(piece->access->actor, lane, entry_past(read), reader) == BOND_FULL)
+                return true;
+    }
+    return false;
+}
+
+static Verdict judge_strong(const Piece *piece, u32 lane, const Entry *past) {
+    const Entry *now = &piece->entry;
+    Level needed = detector_distance(piece->access->actor->team->detector, now->warp, past->warp);
+    if (MIN(entry_level(now), entry_level(past)) < needed) return VERDICT_NARROW_SCOPE;
+    // Lanes that pass data in step take part in both accesses; one that waits for a flag does not.
+    bool exchange = now->warp == past->warp && now->flags & past->flags & ACCESS_VOLATILE &&
+                    (now->flags ^ past->flags) & ACCESS_WRITES && past->lanes >> lane & 1 &&
+                    past->stride && now->stride;
+    return exchange ? VERDICT_VOLATILE_EXCHANGE : VERDICT_NONE;
+}
+
+static Verdict judge_lanes(Line *line, const Piece *piece, u32 lane, const Entry *past,
+                           u32 past_lane) {
+    const Entry *now = &piece->entry;
+    u32 thread = piece->access->issuer ? piece->access->issuer - 1U : lane;
+    Bond bond = actor_bond(piece->access->actor, thread, entry_past(past), past_lane);
+    if (bond == BOND_FULL) return VERDICT_NONE;
+    if (!(past->flags & ACCESS_WRITES) && bond != BOND_NONE && bond != BOND_SEEN)
+        return VERDICT_NONE;
+    if (now->flags & past->flags & ACCESS_STRONG) {
+        Verdict verdict = judge_strong(piece, lane, past);
+        if (verdict == VERDICT_NARROW_SCOPE)
+            return bond == BOND_SEEN ? VERDICT_NO_ACQUIRE : verdict;
+        return bond == BOND_MET ? VERDICT_NONE : verdict;
+    }
+    if (entry_class(past) == STRONG_WRITE && was_observed(line, piece, lane, past))
+        return VERDICT_NONE;
+    if (entry_class(past) == WEAK_WRITE) {
+        if (entry_class(now) == WEAK_WRITE && changes_nothing(piece, lane, past, past_lane))
+            return VERDICT_SAME_VALUE;
+        // A thread may read back a value that it and others all wrote.
+        const void *word = word_of_lane(piece, lane);
+        bool wrote_too =
+            (past->warp == now->warp && !past->stride && past->lanes >> lane & 1 &&
+             !entry_agent(past)) ||
+            (past->flags & ENTRY_SAME_VALUE && *own_write(piece->access, word) == word);
+        if (wrote_too && !(now->flags & ACCESS_WRITES)) return VERDICT_NONE;
+    }
+    if (bond == BOND_SEEN) return VERDICT_NO_ACQUIRE;
+    return bond == BOND_MET ? VERDICT_SHUFFLE_BETWEEN : VERDICT_UNORDERED;
+}
+
+// Reports the worst verdict on a pair of their lanes.
+static void judge_entry(Line *line, Piece *piece, const Entry *past) {
+    Entry *now = &piece->entry;
+    u32 by_word[LINE_BYTES / 4] = {0}, count = 0;
+    Race worst = {.verdict = VERDICT_NONE};
+    index_lanes(by_word, past);
+    FOR_EACH_BIT (lane, now->lanes) {
+        FOR_EACH_BIT (past_lane, lanes_at_words(by_word, now, lane)) {
+            if (!lanes_overlap(past, past_lane, now, lane)) continue;
+            Verdict verdict = judge_lanes(line, piece, lane, past, past_lane);
+            if (verdict > worst.verdict) worst = (Race){verdict, piece, past, lane, past_lane};
+            if (!verdict) continue;
+            count++;
+            break;
+        }
+    }
+    if (worst.verdict == VERDICT_SAME_VALUE) now->flags |= ENTRY_SAME_VALUE;
+    if (worst.verdict) race_report(&worst, count);
+}
+
+static inline bool may_race(const Piece *piece, const Entry *past) {
+    const Entry *now = &piece->entry;
+    if (!entries_overlap(past, now)) return false;
+    if (entry_same_thread(past, now) && !entry_agent(past) && !piece->access->issuer) return false;
+    if (now->flags & past->flags & ACCESS_STRONG && !entry_is_delicate(now) &&
+        !entry_is_delicate(past))
+        return false;
+    if (entry_same_shape(past, now) && !entry_agent(past)) {
+        // Each lane meets only itself, unless two of them are a whole line's worth of strides
+        // apart.
+        u32 lanes = now->lanes | past->lanes;
+        if (now->stride ? lanes == now->lanes || lanes == past->lanes : !(lanes & (lanes - 1)))
+            return false;
+    }
+    return !actor_follows(piece->access->actor, entry_past(past), past->lanes);
+}
+
+static void judge_entries(Line *line, Piece *piece, const Entry *entries, u32 count) {
+    for (u32 at = 0; at < count; at += NEAR_ENTRIES) {
+        u64 near = entries_near(entries + at, MIN(count - at, NEAR_ENTRIES), 1, &piece->entry);
+        for (; near; near &= near - 1) {
+            const Entry *past = entries + at + __builtin_ctzll(near);
+            if (may_race(piece, past)) judge_entry(line, piece, past);
+        }
+    }
+}
+
+void line_judge(Line *line, Piece *piece, bool reads_too) {
+    judge_entries(line, piece, line_entries(line), line->writes);
+    // Such readers are judged against the write that brought the value.
+    if (!reads_too || piece->entry.flags & ENTRY_SAME_VALUE) return;
+    judge_entries(line, piece, line_reads(line), line->reads);
+}
+
+void piece_judge_itself(Piece *piece) {
+    const Entry *now = &piece->entry;
+    u32 first = lowest_bit(now->lanes), others = now->lanes & (now->lanes - 1);
+    const void *word = word_of_lane(piece, first);
+    *own_write(piece->access, word) = word;
+    if (!others) return;
+    Race race = {VERDICT_SAME_VALUE, piece, now, lowest_bit(others), first};
+    FOR_EACH_BIT (lane, others) {
+        if (piece->access->values && same_value(piece->access, lane, first)) continue;
+        race.verdict = VERDICT_UNORDERED;
+        race.lane = lane;
+        break;
+    }
+    race_report(&race, count_bits(others));
+}

@@ -1,0 +1,68 @@
+// The entries of one line. Private to this layer.
+#pragma once
+#include "check/race/entry.h"
+
+// An entry's class is its flags & 3.
+enum { WEAK_READ, STRONG_READ, WEAK_WRITE, STRONG_WRITE, CLASS_COUNT, INLINE_ENTRIES = 2 };
+
+// Writes fill the entries from the front and reads from the back.
+typedef struct Line {
+    u32 stamp; // odd while locked
+    u32 writes, reads, capacity;
+    union {
+        Entry few[INLINE_ENTRIES];
+        struct {
+            Entry *many;
+            u32 touched[CLASS_COUNT]; // words that the class may hold
+            u32 settled[CLASS_COUNT]; // words whose entries stand for any further one of the class
+            u32 lost;                 // words of entries that there was no room for
+            bool delicate;            // strong entries may race with strong accesses
+        };
+    };
+} Line;
+
+_Static_assert(sizeof(Line) == RACE_BYTES_PER_LINE, "the memory layer makes room for lines");
+
+static inline bool line_spilled(const Line *line) { return line->capacity > INLINE_ENTRIES; }
+static inline Entry *line_entries(Line *line) {
+    return line_spilled(line) ? line->many : line->few;
+}
+static inline Entry *line_reads(Line *line) {
+    return line_entries(line) + line->capacity - line->reads;
+}
+static inline u32 entry_class(const Entry *entry) { return entry->flags % CLASS_COUNT; }
+
+static inline bool entry_is_delicate(const Entry *entry) {
+    if (!(entry->flags & ACCESS_STRONG)) return false;
+    return entry_level(entry) < LEVEL_DEVICE ||
+           (entry->flags & ACCESS_VOLATILE && entry->lanes & (entry->lanes - 1));
+}
+
+u32 line_lock_contended(Line *line);
+// Returns the stamp that the line had. Storing a stamp unlocks it.
+static inline u32 line_lock(Line *line) {
+    u32 stamp = __atomic_exchange_n(&line->stamp, 1, __ATOMIC_ACQUIRE);
+    return UNLIKELY(stamp & 1) ? line_lock_contended(line) : stamp;
+}
+
+// Makes room for one more entry. False if that would pass the limits on memory.
+bool line_make_room(Line *line, Spills *spills, Detector *detector, bool needed);
+
+static inline void line_summarise(Line *line, const Entry *entry) {
+    line->touched[entry_class(entry)] |= entry_project(entry, 0, false);
+    line->delicate |= entry_is_delicate(entry);
+}
+
+// These two move another entry of the same side into the gap.
+static inline void line_remove_write(Line *line, Entry *entry) {
+    *entry = line_entries(line)[--line->writes];
+}
+static inline void line_remove_read(Line *line, Entry *entry) {
+    *entry = *line_reads(line);
+    line->reads--;
+}
+
+// Reports what races between the piece and the line's writes, and with `reads_too` its reads.
+void line_judge(Line *line, Piece *piece, bool reads_too);
+// The same among the piece's own lanes, which all store to one address.
+void piece_judge_itself(Piece *piece);

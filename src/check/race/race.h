@@ -1,0 +1,69 @@
+// The shadow that remembers accesses, and the check of each new one against it.
+#pragma once
+#include "base/vec.h"
+#include "check/race/happens.h"
+
+// Room for lines with more than two entries. A zeroed one is empty. For one host thread.
+typedef struct Spills {
+    VEC(u8 *) chunks;
+    size_t used_chunks;
+    u8 *next, *end;
+    void *unused[16]; // by size class
+    u32 unused_classes;
+} Spills;
+
+void spills_reset(Spills *spills); // every line that uses it must have a stale stamp by then
+void spills_free(Spills *spills);
+
+// The lines of one allocation, or of a block's shared memory.
+typedef struct Shadow {
+    u8 *lines;   // RACE_BYTES_PER_LINE each; zeroed at first
+    u32 stamp;   // even; a line with any other is empty
+    bool locked; // other host threads use it
+    Spills *spills;
+} Shadow;
+
+enum {
+    ACCESS_STRONG = 1 << 0, // atomic or volatile
+    ACCESS_WRITES = 1 << 1,
+    ACCESS_VOLATILE = 1 << 2,
+    ACCESS_LEVEL_SHIFT = 3, // of a strong access
+    ACCESS_AGENT_SHIFT = 5,
+};
+
+typedef enum Shape {
+    SHAPE_ANY,
+    SHAPE_UNIFORM,
+    SHAPE_LINEAR, // adjacent lanes, adjacent elements
+} Shape;
+
+// What an access lies in, for reports.
+typedef struct RaceObject {
+    const Allocation *allocation; // NULL for shared memory
+    const char *variable;         // mangled, or NULL
+    u64 start, size;              // in the shadow's bytes
+} RaceObject;
+
+// An aligned access of at most 16 bytes a lane.
+typedef struct RaceAccess {
+    Actor *actor;
+    u32 site, flags;
+    u32 lanes, size, element_size;
+    Shape shape;
+    u8 issuer;      // of a bulk copy, whose lanes are no threads: the real lane plus one
+    bool exchanges; // an atomic update whose result is used, so it has seen the earlier ones
+    u64 base;       // lane i touches byte base + offsets[i] of the shadow
+    const u32 *offsets;
+    RaceObject object;
+    // Of a plain store: the memory at `base`, and for each word the values of the lanes. Or NULL.
+    const u8 *data;
+    const u32 *const *values;
+    // Called, if set, for each lane once, while no other host thread can touch those bytes.
+    void (*perform)(const struct RaceAccess *access, u32 lanes);
+    void *context;
+    u32 checked; // the layer's own; starts 0
+} RaceAccess;
+
+void race_check(const Shadow *shadow, RaceAccess *access);
+// Remembers an access that was made at `time` and can race with nothing recorded so far.
+void race_record(const Shadow *shadow, RaceAccess *access, u32 time);

@@ -1,0 +1,254 @@
+// Words a race, and chooses the fix that fits it.
+#include "check/race/report.h"
+
+#include "check/words.h"
+
+typedef struct Side {
+    const Entry *entry;
+    const Place *place;
+    u64 block;
+    u32 thread;
+} Side;
+
+typedef struct Story {
+    const Race *race;
+    const Team *team;
+    const LaunchInfo *launch;
+    Side sides[2]; // a write comes first
+    Level distance;
+    bool one_warp, one_line;
+    u64 offset;
+} Story;
+
+static Side side_of(const Detector *detector, const Entry *entry, u32 lane) {
+    return (Side){entry, detector->place_of(detector, entry->site),
+                  detector->block_index(detector, entry->warp >> detector->warp_shift),
+                  (entry->warp & low_bits(detector->warp_shift)) * 32 + lane};
+}
+
+static u64 hash_lines(const Place *place) {
+    u64 hash = 0;
+    for (; place; place = place->caller)
+        hash = hash_mix(hash_mix(hash, (uintptr_t)(place->file ? place->file : place->function)),
+                        place->line);
+    return hash;
+}
+
+static bool writes(const Side *side) { return side->entry->flags & ACCESS_WRITES; }
+
+static const char *role_of(const Side *side) {
+    u32 flags = side->entry->flags;
+    if (!writes(side)) return "read";
+    return flags & ACCESS_STRONG && !(flags & ACCESS_VOLATILE) ? "atomic" : "write";
+}
+
+static const char *verb_of(const Side *side) {
+    return !writes(side) ? "reads" : *role_of(side) == 'a' ? "atomically updates" : "writes";
+}
+
+static Story story_of(const Race *race) {
+    const Piece *piece = race->piece;
+    const Team *team = piece->access->actor->team;
+    Side past = side_of(team->detector, race->past, race->past_lane);
+    Side now = side_of(team->detector, &piece->entry, race->lane);
+    bool swap = writes(&now) && (!writes(&past) || now.place->line < past.place->line);
+    u32 in_line =
+        MAX(entry_offset(race->past, race->past_lane), entry_offset(&piece->entry, race->lane));
+    return (Story){.race = race,
+                   .team = team,
+                   .launch = team->detector->launch,
+                   .sides = {swap ? now : past, swap ? past : now},
+                   .distance =
+                       detector_distance(team->detector, race->past->warp, piece->entry.warp),
+                   .one_warp = race->past->warp == piece->entry.warp,
+                   .one_line = now.place->line && hash_lines(now.place) == hash_lines(past.place),
+                   .offset = piece->line * LINE_BYTES + in_line - piece->access->object.start};
+}
+
+static Phrase element_text(const Story *story) {
+    const RaceAccess *access = story->race->piece->access;
+    Phrase array = words_array(access->object.variable);
+    if (access->object.variable && access->object.size == access->element_size) return array;
+    return phrase("%s[%" PRIu64 "]", array.text, story->offset / access->element_size);
+}
+
+static const Side *copying_side(const Story *story) {
+    for (const Side *side = story->sides; side < story->sides + 2; side++)
+        if (side->entry == story->race->past && entry_agent(side->entry)) return side;
+    return NULL;
+}
+
+static Phrase deed_text(const Story *story) {
+    const char *who = story->one_warp                  ? "threads of one warp"
+                      : story->distance == LEVEL_BLOCK ? "threads of one block"
+                                                       : "threads of different blocks";
+    Phrase element = element_text(story);
+    const Side *copy = copying_side(story);
+    if (copy)
+        return phrase("a thread %s %s while an asynchronous copy may still be %s it",
+                      verb_of(&story->sides[copy == story->sides]), element.text,
+                      writes(copy) ? "writing" : "reading");
+    bool both_write = writes(&story->sides[1]);
+    const char *verb = both_write ? "write" : "write and read";
+    switch (story->race->verdict) {
+    case VERDICT_SAME_VALUE: return phrase("%s write the same value to %s", who, element.text);
+    case VERDICT_VOLATILE_EXCHANGE:
+        return phrase("%s exchange volatile %s with no __syncwarp()", who, element.text);
+    case VERDICT_NARROW_SCOPE:
+        return phrase("%s use %s with an atomic whose scope does not cover both", who,
+                      element.text);
+    case VERDICT_NO_ACQUIRE:
+        return phrase("%s %s %s, and the later one waits for a flag but has no fence after it", who,
+                      verb, element.text);
+    default: return phrase("%s %s %s with nothing ordering them", who, verb, element.text);
+    }
+}
+
+static Phrase between_text(const Story *story) {
+    if (story->one_line) return phrase("between the read and the write, and after the write");
+    bool first_is_past = story->sides[0].entry == story->race->past;
+    const Place *a = story->sides[0].place, *b = story->sides[1].place;
+    if (!a->line || !b->line) return phrase("between the two accesses");
+    if (writes(&story->sides[1]) || first_is_past || a->line < b->line)
+        return phrase("between " MARK_LINE(0) " and " MARK_LINE(1));
+    return phrase("between " MARK_LINE(1) " and " MARK_LINE(0));
+}
+
+static const char *fixed_advice(const Story *story) {
+    if (copying_side(story))
+        return "wait for the copy first (__pipeline_wait_prior, or the barrier that it completes "
+               "on). If another thread issued it, call __syncthreads() after that wait";
+    switch (story->race->verdict) {
+    case VERDICT_SAME_VALUE:
+        return "this is harmless while the values agree. Let one thread write, or use an atomic";
+    case VERDICT_VOLATILE_EXCHANGE:
+        return "the lanes of a warp need not run in step, and volatile does not make them. Call "
+               "__syncwarp() between each write and the reads around it, or use __shfl_down_sync";
+    case VERDICT_SHUFFLE_BETWEEN:
+        return "a shuffle or a vote gathers the lanes but does not order their memory accesses. "
+               "Call __syncwarp() between these two";
+    case VERDICT_NARROW_SCOPE:
+        return "widen the scope: atomicAdd instead of atomicAdd_block, or "
+               "cuda::thread_scope_device instead of cuda::thread_scope_block";
+    case VERDICT_NO_ACQUIRE:
+        return "call __threadfence() after reading the flag or taking the lock, or read it with "
+               "cuda::memory_order_acquire. Without that the GPU may use a stale copy";
+    default: return NULL;
+    }
+}
+
+static Phrase advice_text(const Story *story) {
+    const Side *a = &story->sides[0], *b = &story->sides[1];
+    const char *fixed = fixed_advice(story);
+    if (fixed) return phrase("%s", fixed);
+    if ((a->entry->flags ^ b->entry->flags) & ACCESS_STRONG && !story->team->polled)
+        return phrase("an atomic protects a value only from other atomics. Make both accesses "
+                      "atomic, or separate them with %s",
+                      story->distance == LEVEL_BLOCK ? "__syncthreads()" : "a second launch");
+    if (story->distance != LEVEL_BLOCK && story->team->polled)
+        return phrase("if a flag or a lock is meant to order these, %s. Otherwise use atomics, or "
+                      "split the kernel in two",
+                      story->team->fenced_near
+                          ? "its fences must be __threadfence(), not __threadfence_block()"
+                          : "call __threadfence() after the data and before setting the flag, and "
+                            "again after reading it");
+    bool same_address = a->entry->site == b->entry->site || !a->entry->stride || !b->entry->stride;
+    if (story->distance != LEVEL_BLOCK && story->one_line && a->thread == b->thread &&
+        a->entry->stride && a->entry->offset == b->entry->offset)
+        return phrase("thread %s of every block uses the same element. Add blockIdx.x * blockDim.x "
+                      "to the index, or update the element with an atomic such as atomicAdd",
+                      words_index(a->thread, story->launch->block).text);
+    if (story->one_line && same_address)
+        return phrase(
+            "if the threads mean to combine their values, use an atomic such as atomicAdd "
+            "or atomicMax. Otherwise give each thread an element of its own");
+    if (story->distance != LEVEL_BLOCK)
+        return phrase("blocks run in any order, and __syncthreads() does not join them. Write to a "
+                      "second array, use atomics, or split the kernel into two launches");
+    return phrase("call %s %s%s, where every thread reaches it",
+                  story->one_warp ? "__syncwarp() or __syncthreads()" : "__syncthreads()",
+                  between_text(story).text,
+                  story->team->barrier_time ? " (in a loop, also from one round to the next)" : "");
+}
+
+static void add_sides(Finding *finding, const Story *story) {
+    for (const Side *side = story->sides; side < story->sides + 2; side++)
+        finding_at_device(finding, role_of(side), side->place, "%sthread %s of block %s %s it",
+                          entry_agent(side->entry) ? "an asynchronous copy by " : "",
+                          words_index(side->thread, story->launch->block).text,
+                          words_index(side->block, story->launch->grid).text, verb_of(side));
+    const Allocation *allocation = story->race->piece->access->object.allocation;
+    if (story->distance == LEVEL_BLOCK && story->team->last_barrier)
+        finding_at_device(finding, "barrier", story->team->last_barrier, "the last barrier");
+    if (allocation) finding_at_allocation(finding, allocation);
+    finding_at_launch(finding, story->launch);
+}
+
+static void add_facts(Finding *finding, const Story *story) {
+    const RaceAccess *access = story->race->piece->access;
+    finding_string(finding, "space", access->object.allocation ? "global" : "shared");
+    finding_string(finding, "access", role_of(&story->sides[0]));
+    finding_string(finding, "other_access", role_of(&story->sides[1]));
+    finding_number(finding, "access_size", access->size);
+    finding_number(finding, "element_size", access->element_size);
+    finding_number(finding, "object_size", (i64)access->object.size);
+    finding_number(finding, "offset", (i64)story->offset);
+    finding_number(finding, "block", (i64)story->sides[0].block);
+    finding_number(finding, "thread", story->sides[0].thread);
+    finding_number(finding, "other_block", (i64)story->sides[1].block);
+    finding_number(finding, "other_thread", story->sides[1].thread);
+    finding_number(finding, "block_threads", (i64)volume_of(story->launch->block));
+}
+
+static Severity severity_of(Verdict verdict) {
+    if (verdict == VERDICT_SAME_VALUE) return SEVERITY_NOTE;
+    return verdict <= VERDICT_NO_ACQUIRE ? SEVERITY_WARNING : SEVERITY_ERROR;
+}
+
+static u64 send(const Race *race, u64 count) {
+    Story story = story_of(race);
+    u64 key = hash_mix(hash_lines(story.sides[0].place) + hash_lines(story.sides[1].place),
+                       FINDING_RACE << 8 | severity_of(race->verdict));
+    key = hash_mix(key, (uintptr_t)race->piece->access->object.variable);
+    if (finding_repeat(key, count)) return key;
+    Finding *finding =
+        finding_new(FINDING_RACE, severity_of(race->verdict), "in " MARK_SYMBOL ", %s",
+                    story.launch->kernel, deed_text(&story).text);
+    add_sides(finding, &story);
+    add_facts(finding, &story);
+    finding_help(finding, "%s", advice_text(&story).text);
+    finding_send(finding, key, count);
+    return key;
+}
+
+void race_report(const Race *race, u64 count) {
+    enum { REMEMBERED = 32 };
+    static _Thread_local struct { u64 sites, key; } recent[REMEMBERED];
+    Team *team = race->piece->access->actor->team;
+    team->raced = true;
+    if (team->muted) return;
+    u64 sites = hash_mix((u64)race->past->site << 32 | race->piece->entry.site,
+                         (u64)team->detector->stamp << 8 | race->verdict);
+    if (recent[sites % REMEMBERED].sites == sites) {
+        finding_repeat(recent[sites % REMEMBERED].key, count);
+        return;
+    }
+    recent[sites % REMEMBERED].key = send(race, count);
+    recent[sites % REMEMBERED].sites = sites;
+}
+
+void race_report_lost(const Piece *piece) {
+    const Detector *detector = piece->access->actor->team->detector;
+    const Place *place = detector->place_of(detector, piece->entry.site);
+    u64 key = hash_place(FINDING_INCOMPLETE, place);
+    if (finding_repeat(key, 1)) return;
+    Finding *finding =
+        finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
+                    "in " MARK_SYMBOL ", more warps used one word than the race check can remember",
+                    detector->launch->kernel);
+    finding_at_device(finding, "access", place,
+                      "this access was checked against only some of them");
+    finding_at_launch(finding, detector->launch);
+    finding_help(finding, "check the kernel on a smaller grid");
+    finding_send(finding, key, 1);
+}

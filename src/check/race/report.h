@@ -1,0 +1,25 @@
+// Findings about races inside a launch. Private to this layer.
+#pragma once
+#include "check/race/entry.h"
+
+// Mildest first.
+typedef enum Verdict {
+    VERDICT_NONE,
+    VERDICT_SAME_VALUE,
+    VERDICT_VOLATILE_EXCHANGE,
+    VERDICT_SHUFFLE_BETWEEN,
+    VERDICT_NO_ACQUIRE,
+    VERDICT_NARROW_SCOPE,
+    VERDICT_UNORDERED,
+} Verdict;
+
+typedef struct Race {
+    Verdict verdict;
+    const Piece *piece;
+    const Entry *past;
+    u32 lane, past_lane;
+} Race;
+
+void race_report(const Race *race, u64 count);
+// The line has forgotten accesses that this one might race with.
+void race_report_lost(const Piece *piece);

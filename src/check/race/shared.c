@@ -1,0 +1,159 @@
+// Empties the shadow at barriers, and replays the log.
+#include "check/race/shared.h"
+
+#include <string.h>
+
+enum { SCATTERED_BEFORE_FILTER = 16 };
+enum { STAMP_LIMIT = 1 << 20 }; // half a stamp has 19 bits in `seen`
+
+void shared_races_init(SharedRaces *races, u32 bytes) {
+    *races = (SharedRaces){.line_count = bytes / LINE_BYTES + 1};
+    races->shadow.lines = xalloc_aligned(races->line_count * RACE_BYTES_PER_LINE);
+    races->shadow.spills = &races->spills;
+    races->log = xrealloc(NULL, SHARED_LOG_ENTRIES * sizeof(Logged));
+    races->offsets = xrealloc(NULL, SHARED_LOG_ENTRIES * sizeof(*races->offsets));
+}
+
+void shared_races_free(SharedRaces *races) {
+    spills_free(&races->spills);
+    free(races->shadow.lines);
+    free(races->log);
+    free(races->offsets);
+    free(races->seen);
+}
+
+static void forget(SharedRaces *races, bool exact) {
+    if ((races->shadow.stamp += 2) == STAMP_LIMIT) {
+        free(races->seen);
+        races->seen = NULL;
+        memset(races->shadow.lines, 0, races->line_count * RACE_BYTES_PER_LINE);
+        races->shadow.stamp = 2;
+    }
+    spills_reset(&races->spills);
+    races->read = races->updated = races->logged = races->scattered = 0;
+    races->filters = !exact;
+    races->exact = exact ? UINT64_MAX : 0;
+}
+
+void shared_races_begin(SharedRaces *races, bool lasting, bool plain) {
+    races->lasting = lasting;
+    forget(races, lasting || plain);
+}
+
+void shared_races_barrier(SharedRaces *races, bool plain) {
+    if (!races->lasting) forget(races, plain);
+}
+
+static const u32 *offsets_of(SharedRaces *races, u32 index) {
+    const Logged *logged = &races->log[index];
+    u32 *offsets = races->offsets[index];
+    if (logged->shape == SHAPE_ANY) return offsets;
+    u32 step = logged->shape == SHAPE_LINEAR ? logged->size : 0;
+    u32 start = logged->first_offset - lowest_bit(logged->lanes) * step;
+    for (u32 lane = 0; lane < 32; lane++) offsets[lane] = start + lane * step;
+    return offsets;
+}
+
+static void record(SharedRaces *races, const Logged *logged, const u32 *offsets, u32 lanes) {
+    RaceAccess access = {.actor = logged->actor,
+                         .site = logged->site,
+                         .flags = logged->flags,
+                         .lanes = lanes,
+                         .size = logged->size,
+                         .shape = logged->shape,
+                         .exchanges = logged->exchanges,
+                         .base = logged->base,
+                         .offsets = offsets};
+    race_record(&races->shadow, &access, logged->time);
+}
+
+void shared_races_replay(SharedRaces *races, u32 group) {
+    for (u32 i = 0; i < races->logged; i++)
+        if (races->log[i].group == group)
+            record(races, &races->log[i], offsets_of(races, i), races->log[i].lanes);
+}
+
+// From the top of a word of `seen`: the shadow's stamp, 1 for a checked read or 2 for a write, the
+// size, then the time, the warp and the lane of the last access on record. In the log, two lanes of
+// a warp stand for all of it at that time, and two warps for the whole block, unless something can
+// order some threads and not others.
+enum {
+    SEEN_WARP = 6,
+    SEEN_TIME = 12,
+    SEEN_SIZE = 38,
+    SEEN_CHECKED = 43,
+    SEEN_STAMP = 45,
+    TWO_LANES = 32,
+    TWO_WARPS = 32 << SEEN_WARP
+};
+
+static u64 seen_as(SharedRaces *races, const Actor *actor, u32 size, u32 time) {
+    if (UNLIKELY(!races->seen)) races->seen = xalloc(races->line_count * LINE_BYTES * sizeof(u64));
+    return (u64)(races->shadow.stamp / 2) << SEEN_STAMP | (u64)size << SEEN_SIZE |
+           (u64)(time & low_bits(SEEN_SIZE - SEEN_TIME)) << SEEN_TIME |
+           (u64)(actor - actor->team->actors) << SEEN_WARP;
+}
+
+static u32 lanes_with_news(SharedRaces *races, const Logged *logged, const u32 *offsets) {
+    const Team *team = logged->actor->team;
+    bool strong_read = (logged->flags & (ACCESS_STRONG | ACCESS_WRITES)) == ACCESS_STRONG;
+    if (strong_read) return logged->lanes; // it cannot stand for a plain one
+    u64 now = seen_as(races, logged->actor, logged->size, logged->time),
+        kind = now >> SEEN_SIZE << SEEN_SIZE;
+    u64 *seen = races->seen + logged->base;
+    bool pairs = !team->detector->near_hand_offs;
+    u32 news = 0;
+    FOR_EACH_BIT (lane, logged->lanes) {
+        u64 old = seen[offsets[lane]], next = now | lane;
+        if (LIKELY((old == (kind | TWO_WARPS)) | (old == (now | TWO_LANES)) | (old == next)))
+            continue;
+        if (pairs && (old ^ now) >> SEEN_WARP == 0)
+            next = now | TWO_LANES;
+        else if (pairs && (old ^ now) >> SEEN_SIZE == 0 && (old ^ now) & 31 << SEEN_WARP)
+            next = kind | TWO_WARPS;
+        seen[offsets[lane]] = next;
+        news |= 1U << lane;
+    }
+    return news;
+}
+
+void shared_races_fold(SharedRaces *races) {
+    for (u32 i = 0; i < races->logged; i++) {
+        const Logged *logged = &races->log[i];
+        if (races->exact >> logged->group & 1) continue;
+        const u32 *offsets = offsets_of(races, i);
+        // Of exchanges it is the last that must be on record.
+        u32 news = logged->exchanges ? logged->lanes : lanes_with_news(races, logged, offsets);
+        if (news) record(races, logged, offsets, news);
+    }
+    races->logged = 0;
+}
+
+// Lanes that repeat their own plain access, or read their own write, with no synchronisation since.
+// Whatever could race with that would race with the first too.
+static u32 repeating_lanes(SharedRaces *races, const RaceAccess *access) {
+    u64 base = seen_as(races, access->actor, access->size, access->actor->team->clock);
+    u64 written = base | UINT64_C(2) << SEEN_CHECKED,
+        now = access->flags ? written : base | UINT64_C(1) << SEEN_CHECKED;
+    u64 *seen = races->seen + access->base;
+    u32 repeating = 0;
+    FOR_EACH_BIT (lane, access->lanes) {
+        u64 *old = &seen[access->offsets[lane]];
+        if (*old == (now | lane) || *old == (written | lane))
+            repeating |= 1U << lane;
+        else
+            *old = now | lane;
+    }
+    return repeating;
+}
+
+void shared_races_check(SharedRaces *races, u32 group, RaceAccess *access) {
+    shared_races_make_exact(races, group);
+    if (access->shape == SHAPE_ANY && !(access->flags & ~ACCESS_WRITES) && races->filters &&
+        ++races->scattered > SCATTERED_BEFORE_FILTER && !access->actor->team->raced) {
+        u32 repeating = repeating_lanes(races, access);
+        if (repeating && access->perform) access->perform(access, repeating);
+        access->lanes &= ~repeating;
+    }
+    race_check(&races->shadow, access);
+}

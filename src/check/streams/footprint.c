@@ -1,0 +1,118 @@
+// Each worker gathers ranges in buffers of its own, and hands a full one to the site that all
+// share.
+#include "base/settings.h"
+#include "check/streams/operation.h"
+
+enum { BUFFERED_RANGES = 62 };
+
+typedef struct Buffer {
+    Site *site;
+    u32 count;
+    Range ranges[BUFFERED_RANGES];
+} Buffer;
+
+Footprint *footprint_new(void) {
+    Footprint *footprint = xalloc(sizeof *footprint);
+    pthread_mutex_init(&footprint->lock, NULL);
+    footprint->buffers = xalloc(settings()->threads * sizeof(Map));
+    return footprint;
+}
+
+static Buffer *buffer_new(Footprint *footprint, u64 key, Site wanted) {
+    Buffer *buffer = xrealloc(NULL, sizeof *buffer);
+    buffer->count = 0;
+    pthread_mutex_lock(&footprint->lock);
+    buffer->site = map_get(&footprint->site_by_key, key);
+    if (!buffer->site) {
+        buffer->site = xalloc(sizeof wanted);
+        *buffer->site = wanted;
+        map_put(&footprint->site_by_key, key, buffer->site);
+        VEC_PUSH(&footprint->sites, buffer->site);
+    }
+    pthread_mutex_unlock(&footprint->lock);
+    return buffer;
+}
+
+static void flush(Footprint *footprint, Buffer *buffer) {
+    pthread_mutex_lock(&footprint->lock);
+    for (u32 i = 0; i < buffer->count; i++) extents_add(&buffer->site->bytes, buffer->ranges[i]);
+    pthread_mutex_unlock(&footprint->lock);
+    buffer->count = 0;
+}
+
+void footprint_add(Footprint *footprint, u32 worker, Allocation *allocation, u64 begin, u64 end,
+                   Touch touch, const Place *place) {
+    end = MIN(end, allocation->size);
+    if (!footprint || begin >= end) return;
+    u64 key = hash_mix(allocation->serial * 4 + touch, (uintptr_t)place);
+    Buffer *buffer = map_get(&footprint->buffers[worker], key);
+    if (!buffer) {
+        Site site = {allocation, allocation->serial, place, touch, {.limit = allocation->size}};
+        map_put(&footprint->buffers[worker], key, buffer = buffer_new(footprint, key, site));
+    }
+    Range *last = buffer->count ? &buffer->ranges[buffer->count - 1] : NULL;
+    if (last && begin <= last->end && end >= last->begin) {
+        *last = range_hull(*last, (Range){begin, end});
+        return;
+    }
+    if (buffer->count == BUFFERED_RANGES) flush(footprint, buffer);
+    buffer->ranges[buffer->count++] = (Range){begin, end};
+}
+
+bool footprint_wants_exact(const Footprint *footprint) {
+    return footprint && footprint->operation.exact;
+}
+
+void footprint_signals_host(Footprint *footprint) {
+    if (footprint) __atomic_store_n(&footprint->host_waits, true, __ATOMIC_RELAXED);
+}
+
+void footprint_fences(Footprint *footprint) {
+    if (footprint) __atomic_store_n(&footprint->operation.fences, true, __ATOMIC_RELAXED);
+}
+
+static int compare(u64 a, u64 b) { return (a > b) - (a < b); }
+
+static int by_allocation_and_line(const void *left, const void *right) {
+    const Site *a = *(Site *const *)left, *b = *(Site *const *)right;
+    if (a->serial != b->serial) return compare(a->serial, b->serial);
+    if (touch_stores(a->touch) != touch_stores(b->touch)) return touch_stores(a->touch) ? -1 : 1;
+    return compare(a->place ? a->place->line : 0, b->place ? b->place->line : 0);
+}
+
+static void site_free(Site *site) {
+    extents_free(&site->bytes);
+    free(site);
+}
+
+void footprint_finish(Footprint *footprint) {
+    for (Map *map = footprint->buffers; map < footprint->buffers + settings()->threads; map++) {
+        for (size_t i = 0; i < map->capacity; i++) {
+            if (map->entries[i].value) flush(footprint, map->entries[i].value);
+            free(map->entries[i].value);
+        }
+        map_free(map);
+    }
+    Sites *sites = &footprint->sites;
+    size_t kept = 0;
+    VEC_EACH (site, sites) {
+        if ((*site)->allocation->live && (*site)->allocation->serial == (*site)->serial) {
+            extents_settle(&(*site)->bytes);
+            sites->items[kept++] = *site;
+        } else {
+            site_free(*site);
+        }
+    }
+    sites->count = kept;
+    if (kept > 1) qsort(sites->items, kept, sizeof(Site *), by_allocation_and_line);
+}
+
+void footprint_free(Footprint *footprint) {
+    VEC_EACH (site, &footprint->sites) site_free(*site);
+    VEC_FREE(&footprint->sites);
+    VEC_FREE(&footprint->clock);
+    map_free(&footprint->site_by_key);
+    pthread_mutex_destroy(&footprint->lock);
+    free(footprint->buffers);
+    free(footprint);
+}

@@ -1,0 +1,99 @@
+// Tells the forms of device code apart and gathers the PTX and register counts from each.
+#include "code/image/image.h"
+#include "code/image/cubin.h"
+#include "code/image/fatbin.h"
+
+#include <string.h>
+
+// __fatBinC_Wrapper_t of the toolkit's fatbinary_section.h.
+typedef struct Wrapper {
+    u32 magic, version;
+    const u8 *fatbin;
+    const u8 *const *units; // WRAPPER_LINKED: the fatbins that were linked, ending in NULL
+} Wrapper;
+
+enum { WRAPPER_LINKED = 2 };
+
+// What to take from a piece of code. A linked fatbin has the final register counts, and its units
+// have the PTX.
+enum { TAKE_PTX = 1, TAKE_REGISTERS = 2 };
+
+void image_add_ptx(Image *image, const char *text, size_t size) {
+    size = strnlen(text, size);
+    VEC_PUSH(&image->ptx, (ImageText){memcpy(xalloc(size + 1), text, size), size});
+}
+
+static bool add_cubin(Image *image, Bytes bytes, u32 take, Error *error) {
+    ElfFile cubin;
+    if (!elf_file_open(&cubin, bytes)) return error_set(error, "its cubin is damaged");
+    if (take & TAKE_REGISTERS) {
+        image->cubin_arch = cubin_arch(&cubin);
+        cubin_registers(&cubin, &image->registers);
+    }
+    for (u32 i = 0; (take & TAKE_PTX) && i < cubin.header.e_shnum; i++) {
+        ElfSection section = elf_file_section(&cubin, i);
+        char *text = cubin_ptx(&cubin, &section);
+        if (text) VEC_PUSH(&image->ptx, (ImageText){text, strlen(text)});
+    }
+    return true;
+}
+
+static bool add_fatbin(Image *image, Bytes fatbin, u32 take, Error *error) {
+    if (!fatbin_recognise(fatbin)) return error_set(error, "its fatbin has an unknown format");
+    FatbinChoice ptx = {0}, cubin;
+    if ((take & TAKE_PTX) && !fatbin_extract(fatbin, FATBIN_PTX, image->arch, &ptx, error))
+        return false;
+    if (ptx.data) {
+        VEC_PUSH(&image->ptx, (ImageText){(char *)ptx.data, strlen((char *)ptx.data)});
+        take &= ~TAKE_PTX;
+    }
+    if (!take) return true;
+    if (!fatbin_extract(fatbin, FATBIN_CUBIN, image->arch, &cubin, error)) return false;
+    bool added = !cubin.data || add_cubin(image, (Bytes){cubin.data, cubin.size}, take, error);
+    free(cubin.data);
+    return added;
+}
+
+static bool add_wrapper(Image *image, const Wrapper *wrapper, Error *error) {
+    bool linked = wrapper->version == WRAPPER_LINKED && wrapper->units;
+    u32 take = linked ? TAKE_REGISTERS : TAKE_REGISTERS | TAKE_PTX;
+    if (!add_fatbin(image, (Bytes){wrapper->fatbin, IMAGE_SIZE_UNKNOWN}, take, error)) return false;
+    for (const u8 *const *unit = wrapper->units; linked && *unit; unit++)
+        if (!add_fatbin(image, (Bytes){*unit, IMAGE_SIZE_UNKNOWN}, TAKE_PTX, error)) return false;
+    return true;
+}
+
+static bool starts_with(Bytes bytes, const char *magic) {
+    return bytes.size >= 4 && strncmp((const char *)bytes.data, magic, 4) == 0;
+}
+
+bool image_add(Image *image, const void *data, size_t size, Error *error) {
+    Bytes bytes = {data, size};
+    if (size == IMAGE_SIZE_UNKNOWN && starts_with(bytes, "\xb1\x43\x62\x46"))
+        return add_wrapper(image, data, error);
+    if (fatbin_recognise(bytes)) return add_fatbin(image, bytes, TAKE_PTX | TAKE_REGISTERS, error);
+    if (starts_with(bytes, ELFMAG))
+        return add_cubin(image, bytes, TAKE_PTX | TAKE_REGISTERS, error);
+
+    size = strnlen(data, MIN(size, IMAGE_MAX_BYTES + 1));
+    if (size > IMAGE_MAX_BYTES)
+        return error_set(error, "its PTX is larger than the limit of 1 GiB");
+    if (!memmem(data, size, ".version", strlen(".version")))
+        return error_set(error, "it is not PTX, a cubin or a fatbin");
+    image_add_ptx(image, data, size);
+    return true;
+}
+
+void image_free(Image *image) {
+    VEC_EACH (unit, &image->ptx) free(unit->text);
+    VEC_FREE(&image->ptx);
+    map_free(&image->registers);
+}
+
+u32 image_registers(const Image *image, const char *kernel) {
+    return (u32)(uintptr_t)map_get(&image->registers, hash_bytes(kernel, strlen(kernel)));
+}
+
+bool image_registers_exact(const Image *image) {
+    return image->cubin_arch / 10 == image->arch / 10 && image->cubin_arch <= image->arch;
+}

@@ -1,0 +1,110 @@
+// A function on its way from PTX to Code. Until slots_assign, frame slots are virtual registers.
+#pragma once
+#include "base/vec.h"
+#include "code/ir/code.h"
+#include "code/ir/lower.h"
+
+typedef VEC(Insn) Insns;
+
+// A .param variable of a call or of a device function, or a .local variable.
+typedef struct Home {
+    const PtxVariable *variable;
+    bool in_memory;
+    u32 first;   // virtual register of its first word
+    u32 offset;  // in the frame's local memory
+    u32 object;  // likewise
+    bool *given; // which words have been stored so far
+} Home;
+
+struct Lower {
+    Program *program;
+    const PtxFunction *function;
+    const PtxBody *body;
+    Arena scratch;
+    Insns insns;
+    u32 virtual_count;
+    u32 *first_virtual;                 // of each PTX register; 0 until it is used
+    const PtxInstruction **definitions; // of each PTX register that is assigned exactly once
+    Operand carry;
+    VEC(u32) constants; // WARP_SIZE words each
+    Map constant_slots;
+    Map homes; // by PtxVariable
+    VEC(LocalObject) objects;
+    u32 local_bytes;
+    const u32 *depot_arrays; // if set, objects 2 and up are the pieces of the one local variable
+    VEC(const Site *) sites;
+    u32 block_slots;
+    u32 invariant_count;
+
+    const PtxInstruction *instruction;
+    u32 taken; // a bit for each qualifier
+    const char *refusal;
+};
+
+static inline bool operand_is_register(Operand operand) {
+    return operand_bank(operand) == BANK_FRAME;
+}
+static inline bool op_is_branch(u32 op) { return op >= OP_BRANCH && op <= OP_BRANCH_UNLESS; }
+static inline const Operand *insn_sources(const Insn *insn) {
+    return insn->arg + insn->result_count;
+}
+
+// A table of these ends with an empty row.
+typedef struct Form {
+    const char *opcode;
+    void (*lower)(Lower *lower);
+} Form;
+
+// lower.c
+bool lower_by_form(Lower *lower, const Form *forms);
+void lower_function(Lower *lower);
+bool lower_is(const Lower *lower, const char *opcode);
+void lower_refuse_because(Lower *lower, const char *what, const char *name);
+void lower_take_all(Lower *lower);
+u32 lower_virtuals(Lower *lower, u32 count);
+Operand lower_word(Lower *lower, u32 index); // operand `index` as 32 bits
+Operand lower_operation(Lower *lower, Op op, u32 mode, Operand a, Operand b); // into a new word
+Operand lower_unary(Lower *lower, Op op, u32 mode, Operand a);
+
+// lower_operand.c
+Value lower_variable_address(Lower *lower, const PtxVariable *variable, i64 offset);
+Value lower_special(Lower *lower, const char *name);
+Operand lower_lane_table(Lower *lower, const u32 words[WARP_SIZE]);
+// The variable that a register or address operand always points into, or NULL.
+const PtxVariable *lower_known_variable(const Lower *lower, const PtxOperand *operand, i64 *offset);
+u32 lower_param_offset(const Lower *lower, const PtxVariable *variable); // UINT32_MAX if not one
+
+// lower_words.c: between the elements of an operand and the words that hold them in memory.
+void lower_unpack(Lower *lower, const PtxOperand *operand, PtxType type, const Operand *words,
+                  u32 first_byte);
+u32 lower_pack(Lower *lower, const PtxOperand *operand, PtxType type, Operand *words);
+u32 lower_element_count(const PtxOperand *operand);
+
+// frame.c
+void frame_lay_out(Lower *lower);
+Home *frame_home(const Lower *lower, const PtxVariable *variable); // NULL if it has none
+Value frame_address(Lower *lower, u32 object, i64 offset);
+bool frame_lower_piece(Lower *lower); // `add x, %SP, 16`, which points at one local array
+
+// The families of instructions.
+bool lower_move(Lower *lower);
+bool lower_memory(Lower *lower);
+bool lower_control(Lower *lower);
+bool lower_sync(Lower *lower);
+bool lower_async(Lower *lower);
+bool lower_matrix(Lower *lower);
+bool lower_texture(Lower *lower);
+void lower_async_store(Lower *lower);
+void lower_entry(Lower *lower);
+void lower_return(Lower *lower);
+void lower_take_ordering(Lower *lower, Site *site, Semantics otherwise);
+Combine lower_take_combine(Lower *lower);
+void lower_take_hints(Lower *lower);
+
+// The passes, in order.
+void flow_order(Lower *lower);
+void optimise(Lower *lower);
+void trace_cas_seeds(Lower *lower);
+Reach trace_reach(const Lower *lower);
+void hoist_invariants(Lower *lower);
+u32 slots_assign(Lower *lower); // returns how many

@@ -1,0 +1,84 @@
+// A kernel's functions as the engine runs them. Each is lowered when it is first called.
+#pragma once
+#include "base/arena.h"
+#include "base/map.h"
+#include "code/ir/site.h"
+#include "code/module/module.h"
+
+#include <pthread.h>
+
+// The slots of the read-only banks. A name with _X is followed by its y and z.
+enum {
+    LAUNCH_NTID_X = 0,
+    LAUNCH_NCTAID_X = 3,
+    LAUNCH_CLUSTER_NCTAID_X = 6,
+    LAUNCH_NCLUSTERID_X = 9,
+    LAUNCH_CLUSTER_SIZE = 12,
+    LAUNCH_DYNAMIC_SHARED,
+    LAUNCH_MULTIPROCESSORS,
+    LAUNCH_GRID_ID,
+    LAUNCH_WORKSPACE_LOW, // of a cooperative launch
+    LAUNCH_WORKSPACE_HIGH,
+    LAUNCH_PARAMS,
+    LAUNCH_PARAM_WORDS = 256, // the rest are read from the parameter window
+};
+
+enum {
+    BLOCK_CTAID_X = 0,
+    BLOCK_SHARED_WINDOW = 3,
+    BLOCK_MULTIPROCESSOR,
+    BLOCK_CLUSTER_RANK,
+    BLOCK_CLUSTER_CTAID_X,
+    BLOCK_CLUSTERID_X = BLOCK_CLUSTER_CTAID_X + 3,
+    BLOCK_SLOTS = BLOCK_CLUSTERID_X + 3,
+};
+
+enum { WARP_TID_X = 0, WARP_NUMBER = 3, WARP_SLOTS };
+
+// Part of a frame's local memory. Object 0 is all of it.
+typedef struct LocalObject {
+    u32 offset, size;
+} LocalObject;
+
+// Where a function's stores may go, for skipping race checks on memory that is only read.
+typedef struct Reach {
+    bool anywhere;
+    u64 params; // bit i: the allocation that the i-th 8 bytes of the parameters point into
+} Reach;
+
+// A frame is register_slots slots, then the local memory: word i of every lane is one slot.
+typedef struct Code {
+    const PtxFunction *function;
+    const Insn *insns;
+    u32 insn_count;
+    u32 invariant_count; // leading ones, whose results a warp keeps from one block to the next
+    const u32 *constants;
+    u32 register_slots, local_slots;
+    const LocalObject *objects;
+    u32 object_count;
+    const Site *const *sites;
+    u32 site_count;
+    u32 call_count;  // a call's mode is its number
+    Reach reach;     // variables aside
+    u32 block_slots; // how many of BANK_BLOCK it may read
+} Code;
+
+typedef struct Program {
+    Kernel *kernel;
+    Handler (*choose)(Insn *insn);
+    // What some reachable instruction does.
+    bool orders; // a fence, an acquire or a release
+    bool gates;  // a barrier that is not simply of the whole block
+    bool copies; // an asynchronous access
+    bool polls;  // a read that may be waiting for another block
+    bool shares; // something with shared memory
+    u32 site_count;
+    pthread_mutex_t lock;
+    Map codes, fragments;
+    Arena arena;
+} Program;
+
+Program *program_new(Kernel *kernel, Handler (*choose)(Insn *insn));
+void program_free(Program *program);
+// `function` is one of kernel->reachable. Thread-safe.
+const Code *program_code(Program *program, const PtxFunction *function);

@@ -1,0 +1,64 @@
+// What the lowering of one PTX instruction works with. A failure is sticky: after lower_refuse the
+// other calls are harmless, and the instruction is refused by name if a thread ever reaches it.
+#pragma once
+#include "base/arena.h"
+#include "code/ir/site.h"
+
+typedef struct Lower Lower;
+
+// `hi` is used by 64-bit types only.
+typedef struct Value {
+    Operand lo, hi;
+} Value;
+
+const PtxInstruction *lower_instruction(const Lower *lower);
+Arena *lower_arena(Lower *lower); // lives as long as the code, for Insn.detail
+void lower_refuse(Lower *lower);
+
+// Consumes a qualifier if it is present. One that nobody takes makes the instruction unsupported.
+bool lower_take(Lower *lower, const char *qualifier);
+// The index of the one taken from a space-separated list, or -1.
+int lower_take_one(Lower *lower, const char *choices);
+u32 lower_take_choice(Lower *lower, const char *choices); // the same, but the first is the default
+
+// These refuse, and return something harmless, if the instruction has too few.
+PtxType lower_type(Lower *lower, u32 index);
+const PtxOperand *lower_operand(Lower *lower, u32 index);
+
+// Reads a register, literal, special register or symbol address as `type`; PTX_PRED applies `!`.
+// A register wider than the type is not truncated: the operation must ignore its upper bits.
+Value lower_source(Lower *lower, const PtxOperand *operand, PtxType type);
+// A register or `_`. The operation must fill all of lower_register_bits, and zero the rest.
+Value lower_target(Lower *lower, const PtxOperand *operand, PtxType type);
+u32 lower_register_bits(const Lower *lower, const PtxOperand *operand); // 0 if it is no register
+
+Operand lower_constant(Lower *lower, u32 value);
+bool lower_is_constant(const Lower *lower, Operand operand, u32 *value);
+Operand lower_temporary(Lower *lower);
+Operand lower_temporary_predicate(Lower *lower);
+Operand lower_carry(Lower *lower); // the function's carry flag: a slot that holds 0 or 1
+
+// Appends an operation; the pointer is good until the next one. Guards are handled by the caller.
+// OP_MOVE from a value that is assigned once costs nothing at run time.
+Insn *lower_emit(Lower *lower, Op op, u32 result_count, u32 source_count, const Operand *args);
+#define EMIT(lower, op, result_count, ...)                                                         \
+    lower_emit(lower, op, result_count,                                                            \
+               sizeof((Operand[]){__VA_ARGS__}) / sizeof(Operand) - (result_count),                \
+               (Operand[]){__VA_ARGS__})
+
+// An address operand. The site starts as a weak access of `size` bytes, and lasts as the code does.
+typedef struct Address {
+    Value value;
+    Site *site;
+} Address;
+
+// Takes the first state-space qualifier that is left; PTX_GENERIC if there is none.
+PtxSpace lower_take_space(Lower *lower);
+Address lower_address(Lower *lower, const PtxOperand *operand, PtxSpace space, u32 size);
+Site *lower_site(Lower *lower, PtxSpace space, u32 size);
+
+// Makes the whole warp arrive before the next operation, as `.sync.aligned` demands.
+void lower_converge(Lower *lower);
+
+// A family of instructions returns false if the opcode is not one of its own.
+bool lower_arithmetic(Lower *lower);

@@ -1,0 +1,176 @@
+// Lowers floating-point arithmetic. The halves of a packed pair are computed apart, so that one
+// may be defined while the other is not.
+#include "code/ir/lower_arith.h"
+
+typedef enum Kind { ADD, SUB, MUL, FMA, SMALLER, LARGER, NEG, ABS } Kind;
+
+static u32 take_rounding(Lower *lower) {
+    int rounding = lower_take_one(lower, "rn rz rm rp");
+    return (u32)MAX(rounding, 0);
+}
+
+static u32 take_ftz(Lower *lower) { return arith_flag(lower, "ftz", MODE_FTZ); }
+
+static u32 take_mode(Lower *lower, PtxType type, Kind kind) {
+    bool half = type_in(type, TYPES_HALF), bfloat = arith_element(type) == PTX_BF16;
+    u32 mode = bfloat ? MODE_BFLOAT : 0;
+    if (kind <= FMA) mode |= half ? arith_flag(lower, "rn", ROUND_NEAREST) : take_rounding(lower);
+    if (type == PTX_F64) return mode;
+    if (!bfloat) mode |= take_ftz(lower);
+    if (kind <= FMA && !bfloat) mode |= arith_flag(lower, "sat", MODE_SATURATE);
+    if (kind == FMA && half) mode |= arith_flag(lower, "relu", MODE_RELU);
+    if (kind == SMALLER || kind == LARGER) {
+        mode |= arith_flag(lower, "NaN", MODE_NAN);
+        if (lower_take(lower, "xorsign")) mode |= arith_flag(lower, "abs", MODE_XORSIGN);
+    }
+    return mode;
+}
+
+static u32 read_sources(Lower *lower, PtxType type, Number *sources) {
+    u32 count = lower_instruction(lower)->operand_count - 1U;
+    for (u32 i = 0; i < count; i++) sources[i] = arith_source(lower, i + 1, type);
+    return count;
+}
+
+static void lower_basic(Lower *lower, PtxType type, u32 kind) {
+    static const Op ops[][2] = {{OP_ADD_F32, OP_ADD_F64}, {OP_SUB_F32, OP_SUB_F64},
+                                {OP_MUL_F32, OP_MUL_F64}, {OP_FMA_F32, OP_FMA_F64},
+                                {OP_MIN_F32, OP_MIN_F64}, {OP_MAX_F32, OP_MAX_F64},
+                                {OP_NEG_F32, OP_NEG_F64}, {OP_ABS_F32, OP_ABS_F64}};
+    Number numbers[4];
+    u32 count = read_sources(lower, type, numbers + 1);
+    numbers[0] = arith_target(lower, 0, type);
+    arith_emit(lower, ops[kind][type == PTX_F64], take_mode(lower, type, kind), numbers, count + 1);
+}
+
+// Lowers one 16-bit element.
+typedef void (*HalfStep)(Lower *lower, u32 variant, u32 mode, Number d, const Number *sources);
+
+static void each_half(Lower *lower, PtxType type, HalfStep step, u32 variant, u32 mode) {
+    Number sources[3] = {0}, elements[3] = {0}, halves[2];
+    u32 count = read_sources(lower, type, sources);
+    Number d = arith_target(lower, 0, type);
+    if (arith_element(type) == type) {
+        step(lower, variant, mode, d, sources);
+        return;
+    }
+    for (u32 half = 0; half < 2; half++) {
+        for (u32 i = 0; i < count; i++)
+            elements[i] = arith_unpack(lower, sources[i], half, 16, false);
+        halves[half] = arith_temporary(lower, false);
+        step(lower, variant, mode, halves[half], elements);
+    }
+    arith_pack(lower, d, halves[0], halves[1], 16);
+}
+
+static void basic_half(Lower *lower, u32 kind, u32 mode, Number d, const Number *in) {
+    u32 one = mode & MODE_BFLOAT ? 0x3f80 : 0x3c00, sign = 0x8000;
+    switch ((Kind)kind) {
+    case ADD: ARITH(lower, OP_FMA_F16, mode, d, in[1], arith_word(lower, one), in[0]); break;
+    case SUB: ARITH(lower, OP_FMA_F16, mode, d, in[1], arith_word(lower, sign | one), in[0]); break;
+    case MUL: ARITH(lower, OP_FMA_F16, mode, d, in[0], in[1], arith_word(lower, sign)); break;
+    case FMA: ARITH(lower, OP_FMA_F16, mode, d, in[0], in[1], in[2]); break;
+    case SMALLER: ARITH(lower, OP_MIN_F16, mode, d, in[0], in[1]); break;
+    case LARGER: ARITH(lower, OP_MAX_F16, mode, d, in[0], in[1]); break;
+    case NEG: ARITH(lower, OP_NEG_F16, mode, d, in[0]); break;
+    case ABS: ARITH(lower, OP_ABS_F16, mode, d, in[0]); break;
+    }
+}
+
+static void lower_half(Lower *lower, PtxType type, u32 kind) {
+    each_half(lower, type, basic_half, kind, take_mode(lower, type, kind));
+}
+
+static void function_half(Lower *lower, u32 op, u32 mode, Number d, const Number *in) {
+    PtxType type = mode & MODE_BFLOAT ? PTX_BF16 : PTX_F16;
+    Number x = arith_convert(lower, arith_temporary(lower, false), in[0], PTX_F32, type, 0);
+    arith_convert(lower, d, ARITH_WORD(lower, op, mode & MODE_FTZ, x), type, PTX_F32, 0);
+}
+
+static void lower_function(Lower *lower, PtxType type, u32 op) {
+    if (!lower_take(lower, "approx")) lower_refuse(lower);
+    u32 mode = take_ftz(lower);
+    if (type == PTX_F32) {
+        Number a = arith_source(lower, 1, type);
+        ARITH(lower, op, mode, arith_target(lower, 0, type), a);
+    } else {
+        mode |= arith_element(type) == PTX_BF16 ? MODE_BFLOAT : 0;
+        each_half(lower, type, function_half, op, mode);
+    }
+}
+
+// The approximate forms of div, rcp and sqrt are computed exactly, but for div.approx, which is
+// documented to give 0 for the largest divisors.
+static void lower_divide(Lower *lower, PtxType type, u32 variant) {
+    (void)variant;
+    Number a = arith_source(lower, 1, type), b = arith_source(lower, 2, type);
+    Op op = OP_DIV_F64;
+    u32 mode = take_rounding(lower);
+    if (type == PTX_F32) {
+        op = lower_take_one(lower, "approx full") == 0 ? OP_DIV_APPROX_F32 : OP_DIV_F32;
+        mode |= take_ftz(lower);
+    }
+    ARITH(lower, op, mode, arith_target(lower, 0, type), a, b);
+}
+
+typedef enum Root { RCP, SQRT, RSQRT } Root;
+
+static void lower_root(Lower *lower, PtxType type, u32 root) {
+    Number a = arith_source(lower, 1, type), d = arith_target(lower, 0, type);
+    bool approximate = lower_take(lower, "approx");
+    u32 mode = take_ftz(lower) | (approximate ? 0 : take_rounding(lower));
+    if (d.wide && approximate && mode & MODE_FTZ && root != SQRT) {
+        ARITH(lower, root == RCP ? OP_RCP_HIGH_F64 : OP_RSQRT_HIGH_F64, 0, number_high(d),
+              number_high(a));
+        arith_move(lower, number_low(d), arith_word(lower, 0));
+    } else if (root == RCP) {
+        Number one = arith_constant(lower, d.wide ? 0x3ff0000000000000 : 0x3f800000, d.wide);
+        ARITH(lower, d.wide ? OP_DIV_F64 : OP_DIV_F32, mode, d, one, a);
+    } else if (root == SQRT) {
+        ARITH(lower, d.wide ? OP_SQRT_F64 : OP_SQRT_F32, mode, d, a);
+    } else {
+        ARITH(lower, d.wide ? OP_RSQRT_F64 : OP_RSQRT_F32, mode, d, a);
+    }
+}
+
+static void lower_copysign(Lower *lower, PtxType type, u32 variant) {
+    (void)variant;
+    Number a = arith_source(lower, 1, type), b = arith_source(lower, 2, type);
+    Number d = arith_target(lower, 0, type);
+    Number sign =
+        ARITH_WORD(lower, OP_AND_32, 0, d.wide ? number_high(a) : a, arith_word(lower, 0x80000000));
+    Number size = arith_extend(lower, d.wide ? number_high(b) : b, 31, false);
+    ARITH(lower, OP_OR_32, 0, d.wide ? number_high(d) : d, sign, size);
+    if (d.wide) arith_move(lower, number_low(d), number_low(b));
+}
+
+const ArithForm arith_float_forms[] = {
+    {"fma", TYPES_FLOAT, 1, 4, lower_basic, FMA},
+    {"mad", TYPES_FLOAT, 1, 4, lower_basic, FMA},
+    {"add", TYPES_FLOAT, 1, 3, lower_basic, ADD},
+    {"sub", TYPES_FLOAT, 1, 3, lower_basic, SUB},
+    {"mul", TYPES_FLOAT, 1, 3, lower_basic, MUL},
+    {"min", TYPES_FLOAT, 1, 3, lower_basic, SMALLER},
+    {"max", TYPES_FLOAT, 1, 3, lower_basic, LARGER},
+    {"neg", TYPES_FLOAT, 1, 2, lower_basic, NEG},
+    {"abs", TYPES_FLOAT, 1, 2, lower_basic, ABS},
+    {"div", TYPES_FLOAT, 1, 3, lower_divide, 0},
+    {"rcp", TYPES_FLOAT, 1, 2, lower_root, RCP},
+    {"sqrt", TYPES_FLOAT, 1, 2, lower_root, SQRT},
+    {"rsqrt", TYPES_FLOAT, 1, 2, lower_root, RSQRT},
+    {"copysign", TYPES_FLOAT, 1, 3, lower_copysign, 0},
+    {"ex2", TYPE_BIT(F32) | TYPES_HALF, 1, 2, lower_function, OP_EX2},
+    {"tanh", TYPE_BIT(F32) | TYPES_HALF, 1, 2, lower_function, OP_TANH},
+    {"lg2", TYPE_BIT(F32), 1, 2, lower_function, OP_LG2},
+    {"sin", TYPE_BIT(F32), 1, 2, lower_function, OP_SIN},
+    {"cos", TYPE_BIT(F32), 1, 2, lower_function, OP_COS},
+    {"fma", TYPES_HALF, 1, 4, lower_half, FMA},
+    {"add", TYPES_HALF, 1, 3, lower_half, ADD},
+    {"sub", TYPES_HALF, 1, 3, lower_half, SUB},
+    {"mul", TYPES_HALF, 1, 3, lower_half, MUL},
+    {"min", TYPES_HALF, 1, 3, lower_half, SMALLER},
+    {"max", TYPES_HALF, 1, 3, lower_half, LARGER},
+    {"neg", TYPES_HALF, 1, 2, lower_half, NEG},
+    {"abs", TYPES_HALF, 1, 2, lower_half, ABS},
+    {0},
+};

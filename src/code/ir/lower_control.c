@@ -1,0 +1,214 @@
+// Branches, calls and the ends of functions. Arguments and results travel as lists of words.
+#include "code/ir/builder.h"
+#include "code/ir/sync.h"
+
+#include <string.h>
+
+typedef VEC(Operand) Words;
+
+static void lower_bra(Lower *lower) {
+    const PtxOperand *label = lower_operand(lower, 0);
+    lower_take(lower, "uni");
+    if (label->kind != PTX_OPERAND_LABEL) lower_refuse(lower);
+    lower_emit(lower, OP_BRANCH, 0, 0, NULL)->mode = label->index;
+}
+
+static void lower_brx(Lower *lower) {
+    const PtxOperand *labels = lower_operand(lower, 1);
+    Operand index = lower_word(lower, 0);
+    lower_take(lower, "idx");
+    lower_take(lower, "uni");
+    if (labels->kind != PTX_OPERAND_LIST) lower_refuse(lower);
+    for (u32 i = 0; i < labels->count && !lower->refusal; i++) {
+        Operand chosen = lower_temporary_predicate(lower);
+        if (labels->items[i].kind != PTX_OPERAND_LABEL) lower_refuse(lower);
+        EMIT(lower, OP_EQUAL_32, 1, chosen, index, lower_constant(lower, i));
+        EMIT(lower, OP_BRANCH_IF, 0, chosen)->mode = labels->items[i].index;
+    }
+    lower_emit(lower, OP_TRAP, 0, 0, NULL);
+}
+
+static void add_register(Lower *lower, Words *words, const PtxOperand *operand, bool assigned) {
+    PtxType type = lower_register_bits(lower, operand) == 64 ? PTX_B64 : PTX_B32;
+    Value value =
+        assigned ? lower_target(lower, operand, type) : lower_source(lower, operand, type);
+    VEC_PUSH(words, value.lo);
+    if (type == PTX_B64) VEC_PUSH(words, value.hi);
+}
+
+// A word that was never stored is padding.
+static void add_variable(Lower *lower, Words *words, const PtxVariable *variable, bool assigned) {
+    if (variable->space == PTX_REG) {
+        PtxOperand operand = {.kind = PTX_OPERAND_REG, .index = variable->reg};
+        add_register(lower, words, &operand, assigned);
+        return;
+    }
+    const Home *home = frame_home(lower, variable);
+    if (!home || !home->given || (home->in_memory && !assigned)) {
+        lower_refuse_because(lower, "the parameter", variable->name);
+        return;
+    }
+    for (u32 i = 0; i < (variable->size + 3) / 4; i++) {
+        home->given[i] |= assigned;
+        VEC_PUSH(words, home->given[i] ? operand_at(BANK_FRAME, home->first + i)
+                                       : lower_constant(lower, 0));
+    }
+}
+
+static void add_list(Lower *lower, Words *words, const PtxOperand *list, bool assigned) {
+    for (u32 i = 0; i < list->count; i++) {
+        if (list->items[i].kind == PTX_OPERAND_VARIABLE)
+            add_variable(lower, words, list->items[i].variable, assigned);
+        else
+            add_register(lower, words, &list->items[i], assigned);
+    }
+}
+
+static Insn *emit_words(Lower *lower, Op op, size_t result_count, Words *words) {
+    if (words->count > UINT16_MAX) {
+        lower_refuse_because(lower, "the size of the parameters in", lower->function->name);
+        words->count = result_count = 0;
+    }
+    Insn *insn =
+        lower_emit(lower, op, (u32)result_count, (u32)(words->count - result_count), words->items);
+    VEC_FREE(words);
+    return insn;
+}
+
+// A function that the engine provides, with its numbers of result and argument words.
+typedef struct Provided {
+    const char *name;
+    Builtin builtin;
+    u32 results, sources;
+} Provided;
+
+static const Provided *find_provided(const PtxFunction *callee) {
+    static const Provided all[] = {
+        {"vprintf", BUILTIN_PRINTF, 1, 4},
+        {"__assertfail", BUILTIN_ASSERT, 0, 9},
+        {"malloc", BUILTIN_MALLOC, 2, 2},
+        {"free", BUILTIN_FREE, 0, 2},
+        {"__cudaCDP2GetParameterBufferV2", NESTED_PREPARE, 2, 9},
+        {"__cudaCDP2LaunchDeviceV2", NESTED_LAUNCH, 1, 4},
+        {"__cudaCDP2StreamCreateWithFlags", NESTED_CREATE, 1, 3},
+        {"__cudaCDP2EventCreateWithFlags", NESTED_CREATE, 1, 3},
+        {"__cudaCDP2StreamDestroy", NESTED_DESTROY, 1, 2},
+        {"__cudaCDP2EventDestroy", NESTED_DESTROY, 1, 2},
+        {"__cudaCDP2EventRecord", NESTED_RECORD, 1, 4},
+        {"__cudaCDP2StreamWaitEvent", NESTED_WAIT, 1, 5},
+        {"__cudaCDP2MemcpyAsync", NESTED_COPY, 1, 9},
+        {"__cudaCDP2MemsetAsync", NESTED_FILL, 1, 7},
+        {"__cudaCDP2Malloc", NESTED_MALLOC, 1, 4},
+        {"__cudaCDP2Free", NESTED_FREE, 1, 2},
+        {"__cudaCDP2GetLastError", NESTED_GET_ERROR, 1, 0},
+        {"__cudaCDP2PeekAtLastError", NESTED_PEEK_ERROR, 1, 0},
+        {"__cudaCDP2GetDevice", NESTED_GET_DEVICE, 1, 2},
+    };
+    // The device runtime has bodies, which end in system calls; a program may define its own
+    // malloc.
+    for (const Provided *one = all; one < all + COUNT_OF(all); one++)
+        if (!strcmp(one->name, callee->name))
+            return !callee->has_body || one->builtin >= NESTED_PREPARE ? one : NULL;
+    return NULL;
+}
+
+static void emit_builtin(Lower *lower, const PtxFunction *callee, size_t results, Words *words) {
+    const Provided *provided = find_provided(callee);
+    if (!provided || results != provided->results || words->count - results != provided->sources)
+        lower_refuse_because(lower, "the device function", callee->name);
+    Site *site = lower_site(lower, PTX_GENERIC, 1);
+    Insn *insn = emit_words(lower, OP_BUILTIN, results, words);
+    insn->mode = provided ? provided->builtin : 0;
+    insn->detail = site;
+}
+
+// call (results), callee, (arguments), prototype; all but the callee are optional.
+static void lower_call(Lower *lower) {
+    Words words = {0};
+    u32 at = 0;
+    lower_take(lower, "uni");
+    if (lower_operand(lower, 0)->kind == PTX_OPERAND_LIST)
+        add_list(lower, &words, lower_operand(lower, at++), true);
+    size_t results = words.count;
+    const PtxOperand *callee = lower_operand(lower, at++);
+    if (at < lower->instruction->operand_count &&
+        lower_operand(lower, at)->kind == PTX_OPERAND_LIST)
+        add_list(lower, &words, lower_operand(lower, at), false);
+    if (callee->kind != PTX_OPERAND_FUNCTION) {
+        Value address = lower_source(lower, callee, PTX_U64);
+        VEC_PUSH(&words, address.lo);
+        VEC_PUSH(&words, address.hi);
+        emit_words(lower, OP_CALL, results, &words);
+        return;
+    }
+    const PtxFunction *function =
+        module_resolve_function(lower->program->kernel->module, callee->function);
+    if (function->has_body && !find_provided(function))
+        emit_words(lower, OP_CALL, results, &words)->detail = function;
+    else
+        emit_builtin(lower, function, results, &words);
+}
+
+static void copy_to_memory(Lower *lower, const Home *home) {
+    Value address = frame_address(lower, 0, home->offset);
+    for (u32 i = 0; i < (home->variable->size + 3) / 4; i++) {
+        Site *site = lower_site(lower, PTX_LOCAL, 4);
+        site->offset = (i64)i * 4;
+        EMIT(lower, OP_STORE, 0, address.lo, address.hi, operand_at(BANK_FRAME, home->first + i))
+            ->detail = site;
+    }
+}
+
+void lower_entry(Lower *lower) {
+    const PtxFunction *function = lower->function;
+    if (function->is_kernel) return;
+    Words words = {0};
+    for (u32 i = 0; i < function->param_count; i++)
+        add_variable(lower, &words, function->params[i], true);
+    emit_words(lower, OP_ENTER, words.count, &words);
+    if (lower->refusal) lower_emit(lower, OP_UNSUPPORTED, 0, 0, NULL)->detail = lower->refusal;
+    for (u32 i = 0; i < function->param_count; i++) {
+        const Home *home = frame_home(lower, function->params[i]);
+        if (home && home->in_memory && home->given) copy_to_memory(lower, home);
+    }
+    // A result may be stored after a `ret` in the order of the text.
+    for (u32 i = 0; i < function->result_count; i++) {
+        const Home *home = frame_home(lower, function->results[i]);
+        for (u32 j = 0; home && home->given && j < (home->variable->size + 3) / 4; j++) {
+            EMIT(lower, OP_MOVE, 1, operand_at(BANK_FRAME, home->first + j),
+                 lower_constant(lower, 0));
+            home->given[j] = true;
+        }
+    }
+}
+
+void lower_return(Lower *lower) {
+    Words words = {0};
+    lower_take(lower, "uni");
+    for (u32 i = 0; i < lower->function->result_count; i++)
+        add_variable(lower, &words, lower->function->results[i], false);
+    emit_words(lower, lower->function->is_kernel ? OP_EXIT : OP_RETURN, 0, &words);
+}
+
+static void lower_exit(Lower *lower) { lower_emit(lower, OP_EXIT, 0, 0, NULL); }
+static void lower_trap(Lower *lower) { lower_emit(lower, OP_TRAP, 0, 0, NULL); }
+static void lower_nanosleep(Lower *lower) { EMIT(lower, OP_SLEEP, 0, lower_word(lower, 0)); }
+
+bool lower_control(Lower *lower) {
+    static const Form forms[] = {
+        {"bra", lower_bra},
+        {"brx", lower_brx},
+        {"call", lower_call},
+        {"ret", lower_return},
+        {"exit", lower_exit},
+        {"trap", lower_trap},
+        {"brkpt", lower_trap},
+        {"nanosleep", lower_nanosleep},
+        // These change only how fast a kernel runs, since launches here never overlap.
+        {"griddepcontrol", lower_take_all},
+        {"setmaxnreg", lower_take_all},
+        {"pmevent", lower_take_all},
+        {0},
+    };
+    return lower_by_form(lower, forms);
+}

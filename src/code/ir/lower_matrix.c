@@ -1,0 +1,290 @@
+// ldmatrix, stmatrix, movmatrix, mma, wmma and wgmma.
+#include "code/ir/builder.h"
+#include "code/ir/fragment.h"
+#include "code/ir/sync.h"
+
+#include <string.h>
+
+typedef VEC(Operand) Words;
+
+typedef struct Sizes {
+    u32 m, n, k;
+} Sizes;
+
+static Sizes take_sizes(Lower *lower) {
+    lower_take(lower, "sync");
+    lower_take(lower, "aligned");
+    for (u32 i = 0; i < lower->instruction->qualifier_count; i++) {
+        const char *text = lower->instruction->qualifiers[i];
+        char *end;
+        Sizes sizes = {.m = *text == 'm' ? (u32)strtoul(text + 1, &end, 10) : 0};
+        if (!sizes.m || *end != 'n') continue;
+        sizes.n = (u32)strtoul(end + 1, &end, 10);
+        sizes.k = *end == 'k' ? (u32)strtoul(end + 1, NULL, 10) : 8;
+        if (sizes.m % 8 || sizes.m > 64 || !sizes.n || sizes.n % 8 || sizes.n > MOST_COLUMNS ||
+            sizes.k < 4 || sizes.k & (sizes.k - 1) || sizes.k > MOST_DEPTH)
+            break;
+        lower_take(lower, text);
+        return sizes;
+    }
+    lower_refuse(lower);
+    return (Sizes){8, 8, 8};
+}
+
+// Returns how many words it added.
+static u32 add_words(Lower *lower, Words *words, u32 index, bool results, bool wide) {
+    const PtxOperand *operand = lower_operand(lower, index);
+    u32 count = lower_element_count(operand);
+    for (u32 i = 0; i < count; i++) {
+        const PtxOperand *item = operand->kind == PTX_OPERAND_VECTOR ? &operand->items[i] : operand;
+        Value value =
+            (results ? lower_target : lower_source)(lower, item, wide ? PTX_B64 : PTX_B32);
+        VEC_PUSH(words, value.lo);
+        if (wide) VEC_PUSH(words, value.hi);
+    }
+    return count << wide;
+}
+
+static u32 add_fragment(Lower *lower, Words *words, u32 index, bool results,
+                        const Fragment *fragment) {
+    u32 count = add_words(lower, words, index, results, fragment->type == PTX_F64);
+    u32 needed = fragment_words(fragment);
+    if (!needed || count % needed || (count != needed && count != 8)) lower_refuse(lower);
+    return count;
+}
+
+static Insn *emit(Lower *lower, Op op, u32 result_count, Words *words) {
+    lower_converge(lower);
+    Insn *insn =
+        lower_emit(lower, op, result_count, (u32)words->count - result_count, words->items);
+    VEC_FREE(words);
+    return insn;
+}
+
+static void lower_rows(Lower *lower) {
+    enum { ROW_BYTES = 16 };
+    bool loads = lower_is(lower, "ldmatrix");
+    Sizes sizes = take_sizes(lower);
+    u32 count = 1U << lower_take_choice(lower, "x1 x2 x4");
+    if (sizes.m != 8 || sizes.n != 8 || lower_type(lower, 0) != PTX_B16) lower_refuse(lower);
+    Address address =
+        lower_address(lower, lower_operand(lower, loads), lower_take_space(lower), ROW_BYTES);
+    address.site->element_size = 2;
+    Words words = {0};
+    if (loads) add_words(lower, &words, 0, true, false);
+    VEC_PUSH(&words, address.value.lo);
+    VEC_PUSH(&words, address.value.hi);
+    if (!loads) add_words(lower, &words, 1, false, false);
+    if (words.count != count + 2) lower_refuse(lower);
+    Insn *insn =
+        emit(lower, loads ? OP_ROWS_LOAD : OP_ROWS_STORE, loads ? (u32)words.count - 2 : 0, &words);
+    insn->detail = address.site;
+    insn->mode = lower_take(lower, "trans");
+}
+
+static void lower_movmatrix(Lower *lower) {
+    Words words = {0};
+    take_sizes(lower);
+    lower_take(lower, "trans");
+    if (add_words(lower, &words, 0, true, false) + add_words(lower, &words, 1, false, false) != 2)
+        lower_refuse(lower);
+    emit(lower, OP_TRANSPOSE, 1, &words);
+}
+
+// Whether the first and the second layout that the instruction names is by columns.
+static void take_layouts(Lower *lower, bool by_columns[2]) {
+    for (u32 i = 0, found = 0; i < lower->instruction->qualifier_count && found < 2; i++) {
+        const char *text = lower->instruction->qualifiers[i];
+        if (!strcmp(text, "row") || !strcmp(text, "col"))
+            by_columns[found++] = *text == 'c', lower_take(lower, text);
+    }
+}
+
+static bool is_factor_type(PtxType type) {
+    return type == PTX_F16 || type == PTX_BF16 || type == PTX_TF32 || type == PTX_F64 ||
+           type == PTX_E4M3 || type == PTX_E5M2 || type == PTX_U8 || type == PTX_S8 ||
+           type == PTX_U4 || type == PTX_S4 || type == PTX_B1;
+}
+
+static bool is_sum_type(PtxType type) {
+    return type == PTX_F16 || type == PTX_F32 || type == PTX_F64 || type == PTX_S32;
+}
+
+static const Fragment *checked_fragment(Lower *lower, Role role, PtxType type, u32 outer,
+                                        u32 inner) {
+    if (!(role == ROLE_SUMS ? is_sum_type : is_factor_type)(type))
+        lower_refuse(lower), type = PTX_F16;
+    const Fragment *fragment =
+        fragment_of(lower, role, type, outer, inner, lower_is(lower, "wmma"));
+    if (outer > MOST_ROWS || fragment->element_count * WARP_SIZE != outer * inner)
+        lower_refuse(lower);
+    return fragment;
+}
+
+static void lower_fragment_access(Lower *lower, bool loads) {
+    Sizes sizes = take_sizes(lower);
+    u32 letter = lower_take_choice(lower, "a b c d");
+    Role role = (Role)MIN(letter, ROLE_SUMS);
+    PtxType type = lower_type(lower, 0);
+    FragmentAccess access = {.outer = role == ROLE_B ? sizes.n : sizes.m,
+                             .inner = role == ROLE_SUMS ? sizes.n : sizes.k};
+    bool by_columns[2] = {0};
+    take_layouts(lower, by_columns);
+    access.transposed = by_columns[0] != (role == ROLE_B);
+    access.fragment = checked_fragment(lower, role, type, access.outer, access.inner);
+    u32 line = access.transposed ? access.outer : access.inner,
+        bits = ptx_type_bits(access.fragment->type);
+    if (line * bits < 32 || access.inner * access.outer * bits > 8192) lower_refuse(lower);
+    Address address = lower_address(lower, lower_operand(lower, loads), lower_take_space(lower),
+                                    MIN(line * bits / 8, 16));
+    address.site->element_size = (u8)MAX(bits / 8, 1);
+    access.site = address.site;
+    Words words = {0};
+    u32 results = loads ? add_fragment(lower, &words, 0, true, access.fragment) : 0;
+    VEC_PUSH(&words, address.value.lo);
+    VEC_PUSH(&words, address.value.hi);
+    VEC_PUSH(&words, lower->instruction->operand_count > 2 ? lower_word(lower, 2)
+                                                           : lower_constant(lower, line));
+    if (!loads) add_fragment(lower, &words, 1, false, access.fragment);
+    emit(lower, loads ? OP_FRAGMENT_LOAD : OP_FRAGMENT_STORE, results, &words)->detail =
+        arena_copy(lower_arena(lower), &access, sizeof access);
+}
+
+static Product take_product(Lower *lower) {
+    Sizes sizes = take_sizes(lower);
+    Product product = {.rows = sizes.m, .columns = sizes.n, .depth = sizes.k};
+    product.sparse = lower_take_one(lower, "sp sp::ordered_metadata") >= 0;
+    product.saturates = lower_take(lower, "satfinite");
+    product.counts_xor = lower_take_one(lower, "and xor") == 1;
+    product.rounding = (Rounding)lower_take_choice(lower, "rn rz rm rp");
+    lower_take(lower, "popc");
+    return product;
+}
+
+static i32 take_constant(Lower *lower, u32 index) {
+    const PtxOperand *operand = lower_operand(lower, index);
+    if (operand->kind != PTX_OPERAND_INT) lower_refuse(lower);
+    return (i32)operand->value;
+}
+
+static void emit_product(Lower *lower, const Product *product, u32 results, Words *words) {
+    PtxType a = product->a->type, b = product->b->type;
+    bool floats = ptx_type_is_float(a);
+    if (ptx_type_bits(a) != ptx_type_bits(b) || floats != ptx_type_is_float(b) ||
+        floats != ptx_type_is_float(product->c->type) ||
+        floats != ptx_type_is_float(product->d->type) ||
+        (a == PTX_F64) != (product->d->type == PTX_F64) ||
+        (product->sparse && (a == PTX_F64 || a == PTX_B1 || product->rows != 16)) ||
+        product->depth * ptx_type_bits(a) > 1024)
+        lower_refuse(lower);
+    emit(lower, OP_PRODUCT, results, words)->detail =
+        arena_copy(lower_arena(lower), product, sizeof *product);
+}
+
+static void lower_mma(Lower *lower) {
+    Product p = take_product(lower);
+    bool implied = lower->instruction->type_count == 2, by_columns[2] = {false, true};
+    PtxType d = lower_type(lower, 0), c = lower_type(lower, implied ? 1 : 3);
+    PtxType a = implied ? PTX_F16 : lower_type(lower, 1),
+            b = implied ? PTX_F16 : lower_type(lower, 2);
+    take_layouts(lower, by_columns);
+    p.four_products = a == PTX_F16 && p.depth == 4 && p.rows == 8 && p.columns == 8 &&
+                      is_sum_type(c) && is_sum_type(d);
+    if (p.four_products) {
+        p.rows = 32;
+        p.summation = SUM_IN_ORDER;
+        p.a = fragment_of_quarters(lower, ROLE_A, a, !by_columns[0]);
+        p.b = fragment_of_quarters(lower, ROLE_B, a, by_columns[1]);
+        p.c = fragment_of_quarters(lower, ROLE_SUMS, c, true);
+        p.d = fragment_of_quarters(lower, ROLE_SUMS, d, true);
+    } else {
+        if (a == PTX_E4M3 || a == PTX_E5M2) p.summation = SUM_THROUGH_F16;
+        if (a == PTX_TF32 && lower_is(lower, "wmma")) p.summation = SUM_FUSED_HALVES;
+        p.a = checked_fragment(lower, ROLE_A, a, p.rows, p.depth >> p.sparse);
+        p.b = checked_fragment(lower, ROLE_B, b, p.columns, p.depth);
+        p.c = checked_fragment(lower, ROLE_SUMS, c, p.rows, p.columns);
+        p.d = checked_fragment(lower, ROLE_SUMS, d, p.rows, p.columns);
+    }
+    Words words = {0};
+    u32 results = add_fragment(lower, &words, 0, true, p.d);
+    p.a_words = add_fragment(lower, &words, 1, false, p.a);
+    p.b_words = add_fragment(lower, &words, 2, false, p.b);
+    p.c_words = add_fragment(lower, &words, 3, false, p.c);
+    if (p.sparse) VEC_PUSH(&words, lower_word(lower, 4));
+    if (p.sparse) p.selector = (u32)take_constant(lower, 5);
+    emit_product(lower, &p, results, &words);
+}
+
+static void lower_wmma(Lower *lower) {
+    int step = lower_take_one(lower, "load store mma");
+    if (step < 0) lower_refuse(lower);
+    if (step == 2)
+        lower_mma(lower);
+    else
+        lower_fragment_access(lower, step == 0);
+}
+
+// Each warp of the four computes 16 rows of its own, so none waits for the others.
+// A product is one operation of four warps. An H200 starts it only when all have come, and ends it
+// for all at once, though the PTX manual promises to wait only for the one warp.
+static void join_warpgroup(Lower *lower) {
+    Operand threads = lower_constant(lower, WARPGROUP_WARPS * WARP_SIZE);
+    EMIT(lower, OP_BARRIER, 0, lower_constant(lower, 0), threads)->mode =
+        BARRIER_SYNC | BARRIER_COUNTED | BARRIER_WARPGROUP;
+}
+
+static void lower_group_product(Lower *lower) {
+    join_warpgroup(lower);
+    Product p = take_product(lower);
+    if (p.rows != 64) lower_refuse(lower);
+    p.rows = 16;
+    PtxType a = lower_type(lower, 1);
+    p.summation = a == PTX_E4M3 || a == PTX_E5M2 ? SUM_FUSED_FP8 : SUM_FUSED;
+    p.a = checked_fragment(lower, ROLE_A, a, p.rows, p.depth >> p.sparse);
+    p.b = checked_fragment(lower, ROLE_B, lower_type(lower, 2), 8, p.depth); // only for its type
+    p.c = p.d = checked_fragment(lower, ROLE_SUMS, lower_type(lower, 0), p.rows, p.columns);
+    if (p.depth * ptx_type_bits(a) != 256U << p.sparse) lower_refuse(lower);
+    p.site = lower_site(lower, PTX_SHARED, 16);
+    p.a_in_memory = lower_operand(lower, 1)->kind != PTX_OPERAND_VECTOR;
+    Words words = {0};
+    u32 results = add_fragment(lower, &words, 0, true, p.d), next = 3;
+    p.a_words = p.a_in_memory ? add_words(lower, &words, 1, false, true)
+                              : add_fragment(lower, &words, 1, false, p.a);
+    p.b_words = add_words(lower, &words, 2, false, true);
+    p.c_words = add_fragment(lower, &words, 0, false, p.c);
+    if (p.sparse) VEC_PUSH(&words, lower_word(lower, next++));
+    if (p.sparse) p.selector = (u32)take_constant(lower, next++);
+    VEC_PUSH(&words, lower_source(lower, lower_operand(lower, next++), PTX_PRED).lo);
+    if (ptx_type_is_float(a))
+        p.negated = take_constant(lower, next) != take_constant(lower, next + 1);
+    if (a == PTX_F16 || a == PTX_BF16) {
+        p.a_transposed = p.a_in_memory && take_constant(lower, next + 2);
+        p.b_transposed = take_constant(lower, next + 2 + p.a_in_memory);
+    }
+    emit_product(lower, &p, results, &words);
+}
+
+static void lower_wgmma(Lower *lower) {
+    int step = lower_take_one(lower, "mma_async fence commit_group wait_group");
+    if (step < 0) lower_refuse(lower);
+    if (step == 0) lower_group_product(lower);
+    if (step == 2) lower_emit(lower, OP_ASYNC_COMMIT, 0, 0, NULL)->mode = ASYNC_MATRIX;
+    if (step == 3) {
+        lower_converge(lower);
+        EMIT(lower, OP_ASYNC_WAIT, 0, lower_word(lower, 0))->mode = ASYNC_MATRIX;
+        join_warpgroup(lower);
+    }
+    lower_take(lower, "sync");
+    lower_take(lower, "aligned");
+}
+
+bool lower_matrix(Lower *lower) {
+    static const Form forms[] = {{"ldmatrix", lower_rows},
+                                 {"stmatrix", lower_rows},
+                                 {"movmatrix", lower_movmatrix},
+                                 {"mma", lower_mma},
+                                 {"wmma", lower_wmma},
+                                 {"wgmma", lower_wgmma},
+                                 {0}};
+    return lower_by_form(lower, forms);
+}

@@ -1,0 +1,232 @@
+// Loads, stores, atomics and fences.
+#include "code/ir/builder.h"
+
+#include <string.h>
+
+void lower_take_hints(Lower *lower) {
+    const PtxInstruction *instruction = lower->instruction;
+    while (lower_take_one(lower, "nc ca cg cs lu cv wb wt weak mmio noftz") >= 0) {
+    }
+    for (u32 i = 0; i < instruction->qualifier_count; i++) {
+        const char *qualifier = instruction->qualifiers[i];
+        if (!strncmp(qualifier, "L1::", 4) || !strncmp(qualifier, "L2::", 4))
+            lower_take(lower, qualifier);
+    }
+}
+
+void lower_take_ordering(Lower *lower, Site *site, Semantics otherwise) {
+    int semantics = lower_take_one(lower, "volatile relaxed acquire release acq_rel");
+    int scope = lower_take_one(lower, "cta cluster gpu sys");
+    site->semantics = semantics < 0 ? otherwise : SEMANTICS_VOLATILE + (Semantics)semantics;
+    site->scope = scope >= 0                              ? (Scope)scope
+                  : site->semantics == SEMANTICS_VOLATILE ? SCOPE_SYSTEM
+                                                          : SCOPE_DEVICE;
+}
+
+Combine lower_take_combine(Lower *lower) {
+    return (Combine)(lower_take_one(lower, "add min max and or xor inc dec exch cas") + 1);
+}
+
+// The bytes that a data operand takes in memory; 0 after a refusal.
+static u32 data_size(Lower *lower, const PtxOperand *data, PtxType type) {
+    u32 count = 1U << (lower_take_one(lower, "v2 v4 v8") + 1);
+    u32 size = count * ptx_type_bits(type) / 8;
+    if (count != lower_element_count(data) || !size || size > MOST_ACCESS_WORDS * 4)
+        lower_refuse(lower);
+    return lower->refusal ? 0 : size;
+}
+
+// The slots that hold a parameter's bytes, if it lives in slots and the offset is known.
+typedef struct Slots {
+    Operand first;
+    u32 first_byte;
+    bool *given;
+} Slots;
+
+static bool param_slots(Lower *lower, const PtxOperand *address, u32 size, Slots *slots) {
+    i64 offset;
+    const PtxVariable *variable = lower_known_variable(lower, address, &offset);
+    if (!variable || variable->space != PTX_PARAM) return false;
+    if (offset < 0 || (u64)offset + size > align_up(variable->size, 4)) return false;
+    const Home *home = frame_home(lower, variable);
+    if (home && (home->in_memory || !home->given)) return false;
+    if (!home) offset += lower_param_offset(lower, variable);
+    if (offset % MIN(size, 4) || (!home && offset + size > (i64)LAUNCH_PARAM_WORDS * 4))
+        return false;
+    u32 word = (u32)offset / 4;
+    *slots = home ? (Slots){operand_at(BANK_FRAME, home->first + word), 0, home->given + word}
+                  : (Slots){operand_at(BANK_LAUNCH, LAUNCH_PARAMS + word), 0, NULL};
+    slots->first_byte = (u32)offset % 4;
+    return true;
+}
+
+static void emit_load(Lower *lower, Address address, Operand *words) {
+    u32 count = (address.site->size + 3U) / 4;
+    Operand args[MOST_ACCESS_WORDS + 2];
+    for (u32 i = 0; i < count; i++) args[i] = words[i] = lower_temporary(lower);
+    args[count] = address.value.lo;
+    args[count + 1] = address.value.hi;
+    lower_emit(lower, OP_LOAD, count, 2, args)->detail = address.site;
+}
+
+// The compiler widened this load over bytes that the source never asked for.
+static void load_used_bytes(Lower *lower, const PtxOperand *data, PtxType type, Address whole) {
+    u32 size = ptx_type_bits(type) / 8;
+    for (u32 i = 0; i < data->count; i++) {
+        Operand words[MOST_ACCESS_WORDS] = {lower_constant(lower, 0), lower_constant(lower, 0)};
+        if (lower->instruction->used_bytes >> i * size & ((1U << size) - 1)) {
+            Address part = {whole.value, lower_site(lower, whole.site->space, size)};
+            part.site->offset = whole.site->offset + (i64)i * size;
+            emit_load(lower, part, words);
+        }
+        lower_unpack(lower, &data->items[i], type, words, 0);
+    }
+}
+
+static void lower_ld(Lower *lower) {
+    PtxType type = lower_type(lower, 0);
+    PtxSpace space = lower_take_space(lower);
+    const PtxOperand *data = lower_operand(lower, 0), *where = lower_operand(lower, 1);
+    Operand words[MOST_ACCESS_WORDS];
+    Slots slots;
+    u32 size = data_size(lower, data, type);
+    lower_take_hints(lower);
+    if (!size) return;
+    if (space == PTX_PARAM && param_slots(lower, where, size, &slots)) {
+        for (u32 i = 0; i < MOST_ACCESS_WORDS; i++) words[i] = slots.first + i * SLOT_BYTES;
+        lower_unpack(lower, data, type, words, slots.first_byte);
+        return;
+    }
+    Address address = lower_address(lower, where, space, size);
+    address.site->element_size = (u8)(ptx_type_bits(type) / 8);
+    lower_take_ordering(lower, address.site, SEMANTICS_WEAK);
+    if (lower->instruction->used_bytes && data->kind == PTX_OPERAND_VECTOR) {
+        load_used_bytes(lower, data, type, address);
+        return;
+    }
+    emit_load(lower, address, words);
+    // A load zero-extends, so a lone unsigned element is the word itself.
+    if (size < 4 && data->kind != PTX_OPERAND_VECTOR && !ptx_type_is_signed(type)) type = PTX_B32;
+    lower_unpack(lower, data, type, words, 0);
+}
+
+static void store_in_slots(Lower *lower, Slots slots, const Operand *words, u32 size) {
+    for (u32 i = 0; i < (size + 3) / 4; i++) {
+        Operand slot = slots.first + i * SLOT_BYTES;
+        if (size >= 4)
+            EMIT(lower, OP_MOVE, 1, slot, words[i]);
+        else
+            EMIT(lower, OP_INSERT_32, 1, slot, words[i],
+                 slots.given[i] ? slot : lower_constant(lower, 0),
+                 lower_constant(lower, slots.first_byte * 8), lower_constant(lower, size * 8));
+        slots.given[i] = true;
+    }
+}
+
+static void lower_st(Lower *lower) {
+    if (lower_take(lower, "async")) {
+        lower_async_store(lower);
+        return;
+    }
+    PtxType type = lower_type(lower, 0);
+    PtxSpace space = lower_take_space(lower);
+    const PtxOperand *where = lower_operand(lower, 0), *data = lower_operand(lower, 1);
+    Operand args[2 + MOST_ACCESS_WORDS];
+    Slots slots;
+    u32 size = data_size(lower, data, type);
+    lower_take_hints(lower);
+    if (!size) return;
+    u32 count = lower_pack(lower, data, type, args + 2);
+    if (space == PTX_PARAM && param_slots(lower, where, size, &slots) && slots.given) {
+        store_in_slots(lower, slots, args + 2, size);
+        return;
+    }
+    Address address = lower_address(lower, where, space, size);
+    address.site->element_size = (u8)(ptx_type_bits(type) / 8);
+    lower_take_ordering(lower, address.site, SEMANTICS_WEAK);
+    args[0] = address.value.lo;
+    args[1] = address.value.hi;
+    lower_emit(lower, OP_STORE, 0, 2 + count, args)->detail = address.site;
+}
+
+static bool combine_fits(Combine combine, PtxType type) {
+    if (combine == COMBINE_NONE) return false;
+    if (ptx_type_is_float(type)) return combine <= COMBINE_MAX;
+    return ptx_type_bits(type) <= 64 || combine >= COMBINE_EXCHANGE;
+}
+
+// atom has a result before the address; red has none.
+static void lower_atomic(Lower *lower) {
+    if (lower_take(lower, "async")) {
+        lower_async_store(lower);
+        return;
+    }
+    u32 at = lower_is(lower, "atom");
+    PtxType type = lower_type(lower, 0);
+    PtxSpace space = lower_take_space(lower);
+    Combine combine = lower_take_combine(lower);
+    u32 size = data_size(lower, lower_operand(lower, at + 1), type), words = (size + 3) / 4;
+    lower_take_hints(lower);
+    if (!combine_fits(combine, type)) lower_refuse(lower);
+    if (at && lower_element_count(lower_operand(lower, 0)) * ptx_type_bits(type) != size * 8)
+        lower_refuse(lower);
+    if (combine == COMBINE_CAS && lower_element_count(lower_operand(lower, at + 2)) != 1)
+        lower_refuse(lower);
+    if (lower->refusal) return;
+
+    Address address = lower_address(lower, lower_operand(lower, at), space, size);
+    lower_take_ordering(lower, address.site, SEMANTICS_RELAXED);
+    address.site->combine = combine;
+    address.site->type = type;
+    address.site->element_size = (u8)(ptx_type_bits(type) / 8);
+    Operand args[2 + 3 * MOST_ACCESS_WORDS];
+    u32 results = at ? words : 0, count = 0;
+    while (count < results) args[count++] = lower_temporary(lower);
+    args[count++] = address.value.lo;
+    args[count++] = address.value.hi;
+    count += lower_pack(lower, lower_operand(lower, at + 1), type, args + count);
+    if (combine == COMBINE_CAS)
+        count += lower_pack(lower, lower_operand(lower, at + 2), type, args + count);
+    lower_emit(lower, OP_ATOMIC, results, count - results, args)->detail = address.site;
+    if (at) lower_unpack(lower, lower_operand(lower, 0), type, args, 0);
+}
+
+static void lower_fence(Lower *lower) {
+    // Proxies are not modelled, and an mbarrier is usable as soon as it is initialised.
+    if (lower_take(lower, "proxy") || lower_take(lower, "mbarrier_init")) {
+        lower_take_all(lower);
+        return;
+    }
+    Site *site = lower_site(lower, PTX_GENERIC, 0);
+    lower_take_one(lower, "sc gl");
+    lower_take_one(lower, "sync_restrict::shared::cta sync_restrict::shared::cluster");
+    lower_take_ordering(lower, site, SEMANTICS_BOTH);
+    lower_emit(lower, OP_FENCE, 0, 0, NULL)->detail = site;
+}
+
+// A cache policy changes no result.
+static void lower_createpolicy(Lower *lower) {
+    Value target = lower_target(lower, lower_operand(lower, 0), PTX_B64);
+    lower_take_all(lower);
+    EMIT(lower, OP_MOVE, 1, target.lo, lower_constant(lower, 0));
+    EMIT(lower, OP_MOVE, 1, target.hi, lower_constant(lower, 0));
+}
+
+bool lower_memory(Lower *lower) {
+    static const Form forms[] = {
+        {"ld", lower_ld},
+        {"st", lower_st},
+        {"ldu", lower_ld},
+        {"atom", lower_atomic},
+        {"red", lower_atomic},
+        {"membar", lower_fence},
+        {"fence", lower_fence},
+        {"prefetch", lower_take_all},
+        {"prefetchu", lower_take_all},
+        {"applypriority", lower_take_all},
+        {"discard", lower_take_all},
+        {"createpolicy", lower_createpolicy},
+        {0},
+    };
+    return lower_by_form(lower, forms);
+}

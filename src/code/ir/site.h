@@ -1,0 +1,71 @@
+// Memory accesses in lowered code, and the layout of the addresses that they use.
+#pragma once
+#include "code/ir/ir.h"
+#include "code/ptx/ptx.h"
+
+typedef enum Scope { SCOPE_BLOCK, SCOPE_CLUSTER, SCOPE_DEVICE, SCOPE_SYSTEM } Scope;
+
+typedef enum Semantics {
+    SEMANTICS_WEAK,
+    SEMANTICS_VOLATILE,
+    SEMANTICS_RELAXED,
+    SEMANTICS_ACQUIRE,
+    SEMANTICS_RELEASE,
+    SEMANTICS_BOTH,
+} Semantics;
+
+static inline bool acquires(Semantics s) { return s == SEMANTICS_ACQUIRE || s == SEMANTICS_BOTH; }
+static inline bool releases(Semantics s) { return s >= SEMANTICS_RELEASE; }
+
+// How an atomic or a reduction makes the new value.
+typedef enum Combine {
+    COMBINE_NONE,
+    COMBINE_ADD,
+    COMBINE_MIN,
+    COMBINE_MAX,
+    COMBINE_AND,
+    COMBINE_OR,
+    COMBINE_XOR,
+    COMBINE_INC,
+    COMBINE_DEC,
+    COMBINE_EXCHANGE,
+    COMBINE_CAS,
+} Combine;
+
+enum { MOST_ACCESS_WORDS = 4 };
+
+typedef struct Site {
+    i64 offset;      // added to the address operand
+    u32 number;      // among the sites of the kernel's functions
+    u32 index;       // among those of its own function: this one, or one at the same place
+    u8 size;         // bytes for each lane: a power of two, at most 16
+    u8 element_size; // of one element of a vector
+    u8 space;        // PTX_SHARED for a 32-bit shared address; any other is a generic address
+    u8 semantics, scope;
+    u8 combine, type; // a Combine, and the PtxType that it works on
+    bool seeds_cas;   // a load whose value is only the guess of a compare-and-swap
+    const Place *place;
+} Site;
+
+// A shared address holds the offset, a tag that names the variable it was derived from (0 for
+// none), and, after mapa, the rank of a block in the cluster plus one.
+enum {
+    SHARED_OFFSET_BITS = 18,
+    SHARED_OFFSET_MASK = (1 << SHARED_OFFSET_BITS) - 1,
+    SHARED_RANK_SHIFT = 24,
+    SHARED_TAG_COUNT = 1 << (SHARED_RANK_SHIFT - SHARED_OFFSET_BITS),
+    SHARED_TAG_DYNAMIC = SHARED_TAG_COUNT - 1,
+};
+
+static inline u32 shared_tag_of(u32 variable) { return variable % (SHARED_TAG_DYNAMIC - 1) + 1; }
+
+// The top byte of a generic address is 0 for global memory. In the other windows the rest of the
+// high word names an object, and the low word is WINDOW_MIDDLE plus an offset, so that an overrun
+// in either direction keeps the name.
+enum {
+    WINDOW_SHARED = 1 << 24, // named by a stamp of the cluster
+    WINDOW_PARAM = 2 << 24,
+    WINDOW_LOCAL = 3 << 24,
+    WINDOW_NAME_MASK = (1 << 24) - 1,
+    WINDOW_MIDDLE = 1 << 30,
+};

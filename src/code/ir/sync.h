@@ -1,0 +1,71 @@
+// The modes and details of calls, barriers, warp operations and asynchronous copies.
+#pragma once
+#include "code/ir/site.h"
+
+typedef enum Builtin {
+    BUILTIN_PRINTF,
+    BUILTIN_ASSERT,
+    BUILTIN_MALLOC,
+    BUILTIN_FREE,
+    // The device runtime, for dynamic parallelism.
+    NESTED_PREPARE,
+    NESTED_LAUNCH,
+    NESTED_CREATE, // a stream or an event
+    NESTED_DESTROY,
+    NESTED_RECORD,
+    NESTED_WAIT,
+    NESTED_COPY,
+    NESTED_FILL,
+    NESTED_MALLOC,
+    NESTED_FREE,
+    NESTED_GET_ERROR,
+    NESTED_PEEK_ERROR,
+    NESTED_GET_DEVICE,
+} Builtin;
+
+typedef enum BarrierKind {
+    BARRIER_SYNC,
+    BARRIER_ARRIVE,
+    BARRIER_COUNT,
+    BARRIER_AND,
+    BARRIER_OR,
+} BarrierKind;
+
+enum {
+    BARRIER_KIND_MASK = 7,
+    BARRIER_ALIGNED = 8,
+    BARRIER_COUNTED = 16,
+    BARRIER_PLAIN = 32,     // number 0, of the whole block, with no result
+    BARRIER_WARPGROUP = 64, // each four warps have their own, after the numbered ones
+    BARRIER_NUMBERS = 16,
+    WARPGROUP_WARPS = 4,
+    MOST_WARPGROUPS = 8
+};
+
+typedef enum ShuffleKind { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_XOR, SHUFFLE_INDEX } ShuffleKind;
+typedef enum VoteKind { VOTE_ALL, VOTE_ANY, VOTE_SAME, VOTE_BALLOT } VoteKind;
+typedef enum MatchKind { MATCH_ANY, MATCH_ALL } MatchKind;
+enum { REDUCE_SIGNED = 16 };
+
+// What OP_MBARRIER does with its two value sources.
+typedef enum MbarrierStep {
+    MBARRIER_INIT, // count
+    MBARRIER_INVALIDATE,
+    MBARRIER_EXPECT,       // bytes
+    MBARRIER_COMPLETE,     // bytes
+    MBARRIER_ARRIVE,       // count, bytes to expect
+    MBARRIER_DROP,         // likewise
+    MBARRIER_TEST,         // state
+    MBARRIER_TEST_PARITY,  // parity
+    MBARRIER_AFTER_COPIES, // count: 1 if this arrival is among those expected, else 0
+} MbarrierStep;
+
+// An arrival's state has the phase in its low word and the arrivals still pending in its high one.
+
+typedef enum AsyncKind { ASYNC_PLAIN, ASYNC_BULK, ASYNC_MATRIX, ASYNC_KIND_COUNT } AsyncKind;
+
+typedef struct AsyncCopy {
+    const Site *to, *from;
+    const Site *mbarrier; // NULL if a group wait completes it
+    u8 rank;              // of a tensor, whose map is the global address; 0 for plain bytes
+} AsyncCopy;

@@ -1,0 +1,144 @@
+// Follows values through a function's registers, whatever the order of its instructions.
+#include "code/ir/builder.h"
+#include "code/ir/matrix.h"
+#include "code/ir/sync.h"
+
+#include <string.h>
+
+static bool reaches_cas(const Module *module, const PtxFunction *function, u32 depth) {
+    enum { DEEPEST = 3, LONGEST = 64 }; // of the wrappers that -G leaves around an atomicCAS
+    Error error;
+    const PtxBody *body = function->has_body ? ptx_body(function, &error) : NULL;
+    if (!body || body->instruction_count > LONGEST) return false;
+    for (u32 i = 0; i < body->instruction_count; i++) {
+        const PtxInstruction *instruction = &body->instructions[i];
+        if (strstr(instruction->spelling, ".cas")) return true;
+        for (u32 j = 0; j < instruction->operand_count && depth < DEEPEST; j++) {
+            const PtxOperand *operand = &instruction->operands[j];
+            if (operand->kind == PTX_OPERAND_FUNCTION &&
+                reaches_cas(module, module_resolve_function(module, operand->function), depth + 1))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool mark(bool *marks, const Operand *operands, u32 count) {
+    bool changed = false;
+    for (u32 i = 0; i < count; i++) {
+        if (!operand_is_register(operands[i]) || marks[operand_slot(operands[i])]) continue;
+        marks[operand_slot(operands[i])] = changed = true;
+    }
+    return changed;
+}
+
+static bool mark_guesses(const Lower *lower, const Insn *insn, bool *guesses) {
+    const Site *site = insn->detail;
+    if (insn->op == OP_ATOMIC && site->combine == COMBINE_CAS)
+        return mark(guesses, insn_sources(insn) + 2, (site->size + 3U) / 4);
+    // Such a call has an address, the guess and the new value.
+    if (insn->op == OP_CALL && insn->detail && insn->source_count == 2 + 2 * insn->result_count &&
+        reaches_cas(lower->program->kernel->module, insn->detail, 0))
+        return mark(guesses, insn_sources(insn) + 2, insn->result_count);
+    return false;
+}
+
+static bool only_passes_bits(const Insn *insn) {
+    Rule rule = op_info[insn->op].rule;
+    if (insn->op == OP_CALL) return insn->source_count == insn->result_count; // __float_as_int
+    return rule == RULE_BITS || rule == RULE_AND || rule == RULE_OR;
+}
+
+void trace_cas_seeds(Lower *lower) {
+    bool *guesses = ARENA_NEW(&lower->scratch, bool, lower->virtual_count), changed = false;
+    VEC_EACH (insn, &lower->insns) changed |= mark_guesses(lower, insn, guesses);
+    while (changed) {
+        changed = false;
+        for (size_t i = lower->insns.count; i-- > 0;) {
+            const Insn *insn = &lower->insns.items[i];
+            if (!insn->result_count || !guesses[operand_slot(insn->arg[0])]) continue;
+            if (insn->op == OP_LOAD) ((Site *)insn->detail)->seeds_cas = true;
+            if (only_passes_bits(insn))
+                changed |= mark(guesses, insn_sources(insn), insn->source_count);
+        }
+    }
+}
+
+// What the high word of an address may come from: a bit for each parameter, and these.
+#define FROM_ANYWHERE (UINT64_C(1) << 63)
+#define FROM_FIXED (UINT64_C(1) << 62) // a variable, or one of the windows
+
+static u64 provenance(const Lower *lower, const u64 *known, Operand operand) {
+    u32 slot = operand_slot(operand), value = 0;
+    switch (operand_bank(operand)) {
+    case BANK_FRAME: return known[slot];
+    case BANK_BLOCK: return slot == BLOCK_SHARED_WINDOW ? FROM_FIXED : 0;
+    case BANK_CONSTANT:
+        return lower_is_constant(lower, operand, &value) && (i32)value > 0 ? FROM_FIXED : 0;
+    case BANK_LAUNCH:
+        if (slot < LAUNCH_PARAMS) return slot == LAUNCH_WORKSPACE_HIGH ? FROM_ANYWHERE : 0;
+        slot -= LAUNCH_PARAMS;
+        return slot % 2 && slot / 2 < 62 ? UINT64_C(1) << slot / 2 : FROM_ANYWHERE;
+    default: return 0;
+    }
+}
+
+// That of an instruction's last result, which is the high word if there are two.
+static u64 result_provenance(const Lower *lower, const u64 *known, const Insn *insn) {
+    const Operand *in = insn_sources(insn);
+    switch (insn->op) {
+    case OP_LOCAL_WINDOW: return FROM_FIXED;
+    case OP_MOVE: return provenance(lower, known, in[0]);
+    case OP_SELECT_32: return provenance(lower, known, in[0]) | provenance(lower, known, in[1]);
+    case OP_ADD_64:
+    case OP_SUB_64:
+    case OP_AND_64:
+    case OP_OR_64:
+    case OP_XOR_64:
+    case OP_SELECT_64: return provenance(lower, known, in[1]) | provenance(lower, known, in[3]);
+    case OP_INDEX_U32:
+    case OP_INDEX_S32: return provenance(lower, known, in[1]);
+    case OP_MAD_64:
+    case OP_MAD_WIDE_U32:
+    case OP_MAD_WIDE_S32: return provenance(lower, known, in[insn->source_count - 1]);
+    case OP_SHR_S32_BY: return 0;                                // the sign of an index
+    default: return insn->result_count == 1 ? FROM_ANYWHERE : 0; // a wide product is an offset
+    }
+}
+
+static bool spread(const Lower *lower, u64 *known, const Insn *insn) {
+    bool changed = false, computed = op_info[insn->op].rule != RULE_HANDLER;
+    for (u32 i = 0; i < insn->result_count; i++) {
+        u64 *held = &known[operand_slot(insn->arg[i])], before = *held;
+        bool is_last = i + 1 == insn->result_count;
+        *held |= computed && is_last ? result_provenance(lower, known, insn) : FROM_ANYWHERE;
+        changed |= *held != before;
+    }
+    return changed;
+}
+
+Reach trace_reach(const Lower *lower) {
+    if (!lower->function->is_kernel) return (Reach){.anywhere = true};
+    u64 *known = xalloc(lower->virtual_count * sizeof(u64)), all = 0;
+    for (bool changed = true; changed;) {
+        changed = false;
+        VEC_EACH (insn, &lower->insns) changed |= spread(lower, known, insn);
+    }
+    VEC_EACH (insn, &lower->insns) {
+        const Site *site = insn->op == OP_FRAGMENT_STORE
+                               ? ((const FragmentAccess *)insn->detail)->site
+                               : insn->detail;
+        if (insn->op == OP_STORE || insn->op == OP_ATOMIC || insn->op == OP_FRAGMENT_STORE) {
+            if (site->space == PTX_SHARED || site->space == PTX_LOCAL) continue;
+            u64 from = provenance(lower, known, insn_sources(insn)[1]);
+            all |= from ? from : FROM_ANYWHERE;
+        } else if (insn->op == OP_CALL ||
+                   (insn->op == OP_BULK_COPY &&
+                    ((const AsyncCopy *)insn->detail)->to->space != PTX_SHARED) ||
+                   insn->op == OP_SURFACE_STORE) {
+            all |= FROM_ANYWHERE;
+        }
+    }
+    free(known);
+    return (Reach){all & FROM_ANYWHERE, all & ~(FROM_ANYWHERE | FROM_FIXED)};
+}

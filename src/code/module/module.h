@@ -1,0 +1,60 @@
+// PTX units linked and loaded on one device: their variables have memory and their functions have
+// addresses. Thread-safe.
+#pragma once
+#include "code/ptx/ptx.h"
+#include "memory/memory.h"
+
+typedef struct Module Module;
+
+typedef struct PtxText {
+    const char *text;
+    size_t size;
+} PtxText;
+
+enum {
+    SHARED_RESERVED_BYTES = 1024, // shared offsets start after these, as on sm_80 and later
+};
+
+typedef struct SharedVariable {
+    const PtxVariable *variable;
+    u32 offset, size;
+    const char *name; // never freed
+} SharedVariable;
+
+typedef struct Kernel {
+    Module *module;
+    const PtxFunction *function;
+    const u32 *param_offsets; // one for each of function->params
+    u32 param_bytes;
+    // The kernel first, then every function with a body that it may call, also through a pointer.
+    const PtxFunction *const *reachable;
+    u32 reachable_count;
+    // The static shared variables that those use, by rising offset. Every extern array starts at
+    // dynamic_shared_offset.
+    const SharedVariable *shared;
+    u32 shared_count;
+    u32 static_shared_bytes, dynamic_shared_offset;
+    u32 local_bytes; // of the kernel's own frame
+    // The engine's prepared form, released with the module.
+    void *code;
+    void (*free_code)(void *code);
+} Kernel;
+
+Module *module_load(int device, const PtxText *units, size_t count, Error *error); // or NULL
+void module_unload(Module *module);
+
+Kernel *module_kernel(Module *module, const char *name, Error *error); // NULL on failure
+Allocation *module_variable(Module *module, const char *name);         // NULL if absent
+
+// The definition that a name in any unit links to; the declaration itself if there is none.
+const PtxFunction *module_resolve_function(const Module *module, const PtxFunction *function);
+const PtxVariable *module_resolve_variable(const Module *module, const PtxVariable *variable);
+
+// Of a .global or .const variable, also one declared in a body; 0 if it is not defined.
+u64 module_variable_address(Module *module, const PtxVariable *variable);
+u64 module_function_address(Module *module, const PtxFunction *function);
+const PtxFunction *module_function_at(Module *module, u64 address); // NULL if there is none
+
+// The kernels that the module defines, in the order of its units.
+const PtxFunction *const *module_kernels(const Module *module, u32 *count);
+const PtxFunction *module_kernel_function(const Module *module, const char *name); // or NULL

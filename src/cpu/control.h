@@ -1,6 +1,0 @@
-// The handlers of branches, calls, returns and the small operations around them.
-#pragma once
-#include "ir/ir.h"
-
-// Enters them in a table indexed by Op.
-void control_handlers(Handler *table);

@@ -1,6 +1,0 @@
-// The handlers of the matrix operations.
-#pragma once
-#include "base/settings.h"
-#include "ir/ir.h"
-
-void matrix_handlers(Handler *table, Simd simd);

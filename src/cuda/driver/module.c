@@ -1,0 +1,245 @@
+// Modules, libraries and the driver's linker. A CUmodule and a CUlibrary are both a Library.
+#include "cuda/driver/code.h"
+#include "cuda/driver/driver.h"
+
+#include <errno.h>
+#include <string.h>
+
+static Status add_data(Image *into, const void *image, size_t size) {
+    REQUIRE_POINTER(image);
+    Error error;
+    if (code_add(into, image, size, &error)) return STATUS_OK;
+    return call_misuse(STATUS_INVALID_KERNEL_IMAGE, "the code cannot be loaded: %s", error.text);
+}
+
+static Status add_file(Image *into, const char *path) {
+    REQUIRE_POINTER(path);
+    Error error;
+    if (code_add_file(into, path, &error)) return STATUS_OK;
+    if (errno) return call_misuse(STATUS_FILE_NOT_FOUND, "%s", error.text);
+    return call_misuse(STATUS_INVALID_KERNEL_IMAGE, "%s cannot be loaded: %s", path, error.text);
+}
+
+// One of `image` and `path` is set. A library, unlike a module, needs no context to be made.
+static Status load(Library **result, const void *image, const char *path) {
+    REQUIRE(result, "it has nowhere to put its result");
+    Library *library = library_new();
+    Status status = path ? add_file(&library->image, path)
+                         : add_data(&library->image, image, IMAGE_SIZE_UNKNOWN);
+    Module *module;
+    if (!status && context_current() && library->image.ptx.count &&
+        library_module(library, NULL, &module))
+        status = STATUS_INVALID_PTX;
+    if (status)
+        library_destroy(library);
+    else
+        *result = library;
+    return status;
+}
+
+// The options that follow in some of these steer the compilation to machine code.
+#define LOADER(name, needs, image, path)                                                           \
+    EXPORT Status name(Library **result, const void *source) {                                     \
+        DRIVER_CALL(needs);                                                                        \
+        return load(result, image, path);                                                          \
+    }
+
+LOADER(cuModuleLoad, NEEDS_CONTEXT, NULL, source)
+LOADER(cuModuleLoadData, NEEDS_CONTEXT, source, NULL)
+LOADER(cuModuleLoadFatBinary, NEEDS_CONTEXT, source, NULL)
+LOADER(cuLibraryLoadData, NEEDS_INIT, source, NULL)
+LOADER(cuLibraryLoadFromFile, NEEDS_INIT, NULL, source)
+LOADER(cudaLibraryLoadData, NEEDS_NOTHING, source, NULL)
+LOADER(cudaLibraryLoadFromFile, NEEDS_NOTHING, NULL, source)
+
+// Leaves the logs that the options ask for empty.
+static void empty_logs(u32 count, const u32 *options, void **values) {
+    enum { WALL_TIME = 2, INFO_LOG, INFO_LOG_SIZE, ERROR_LOG, ERROR_LOG_SIZE };
+    for (u32 i = 0; i < count; i++) {
+        if (options[i] == WALL_TIME) values[i] = NULL;
+        if (options[i] != INFO_LOG_SIZE && options[i] != ERROR_LOG_SIZE) continue;
+        for (u32 log = 0; log < count; log++)
+            if (options[log] == options[i] - 1 && values[log] && values[i])
+                *(char *)values[log] = 0;
+        values[i] = NULL;
+    }
+}
+
+EXPORT Status cuModuleLoadDataEx(Library **result, const void *image, u32 count, const u32 *options,
+                                 void **values) {
+    DRIVER_CALL(NEEDS_CONTEXT);
+    empty_logs(count, options, values);
+    return load(result, image, NULL);
+}
+
+// Queries on a library work without a context, and must not leave one current.
+static Status loaded(Library *library, const char *wanted, Module **module) {
+    TRY(handle_check(library, HANDLE_LIBRARY));
+    Context *context = context_current();
+    Status status = library_module(library, wanted, module);
+    context_set_current(context);
+    return status;
+}
+
+static Status unload(Library *library) {
+    TRY(handle_check(library, HANDLE_LIBRARY));
+    stream_catch_up(NULL);
+    library_destroy(library);
+    return STATUS_OK;
+}
+
+static Status get_function(Function **function, Library *library, const char *name) {
+    REQUIRE_POINTER(function);
+    REQUIRE_POINTER(name);
+    Module *module;
+    TRY(loaded(library, name, &module));
+    if (module_kernel_function(module, name)) {
+        *function = library_function(library, name);
+        return STATUS_OK;
+    }
+    Finding *finding = call_finding(FINDING_API_ERROR, "the code has no kernel named %s", name);
+    u32 count;
+    const PtxFunction *const *kernels = module_kernels(module, &count);
+    for (u32 i = 0; i < count; i++) {
+        if (!strstr(kernels[i]->name, name)) continue;
+        finding_help(finding, "it has %s; declare a kernel extern \"C\" to keep its plain name",
+                     kernels[i]->name);
+        break;
+    }
+    return call_send(finding, STATUS_SYMBOL_NOT_FOUND);
+}
+
+// Programs look for optional variables this way, so a missing one is no misuse.
+static Status get_global(u64 *address, size_t *size, Library *library, const char *name) {
+    REQUIRE_POINTER(name);
+    Module *module;
+    TRY(loaded(library, name, &module));
+    const Allocation *variable = module_variable(module, name);
+    if (!variable) return call_fail(STATUS_SYMBOL_NOT_FOUND);
+    if (address) *address = variable->base;
+    if (size) *size = variable->size;
+    return STATUS_OK;
+}
+
+static Status count_functions(u32 *count, Library *library) {
+    REQUIRE_POINTER(count);
+    Module *module;
+    TRY(loaded(library, NULL, &module));
+    module_kernels(module, count);
+    return STATUS_OK;
+}
+
+static Status list_functions(Function **functions, u32 room, Library *library) {
+    REQUIRE_POINTER(functions);
+    Module *module;
+    TRY(loaded(library, NULL, &module));
+    u32 count;
+    const PtxFunction *const *kernels = module_kernels(module, &count);
+    for (u32 i = 0; i < MIN(count, room); i++)
+        functions[i] = library_function(library, kernels[i]->name);
+    return STATUS_OK;
+}
+
+#define QUERIES(needs, Unload, Get, Global, Count, List)                                           \
+    EXPORT Status Unload(Library *library) {                                                       \
+        DRIVER_CALL(needs);                                                                        \
+        return unload(library);                                                                    \
+    }                                                                                              \
+    EXPORT Status Get(Function **function, Library *library, const char *name) {                   \
+        DRIVER_CALL(needs);                                                                        \
+        return get_function(function, library, name);                                              \
+    }                                                                                              \
+    EXPORT Status Global(u64 *address, size_t *size, Library *library, const char *name) {         \
+        DRIVER_CALL(needs);                                                                        \
+        return get_global(address, size, library, name);                                           \
+    }                                                                                              \
+    EXPORT Status Count(u32 *count, Library *library) {                                            \
+        DRIVER_CALL(needs);                                                                        \
+        return count_functions(count, library);                                                    \
+    }                                                                                              \
+    EXPORT Status List(Function **functions, u32 room, Library *library) {                         \
+        DRIVER_CALL(needs);                                                                        \
+        return list_functions(functions, room, library);                                           \
+    }
+
+QUERIES(NEEDS_INIT, cuModuleUnload, cuModuleGetFunction, cuModuleGetGlobal_v2,
+        cuModuleGetFunctionCount, cuModuleEnumerateFunctions)
+QUERIES(NEEDS_INIT, cuLibraryUnload, cuLibraryGetKernel, cuLibraryGetGlobal,
+        cuLibraryGetKernelCount, cuLibraryEnumerateKernels)
+QUERIES(NEEDS_NOTHING, cudaLibraryUnload, cudaLibraryGetKernel, cudaLibraryGetGlobal,
+        cudaLibraryGetKernelCount, cudaLibraryEnumerateKernels)
+
+EXPORT Status cuLibraryGetManaged(u64 *address, size_t *size, Library *library, const char *name) {
+    DRIVER_CALL(NEEDS_INIT);
+    return get_global(address, size, library, name);
+}
+
+EXPORT Status cuLibraryGetModule(Library **module, Library *library) {
+    DRIVER_CALL(NEEDS_CONTEXT);
+    REQUIRE_POINTER(module);
+    TRY(handle_check(library, HANDLE_LIBRARY));
+    *module = library;
+    return STATUS_OK;
+}
+
+EXPORT Status cuModuleGetLoadingMode(int *mode) {
+    enum { LAZY = 2 };
+    DRIVER_CALL(NEEDS_INIT);
+    REQUIRE_POINTER(mode);
+    *mode = LAZY;
+    return STATUS_OK;
+}
+
+typedef struct Link {
+    Handle handle;
+    Image image;
+    char *result;
+} Link;
+
+// Numbered as CUjitInputType.
+enum { INPUT_ARCHIVE = 4, INPUT_NVVM = 5 };
+
+EXPORT Status cuLinkCreate_v2(u32 count, const u32 *options, void **values, Link **link) {
+    DRIVER_CALL(NEEDS_CONTEXT);
+    REQUIRE_POINTER(link);
+    empty_logs(count, options, values);
+    *link = handle_new(HANDLE_LINK, sizeof **link);
+    (*link)->image.arch = profile_current()->arch;
+    return STATUS_OK;
+}
+
+// An archive adds nothing: the usual one is cudadevrt, whose functions the engine has, and a call
+// into any other is refused when it is reached.
+EXPORT Status cuLinkAddData_v2(Link *link, u32 type, const void *data, size_t size) {
+    DRIVER_CALL(NEEDS_CONTEXT);
+    TRY(handle_check(link, HANDLE_LINK));
+    if (type == INPUT_NVVM) return call_unsupported("LTO-IR outside nvJitLink");
+    return type == INPUT_ARCHIVE ? STATUS_OK : add_data(&link->image, data, size);
+}
+
+EXPORT Status cuLinkAddFile_v2(Link *link, u32 type, const char *path) {
+    DRIVER_CALL(NEEDS_CONTEXT);
+    TRY(handle_check(link, HANDLE_LINK));
+    if (type == INPUT_NVVM) return call_unsupported("LTO-IR outside nvJitLink");
+    return type == INPUT_ARCHIVE ? STATUS_OK : add_file(&link->image, path);
+}
+
+EXPORT Status cuLinkComplete(Link *link, void **cubin, size_t *size) {
+    DRIVER_CALL(NEEDS_CONTEXT);
+    TRY(handle_check(link, HANDLE_LINK));
+    REQUIRE_POINTER(cubin);
+    if (!link->image.ptx.count) return call_unsupported("linking code that has no PTX");
+    if (!link->result) link->result = code_pack(&link->image);
+    *cubin = link->result;
+    if (size) *size = strlen(link->result) + 1;
+    return STATUS_OK;
+}
+
+EXPORT Status cuLinkDestroy(Link *link) {
+    DRIVER_CALL(NEEDS_INIT);
+    TRY(handle_check(link, HANDLE_LINK));
+    image_free(&link->image);
+    free(link->result);
+    handle_destroy(link);
+    return STATUS_OK;
+}

@@ -1,0 +1,132 @@
+// Keeps the PTX of each cubin that nvJitLink makes. Most inputs hold theirs. LTO-IR does not, so it
+// also goes into a second link, whose result is PTX.
+#include "cuda/driver/code.h"
+#include "cuda/libraries/wrapped.h"
+#include "device/profile.h"
+
+#include <pthread.h>
+#include <string.h>
+
+// Numbered as nvJitLinkInputType.
+enum { INPUT_LTO_IR = 3, INPUT_ARCHIVE = 6 };
+
+typedef struct Link {
+    Image image;
+    void *twin; // NULL without -lto
+    bool twin_has_input;
+} Link;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Map links; // by nvJitLink's handle
+
+static int (*real_nvJitLinkComplete)(void *handle);
+static int (*real_nvJitLinkGetLinkedCubinSize)(void *handle, size_t *size);
+static int (*real_nvJitLinkGetLinkedPtxSize)(void *handle, size_t *size);
+static int (*real_nvJitLinkGetLinkedPtx)(void *handle, char *ptx);
+
+static Link *link_of(void *handle) {
+    pthread_mutex_lock(&lock);
+    Link *link = map_get(&links, (uintptr_t)handle);
+    pthread_mutex_unlock(&lock);
+    return link;
+}
+
+static bool has_option(u32 count, const char *const *options, const char *wanted) {
+    for (u32 i = 0; i < count; i++)
+        if (options[i] && strcmp(options[i], wanted) == 0) return true;
+    return false;
+}
+
+WRAPPER(int, nvJitLinkCreate, void **handle, u32 count, const char *const *options) {
+    if (!options) return real_nvJitLinkCreate(handle, count, options);
+    VEC(const char *) all = {0};
+    for (u32 i = 0; i < count; i++) VEC_PUSH(&all, options[i]);
+    // With this, a cubin that the program saves for a later run keeps its PTX.
+    if (!has_option(count, options, "-lineinfo") && !has_option(count, options, "-g"))
+        VEC_PUSH(&all, "-lineinfo");
+    int status = real_nvJitLinkCreate(handle, all.count, all.items);
+    if (!status && !has_option(count, options, "-ptx")) {
+        Link *link = xalloc(sizeof *link);
+        link->image.arch = profile_current()->arch;
+        VEC_PUSH(&all, "-ptx");
+        if (has_option(count, options, "-lto"))
+            real_nvJitLinkCreate(&link->twin, all.count, all.items);
+        pthread_mutex_lock(&lock);
+        map_put(&links, (uintptr_t)*handle, link);
+        pthread_mutex_unlock(&lock);
+    }
+    VEC_FREE(&all);
+    return status;
+}
+
+WRAPPER(int, nvJitLinkDestroy, void **handle) {
+    pthread_mutex_lock(&lock);
+    Link *link = handle ? map_remove(&links, (uintptr_t)*handle) : NULL;
+    pthread_mutex_unlock(&lock);
+    if (link) {
+        if (link->twin) real_nvJitLinkDestroy(&link->twin);
+        image_free(&link->image);
+        free(link);
+    }
+    return real_nvJitLinkDestroy(handle);
+}
+
+// An input whose PTX cannot be had adds none; what the program needs from it is refused later.
+WRAPPER(int, nvJitLinkAddData, void *handle, int type, const void *data, size_t size,
+        const char *name) {
+    int status = real_nvJitLinkAddData(handle, type, data, size, name);
+    Link *link = link_of(handle);
+    if (status || !link || type == INPUT_ARCHIVE) return status;
+    size_t units = link->image.ptx.count;
+    if (type != INPUT_LTO_IR) code_add(&link->image, data, size, &(Error){0});
+    if (link->twin && link->image.ptx.count == units)
+        link->twin_has_input |= !real_nvJitLinkAddData(link->twin, type, data, size, name);
+    return status;
+}
+
+WRAPPER(int, nvJitLinkAddFile, void *handle, int type, const char *path) {
+    int status = real_nvJitLinkAddFile(handle, type, path);
+    Link *link = link_of(handle);
+    if (status || !link || type == INPUT_ARCHIVE) return status;
+    size_t units = link->image.ptx.count;
+    if (type != INPUT_LTO_IR) code_add_file(&link->image, path, &(Error){0});
+    if (link->twin && link->image.ptx.count == units)
+        link->twin_has_input |= !real_nvJitLinkAddFile(link->twin, type, path);
+    return status;
+}
+
+static bool add_optimised(Link *link) {
+    size_t size = 0;
+    if (real_nvJitLinkComplete(link->twin) || real_nvJitLinkGetLinkedPtxSize(link->twin, &size))
+        return false;
+    char *ptx = xalloc(size + 1);
+    real_nvJitLinkGetLinkedPtx(link->twin, ptx);
+    image_add_ptx(&link->image, ptx, size);
+    free(ptx);
+    return true;
+}
+
+WRAPPER(int, nvJitLinkGetLinkedCubin, void *handle, void *cubin) {
+    int status = real_nvJitLinkGetLinkedCubin(handle, cubin);
+    Link *link = link_of(handle);
+    size_t size = 0;
+    if (status || !link || real_nvJitLinkGetLinkedCubinSize(handle, &size)) return status;
+    if (link->twin_has_input && !add_optimised(link)) image_free(&link->image);
+    link->twin_has_input = false;
+    code_remember(cubin, size, &link->image);
+    return status;
+}
+
+static const Wrap wraps[] = {
+    WRAP(nvJitLinkCreate),
+    WRAP(nvJitLinkDestroy),
+    WRAP(nvJitLinkAddData),
+    WRAP(nvJitLinkAddFile),
+    WRAP(nvJitLinkGetLinkedCubin),
+    WRAP_USE(nvJitLinkComplete),
+    WRAP_USE(nvJitLinkGetLinkedCubinSize),
+    WRAP_USE(nvJitLinkGetLinkedPtxSize),
+    WRAP_USE(nvJitLinkGetLinkedPtx),
+};
+
+const WrappedLibrary wrapped_nvjitlink = {"libnvJitLink.", wraps, COUNT_OF(wraps)};

@@ -1,0 +1,242 @@
+// Copies and memsets of every shape become one kind of work.
+#include "cuda/runtime/array.h"
+
+#include <inttypes.h>
+
+static Status check_direction(CopyDirection direction) {
+    if ((u32)direction <= COPY_INFERRED) return STATUS_OK;
+    return call_misuse(STATUS_INVALID_MEMCPY_DIRECTION, "%d is no cudaMemcpyKind", direction);
+}
+
+static Status check_device_side(CopyDirection direction, bool is_target, const char *what) {
+    TRY(check_direction(direction));
+    if (direction >= COPY_DEVICE_TO_DEVICE ||
+        direction == (is_target ? COPY_HOST_TO_DEVICE : COPY_DEVICE_TO_HOST))
+        return STATUS_OK;
+    return call_misuse(STATUS_INVALID_MEMCPY_DIRECTION,
+                       "its direction has the %s on the host, but that is %s",
+                       is_target ? "destination" : "source", what);
+}
+
+static Status check_not_shadow(u64 address, const char *cure) {
+    const char *name = variable_name(memory_pointer(address));
+    if (!name) return STATUS_OK;
+    Finding *finding = call_finding(
+        FINDING_API_ERROR,
+        "in host code, the address of " MARK_SYMBOL " is not that of the device's variable", name);
+    finding_help(finding, "use %s, or get its address with cudaGetSymbolAddress", cure);
+    Allocation *variable;
+    if (!variable_find(memory_pointer(address), &variable))
+        copy_excuse_launch(&variable->base, sizeof variable->base);
+    return call_send(finding, STATUS_INVALID_VALUE);
+}
+
+Status work_of_copy(u64 to, u64 from, u64 size, CopyDirection direction, Work *work) {
+    TRY(check_direction(direction));
+    if (direction == COPY_HOST_TO_DEVICE) TRY(check_not_shadow(to, "cudaMemcpyToSymbol"));
+    if (direction == COPY_DEVICE_TO_HOST) TRY(check_not_shadow(from, "cudaMemcpyFromSymbol"));
+    *work = work_new(WORK_COPY);
+    work->copy.transfer = (Transfer){.asynchronous = true,
+                                     .to = {.address = to},
+                                     .from = {.address = from},
+                                     .width = size,
+                                     .height = 1,
+                                     .depth = 1,
+                                     .direction = direction};
+    return STATUS_OK;
+}
+
+Status work_of_symbol_copy(const void *symbol, u64 other, u64 size, u64 offset,
+                           CopyDirection direction, bool to_symbol, Work *work) {
+    Allocation *variable;
+    TRY(variable_find(symbol, &variable));
+    TRY(check_device_side(direction, to_symbol, "a device variable"));
+    u64 address = variable->base + offset;
+    return work_of_copy(to_symbol ? address : other, to_symbol ? other : address, size, direction,
+                        work);
+}
+
+static Status check_pitch(u64 pitch, u64 width, u64 rows, Status status, const char *side) {
+    if (pitch >= width || (rows == 1 && !pitch)) return STATUS_OK;
+    return call_misuse(rows > 1 ? status : STATUS_INVALID_VALUE,
+                       "rows of %" PRIu64 " bytes do not fit the %s's pitch of %" PRIu64
+                       "; both are in bytes",
+                       width, side, pitch);
+}
+
+// `extent` has its width in bytes, and `unit` is the size of the side's steps along x.
+static Status resolve(const CopySide *side, Extent extent, u64 unit, bool is_target,
+                      CopyDirection direction, Pitched *where) {
+    const char *name = is_target ? "destination" : "source";
+    const Array *array = side->array;
+    Extent at = {side->position.width * unit, side->position.height, side->position.depth};
+    if (array) {
+        TRY(check_device_side(direction, is_target, "an array"));
+        Extent size = array_bytes(array);
+        REQUIRE(at.width + extent.width <= size.width && at.height + extent.height <= size.height &&
+                    at.depth + extent.depth <= size.depth,
+                "the copy reaches outside the %s array, whose rows have %zu bytes and which has "
+                "%zu of them",
+                name, size.width, size.height);
+        *where = (Pitched){array->address, size.width, size.width * size.height};
+    } else {
+        TRY(check_pitch(side->memory.pitch, extent.width, extent.height * extent.depth,
+                        STATUS_INVALID_PITCH_VALUE, name));
+        REQUIRE(extent.depth <= 1 || at.height + extent.height <= side->memory.height,
+                "the copy has more rows than a slice of the %s", name);
+        *where = (Pitched){side->memory.address, side->memory.pitch,
+                           side->memory.pitch * side->memory.height};
+    }
+    where->address += at.width + at.height * where->row_pitch + at.depth * where->slice_pitch;
+    return STATUS_OK;
+}
+
+Status work_of_copy_3d(const Copy3D *copy, bool in_bytes, Work *work) {
+    REQUIRE_POINTER(copy);
+    const CopySide *sides[] = {&copy->from, &copy->to};
+    u64 units[] = {1, 1};
+    for (int i = 0; i < 2; i++) {
+        REQUIRE(in_bytes || !sides[i]->array != !sides[i]->memory.address,
+                "each side must be either an array or a pointer");
+        if (!sides[i]->array) continue;
+        TRY(handle_check(sides[i]->array, HANDLE_ARRAY));
+        if (!in_bytes) units[i] = format_bytes(&sides[i]->array->format);
+    }
+    Extent extent = copy->extent;
+    extent.width *= MAX(units[0], units[1]);
+    TRY(work_of_copy(0, 0, extent.width, copy->direction, work));
+    Transfer *transfer = &work->copy.transfer;
+    transfer->height = extent.height;
+    transfer->depth = extent.depth;
+    if (!extent.width || !extent.height || !extent.depth) return STATUS_OK;
+    TRY(resolve(&copy->to, extent, units[1], true, copy->direction, &transfer->to));
+    return resolve(&copy->from, extent, units[0], false, copy->direction, &transfer->from);
+}
+
+Status work_of_fill(Pitched to, u32 pattern, u32 pattern_bytes, Extent extent, Work *work) {
+    REQUIRE(pattern_bytes == 1 || pattern_bytes == 2 || pattern_bytes == 4,
+            "an element has 1, 2 or 4 bytes, not %u", pattern_bytes);
+    REQUIRE(to.address % pattern_bytes == 0, "the address is not a multiple of %u", pattern_bytes);
+    TRY(check_not_shadow(to.address, "cudaMemcpyToSymbol"));
+    extent.width *= pattern_bytes;
+    if (extent.height * extent.depth > 1)
+        TRY(check_pitch(to.row_pitch, extent.width, 2, STATUS_INVALID_VALUE, "destination"));
+    *work = work_new(WORK_FILL);
+    work->copy.transfer = (Transfer){.asynchronous = true,
+                                     .to = to,
+                                     .width = extent.width,
+                                     .height = extent.height,
+                                     .depth = extent.depth};
+    work->copy.pattern = pattern;
+    work->copy.pattern_bytes = pattern_bytes;
+    return STATUS_OK;
+}
+
+Status submit_transfer(Work *work, Stream *stream, bool asynchronous) {
+    work->copy.transfer.asynchronous = asynchronous;
+    TRY(stream_submit(stream, work));
+    return asynchronous ? STATUS_OK : call_fail(device_current()->failure);
+}
+
+#define TRANSFER(name, make, stream, asynchronous, ...)                                            \
+    EXPORT Status name(__VA_ARGS__) {                                                              \
+        RUNTIME_CALL();                                                                            \
+        Work made, *work = &made;                                                                  \
+        TRY(make);                                                                                 \
+        return submit_transfer(work, stream, asynchronous);                                        \
+    }
+// Defines a call and its Async form. `make` fills in `work`.
+#define TRANSFERS(name, make, ...)                                                                 \
+    TRANSFER(name, make, NULL, false, __VA_ARGS__)                                                 \
+    TRANSFER(name##Async, make, stream, true, __VA_ARGS__, Stream *stream)
+
+static CopySide in_memory(const void *pointer, size_t pitch) {
+    return (CopySide){.memory = {(uintptr_t)pointer, pitch, 0, 0}};
+}
+
+static CopySide in_array(Array *array, size_t x, size_t y) {
+    return (CopySide){.array = array, .position = {x, y, 0}};
+}
+
+static Status work_of_rows(CopySide to, CopySide from, size_t width, size_t height,
+                           CopyDirection direction, Work *work) {
+    return work_of_copy_3d(&(Copy3D){from, to, {width, height, 1}, direction}, true, work);
+}
+
+static Status work_of_peer_copy(u64 to, int to_device, u64 from, int from_device, size_t size,
+                                Work *work) {
+    TRY(device_check(to_device));
+    TRY(device_check(from_device));
+    return work_of_copy(to, from, size, COPY_DEVICE_TO_DEVICE, work);
+}
+
+typedef struct PeerCopy3D {
+    CopySide from;
+    int from_device;
+    CopySide to;
+    int to_device;
+    Extent extent;
+} PeerCopy3D;
+
+static Status work_of_peer_copy_3d(const PeerCopy3D *copy, Work *work) {
+    REQUIRE_POINTER(copy);
+    TRY(device_check(copy->to_device));
+    TRY(device_check(copy->from_device));
+    return work_of_copy_3d(&(Copy3D){copy->from, copy->to, copy->extent, COPY_DEVICE_TO_DEVICE},
+                           false, work);
+}
+
+// These copies run on through the rows of an array, which lie end to end here.
+static Status work_of_flat_copy(Array *array, size_t x, size_t y, u64 other, size_t size,
+                                CopyDirection direction, bool to_array, Work *work) {
+    TRY(handle_check(array, HANDLE_ARRAY));
+    TRY(check_device_side(direction, to_array, "an array"));
+    u64 address = array->address + y * array_bytes(array).width + x;
+    return work_of_copy(to_array ? address : other, to_array ? other : address, size, direction,
+                        work);
+}
+
+TRANSFERS(cudaMemcpy, work_of_copy((uintptr_t)to, (uintptr_t)from, size, direction, work), void *to,
+          const void *from, size_t size, CopyDirection direction)
+TRANSFERS(cudaMemcpyPeer, work_of_peer_copy(to, to_device, from, from_device, size, work), u64 to,
+          int to_device, u64 from, int from_device, size_t size)
+TRANSFERS(cudaMemcpyToSymbol,
+          work_of_symbol_copy(symbol, from, size, offset, direction, true, work),
+          const void *symbol, u64 from, size_t size, size_t offset, CopyDirection direction)
+TRANSFERS(cudaMemcpyFromSymbol,
+          work_of_symbol_copy(symbol, to, size, offset, direction, false, work), u64 to,
+          const void *symbol, size_t size, size_t offset, CopyDirection direction)
+TRANSFERS(cudaMemcpy2D,
+          work_of_rows(in_memory(to, to_pitch), in_memory(from, from_pitch), width, height,
+                       direction, work),
+          void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
+          size_t height, CopyDirection direction)
+TRANSFERS(cudaMemcpy2DToArray,
+          work_of_rows(in_array(to, x, y), in_memory(from, pitch), width, height, direction, work),
+          Array *to, size_t x, size_t y, const void *from, size_t pitch, size_t width,
+          size_t height, CopyDirection direction)
+TRANSFERS(cudaMemcpy2DFromArray,
+          work_of_rows(in_memory(to, pitch), in_array(from, x, y), width, height, direction, work),
+          void *to, size_t pitch, Array *from, size_t x, size_t y, size_t width, size_t height,
+          CopyDirection direction)
+TRANSFER(cudaMemcpy2DArrayToArray,
+         work_of_rows(in_array(to, to_x, to_y), in_array(from, x, y), width, height, direction,
+                      work),
+         NULL, false, Array *to, size_t to_x, size_t to_y, Array *from, size_t x, size_t y,
+         size_t width, size_t height, CopyDirection direction)
+TRANSFERS(cudaMemcpyToArray, work_of_flat_copy(to, x, y, from, size, direction, true, work),
+          Array *to, size_t x, size_t y, u64 from, size_t size, CopyDirection direction)
+TRANSFERS(cudaMemcpyFromArray, work_of_flat_copy(from, x, y, to, size, direction, false, work),
+          u64 to, Array *from, size_t x, size_t y, size_t size, CopyDirection direction)
+TRANSFERS(cudaMemcpy3D, work_of_copy_3d(copy, false, work), const Copy3D *copy)
+TRANSFERS(cudaMemcpy3DPeer, work_of_peer_copy_3d(copy, work), const PeerCopy3D *copy)
+TRANSFERS(cudaMemset,
+          work_of_fill((Pitched){.address = to}, (u8)value, 1, (Extent){size, 1, 1}, work), u64 to,
+          int value, size_t size)
+TRANSFERS(cudaMemset2D,
+          work_of_fill((Pitched){to, pitch, 0}, (u8)value, 1, (Extent){width, height, 1}, work),
+          u64 to, size_t pitch, int value, size_t width, size_t height)
+TRANSFERS(cudaMemset3D,
+          work_of_fill((Pitched){to.address, to.pitch, to.pitch *to.height}, (u8)value, 1, extent,
+                       work),
+          PitchedPointer to, int value, Extent extent)

@@ -1,0 +1,314 @@
+// Whole graphs: their edges, copies, launches and updates.
+#include "cuda/runtime/graph.h"
+
+Status check_members(const Graph *graph, Node *const *nodes, size_t count) {
+    TRY(handle_check(graph, HANDLE_GRAPH));
+    REQUIRE(nodes || !count, "the list of %zu nodes is null", count);
+    for (size_t i = 0; i < count; i++) {
+        TRY(handle_check(nodes[i], HANDLE_NODE));
+        REQUIRE(nodes[i]->graph == graph, "a node belongs to another graph");
+    }
+    return STATUS_OK;
+}
+
+static Status copy_in(const Graph *graph, const Node *node, Node **copy) {
+    TRY(handle_check(node, HANDLE_NODE));
+    REQUIRE_POINTER(copy);
+    *copy = node_copy_in(graph, node);
+    REQUIRE(*copy, "the node was not in the graph that this one was made from");
+    return STATUS_OK;
+}
+
+Status find_copy(const Graph *executable, const Node *node, Node **copy) {
+    TRY(handle_check(executable, HANDLE_EXECUTABLE));
+    return copy_in(executable, node, copy);
+}
+
+EXPORT Status cudaGraphCreate(Graph **graph, u32 flags) {
+    RUNTIME_CALL();
+    REQUIRE_FLAGS(flags, 0);
+    GIVE(graph, graph_new(HANDLE_GRAPH));
+}
+
+#define DESTROYER(name, kind)                                                                      \
+    EXPORT Status name(Graph *graph) {                                                             \
+        RUNTIME_CALL();                                                                            \
+        TRY(handle_check(graph, kind));                                                            \
+        graph_destroy(graph);                                                                      \
+        return STATUS_OK;                                                                          \
+    }
+DESTROYER(cudaGraphDestroy, HANDLE_GRAPH)
+DESTROYER(cudaGraphExecDestroy, HANDLE_EXECUTABLE)
+
+EXPORT Status cudaGraphClone(Graph **clone, const Graph *graph) {
+    RUNTIME_CALL();
+    TRY(handle_check(graph, HANDLE_GRAPH));
+    VEC_EACH (node, &graph->nodes)
+        if ((*node)->work.kind == WORK_ALLOCATE || (*node)->work.kind == WORK_FREE)
+            return call_misuse(STATUS_NOT_SUPPORTED,
+                               "a graph that allocates or frees cannot be cloned");
+    GIVE(clone, graph_copy(graph, HANDLE_GRAPH));
+}
+
+EXPORT Status cudaGraphNodeFindInClone(Node **copy, const Node *node, const Graph *clone) {
+    RUNTIME_CALL();
+    TRY(handle_check(clone, HANDLE_GRAPH));
+    return copy_in(clone, node, copy);
+}
+
+EXPORT Status cudaGraphDestroyNode(Node *node) {
+    RUNTIME_CALL();
+    TRY(handle_check(node, HANDLE_NODE));
+    node_destroy(node);
+    return STATUS_OK;
+}
+
+// Without a list, *count becomes the number of nodes; with one, it is the list's length.
+static Status give_nodes(const Nodes *nodes, Node **list, size_t *count) {
+    REQUIRE_POINTER(count);
+    for (size_t i = 0; list && i < *count; i++) list[i] = i < nodes->count ? nodes->items[i] : NULL;
+    *count = list ? MIN(*count, nodes->count) : nodes->count;
+    return STATUS_OK;
+}
+
+EXPORT Status cudaGraphGetNodes(const Graph *graph, Node **list, size_t *count) {
+    RUNTIME_CALL();
+    TRY(handle_check(graph, HANDLE_GRAPH));
+    return give_nodes(&graph->nodes, list, count);
+}
+
+// Those that depend on `on`, or with NULL on nothing.
+static Status give_dependents(const Graph *graph, const Node *on, Node **list, size_t *count) {
+    Nodes found = {0};
+    VEC_EACH (node, &graph->nodes) {
+        const Nodes *before = &(*node)->dependencies;
+        if (on ? nodes_find(before, on) < before->count : !before->count) VEC_PUSH(&found, *node);
+    }
+    Status status = give_nodes(&found, list, count);
+    VEC_FREE(&found);
+    return status;
+}
+
+EXPORT Status cudaGraphGetRootNodes(const Graph *graph, Node **list, size_t *count) {
+    RUNTIME_CALL();
+    TRY(handle_check(graph, HANDLE_GRAPH));
+    return give_dependents(graph, NULL, list, count);
+}
+
+// CUDA 13 put an array of edge data before the last argument of the calls below. Every edge here is
+// a full dependency, whose data is zero.
+#define LAST_ARGUMENT(before, last)                                                                \
+    (call_runtime_version() < 13 ? (__typeof__(last))(before) : (last))
+
+static Status with_edge_data(Status status, u64 *data, const size_t *count) {
+    for (size_t i = 0; !status && data && call_runtime_version() >= 13 && i < *count; i++)
+        data[i] = 0;
+    return status;
+}
+
+EXPORT Status cudaGraphNodeGetDependencies(const Node *node, Node **list, u64 *data,
+                                           size_t *count) {
+    RUNTIME_CALL();
+    TRY(handle_check(node, HANDLE_NODE));
+    return with_edge_data(give_nodes(&node->dependencies, list, LAST_ARGUMENT(data, count)), data,
+                          count);
+}
+
+EXPORT Status cudaGraphNodeGetDependentNodes(const Node *node, Node **list, u64 *data,
+                                             size_t *count) {
+    RUNTIME_CALL();
+    TRY(handle_check(node, HANDLE_NODE));
+    return with_edge_data(give_dependents(node->graph, node, list, LAST_ARGUMENT(data, count)),
+                          data, count);
+}
+
+EXPORT Status cudaGraphGetEdges(const Graph *graph, Node **from, Node **to, u64 *data,
+                                size_t *last) {
+    RUNTIME_CALL();
+    size_t *count = LAST_ARGUMENT(data, last);
+    TRY(handle_check(graph, HANDLE_GRAPH));
+    REQUIRE_POINTER(count);
+    Nodes starts = {0}, ends = {0};
+    VEC_EACH (node, &graph->nodes) {
+        VEC_EACH (dependency, &(*node)->dependencies) {
+            VEC_PUSH(&starts, *dependency);
+            VEC_PUSH(&ends, *node);
+        }
+    }
+    give_nodes(&starts, from, &(size_t){*count});
+    give_nodes(&ends, to, count);
+    VEC_FREE(&starts);
+    VEC_FREE(&ends);
+    return with_edge_data(STATUS_OK, data, count);
+}
+
+static Status change_edges(Graph *graph, Node *const *from, Node *const *to, size_t count,
+                           bool add) {
+    TRY(check_members(graph, from, count));
+    TRY(check_members(graph, to, count));
+    for (size_t i = 0; i < count; i++) {
+        Nodes *before = &to[i]->dependencies;
+        REQUIRE((nodes_find(before, from[i]) == before->count) == add, "edge %zu %s", i,
+                add ? "is there already" : "does not exist");
+        REQUIRE(from[i] != to[i], "a node cannot depend on itself");
+        if (add)
+            VEC_PUSH(before, from[i]);
+        else
+            nodes_remove(before, from[i]);
+    }
+    return STATUS_OK;
+}
+
+EXPORT Status cudaGraphAddDependencies(Graph *graph, Node *const *from, Node *const *to,
+                                       const void *data, size_t count) {
+    RUNTIME_CALL();
+    return change_edges(graph, from, to, LAST_ARGUMENT(data, count), true);
+}
+
+EXPORT Status cudaGraphRemoveDependencies(Graph *graph, Node *const *from, Node *const *to,
+                                          const void *data, size_t count) {
+    RUNTIME_CALL();
+    return change_edges(graph, from, to, LAST_ARGUMENT(data, count), false);
+}
+
+EXPORT Status cudaGraphInstantiateWithFlags(Graph **executable, Graph *graph, u64 flags) {
+    enum { DEVICE_LAUNCH = 4 };
+    RUNTIME_CALL();
+    REQUIRE_POINTER(executable);
+    TRY(handle_check(graph, HANDLE_GRAPH));
+    if (flags & DEVICE_LAUNCH) return call_unsupported("graphs that are launched by kernels");
+    REQUIRE(!graph_has_cycle(graph), "the graph's dependencies form a cycle");
+    *executable = graph_copy(graph, HANDLE_EXECUTABLE);
+    (*executable)->flags = flags;
+    return STATUS_OK;
+}
+
+EXPORT Status cudaGraphInstantiate(Graph **executable, Graph *graph, u64 flags) {
+    RUNTIME_CALL();
+    return cudaGraphInstantiateWithFlags(executable, graph,
+                                         call_runtime_version() < 12 ? 0 : flags);
+}
+
+typedef struct Instantiation {
+    u64 flags;
+    Stream *upload;
+    Node *bad_node;
+    int result;
+} Instantiation;
+
+EXPORT Status cudaGraphInstantiateWithParams(Graph **executable, Graph *graph, Instantiation *how) {
+    RUNTIME_CALL();
+    REQUIRE_POINTER(how);
+    Status status = cudaGraphInstantiateWithFlags(executable, graph, how->flags);
+    how->bad_node = NULL;
+    how->result = status != STATUS_OK;
+    return status;
+}
+
+EXPORT Status cudaGraphExecGetFlags(const Graph *executable, u64 *flags) {
+    RUNTIME_CALL();
+    TRY(handle_check(executable, HANDLE_EXECUTABLE));
+    GIVE(flags, executable->flags);
+}
+
+EXPORT Status cudaGraphUpload(const Graph *executable, Stream *stream) {
+    RUNTIME_CALL();
+    TRY(handle_check(executable, HANDLE_EXECUTABLE));
+    return stream_find(&stream);
+}
+
+EXPORT Status cudaGraphLaunch(Graph *executable, Stream *stream) {
+    RUNTIME_CALL();
+    TRY(handle_check(executable, HANDLE_EXECUTABLE));
+    Work work = work_new(WORK_GRAPH);
+    work.graph = executable;
+    return stream_submit(stream, &work);
+}
+
+typedef enum UpdateResult { UPDATE_DONE, UPDATE_NEW_TOPOLOGY = 2, UPDATE_NEW_TYPE } UpdateResult;
+
+typedef struct UpdateInfo {
+    UpdateResult result;
+    Node *node, *from;
+} UpdateInfo;
+
+// Nodes are paired in the order in which they were added.
+static UpdateInfo compare(const Graph *old, const Graph *graph) {
+    if (old->nodes.count != graph->nodes.count) return (UpdateInfo){.result = UPDATE_NEW_TOPOLOGY};
+    Map pairs = {0};
+    UpdateInfo info = {0};
+    for (size_t i = 0; i < old->nodes.count; i++)
+        map_put(&pairs, (uintptr_t)graph->nodes.items[i], old->nodes.items[i]);
+    for (size_t i = 0; i < old->nodes.count && !info.result; i++) {
+        Node *before = old->nodes.items[i], *node = graph->nodes.items[i];
+        bool same = before->dependencies.count == node->dependencies.count;
+        for (size_t j = 0; same && j < node->dependencies.count; j++)
+            same = map_get(&pairs, (uintptr_t)node->dependencies.items[j]) ==
+                   before->dependencies.items[j];
+        if (!same || before->work.kind != node->work.kind)
+            info = (UpdateInfo){same ? UPDATE_NEW_TYPE : UPDATE_NEW_TOPOLOGY, node, NULL};
+    }
+    map_free(&pairs);
+    return info;
+}
+
+// A program may try an update, and instantiate the graph anew if it fails.
+EXPORT Status cudaGraphExecUpdate(Graph *executable, const Graph *graph, UpdateInfo *info) {
+    RUNTIME_CALL();
+    TRY(handle_check(executable, HANDLE_EXECUTABLE));
+    TRY(handle_check(graph, HANDLE_GRAPH));
+    REQUIRE_POINTER(info);
+    if (call_runtime_version() < 12) return call_unsupported("CUDA 11's cudaGraphExecUpdate");
+    if ((*info = compare(executable, graph)).result)
+        return call_fail(STATUS_GRAPH_EXEC_UPDATE_FAILURE);
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        node_set_work(executable->nodes.items[i], &graph->nodes.items[i]->work);
+    return STATUS_OK;
+}
+
+EXPORT Status cudaUserObjectCreate(UserObject **object, void *data, void (*destroy)(void *),
+                                   u32 references) {
+    RUNTIME_QUERY();
+    REQUIRE_POINTER(object);
+    REQUIRE(destroy && references, "it needs a destructor and at least one reference");
+    *object = handle_new(HANDLE_USER_OBJECT, sizeof **object);
+    **object = (UserObject){(*object)->handle, data, destroy, references};
+    return STATUS_OK;
+}
+
+EXPORT Status cudaUserObjectRetain(UserObject *object, u32 count) {
+    RUNTIME_QUERY();
+    TRY(handle_check(object, HANDLE_USER_OBJECT));
+    object->references += count;
+    return STATUS_OK;
+}
+
+EXPORT Status cudaUserObjectRelease(UserObject *object, u32 count) {
+    RUNTIME_QUERY();
+    TRY(handle_check(object, HANDLE_USER_OBJECT));
+    REQUIRE(count && count <= object->references, "the object has %u references",
+            object->references);
+    user_object_release(object, count);
+    return STATUS_OK;
+}
+
+EXPORT Status cudaGraphRetainUserObject(Graph *graph, UserObject *object, u32 count, u32 move) {
+    RUNTIME_QUERY();
+    TRY(handle_check(graph, HANDLE_GRAPH));
+    TRY(cudaUserObjectRetain(object, move ? 0 : count));
+    while (count--) VEC_PUSH(&graph->objects, object);
+    return STATUS_OK;
+}
+
+EXPORT Status cudaGraphReleaseUserObject(Graph *graph, UserObject *object, u32 count) {
+    RUNTIME_QUERY();
+    TRY(handle_check(graph, HANDLE_GRAPH));
+    u32 found = 0;
+    for (size_t i = graph->objects.count; i-- > 0 && found < count;) {
+        if (graph->objects.items[i] != object) continue;
+        graph->objects.items[i] = graph->objects.items[--graph->objects.count];
+        found++;
+    }
+    REQUIRE(found == count, "the graph holds %u references to the object", found);
+    return cudaUserObjectRelease(object, count);
+}

@@ -1,0 +1,254 @@
+// Launches, and what can be asked or set about a kernel.
+#include "cuda/runtime/runtime.h"
+
+#include <string.h>
+
+enum { DEEPEST_CONFIGURATIONS = 64 };
+
+// A launch's arguments may launch kernels themselves.
+static _Thread_local struct {
+    Dim3 grid, block;
+    size_t dynamic_shared;
+    Stream *stream;
+} configurations[DEEPEST_CONFIGURATIONS];
+static _Thread_local u32 depth;
+
+EXPORT u32 __cudaPushCallConfiguration(Dim3 grid, Dim3 block, size_t dynamic_shared,
+                                       Stream *stream) {
+    u32 at = depth++ % DEEPEST_CONFIGURATIONS;
+    configurations[at] = (__typeof__(configurations[0])){grid, block, dynamic_shared, stream};
+    return 0;
+}
+
+EXPORT Status __cudaPopCallConfiguration(Dim3 *grid, Dim3 *block, size_t *dynamic_shared,
+                                         Stream **stream) {
+    if (!depth) {
+        RUNTIME_QUERY();
+        return call_misuse(STATUS_MISSING_CONFIGURATION, "a kernel was called without <<<...>>>");
+    }
+    u32 at = --depth % DEEPEST_CONFIGURATIONS;
+    *grid = configurations[at].grid;
+    *block = configurations[at].block;
+    *dynamic_shared = configurations[at].dynamic_shared;
+    *stream = configurations[at].stream;
+    return STATUS_OK;
+}
+
+LaunchShape shape_of(Dim3 grid, Dim3 block, u64 dynamic_shared) {
+    LaunchShape shape = {.dynamic_shared = dynamic_shared};
+    memcpy(shape.grid, grid.sizes, sizeof shape.grid);
+    memcpy(shape.block, block.sizes, sizeof shape.block);
+    return shape;
+}
+
+#define LAUNCHER(name, is_cooperative)                                                             \
+    EXPORT Status name(const void *function, Dim3 grid, Dim3 block, void **arguments,              \
+                       size_t dynamic_shared, Stream *stream) {                                    \
+        RUNTIME_CALL();                                                                            \
+        LaunchShape shape = shape_of(grid, block, dynamic_shared);                                 \
+        shape.cooperative = is_cooperative;                                                        \
+        return launch_submit(function, &shape, arguments, NULL, stream);                           \
+    }
+LAUNCHER(cudaLaunchKernel, false)
+LAUNCHER(cudaLaunchCooperativeKernel, true)
+
+EXPORT Status __cudaLaunchKernel(const void *function, Dim3 grid, Dim3 block, void **arguments,
+                                 size_t dynamic_shared, Stream *stream) {
+    return cudaLaunchKernel(function, grid, block, arguments, dynamic_shared, stream);
+}
+
+static Status shape_of_config(const LaunchConfig *config, LaunchShape *shape) {
+    REQUIRE_POINTER(config);
+    *shape = shape_of(config->grid, config->block, config->dynamic_shared);
+    return launch_apply_attributes(shape, config->attributes, config->attribute_count);
+}
+
+EXPORT Status cudaLaunchKernelExC(const LaunchConfig *config, const void *function,
+                                  void **arguments) {
+    RUNTIME_CALL();
+    LaunchShape shape;
+    TRY(shape_of_config(config, &shape));
+    return launch_submit(function, &shape, arguments, NULL, config->stream);
+}
+
+EXPORT Status cudaGetKernel(Function **kernel, const void *stub) {
+    RUNTIME_QUERY();
+    REQUIRE_POINTER(kernel);
+    return function_find(stub, kernel);
+}
+
+EXPORT Status __cudaGetKernel(Function **kernel, const void *stub) {
+    return cudaGetKernel(kernel, stub);
+}
+
+EXPORT Status cudaGetFuncBySymbol(Function **function, const void *stub) {
+    RUNTIME_CALL();
+    return cudaGetKernel(function, stub);
+}
+
+EXPORT Status cudaFuncGetName(const char **name, const void *pointer) {
+    RUNTIME_QUERY();
+    Function *function;
+    TRY(function_find(pointer, &function));
+    GIVE(name, function->name);
+}
+
+EXPORT Status cudaFuncGetParamInfo(const void *pointer, size_t index, size_t *offset,
+                                   size_t *size) {
+    RUNTIME_CALL();
+    Function *function;
+    Kernel *kernel;
+    TRY(function_find(pointer, &function));
+    TRY(function_kernel(function, &kernel));
+    // Asking until it fails is the only way to count them.
+    if (index >= kernel->function->param_count) return call_fail(STATUS_INVALID_VALUE);
+    if (size) *size = kernel->function->params[index]->size;
+    GIVE(offset, kernel->param_offsets[index]);
+}
+
+static Status limits_of(const void *pointer, Function **function, KernelLimits *limits) {
+    TRY(function_find(pointer, function));
+    return launch_limits(*function, limits);
+}
+
+EXPORT Status cudaFuncGetAttributes(FunctionAttributes *attributes, const void *pointer) {
+    RUNTIME_CALL();
+    Function *function;
+    KernelLimits limits;
+    Kernel *kernel;
+    REQUIRE_POINTER(attributes);
+    TRY(limits_of(pointer, &function, &limits));
+    TRY(function_kernel(function, &kernel));
+    const FunctionSettings *chosen = &function->settings[device_current_index()];
+    FunctionAttributes all = {
+        .shared_bytes = limits.static_shared,
+        .local_bytes = kernel->local_bytes,
+        .max_threads = (int)limits.max_threads,
+        .registers = (int)limits.registers,
+        .ptx_version = (int)kernel->function->module->target,
+        .binary_version = (int)profile_current()->arch,
+        .max_dynamic_shared = (int)limits.max_dynamic_shared,
+        .carveout = chosen->has_carveout ? chosen->carveout : -1,
+        .needs_cluster = kernel->function->explicit_cluster,
+        .cluster = {(int)limits.cluster[0], (int)limits.cluster[1], (int)limits.cluster[2]},
+        .cluster_policy = (int)chosen->cluster_policy,
+        .large_clusters = chosen->large_clusters};
+    memcpy(attributes, &all,
+           call_runtime_version() < 12 ? offsetof(FunctionAttributes, needs_cluster) : sizeof all);
+    return STATUS_OK;
+}
+
+static Status set_dynamic_shared(FunctionSettings *chosen, const KernelLimits *limits, int value) {
+    REQUIRE(value >= 0, "%d bytes of shared memory is a negative size", value);
+    // A program may try for more than this GPU has, and fall back.
+    if (limits->static_shared + (u32)value > profile_block_shared(profile_current()))
+        return call_fail(STATUS_INVALID_VALUE);
+    chosen->has_dynamic_shared = true;
+    chosen->max_dynamic_shared = (u32)value;
+    return STATUS_OK;
+}
+
+EXPORT Status cudaFuncSetAttribute(const void *pointer, int attribute, int value) {
+    enum { DYNAMIC_SHARED = 8, CARVEOUT, CLUSTER_X = 11, LARGE_CLUSTERS = 14, CLUSTER_POLICY };
+    RUNTIME_CALL();
+    Function *function;
+    KernelLimits limits;
+    TRY(limits_of(pointer, &function, &limits));
+    FunctionSettings *chosen = &function->settings[device_current_index()];
+    switch (attribute) {
+    case DYNAMIC_SHARED: return set_dynamic_shared(chosen, &limits, value);
+    case CARVEOUT:
+        REQUIRE(value >= -1 && value <= 100, "the carveout is %d, and must be a percentage or -1",
+                value);
+        chosen->has_carveout = true;
+        chosen->carveout = value;
+        break;
+    case LARGE_CLUSTERS: chosen->large_clusters = value; break;
+    case CLUSTER_POLICY: chosen->cluster_policy = (u32)value; break;
+    default:
+        REQUIRE(attribute >= CLUSTER_X && attribute < LARGE_CLUSTERS,
+                "%d is no attribute that can be set", attribute);
+        for (int i = 0; i < 3; i++) chosen->cluster[i] = MAX(chosen->cluster[i], 1);
+        chosen->cluster[attribute - CLUSTER_X] = (u32)value;
+    }
+    return STATUS_OK;
+}
+
+EXPORT Status cudaKernelSetAttributeForDevice(const void *kernel, int attribute, int value,
+                                              int device) {
+    RUNTIME_QUERY();
+    TRY(device_check(device));
+    Context *context = context_current();
+    context_set_current(device_at(device)->primary);
+    Status status = cudaFuncSetAttribute(kernel, attribute, value);
+    context_set_current(context);
+    return status;
+}
+
+#define FUNCTION_HINT(name)                                                                        \
+    EXPORT Status name(const void *pointer) {                                                      \
+        RUNTIME_CALL();                                                                            \
+        Function *function;                                                                        \
+        return function_find(pointer, &function);                                                  \
+    }
+FUNCTION_HINT(cudaFuncSetCacheConfig)
+FUNCTION_HINT(cudaFuncSetSharedMemConfig)
+
+EXPORT Status cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks,
+                                                                     const void *pointer,
+                                                                     int threads,
+                                                                     size_t dynamic_shared) {
+    RUNTIME_CALL();
+    Function *function;
+    KernelLimits limits;
+    TRY(limits_of(pointer, &function, &limits));
+    REQUIRE(threads > 0, "a block of %d threads is too small", threads);
+    GIVE(blocks, (int)launch_occupancy(&limits, (u32)threads, dynamic_shared).blocks);
+}
+
+EXPORT Status cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *function,
+                                                            int threads, size_t dynamic_shared) {
+    RUNTIME_CALL();
+    return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads,
+                                                                  dynamic_shared);
+}
+
+EXPORT Status cudaOccupancyAvailableDynamicSMemPerBlock(size_t *bytes, const void *pointer,
+                                                        int blocks, int threads) {
+    enum { GRANULE = 128 };
+    RUNTIME_CALL();
+    Function *function;
+    KernelLimits limits;
+    TRY(limits_of(pointer, &function, &limits));
+    REQUIRE(blocks > 0 && threads > 0, "the numbers of blocks and threads must be positive");
+    u32 share = profile_current()->shared_bytes / (u32)blocks / GRANULE * GRANULE;
+    GIVE(bytes, MIN(share - MIN(share, limits.static_shared), limits.max_dynamic_shared));
+}
+
+EXPORT Status cudaOccupancyMaxPotentialClusterSize(int *size, const void *pointer) {
+    RUNTIME_CALL();
+    Function *function;
+    KernelLimits limits;
+    TRY(limits_of(pointer, &function, &limits));
+    u32 most = profile_current()->max_cluster;
+    if (!function->settings[device_current_index()].large_clusters)
+        most = MIN(most, LIMIT_PORTABLE_CLUSTER);
+    GIVE(size, (int)(limits.cluster[0] ? limits.cluster[0] * limits.cluster[1] * limits.cluster[2]
+                                       : most));
+}
+
+EXPORT Status cudaOccupancyMaxActiveClusters(int *clusters, const void *pointer,
+                                             const LaunchConfig *config) {
+    RUNTIME_CALL();
+    Function *function;
+    KernelLimits limits;
+    LaunchShape shape;
+    TRY(limits_of(pointer, &function, &limits));
+    TRY(shape_of_config(config, &shape));
+    const u32 *cluster = shape.cluster[0] ? shape.cluster : limits.cluster;
+    u32 size = cluster[0] * cluster[1] * cluster[2],
+        threads = shape.block[0] * shape.block[1] * shape.block[2];
+    REQUIRE(size && threads, "the size of the cluster or of the block is not given");
+    GIVE(clusters, (int)(launch_occupancy(&limits, threads, shape.dynamic_shared).blocks *
+                         profile_current()->multiprocessors / size));
+}

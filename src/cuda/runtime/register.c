@@ -1,0 +1,82 @@
+// The calls by which nvcc's generated code announces a program's kernels and variables.
+#include "cuda/runtime/runtime.h"
+
+typedef struct Managed {
+    Library *library;
+    u64 *pointer;
+    const char *name;
+} Managed;
+
+static VEC(Managed) managed;
+
+EXPORT Library *__cudaRegisterFatBinary(const void *fatbin) {
+    PLAIN_CALL();
+    Library *library = library_new();
+    library->source = fatbin;
+    return library;
+}
+
+EXPORT void __cudaRegisterFatBinaryEnd(Library *library) { (void)library; }
+
+// The program's destructors may still use its kernels, so the code stays.
+EXPORT void __cudaUnregisterFatBinary(Library *library) {
+    PLAIN_CALL();
+    stream_catch_up(NULL);
+    size_t kept = 0;
+    VEC_EACH (each, &managed)
+        if (each->library != library) managed.items[kept++] = *each;
+    managed.count = kept;
+}
+
+EXPORT void __cudaRegisterFunction(Library *library, const void *stub, const char *function,
+                                   const char *name) {
+    PLAIN_CALL();
+    (void)function;
+    function_register(library_function(library, name), stub);
+}
+
+EXPORT void __cudaRegisterVar(Library *library, const void *shadow, const char *address,
+                              const char *name) {
+    PLAIN_CALL();
+    (void)address;
+    variable_register(library, shadow, name);
+}
+
+EXPORT void __cudaRegisterManagedVar(Library *library, u64 *pointer, const char *address,
+                                     const char *name) {
+    PLAIN_CALL();
+    (void)address;
+    variable_register(library, pointer, name);
+    VEC_PUSH(&managed, (Managed){library, pointer, name});
+}
+
+EXPORT void __cudaRegisterHostVar(void) {}
+EXPORT void __cudaRegisterUnifiedTable(void) {}
+
+// Host code calls this before it first touches a __managed__ variable.
+EXPORT char __cudaInitModule(Library *library) {
+    PLAIN_CALL();
+    Module *module;
+    devices_start();
+    if (library_module(library, NULL, &module)) return false;
+    VEC_EACH (each, &managed) {
+        const Allocation *variable =
+            each->library == library ? module_variable(module, each->name) : NULL;
+        if (variable) *each->pointer = variable->base;
+    }
+    return true;
+}
+
+EXPORT Status cudaGetSymbolAddress(u64 *address, const void *symbol) {
+    RUNTIME_CALL();
+    Allocation *variable;
+    TRY(variable_find(symbol, &variable));
+    GIVE(address, variable->base);
+}
+
+EXPORT Status cudaGetSymbolSize(size_t *size, const void *symbol) {
+    RUNTIME_CALL();
+    Allocation *variable;
+    TRY(variable_find(symbol, &variable));
+    GIVE(size, variable->size);
+}

@@ -1,0 +1,143 @@
+// The API lock, the state of each thread's current call, and the reports of failed calls.
+#include "device/call.h"
+#include "device/device.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+typedef struct Call {
+    u32 depth;
+    const char *name;
+    CallFlags flags;
+    StackId stack; // captured on demand
+    int program_errno;
+    bool per_thread, in_callback;
+} Call;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local Call call;
+static _Thread_local Status last_error;
+static u32 runtime_version = 13;
+static bool runtime_used;
+static StackId (*script_stack)(void);
+
+void call_watch_scripts(StackId (*stack)(void)) { script_stack = stack; }
+
+bool call_runtime_used(void) { return runtime_used; }
+
+// The child of a fork has only the thread that forked, which is outside any call.
+static void reset_lock(void) { pthread_mutex_init(&lock, NULL); }
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, reset_lock);
+}
+
+Status call_begin(const char *name, CallFlags flags) {
+    if (call.depth++) return STATUS_OK;
+    call.program_errno = errno;
+    call.stack = script_stack ? script_stack() : 0;
+    pthread_mutex_lock(&lock);
+    runtime_used |= flags & CALL_RUNTIME;
+    call.name = name;
+    call.flags = flags;
+    if (flags) devices_start();
+    if (!(flags & CALL_DEVICE)) return STATUS_OK;
+    if (call.in_callback)
+        return call_misuse(STATUS_NOT_PERMITTED, "a stream's host function may not call CUDA");
+    return call_fail(device_at(device_current_index())->failure);
+}
+
+void call_end(const Status *begun) {
+    (void)begun;
+    if (--call.depth) return;
+    pthread_mutex_unlock(&lock);
+    errno = call.program_errno;
+}
+
+Occasion call_occasion(void) {
+    if (!call.stack) call.stack = stack_capture();
+    return (Occasion){.call = call.name, .stack = call.stack};
+}
+
+Status call_fail(Status status) {
+    if (status && status != STATUS_NOT_READY && (call.flags & CALL_RUNTIME)) last_error = status;
+    return status;
+}
+
+Status call_last_error(bool clear) {
+    Status status = last_error;
+    if (clear) last_error = STATUS_OK;
+    return status;
+}
+
+#define FORMAT_INTO(buffer, format)                                                                \
+    char buffer[1024];                                                                             \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    vsnprintf(buffer, sizeof buffer, format, arguments);                                           \
+    va_end(arguments)
+
+Finding *call_finding(FindingKind kind, const char *why, ...) {
+    FORMAT_INTO(text, why);
+    Finding *finding = finding_new(kind, SEVERITY_ERROR, "%s failed: %s", call.name, text);
+    finding_at_host(finding, "call", call_occasion().stack, "called here");
+    return finding;
+}
+
+Status call_send(Finding *finding, Status status) {
+    if (call.flags & CALL_RUNTIME)
+        finding_note(finding, "CUDA returns %s (%s)", status_name(status), status_text(status));
+    finding_string(finding, "call", call.name);
+    finding_string(finding, "error_name", status_name(status));
+    finding_number(finding, "error_code", status);
+    u64 key = hash_mix(hash_mix(FINDING_API_ERROR, call_occasion().stack), status);
+    finding_send(finding, key, 1);
+    return call_fail(status);
+}
+
+Status call_misuse(Status status, const char *why, ...) {
+    FORMAT_INTO(text, why);
+    return call_send(call_finding(FINDING_API_ERROR, "%s", text), status);
+}
+
+Status call_unsupported(const char *what, ...) {
+    FORMAT_INTO(text, what);
+    Finding *finding =
+        finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR, "warpgrind does not support %s", text);
+    finding_at_host(finding, "call", call_occasion().stack,
+                    "this call fails with \"not supported\"");
+    finding_note(finding, "the program may be right, but what depends on this call is unchecked");
+    finding_send(finding, hash_mix(hash_bytes(text, strlen(text)), call_occasion().stack), 1);
+    return call_fail(STATUS_NOT_SUPPORTED);
+}
+
+void call_refuse(const char *name, bool runtime) {
+    Status begun = call_begin(name, runtime ? CALL_RUNTIME : 0);
+    call_unsupported("%s", name);
+    call_end(&begun);
+}
+
+bool call_set_per_thread(bool per_thread) {
+    bool before = call.per_thread;
+    call.per_thread = per_thread;
+    return before;
+}
+
+bool call_is_per_thread(void) { return call.per_thread; }
+
+void call_back(void (*function)(void *), void *argument) {
+    Call suspended = call;
+    Status error = last_error;
+    call = (Call){.in_callback = true};
+    pthread_mutex_unlock(&lock);
+    function(argument);
+    pthread_mutex_lock(&lock);
+    call = suspended;
+    last_error = error;
+}
+
+void call_set_runtime_version(u32 major) { runtime_version = major; }
+
+u32 call_runtime_version(void) { return call.flags & CALL_RUNTIME ? runtime_version : 13; }

@@ -1,0 +1,42 @@
+// Devices and contexts. Memory, loaded code and the default stream belong to the device, so all
+// contexts of one device share them.
+#pragma once
+#include "device/engine.h"
+#include "device/handle.h"
+#include "device/profile.h"
+
+enum { MAX_DEVICES = 16, DEVICE_LIMIT_COUNT = 7, DEVICE_LIMIT_HEAP = 2 };
+
+typedef struct Context {
+    Handle handle; // handle.device is the context's
+    bool primary;
+} Context;
+
+typedef struct Device {
+    int index;
+    Context *primary;
+    struct Stream *legacy; // made on first use
+    struct Pool *default_pool, *current_pool;
+    Status failure; // of a kernel; it sticks until a reset
+    u32 flags, cache_config;
+    u32 peers;                      // a bit for each device whose memory this one may reach
+    u64 limits[DEVICE_LIMIT_COUNT]; // by cudaLimit
+    u32 resets;
+} Device;
+
+void devices_use_engine(const Engine *(*engine)(void)); // before the first call
+const Engine *devices_engine(void);
+void devices_start(void);  // at each call
+void devices_finish(void); // at exit
+
+int device_count(void);
+Device *device_at(int index);   // a valid index
+Status device_check(int index); // reports any other
+// That of the thread's context. Without one, it makes device 0's primary context current.
+Device *device_current(void);
+int device_current_index(void); // changes nothing
+void device_reset(Device *device);
+
+// The calling thread's context, or NULL.
+Context *context_current(void);
+void context_set_current(Context *context);

@@ -1,0 +1,72 @@
+// What the CUDA API asks of an engine.
+#pragma once
+#include "base/vec.h"
+#include "check/init/origin.h"
+#include "check/streams/footprint.h"
+#include "code/module/module.h"
+
+typedef enum RequestKind {
+    REQUEST_LAUNCH,
+    REQUEST_COPY,
+    REQUEST_FILL,
+    REQUEST_RECORD,
+    REQUEST_WAIT,
+} RequestKind;
+
+// cudaStreamTailLaunch and cudaStreamFireAndForget. Any other number just names a stream.
+enum { STREAM_TAIL = 3, STREAM_FIRE_AND_FORGET = 4 };
+
+// Work that a kernel has queued, to be run once it has ended.
+typedef struct Request {
+    RequestKind kind;
+    u64 stream, event;
+    const Place *place;
+    const Kernel *kernel;
+    u32 grid[3], block[3], dynamic_shared;
+    u8 *params;         // the request's own
+    u64 to, from, size; // `from` is a fill's value
+} Request;
+
+typedef VEC(Request) Requests;
+
+// A launch that the API has found valid.
+typedef struct Launch {
+    Kernel *kernel;
+    LaunchInfo info;
+    const u8 *params; // kernel->param_bytes of them
+    u32 cluster[3];   // 1, 1, 1 without clusters
+    bool cooperative;
+    int device;
+    u32 peers; // a bit for each other device whose memory it may reach
+    u32 multiprocessors;
+    u32 resident_blocks;  // how many the whole device holds at once
+    u64 heap_limit;       // cudaLimitMallocHeapSize
+    bool filtered;        // run it without reporting; its writes still define memory
+    bool others_pending;  // the program has other streams, whose work it might wait for
+    Footprint *footprint; // or NULL
+    // If set, it is told of ranges that hold all that each store wrote to global memory.
+    void (*on_store)(Allocation *allocation, u64 begin, u64 end, u32 element_size,
+                     const Place *place);
+    Requests *requests; // the engine appends to these
+} Launch;
+
+// A pool has its own rules of access, which are not checked.
+static inline bool launch_reaches(const Launch *launch, const Allocation *allocation) {
+    return allocation->device == launch->device || allocation->kind != MEMORY_DEVICE ||
+           allocation->api_owner || launch->peers >> allocation->device & 1;
+}
+
+typedef enum LaunchResult {
+    LAUNCH_DONE,        // bad accesses are reported and skipped, so they too end here
+    LAUNCH_ASSERTED,    // cudaErrorAssert
+    LAUNCH_TRAPPED,     // cudaErrorLaunchFailure
+    LAUNCH_HUNG,        // deadlocked or stopped, and abandoned
+    LAUNCH_UNSUPPORTED, // abandoned, after a FINDING_INCOMPLETE
+} LaunchResult;
+
+typedef struct Engine {
+    // Runs the launch to its end, sends its findings and counts it in the progress record.
+    // Thread-safe; launches run one at a time.
+    LaunchResult (*launch)(const Launch *launch);
+    void (*finish)(void); // at exit
+} Engine;

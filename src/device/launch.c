@@ -1,0 +1,187 @@
+#include "device/launch.h"
+#include "base/filter.h"
+#include "base/settings.h"
+#include "device/capture.h"
+#include "device/launch_check.h"
+#include "device/nested.h"
+
+#include <string.h>
+
+enum { EXTRA_END, EXTRA_BUFFER, EXTRA_SIZE };
+
+static Status unpack_extra(void **extra, Work *work) {
+    const void *buffer = NULL;
+    const size_t *size = NULL;
+    for (; (uintptr_t)extra[0] != EXTRA_END; extra += 2) {
+        REQUIRE((uintptr_t)extra[0] <= EXTRA_SIZE, "its `extra` list has an unknown key");
+        if ((uintptr_t)extra[0] == EXTRA_BUFFER)
+            buffer = extra[1];
+        else
+            size = extra[1];
+    }
+    REQUIRE(buffer && size, "its `extra` list lacks the parameter buffer or its size");
+    memcpy(work->data, buffer, MIN(*size, work->data_size));
+    if (*size >= work->data_size && *size <= align_up(work->data_size, 8)) return STATUS_OK;
+    // The driver launches with a buffer that is too short.
+    return call_misuse(*size < work->data_size ? STATUS_OK : STATUS_LAUNCH_OUT_OF_RESOURCES,
+                       "the parameter buffer has %zu bytes, and the kernel takes %zu", *size,
+                       work->data_size);
+}
+
+static Status pack_arguments(const Kernel *kernel, void **arguments, void **extra, Work *work) {
+    const PtxFunction *code = kernel->function;
+    work->data_size = kernel->param_bytes;
+    work->data = xalloc(work->data_size + 1);
+    if (!code->param_count) return STATUS_OK;
+    REQUIRE(!arguments || !extra, "the arguments are given both as an array and in `extra`");
+    if (extra) return unpack_extra(extra, work);
+    REQUIRE(arguments, "the kernel has parameters, but the array of arguments is null");
+    for (u32 i = 0; i < code->param_count; i++) {
+        const Allocation *near = memory_near((uintptr_t)arguments[i]);
+        REQUIRE(arguments[i] && (!near || memory_host_visible(near)),
+                "args[%u] must be the address of the host variable that holds the argument", i);
+        memcpy((u8 *)work->data + kernel->param_offsets[i], arguments[i], code->params[i]->size);
+    }
+    return STATUS_OK;
+}
+
+static Status prepare(const void *function, void **arguments, void **extra, Work *work) {
+    Kernel *kernel;
+    TRY(function_find(function, &work->launch.function));
+    TRY(function_kernel(work->launch.function, &kernel));
+    TRY(pack_arguments(kernel, arguments, extra, work));
+    return launch_check(work->launch.function, kernel, &work->launch.shape, NULL);
+}
+
+static void excuse(Allocation *allocation, void *context) {
+    (void)context;
+    copy_excuse_launch(&allocation->base, sizeof allocation->base);
+}
+
+Status launch_prepare(const void *function, const LaunchShape *shape, void **arguments,
+                      void **extra, Work *work) {
+    *work = work_new(WORK_LAUNCH);
+    work->launch.shape = *shape;
+    Status status = prepare(function, arguments, extra, work);
+    if (!status) return STATUS_OK;
+    bool unusable = status == STATUS_NO_KERNEL_IMAGE_FOR_DEVICE || status == STATUS_INVALID_PTX;
+    progress_launch_ends(unusable ? LAUNCH_UNCHECKED : LAUNCH_REFUSED, 0);
+    if (unusable)
+        memory_each(excuse, NULL); // nothing says what its arguments are
+    else
+        copy_excuse_launch(work->data, work->data_size);
+    work_free(work);
+    return status;
+}
+
+static Status check_stream(Stream **stream, int current) {
+    TRY(stream_find(stream));
+    int own = (*stream)->handle.device;
+    if (own == current) return STATUS_OK;
+    Finding *finding =
+        call_finding(FINDING_INVALID_LAUNCH,
+                     "the stream belongs to device %d, but device %d is current", own, current);
+    finding_at_host(finding, "allocation", (*stream)->handle.created.stack, "created here");
+    finding_help(finding, "call cudaSetDevice(%d) before the launch", own);
+    return call_send(finding, STATUS_INVALID_RESOURCE_HANDLE);
+}
+
+Status launch_submit_prepared(Work *work, Stream *stream) {
+    Status status = check_stream(&stream, work->device);
+    if (!status) status = stream_submit(stream, work);
+    if (status) {
+        progress_launch_ends(LAUNCH_REFUSED, 0);
+        copy_excuse_launch(work->data, work->data_size);
+    }
+    return status;
+}
+
+Status launch_submit(const void *function, const LaunchShape *shape, void **arguments, void **extra,
+                     Stream *stream) {
+    Work work;
+    Status status = launch_prepare(function, shape, arguments, extra, &work);
+    if (status) {
+        if (handle_is(stream, HANDLE_STREAM)) capture_spoil(stream->capture);
+        return status;
+    }
+    status = launch_submit_prepared(&work, stream);
+    work_free(&work);
+    return status;
+}
+
+Status launch_apply_attributes(LaunchShape *shape, const LaunchAttribute *attributes, u32 count) {
+    REQUIRE(attributes || !count, "the array of %u launch attributes is null", count);
+    for (const LaunchAttribute *attribute = attributes; count--; attribute++) {
+        switch (attribute->id) {
+        case ATTRIBUTE_COOPERATIVE: shape->cooperative = attribute->value.words[0]; break;
+        case ATTRIBUTE_CLUSTER:
+            memcpy(shape->cluster, attribute->value.words, sizeof shape->cluster);
+            break;
+        case ATTRIBUTE_PROGRAMMATIC_EVENT:
+        case ATTRIBUTE_COMPLETION_EVENT:
+        case ATTRIBUTE_DEVICE_UPDATABLE:
+            return call_unsupported("launch attribute %u (events and nodes that a kernel controls)",
+                                    attribute->id);
+        default: // hints
+            REQUIRE(attribute->id <= ATTRIBUTE_LAST, "%u is no launch attribute", attribute->id);
+        }
+    }
+    return STATUS_OK;
+}
+
+static Status failure_of(LaunchResult result) {
+    switch (result) {
+    case LAUNCH_ASSERTED: return STATUS_ASSERT;
+    case LAUNCH_TRAPPED: return STATUS_LAUNCH_FAILURE;
+    case LAUNCH_HUNG: return STATUS_LAUNCH_TIMEOUT;
+    default: return STATUS_OK;
+    }
+}
+
+// A graph may outlive the module that it launches from, or see the device reset.
+static Kernel *kernel_of(const Work *work) {
+    Device *device = device_at(work->device);
+    Context *context = context_current();
+    Kernel *kernel = NULL;
+    context_set_current(device->primary);
+    if (!handle_check(work->launch.function, HANDLE_FUNCTION))
+        function_kernel(work->launch.function, &kernel);
+    context_set_current(context);
+    return kernel;
+}
+
+void launch_run(const Work *work, Queue *queue) {
+    Device *device = device_at(work->device);
+    const LaunchShape *shape = &work->launch.shape;
+    Kernel *kernel = device->failure ? NULL : kernel_of(work);
+    if (!kernel) {
+        progress_launch_ends(LAUNCH_REFUSED, 0);
+        return;
+    }
+    const Function *function = work->launch.function;
+    KernelLimits limits = launch_limits_on(function, kernel, device->index);
+    Requests requests = {0};
+    Launch launch = {
+        .kernel = kernel,
+        .requests = &requests,
+        .info = launch_info(function, shape, work->occasion.stack),
+        .params = work->data,
+        .cooperative = shape->cooperative,
+        .device = device->index,
+        .peers = device->peers,
+        .multiprocessors = profile_current()->multiprocessors,
+        .resident_blocks = launch_resident_blocks(&limits, shape),
+        .heap_limit = device->limits[DEVICE_LIMIT_HEAP],
+        .filtered = filter_leaves_out(function->name),
+        .others_pending = streams_were_created(),
+    };
+    launch.info.place = work->occasion.place;
+    for (int i = 0; i < 3; i++) launch.cluster[i] = MAX(shape->cluster[i], 1);
+    if (settings()->perf && !launch.filtered) launch_note_occupancy(&launch.info, &limits);
+    launch.footprint = order_begin_launch(queue, &launch.info);
+    LaunchResult result = devices_engine()->launch(&launch);
+    if (result != LAUNCH_DONE) copy_excuse_launch(work->data, work->data_size);
+    order_end(launch.footprint);
+    device->failure = failure_of(result);
+    if (requests.count) nested_run(work, queue, &requests);
+}

@@ -1,0 +1,60 @@
+// One operation of a stream or a graph.
+#pragma once
+#include "check/access/copy.h"
+#include "device/library.h"
+
+typedef enum WorkKind {
+    WORK_NOTHING,
+    WORK_LAUNCH,
+    WORK_COPY,
+    WORK_FILL,
+    WORK_CALLBACK, // the program's own host function
+    WORK_ROUTINE,  // a library call that warpgrind computes on the host
+    WORK_ALLOCATE,
+    WORK_FREE,
+    WORK_RECORD, // these three only in graphs
+    WORK_WAIT,
+    WORK_GRAPH,
+} WorkKind;
+
+typedef struct LaunchShape {
+    u32 grid[3], block[3];
+    u32 cluster[3]; // zero where the launch does not say
+    u64 dynamic_shared;
+    bool cooperative;
+} LaunchShape;
+
+typedef struct Work {
+    WorkKind kind;
+    Occasion occasion;
+    int device;
+    // A launch's parameters or a routine's arguments. They are copied if the work is kept.
+    void *data;
+    size_t data_size;
+    union {
+        struct {
+            Function *function;
+            LaunchShape shape;
+        } launch;
+        struct {
+            Transfer transfer; // but for its occasion and queue
+            u32 pattern, pattern_bytes;
+        } copy; // and fill
+        struct {
+            void (*function)(void *);
+            void *argument;
+        } callback;
+        // Returns false after reporting a bad operand. See copy_operand for the footprint.
+        bool (*routine)(const void *data, Footprint *footprint, Occasion occasion);
+        u64 address; // allocate and free
+        struct Event *event;
+        struct Graph *graph;
+    };
+} Work;
+
+// With the current call's occasion and the current device.
+Work work_new(WorkKind kind);
+Work work_copy(const Work *work); // with data of its own
+void work_free(Work *work);       // of such a copy
+
+Status work_run(const Work *work, Queue *queue);

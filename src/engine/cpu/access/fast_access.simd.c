@@ -1,0 +1,306 @@
+// Plain loads and stores whose lanes all lie in one allocation, or in one local object.
+#include "engine/cpu/access/fast_access.h"
+
+#include "engine/cpu/access/site_cache.h"
+
+ALWAYS_INLINE const Insn *access_local(Warp *warp, const Insn *insn, const u32 *addresses, u32 name,
+                                       Action action, u32 size) {
+    const Site *site = insn->detail;
+    const Context *owner = context_of_object(warp->context, name);
+    if (size < 4 || !owner) return run_access(&warp->lanes, insn);
+    LocalObject object = owner->code->objects[name - owner->first_object];
+    Stack *stack = &warp->stack;
+    Spread spread;
+    u32 lanes = warp->lanes.active, low = WINDOW_MIDDLE + object.offset - (u32)site->offset;
+    if (!spread_of(&spread, addresses, low, lanes, size) || (spread.first + object.offset) % size ||
+        !spread_below(&spread, limit_for(object.size, size), size))
+        return run_access(&warp->lanes, insn);
+    bool together = spread.shape == SHAPE_UNIFORM;
+    u32 base = owner->base + owner->code->register_slots, *slots[MOST_ACCESS_WORDS], unsure = 0;
+    data_slots(warp, insn, action, size, slots);
+    FOR_EACH_LANE (lane, action == ACTION_STORE ? 0 : together ? lanes & -lanes : lanes) {
+        u32 slot = base + (object.offset + spread.offsets[lane]) / 4;
+        FOR_WORDS (i, size)
+            unsure |= (stack->predicates[slot + i] | stack->spoiled[slot + i]) &
+                      (together ? lanes : 1U << lane);
+    }
+    if (unsure) return run_access(&warp->lanes, insn);
+    FOR_EACH_LANE (lane, together ? lanes & -lanes : lanes) {
+        u32 slot = base + (object.offset + spread.offsets[lane]) / 4;
+        u32 moved = together ? lanes : 1U << lane;
+        FOR_WORDS (i, size) {
+            u32 *to = action == ACTION_LOAD ? slots[i] : stack->slots[slot + i];
+            const u32 *from = action == ACTION_LOAD ? stack->slots[slot + i] : slots[i];
+            if (together)
+                FOR_CHUNKS (c) chunk_put(to, c, lanes, chunk_get(from, c));
+            else
+                to[lane] = from[lane];
+            if (action == ACTION_LOAD) continue;
+            stack->predicates[slot + i] &= ~moved;
+            stack->spoiled[slot + i] &= ~moved;
+        }
+    }
+    return lanes_go(&warp->lanes, insn + 1);
+}
+
+static inline bool line_is_defined(const Allocation *allocation, u64 offset) {
+    return __atomic_load_n(&allocation->line_defined[offset / LINE_BYTES], __ATOMIC_ACQUIRE) ==
+           LINE_DEFINED;
+}
+
+static inline bool range_is_defined(const Allocation *allocation, u64 begin, u64 end) {
+    if (end - begin <= LINE_BYTES && line_is_defined(allocation, begin) &&
+        line_is_defined(allocation, end - 1))
+        return true;
+    return defined_next_gap(allocation, begin, end).begin == end;
+}
+
+ALWAYS_INLINE bool is_one_range(const Spread *spread) {
+    return spread->shape == SHAPE_UNIFORM ||
+           (spread->shape == SHAPE_LINEAR && is_one_run(spread->lanes));
+}
+
+// Tests that the lanes' bytes are defined, or with `define` makes them so.
+static bool global_defined(const SiteState *state, const Spread *spread, u32 size, bool define) {
+    Allocation *allocation = state->allocation;
+    for (u32 rest = spread->lanes; rest;) {
+        u64 begin = spread->offsets[lowest_bit(rest)], end = begin;
+        if (is_one_range(spread)) {
+            end = spread_last(spread, size) + size;
+            rest = 0;
+        }
+        for (; rest && spread->offsets[lowest_bit(rest)] == end; rest &= rest - 1) end += size;
+        begin += state->start, end += state->start;
+        if (!define && !range_is_defined(allocation, begin, end)) return false;
+        if (!define) continue;
+        if (end - begin == LINE_BYTES && begin % LINE_BYTES == 0)
+            __atomic_store_n(&allocation->line_defined[begin / LINE_BYTES], LINE_DEFINED,
+                             __ATOMIC_RELEASE);
+        else
+            defined_set(allocation, begin, end - begin);
+    }
+    return true;
+}
+
+static void touch_scattered(Warp *warp, SiteState *state, const Spread *spread, u32 size) {
+    FOR_EACH_LANE (lane, spread->lanes) {
+        u32 at = spread->offsets[lane];
+        window_touch_exactly(warp, state, at, at + size);
+    }
+}
+
+ALWAYS_INLINE void touch(Warp *warp, SiteState *state, const Spread *spread, u32 size) {
+    if (is_one_range(spread) || (spread->shape == SHAPE_LINEAR && !state->exact)) {
+        u32 end = spread_last(spread, size) + size;
+        if (state->exact) window_touch_exactly(warp, state, spread->first, end);
+        state->first = MIN(state->first, spread->first);
+        state->end = MAX(state->end, end);
+        return;
+    }
+    u32 outside =
+        lanes_from(spread->offsets, state->end) | ~lanes_from(spread->offsets, state->first);
+    if (!(outside &= spread->lanes)) return;
+    if (state->exact) {
+        touch_scattered(warp, state, spread, size);
+        return;
+    }
+    u32 least = spread->first, most = least;
+    _Alignas(64) Slot offsets;
+    FOR_CHUNKS (c)
+        chunk_set(offsets, c,
+                  chunk_select(outside, c, chunk_get(spread->offsets, c), splat(least)));
+    FOR_ALL_LANES (lane) least = MIN(least, offsets[lane]), most = MAX(most, offsets[lane]);
+    state->first = MIN(state->first, least);
+    state->end = MAX(state->end, most + size);
+}
+
+ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, SiteState *state,
+                                        const u32 *addresses, Action action, u32 size) {
+    const Site *site = insn->detail;
+    const Run *run = warp->run;
+    Allocation *allocation = state->allocation;
+    Spread spread;
+    if (UNLIKELY(!spread_of(&spread, addresses, state->low, warp->lanes.active, size) ||
+                 spread.first % size || !spread_below(&spread, state->limit, size)))
+        return run_access(&warp->lanes, insn);
+    if (!__atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED) &&
+        (action == ACTION_LOAD ? run->reads_defined : run->tracks_defined) &&
+        !global_defined(state, &spread, size, action == ACTION_STORE))
+        return run_access(&warp->lanes, insn);
+    touch(warp, state, &spread, size);
+    u32 *slots[MOST_ACCESS_WORDS];
+    data_slots(warp, insn, action, size, slots);
+    if (state->races) {
+        Shadow shadow = allocation_shadow(warp, allocation);
+        RaceAccess access = race_access(warp, site, &spread, action, size, 0, state->data, slots);
+        access.object = (RaceObject){allocation, allocation->name, allocation->base % LINE_BYTES,
+                                     allocation->size};
+        access.base = access.object.start + state->start;
+        race_check(&shadow, &access);
+    } else if (action == ACTION_STORE) {
+        spread_deposit(state->data, spread.offsets, spread.shape, spread.lanes, size,
+                       (const u32 *const *)slots);
+    }
+    if (action == ACTION_LOAD)
+        spread_fetch(state->data, state->limit - 1 + size, &spread, size, slots);
+    return lanes_go(&warp->lanes, insn + 1);
+}
+
+typedef const Insn *Elsewhere(Warp *warp, const Insn *insn, const u32 *low, u32 high);
+
+ALWAYS_INLINE const Insn *access_generic(Warp *warp, const Insn *insn, Action action, u32 size,
+                                         Elsewhere *elsewhere) {
+    const Site *site = insn->detail;
+    const Operand *address = address_of(insn, action, size);
+    const u32 *lows = lanes_source(&warp->lanes, address[0]);
+    const u32 *highs = lanes_source(&warp->lanes, address[1]);
+    u32 leader = lowest_bit(warp->lanes.active), high = highs[leader];
+    SiteState *state = &warp->worker->sites[site->number];
+    if (UNLIKELY(lanes_unlike(highs, high) & warp->lanes.active))
+        return run_access(&warp->lanes, insn);
+    if (UNLIKELY(high != state->high || lows[leader] - state->low >= state->limit ||
+                 state->context != warp->context)) {
+        if (high > WINDOW_NAME_MASK) return elsewhere(warp, insn, lows, high);
+        if (!window_open(warp, site, action == ACTION_LOAD ? TOUCH_READ : TOUCH_WRITE,
+                         (u64)high << 32 | lows[leader]))
+            return run_access(&warp->lanes, insn);
+    }
+    return access_global(warp, insn, state, lows, action, size);
+}
+
+#define DEFINE_HANDLERS(name, action, size)                                                        \
+    static __attribute__((noinline))                                                               \
+    const Insn *elsewhere_##name(Warp *warp, const Insn *insn, const u32 *low, u32 high) {         \
+        if (high == warp->block->cluster->window)                                                  \
+            return SIMD_NAME(shared_accesses)[action][lowest_bit(size)](warp, insn, low,           \
+                                                                        -(u32)WINDOW_MIDDLE);      \
+        if ((high & ~(u32)WINDOW_NAME_MASK) != WINDOW_LOCAL)                                       \
+            return run_access(&warp->lanes, insn);                                                 \
+        return access_local(warp, insn, low, high & WINDOW_NAME_MASK, action, size);               \
+    }                                                                                              \
+    static __attribute__((noinline)) const Insn *generic_##name(Lanes *lanes, const Insn *insn) {  \
+        return access_generic(warp_of(lanes), insn, action, size, elsewhere_##name);               \
+    }
+
+#define DEFINE_SIZE(size)                                                                          \
+    DEFINE_HANDLERS(load_##size, ACTION_LOAD, size)                                                \
+    DEFINE_HANDLERS(store_##size, ACTION_STORE, size)
+DEFINE_SIZE(1)
+DEFINE_SIZE(2)
+DEFINE_SIZE(4)
+DEFINE_SIZE(8)
+DEFINE_SIZE(16)
+
+enum { LINES_AHEAD = 6, STRIDES_AHEAD = 3 };
+
+// Whether lane i has the address of lane 0 plus i * size, with that high word.
+ALWAYS_INLINE bool are_adjacent(const u32 *lows, const u32 *highs, u32 high, u32 size) {
+    Words odd = {0};
+    FOR_CHUNKS (c)
+        odd |= (chunk_get(lows, c) ^ (chunk_lane_numbers(c) * size + lows[0])) |
+               (chunk_get(highs, c) ^ high);
+    return chunk_is_zero(odd);
+}
+
+ALWAYS_INLINE void move_adjacent(Warp *warp, const Insn *insn, SiteState *state, u32 at,
+                                 Action action, u32 size) {
+    u32 *slots[MOST_ACCESS_WORDS], bytes = WARP_SIZE * size;
+    u8 *data = state->data + at;
+    data_slots(warp, insn, action, size, slots);
+    // A warp soon after this one is likely to want what lies a little further on.
+    for (u32 i = 0; i < bytes; i += 64) __builtin_prefetch(data + LINES_AHEAD * LINE_BYTES + i);
+    // And this one, if it strides through a grid, what lies a few strides on.
+    __builtin_prefetch(data + (ptrdiff_t)(i32)(at - state->last) * STRIDES_AHEAD);
+    state->last = at;
+    if (UNLIKELY(at < state->first)) state->first = at;
+    state->end = MAX(state->end, at + bytes);
+    if (action == ACTION_STORE)
+        FOR_CHUNKS (c) chunk_set(data, c, chunk_get(slots[0], c));
+    else
+        FOR_WORDS (i, size)
+            FOR_CHUNKS (c) chunk_set(slots[i], c, chunk_adjacent(data, c, i, size));
+}
+
+// Adjacent elements in bounds, where there is more to do than move them. They must be defined, or
+// be a line that a store defines; loads that may race are of one line too.
+ALWAYS_INLINE const Insn *access_watched(Warp *warp, const Insn *insn, SiteState *state, u32 at,
+                                         Action action, u32 size, Handler otherwise) {
+    const Site *site = insn->detail;
+    Allocation *allocation = state->allocation;
+    u32 bytes = WARP_SIZE * size;
+    u64 offset = state->start + at;
+    bool one_line = size == 4 && !((allocation->base | offset) % LINE_BYTES);
+    bool defined = __atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED) ||
+                   (size <= 4 && line_is_defined(allocation, offset) &&
+                    line_is_defined(allocation, offset + bytes - 1));
+    if (UNLIKELY((!defined && (action == ACTION_LOAD || !one_line)) ||
+                 (state->races && !one_line) ||
+                 (state->exact && (at > state->end || at + bytes < state->first))))
+        return otherwise(&warp->lanes, insn);
+    Shadow shadow;
+    Line *line = NULL;
+    if (state->races) {
+        shadow = allocation_shadow(warp, allocation);
+        __builtin_prefetch((Line *)shadow.lines + offset / LINE_BYTES + LINES_AHEAD);
+        line = whole_line_begin(&shadow, offset, warp->actor,
+                                warp->context->first_site + site->index, action == ACTION_STORE);
+        if (!line) return otherwise(&warp->lanes, insn);
+    }
+    if (!defined)
+        __atomic_store_n(&allocation->line_defined[offset / LINE_BYTES], LINE_DEFINED,
+                         __ATOMIC_RELEASE);
+    move_adjacent(warp, insn, state, at, action, size);
+    if (line) whole_line_end(&shadow, line);
+    return lanes_go(&warp->lanes, insn + 1);
+}
+
+typedef const Insn *Watched(Warp *warp, const Insn *insn, SiteState *state, u32 at);
+
+// A whole warp on adjacent elements. Stores are of words.
+ALWAYS_INLINE const Insn *access_adjacent(Warp *warp, const Insn *insn, Action action, u32 size,
+                                          Watched *watched, Handler otherwise) {
+    Lanes *lanes = &warp->lanes;
+    const Site *site = insn->detail;
+    SiteState *state = &warp->worker->sites[site->number];
+    const Operand *address = address_of(insn, action, size);
+    const u32 *lows = lanes_source(lanes, address[0]);
+    u32 at = lows[0] - state->low;
+    if (UNLIKELY(lanes->active != ALL_LANES || (u64)at + (WARP_SIZE - 1) * size >= state->limit ||
+                 at % size || state->context != warp->context ||
+                 !are_adjacent(lows, lanes_source(lanes, address[1]), state->high, size)))
+        return otherwise(lanes, insn);
+    if (state->races || state->exact ||
+        !__atomic_load_n(&state->allocation->all_defined, __ATOMIC_RELAXED))
+        return watched(warp, insn, state, at);
+    move_adjacent(warp, insn, state, at, action, size);
+    return lanes_go(lanes, insn + 1);
+}
+
+#define DEFINE_ADJACENT(name, action, size)                                                        \
+    static __attribute__((noinline))                                                               \
+    const Insn *watched_##name(Warp *warp, const Insn *insn, SiteState *state, u32 at) {           \
+        return access_watched(warp, insn, state, at, action, size, generic_##name);                \
+    }                                                                                              \
+    static const Insn *adjacent_##name(Lanes *lanes, const Insn *insn) {                           \
+        return access_adjacent(warp_of(lanes), insn, action, size, watched_##name,                 \
+                               generic_##name);                                                    \
+    }
+DEFINE_ADJACENT(load_1, ACTION_LOAD, 1)
+DEFINE_ADJACENT(load_2, ACTION_LOAD, 2)
+DEFINE_ADJACENT(load_4, ACTION_LOAD, 4)
+DEFINE_ADJACENT(load_8, ACTION_LOAD, 8)
+DEFINE_ADJACENT(load_16, ACTION_LOAD, 16)
+DEFINE_ADJACENT(store_4, ACTION_STORE, 4)
+
+Handler SIMD_NAME(fast_access)(const Insn *insn) {
+    static const Handler generic[2][5] = {BY_SIZE(generic_load), BY_SIZE(generic_store)};
+    static const Handler adjacent_loads[] = BY_SIZE(adjacent_load);
+    const Site *site = insn->detail;
+    if (insn->op < OP_LOAD || insn->op > OP_ATOMIC) return NULL;
+    if (site->space == PTX_SHARED) return SIMD_NAME(fast_shared)(insn);
+    if (insn->op == OP_ATOMIC || site->semantics || site->seeds_cas) return NULL;
+    if (site->space != PTX_LOCAL && insn->op == OP_LOAD)
+        return adjacent_loads[lowest_bit(site->size)];
+    if (site->space != PTX_LOCAL && site->size == 4) return adjacent_store_4;
+    return generic[insn->op == OP_STORE][lowest_bit(site->size)];
+}

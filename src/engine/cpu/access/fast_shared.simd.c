@@ -1,0 +1,262 @@
+// Loads, stores and the commonest atomics whose lanes all lie in one shared variable.
+#include "engine/cpu/access/fast_access.h"
+
+enum {
+    STRONG_FLAGS = ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT,
+    ATOMIC_FLAGS = STRONG_FLAGS | ACCESS_WRITES,
+    VOLATILE_FLAGS = STRONG_FLAGS | ACCESS_VOLATILE
+};
+
+// Moves the variable's mark of leading defined bytes as far as it will go.
+static u32 advance_clean(SharedMemory *shared, const SharedWindow *window, u32 tag) {
+    const u8 *undefined = shared->undefined + window->offset;
+    u32 at = shared->clean[tag];
+    while (at + SLOT_BYTES <= window->size && !lanes_unlike((const u32 *)(undefined + at), 0))
+        at += SLOT_BYTES;
+    while (at + 4 <= window->size && !word_at(undefined + at, 4)) at += 4;
+    while (at < window->size && !undefined[at]) at++;
+    return shared->clean[tag] = at;
+}
+
+ALWAYS_INLINE bool shared_is_defined(SharedMemory *shared, const SharedWindow *window, u32 tag,
+                                     const Spread *spread, u32 size) {
+    const u8 *undefined = shared->undefined + window->offset;
+    if (!undefined[shared->clean[tag]] &&
+        spread_below(spread, limit_for(advance_clean(shared, window, tag), size), size))
+        return true;
+    _Alignas(64) Slot shadow[MOST_ACCESS_WORDS];
+    u32 *slots[] = {shadow[0], shadow[1], shadow[2], shadow[3]}, lanes = 0;
+    if (spread->lanes != ALL_LANES)
+        FOR_WORDS (i, size) memset(shadow[i], 0, sizeof(Slot));
+    spread_fetch(undefined, window->size + SLOT_BYTES, spread, size, slots);
+    FOR_WORDS (i, size) lanes |= lanes_unlike(shadow[i], 0);
+    return !lanes;
+}
+
+ALWAYS_INLINE void fill_log(Logged *logged, Warp *warp, const Site *site, u32 tag, u32 flags,
+                            u32 size, Shape shape, u32 first, const Words *offsets) {
+    SharedRaces *races = &warp->block->shared.races;
+    u32 *kept = races->offsets[races->logged - 1];
+    *logged = (Logged){warp->actor,
+                       warp->context->first_site + site->index,
+                       warp->block->team.clock,
+                       warp->lanes.active,
+                       warp->run->windows[tag].offset,
+                       (u8)tag,
+                       (u8)flags,
+                       (u8)size,
+                       (u8)shape,
+                       first,
+                       false};
+    if (shape == SHAPE_ANY)
+        FOR_CHUNKS (c) chunk_set(kept, c, offsets[c]);
+}
+
+ALWAYS_INLINE bool log_shared(Warp *warp, const Site *site, const Spread *spread, Action action,
+                              u32 size, u32 flags, u32 tag) {
+    Logged *logged = shared_races_log(&warp->block->shared.races, tag, action != ACTION_LOAD);
+    if (!logged) return false;
+    fill_log(logged, warp, site, tag, flags, size, spread->shape, spread->first,
+             (const Words *)spread->offsets);
+    logged->exchanges = action == ACTION_FETCH_ADD;
+    return true;
+}
+
+// False if it needs the whole check.
+ALWAYS_INLINE bool store_shared_line(Warp *warp, const Site *site, const Spread *spread, u32 size,
+                                     u32 tag) {
+    SharedRaces *races = &warp->block->shared.races;
+    u32 offset = warp->run->windows[tag].offset + spread->first;
+    if (size != 4 || spread->shape != SHAPE_LINEAR || spread->lanes != ALL_LANES ||
+        offset % LINE_BYTES)
+        return false;
+    shared_races_make_exact(races, tag);
+    Line *line = whole_line_begin(&races->shadow, offset, warp->actor,
+                                  warp->context->first_site + site->index, true);
+    if (line) whole_line_end(&races->shadow, line);
+    return line;
+}
+
+ALWAYS_INLINE u64 hash_read(const Site *site, const Spread *spread, const u32 *values) {
+    Words sums = {0};
+    FOR_CHUNKS (c) {
+        Words own = (chunk_get(values, c) * 0x9e3779b1U + chunk_get(spread->offsets, c)) *
+                    (chunk_lane_numbers(c) * 2 + 0x85ebca6bU);
+        sums += chunk_select(spread->lanes, c, own ^ own >> 15, (Words){0});
+    }
+    u32 sum = 0;
+    for (u32 i = 0; i < CHUNK_LANES; i++) sum += sums[i];
+    return (u64)site->number << 32 | sum;
+}
+
+ALWAYS_INLINE const Insn *access_shared(Warp *warp, const Insn *insn, const u32 *addresses,
+                                        u32 bias, Action action, u32 size, u32 flags) {
+    static const Slot zeros;
+    const Site *site = insn->detail;
+    SharedMemory *shared = &warp->block->shared;
+    u32 lanes = warp->lanes.active, shift = bias + (u32)site->offset;
+    u32 first = addresses[lowest_bit(lanes)] + shift;
+    u32 tag = first >> SHARED_OFFSET_BITS & (SHARED_TAG_COUNT - 1);
+    const SharedWindow *window = &warp->run->windows[tag];
+    Spread spread;
+    if (UNLIKELY(!spread_of(&spread, addresses, window->low - shift, lanes, size) || first % size))
+        return run_access(&warp->lanes, insn);
+    if (!spread_below(&spread, limit_for(MIN(shared->clean[tag], window->size), size), size)) {
+        if (UNLIKELY(!spread_below(&spread, limit_for(window->size, size), size)))
+            return run_access(&warp->lanes, insn);
+        if (action == ACTION_STORE)
+            spread_deposit(shared->undefined + window->offset, spread.offsets, spread.shape, lanes,
+                           size, (const u32 *const[]){zeros, zeros, zeros, zeros});
+        else if (!shared_is_defined(shared, window, tag, &spread, size))
+            return run_access(&warp->lanes, insn);
+    }
+    u8 *data = shared->data + window->offset;
+    u32 *slots[MOST_ACCESS_WORDS];
+    data_slots(warp, insn, action, size, slots);
+    if (warp->run->races &&
+        (action == ACTION_STORE ? flags || !store_shared_line(warp, site, &spread, size, tag)
+                                : !log_shared(warp, site, &spread, action, size, flags, tag))) {
+        RaceAccess access = race_access(warp, site, &spread, action, size, flags, data, slots);
+        access.base = window->offset;
+        access.object = (RaceObject){NULL, window->name, window->offset, window->size};
+        shared_races_check(&shared->races, tag, &access);
+    } else if (action == ACTION_STORE) {
+        spread_deposit(data, spread.offsets, spread.shape, lanes, size, (const u32 *const *)slots);
+    }
+    if (action == ACTION_LOAD) spread_fetch(data, window->size + SLOT_BYTES, &spread, size, slots);
+    if (action == ACTION_LOAD && flags) warp_poll(warp, hash_read(site, &spread, slots[0]));
+    if (action == ACTION_ADD && lanes == ALL_LANES) {
+#pragma GCC unroll 32
+        FOR_ALL_LANES (lane) *(u32 *)(data + spread.offsets[lane]) += slots[0][lane];
+    } else if (action == ACTION_ADD) {
+        FOR_EACH_LANE (lane, lanes) *(u32 *)(data + spread.offsets[lane]) += slots[0][lane];
+    } else if (action == ACTION_FETCH_ADD) {
+        u32 *old = lanes_result(&warp->lanes, insn->arg[0]);
+        FOR_EACH_LANE (lane, lanes) {
+            u32 *word = (u32 *)(data + spread.offsets[lane]), before = *word;
+            *word = before + slots[0][lane];
+            old[lane] = before;
+        }
+        warp_poll(warp, hash_read(site, &spread, old));
+    }
+    return lanes_go(&warp->lanes, insn + 1);
+}
+
+// The commonest case, kept free of calls: words in the variable's leading
+// defined bytes, that are adjacent or, for a load, close together.
+ALWAYS_INLINE const Insn *access_words(Warp *warp, const Insn *insn, const u32 *addresses,
+                                       Action action, SharedAccess *otherwise) {
+    const Site *site = insn->detail;
+    SharedMemory *shared = &warp->block->shared;
+    u32 lanes = warp->lanes.active, leader = lowest_bit(lanes);
+    u32 first = addresses[leader] + (u32)site->offset;
+    u32 tag = first >> SHARED_OFFSET_BITS & (SHARED_TAG_COUNT - 1);
+    const SharedWindow *window = &warp->run->windows[tag];
+    u32 words = MIN(shared->clean[tag], window->size) / 4, inside = 0, straight = 0;
+    Words offsets[CHUNKS];
+    first -= window->low;
+    FOR_CHUNKS (c) {
+        offsets[c] = chunk_get(addresses, c) + ((u32)site->offset - window->low);
+        inside |= chunk_below(offsets[c] >> 2 | offsets[c] << 30, splat(words), c);
+        straight |= chunk_equal(offsets[c], chunk_lane_numbers(c) * 4 + (first - leader * 4), c);
+    }
+    if (UNLIKELY(lanes & ~inside || window->low % 4)) return otherwise(warp, insn, addresses, 0);
+    u8 *data = shared->data + window->offset;
+    Shape shape = lanes & ~straight ? SHAPE_ANY : SHAPE_LINEAR;
+    bool races = warp->run->races;
+    // The idle lanes' places exist too: reserved bytes come before the variables, and slack after.
+    u8 *row = data + first - leader * 4;
+    if (action == ACTION_STORE) {
+        if (races || shape != SHAPE_LINEAR) return otherwise(warp, insn, addresses, 0);
+        const u32 *values = lanes_source(&warp->lanes, insn->arg[2]);
+        FOR_CHUNKS (c) chunk_put(row, c, lanes, chunk_get(values, c));
+        return lanes_go(&warp->lanes, insn + 1);
+    }
+    if (races && !shared_races_can_log(&shared->races, tag, false))
+        return otherwise(warp, insn, addresses, 0);
+    u32 *result = lanes_result(&warp->lanes, insn->arg[0]), same = 0;
+    if (shape == SHAPE_LINEAR) {
+        FOR_CHUNKS (c) chunk_put(result, c, lanes, chunk_get(row, c));
+    } else {
+        FOR_CHUNKS (c) same |= chunk_equal(offsets[c], splat(first), c);
+        if (!(lanes & ~same)) {
+            Words value = splat(word_at(data + first, 4));
+            FOR_CHUNKS (c) chunk_put(result, c, lanes, value);
+            shape = SHAPE_UNIFORM;
+        } else if (!fetch_near(data, offsets, first, lanes, result)) {
+            return otherwise(warp, insn, addresses, 0);
+        }
+    }
+    if (races)
+        fill_log(shared_races_append(&shared->races, tag, false), warp, site, tag, 0, 4, shape,
+                 first, offsets);
+    return lanes_go(&warp->lanes, insn + 1);
+}
+
+#define DEFINE_HANDLERS(name, action, size)                                                        \
+    static __attribute__((noinline))                                                               \
+    const Insn *biased_##name(Warp *warp, const Insn *insn, const u32 *low, u32 bias) {            \
+        return access_shared(warp, insn, low, bias, action, size, 0);                              \
+    }                                                                                              \
+    static const Insn *shared_##name(Lanes *lanes, const Insn *insn) {                             \
+        const u32 *addresses = lanes_source(lanes, *address_of(insn, action, size));               \
+        if (size == 4)                                                                             \
+            return access_words(warp_of(lanes), insn, addresses, action, biased_##name);           \
+        return biased_##name(warp_of(lanes), insn, addresses, 0);                                  \
+    }
+
+#define DEFINE_SIZE(size)                                                                          \
+    DEFINE_HANDLERS(load_##size, ACTION_LOAD, size)                                                \
+    DEFINE_HANDLERS(store_##size, ACTION_STORE, size)
+DEFINE_SIZE(1)
+DEFINE_SIZE(2)
+DEFINE_SIZE(4)
+DEFINE_SIZE(8)
+DEFINE_SIZE(16)
+
+// A word that may be a flag, while no flag of the block carries anything.
+ALWAYS_INLINE const Insn *access_strong(Lanes *lanes, const Insn *insn, Action action, u32 flags) {
+    Warp *warp = warp_of(lanes);
+    if (warp->run->cluster_size > 1 || actor_has_released(warp->actor) ||
+        warp->block->team.flags.count)
+        return run_access(lanes, insn);
+    return access_shared(warp, insn, lanes_source(lanes, insn->arg[action != ACTION_STORE]), 0,
+                         action, 4, flags);
+}
+
+static const Insn *volatile_load(Lanes *lanes, const Insn *insn) {
+    return access_strong(lanes, insn, ACTION_LOAD, VOLATILE_FLAGS);
+}
+static const Insn *volatile_store(Lanes *lanes, const Insn *insn) {
+    return access_strong(lanes, insn, ACTION_STORE, VOLATILE_FLAGS);
+}
+static const Insn *shared_fetch_add(Lanes *lanes, const Insn *insn) {
+    return access_strong(lanes, insn, ACTION_FETCH_ADD, ATOMIC_FLAGS);
+}
+
+// After a fence, even this atomic publishes something.
+static const Insn *shared_add(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    if (warp->run->cluster_size > 1 || actor_has_released(warp->actor))
+        return run_access(lanes, insn);
+    return access_shared(warp, insn, lanes_source(lanes, insn->arg[0]), 0, ACTION_ADD, 4,
+                         ATOMIC_FLAGS);
+}
+
+SharedAccess *const SIMD_NAME(shared_accesses)[2][5] = {BY_SIZE(biased_load),
+                                                        BY_SIZE(biased_store)};
+
+Handler SIMD_NAME(fast_shared)(const Insn *insn) {
+    static const Handler plain[2][5] = {BY_SIZE(shared_load), BY_SIZE(shared_store)};
+    const Site *site = insn->detail;
+    if (insn->op == OP_ATOMIC) {
+        bool adds =
+            site->combine == COMBINE_ADD && (site->type == PTX_U32 || site->type == PTX_S32);
+        if (!adds || site->semantics != SEMANTICS_RELAXED) return NULL;
+        return insn->result_count ? shared_fetch_add : shared_add;
+    }
+    if (site->semantics == SEMANTICS_VOLATILE && site->size == 4)
+        return insn->op == OP_LOAD ? volatile_load : volatile_store;
+    if (site->semantics || site->seeds_cas) return NULL;
+    return plain[insn->op == OP_STORE][lowest_bit(site->size)];
+}

@@ -1,0 +1,226 @@
+// Carries undefined bits through each operation by its Rule.
+#include "engine/cpu/access/taint.h"
+
+#include "engine/cpu/access/transfer.h"
+
+#include <string.h>
+
+enum { MOST_SOURCES = 6, MOST_RESULTS = 2, STEPS_BETWEEN_LOOKS = 128 };
+
+void stack_need_bits(Stack *stack) {
+    if (stack->bits) return;
+    stack->bits = xalloc_aligned(stack->capacity * sizeof(Slot));
+    stack->origins = xalloc_aligned(stack->capacity * sizeof(Slot));
+}
+
+static u32 stack_slot(const Warp *warp, Operand operand) {
+    return warp->context->base + operand_slot(operand);
+}
+
+void taint_get(const Warp *warp, Operand operand, Taint *taint) {
+    if (!(taint->lanes = taint_lanes(warp, operand))) return;
+    memcpy(taint->bits, warp->stack.bits[stack_slot(warp, operand)], sizeof(Slot));
+    memcpy(taint->origins, warp->stack.origins[stack_slot(warp, operand)], sizeof(Slot));
+}
+
+void taint_put(Warp *warp, Operand result, const Taint *taint) {
+    u32 lanes = taint->lanes & warp->lanes.active, slot = stack_slot(warp, result);
+    taint_clear(warp, result);
+    if (!lanes) return;
+    if (!warp->tainted) warp->stop = 0;
+    warp->tainted = true;
+    stack_need_bits(&warp->stack);
+    warp->stack.undefined[slot] |= lanes;
+    if (lanes == ALL_LANES) {
+        memcpy(warp->stack.bits[slot], taint->bits, sizeof(Slot));
+        memcpy(warp->stack.origins[slot], taint->origins, sizeof(Slot));
+        return;
+    }
+    FOR_EACH_LANE (lane, lanes) {
+        warp->stack.bits[slot][lane] = taint->bits[lane];
+        warp->stack.origins[slot][lane] = taint->origins[lane];
+    }
+}
+
+Origin taint_origin(const Warp *warp, const Place *place, u32 lane, FirstRead read) {
+    read.place = context_place(warp->context, place);
+    read.block = warp->block->index;
+    read.thread = warp->index * WARP_SIZE + lane;
+    read.launch = &warp->run->launch->info;
+    return origin_of_read(&read);
+}
+
+void taint_report_origin(Warp *warp, const Place *place, Origin origin, UndefinedUse use,
+                         u32 lanes) {
+    if (warp->block->team.muted) return;
+    origin_report_use(origin, use, context_place(warp->context, place), &warp->run->launch->info,
+                      count_bits(lanes));
+}
+
+void taint_report(Warp *warp, const Insn *insn, Operand operand, UndefinedUse use) {
+    u32 lanes = taint_lanes(warp, operand);
+    if (!lanes) return;
+    const u32 *origins = warp->stack.origins[stack_slot(warp, operand)];
+    while (lanes) {
+        u32 origin = origins[lowest_bit(lanes)], alike = 0;
+        FOR_EACH_LANE (lane, lanes) alike |= (u32)(origins[lane] == origin) << lane;
+        taint_report_origin(warp, insn->place, origin, use, alike);
+        lanes &= ~alike;
+    }
+    taint_clear(warp, operand);
+}
+
+const Insn *run_undefined(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    Taint taint = {.lanes = warp->run->reads_defined ? ALL_LANES : 0};
+    if (taint.lanes) {
+        Origin origin = taint_origin(warp, insn->place, lowest_bit(lanes->active),
+                                     (FirstRead){.storage = STORAGE_REGISTER});
+        FOR_ALL_LANES (lane) taint.bits[lane] = UINT32_MAX, taint.origins[lane] = origin;
+    }
+    for (u32 i = 0; i < insn->result_count; i++) {
+        lanes_set_predicate(lanes, insn->arg[i], 0);
+        FOR_EACH_LANE (lane, lanes->active) lanes_result(lanes, insn->arg[i])[lane] = 0;
+        taint_put(warp, insn->arg[i], &taint);
+    }
+    return insn + 1;
+}
+
+// An operation's operands as plain words, a predicate being 0 or 1.
+typedef struct Flow {
+    _Alignas(SLOT_BYTES) Slot values[MOST_SOURCES];
+    Slot bits[MOST_SOURCES]; // 0 where defined
+    Slot results[MOST_RESULTS];
+    u32 lanes[MOST_SOURCES], any;
+    u32 computed; // lanes whose result is more than a move of the undefined bits
+} Flow;
+
+static void gather(const Warp *warp, const Insn *insn, Flow *flow, Slot origins) {
+    flow->any = 0;
+    for (u32 i = insn->source_count; i-- > 0;) {
+        Operand source = sources_of(insn)[i];
+        u32 lanes = flow->lanes[i] = taint_lanes(warp, source);
+        u32 kept = operand_is_predicate(source) ? 1 : UINT32_MAX;
+        if (kept == 1)
+            FOR_ALL_LANES (lane)
+                flow->values[i][lane] = lanes_predicate(&warp->lanes, source) >> lane & 1;
+        else
+            memcpy(flow->values[i], lanes_source(&warp->lanes, source), sizeof(Slot));
+        memset(flow->bits[i], 0, sizeof(Slot));
+        FOR_EACH_LANE (lane, lanes) {
+            flow->bits[i][lane] = warp->stack.bits[stack_slot(warp, source)][lane] & kept;
+            origins[lane] = warp->stack.origins[stack_slot(warp, source)][lane];
+        }
+        flow->any |= lanes;
+    }
+}
+
+static void spoil(Flow *flow, u32 lanes) {
+    FOR_EACH_LANE (lane, lanes) flow->results[0][lane] = flow->results[1][lane] = UINT32_MAX;
+    flow->computed |= lanes;
+}
+
+static void flow_bits(const Warp *warp, const Insn *insn, Flow *flow) {
+    Operand args[MOST_RESULTS + MOST_SOURCES];
+    u32 predicates[MOST_SOURCES], steered = 0, data = op_info[insn->op].data;
+    Lanes lanes = {.predicates = predicates, .active = warp->lanes.active};
+    lanes_set_bank(&lanes, BANK_FRAME, flow->results);
+    lanes_set_bank(&lanes, BANK_SCRATCH, flow->bits);
+    lanes_set_bank(&lanes, BANK_CONSTANT, flow->values);
+    for (u32 i = 0; i < insn->result_count; i++) args[i] = operand_at(BANK_FRAME, i);
+    for (u32 i = 0; i < insn->source_count; i++) {
+        Operand source = sources_of(insn)[i], *arg = &args[insn->result_count + i];
+        *arg = operand_at(i < data ? BANK_SCRATCH : BANK_CONSTANT, i);
+        if (i >= data) steered |= flow->lanes[i];
+        if (!operand_is_predicate(source)) continue;
+        *arg = operand_at(BANK_FRAME, i) | OPERAND_PREDICATE;
+        predicates[i] = lanes_predicate(&warp->lanes, source);
+    }
+    Insn on_shadows = *insn;
+    on_shadows.arg = args;
+    insn->run(&lanes, &on_shadows);
+    spoil(flow, steered);
+}
+
+static u64 operand_of(const Slot *words, u32 index, u32 width, u32 lane) {
+    return words[index * width][lane] | (width > 1 ? (u64)words[index * width + 1][lane] << 32 : 0);
+}
+
+static u64 flow_lane(const Insn *insn, const Flow *flow, Rule rule, u32 lane) {
+    u32 width = rule == RULE_EQUAL ? insn->source_count / 2U
+                : rule == RULE_MUL ? op_info[insn->op].data
+                                   : insn->result_count;
+    u64 a = operand_of(flow->values, 0, width, lane), x = operand_of(flow->bits, 0, width, lane);
+    if (insn->source_count == width) return x;
+    u64 b = operand_of(flow->values, 1, width, lane), y = operand_of(flow->bits, 1, width, lane);
+    switch (rule) {
+    case RULE_AND: return (x | y) & (a | x) & (b | y);
+    case RULE_OR: return (x | y) & (~a | x) & (~b | y);
+    case RULE_ADD: return (x | y) | -(x | y);
+    case RULE_EQUAL: return !((a ^ b) & ~(x | y));
+    case RULE_MUL:
+        for (u32 i = 2 * width; i < insn->source_count; i++)
+            if (flow->bits[i][lane]) return UINT64_MAX;
+        return (a | x) && (b | y) ? UINT64_MAX : 0;
+    default: return x | y;
+    }
+}
+
+static COLD const Insn *propagate(Warp *warp, const Insn *insn) {
+    Flow flow;
+    Taint taint;
+    Rule rule = op_info[insn->op].rule;
+    gather(warp, insn, &flow, taint.origins);
+    flow.computed = 0;
+    if (rule == RULE_ANY) {
+        spoil(&flow, flow.any);
+    } else if (rule == RULE_BITS) {
+        flow_bits(warp, insn, &flow);
+    } else {
+        if (rule != RULE_AND && rule != RULE_OR) flow.computed = flow.any;
+        FOR_EACH_LANE (lane, flow.any) {
+            u64 bits = flow_lane(insn, &flow, rule, lane);
+            flow.results[0][lane] = (u32)bits;
+            flow.results[1][lane] = (u32)(bits >> 32);
+        }
+    }
+    FOR_EACH_LANE (lane, flow.computed) taint.origins[lane] |= ORIGIN_COMPUTED;
+    insn->run(&warp->lanes, insn);
+    for (u32 i = 0; i < insn->result_count; i++) {
+        u32 kept = operand_is_predicate(insn->arg[i]) ? 1 : UINT32_MAX;
+        taint.lanes = 0;
+        FOR_EACH_LANE (lane, flow.any)
+            taint.lanes |= (u32)((taint.bits[lane] = flow.results[i][lane] & kept) != 0) << lane;
+        taint_put(warp, insn->arg[i], &taint);
+    }
+    return insn + 1; // even if it could decide the branch, which must see the undefined bits
+}
+
+static inline const Insn *step(Warp *warp, const Insn *insn) {
+    u32 op = insn->op, undefined = 0;
+    bool accesses = op >= OP_LOAD && op <= OP_ATOMIC;
+    if (op == OP_BRANCH_IF || op == OP_BRANCH_UNLESS) {
+        if (taint_lanes(warp, insn->arg[0])) taint_report(warp, insn, insn->arg[0], USE_BRANCH);
+    } else if (accesses || op_info[op].rule != RULE_HANDLER) {
+        for (u32 i = 0; i < insn->source_count; i++)
+            undefined |= taint_lanes(warp, sources_of(insn)[i]);
+        if (undefined) return accesses ? run_access(&warp->lanes, insn) : propagate(warp, insn);
+        for (u32 i = 0; i < insn->result_count; i++) taint_clear(warp, insn->arg[i]);
+    }
+    return insn->run(&warp->lanes, insn);
+}
+
+static bool holds_undefined(const Warp *warp) {
+    u32 lanes = 0;
+    for (u32 i = 0; i < warp->stack_used; i++) lanes |= warp->stack.undefined[i];
+    return lanes;
+}
+
+const Insn *taint_run(Warp *warp, const Insn *pc, u32 *budget) {
+    u32 most = MIN(*budget, STEPS_BETWEEN_LOOKS + warp->stack_used), steps = 0;
+    warp->lanes.reach = 0;
+    for (; steps < most && (uintptr_t)pc < warp->stop; steps++) pc = step(warp, pc);
+    if (*budget != UINT32_MAX) *budget -= steps;
+    if (steps == most && warp->tainted) warp->tainted = holds_undefined(warp);
+    return pc;
+}

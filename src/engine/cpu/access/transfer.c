@@ -1,0 +1,477 @@
+// Takes each target of an access through the race check, which calls back to move its lanes.
+#include "engine/cpu/access/transfer.h"
+
+#include "check/race/flags.h"
+#include "engine/cpu/access/combine.h"
+#include "engine/cpu/access/cost.h"
+#include "engine/cpu/access/lane_value.h"
+#include "engine/cpu/access/site_cache.h"
+#include "engine/cpu/schedule/warp.h"
+
+#include <string.h>
+
+typedef struct Job {
+    Warp *warp;
+    const Reference *reference;
+    const Site *site;
+    Touch touch;
+    const Cargo *in, *expected;
+    Cargo *out;
+    bool flags;   // it is strong, and races are checked
+    bool flipped; // a grid barrier's word changed generation
+    Target target;
+} Job;
+
+static u32 word_count(const Site *site) { return (site->size + 3U) / 4; }
+
+void cargo_from_operands(Cargo *cargo, const Warp *warp, const Operand *sources, u32 count) {
+    for (u32 i = 0; i < count; i++) {
+        memcpy(cargo->words[i], lanes_source(&warp->lanes, sources[i]), sizeof(Slot));
+        taint_get(warp, sources[i], &cargo->undefined[i]);
+    }
+}
+
+void cargo_to_operands(const Cargo *cargo, Warp *warp, const Operand *results, u32 count) {
+    for (u32 i = 0; i < count; i++) {
+        u32 *words = lanes_result(&warp->lanes, results[i]);
+        if (warp->lanes.active == ALL_LANES)
+            memcpy(words, cargo->words[i], sizeof(Slot));
+        else
+            FOR_EACH_LANE (lane, warp->lanes.active) words[lane] = cargo->words[i][lane];
+        taint_put(warp, results[i], &cargo->undefined[i]);
+    }
+}
+
+static void cell_from_cargo(Cell *cell, const Cargo *cargo, const Site *site, u32 lane) {
+    u32 kept = low_bits(MIN(site->size, 4) * 8);
+    *cell = (Cell){0};
+    for (u32 i = 0; i < word_count(site); i++) {
+        cell->words[i] = cargo->words[i][lane] & kept;
+        if (LIKELY(!(cargo->undefined[i].lanes >> lane & 1))) continue;
+        cell->bits[i] = cargo->undefined[i].bits[lane] & kept;
+        cell->origins[i] = cargo->undefined[i].origins[lane];
+        cell->undefined |= cell->bits[i];
+    }
+}
+
+static void cell_to_cargo(const Cell *cell, Cargo *cargo, const Site *site, u32 lane) {
+    for (u32 i = 0; i < word_count(site); i++) {
+        cargo->words[i][lane] = cell->words[i];
+        if (LIKELY(!cell->undefined || !cell->bits[i])) continue;
+        cargo->undefined[i].lanes |= 1U << lane;
+        cargo->undefined[i].bits[lane] = cell->bits[i];
+        cargo->undefined[i].origins[lane] = cell->origins[i];
+    }
+}
+
+static void read_lane(const Job *job, u32 lane, Cell *cell) {
+    const Target *target = &job->target;
+    const Site *site = job->site;
+    cell_read(job->warp, target, lane, site->size, cell);
+    for (u32 i = 0; UNLIKELY(cell->undefined) && i < word_count(site); i++) {
+        if (!cell->bits[i] || cell->origins[i]) continue;
+        FirstRead read = {.storage = target->storage,
+                          .allocation = target->allocation,
+                          .variable = target->variable,
+                          .offset = target->base + target->offsets[lane] - target->start + i * 4,
+                          .object_size = target->size,
+                          .element_size = site->element_size};
+        cell->origins[i] = taint_origin(job->warp, site->place, lane, read);
+    }
+}
+
+// Memory that the host reaches has no shadow, so a computed value is judged on its way there.
+static COLD void judge_for_host(const Job *job, u32 lane, const Cell *cell) {
+    if (!job->target.allocation || !memory_host_visible(job->target.allocation)) return;
+    for (u32 i = 0; i < word_count(job->site); i++) {
+        if (!cell->bits[i] || !(cell->origins[i] & ORIGIN_COMPUTED)) continue;
+        taint_report_origin(job->warp, job->site->place, cell->origins[i], USE_HOST_RESULT,
+                            1U << lane);
+        return;
+    }
+}
+
+static void spoil(Cell *cell, const Cell *cause, const Site *site) {
+    for (u32 i = 0; cause->undefined && i < word_count(site); i++) {
+        if (!cause->bits[i]) continue;
+        if (!cell->undefined) memset(cell->bits, 0, sizeof cell->bits);
+        cell->undefined = true;
+        cell->bits[i] = low_bits(MIN(site->size, 4) * 8);
+        cell->origins[i] = cause->origins[i] | ORIGIN_COMPUTED;
+    }
+}
+
+static void update_lane(Job *job, u32 lane) {
+    const Site *site = job->site;
+    Cell operand, expected, old, next;
+    cell_from_cargo(&operand, job->in, site, lane);
+    if (job->expected) cell_from_cargo(&expected, job->expected, site, lane);
+    do {
+        read_lane(job, lane, &old);
+        next = old;
+        if (job->expected && memcmp(old.words, expected.words, site->size) != 0) break;
+        if (site->combine >= COMBINE_EXCHANGE) {
+            next = operand;
+            if (job->expected) spoil(&next, &old, site);
+        } else {
+            combine(site, job->target.storage == STORAGE_GLOBAL, next.words, operand.words);
+            spoil(&next, &old, site);
+            spoil(&next, &operand, site);
+        }
+    } while (!cell_swap(job->warp, &job->target, lane, site->size, &old, &next));
+    if (UNLIKELY(next.undefined)) judge_for_host(job, lane, &next);
+    job->flipped |= (old.words[0] ^ next.words[0]) >> 31;
+    if (job->out) cell_to_cargo(&old, job->out, site, lane);
+}
+
+static void move_lane(Job *job, u32 lane) {
+    Cell cell;
+    if (job->site->combine) {
+        update_lane(job, lane);
+    } else if (job->out) {
+        read_lane(job, lane, &cell);
+        cell_to_cargo(&cell, job->out, job->site, lane);
+    } else {
+        cell_from_cargo(&cell, job->in, job->site, lane);
+        if (UNLIKELY(cell.undefined)) judge_for_host(job, lane, &cell);
+        cell_write(job->warp, &job->target, lane, job->site->size, &cell);
+    }
+}
+
+// Those of the lanes whose words are defined, both in the memory that they read and in their
+// operands.
+static u32 defined_lanes(const Job *job, u32 lanes) {
+    const Target *target = &job->target;
+    if (job->in) lanes &= ~job->in->undefined[0].lanes;
+    if (job->expected) lanes &= ~job->expected->undefined[0].lanes;
+    if (job->in && !job->site->combine) return lanes;
+    if (target->storage == STORAGE_SHARED) {
+        const u8 *undefined = target->block->shared.undefined;
+        FOR_EACH_LANE (lane, lanes)
+            lanes &= ~((u32)(*(const u32 *)(undefined + target->offsets[lane]) != 0) << lane);
+    } else if (!__atomic_load_n(&target->allocation->all_defined, __ATOMIC_RELAXED)) {
+        const u8 *states = target->allocation->line_defined + target->base / LINE_BYTES;
+        FOR_EACH_LANE (lane, lanes)
+            if (__atomic_load_n(&states[target->offsets[lane] / LINE_BYTES], __ATOMIC_ACQUIRE) !=
+                LINE_DEFINED)
+                lanes &= ~(1U << lane);
+    }
+    return lanes;
+}
+
+static void update_words(Job *job, u32 lanes, u8 *data) {
+    const Site *site = job->site;
+    bool global = job->target.storage == STORAGE_GLOBAL;
+    bool contended = global && (job->warp->run->detector.parallel ||
+                                memory_host_visible(job->target.allocation));
+    FOR_EACH_LANE (lane, lanes) {
+        u32 *word = (u32 *)(data + job->target.offsets[lane]);
+        u32 old = __atomic_load_n(word, __ATOMIC_ACQUIRE), next;
+        do {
+            next = old;
+            if (job->expected && old != job->expected->words[0][lane]) break;
+            next = combine_word(site, global, old, job->in->words[0][lane]);
+            if (!contended) *word = next;
+        } while (contended && !__atomic_compare_exchange_n(word, &old, next, true, __ATOMIC_SEQ_CST,
+                                                           __ATOMIC_SEQ_CST));
+        job->flipped |= (old ^ next) >> 31;
+        if (job->out) job->out->words[0][lane] = old;
+    }
+}
+
+// The shadow goes first, so that whoever sees the value finds it defined.
+static void store_words(const Job *job, u32 lanes, u8 *data) {
+    const Target *target = &job->target;
+    Allocation *allocation = target->allocation;
+    FOR_EACH_LANE (lane, lanes) {
+        u32 offset = target->offsets[lane];
+        if (!allocation)
+            *(u32 *)(target->block->shared.undefined + offset) = 0;
+        else if (!__atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED))
+            defined_set(allocation, target->base + offset, 4);
+        __atomic_store_n((u32 *)(data + offset), job->in->words[0][lane], __ATOMIC_RELEASE);
+    }
+}
+
+// Moves single words that are defined. False, before it has done anything, if some lane does.
+static bool move_words(Job *job, u32 lanes) {
+    const Target *target = &job->target;
+    if (job->site->size != 4 || target->storage > STORAGE_SHARED || job->warp->run->plain ||
+        defined_lanes(job, lanes) != lanes)
+        return false;
+    u8 *data = target->data + target->base;
+    if (job->site->combine)
+        update_words(job, lanes, data);
+    else if (job->out)
+        FOR_EACH_LANE (lane, lanes)
+            job->out->words[0][lane] =
+                __atomic_load_n((u32 *)(data + target->offsets[lane]), __ATOMIC_ACQUIRE);
+    else
+        store_words(job, lanes, data);
+    return true;
+}
+
+// In shared memory the narrowest scope that covers the cluster covers everything.
+static Level level_of(const Job *job) {
+    Level level = (Level)MIN(job->site->scope, SCOPE_DEVICE);
+    bool enough = level >= LEVEL_CLUSTER || job->warp->run->cluster_size == 1;
+    return job->target.storage == STORAGE_SHARED && enough ? LEVEL_DEVICE : level;
+}
+
+static void pass_flags(const Job *job, u32 lanes) {
+    const Target *target = &job->target;
+    const Site *site = job->site;
+    bool shared = target->storage == STORAGE_SHARED;
+    bool generational = !shared && target->allocation == job->warp->run->workspace;
+    while (lanes) {
+        u32 offset = target->offsets[lowest_bit(lanes)], together = 0;
+        FOR_EACH_LANE (lane, lanes) {
+            if (target->offsets[lane] != offset) break;
+            together |= 1U << lane;
+        }
+        lanes &= ~together;
+        FlagAccess access = {.address = (shared ? (u64)target->block->rank << SHARED_RANK_SHIFT
+                                                : target->allocation->base + target->base) +
+                                        offset,
+                             .lanes = together,
+                             .level = (Level)MIN(site->scope, SCOPE_DEVICE),
+                             .in_cluster = shared,
+                             .reads = job->out || site->combine,
+                             .observes = job->out,
+                             .writes = job->in,
+                             .acquires = acquires(site->semantics),
+                             .releases = releases(site->semantics),
+                             .generational = generational,
+                             .ends_generation = generational && job->flipped};
+        flag_access(job->warp->actor, &access);
+    }
+}
+
+static void perform(const RaceAccess *access, u32 lanes) {
+    Job *job = access->context;
+    if (!move_words(job, lanes))
+        FOR_EACH_LANE (lane, lanes) move_lane(job, lane);
+    if (job->flags) pass_flags(job, lanes);
+}
+
+// Shared atomics that order nothing can race only with accesses of another kind.
+static bool log_update(Job *job, const RaceAccess *access) {
+    const Target *target = &job->target;
+    SharedRaces *races = &target->block->shared.races;
+    if (!job->site->combine || job->flags || level_of(job) != LEVEL_DEVICE || job->reference->agent)
+        return false;
+    Logged *logged = shared_races_log(races, target->tag, true);
+    if (!logged) return false;
+    *logged =
+        (Logged){access->actor,    access->site,      access->actor->team->clock, access->lanes, 0,
+                 (u8)target->tag,  (u8)access->flags, (u8)access->size,           SHAPE_ANY,     0,
+                 access->exchanges};
+    memcpy(races->offsets[races->logged - 1], target->offsets, sizeof(Slot));
+    perform(access, access->lanes);
+    return true;
+}
+
+// An access to the block's own shared memory that has nothing to publish and nothing to learn.
+static bool is_idle_in_block(const Job *job) {
+    const Actor *actor = job->warp->actor;
+    return job->target.storage == STORAGE_SHARED && job->warp->run->cluster_size == 1 &&
+           !job->warp->run->plain && !releases(job->site->semantics) && !actor->team->flags.count &&
+           !actor_has_released(actor);
+}
+
+static void check_races(Job *job, RaceAccess *access) {
+    const Target *target = &job->target;
+    const Site *site = job->site;
+    const u32 *values[MOST_ACCESS_WORDS];
+    access->flags = (job->in ? ACCESS_WRITES : 0) | (u32)job->reference->agent
+                                                        << ACCESS_AGENT_SHIFT;
+    if (site->semantics) {
+        const Run *run = job->warp->run;
+        access->flags |= ACCESS_STRONG | level_of(job) << ACCESS_LEVEL_SHIFT |
+                         (site->semantics == SEMANTICS_VOLATILE ? ACCESS_VOLATILE : 0);
+        job->flags = !job->reference->agent &&
+                     (run->detector.far_hand_offs || (target->allocation && !site->combine)) &&
+                     !is_idle_in_block(job);
+    } else if (job->in) {
+        for (u32 i = 0; i < MOST_ACCESS_WORDS; i++) values[i] = job->in->words[i];
+        access->values = values;
+        access->data = target->data + target->base;
+    }
+    job->warp->block->team.polled |= site->semantics && job->out && target->allocation;
+    access->exchanges = site->combine && job->out;
+    access->object =
+        (RaceObject){target->allocation, target->variable, target->start, target->size};
+    if (target->storage == STORAGE_SHARED) {
+        if (!log_update(job, access))
+            shared_races_check(&target->block->shared.races, target->tag, access);
+        return;
+    }
+    Shadow shadow = allocation_shadow(job->warp, target->allocation);
+    access->object.start = target->allocation->base % LINE_BYTES;
+    access->base += access->object.start;
+    race_check(&shadow, access);
+}
+
+static void add_to_footprint(const Job *job) {
+    const Target *target = &job->target;
+    const Site *site = job->site;
+    Warp *warp = job->warp;
+    Footprint *footprint = warp->run->launch->footprint;
+    bool for_host = memory_host_visible(target->allocation);
+    FOR_EACH_LANE (lane, job->in && warp->run->launch->on_store ? target->lanes : 0) {
+        u64 at = target->base + target->offsets[lane];
+        warp->run->launch->on_store(target->allocation, at, at + site->size, site->element_size,
+                                    context_place(warp->context, site->place));
+    }
+    if (job->in && !__atomic_load_n(&target->allocation->all_defined, __ATOMIC_RELAXED))
+        worker_note_store(warp->worker, target->allocation);
+    if (for_host && site->semantics && job->out)
+        __atomic_store_n(&warp->run->polls_host, true, __ATOMIC_RELAXED);
+    if (!footprint || target->allocation == warp->run->workspace ||
+        target->allocation->kind == MEMORY_HEAP)
+        return;
+    if (for_host && job->in && site->semantics && site->scope == SCOPE_SYSTEM)
+        footprint_signals_host(footprint);
+    if (site->semantics >= SEMANTICS_ACQUIRE && site->scope >= SCOPE_DEVICE)
+        footprint_fences(footprint);
+    bool exact = allocation_needs_exact(warp->run, target->allocation);
+    const Place *place = context_place(warp->context, site->place);
+    for (u32 rest = target->lanes; rest;) {
+        u64 first = target->offsets[lowest_bit(rest)], end = first;
+        FOR_EACH_LANE (lane, rest) {
+            u64 at = target->offsets[lane];
+            if (exact && (at > end || at + site->size < first)) break;
+            first = MIN(first, at);
+            end = MAX(end, at + site->size);
+            rest &= rest - 1;
+        }
+        footprint_add(footprint, warp->worker->index, target->allocation, target->base + first,
+                      target->base + end, job->touch, place);
+    }
+}
+
+static bool may_race(const Job *job) {
+    const Run *run = job->warp->run;
+    const Target *target = &job->target;
+    if (!run->races || (job->site->seeds_cas && !job->site->semantics)) return false;
+    if (target->storage != STORAGE_GLOBAL) return target->storage == STORAGE_SHARED;
+    return job->in || allocation_may_race(run, target->allocation);
+}
+
+static void note_poll(const Job *job) {
+    u64 hash = job->site->number;
+    FOR_EACH_LANE (lane, job->reference->lanes) {
+        u64 own = job->reference->addresses[lane] << 5 | lane;
+        for (u32 i = 0; i < word_count(job->site); i++)
+            own = (own ^ job->out->words[i][lane]) * 0x9e3779b97f4a7c15U;
+        hash += own ^ own >> 29;
+    }
+    warp_poll(job->warp, hash);
+}
+
+static void run_job(Job *job) {
+    Warp *warp = job->warp;
+    const Site *site = job->site = job->reference->site;
+    const Target *target = &job->target;
+    job->touch = site->semantics ? (job->in ? TOUCH_ATOMIC : TOUCH_POLL)
+                                 : (job->in ? TOUCH_WRITE : TOUCH_READ);
+    for (u32 i = 0; job->out && i < word_count(site); i++) {
+        if (job->reference->lanes == ALL_LANES)
+            memset(job->out->words[i], 0, sizeof(Slot));
+        else
+            FOR_EACH_LANE (lane, job->reference->lanes) job->out->words[i][lane] = 0;
+        job->out->undefined[i].lanes &= ~job->reference->lanes;
+    }
+    Touch shown = site->combine ? TOUCH_ATOMIC : job->in ? TOUCH_WRITE : TOUCH_READ;
+    for (u32 rest = job->reference->lanes;
+         target_next(warp, job->reference, shown, &rest, &job->target);) {
+        RaceAccess access = {.actor = warp->actor,
+                             .site = warp->context->first_site + site->index,
+                             .lanes = target->lanes,
+                             .size = site->size,
+                             .element_size = site->element_size,
+                             .issuer = job->reference->issuer,
+                             .base = target->base,
+                             .offsets = target->offsets,
+                             .perform = perform,
+                             .context = job};
+        job->flags = job->flipped = false;
+        if (may_race(job))
+            check_races(job, &access);
+        else
+            perform(&access, target->lanes);
+        if (target->allocation) add_to_footprint(job);
+        if (UNLIKELY(warp->run->perf)) cost_access(warp, job->reference, target, shown);
+    }
+    if (site->semantics && job->out) note_poll(job);
+}
+
+// Leaves the large target unset.
+static void transfer(Warp *warp, const Reference *reference, const Cargo *in, const Cargo *expected,
+                     Cargo *out) {
+    Job job;
+    job.warp = warp;
+    job.reference = reference;
+    job.in = in;
+    job.expected = expected;
+    job.out = out;
+    run_job(&job);
+}
+
+void transfer_load(Warp *warp, const Reference *reference, Cargo *cargo) {
+    transfer(warp, reference, NULL, NULL, cargo);
+}
+
+void transfer_store(Warp *warp, const Reference *reference, const Cargo *cargo) {
+    transfer(warp, reference, cargo, NULL, NULL);
+}
+
+void transfer_update(Warp *warp, const Reference *reference, const Cargo *operand,
+                     const Cargo *expected, Cargo *old) {
+    const Site *site = reference->site;
+    if (site->combine == COMBINE_ADD && ptx_type_is_float(site->type))
+        progress_float_atomics_used();
+    transfer(warp, reference, operand, expected, old);
+}
+
+bool transfer_read(Warp *warp, const Site *site, u32 lane, u64 address, u32 size, UndefinedUse use,
+                   u64 *value) {
+    Site sized = *site;
+    sized.size = sized.element_size = (u8)size;
+    Reference reference = {.site = &sized, .lanes = 1U << lane};
+    reference.addresses[lane] = address;
+    Cargo cargo;
+    cargo_define(&cargo);
+    cargo.words[1][lane] = 0;
+    Job job = {.warp = warp, .reference = &reference, .out = &cargo};
+    run_job(&job);
+    *value = (u64)cargo.words[1][lane] << 32 | cargo.words[0][lane];
+    const Taint *taint = &cargo.undefined[!cargo.undefined[0].lanes];
+    if (taint->lanes) taint_report_origin(warp, site->place, taint->origins[lane], use, 1U << lane);
+    return job.target.lanes && !taint->lanes;
+}
+
+const Insn *run_access(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    const Site *site = insn->detail;
+    const Operand *data = sources_of(insn) + 2;
+    u32 words = word_count(site);
+    Reference reference;
+    Cargo in, expected, out;
+    reference_from(&reference, warp, insn, site, sources_of(insn));
+    cargo_define(&out);
+    if (insn->op == OP_LOAD) {
+        transfer_load(warp, &reference, &out);
+    } else if (insn->op == OP_STORE) {
+        cargo_from_operands(&in, warp, data, words);
+        transfer_store(warp, &reference, &in);
+    } else {
+        bool compares = site->combine == COMBINE_CAS;
+        if (compares) cargo_from_operands(&expected, warp, data, words);
+        cargo_from_operands(&in, warp, data + (compares ? words : 0), words);
+        transfer_update(warp, &reference, &in, compares ? &expected : NULL,
+                        insn->result_count ? &out : NULL);
+    }
+    cargo_to_operands(&out, warp, insn->arg, insn->result_count);
+    return insn + 1;
+}

@@ -1,0 +1,101 @@
+// cp.async, and the groups in which all kinds of copies are waited for.
+#include "engine/cpu/operations/async.h"
+
+#include "engine/cpu/access/transfer.h"
+#include "engine/cpu/operations/bulk.h"
+
+#include <string.h>
+
+// A wait may leave more groups pending than this; it then completes none.
+enum { REMEMBERED_BATCHES = 32 };
+
+typedef struct Batches {
+    u32 counts[ASYNC_KIND_COUNT][WARP_SIZE];
+    u32 ends[ASYNC_KIND_COUNT][REMEMBERED_BATCHES][WARP_SIZE];
+} Batches;
+
+void batches_clear(Batches *batches) { memset(batches->counts, 0, sizeof batches->counts); }
+
+static const Insn *run_commit(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    if (!warp->run->races) return insn + 1;
+    if (!warp->batches) warp->batches = xalloc(sizeof(Batches));
+    u32 now = actor_tick(warp->actor), *counts = warp->batches->counts[insn->mode];
+    FOR_EACH_LANE (lane, lanes->active)
+        warp->batches->ends[insn->mode][counts[lane]++ % REMEMBERED_BATCHES][lane] = now;
+    return insn + 1;
+}
+
+static const Insn *run_wait(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    Actor *actor = warp->actor;
+    u32 pending = lanes_source(lanes, insn->arg[0])[lowest_bit(lanes->active)];
+    if (!warp->batches || pending >= REMEMBERED_BATCHES) return insn + 1;
+    u32 ends[WARP_SIZE], rest = 0;
+    FOR_EACH_LANE (lane, lanes->active) {
+        u32 count = warp->batches->counts[insn->mode][lane];
+        ends[lane] =
+            warp->batches->ends[insn->mode][(count - pending - 1) % REMEMBERED_BATCHES][lane];
+        rest |= (u32)(count > pending) << lane;
+    }
+    while (rest) {
+        u32 end = ends[lowest_bit(rest)], together = 0;
+        FOR_EACH_LANE (lane, rest) together |= (u32)(ends[lane] == end) << lane;
+        rest &= ~together;
+        // The lanes of the other kinds of copy are not the threads that issue them.
+        u32 copiers = insn->mode == ASYNC_PLAIN ? together : actor->members;
+        actor_complete_copies(actor, together, copiers, agent_of_kind(insn->mode), end);
+    }
+    return insn + 1;
+}
+
+// Reads fewer bytes than it writes, in naturally aligned parts, and leaves zeros after them.
+static void load_partly(Warp *warp, const Reference *whole, u32 lane, u32 bytes, Cargo *cargo) {
+    Site site = *whole->site;
+    Reference part = {.site = &site, .lanes = 1U << lane, .agent = whole->agent};
+    for (u32 i = 0; i < MOST_ACCESS_WORDS; i++) cargo->words[i][lane] = 0;
+    for (u32 at = 0; at < bytes; at += site.size) {
+        Cargo piece;
+        site.size = bytes - at >= 4 ? 4 : 1;
+        site.element_size = MIN(site.element_size, site.size);
+        part.addresses[lane] = whole->addresses[lane] + at;
+        cargo_define(&piece);
+        transfer_load(warp, &part, &piece);
+        cargo->words[at / 4][lane] |= piece.words[0][lane] << at % 4 * 8;
+        if (!piece.undefined[0].lanes) continue;
+        Taint *taint = &cargo->undefined[at / 4];
+        if (!(taint->lanes >> lane & 1)) taint->bits[lane] = 0;
+        taint->lanes |= 1U << lane;
+        taint->bits[lane] |= piece.undefined[0].bits[lane] << at % 4 * 8;
+        taint->origins[lane] = piece.undefined[0].origins[lane];
+    }
+}
+
+static const Insn *run_copy(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    const AsyncCopy *copy = insn->detail;
+    const u32 *bytes = lanes_source(lanes, insn->arg[4]);
+    Reference to, from;
+    Cargo cargo;
+    taint_use(warp, insn, insn->arg[4], USE_ADDRESS);
+    reference_from(&to, warp, insn, copy->to, insn->arg);
+    reference_from(&from, warp, insn, copy->from, insn->arg + 2);
+    to.agent = from.agent = agent_of_kind(ASYNC_PLAIN);
+    cargo_define(&cargo);
+    FOR_EACH_LANE (lane, lanes->active) {
+        if (bytes[lane] >= copy->from->size) continue;
+        load_partly(warp, &from, lane, bytes[lane], &cargo);
+        from.lanes &= ~(1U << lane);
+    }
+    transfer_load(warp, &from, &cargo);
+    transfer_store(warp, &to, &cargo);
+    return insn + 1;
+}
+
+void async_handlers(Handler *table) {
+    table[OP_MBARRIER] = run_mbarrier;
+    table[OP_ASYNC_COPY] = run_copy;
+    table[OP_BULK_COPY] = run_bulk_copy;
+    table[OP_ASYNC_COMMIT] = run_commit;
+    table[OP_ASYNC_WAIT] = run_wait;
+}

@@ -1,0 +1,165 @@
+// One thread issues the copy. Its units are dealt out to the lanes of as many accesses as it takes.
+#include "engine/cpu/operations/bulk.h"
+
+#include "device/tensor_map.h"
+#include "engine/cpu/access/transfer.h"
+#include "engine/cpu/operations/async.h"
+#include "engine/cpu/schedule/warp.h"
+
+#include <string.h>
+
+enum { UNIT_BYTES = 16, MOST_BULK_BYTES = 1 << 20 };
+
+typedef struct Mover {
+    Warp *warp;
+    Site to_site, from_site;
+    Reference to, from;
+    u32 count;
+    u32 filler; // for units that have no source
+} Mover;
+
+static void flush(Mover *mover) {
+    Cargo cargo;
+    cargo_define(&cargo);
+    for (u32 i = 0; i < MOST_ACCESS_WORDS; i++)
+        FOR_ALL_LANES (lane) cargo.words[i][lane] = mover->filler;
+    transfer_load(mover->warp, &mover->from, &cargo);
+    if (mover->to_site.combine)
+        transfer_update(mover->warp, &mover->to, &cargo, NULL, NULL);
+    else
+        transfer_store(mover->warp, &mover->to, &cargo);
+    mover->count = mover->to.lanes = mover->from.lanes = 0;
+}
+
+static void add_unit(Mover *mover, u32 size, u64 to, u64 from, bool has_source) {
+    if (mover->count == WARP_SIZE || (mover->count && size != mover->to_site.size)) flush(mover);
+    u32 lane = mover->count++;
+    mover->to_site.size = mover->from_site.size = (u8)size;
+    mover->to.addresses[lane] = to;
+    mover->from.addresses[lane] = from;
+    mover->to.lanes |= 1U << lane;
+    mover->from.lanes |= (u32)has_source << lane;
+}
+
+// A tile is dense in shared memory, dimension 0 innermost.
+typedef struct Tile {
+    TensorMap map;
+    i32 corner[TENSOR_MAX_RANK];
+    u32 counts[TENSOR_MAX_RANK];
+    u32 element, row_bytes;
+    u64 rows;
+} Tile;
+
+static void move_row(Mover *mover, const Tile *tile, u64 row, u32 shared, bool loads) {
+    const TensorMap *map = &tile->map;
+    u64 global = map->address;
+    bool inside = true;
+    shared += (u32)row * tile->row_bytes;
+    for (u32 d = 1; d < map->rank; d++) {
+        i64 at = tile->corner[d] + (i64)(row % tile->counts[d]) * map->element_steps[d];
+        row /= tile->counts[d];
+        inside &= at >= 0 && (u64)at < map->extents[d];
+        global += (u64)at * map->strides[d];
+    }
+    i64 extent = (i64)map->extents[0] * tile->element;
+    for (u32 at = 0, size; at < tile->counts[0] * tile->element; at += size) {
+        i64 x = (i64)tile->corner[0] * tile->element + at;
+        bool whole = at % UNIT_BYTES == 0 && x % UNIT_BYTES == 0 &&
+                     (!inside || x < 0 || x >= extent || x + UNIT_BYTES <= extent);
+        bool present = inside && x >= 0 && x < extent;
+        u32 near = swizzled(shared + at, map->swizzle_bytes);
+        size = whole ? UNIT_BYTES : tile->element;
+        if (loads)
+            add_unit(mover, size, near, global + (u64)x, present);
+        else if (present)
+            add_unit(mover, size, global + (u64)x, near, true);
+    }
+}
+
+static bool read_tile(Warp *warp, const Insn *insn, u32 lane, u64 address, Tile *tile) {
+    const AsyncCopy *copy = insn->detail;
+    const Site *site = copy->to->space == PTX_SHARED ? copy->from : copy->to;
+    Site plain = {.number = site->number, .index = site->index, .place = site->place};
+    u64 words[sizeof(TensorMap) / 8];
+    for (u32 i = 0; i < COUNT_OF(words); i++)
+        if (!transfer_read(warp, &plain, lane, address + i * 8, 8, USE_ADDRESS, &words[i]))
+            return false;
+    TensorMap *map = memcpy(&tile->map, words, sizeof words);
+    if (map->magic != TENSOR_MAP_MAGIC || map->rank != copy->rank || map->interleave_bytes ||
+        map->element >= TENSOR_ELEMENT_COUNT)
+        return false;
+    tile->element = tensor_element_bytes(map->element);
+    tile->rows = 1;
+    for (u32 d = 0; d < map->rank; d++) {
+        u32 step = d ? MAX(map->element_steps[d], 1) : 1;
+        tile->corner[d] = (i32)lanes_source(&warp->lanes, insn->arg[8 + d])[lane];
+        tile->counts[d] = (map->box[d] + step - 1) / step;
+        if (d) tile->rows *= tile->counts[d];
+    }
+    tile->row_bytes = MAX(tile->counts[0] * tile->element, map->swizzle_bytes);
+    return tile->rows * tile->row_bytes <= MOST_BULK_BYTES;
+}
+
+static void describe_elements(Mover *mover, const Tile *tile) {
+    static const u8 types[TENSOR_ELEMENT_COUNT] = {PTX_U8,  PTX_U16, PTX_U32, PTX_S32, PTX_U64,
+                                                   PTX_S64, PTX_F16, PTX_F32, PTX_F64, PTX_BF16,
+                                                   PTX_F32, PTX_F32, PTX_F32};
+    mover->to_site.type = types[tile->map.element];
+    mover->to_site.element_size = mover->from_site.element_size = (u8)tile->element;
+    mover->filler = tile->map.fill_with_nan ? 0x7ff77ff7 : 0;
+}
+
+static u32 in_block(u32 address, u32 rank) {
+    return (address & low_bits(SHARED_RANK_SHIFT)) | (rank + 1) << SHARED_RANK_SHIFT;
+}
+
+static void copy_once(Warp *warp, const Insn *insn, u32 lane, const Tile *tile, u64 to, u64 from,
+                      u32 barrier_address) {
+    const AsyncCopy *copy = insn->detail;
+    Mbarrier *mbarrier =
+        copy->mbarrier ? mbarrier_find(warp, copy->mbarrier, lane, barrier_address) : NULL;
+    Mover mover = {.warp = warp, .to_site = *copy->to, .from_site = *copy->from};
+    mover.to.site = &mover.to_site;
+    mover.from.site = &mover.from_site;
+    mover.to.issuer = mover.from.issuer = (u8)(lane + 1);
+    mover.to.agent = mover.from.agent =
+        mbarrier ? mbarrier_agent(mbarrier) : agent_of_kind(ASYNC_BULK);
+    u32 bytes = MIN(lanes_source(&warp->lanes, insn->arg[6])[lane], MOST_BULK_BYTES);
+    if (tile) {
+        bool loads = copy->to->space == PTX_SHARED;
+        describe_elements(&mover, tile);
+        for (u64 row = 0; row < tile->rows; row++)
+            move_row(&mover, tile, row, (u32)(loads ? to : from), loads);
+        bytes = (u32)tile->rows * tile->counts[0] * tile->element;
+    } else {
+        for (u32 at = 0; at < bytes; at += UNIT_BYTES)
+            add_unit(&mover, UNIT_BYTES, to + at, from + at, true);
+    }
+    flush(&mover);
+    if (mbarrier) mbarrier_complete_copy(warp, mbarrier, bytes);
+}
+
+const Insn *run_bulk_copy(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    const AsyncCopy *copy = insn->detail;
+    Reference to, from;
+    for (u32 i = 0; i < insn->source_count; i++) taint_use(warp, insn, insn->arg[i], USE_ADDRESS);
+    reference_from(&to, warp, insn, copy->to, insn->arg);
+    reference_from(&from, warp, insn, copy->from, insn->arg + 2);
+    FOR_EACH_LANE (lane, lanes->active) {
+        Tile tile, *chosen = copy->rank ? &tile : NULL;
+        u64 target = to.addresses[lane], source = from.addresses[lane];
+        if (chosen &&
+            !read_tile(warp, insn, lane, copy->to->space == PTX_SHARED ? source : target, &tile))
+            return warp_refuse(warp, insn,
+                               "a tensor map that is interleaved, or was never encoded");
+        u32 barrier = lanes_source(lanes, insn->arg[4])[lane] +
+                      (copy->mbarrier ? (u32)copy->mbarrier->offset : 0);
+        u32 blocks = lanes_source(lanes, insn->arg[7])[lane] & low_bits(warp->run->cluster_size);
+        if (!blocks) copy_once(warp, insn, lane, chosen, target, source, barrier);
+        FOR_EACH_BIT (rank, blocks)
+            copy_once(warp, insn, lane, chosen, in_block((u32)target, rank), source,
+                      in_block(barrier, rank));
+    }
+    return insn + 1;
+}

@@ -1,0 +1,187 @@
+// Where a warp's lanes go next.
+#include "engine/cpu/operations/control.h"
+
+#include "engine/cpu/access/cost.h"
+#include "engine/cpu/access/taint.h"
+#include "engine/cpu/operations/builtin.h"
+#include "engine/cpu/schedule/warp.h"
+
+#include <string.h>
+
+static inline const Insn *jump(Warp *warp, const Insn *insn) {
+    const Insn *target = insn->detail;
+    if (target <= insn && UNLIKELY(--warp->lanes.fuel <= 0)) return warp_yield(warp, target);
+    return target > insn ? lanes_go(&warp->lanes, target) : target;
+}
+
+// The lanes with the lower instruction go on, and the others wait for them.
+static const Insn *diverge(Warp *warp, const Insn *insn, u32 taken) {
+    const Insn *target = insn->detail;
+    bool backward = target <= insn;
+    u32 waiting = backward ? warp->lanes.active & ~taken : taken;
+    const Insn *at = backward ? insn + 1 : target;
+    warp_park(warp, at, waiting, GROUP_READY);
+    warp->lanes.active &= ~waiting;
+    warp->stop = UNLIKELY(warp->run->seeded) ? 0 : MIN(warp->stop, (uintptr_t)at);
+
+    return backward ? jump(warp, insn) : insn + 1;
+}
+
+static inline const Insn *branch(Lanes *lanes, const Insn *insn, u32 truth) {
+    u32 taken = truth & lanes->active;
+    if (!taken) return lanes_go(lanes, insn + 1);
+    return taken == lanes->active ? jump(warp_of(lanes), insn)
+                                  : diverge(warp_of(lanes), insn, taken);
+}
+
+static const Insn *run_branch(Lanes *lanes, const Insn *insn) { return jump(warp_of(lanes), insn); }
+
+static const Insn *run_branch_if(Lanes *lanes, const Insn *insn) {
+    return branch(lanes, insn, lanes_predicate(lanes, insn->arg[0]));
+}
+
+static const Insn *run_branch_unless(Lanes *lanes, const Insn *insn) {
+    return branch(lanes, insn, ~lanes_predicate(lanes, insn->arg[0]));
+}
+
+static const Insn *run_counted_branch(Lanes *lanes, const Insn *insn) {
+    u32 truth = lanes_predicate(lanes, insn->arg[0]) ^ (insn->op == OP_BRANCH_IF ? 0 : ALL_LANES);
+    cost_branch(warp_of(lanes), insn, truth & lanes->active);
+    return branch(lanes, insn, truth);
+}
+
+static void copy_lanes(u32 *to, const u32 *from, u32 lanes) {
+    if (lanes == ALL_LANES)
+        memcpy(to, from, sizeof(Slot));
+    else
+        FOR_EACH_LANE (lane, lanes) to[lane] = from[lane];
+}
+
+// Moves words from the running frame into another, which is the running one afterwards.
+static void pass(Warp *warp, const Operand *sources, const Context *to, const Operand *results,
+                 u32 count) {
+    const Context *from = warp->context;
+    for (u32 i = 0; i < count; i++) {
+        copy_lanes(warp->stack.slots[to->base + operand_slot(results[i])],
+                   lanes_source(&warp->lanes, sources[i]), warp->lanes.active);
+        if (!warp->tainted) continue;
+        Taint taint;
+        taint_get(warp, sources[i], &taint);
+        warp_enter(warp, to);
+        taint_put(warp, results[i], &taint);
+        warp_enter(warp, from);
+    }
+    warp_enter(warp, to);
+    warp->stop = warp->group_count ? 0 : UINTPTR_MAX;
+}
+
+// Leaves running only the lanes that call the same function as the first.
+static const PtxFunction *indirect_callee(Warp *warp, const Insn *insn) {
+    const Operand *address = sources_of(insn) + insn->source_count - 2;
+    taint_use(warp, insn, address[0], USE_ADDRESS);
+    taint_use(warp, insn, address[1], USE_ADDRESS);
+    const u32 *low = lanes_source(&warp->lanes, address[0]);
+    const u32 *high = lanes_source(&warp->lanes, address[1]);
+    u32 first = lowest_bit(warp->lanes.active), others = 0;
+    FOR_EACH_LANE (lane, warp->lanes.active)
+        others |= (u32)(low[lane] != low[first] || high[lane] != high[first]) << lane;
+    if (others) warp_park(warp, insn, others, GROUP_READY);
+    warp->lanes.active &= ~others;
+    const Kernel *kernel = warp->run->launch->kernel;
+    const PtxFunction *callee =
+        module_function_at(kernel->module, (u64)high[first] << 32 | low[first]);
+    return callee && callee->has_body && !callee->is_kernel ? callee : NULL;
+}
+
+static const Insn *run_call(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    const PtxFunction *callee = insn->detail ? insn->detail : indirect_callee(warp, insn);
+    if (!callee) return builtin_bad_call(warp, insn);
+    const Context *context = context_call(warp->run->prepared, warp->context, insn, callee);
+    if (!context) return warp_refuse(warp, insn, "calls so deep, or recursion so wide");
+    const Insn *enter = context->code->insns;
+    warp_open_frame(warp, context, lanes->active);
+    warp_enter(warp, warp->context); // the stack may have moved
+    pass(warp, sources_of(insn), context, enter->arg, MIN(enter->result_count, insn->source_count));
+    return enter + 1;
+}
+
+static const Insn *run_return(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    const Context *context = warp->context;
+    const Insn *call = context->call;
+    pass(warp, sources_of(insn), context->parent, call->arg,
+         MIN(call->result_count, insn->source_count));
+    for (u32 i = 0; warp->tainted && i < context->code->register_slots; i++)
+        warp->stack.undefined[context->base + i] &= ~lanes->active;
+    return call + 1;
+}
+
+static const Insn *run_exit(Lanes *lanes, const Insn *insn) {
+    return warp_exit(warp_of(lanes), insn);
+}
+
+static const Insn *run_unsupported(Lanes *lanes, const Insn *insn) {
+    return warp_refuse(warp_of(lanes), insn, insn->detail);
+}
+
+static const Insn *run_sleep(Lanes *lanes, const Insn *insn) {
+    warp_doze(warp_of(lanes));
+    return insn + 1;
+}
+
+static const Insn *run_predicate(Lanes *lanes, const Insn *insn) {
+    u32 value = insn->source_count ? lanes_predicate(lanes, insn->arg[1]) : insn->mode;
+    lanes_set_predicate(lanes, insn->arg[0], insn->op == OP_PREDICATE_NOT ? ~value : value);
+    return lanes_go(lanes, insn + 1);
+}
+
+static void fill(Lanes *lanes, Operand result, u32 value) {
+    Slot words;
+    FOR_ALL_LANES (lane) words[lane] = value;
+    copy_lanes(lanes_result(lanes, result), words, lanes->active);
+}
+
+static const Insn *run_local_window(Lanes *lanes, const Insn *insn) {
+    fill(lanes, insn->arg[0], WINDOW_LOCAL | (warp_of(lanes)->context->first_object + insn->mode));
+    return insn + 1;
+}
+
+static const Insn *run_active_mask(Lanes *lanes, const Insn *insn) {
+    fill(lanes, insn->arg[0], lanes->active);
+    return insn + 1;
+}
+
+// Time is made up, so that runs repeat. It speeds up as it is read, so that a delay loop ends soon.
+static const Insn *run_clock(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    u64 reads = ++warp->clock_reads, cycles = (warp->run->serial << 20) + reads * (64 + reads);
+    fill(lanes, insn->arg[0], (u32)cycles);
+    fill(lanes, insn->arg[1], (u32)(cycles >> 32));
+    return insn + 1;
+}
+
+static const Insn *run_move(Lanes *lanes, const Insn *insn) {
+    if (insn->arg[0] != insn->arg[1])
+        copy_lanes(lanes_result(lanes, insn->arg[0]), lanes_source(lanes, insn->arg[1]),
+                   lanes->active);
+    return insn + 1;
+}
+
+void control_handlers(Handler *table) {
+    table[OP_MOVE] = run_move;
+    table[OP_PREDICATE_CONSTANT] = run_predicate;
+    table[OP_PREDICATE_MOVE] = table[OP_PREDICATE_NOT] = run_predicate;
+    table[OP_LOCAL_WINDOW] = run_local_window;
+    table[OP_ACTIVE_MASK] = run_active_mask;
+    table[OP_CLOCK] = run_clock;
+    table[OP_UNDEFINED] = run_undefined;
+    table[OP_BRANCH] = run_branch;
+    table[OP_BRANCH_IF] = settings()->perf ? run_counted_branch : run_branch_if;
+    table[OP_BRANCH_UNLESS] = settings()->perf ? run_counted_branch : run_branch_unless;
+    table[OP_CALL] = run_call;
+    table[OP_RETURN] = run_return;
+    table[OP_EXIT] = run_exit;
+    table[OP_UNSUPPORTED] = run_unsupported;
+    table[OP_SLEEP] = run_sleep;
+}

@@ -1,0 +1,187 @@
+// The tensor cores' sums, as measured on an H100. Loops over eight columns become vector code.
+#include "engine/cpu/operations/matrix/dot.h"
+
+#include "engine/cpu/operations/arith/format.h"
+#include "engine/cpu/operations/arith/half.h"
+#include "engine/cpu/operations/arith/rounding.h"
+#include "engine/cpu/simd.h"
+
+#include <math.h>
+
+enum { WIDTH = 8, MOST_TERMS = 128, NO_EXPONENT = -4096, LEAST_EXPONENT = -133 };
+
+typedef double Row __attribute__((vector_size(WIDTH * 8)));
+typedef i64 Longs __attribute__((vector_size(WIDTH * 8)));
+typedef i32 Shorts __attribute__((vector_size(WIDTH * 4)));
+
+// A number, and the exponent by which the hardware aligns it: a subnormal's is not lowered.
+typedef struct Factor {
+    double value;
+    i32 exponent;
+} Factor;
+
+typedef struct Factors {
+    Row values;
+    Shorts exponents;
+} Factors;
+
+static inline Factor factor_of(PtxType type, u64 bits, i32 least) {
+    double value = type == PTX_F32    ? float_of((u32)bits)
+                   : type == PTX_TF32 ? float_of((u32)bits & ~0x1fffU)
+                   : type == PTX_BF16 ? float_of((u32)bits << 16)
+                                      : format_value(type, bits);
+    i32 exponent = (i32)(double_bits(value) >> 52 & 0x7ff) - 1023;
+    return (Factor){value, value == 0 ? NO_EXPONENT : MAX(exponent, least)};
+}
+
+static i32 least_exponent(PtxType type, Summation summation) {
+    if (type == PTX_E4M3 && summation != SUM_THROUGH_F16) return -6;
+    return type == PTX_F16 || type == PTX_E4M3 || type == PTX_E5M2 ? -14 : -126;
+}
+
+static inline u64 rounded(PtxType type, double sum, u32 precision) {
+    if (UNLIKELY(isnan(sum))) return format_nan(type);
+    if (sum == 0) return 0;
+    if (type == PTX_F16) {
+        u64 bits = format_round(type, sum, ROUND_NEAREST);
+        return bits == 0x8000 ? 0 : bits;
+    }
+    sum = double_of(double_bits(sum) & UINT64_MAX << (52 - MIN(precision, 23)));
+    if (LIKELY(fabs(sum) >= 0x1p-126)) return float_bits((float)sum);
+    u64 bits = format_round(type, sum, ROUND_ZERO);
+    return bits == 0x80000000 ? 0 : bits;
+}
+
+// Terms whose index has `phase` in the bits of `mask`, and the sums so far, in one fused step.
+static inline void fuse(const Product *p, const Factor *a, const Factors *b, u32 mask, u32 phase,
+                        PtxType from, u64 *sums) {
+    u32 precision = p->summation == SUM_FUSED_FP8 ? 13 : 25;
+    Row plain, scale, cut;
+    Shorts top;
+    for (u32 n = 0; n < WIDTH; n++) {
+        Factor c = factor_of(from, sums[n], least_exponent(from, SUM_FUSED));
+        plain[n] = c.value;
+        top[n] = MAX(c.exponent, LEAST_EXPONENT);
+    }
+    for (u32 k = 0; k < p->depth; k++) {
+        if ((k & mask) != phase) continue;
+        Shorts exponents = b[k].exponents + a[k].exponent, higher = exponents > top;
+        top = (exponents & higher) | (top & ~higher);
+    }
+    for (u32 n = 0; n < WIDTH; n++)
+        scale[n] = double_of((u64)(1023 + (i32)precision - MIN(top[n], 512)) << 52);
+    cut = __builtin_convertvector(__builtin_convertvector(plain * scale, Shorts), Row);
+    for (u32 k = 0; k < p->depth; k++) {
+        if ((k & mask) != phase || a[k].exponent < NO_EXPONENT) continue;
+        Row terms = b[k].values * a[k].value;
+        plain += terms;
+        cut += __builtin_convertvector(__builtin_convertvector(terms * scale, Shorts), Row);
+    }
+    cut /= scale;
+    for (u32 n = 0; n < WIDTH; n++)
+        sums[n] = rounded(p->d->type, isfinite(plain[n]) ? cut[n] : plain[n], precision);
+}
+
+static u64 add_last(const Product *p, double sum, u64 c) {
+    double total = p->d->type == PTX_F16 && p->summation == SUM_THROUGH_F16
+                       ? sum + format_value(p->c->type, c)
+                       : (float)sum + (float)format_value(p->c->type, c);
+    return isnan(total) ? format_nan(p->d->type) : format_round(p->d->type, total, ROUND_NEAREST);
+}
+
+static void sum_row(const Product *p, const Factor *a, const Factors *b, u64 *sums) {
+    u64 partial[WIDTH] = {0};
+    switch (p->summation) {
+    case SUM_FUSED_HALVES:
+        fuse(p, a, b, p->depth / 2, 0, p->c->type, sums);
+        fuse(p, a, b, p->depth / 2, p->depth / 2, p->d->type, sums);
+        break;
+    case SUM_THROUGH_F16:
+        fuse(p, a, b, 2, 0, p->d->type, partial);
+        fuse(p, a, b, 2, 2, p->d->type, partial);
+        for (u32 n = 0; n < WIDTH; n++)
+            sums[n] = add_last(p, format_value(p->d->type, partial[n]), sums[n]);
+        break;
+    case SUM_IN_ORDER:
+        for (u32 n = 0; n < WIDTH; n++) {
+            float sum = 0;
+            for (u32 k = 0; k < p->depth; k++) sum += (float)(a[k].value * b[k].values[n]);
+            sums[n] = add_last(p, sum, sums[n]);
+        }
+        break;
+    default: fuse(p, a, b, 0, 0, p->c->type, sums);
+    }
+}
+
+static void multiply_floats(const Product *p, const u64 *a, const u64 *b, u32 b_step, u64 *sums,
+                            u32 rows) {
+    Factor left[MOST_ROWS * MOST_TERMS / 2];
+    Factors right[MOST_TERMS];
+    i32 least_a = least_exponent(p->a->type, p->summation),
+        least_b = least_exponent(p->b->type, p->summation);
+    for (u32 i = 0; i < rows * p->depth; i++) {
+        if (a[i] == ABSENT_ELEMENT) {
+            left[i] = (Factor){0, 2 * NO_EXPONENT};
+            continue;
+        }
+        left[i] = factor_of(p->a->type, a[i], least_a);
+        if (p->negated) left[i].value = -left[i].value;
+    }
+    for (u32 column = 0; column < p->columns; column += WIDTH) {
+        for (u32 k = 0; k < p->depth; k++) {
+            for (u32 n = 0; n < WIDTH; n++) {
+                Factor factor = factor_of(p->b->type, b[k * b_step + column + n], least_b);
+                right[k].values[n] = factor.value;
+                right[k].exponents[n] = factor.exponent;
+            }
+        }
+        for (u32 row = 0; row < rows; row++)
+            sum_row(p, left + row * p->depth, right, sums + row * p->columns + column);
+    }
+}
+
+static void multiply_doubles(const Product *p, const u64 *a, const u64 *b, u32 b_step, u64 *sums,
+                             u32 rows) {
+    if (p->rounding) rounding_set(p->rounding);
+    for (u32 row = 0; row < rows; row++)
+        for (u32 k = 0; k < p->depth; k++)
+            for (u32 n = 0; n < p->columns; n++) {
+                u64 *sum = &sums[row * p->columns + n];
+                *sum = double_bits(fma(double_of(a[row * p->depth + k]),
+                                       double_of(b[k * b_step + n]), double_of(*sum)));
+            }
+    if (p->rounding) rounding_set(ROUND_NEAREST);
+}
+
+static u64 sign_bit(PtxType type) {
+    return ptx_type_is_signed(type) ? UINT64_C(1) << (ptx_type_bits(type) - 1) : 0;
+}
+
+static void multiply_integers(const Product *p, const u64 *a, const u64 *b, u32 b_step, u64 *sums,
+                              u32 rows) {
+    u64 sign_a = sign_bit(p->a->type), sign_b = sign_bit(p->b->type);
+    for (u32 row = 0; row < rows; row++) {
+        for (u32 column = 0; column < p->columns; column += WIDTH) {
+            u64 *out = sums + row * p->columns + column;
+            Longs total = {0}, right;
+            for (u32 k = 0; k < p->depth; k++) {
+                i64 left = (i64)((a[row * p->depth + k] ^ sign_a) - sign_a);
+                memcpy(&right, b + k * b_step + column, sizeof right);
+                total +=
+                    p->counts_xor ? right ^ left : ((right ^ (i64)sign_b) - (i64)sign_b) * left;
+            }
+            for (u32 n = 0; n < WIDTH; n++) {
+                i64 sum = total[n] + (i32)out[n];
+                out[n] = (u32)(p->saturates ? MAX(MIN(sum, INT32_MAX), INT32_MIN) : sum);
+            }
+        }
+    }
+}
+
+void SIMD_NAME(multiply)(const Product *product, const u64 *a, const u64 *b, u32 b_step, u64 *sums,
+                         u32 rows) {
+    PtxType type = product->a->type;
+    (type == PTX_F64           ? multiply_doubles
+     : ptx_type_is_float(type) ? multiply_floats
+                               : multiply_integers)(product, a, b, b_step, sums, rows);
+}

@@ -1,0 +1,181 @@
+// An mbarrier's state is kept beside the block, under the offset of its word.
+#include "engine/cpu/operations/async.h"
+
+#include "check/words.h"
+#include "engine/cpu/access/transfer.h"
+#include "engine/cpu/schedule/warp.h"
+
+struct Mbarrier {
+    u32 offset, phase;
+    i32 expected, pending, bytes;
+    View arriving, arrived;
+};
+
+enum { FIRST_AGENT = 1 + ASYNC_KIND_COUNT };
+
+// Neighbours, as the stages of a pipeline are, get different agents.
+u8 mbarrier_agent(const Mbarrier *mbarrier) {
+    return (u8)(FIRST_AGENT + mbarrier->offset / 8 % (AGENT_COUNT - FIRST_AGENT));
+}
+
+static void mbarrier_free(Mbarrier *mbarrier) {
+    if (!mbarrier) return;
+    view_clear(&mbarrier->arriving);
+    view_clear(&mbarrier->arrived);
+    free(mbarrier);
+}
+
+void mbarriers_free(Map *mbarriers) {
+    for (size_t i = 0; i < mbarriers->capacity; i++) mbarrier_free(mbarriers->entries[i].value);
+    map_free(mbarriers);
+}
+
+static void report_misuse(Warp *warp, const Site *site, const char *fault, const char *help) {
+    const LaunchInfo *launch = &warp->run->launch->info;
+    const Place *place = context_place(warp->context, site->place);
+    u64 key = hash_place(hash_mix(FINDING_BARRIER_DIVERGENCE, (uintptr_t)fault), place);
+    if (!warp_checks(warp, CHECK_SYNC) || warp->block->team.muted || finding_repeat(key, 1)) return;
+    Finding *finding =
+        finding_new(FINDING_BARRIER_DIVERGENCE, SEVERITY_ERROR,
+                    "in " MARK_SYMBOL ", a cuda::barrier or mbarrier %s", launch->kernel, fault);
+    finding_at_device(finding, "barrier", place, "used here, in block %s",
+                      words_index(warp->block->index, launch->grid).text);
+    finding_at_launch(finding, launch);
+    finding_help(finding, "%s", help);
+    finding_send(finding, key, 1);
+}
+
+static bool locate(Warp *warp, const Site *site, u32 lane, u64 address, Target *target) {
+    Reference reference = {.site = site, .lanes = 1U << lane};
+    u32 rest = reference.lanes;
+    reference.addresses[lane] = address;
+    if (!target_next(warp, &reference, TOUCH_ATOMIC, &rest, target)) return false;
+    if (target->storage != STORAGE_SHARED)
+        report_misuse(warp, site, "is not in shared memory", "declare it __shared__");
+    return target->storage == STORAGE_SHARED;
+}
+
+// Every use must follow the initialisation, which is a plain write.
+static Mbarrier *find_for(Warp *warp, const Site *site, u32 lanes, u64 address) {
+    Target target;
+    u32 lane = lowest_bit(lanes);
+    if (!locate(warp, site, lane, address, &target)) return NULL;
+    u32 offset = target.offsets[lane];
+    FOR_EACH_LANE (other, lanes) target.offsets[other] = offset;
+    RaceAccess access = {.actor = warp->actor,
+                         .site = warp->context->first_site + site->index,
+                         .flags = ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT,
+                         .lanes = lanes,
+                         .size = site->size,
+                         .element_size = site->size,
+                         .shape = SHAPE_UNIFORM,
+                         .offsets = target.offsets,
+                         .object = {NULL, target.variable, target.start, target.size}};
+    if (warp->run->races) shared_races_check(&target.block->shared.races, target.tag, &access);
+    Mbarrier *mbarrier = map_get(&target.block->mbarriers, offset);
+    if (!mbarrier) {
+        report_misuse(warp, site, "is used before it is initialised",
+                      "let one thread call init(&barrier, count), and then call __syncthreads()");
+        run_fail(warp->run, LAUNCH_TRAPPED, true);
+    }
+    return mbarrier;
+}
+
+Mbarrier *mbarrier_find(Warp *warp, const Site *site, u32 lane, u64 address) {
+    return find_for(warp, site, 1U << lane, address);
+}
+
+static void advance(Warp *warp, Mbarrier *mbarrier) {
+    warp->block->cluster->fresh = true;
+    if (mbarrier->pending || mbarrier->bytes) return;
+    mbarrier->phase++;
+    mbarrier->pending = mbarrier->expected;
+    view_copy(&mbarrier->arrived, &mbarrier->arriving);
+}
+
+void mbarrier_complete_copy(Warp *warp, Mbarrier *mbarrier, u32 bytes) {
+    if (warp->run->races)
+        actor_give_copies(warp->actor, warp->actor->members, mbarrier_agent(mbarrier),
+                          actor_tick(warp->actor), &mbarrier->arriving);
+    mbarrier->bytes -= (i32)bytes;
+    advance(warp, mbarrier);
+}
+
+static void initialise(Warp *warp, const Insn *insn, const Reference *reference) {
+    const u32 *counts = lanes_source(&warp->lanes, sources_of(insn)[2]);
+    Cargo zeros = {0};
+    transfer_store(warp, reference, &zeros);
+    FOR_EACH_LANE (lane, reference->lanes) {
+        Target target;
+        if (!locate(warp, reference->site, lane, reference->addresses[lane], &target)) continue;
+        mbarrier_free(map_remove(&target.block->mbarriers, target.offsets[lane]));
+        if (insn->mode == MBARRIER_INVALIDATE) continue;
+        Mbarrier *mbarrier = xalloc(sizeof *mbarrier);
+        mbarrier->offset = target.offsets[lane];
+        mbarrier->expected = mbarrier->pending = (i32)counts[lane];
+        map_put(&target.block->mbarriers, mbarrier->offset, mbarrier);
+    }
+}
+
+static void arrive(Warp *warp, const Insn *insn, Mbarrier *mbarrier, u32 lane) {
+    Lanes *lanes = &warp->lanes;
+    i32 count = (i32)lanes_source(lanes, sources_of(insn)[2])[lane];
+    i32 bytes = (i32)lanes_source(lanes, sources_of(insn)[3])[lane];
+    lanes_result(lanes, insn->arg[0])[lane] = mbarrier->phase;
+    lanes_result(lanes, insn->arg[1])[lane] = (u32)mbarrier->pending;
+    if (insn->mode == MBARRIER_EXPECT || insn->mode == MBARRIER_COMPLETE) {
+        mbarrier->bytes += insn->mode == MBARRIER_EXPECT ? count : -count;
+    } else {
+        mbarrier->bytes += bytes;
+        mbarrier->pending -= count;
+        if (insn->mode == MBARRIER_DROP) mbarrier->expected -= count;
+    }
+    if (mbarrier->pending < 0) {
+        report_misuse(warp, insn->detail, "gets more arrivals than it expects",
+                      "initialise it with the number of threads that arrive in each phase");
+        mbarrier->pending = 0;
+    }
+    advance(warp, mbarrier);
+}
+
+// Returns the lanes whose phase is complete.
+static u32 test(Warp *warp, const Insn *insn, const Mbarrier *mbarrier, u32 lanes) {
+    const u32 *phases = lanes_source(&warp->lanes, sources_of(insn)[2]);
+    u32 done = 0;
+    FOR_EACH_LANE (lane, lanes) done |= ((phases[lane] ^ mbarrier->phase) & 1) << lane;
+    if (done) actor_take(warp->actor, done, &mbarrier->arrived);
+    if (done != lanes) warp_doze(warp);
+    return done;
+}
+
+static u32 step(Warp *warp, const Insn *insn, Mbarrier *mbarrier, u32 lanes) {
+    if (insn->mode == MBARRIER_TEST || insn->mode == MBARRIER_TEST_PARITY)
+        return test(warp, insn, mbarrier, lanes);
+    if (warp->run->races && insn->mode == MBARRIER_AFTER_COPIES)
+        actor_give_copies(warp->actor, lanes, agent_of_kind(ASYNC_PLAIN), actor_tick(warp->actor),
+                          &mbarrier->arriving);
+    else if (warp->run->races && releases(((const Site *)insn->detail)->semantics))
+        actor_give(warp->actor, lanes, &mbarrier->arriving);
+    FOR_EACH_LANE (lane, lanes) arrive(warp, insn, mbarrier, lane);
+    return 0;
+}
+
+const Insn *run_mbarrier(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    Reference reference;
+    u32 done = 0;
+    reference_from(&reference, warp, insn, insn->detail, sources_of(insn));
+    taint_use(warp, insn, sources_of(insn)[2], USE_SYNC);
+    if (insn->mode <= MBARRIER_INVALIDATE) initialise(warp, insn, &reference);
+    for (u32 rest = insn->mode > MBARRIER_INVALIDATE ? lanes->active : 0; rest;) {
+        u64 address = reference.addresses[lowest_bit(rest)];
+        u32 together = 0;
+        FOR_EACH_LANE (lane, rest) together |= (u32)(reference.addresses[lane] == address) << lane;
+        rest &= ~together;
+        Mbarrier *mbarrier = find_for(warp, reference.site, together, address);
+        done |= mbarrier ? step(warp, insn, mbarrier, together) : together;
+    }
+    lanes_set_predicate(lanes, insn->arg[2], done);
+    for (u32 i = 0; i < insn->result_count; i++) taint_clear(warp, insn->arg[i]);
+    return insn + 1;
+}

@@ -1,0 +1,130 @@
+// Reads the format and the arguments through the checks, and lets the C library convert each one.
+#include "engine/cpu/operations/print.h"
+
+#include "engine/cpu/access/transfer.h"
+#include "engine/cpu/operations/arith/format.h"
+
+#include <stdio.h>
+
+enum { LONGEST_TEXT = 1 << 16, MOST_KEPT_BYTES = 8 << 20, WIDEST_FIELD = 1 << 12 };
+
+typedef struct Printed {
+    u64 cluster, order;
+    char *text;
+    size_t size;
+} Printed;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static VEC(Printed) kept;
+static size_t kept_bytes;
+
+static int in_order(const void *left, const void *right) {
+    const Printed *a = left, *b = right;
+    if (a->cluster != b->cluster) return a->cluster < b->cluster ? -1 : 1;
+    return a->order < b->order ? -1 : 1;
+}
+
+static void write_kept(void) {
+    qsort(kept.items, kept.count, sizeof(Printed), in_order);
+    VEC_EACH (printed, &kept) {
+        // A real GPU prints for itself.
+        if (!settings()->driver) fwrite(printed->text, 1, printed->size, stdout);
+        free(printed->text);
+    }
+    VEC_FREE(&kept);
+    kept_bytes = 0;
+    fflush(stdout);
+}
+
+void print_flush(void) {
+    if (kept.count) write_kept();
+}
+
+char *print_read_text(Warp *warp, const Site *site, u32 lane, u64 address) {
+    VEC(char) text = {0};
+    for (u64 byte; text.count < LONGEST_TEXT &&
+                   transfer_read(warp, site, lane, address++, 1, USE_PRINT, &byte) && byte;)
+        VEC_PUSH(&text, (char)byte);
+    VEC_PUSH(&text, '\0');
+    return text.items;
+}
+
+typedef struct Call {
+    Warp *warp;
+    const Site *site;
+    u32 lane;
+    u64 next; // the address of the next argument
+    i32 count;
+} Call;
+
+static u64 take(Call *call, u32 size) {
+    u64 value = 0;
+    call->next = align_up(call->next, size) + size;
+    call->count++;
+    transfer_read(call->warp, call->site, call->lane, call->next - size, size, USE_PRINT, &value);
+    return value;
+}
+
+static int take_number(Call *call, const char **at) {
+    long number = 0;
+    if (**at == '*') {
+        (*at)++;
+        number = (i32)take(call, 4);
+    } else if (**at >= '0' && **at <= '9') {
+        number = strtol(*at, (char **)at, 10);
+    }
+    return (int)MAX(MIN(number, WIDEST_FIELD), -WIDEST_FIELD);
+}
+
+// Prints the conversion that follows a percent sign, and returns its end.
+static const char *convert(Call *call, FILE *out, const char *start) {
+    const char *at = start + strspn(start, "-+ #0");
+    int flags = (int)MIN(at - start, 8), width = take_number(call, &at), precision = -1;
+    if (*at == '.') at++, precision = take_number(call, &at);
+    size_t modifiers = strspn(at, "hlzjtL");
+    bool wide = modifiers && *at != 'h';
+    char letter = at[modifiers], format[32];
+    bool integer = letter && strchr("diouxX", letter);
+    snprintf(format, sizeof format, "%%%.*s*.*%.*s%c", flags, start,
+             integer ? (wide ? 2 : (int)MIN(modifiers, 2)) : 0, wide ? "ll" : at, letter);
+    if (integer && wide) {
+        fprintf(out, format, width, precision, take(call, 8));
+    } else if (integer || letter == 'c') {
+        fprintf(out, format, width, precision, (u32)take(call, 4));
+    } else if (letter && strchr("fFeEgGaA", letter)) {
+        fprintf(out, format, width, precision, double_of(take(call, 8)));
+    } else if (letter == 'p') {
+        fprintf(out, format, width, precision, memory_pointer(take(call, 8)));
+    } else if (letter == 's') {
+        u64 address = take(call, 8);
+        char *text = address ? print_read_text(call->warp, call->site, call->lane, address) : NULL;
+        fprintf(out, format, width, precision, text ? text : "(null)");
+        free(text);
+    } else {
+        fputc('%', out);
+        return letter == '%' ? at + modifiers + 1 : start;
+    }
+    return at + modifiers + 1;
+}
+
+i32 print_formatted(Warp *warp, const Site *site, u32 lane, u64 format, u64 arguments) {
+    if (!format) return -1;
+    Call call = {warp, site, lane, arguments, 0};
+    Printed printed = {.cluster = warp->run->seeded ? 0 : warp->block->cluster->index};
+    char *text = print_read_text(warp, site, lane, format);
+    FILE *out = open_memstream(&printed.text, &printed.size);
+    for (const char *at = text; *at;) {
+        if (*at == '%')
+            at = convert(&call, out, at + 1);
+        else
+            fputc(*at++, out);
+    }
+    fclose(out);
+    free(text);
+    pthread_mutex_lock(&lock);
+    printed.order = kept.count;
+    VEC_PUSH(&kept, printed);
+    if ((kept_bytes += printed.size + sizeof printed) > MOST_KEPT_BYTES) write_kept();
+    pthread_mutex_unlock(&lock);
+    return call.count;
+}

@@ -1,0 +1,48 @@
+// The tree of calls that a kernel has made. Lanes with one context have one call stack, so a
+// context says where their frames lie, which of their local variables are alive, and whom to blame.
+#pragma once
+#include "base/vec.h"
+#include "code/ir/code.h"
+
+typedef struct Context {
+    const struct Context *parent;
+    const Insn *call; // in the parent
+    const Code *code;
+    const Place *caller; // the call, with all above it
+    u32 depth;
+    u32 base;                     // of its frame, in slots
+    u32 first_site, first_object; // its code's are numbered from these
+    u32 site_limit;               // above the Site.number of all its code's sites
+    struct Context *sibling;      // another target of the same call
+    struct Context **children;    // by call
+} Context;
+
+// A kernel as this engine keeps it.
+typedef struct Prepared {
+    Program *program;
+    const Context *root;
+    bool long_running; // its last launch was worth waking the workers for
+    pthread_mutex_t lock;
+    VEC(Context *) contexts;
+    Arena arena;
+} Prepared;
+
+Prepared *prepared_of(Kernel *kernel, Handler (*choose)(Insn *insn));
+
+static inline u32 context_top(const Context *context) {
+    return context->base + context->code->register_slots + context->code->local_slots;
+}
+
+// These are thread-safe. The first gives NULL past the limits on the stack and the tree.
+const Context *context_call(Prepared *prepared, const Context *parent, const Insn *call,
+                            const PtxFunction *callee);
+// The place with the context's calls as its callers. Never freed.
+const Place *context_place(const Context *context, const Place *place);
+const Place *context_place_of_site(Prepared *prepared, u32 site);
+
+// The context, this one or an ancestor, that a local object belongs to; NULL if it has returned.
+static inline const Context *context_of_object(const Context *context, u32 object) {
+    while (context && object - context->first_object >= context->code->object_count)
+        context = context->parent;
+    return context;
+}

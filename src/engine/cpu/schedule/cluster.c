@@ -1,0 +1,207 @@
+// Sets blocks up, reusing the memory of finished ones, and gives their warps turns.
+#include "engine/cpu/schedule/cluster.h"
+
+#include "engine/cpu/operations/async.h"
+#include "engine/cpu/schedule/chance.h"
+#include "engine/cpu/schedule/warp.h"
+
+#include <string.h>
+
+enum { SHARED_SLACK = 256, MOST_PASSES = 1024, STALE_PASSES = 2, KEPT_CLUSTERS = 4 };
+
+static void block_init(Block *block, Cluster *cluster) {
+    SharedMemory *shared = &block->shared;
+    u32 bytes = cluster->shared_capacity + SHARED_SLACK;
+    block->cluster = cluster;
+    block->warps = xalloc_aligned(cluster->warp_capacity * sizeof(Warp));
+    block->team.actors = xalloc(cluster->warp_capacity * sizeof(Actor));
+    shared->data = xalloc_aligned(bytes);
+    shared->undefined = xalloc_aligned(bytes);
+    shared->origins = xalloc(bytes);
+    shared_races_init(&shared->races, bytes);
+}
+
+static void cluster_free(Cluster *cluster) {
+    for (Block *block = cluster->blocks; block < cluster->blocks + cluster->block_capacity;
+         block++) {
+        for (u32 i = 0; i < cluster->warp_capacity; i++) warp_free(&block->warps[i]);
+        block->team.actor_count = cluster->warp_capacity;
+        team_free(&block->team);
+        shared_races_free(&block->shared.races);
+        void *parts[] = {block->warps, block->team.actors, block->shared.data,
+                         block->shared.undefined, block->shared.origins};
+        for (u32 i = 0; i < COUNT_OF(parts); i++) free(parts[i]);
+    }
+    free(cluster->blocks);
+    free(cluster);
+}
+
+void clusters_trim(Worker *worker) {
+    while (worker->spare.count > KEPT_CLUSTERS)
+        cluster_free(worker->spare.items[--worker->spare.count]);
+}
+
+static Cluster *cluster_take(const Run *run, Worker *worker) {
+    u32 warps = run->warps, shared = run->shared_bytes;
+    if (worker->spare.count) {
+        Cluster *spare = worker->spare.items[--worker->spare.count];
+        if (spare->block_capacity >= run->cluster_size && spare->warp_capacity >= warps &&
+            spare->shared_capacity >= shared)
+            return spare;
+        warps = MAX(warps, spare->warp_capacity);
+        shared = MAX(shared, spare->shared_capacity);
+        cluster_free(spare);
+    }
+    Cluster *cluster = xalloc(sizeof *cluster);
+    *cluster = (Cluster){.blocks = xalloc_aligned(run->cluster_size * sizeof(Block)),
+                         .block_capacity = run->cluster_size,
+                         .warp_capacity = warps,
+                         .shared_capacity = shared};
+    for (u32 i = 0; i < run->cluster_size; i++) block_init(&cluster->blocks[i], cluster);
+    return cluster;
+}
+
+static void split_index(u64 index, const u32 shape[3], u32 axes[3]) {
+    axes[0] = (u32)index;
+    axes[1] = axes[2] = 0;
+    if (index < shape[0]) return;
+    axes[0] = (u32)(index % shape[0]);
+    axes[1] = (u32)(index / shape[0] % shape[1]);
+    axes[2] = (u32)(index / shape[0] / shape[1]);
+}
+
+// Fills in the values of the block's bank, and returns its index.
+static u64 locate(const Run *run, u64 cluster, u32 rank, u32 values[BLOCK_SLOTS]) {
+    const Launch *launch = run->launch;
+    u32 *at = values + BLOCK_CTAID_X;
+    split_index(cluster, run->cluster_grid, values + BLOCK_CLUSTERID_X);
+    split_index(rank, launch->cluster, values + BLOCK_CLUSTER_CTAID_X);
+    for (u32 axis = 0; axis < 3; axis++)
+        at[axis] = values[BLOCK_CLUSTERID_X + axis] * launch->cluster[axis] +
+                   values[BLOCK_CLUSTER_CTAID_X + axis];
+    values[BLOCK_CLUSTER_RANK] = rank;
+    return at[0] + (u64)launch->info.grid[0] * (at[1] + (u64)launch->info.grid[1] * at[2]);
+}
+
+u64 cluster_block_index(const Run *run, u64 cluster, u32 rank) {
+    u32 values[BLOCK_SLOTS];
+    return locate(run, cluster, rank, values);
+}
+
+static void fill_bank(const Run *run, Block *block) {
+    const Program *program = run->prepared->program;
+    u32 values[BLOCK_SLOTS], count = BLOCK_SLOTS;
+    if (program->kernel->reachable_count == 1)
+        count = MAX(run->prepared->root->code->block_slots, BLOCK_SHARED_WINDOW + 1);
+    block->index = locate(run, block->cluster->index, block->rank, values);
+    values[BLOCK_SHARED_WINDOW] = block->cluster->window;
+    if (count > BLOCK_MULTIPROCESSOR)
+        values[BLOCK_MULTIPROCESSOR] = (u32)block->index % run->launch->multiprocessors;
+
+    for (u32 i = 0; i < count; i++)
+        if (block->bank[i][0] != values[i])
+            FOR_ALL_LANES (lane) block->bank[i][lane] = values[i];
+}
+
+// The bytes that the system reserves start as zeros.
+static void clear_shared(const Run *run, SharedMemory *shared) {
+    u32 bytes = run->shared_bytes - SHARED_RESERVED_BYTES;
+    memset(shared->data, 0, run->shared_bytes);
+    if (run->seeded) chance_fill(shared->data + SHARED_RESERVED_BYTES, bytes);
+    memset(shared->undefined, 0, SHARED_RESERVED_BYTES);
+    memset(shared->undefined + SHARED_RESERVED_BYTES, run->reads_defined ? 0xff : 0, bytes);
+    memset(shared->clean, run->reads_defined ? 0 : 0xff, sizeof shared->clean);
+    shared_races_begin(&shared->races, run->cluster_size > 1 || run->prepared->program->copies,
+                       run->plain);
+}
+
+static void block_begin(Run *run, Worker *worker, Block *block) {
+    Cluster *cluster = block->cluster;
+    fill_bank(run, block);
+    if (run->shared_bytes) clear_shared(run, &block->shared);
+    team_begin(&block->team, &run->detector, &cluster->blocks->team,
+               (u32)cluster->index * run->cluster_size + block->rank, run->threads);
+    block->live = block->ready = low_bits(run->warps);
+    warps_begin(block, run, worker);
+}
+
+Cluster *cluster_begin(Run *run, Worker *worker, u64 index) {
+    Cluster *cluster = cluster_take(run, worker);
+    cluster->index = index;
+    cluster->window =
+        WINDOW_SHARED |
+        (run->shared_bytes ? (hash_mix(0, run->serial) + index) & WINDOW_NAME_MASK : 0);
+    cluster->live_blocks = run->cluster_size;
+    cluster->pending = run->cluster_size * run->threads;
+    cluster->fingerprint = 0;
+    for (u32 rank = 0; rank < run->cluster_size; rank++) {
+        cluster->blocks[rank].rank = rank;
+        block_begin(run, worker, &cluster->blocks[rank]);
+    }
+    return cluster;
+}
+
+void cluster_end(Run *run, Worker *worker, Cluster *cluster) {
+    for (Block *block = cluster->blocks; block < cluster->blocks + run->cluster_size; block++) {
+        team_end(&block->team);
+        if (block->mbarriers.capacity) mbarriers_free(&block->mbarriers);
+        FOR_EACH_BIT (number, block->busy_barriers) {
+            view_clear(&block->barriers[number].gate);
+            block->barriers[number] = (Barrier){0};
+        }
+        block->busy_barriers = 0;
+        if (block->shared.has_origins) memset(block->shared.origins, 0, run->shared_bytes);
+        block->shared.has_origins = false;
+    }
+    if (run->detector.near_hand_offs) {
+        view_clear(&cluster->arriving);
+        view_clear(&cluster->arrived);
+    }
+    VEC_PUSH(&worker->spare, cluster);
+}
+
+// One short step of one warp. A preempted warp counts as having had its time.
+static void seeded_step(Block *block) {
+    u32 ready = block->ready, index;
+    do {
+        u32 rest = ready;
+        for (u64 skip = chance_below(count_bits(ready)); skip; skip--) rest &= rest - 1;
+        index = lowest_bit(rest);
+    } while (ready & (ready - 1) && chance_starves(block->index << 5 | index));
+    if (!warp_step(&block->warps[index])) block->cluster->tired = true;
+}
+
+static bool any_ready(const Run *run, const Cluster *cluster) {
+    for (u32 rank = 0; rank < run->cluster_size; rank++)
+        if (cluster->blocks[rank].ready) return true;
+    return false;
+}
+
+Turn cluster_turn(Run *run, Cluster *cluster) {
+    bool worked = false;
+    cluster->tired = cluster->dozed = false;
+    for (u32 pass = 0, stale = 0; pass < MOST_PASSES && stale < STALE_PASSES && !cluster->tired;
+         pass++) {
+        cluster->fresh = false;
+        for (Block *block = cluster->blocks; block < cluster->blocks + run->cluster_size; block++) {
+            if (!block->ready) continue;
+            if (UNLIKELY(run->preempts))
+                seeded_step(block);
+            else
+                warps_run(block);
+        }
+        if (!cluster->live_blocks) return TURN_FINISHED;
+        if (!any_ready(run, cluster)) return TURN_BLOCKED;
+        stale = cluster->fresh ? 0 : stale + 1;
+        worked |= cluster->fresh;
+    }
+    return worked ? TURN_WORKED : TURN_POLLED;
+}
+
+bool cluster_stands_still(const Run *run, Cluster *cluster) {
+    u64 hash = 0, before = cluster->fingerprint;
+    for (Block *block = cluster->blocks; block < cluster->blocks + run->cluster_size; block++)
+        FOR_EACH_BIT (i, block->live) hash = hash_mix(hash, warp_fingerprint(&block->warps[i]));
+    cluster->fingerprint = hash;
+    return hash == before;
+}

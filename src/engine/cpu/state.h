@@ -1,0 +1,200 @@
+// A launch in progress: its workers, and their clusters, blocks and warps. A cluster stays on one
+// worker, so nothing in it needs a lock.
+#pragma once
+#include "base/settings.h"
+#include "check/race/shared.h"
+#include "code/ir/sync.h"
+#include "device/engine.h"
+#include "engine/cpu/lanes.h"
+#include "engine/cpu/schedule/call_tree.h"
+
+typedef u32 Slot[WARP_SIZE];
+
+enum { MOST_WARPS = 32, MOST_CLUSTER_BLOCKS = 16, REMEMBERED_POLLS = 8 };
+
+typedef enum GroupState {
+    GROUP_READY,
+    GROUP_YIELDED, // it is polling or has had its turn, so the others go first
+    GROUP_AT_COLLECTIVE,
+    GROUP_AT_BARRIER,
+    GROUP_AT_CLUSTER,
+} GroupState;
+
+// Lanes of a warp that are at one instruction with one call stack.
+typedef struct Group {
+    const Insn *pc;
+    const Context *context;
+    u32 lanes;
+    GroupState state;
+} Group;
+
+// A warp's frames. Each array has an element for each slot.
+typedef struct Stack {
+    u32 capacity;
+    Slot *slots;
+    u32 *predicates; // for a word of local memory: the lanes that never wrote it
+    u32 *undefined;  // lanes in which a register has undefined bits; all 0 unless tainted
+    u32 *spoiled;    // likewise for a word of local memory that was written
+    Slot *bits;      // which bits those are; made on demand, like the next
+    Slot *origins;
+} Stack;
+
+typedef struct Warp {
+    Lanes lanes;    // of the group that is running
+    uintptr_t stop; // it runs while its instructions lie below this
+    const Context *context;
+    struct Run *run;
+    struct Worker *worker;
+    struct Block *block;
+    Actor *actor;
+    u32 index;
+    u32 *undefined;  // the stack's, from the running frame on
+    bool tainted;    // some register may be undefined
+    bool polling;    // it has read the same values again, and yields at the next backward branch
+    bool moved;      // since its fingerprint was taken
+    u32 group_count; // of those that are not running
+    u32 barrier, barrier_threads, barrier_truth;
+    u32 cluster_arrived, cluster_due; // lanes that have arrived in this phase, or in a complete one
+    u32 poll_count, clock_reads;
+    Stack stack;
+    u32 stack_used;
+    struct Batches *batches; // of asynchronous copies
+    u64 serial;              // of the launch that its first frame was opened for
+    u64 fingerprint;
+    u64 polls[REMEMBERED_POLLS];
+    Group groups[WARP_SIZE];
+} Warp;
+
+static inline Warp *warp_of(Lanes *lanes) { return (Warp *)lanes; }
+
+typedef struct Barrier {
+    u32 arrived, waiting; // a bit for each warp
+    u32 threads;          // 0 for the whole block
+    u32 alike;            // warps known to wait, all lanes together, at the next two
+    const Insn *pc;
+    const Context *context;
+    View gate;
+} Barrier;
+
+typedef struct SharedMemory {
+    u8 *data;
+    u8 *undefined;   // bit for bit
+    Origin *origins; // of words with undefined bits; all 0 unless `has_origins`
+    bool has_origins;
+    u32 clean[SHARED_TAG_COUNT]; // so many leading bytes of the variable with a tag are defined
+    SharedRaces races;
+} SharedMemory;
+
+typedef struct Block {
+    _Alignas(SLOT_BYTES) Slot bank[BLOCK_SLOTS];
+    struct Cluster *cluster;
+    u64 index; // in the grid
+    u32 rank;
+    u32 live, ready; // a bit for each warp
+    u32 busy_barriers;
+    Warp *warps;
+    Team team;
+    SharedMemory shared;
+    Map mbarriers;
+    Barrier barriers[BARRIER_NUMBERS + MOST_WARPGROUPS];
+} Block;
+
+typedef struct Cluster {
+    Block *blocks;
+    u32 block_capacity, warp_capacity, shared_capacity;
+    u32 live_blocks;
+    u64 index;
+    u32 window;  // the high word of its shared memory's generic addresses
+    u32 pending; // threads that have yet to arrive at its barrier or exit
+    View arriving, arrived;
+    // What happened in this turn.
+    bool fresh; // a thread exited, or read something new from a flag
+    bool tired; // a warp ran out of fuel
+    bool dozed; // a warp slept or failed to pass an mbarrier
+    u64 fingerprint;
+} Cluster;
+
+// What a worker remembers of a site's last global access. Addresses with this high word, and a low
+// word in [low, low + limit), are in bounds; `low` is byte `start` of the allocation.
+typedef struct SiteState {
+    u32 high, low, limit;
+    bool races, exact;
+    u8 *data; // at `start`
+    u64 start;
+    Allocation *allocation;
+    const Context *context;
+    const Site *site;
+    Touch touch;
+    u32 first, end; // touched since it last told the footprint, from `start`
+    u32 last;       // likewise: where a whole warp last began
+} SiteState;
+
+typedef struct Worker {
+    _Alignas(64) u32 index;
+    SiteState *sites; // by Site.number
+    u32 site_capacity;
+    VEC(u32) used_sites;
+    Map stored; // allocations to be looked at when the launch ends
+    Spills spills;
+    VEC(Cluster *) live;
+    VEC(Cluster *) spare;
+    u64 next, end; // clusters that it has claimed and not begun
+    u32 tokens;
+    struct Bench *bench; // for matrices
+    Map costs;           // for --perf
+} Worker;
+
+typedef struct SharedWindow {
+    u32 low; // the variable's tagged address
+    u32 offset, size;
+    const char *name;
+} SharedWindow;
+
+typedef struct Run {
+    _Alignas(SLOT_BYTES) Slot bank[LAUNCH_PARAMS + LAUNCH_PARAM_WORDS];
+    Slot warp_banks[MOST_WARPS][WARP_SLOTS];
+    SharedWindow
+        windows[SHARED_TAG_COUNT]; // of size 0 where a tag names several variables, or none
+    const Launch *launch;
+    Prepared *prepared;
+    u64 serial;
+    u32 checks;
+    bool races, tracks_defined, reads_defined;
+    bool writes_anywhere;
+    bool plain, seeded, perf;
+    bool preempts;      // warps take turns of a few instructions
+    u32 threads, warps; // of a block
+    u32 cluster_size, cluster_grid[3];
+    u64 cluster_count;
+    u32 shared_bytes;
+    Allocation *workspace; // of a cooperative launch
+    Detector detector;
+
+    _Alignas(64) LaunchResult result;
+    bool abandoned;
+    bool polls_host; // a thread has been waiting on memory that the host can write
+} Run;
+
+static inline bool run_abandoned(const Run *run) {
+    return __atomic_load_n(&run->abandoned, __ATOMIC_RELAXED);
+}
+
+static inline void run_fail(Run *run, LaunchResult result, bool abandon) {
+    LaunchResult none = LAUNCH_DONE;
+    __atomic_compare_exchange_n(&run->result, &none, result, false, __ATOMIC_RELAXED,
+                                __ATOMIC_RELAXED);
+    if (abandon) __atomic_store_n(&run->abandoned, true, __ATOMIC_RELAXED);
+}
+
+// Whether findings of a check are wanted from this warp.
+static inline bool warp_checks(const Warp *warp, Check check) { return warp->run->checks & check; }
+static inline const Place *warp_place(const Warp *warp, const Insn *insn) {
+    return context_place(warp->context, insn->place);
+}
+static inline const Operand *sources_of(const Insn *insn) { return insn->arg + insn->result_count; }
+static inline u32 source_word(const Warp *warp, const Insn *insn, u32 word, u32 lane) {
+    return lanes_source(&warp->lanes, sources_of(insn)[word])[lane];
+}
+static inline u64 source_wide(const Warp *warp, const Insn *insn, u32 word, u32 lane) {
+    return (u64)source_word(warp, insn, word + 1, lane) << 32 | source_word(warp, insn, word, lane);
+}

@@ -1,0 +1,167 @@
+// A launch is first run and checked on the CPU, from the GPU's memory as it is then. The GPU runs
+// it next, unless it would fault or hang there; then the GPU is given the CPU's results instead.
+#include "engine/gpu/batch/cpu_recheck.h"
+
+#include "base/settings.h"
+#include "check/words.h"
+#include "device/launch_check.h"
+#include "engine/cpu/cpu.h"
+#include "engine/gpu/batch/compare.h"
+#include "engine/gpu/batch/shadows.h"
+#include "memory/remote.h"
+
+#include <string.h>
+
+enum {
+    HARMFUL = 1 << FINDING_OUT_OF_BOUNDS | 1 << FINDING_MISALIGNED | 1 << FINDING_USE_AFTER_FREE |
+              1 << FINDING_HOST_POINTER | 1 << FINDING_BARRIER_DIVERGENCE | 1 << FINDING_WARP_SYNC |
+              1 << FINDING_DEADLOCK,
+};
+
+// The launch in progress, under the API lock.
+static struct {
+    u64 stream;
+    const Spans *touched; // NULL unless the CPU has run it
+    bool harmful;
+    bool screened, fences; // its twin has passed it
+    u32 number;            // in its batch
+} now;
+
+static Map modules_with_heap;
+
+static void wait_for(u64 stream) {
+    // Unlike waiting for the stream itself, this includes what it waits for implicitly.
+    u64 event = 0;
+    REAL(cuEventCreate, WORD(&event), EVENT_UNTIMED);
+    REAL(cuEventRecord, event, stream);
+    REAL(cuEventSynchronize, event);
+    REAL(cuEventDestroy_v2, event);
+    if (settings()->compare) REAL(cuCtxSynchronize, 0);
+}
+
+static const char *obstacle_in(const PtxInstruction *instruction, Module *module) {
+    const char *opcode = instruction->opcode;
+    if (strstr(" tex tld4 txq suld sust sured suq ", phrase(" %s ", opcode).text))
+        return "uses textures or surfaces";
+    if (strstr(instruction->spelling, ".tensor")) return "uses tensor maps";
+    for (u32 i = 0; !strcmp(opcode, "call") && i < instruction->operand_count; i++) {
+        const PtxOperand *callee = &instruction->operands[i];
+        if (callee->kind == PTX_OPERAND_REG) return "calls through pointers";
+        if (callee->kind != PTX_OPERAND_FUNCTION) continue;
+        if (strstr(callee->function->name, "__cudaCDP")) return "launches kernels";
+        if (!strcmp(callee->function->name, "malloc"))
+            map_put(&modules_with_heap, WORD(module), module);
+    }
+    return NULL;
+}
+
+// What the kernel does with things of the GPU's that the CPU cannot read; else NULL.
+static const char *obstacle_of(const Kernel *kernel) {
+    for (u32 i = 0; !kernel->code && i < kernel->reachable_count; i++) {
+        Error error;
+        const PtxBody *body = ptx_body(kernel->reachable[i], &error);
+        for (u32 j = 0; j < body->instruction_count; j++) {
+            const char *obstacle = obstacle_in(&body->instructions[j], kernel->module);
+            if (obstacle) return obstacle;
+        }
+    }
+    return map_get(&modules_with_heap, WORD(kernel->module)) ? "may use the device heap" : NULL;
+}
+
+void report_unchecked(const char *kernel, StackId stack, const char *why, const char *help) {
+    Finding *finding = finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR,
+                                   MARK_SYMBOL " ran on the GPU unchecked: it %s", kernel, why);
+    finding_at_host(finding, "launch", stack, "launched here");
+    finding_help(finding, "%s", help);
+    finding_send(finding, hash_mix(FINDING_INCOMPLETE, hash_bytes(kernel, strlen(kernel))), 1);
+}
+
+static LaunchResult record_screened(const Launch *launch) {
+    if (now.fences) footprint_fences(launch->footprint);
+    shadows_record(launch, now.number);
+    progress_launch_ends(LAUNCH_SCREENED, volume(launch->info.grid) * volume(launch->info.block));
+    return LAUNCH_DONE;
+}
+
+static LaunchResult judge(const Launch *launch) {
+    if (now.screened) return record_screened(launch);
+    const char *obstacle = launch->filtered ? NULL : obstacle_of(launch->kernel);
+    if (obstacle)
+        report_unchecked(launch->info.kernel, launch->info.stack, obstacle,
+                         "check it with --engine=cpu");
+    if (obstacle || launch->filtered) {
+        progress_launch_ends(obstacle ? LAUNCH_UNCHECKED : LAUNCH_FILTERED, 0);
+        return LAUNCH_DONE;
+    }
+    Launch watched = *launch;
+    if (settings()->compare) compare_begin(&watched);
+    u64 before = finding_total(HARMFUL);
+    wait_for(now.stream);
+    gpu_memory_use_context();
+    remote_begin_fetching();
+    LaunchResult result = cpu_engine()->launch(&watched);
+    now.touched = remote_end_fetching();
+    now.harmful = finding_total(HARMFUL) > before;
+    if (result != LAUNCH_DONE && !now.harmful) now.touched = NULL;
+    return result;
+}
+
+static void finish(void) { cpu_engine()->finish(); }
+
+const Engine *gpu_engine(void) {
+    static const Engine engine = {judge, finish};
+    return &engine;
+}
+
+static Status submit(Work *work, u64 stream, Stream *modelled) {
+    now.stream = stream;
+    now.touched = NULL;
+    now.harmful = false;
+    return launch_submit_prepared(work, modelled);
+}
+
+void replay_skip(Work *work, Stream *modelled, bool fences, u32 number) {
+    now.screened = true;
+    now.fences = fences;
+    now.number = number;
+    submit(work, 0, modelled);
+    now.screened = false;
+}
+
+static Status launch_real(const Relay *relay, const Work *work, u64 stream) {
+    Status status = relay_real(relay);
+    if (status == STATUS_INVALID_VALUE || status == STATUS_LAUNCH_OUT_OF_RESOURCES ||
+        status == STATUS_COOPERATIVE_LAUNCH_TOO_LARGE)
+        call_send(call_finding(FINDING_INVALID_LAUNCH, "the GPU refuses " MARK_SYMBOL " with %s",
+                               work->launch.function->name, status_name(status)),
+                  status);
+    if (!now.touched) remote_define_all();
+    if (status || !now.touched || !settings()->compare) return status;
+    wait_for(stream);
+    compare_end(now.touched);
+    return STATUS_OK;
+}
+
+Status replay(const Relay *relay, Work *work, u64 stream, Stream *modelled, bool *refused) {
+    Status refusal = submit(work, stream, modelled);
+    if ((*refused = refusal)) return refusal;
+    if (!now.harmful) return launch_real(relay, work, stream);
+    VEC_EACH (allocation, now.touched)
+        if ((*allocation)->live && (*allocation)->kind != MEMORY_CONSTANT)
+            gpu_memory_copy((*allocation)->base, WORD((*allocation)->data), (*allocation)->size);
+    return STATUS_OK;
+}
+
+void replay_deferred(Work *work, u64 function, const Kernel *kernel, u64 stream, Stream *modelled) {
+    const LaunchShape *shape = &work->launch.shape;
+    void **arguments = (void **)xalloc((kernel->function->param_count + 1) * sizeof(void *));
+    for (u32 i = 0; i < kernel->function->param_count; i++)
+        arguments[i] = (u8 *)work->data + kernel->param_offsets[i];
+    Relay relay = {.real = real_function("cuLaunchKernel"),
+                   .words = {function, shape->grid[0], shape->grid[1], shape->grid[2],
+                             shape->block[0], shape->block[1], shape->block[2],
+                             shape->dynamic_shared, stream, WORD(arguments)}};
+    bool refused;
+    replay(&relay, work, stream, modelled, &refused);
+    free((void *)arguments);
+}

@@ -1,0 +1,73 @@
+#include "engine/gpu/batch/maps.h"
+
+#include <string.h>
+
+enum { PART_BYTES = 16 << 20 }; // of a map, which the host holds at once
+
+static void mark_defined(u8 *marks, Range run) {
+    for (; run.begin < run.end && run.begin % MAP_RATIO; run.begin++)
+        marks[run.begin / MAP_RATIO] |= 1U << run.begin % MAP_RATIO;
+    if (run.begin == run.end) return;
+    memset(marks + run.begin / MAP_RATIO, MAP_DEFINED, (run.end - run.begin) / MAP_RATIO);
+    if (run.end % MAP_RATIO) marks[run.end / MAP_RATIO] |= low_bits(run.end % MAP_RATIO);
+}
+
+// The driver has taken its copy of pageable memory by the time that it returns.
+static Status upload_part(u64 map, const Allocation *allocation, u64 begin, u64 stream) {
+    u64 end = MIN(begin + (u64)PART_BYTES * MAP_RATIO, allocation->size), defined_end = begin;
+    u8 *marks = NULL;
+    for (u64 at = begin; at < end;) {
+        Range gap = defined_next_gap(allocation, at, end);
+        if (gap.begin > at) {
+            if (!marks) marks = xalloc(map_bytes(end - begin));
+            mark_defined(marks, (Range){at - begin, gap.begin - begin});
+            defined_end = gap.begin;
+        }
+        at = gap.end;
+    }
+    Status status = marks ? REAL(cuMemcpyHtoDAsync_v2, map + begin / MAP_RATIO, WORD(marks),
+                                 map_bytes(defined_end - begin), stream)
+                          : STATUS_OK;
+    free(marks);
+    return status;
+}
+
+Status map_begin(u64 map, const Allocation *allocation, bool defined, u64 stream) {
+    u64 known =
+        defined ? defined_next_gap(allocation, 0, allocation->size).begin / LINE_BYTES * LINE_BYTES
+                : 0;
+    u64 head = known / MAP_RATIO;
+    if (head) TRY(REAL(cuMemsetD8Async, map, MAP_DEFINED, head, stream));
+    TRY(REAL(cuMemsetD8Async, map + head, 0, map_bytes(allocation->size) - head, stream));
+    for (u64 at = known; defined && at < allocation->size; at += (u64)PART_BYTES * MAP_RATIO)
+        TRY(upload_part(map, allocation, at, stream));
+    return STATUS_OK;
+}
+
+// The high bits of sixteen marks, side by side.
+static u64 touched_bits(const u8 *marks) {
+    u64 halves[2];
+    memcpy(halves, marks, sizeof halves);
+    for (u64 *bits = halves; bits < halves + 2; bits++) {
+        *bits = *bits >> 4 & UINT64_C(0x0f0f0f0f0f0f0f0f);
+        *bits = (*bits | *bits >> 4) & UINT64_C(0x00ff00ff00ff00ff);
+        *bits = (*bits | *bits >> 8) & UINT64_C(0x0000ffff0000ffff);
+        *bits = (u32)(*bits | *bits >> 16);
+    }
+    return halves[0] | halves[1] << 32;
+}
+
+void map_each_run(u64 map, Range hull, void (*visit)(Range run, void *context), void *context) {
+    for (u64 begin = hull.begin / 64 * 64, size; begin < hull.end; begin += size) {
+        size = MIN((u64)PART_BYTES * MAP_RATIO, hull.end - begin);
+        u64 *bits = xalloc(align_up(map_bytes(size), 16));
+        gpu_memory_copy(WORD(bits), map + begin / MAP_RATIO, map_bytes(size));
+        for (u64 word = 0; word * 64 < size; word++)
+            bits[word] = touched_bits((u8 *)bits + 16 * word);
+        for (u64 at = 0, end; (at = bits_find(bits, at, size, true)) < size; at = end) {
+            end = bits_find(bits, at, size, false);
+            visit((Range){begin + at, begin + end}, context);
+        }
+        free(bits);
+    }
+}

@@ -1,0 +1,219 @@
+// Undoing a batch puts back only the bytes that it stored, so it cannot disturb other streams or
+// the host. No event lies between the launches of a batch, so what all of them did to an allocation
+// may be put down to the last that could have.
+#include "engine/gpu/batch/shadows.h"
+
+#include "base/settings.h"
+#include "engine/gpu/batch/maps.h"
+
+enum { STORE_ALIGNMENT = 256 };
+
+// The loads of an allocation, or its stores.
+typedef struct Side {
+    u64 map;
+    u32 uses, launch;
+    const Place *place;
+    const Survey *survey;
+} Side;
+
+typedef struct Shadowed {
+    Allocation *allocation;
+    bool unwritten; // in part, when the batch began
+    u64 saved;
+    Side loads, stores;
+} Shadowed;
+
+static Shadowed all[MOST_SHADOWED];
+static u32 count;
+static u64 taken; // of the scratch store
+
+static Shadowed *find(const Allocation *allocation) {
+    for (Shadowed *each = all; each < all + count; each++)
+        if (each->allocation == allocation) return each;
+    return NULL;
+}
+
+static Shadowed fresh(Allocation *allocation) {
+    defined_refresh(allocation);
+    return (Shadowed){.allocation = allocation, .unwritten = !allocation->all_defined};
+}
+
+static u64 rounded(u64 bytes) { return align_up(bytes, STORE_ALIGNMENT); }
+
+static bool lacks_saved(const Shadowed *shadowed, u32 uses) {
+    return uses_store(uses) && !shadowed->saved;
+}
+
+static bool lacks_written(const Shadowed *shadowed, u32 uses) {
+    return (uses_store(uses) || (uses && shadowed->unwritten)) && !shadowed->stores.map;
+}
+
+static bool lacks_read(const Shadowed *shadowed, u32 uses) {
+    return settings()->checks & CHECK_RACE && uses_load(uses) && !shadowed->loads.map;
+}
+
+static u32 cell_shift(u32 uses) { return lowest_bit(uses >> USE_SIZE_SHIFT); }
+
+static u64 cell_bytes(const Reached *reached) {
+    u32 uses = reached->uses;
+    bool may_race = uses & USE_WRITES || (uses & USE_UPDATES && uses & (USE_READS | USE_DELICATE));
+    if (!may_race || !(settings()->checks & CHECK_RACE)) return 0;
+    return rounded((reached->allocation->size >> cell_shift(uses)) * RACE_CELL_BYTES);
+}
+
+Needs shadows_needs(const Reaches *reaches) {
+    Needs needs = {taken, 0, count + reaches->count > MOST_SHADOWED};
+    for (const Reached *reached = reaches->items; reached < reaches->items + reaches->count;
+         reached++) {
+        const Shadowed *known = find(reached->allocation);
+        Shadowed shadowed = known ? *known : fresh(reached->allocation);
+        u64 size = reached->allocation->size;
+        needs.scratch +=
+            lacks_saved(&shadowed, reached->uses) * rounded(size) +
+            (lacks_written(&shadowed, reached->uses) + lacks_read(&shadowed, reached->uses)) *
+                rounded(map_bytes(size));
+        needs.cells += cell_bytes(reached);
+    }
+    return needs;
+}
+
+static u64 take(const Card *card, u64 bytes) {
+    taken += rounded(bytes);
+    return card->scratch.base + taken - rounded(bytes);
+}
+
+static void note_side(Side *side, u32 uses, u32 number, const Place *place) {
+    side->uses |= uses;
+    side->launch = number;
+    side->place = place;
+}
+
+static Status provide(const Card *card, u64 stream, const Reached *reached, u32 number) {
+    const Allocation *allocation = reached->allocation;
+    Shadowed *shadowed = find(allocation);
+    if (!shadowed) *(shadowed = &all[count++]) = fresh(reached->allocation);
+    u32 uses = reached->uses;
+    u64 bytes = map_bytes(allocation->size);
+    if (lacks_saved(shadowed, uses)) {
+        shadowed->saved = take(card, allocation->size);
+        TRY(REAL(cuMemcpyAsync, shadowed->saved, allocation->base, allocation->size, stream));
+    }
+    if (lacks_written(shadowed, uses))
+        TRY(map_begin(shadowed->stores.map = take(card, bytes), allocation, shadowed->unwritten,
+                      stream));
+    if (lacks_read(shadowed, uses))
+        TRY(map_begin(shadowed->loads.map = take(card, bytes), allocation, false, stream));
+    if (uses_store(uses)) note_side(&shadowed->stores, uses, number, reached->stored_at);
+    if (uses_load(uses)) note_side(&shadowed->loads, uses, number, reached->loaded_at);
+    return STATUS_OK;
+}
+
+Status shadows_add(const Card *card, u64 stream, const Reaches *reaches, u32 number, Table *table) {
+    Window windows[MOST_WINDOWS];
+    u64 cells = card->cells.base;
+    for (u32 i = 0; i < reaches->count; i++) {
+        const Reached *reached = &reaches->items[i];
+        TRY(provide(card, stream, reached, number));
+        const Shadowed *shadowed = find(reached->allocation);
+        u64 bytes = cell_bytes(reached);
+        windows[i] = (Window){.base = reached->allocation->base,
+                              .size = reached->allocation->size,
+                              .written = shadowed->stores.map,
+                              .read = shadowed->loads.map,
+                              .cells = bytes ? cells : 0,
+                              .uses = reached->uses | (shadowed->unwritten ? USE_UNWRITTEN : 0),
+                              .shift = bytes ? cell_shift(reached->uses) : 0};
+        cells += bytes;
+    }
+    table->window_count = reaches->window_count;
+    table->windows[0] = (Window){0};
+    for (u32 i = 0; i < reaches->window_count; i++)
+        table->windows[i] =
+            reaches->windows[i] ? windows[reaches->windows[i] - reaches->items] : (Window){0};
+    return STATUS_OK;
+}
+
+static Status survey(const Card *card, u64 stream, const Allocation *allocation, Side *side,
+                     u32 *surveys) {
+    if (!side->uses || !side->map || !(settings()->checks & (CHECK_RACE | CHECK_INIT)))
+        return STATUS_OK;
+    u64 bytes = map_bytes(allocation->size);
+    u64 arguments[] = {side->map, bytes,
+                       card->board + offsetof(Board, surveys) + *surveys * sizeof(Survey)};
+    side->survey = &card->seen->surveys[(*surveys)++];
+    return card_launch(card->survey, align_up(bytes, SURVEY_BYTES) / SURVEY_BYTES, SURVEY_THREADS,
+                       stream, arguments, COUNT_OF(arguments));
+}
+
+Status shadows_await(const Card *card, u64 stream, u32 *suspect) {
+    u32 surveys = 0;
+    for (Shadowed *each = all; each < all + count; each++) {
+        TRY(survey(card, stream, each->allocation, &each->loads, &surveys));
+        TRY(survey(card, stream, each->allocation, &each->stores, &surveys));
+    }
+    u64 bytes = offsetof(Board, surveys) + surveys * sizeof(Survey);
+    TRY(REAL(cuMemcpyDtoHAsync_v2, WORD(card->seen), card->board, bytes, stream));
+    if (surveys) TRY(REAL(cuMemsetD8Async, card->board, 0, bytes, stream));
+    TRY(REAL(cuStreamSynchronize, stream));
+    *suspect = ~(u32)card->seen->verdict;
+    return STATUS_OK;
+}
+
+Status shadows_undo(const Card *card, u64 stream) {
+    enum { THREADS = 256 };
+    TRY(REAL(cuMemsetD8Async, card->board, 0, sizeof card->seen->verdict, stream));
+    for (const Shadowed *each = all; each < all + count; each++) {
+        u64 bytes = map_bytes(each->allocation->size);
+        u64 arguments[] = {each->stores.map, bytes, each->allocation->base, each->saved};
+        if (each->saved)
+            TRY(card_launch(card->restore, align_up(bytes, THREADS) / THREADS, THREADS, stream,
+                            arguments, COUNT_OF(arguments)));
+    }
+    return REAL(cuStreamSynchronize, stream);
+}
+
+typedef struct Recording {
+    Footprint *footprint;
+    Allocation *allocation;
+    const Place *place;
+    Touch touch;
+    bool defines;
+} Recording;
+
+static void record_run(Range run, void *context) {
+    const Recording *recording = context;
+    if (recording->defines) defined_set(recording->allocation, run.begin, run.end - run.begin);
+    footprint_add(recording->footprint, 0, recording->allocation, run.begin, run.end,
+                  recording->touch, recording->place);
+}
+
+// Of mixed accesses, those that conflict with less stand for all.
+static void record_side(const Launch *launch, const Shadowed *shadowed, const Side *side) {
+    bool stores = side == &shadowed->stores;
+    Recording recording = {launch->footprint, shadowed->allocation, side->place,
+                           stores ? (side->uses & USE_UPDATES ? TOUCH_ATOMIC : TOUCH_WRITE)
+                                  : (side->uses & USE_POLLS ? TOUCH_POLL : TOUCH_READ),
+                           stores && shadowed->unwritten};
+    Range hull = {~side->survey->not_begin, side->survey->end};
+    bool exact = footprint_wants_exact(launch->footprint);
+    if (side->survey->count == hull.end - hull.begin) {
+        record_run(hull, &recording);
+        return;
+    }
+    record_run((Range){hull.begin, hull.begin + 1}, &recording);
+    record_run((Range){hull.end - 1, hull.end}, &recording);
+    if (!exact) recording.footprint = NULL;
+    if (exact || recording.defines) map_each_run(side->map, hull, record_run, &recording);
+}
+
+void shadows_record(const Launch *launch, u32 number) {
+    for (const Shadowed *each = all; each < all + count; each++) {
+        const Side *sides[] = {&each->loads, &each->stores};
+        for (u32 i = 0; i < COUNT_OF(sides); i++)
+            if (sides[i]->survey && sides[i]->survey->count && sides[i]->launch == number)
+                record_side(launch, each, sides[i]);
+        if (each->stores.launch == number) defined_refresh(each->allocation);
+    }
+}
+
+void shadows_end(void) { count = taken = 0; }

@@ -1,0 +1,205 @@
+// A kernel on its way to being a twin. Private to this layer.
+//
+// Shared, local and parameter addresses are virtual: an object's number, then its offset in the
+// space. So an overrun of one object never lands in the next.
+#pragma once
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/settings.h"
+#include "base/vec.h"
+#include "engine/gpu/instrument/instrument.h"
+
+enum { OBJECT_SHIFT = 19, MOST_OBJECTS = 64, MOST_SPACE_BYTES = 1 << 18 };
+
+// A shared variable, a local array, or a parameter whose address is taken.
+typedef struct Object {
+    PtxSpace space;
+    u32 offset, size;
+    bool dynamic;                // the extern shared array
+    const PtxVariable *variable; // that it is, or is part of
+} Object;
+
+// What an address may have been derived from.
+typedef struct Sources {
+    u64 objects, roots; // a bit each
+    bool loaded;        // or a pointer in memory
+} Sources;
+
+// How an access meets those of other lanes, warps and blocks. Two conflict if they make all bits.
+typedef enum Meeting { MEETING_READ = 1, MEETING_STRONG, MEETING_WRITE } Meeting;
+
+typedef struct Access {
+    u32 address;    // the operand's index
+    PtxSpace space; // as written
+    u32 size;
+    u32 lanes; // if not 0, only so many lanes give an address
+    Touch touch;
+    u32 uses;
+    Meeting lane, warp, block;
+    // Found later.
+    Sources from;
+    u32 spaces;    // a bit for each space that it may be in
+    u64 intervals; // a bit for each barrier that it may follow with no other between
+    bool may_race;
+    u32 leader;    // the step that checks the bounds, for itself and for some that follow
+    i64 low, high; // a leader's: the offsets that those cover
+    u32 group_uses;
+} Access;
+
+typedef enum StepKind {
+    STEP_PLAIN,
+    STEP_BRANCH,
+    STEP_EXIT,
+    STEP_GIVE_UP, // what only the CPU can follow, such as printf
+    STEP_ENTER,   // a function begins
+    STEP_LEAVE,
+    STEP_ADDRESS,  // of a variable
+    STEP_CONVERT,  // cvta or isspacep
+    STEP_ARGUMENT, // a parameter of the kernel is read
+    STEP_ACCESS,
+    STEP_BARRIER,
+    STEP_COLLECTIVE,
+} StepKind;
+
+// An instruction, with registers that are numbered across all inlined functions.
+typedef struct Step {
+    StepKind kind;
+    PtxInstruction instruction;
+    bool assigns; // its first operand
+    bool is_target;
+    u32 target;          // of a branch
+    u32 index;           // of an address, its object or root; of a barrier, its number among them
+    const PtxBody *body; // of ENTER and LEAVE, with its first register in `index`
+    Access access;
+} Step;
+
+typedef struct Register {
+    PtxType type;
+    u32 assignments;
+    const Step *definition; // the latest
+    bool is_read;
+    bool doubtful; // it may be read before it is assigned
+    u8 rank;       // how surely it is a pointer; see sources.c
+    Sources from;
+} Register;
+
+// Shared memory, or local memory.
+typedef struct Area {
+    u32 bytes; // at least those of any group of accesses
+    u32 shift; // of the smallest access; its shadows have an entry for each so many bytes
+    bool used;
+} Area;
+
+typedef struct Draft {
+    const Kernel *kernel;
+    u32 checks;
+    Twin *twin;
+    Error *error;
+    bool refused;
+    Arena arena;
+    VEC(Step) steps;
+    VEC(Register) registers;
+    VEC(Object) objects;
+    Area shared, local;
+    u32 barriers;
+    bool collectives, reduces; // it has warp operations; it has barriers with a result
+    FILE *out;
+    u32 converged_until; // up to this step, whole warps are known to arrive together
+} Draft;
+
+void refuse(Draft *draft, const char *format, ...) PRINTF_LIKE(2, 3);
+
+static inline bool checks(const Draft *draft, u32 any) { return draft->checks & any; }
+static inline u32 step_number(const Draft *draft, const Step *step) {
+    return (u32)(step - draft->steps.items);
+}
+static inline Register *register_of(const Draft *draft, const PtxOperand *operand) {
+    return &draft->registers.items[operand->index];
+}
+static inline u32 register_bits(const Draft *draft, const PtxOperand *operand) {
+    return ptx_type_bits(register_of(draft, operand)->type);
+}
+static inline const PtxOperand *address_of(const Step *step) {
+    return &step->instruction.operands[step->access.address];
+}
+static inline bool access_stores(const Access *access) {
+    return access->uses & (USE_WRITES | USE_UPDATES);
+}
+static inline bool breaks_straight_line(const Step *step) {
+    return step->is_target || (step->kind >= STEP_BRANCH && step->kind <= STEP_LEAVE);
+}
+static inline u32 virtual_address(const Draft *draft, u32 object) {
+    return (object + 1) << OBJECT_SHIFT | draft->objects.items[object].offset;
+}
+// The generic address of a space's virtual address 0.
+static inline u64 window_of(PtxSpace space) { return (u64)(0x7100 + space) << 48; }
+
+#define FOR_EACH_OF_64(bit, mask)                                                                  \
+    for (u64 bit##_rest = (mask), bit;                                                             \
+         bit##_rest && ((bit) = (u64)__builtin_ctzll(bit##_rest), true);                           \
+         bit##_rest &= bit##_rest - 1)
+
+// flatten.c: makes the steps and the registers.
+void flatten(Draft *draft);
+
+// classify.c
+void classify(Draft *draft, Step *step);
+bool is_one_of(const char *word,
+               const char *words); // which are set off by spaces, at both ends too
+bool has_qualifier(const PtxInstruction *instruction, const char *qualifiers);
+PtxSpace space_of(const PtxInstruction *instruction);
+bool constant_of(const Draft *draft, const PtxOperand *operand, u32 *value);
+typedef void RegisterVisit(Draft *draft, const PtxOperand *operand, void *context);
+void visit_results(Draft *draft, const Step *step, RegisterVisit *visit, void *context);
+void visit_sources(Draft *draft, const Step *step, RegisterVisit *visit, void *context);
+
+// objects.c
+u32 param_offset_of(const Draft *draft, const PtxVariable *variable); // UINT32_MAX if it is none
+// `size` is that of an array at `offset` in a local variable, or 0.
+u32 object_for(Draft *draft, const PtxVariable *variable, u32 offset, u32 size);
+u32 root_for(Draft *draft, const PtxVariable *variable, u32 param_offset); // or MOST_ROOTS
+u64 objects_in(const Draft *draft, PtxSpace space);
+
+// sources.c: where each access points.
+void trace_sources(Draft *draft);
+u64 candidates_of(const Draft *draft, const Access *access, PtxSpace space); // objects
+bool has_one_root(const Access *access);
+
+// flow.c: which checks are needed.
+bool is_copy(const Step *step); // of one register to another
+void find_doubtful_registers(Draft *draft);
+void find_racing_accesses(Draft *draft);
+void group_accesses(Draft *draft);
+
+// print.c. The twin's scratch registers are w0-w4 (32 bits), d0-d3 (64 bits) and p0-p3. `bad` is a
+// predicate that stays set once the thread has met something suspect.
+void put(Draft *draft, const char *format, ...) PRINTF_LIKE(2, 3);
+const char *text_of_operand(Draft *draft, const PtxOperand *operand);
+const char *draft_format(Draft *draft, const char *format, ...) PRINTF_LIKE(2, 3);
+// A non-null `guard` replaces the instruction's, and `address` the operand that is an address.
+void put_instruction(Draft *draft, const Step *step, const char *guard, const char *spelling,
+                     const char *address);
+void put_give_up(Draft *draft, const char *predicate); // if that holds, or always if it is NULL
+void put_table_load(Draft *draft, const char *target, size_t offset, size_t size);
+#define PUT_TABLE_LOAD(draft, target, field)                                                       \
+    put_table_load(draft, target, offsetof(Table, field), sizeof(((Table *)0)->field))
+
+// write_access.c
+void write_address(Draft *draft, const Step *step);
+void write_conversion(Draft *draft, const Step *step);
+void write_access(Draft *draft, const Step *step);
+
+// write_sync.c. The control block in shared memory has a word for barriers of each parity, and one
+// for each thread; see gather in routines.ptx.
+enum { CONTROL_THREADS = 16 };
+enum { ME_THREAD_SHIFT = 6, ME_SYNCS_SHIFT = 16, ME_SYNCS_BITS = 7, ME_BARRIERS_SHIFT = 23 };
+void write_barrier(Draft *draft, const Step *step);
+// Checks that the lanes of a mask, or of the whole warp if it is NULL, all come to this step.
+void write_gathering(Draft *draft, const Step *step, const PtxOperand *mask);
+void write_collective(Draft *draft, const Step *step);
+// A loop that may wait, with its last step N, keeps in sumN, lastN, idleN and sinceN the sum of all
+// polls, that of its last turn, and for how many turns and since when that has been the same.
+bool may_wait(const Draft *draft, const Step *branch);
+void write_poll(Draft *draft, const Step *step);
+void write_loop_watch(Draft *draft, const Step *branch);
+void write_exit(Draft *draft);

@@ -1,0 +1,262 @@
+// Runs the analyses, and writes the twin around its steps.
+#include "engine/gpu/instrument/builder.h"
+
+#include <string.h>
+
+enum { MOST_TWIN_BYTES = 6 << 20, OLDEST_TARGET = 75, OLDEST_VERSION = 64 };
+
+__asm__(".pushsection .rodata\n"
+        "routines: .incbin \"" WARPGRIND_INSTRUMENT "/routines.ptx\"\n"
+        ".byte 0\n"
+        ".globl screen_map_kernels; .hidden screen_map_kernels\n"
+        "screen_map_kernels: .incbin \"" WARPGRIND_INSTRUMENT "/maps.ptx\"\n"
+        ".byte 0\n"
+        ".popsection");
+extern const char routines[] __attribute__((visibility("hidden")));
+
+void screen_write_preamble(FILE *out, const PtxModule *like) {
+    u32 version = MAX(like->version, OLDEST_VERSION);
+    fprintf(out, ".version %u.%u\n.target sm_%u\n.address_size 64\n%s", version / 10, version % 10,
+            MAX(like->target, OLDEST_TARGET), routines);
+}
+
+void screen_lay_out_shared(const Twin *twin, u32 threads, u32 dynamic_shared, Table *table) {
+    table->dynamic_shared = dynamic_shared;
+    table->control_at =
+        (u32)align_up(MAX(twin->dynamic_offset + dynamic_shared, twin->least_shared), 16);
+    u32 units = (u32)align_up(table->control_at >> twin->shared_shift, 16);
+    table->defined_at = table->control_at +
+                        (twin->has_control ? CONTROL_THREADS + 4 * (u32)align_up(threads, 32) : 0);
+    table->cells_at = table->defined_at + (twin->has_defined ? units : 0);
+    table->shared_end = table->cells_at + (twin->has_cells ? 4 * units : 0);
+}
+
+// The predicate uN says that register N holds no value. A copy passes that on; any other read is
+// suspect.
+static void check_assigned(Draft *draft, const PtxOperand *operand, void *guard) {
+    if (register_of(draft, operand)->doubtful)
+        put(draft, "%sor.pred bad, bad, u%u;", (const char *)guard, operand->index);
+}
+
+static void note_assigned(Draft *draft, const PtxOperand *operand, void *guard) {
+    if (register_of(draft, operand)->doubtful)
+        put(draft, "%smov.pred u%u, 0;", (const char *)guard, operand->index);
+}
+
+static void track_registers(Draft *draft, const Step *step) {
+    const PtxInstruction *instruction = &step->instruction;
+    const PtxOperand *operands = instruction->operands;
+    char *guard =
+        instruction->guard
+            ? (char *)draft_format(draft, "@%s ", text_of_operand(draft, instruction->guard))
+            : "";
+    if (instruction->guard) check_assigned(draft, instruction->guard, "");
+    if (!is_copy(step)) visit_sources(draft, step, check_assigned, guard);
+    if (is_copy(step) && register_of(draft, operands)->doubtful &&
+        register_of(draft, operands + 1)->doubtful)
+        put(draft, "%smov.pred u%u, u%u;", guard, operands[0].index, operands[1].index);
+    else
+        visit_results(draft, step, note_assigned, guard);
+}
+
+static void forget_registers(Draft *draft, u32 first, u32 count) {
+    for (u32 i = first; i < first + count; i++)
+        if (draft->registers.items[i].doubtful) put(draft, "mov.pred u%u, 1;", i);
+}
+
+static void forget_local(Draft *draft, const Step *step, const Object *object) {
+    u32 number = step_number(draft, step), index = (u32)(object - draft->objects.items);
+    u32 first = object->offset >> draft->local.shift;
+    u32 end = (u32)align_up(object->offset + object->size, 16) >> draft->local.shift;
+    put(draft, "mov.u32 w0, %u; forget%u_%u: cvt.u64.u32 d0, w0; add.s64 d0, d0, local_defined;",
+        first, number, index);
+    put(draft,
+        "st.local.u8 [d0], 0; add.s32 w0, w0, 1; setp.lt.u32 p0, w0, %u; @p0 bra forget%u_%u;", end,
+        number, index);
+}
+
+// A function's local arrays live from here to there.
+static void write_bracket(Draft *draft, const Step *step) {
+    bool enters = step->kind == STEP_ENTER;
+    if (enters) forget_registers(draft, step->index, step->body->register_count);
+    for (u32 i = 0; i < step->body->variable_count; i++) {
+        VEC_EACH (object, &draft->objects) {
+            if (object->space != PTX_LOCAL || object->variable != step->body->variables[i])
+                continue;
+            put(draft, "mov.pred alive%td, %d;", object - draft->objects.items, enters);
+            if (enters && checks(draft, CHECK_INIT)) forget_local(draft, step, object);
+            break;
+        }
+    }
+}
+
+static void write_unguarded(Draft *draft, const Step *step) {
+    switch (step->kind) {
+    case STEP_EXIT: write_exit(draft); break;
+    case STEP_GIVE_UP: put_give_up(draft, NULL); break;
+    case STEP_ADDRESS: write_address(draft, step); break;
+    case STEP_CONVERT: write_conversion(draft, step); break;
+    case STEP_BARRIER: write_barrier(draft, step); break;
+    case STEP_COLLECTIVE: write_collective(draft, step); break;
+    case STEP_ACCESS:
+        write_gathering(draft, step, NULL);
+        write_access(draft, step);
+        break;
+    default: write_bracket(draft, step);
+    }
+}
+
+static void write_step(Draft *draft, const Step *step) {
+    u32 number = step_number(draft, step);
+    const char *guard =
+        step->instruction.guard ? text_of_operand(draft, step->instruction.guard) : NULL;
+    if (step->is_target) put(draft, "step%u:", number);
+    track_registers(draft, step);
+    if (step->kind == STEP_PLAIN || step->kind == STEP_ARGUMENT) {
+        if (*step->instruction.opcode) put_instruction(draft, step, NULL, NULL, NULL);
+    } else if (step->kind == STEP_BRANCH) {
+        if (step->target <= number) write_loop_watch(draft, step);
+        put(draft, "%s%s bra step%u;", guard ? "@" : "", guard ? guard : "", step->target);
+    } else if (step->kind == STEP_ACCESS && !step->access.lanes) {
+        write_access(draft, step);
+        write_poll(draft, step);
+    } else {
+        if (guard)
+            put(draft, "@%s%s bra skipped%u;", *guard == '!' ? "" : "!", guard + (*guard == '!'),
+                number);
+        write_unguarded(draft, step);
+        if (guard) put(draft, "skipped%u:", number);
+    }
+}
+
+static void declare_registers(Draft *draft) {
+    put(draft, ".reg .pred bad, taken, marks_reads, p<4>, alive<%d>;", MOST_OBJECTS);
+    put(draft,
+        ".reg .b32 w<5>, thread, threads, lane, members, party, me, stamp, first_stamp, number, "
+        "turns, "
+        "polled, dynamic_shared, control, warp_control, shared_data, shared_defined, "
+        "shared_cells;");
+    put(draft, ".reg .b16 h0; .reg .b64 d<4>, verdict, param_data, local_data, local_defined;");
+    for (u32 i = 0; i < draft->registers.count; i++) {
+        put(draft, ".reg .%s r%u;", ptx_type_name(draft->registers.items[i].type), i);
+        if (draft->registers.items[i].doubtful) put(draft, ".reg .pred u%u;", i);
+    }
+    VEC_EACH (step, &draft->steps) {
+        u32 n = step_number(draft, step);
+        static const char *const counters[] = {"sum", "last", "idle", "since"};
+        for (u32 i = 0; i < COUNT_OF(counters) && may_wait(draft, step); i++)
+            put(draft, ".reg .b32 %s%u; mov.b32 %s%u, 0;", counters[i], n, counters[i], n);
+        if (step->kind == STEP_ACCESS && step->access.leader == n)
+            put(draft, ".reg .pred ok%u; .reg .b32 a%u; .reg .b64 o%u, e%u;", n, n, n, n);
+    }
+}
+
+// The assembler drops whatever of this is not used.
+static void write_identity(Draft *draft) {
+    put(draft, "mov.u32 w0, %%tid.z; mov.u32 w1, %%ntid.y; mov.u32 w2, %%tid.y; mad.lo.s32 w0, w0, "
+               "w1, w2;");
+    put(draft, "mov.u32 w3, %%ntid.x; mov.u32 w2, %%tid.x; mad.lo.s32 thread, w0, w3, w2;");
+    put(draft, "mov.u32 w0, %%ntid.z; mul.lo.s32 w0, w0, w1; mul.lo.s32 threads, w0, w3;");
+    put(draft, "and.b32 lane, thread, 31; sub.s32 w0, thread, lane; sub.s32 w0, threads, w0;");
+    put(draft, "shl.b32 members, -1, w0; not.b32 members, members; mad.lo.s32 me, thread, %u, %u;",
+        1U << ME_THREAD_SHIFT, 1U << ME_BARRIERS_SHIFT);
+    put(draft, "mov.u32 w0, %%ctaid.z; mov.u32 w1, %%nctaid.y; mov.u32 w2, %%ctaid.y; mad.lo.s32 "
+               "w0, w0, w1, w2;");
+    put(draft, "mov.u32 w3, %%nctaid.x; mov.u32 w2, %%ctaid.x; mad.lo.s32 w0, w0, w3, w2;");
+    put(draft, "mov.u32 w2, %%nctaid.z; mul.lo.s32 w1, w1, w2; mad.lo.s32 w1, w1, w3, -1;");
+    PUT_TABLE_LOAD(draft, "w2", all_reads);
+    put(draft, "setp.ne.u32 p0, w2, 0; setp.eq.or.u32 p0, w0, 0, p0; setp.eq.or.u32 marks_reads, "
+               "w0, w1, p0;");
+    PUT_TABLE_LOAD(draft, "w1", first_stamp);
+    put(draft, "add.s32 w0, w0, w1; shl.b32 stamp, w0, 3; shl.b32 first_stamp, w1, 3;");
+}
+
+static void write_shared_setup(Draft *draft) {
+    const Twin *twin = draft->twin;
+    PUT_TABLE_LOAD(draft, "dynamic_shared", dynamic_shared);
+    PUT_TABLE_LOAD(draft, "w0", control_at);
+    PUT_TABLE_LOAD(draft, "w1", defined_at);
+    PUT_TABLE_LOAD(draft, "w2", cells_at);
+    PUT_TABLE_LOAD(draft, "w3", shared_end);
+    put(draft, "mov.u32 shared_data, all_shared; add.s32 control, shared_data, w0;");
+    put(draft, "add.s32 shared_defined, shared_data, w1; add.s32 shared_cells, shared_data, w2;");
+    put(draft,
+        "sub.s32 w0, thread, lane; mad.lo.s32 w0, w0, 4, control; add.s32 warp_control, w0, %d;",
+        CONTROL_THREADS);
+    if (!twin->has_control && !twin->has_defined && !twin->has_cells) return;
+    put(draft, "mad.lo.s32 w0, thread, 16, control; add.s32 w3, w3, shared_data; mov.u32 w1, 0;");
+    put(draft, "clear: .pragma \"nounroll\"; setp.lt.u32 p0, w0, w3; @p0 st.shared.v4.u32 [w0], "
+               "{w1, w1, w1, w1};");
+    put(draft,
+        "mad.lo.s32 w0, threads, 16, w0; setp.lt.u32 p0, w0, w3; @p0 bra clear; barrier.sync 0;");
+}
+
+static void write_head(Draft *draft, const char *name) {
+    const Twin *twin = draft->twin;
+    u32 windows = twin->anywhere.uses ? MOST_WINDOWS : MAX(twin->root_count, 1);
+    u32 local_bytes = (u32)align_up(draft->local.bytes, 16);
+    put(draft,
+        ".visible .entry %s(.param .align 16 .b8 params[%u], .param .align 8 .b8 table[%zu])", name,
+        MAX(draft->kernel->param_bytes, 1), offsetof(Table, windows) + windows * sizeof(Window));
+    put(draft, ".maxntid %u, 1, 1\n{", twin->max_threads);
+    declare_registers(draft);
+    if (local_bytes) {
+        put(draft, ".local .align 16 .b8 arrays[%u]; .local .align 16 .b8 marks[%u];", local_bytes,
+            local_bytes >> draft->local.shift);
+        put(draft, "mov.u64 local_data, arrays; mov.u64 local_defined, marks;");
+    }
+    for (u32 i = 0; i < draft->objects.count; i++) put(draft, "mov.pred alive%u, 0;", i);
+    put(draft, "mov.u64 param_data, params; mov.pred bad, 0; mov.u32 turns, 0; mov.u32 polled, 0;");
+    PUT_TABLE_LOAD(draft, "verdict", verdict);
+    PUT_TABLE_LOAD(draft, "number", number);
+    forget_registers(draft, 0, (u32)draft->registers.count);
+    write_identity(draft);
+    write_shared_setup(draft);
+}
+
+static void analyse(Draft *draft) {
+    Twin *twin = draft->twin;
+    trace_sources(draft);
+    if (checks(draft, CHECK_INIT)) find_doubtful_registers(draft);
+    if (checks(draft, CHECK_RACE)) find_racing_accesses(draft);
+    group_accesses(draft);
+
+    twin->dynamic_offset = draft->kernel->dynamic_shared_offset - SHARED_RESERVED_BYTES;
+    twin->shared_shift = draft->shared.shift;
+    twin->has_defined = draft->shared.used && checks(draft, CHECK_INIT);
+    twin->has_control = (draft->barriers > 1 && checks(draft, CHECK_SYNC | CHECK_RACE)) ||
+                        (draft->collectives && checks(draft, CHECK_SYNC));
+}
+
+// The steps come first, since they decide how much memory the head declares.
+static void write_whole(Draft *draft, FILE *out, const char *name) {
+    char *body = NULL;
+    size_t size = 0;
+    draft->out = open_memstream(&body, &size);
+    VEC_EACH (step, &draft->steps) write_step(draft, step);
+    fclose(draft->out);
+    draft->twin->least_shared = draft->shared.bytes;
+    draft->out = out;
+    if (size > MOST_TWIN_BYTES) refuse(draft, "is too long");
+    if (!draft->refused) {
+        write_head(draft, name);
+        put(draft, "%s}", body);
+    }
+    free(body);
+}
+
+bool screen_write_twin(FILE *out, const Kernel *kernel, const char *name, u32 checks,
+                       u32 max_threads, Twin *twin, Error *error) {
+    Draft draft = {.kernel = kernel, .checks = checks, .twin = twin, .error = error};
+    *twin = (Twin){.max_threads = max_threads};
+    if (kernel->function->cluster[0] || kernel->function->explicit_cluster)
+        refuse(&draft, "runs in clusters");
+    flatten(&draft);
+    if (!draft.refused) analyse(&draft);
+    if (!draft.refused) write_whole(&draft, out, name);
+    VEC_FREE(&draft.steps);
+    VEC_FREE(&draft.registers);
+    VEC_FREE(&draft.objects);
+    arena_free(&draft.arena);
+    return !draft.refused;
+}

@@ -1,7 +1,0 @@
-#include "ir/ir.h"
-
-const OpInfo op_info[OP_COUNT] = {
-#define OP(name, rule, data) {#name, rule, data},
-#include "ir/ops.def"
-#undef OP
-};

@@ -1,0 +1,85 @@
+// The launcher: prepares the program, runs it with warpgrind's library, and writes the reports.
+#include "tool/cli/explore.h"
+#include "tool/cli/gpu.h"
+#include "tool/cli/output.h"
+#include "tool/cli/program.h"
+#include "tool/cli/run.h"
+#include "tool/report/suppressions.h"
+
+static bool read_inputs(const Options *options, Suppressions *suppressions, Report *report,
+                        Error *error) {
+    VEC_EACH (path, &options->suppressions)
+        if (!suppressions_read(suppressions, *path, error)) return false;
+    for (char **path = options->command; options->merge && *path; path++)
+        if (!json_read(report, *path, error)) return false;
+    return true;
+}
+
+static bool check(Options *options, Report *report, Ending *ending, Error *error) {
+    report->checks = options->settings.checks;
+    if (options_need_gpu(options) && !gpu_prepare(&options->settings, error)) return false;
+    const char *program = program_prepare(options, error);
+    if (!program || !run_prepare(options->settings.driver, error)) return false;
+    if (options->explore) return explore(options, program, report, ending, error);
+    return run_checked(options, program, (Streams){-1, -1, -1}, report, ending, error);
+}
+
+static void conclude(const Options *options, Suppressions *suppressions, Report *report) {
+    if (report->launches[LAUNCH_FILTERED] && !report->launches[LAUNCH_CHECKED])
+        report_add_gap(report, "every launch was filtered out",
+                       "kernel filters are matched against mangled names, and skip and count apply "
+                       "to the launches that pass them.");
+    else if (report->launches[LAUNCH_CLOSED] && !report->launches[LAUNCH_CHECKED])
+        report_add_gap(
+            report, "no kernel had PTX for this GPU",
+            "build your kernels with -lineinfo, or with PTX for this GPU or an older one.");
+    report_merge(report);
+    suppressions_apply(suppressions, report);
+    if (!options->banner && report->processes) suppressions_report_unused(suppressions, report);
+    VEC_EACH (finding, &report->findings)
+        if (options->warnings_as_errors && finding->severity == SEVERITY_WARNING)
+            finding->severity = SEVERITY_ERROR;
+}
+
+static int status_of(const Options *options, const Report *report, int own) {
+    bool errors = report_verdict(report) == VERDICT_ERRORS;
+    // Compute Sanitizer prefers the program's own failure to its --error-exitcode.
+    if (errors && options->error_status && !(options->banner && own))
+        return (int)options->error_status;
+    return report_has_gaps(report) ? STATUS_INCOMPLETE : own;
+}
+
+static bool answered_question(const Options *options) {
+    if (options->help)
+        options_write_help(stdout, options);
+    else if (options->version)
+        puts("warpgrind " WARPGRIND_VERSION);
+    else if (options->list_options)
+        options_write_list(stdout);
+    return options->help || options->version || options->list_options;
+}
+
+int main(int argc, char **argv) {
+    if (argc < 1) return STATUS_INCOMPLETE;
+    Options options;
+    Error error, later;
+    bool good = options_parse(&options, argv, &error);
+    if (good && answered_question(&options)) return 0;
+
+    // Inputs are read before outputs are opened, since one file may be both.
+    Suppressions suppressions = {0};
+    Report report = {0};
+    Output output;
+    Ending ending = {0};
+    good = good && read_inputs(&options, &suppressions, &report, &error);
+    good &= output_open(&output, &options, good ? &error : &later);
+    signals_hold();
+    good = good && (options.merge || check(&options, &report, &ending, &error));
+    if (!good) {
+        report = (Report){.checks = report.checks, .refused = true};
+        report_add_gap(&report, error.text, NULL);
+    }
+    conclude(&options, &suppressions, &report);
+    int status = status_of(&options, &report, exit_status_of(ending.wait_status));
+    return output_write(&output, &options, &report) || status ? status : STATUS_INCOMPLETE;
+}

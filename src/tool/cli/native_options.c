@@ -1,0 +1,143 @@
+// warpgrind's own options.
+#include "device/profile.h"
+#include "tool/cli/option_table.h"
+#include "tool/report/words.h"
+
+#include <string.h>
+
+enum { MAX_THREADS = 1024, MAX_DEVICES = 16, MAX_EXPLORE = 10000, MAX_TIMEOUT = 10000000 };
+
+static bool set_device(const Given *given) {
+    const Profile *profile = profile_find(given->value);
+    if (profile) {
+        given->options->settings.device = profile->name;
+        return true;
+    }
+    const char *known = profile_at(0)->name;
+    for (u32 i = 1; profile_at(i); i++) known = xformat("%s, %s", known, profile_at(i)->name);
+    return error_set(given->error, "unknown device '%s'; choose from %s", given->value, known);
+}
+
+static bool set_checks(const Given *given) {
+    u32 checks = 0;
+    char *list = xformat("%s", given->value);
+    for (char *name = NULL; (name = strsep(&list, ","));) {
+        name += strspn(name, " ");
+        u32 named = same_text(name, "all") ? CHECKS_DEFAULT | CHECK_LEAK : 0;
+        for (size_t i = 0; i < COUNT_OF(check_names); i++)
+            named |= (u32)same_text(name, check_names[i]) << i;
+        if (!named && !same_text(name, "none"))
+            return error_set(
+                given->error,
+                "unknown check '%s'; choose from memory, init, race, sync, api, leak, all, none",
+                name);
+        checks |= named;
+    }
+    given->options->settings.checks = checks;
+    return given->options->checks_given = true;
+}
+
+static bool set_within(const Given *given, u64 least, u64 most, u32 *field) {
+    u64 number = 0;
+    if (!read_number(given, least, most, &number)) return false;
+    *field = (u32)number;
+    return true;
+}
+
+static bool set_threads(const Given *given) {
+    return set_within(given, 1, MAX_THREADS, &given->options->settings.threads);
+}
+static bool set_devices(const Given *given) {
+    return set_within(given, 1, MAX_DEVICES, &given->options->settings.device_count);
+}
+static bool set_explore(const Given *given) {
+    return set_within(given, 2, MAX_EXPLORE, &given->options->explore);
+}
+static bool set_status(const Given *given) {
+    return set_within(given, 0, 255, &given->options->error_status);
+}
+
+static bool set_seed(const Given *given) {
+    given->options->settings.seeded = true;
+    return set_count(given);
+}
+
+static bool set_timeout(const Given *given) {
+    char *end = NULL;
+    double seconds = given->options->timeout = strtod(given->value, &end);
+    if (end > given->value && (!*end || same_text(end, "s")) && seconds >= 0 &&
+        seconds <= MAX_TIMEOUT)
+        return true;
+    return error_set(given->error, "--timeout takes seconds from 0 to %d, not '%s'", MAX_TIMEOUT,
+                     given->value);
+}
+
+static bool add_nvcc_flags(const Given *given) {
+    const char **flags = &given->options->nvcc_flags;
+    *flags = xformat("%s %s", *flags ? *flags : "", given->value);
+    return true;
+}
+
+static bool add_kernels(const Given *given) { return add_pattern(given, given->value); }
+
+static bool add_suppressions(const Given *given) {
+    VEC_PUSH(&given->options->suppressions, given->value);
+    return true;
+}
+
+static bool set_generated(const Given *given) {
+    return given->value ? set_text(given) : (given->options->gen_suppressions = true);
+}
+
+// clang-format off
+const Option native_options[] = {
+    {"checks", "LIST", set_checks, .help =
+     "memory, init, race, sync, api, leak, all or none (all but leak)"},
+    {"perf", NULL, set_flag, FIELD(settings.perf), .help = "add notes on performance"},
+    {"engine", "cpu|gpu", set_choice, FIELD(engine), .help = "where the program runs (cpu)"},
+    {"compare", NULL, set_flag, FIELD(settings.compare), .help =
+     "run on both, and name the first launch whose results differ"},
+    {"device", "NAME", set_device, .help = "the GPU whose limits apply (h100)"},
+    {"devices", "N", set_devices, .help = "how many of them the program sees (1)"},
+    {"threads", "N", set_threads, .help = "host threads (the cores that this process may use)"},
+    {"seed", "N", set_seed, FIELD(settings.seed), .help =
+     "one repeatable schedule and fill of unwritten memory"},
+    {"explore", "N", set_explore, .help = "run under N seeds and say whether the output changes"},
+    {"timeout", "SECONDS", set_timeout, .help = "stop the program and show where its threads are"},
+    {"nvcc-flags", "FLAGS", add_nvcc_flags, .help = "further flags and sources for FILE.cu"},
+    {"kernel", "REGEX", add_kernels, FIELD(settings.kernels), .help =
+     "check only kernels whose mangled name matches"},
+    {"exclude-kernel", "REGEX", add_kernels, FIELD(settings.excluded_kernels), .help =
+     "run matching kernels unchecked"},
+    {"launch-skip", "N", set_count, FIELD(settings.launch_skip),
+     "run the first N of the chosen launches unchecked", 's'},
+    {"launch-count", "N", set_count, FIELD(settings.launch_count),
+     "check only N launches after those", 'c'},
+    {"suppressions", "FILE", add_suppressions, .help = "leave out the findings that FILE lists"},
+    {"gen-suppressions", "[FILE]", set_generated, FIELD(files[FORMAT_SUPPRESSIONS]), .help =
+     "write a suppression for each finding"},
+    {"warnings-as-errors", NULL, set_flag, FIELD(warnings_as_errors), .help =
+     "let warnings fail the run"},
+    {"error-exitcode", "N", set_status, .help = "the exit status when errors are found (66)"},
+    {"json", "FILE", set_text, FIELD(files[FORMAT_JSON]), .help = "also write the report as JSON"},
+    {"sarif", "FILE", set_text, FIELD(files[FORMAT_SARIF]), .help = "also as SARIF 2.1.0"},
+    {"html", "FILE", set_text, FIELD(files[FORMAT_HTML]), .help = "also as a page with pictures"},
+    {"log-file", "FILE", set_text, FIELD(log_file), .help =
+     "write the text there; any FILE may hold %p (process) and %q{VAR}"},
+    {"format", "text|editor", set_choice, FIELD(format), .help =
+     "editor is file:line:column: error: ..."},
+    {"color", "auto|always|never", set_choice, FIELD(colour), .help =
+     "auto is on a terminal, unless NO_COLOR is set"},
+    {"print-limit", "N", set_count, FIELD(style.limit), .help = "findings to print; 0 is all (50)"},
+    {"quiet", NULL, set_flag, FIELD(style.quiet), "print nothing if nothing is found", 'q'},
+    {"merge", NULL, set_flag, FIELD(merge), .help = "join saved JSON reports; run nothing"},
+    {"help", NULL, set_flag, FIELD(help), "print this", 'h'},
+    {"version", NULL, set_flag, FIELD(version), "print the version", 'V'},
+
+    {"colour", "auto|always|never", set_choice, .field = FIELD(colour)},
+    {"simd", "best|portable|avx2|avx512", set_choice, .field = FIELD(settings.simd)},
+    {"plain-paths", NULL, set_flag, .field = FIELD(settings.plain_paths)},
+    {"list-options", NULL, set_flag, .field = FIELD(list_options)},
+    {0},
+};
+// clang-format on

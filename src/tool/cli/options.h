@@ -1,0 +1,57 @@
+// The command line.
+#pragma once
+#include "base/settings.h"
+#include "tool/report/formats.h"
+
+enum { STATUS_ERRORS = 66, STATUS_INCOMPLETE = 125 };
+
+typedef enum Format {
+    FORMAT_TEXT,
+    FORMAT_EDITOR,
+    FORMAT_JSON,
+    FORMAT_SARIF,
+    FORMAT_HTML,
+    FORMAT_SANITIZER,
+    FORMAT_XML,
+    FORMAT_SUPPRESSIONS,
+    FORMAT_COUNT,
+} Format;
+
+typedef enum Colour { COLOUR_AUTO, COLOUR_ALWAYS, COLOUR_NEVER } Colour;
+
+typedef enum EngineChoice { ENGINE_CPU, ENGINE_GPU } EngineChoice;
+
+typedef struct Options {
+    Settings settings;
+    EngineChoice engine;
+    char **command; // the program and its arguments, or the files to merge
+    const char *nvcc_flags;
+    double timeout; // seconds; 0 is none
+    u32 explore;
+    bool merge, help, version, list_options;
+
+    Format format; // of the log
+    Colour colour;
+    Style style;
+    const char *log_file;
+    const char *files[FORMAT_COUNT]; // reports beside the log
+    Texts suppressions;
+    bool gen_suppressions, warnings_as_errors;
+    u32 error_status;
+
+    // Standing in for Compute Sanitizer.
+    const char *banner; // NULL when not
+    const char *save_file;
+    u32 tool_checks;
+    bool checks_given, leak_check, no_api_errors, save_xml;
+    bool cuda_optional, ignore_exit_status;
+} Options;
+
+static inline bool options_need_gpu(const Options *options) {
+    return options->engine == ENGINE_GPU || options->settings.compare;
+}
+
+// On failure, `options` still says where and how to write the report.
+bool options_parse(Options *options, char **argv, Error *error);
+void options_write_help(FILE *out, const Options *options);
+void options_write_list(FILE *out); // for shell completion

@@ -1,0 +1,110 @@
+#include "tool/cli/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static sigset_t held, inherited;
+
+void signals_hold(void) {
+    static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    sigemptyset(&held);
+    for (size_t i = 0; i < COUNT_OF(passed_on); i++) {
+        struct sigaction action;
+        sigaction(passed_on[i], NULL, &action);
+        if (action.sa_handler != SIG_IGN) sigaddset(&held, passed_on[i]);
+    }
+    sigaddset(&held, SIGCHLD);
+    sigaddset(&held, SIGPIPE); // a closed log must not cost the other reports
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &held, &inherited);
+    prctl(PR_SET_CHILD_SUBREAPER, 1); // so that orphans can still be stopped
+}
+
+static void redirect(int from, int to) {
+    if (from >= 0) dup2(from, to);
+}
+
+bool child_start(Child *child, const char *path, char *const *argv, Streams streams, Error *error) {
+    int failure[2], cause = 0;
+    if (pipe2(failure, O_CLOEXEC)) return error_set(error, "cannot run %s: %m", argv[0]);
+    fflush(NULL);
+    *child = (Child){.pid = fork()};
+    if (child->pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        sigprocmask(SIG_SETMASK, &inherited, NULL);
+        redirect(streams.input, STDIN_FILENO);
+        redirect(streams.output, STDOUT_FILENO);
+        redirect(streams.error, STDERR_FILENO);
+        execv(path, argv);
+        _exit(write(failure[1], &errno, sizeof errno) > 0 ? 127 : 126);
+    }
+    if (child->pid < 0) cause = errno;
+    close(failure[1]);
+    bool failed = child->pid < 0 || read(failure[0], &cause, sizeof cause) > 0;
+    close(failure[0]);
+    if (!failed) return true;
+    const char *why = cause == ENOENT ? "the interpreter or loader that it names is missing"
+                      : cause == ENOEXEC
+                          ? "it is neither a program for this machine nor a script with #!"
+                          : strerror(cause);
+    return error_set(error, "cannot run %s: %s", argv[0], why);
+}
+
+// Returns whether any child, adopted ones included, is left.
+static bool reap(Child *child) {
+    int status = 0;
+    pid_t pid = 0;
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
+        if (pid == child->pid) child->ended = true, child->wait_status = status;
+    return pid == 0;
+}
+
+void child_wait(Child *child, int milliseconds) {
+    siginfo_t info;
+    struct timespec patience = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
+    int number = sigtimedwait(&held, &info, &patience);
+    if (number > 0 && number != SIGCHLD && number != SIGPIPE) {
+        // The terminal signals the whole process group, so the child has those already.
+        if (info.si_code <= 0 && !child->ended) kill(child->pid, number);
+        if (number != SIGUSR1 && number != SIGUSR2) child->interrupts++, child->interrupt = number;
+    }
+    reap(child);
+}
+
+int exit_status_of(int wait_status) {
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+static void kill_children(void) {
+    DIR *processes = opendir("/proc");
+    for (struct dirent *entry = NULL; processes && (entry = readdir(processes));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        siginfo_t info;
+        // Only a child can be waited for.
+        if (pid > 0 && !waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT))
+            kill(pid, SIGKILL);
+    }
+    if (processes) closedir(processes);
+}
+
+// The children of each one that dies become the launcher's own, and are next.
+void descendants_kill(Child *child) {
+    for (double end = seconds_now() + 5; reap(child) && seconds_now() < end; usleep(2000))
+        kill_children();
+    if (!child->ended) child->ended = true, child->wait_status = SIGKILL;
+}
+
+double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}

@@ -1,0 +1,221 @@
+// The JSON report, written and read back.
+#include "tool/report/formats.h"
+#include "tool/report/words.h"
+
+#include <jansson.h>
+#include <string.h>
+
+static const char *const outcome_names[] = {"checked", "unchecked", "filtered",
+                                            "refused", "closed",    "screened"};
+
+static json_t *from_text(const char *text) { return json_string(printable(text ? text : "")); }
+
+static json_t *from_texts(const Texts *texts) {
+    json_t *array = json_array();
+    VEC_EACH (text, texts) json_array_append_new(array, from_text(*text));
+    return array;
+}
+
+static json_t *from_frame(const char *role, const Frame *frame) {
+    json_t *object =
+        json_pack("{s:s*, s:o, s:i, s:o}", "role", role, "file", from_text(frame->file), "line",
+                  frame->line, "function", from_text(frame->function));
+    if (frame->column) json_object_set_new(object, "column", json_integer(frame->column));
+    if (!role && frame->module) {
+        json_object_set_new(object, "module", from_text(frame->module));
+        json_object_set_new(object, "address", json_integer((json_int_t)frame->address));
+    }
+    if (!role && frame->signature)
+        json_object_set_new(object, "signature", from_text(frame->signature));
+    return object;
+}
+
+static void add_location(json_t *locations, const Location *location) {
+    json_t *object = from_frame(printable(location->role), location_lead(location)),
+           *stack = json_array();
+    VEC_EACH (frame, &location->frames) json_array_append_new(stack, from_frame(NULL, frame));
+    json_object_update_new(object, json_pack("{s:o, s:o, s:i}", "label", from_text(location->label),
+                                             "stack", stack, "lead", (int)location->lead));
+    json_array_append_new(locations, object);
+    Frames callers = location_callers(location);
+    VEC_EACH (caller, &callers) json_array_append_new(locations, from_frame("caller", caller));
+    VEC_FREE(&callers);
+}
+
+static json_t *from_finding(const Record *finding) {
+    json_t *locations = json_array(), *facts = json_object();
+    VEC_EACH (location, &finding->locations) add_location(locations, location);
+    VEC_EACH (fact, &finding->facts)
+        json_object_set_new(facts, fact->name,
+                            fact->string ? from_text(fact->string) : json_integer(fact->number));
+    return json_pack(
+        "{s:s, s:s, s:o, s:I, s:o, s:o, s:o, s:o}", "kind", finding_kinds[finding->kind].name,
+        "severity", severity_names[finding->severity], "message", from_text(finding->message),
+        "count", (json_int_t)finding->count, "locations", locations, "notes",
+        from_texts(&finding->notes), "help", from_texts(&finding->helps), "facts", facts);
+}
+
+static json_t *from_exploration(const Exploration *exploration) {
+    json_t *outcomes = json_array();
+    VEC_EACH (outcome, &exploration->outcomes) {
+        json_t *seeds = json_array();
+        VEC_EACH (seed, &outcome->seeds)
+            json_array_append_new(seeds, json_integer((json_int_t)*seed));
+        json_array_append_new(outcomes, json_pack("{s:o, s:i, s:i, s:o}", "seeds", seeds, "status",
+                                                  outcome->status, "line", outcome->line, "text",
+                                                  from_text(outcome->text)));
+    }
+    return json_pack("{s:i, s:o, s:o}", "runs", exploration->runs, "outcomes", outcomes, "cause",
+                     from_text(exploration->cause));
+}
+
+void json_write(FILE *out, const Report *report) {
+    json_t *launches = json_object(), *checks = json_array(), *findings = json_array();
+    for (int i = 0; i < LAUNCH_OUTCOME_COUNT; i++)
+        if (i <= LAUNCH_UNCHECKED || report->launches[i])
+            json_object_set_new(
+                launches, outcome_names[i],
+                json_integer(
+                    (json_int_t)(report->launches[i] +
+                                 (i == LAUNCH_UNCHECKED ? report->launches[LAUNCH_CLOSED] : 0))));
+    for (size_t i = 0; i < COUNT_OF(check_names); i++)
+        if (report->checks >> i & 1) json_array_append_new(checks, json_string(check_names[i]));
+    VEC_EACH (finding, &report->findings) json_array_append_new(findings, from_finding(finding));
+    json_t *root = json_pack("{s:i, s:s, s:o, s:I, s:i, s:o, s:I, s:o, s:o}", "version", 1,
+                             "verdict", verdict_name(report_verdict(report)), "launches", launches,
+                             "threads", (json_int_t)report->threads, "processes", report->processes,
+                             "checks", checks, "suppressed", (json_int_t)report->suppressed,
+                             "remarks", from_texts(&report->remarks), "findings", findings);
+    if (report->exploration.runs)
+        json_object_set_new(root, "explore", from_exploration(&report->exploration));
+    json_dumpf(root, out, JSON_INDENT(2));
+    fputc('\n', out);
+    json_decref(root);
+}
+
+#define EACH_VALUE(value, object, key)                                                             \
+    for (size_t index_ = 0; ((value) = json_array_get(json_object_get(object, key), index_));      \
+         index_++)
+
+static u64 number_in(const json_t *object, const char *key) {
+    return (u64)MAX(json_integer_value(json_object_get(object, key)), 0);
+}
+
+// NULL if absent or empty.
+static const char *text_in(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text && *text ? text : NULL;
+}
+
+static Texts texts_in(const json_t *object, const char *key) {
+    Texts texts = {0};
+    json_t *value = NULL;
+    EACH_VALUE(value, object, key)
+    if (json_is_string(value)) VEC_PUSH(&texts, json_string_value(value));
+    return texts;
+}
+
+static Frame to_frame(const json_t *object) {
+    return (Frame){.file = text_in(object, "file"),
+                   .function = text_in(object, "function"),
+                   .line = (u32)number_in(object, "line"),
+                   .column = (u32)number_in(object, "column"),
+                   .module = text_in(object, "module"),
+                   .signature = text_in(object, "signature"),
+                   .address = number_in(object, "address")};
+}
+
+static Location to_location(const json_t *object) {
+    Location location = {.role = text_in(object, "role") ?: "",
+                         .label = text_in(object, "label") ?: ""};
+    json_t *frame = NULL;
+    EACH_VALUE(frame, object, "stack") VEC_PUSH(&location.frames, to_frame(frame));
+    if (!location.frames.count) VEC_PUSH(&location.frames, to_frame(object));
+    location.lead = MIN(number_in(object, "lead"), location.frames.count - 1);
+    return location;
+}
+
+static bool to_finding(const json_t *object, Record *finding) {
+    *finding = (Record){.count = number_in(object, "count"), .message = text_in(object, "message")};
+    while (finding->kind < FINDING_KIND_COUNT &&
+           !same_text(finding_kinds[finding->kind].name, text_in(object, "kind")))
+        finding->kind++;
+    while (finding->severity <= SEVERITY_NOTE &&
+           !same_text(severity_names[finding->severity], text_in(object, "severity")))
+        finding->severity++;
+    json_t *value = NULL;
+    const char *name = NULL;
+    EACH_VALUE(value, object, "locations")
+    if (!same_text(text_in(value, "role"), "caller"))
+        VEC_PUSH(&finding->locations, to_location(value));
+    json_object_foreach(json_object_get(object, "facts"), name, value) VEC_PUSH(
+        &finding->facts, (Fact){name, json_string_value(value), json_integer_value(value)});
+    finding->notes = texts_in(object, "notes");
+    finding->helps = texts_in(object, "help");
+    return finding->message && finding->kind < FINDING_KIND_COUNT &&
+           finding->severity <= SEVERITY_NOTE;
+}
+
+static json_t *load(const char *path, Error *error) {
+    FILE *file = fopen(path, "re");
+    if (!file) return error_set(error, "cannot read %s: %m", path), NULL;
+    char mark[4] = "";
+    bool seekable = fseek(file, 0, SEEK_SET) == 0;
+    if (seekable && !(fgets(mark, sizeof mark, file) && same_text(mark, "\xef\xbb\xbf")))
+        rewind(file);
+    json_error_t why;
+    json_t *root = json_loadf(file, 0, &why);
+    fclose(file);
+    if (!root) error_set(error, "%s:%d: not a JSON report in UTF-8: %s", path, why.line, why.text);
+    return root;
+}
+
+static Exploration to_exploration(const json_t *object) {
+    Exploration exploration = {(u32)number_in(object, "runs"),
+                               .cause = text_in(object, "cause") ?: ""};
+    json_t *value = NULL, *seed = NULL;
+    EACH_VALUE(value, object, "outcomes") {
+        Outcome outcome = {.status = (int)number_in(value, "status"),
+                           .line = (u32)number_in(value, "line"),
+                           .text = text_in(value, "text") ?: ""};
+        EACH_VALUE(seed, value, "seeds") VEC_PUSH(&outcome.seeds, (u64)json_integer_value(seed));
+        if (outcome.seeds.count) VEC_PUSH(&exploration.outcomes, outcome);
+    }
+    return exploration;
+}
+
+bool json_read(Report *report, const char *path, Error *error) {
+    json_t *root = load(path, error), *value = NULL;
+    if (!root) return false;
+    if (number_in(root, "version") != 1 || !json_is_array(json_object_get(root, "findings")) ||
+        !json_is_object(json_object_get(root, "launches")))
+        return error_set(error, "%s is not a warpgrind report of version 1", path);
+    Report part = {0};
+    EACH_VALUE(value, root, "findings") {
+        Record finding;
+        if (!to_finding(value, &finding))
+            return error_set(
+                error, "%s has a finding with no message, or of an unknown kind or severity", path);
+        VEC_PUSH(&part.findings, finding);
+        VEC_PUSH(&report->findings, finding);
+    }
+    for (int i = 0; i < LAUNCH_OUTCOME_COUNT; i++) {
+        part.launches[i] = number_in(json_object_get(root, "launches"), outcome_names[i]);
+    }
+    part.launches[LAUNCH_UNCHECKED] -=
+        MIN(part.launches[LAUNCH_UNCHECKED], part.launches[LAUNCH_CLOSED]);
+    for (int i = 0; i < LAUNCH_OUTCOME_COUNT; i++) report->launches[i] += part.launches[i];
+    if (!same_text(text_in(root, "verdict"), verdict_name(report_verdict(&part))))
+        return error_set(error, "the verdict in %s does not agree with its findings", path);
+    report->threads += number_in(root, "threads");
+    report->processes += (u32)number_in(root, "processes");
+    report->suppressed += number_in(root, "suppressed");
+    EACH_VALUE(value, root, "checks")
+    for (size_t i = 0; i < COUNT_OF(check_names); i++)
+        report->checks |= (u32)same_text(json_string_value(value), check_names[i]) << i;
+    if (!report->exploration.runs)
+        report->exploration = to_exploration(json_object_get(root, "explore"));
+    Texts remarks = texts_in(root, "remarks");
+    VEC_EACH (remark, &remarks) report_remark(report, *remark);
+    return true;
+}

@@ -1,0 +1,99 @@
+// The report in SARIF 2.1.0, for code scanning services and editors.
+#include "tool/report/formats.h"
+#include "tool/report/words.h"
+
+#include <ctype.h>
+#include <jansson.h>
+#include <string.h>
+
+// Braces are placeholders in SARIF, and "[text](target)" is a link.
+static json_t *message_of(const char *text) {
+    Writer escaped;
+    FILE *out = writer_open(&escaped);
+    bool could_link = strstr(text, "](");
+    for (const char *c = printable(text); *c; c++) {
+        if (*c == '{' || *c == '}') fputc(*c, out);
+        if (could_link && strchr("[]\\", *c)) fputc('\\', out);
+        fputc(*c, out);
+    }
+    return json_pack("{s:s}", "text", writer_close(&escaped));
+}
+
+static const char *uri_of(const char *path) {
+    Writer uri;
+    FILE *out = writer_open(&uri);
+    if (*path == '/') fputs("file://", out);
+    for (const u8 *c = (const u8 *)path; *c; c++)
+        fprintf(out, (*c < 0x80 && isalnum(*c)) || strchr("/-._~", *c) ? "%c" : "%%%02X", *c);
+    return writer_close(&uri);
+}
+
+static json_t *location_of(const Frame *frame, const char *label) {
+    json_t *location = json_pack("{s:o}", "message", message_of(label));
+    if (frame_place(frame))
+        json_object_set_new(location, "physicalLocation",
+                            json_pack("{s:{s:s}, s:{s:i}}", "artifactLocation", "uri",
+                                      uri_of(frame->file), "region", "startLine", frame->line));
+    if (frame->function)
+        json_object_set_new(
+            location, "logicalLocations",
+            json_pack("[{s:s, s:s}]", "name", printable(frame->function), "kind", "function"));
+    return location;
+}
+
+static void add_related(json_t *related, const Frame *frame, const char *label) {
+    json_t *location = location_of(frame, label);
+    json_object_set_new(location, "id", json_integer((json_int_t)json_array_size(related)));
+    json_array_append_new(related, location);
+}
+
+static const char *full_text(const Record *finding) {
+    Writer text;
+    FILE *out = writer_open(&text);
+    fputs(finding->message, out);
+    VEC_EACH (note, &finding->notes) fprintf(out, "\nnote: %s", *note);
+    VEC_EACH (help, &finding->helps) fprintf(out, "\nhelp: %s", *help);
+    return writer_close(&text);
+}
+
+static json_t *result_of(const Record *finding) {
+    json_t *locations = json_array(), *related = json_array();
+    VEC_EACH (location, &finding->locations) {
+        const char *label = *location->label ? location->label : location->role;
+        if (location == finding->locations.items)
+            json_array_append_new(locations, location_of(location_lead(location), label));
+        else
+            add_related(related, location_lead(location), label);
+        Frames callers = location_callers(location);
+        VEC_EACH (caller, &callers) add_related(related, caller, "called from here");
+        VEC_FREE(&callers);
+    }
+    return json_pack("{s:s, s:i, s:s, s:o, s:I, s:o, s:o}", "ruleId",
+                     finding_kinds[finding->kind].name, "ruleIndex", finding->kind, "level",
+                     severity_names[finding->severity], "message", message_of(full_text(finding)),
+                     "occurrenceCount", (json_int_t)MAX(finding->count, 1), "locations", locations,
+                     "relatedLocations", related);
+}
+
+void sarif_write(FILE *out, const Report *report) {
+    json_t *rules = json_array(), *results = json_array(), *gaps = json_array();
+    for (const KindInfo *kind = finding_kinds; kind < finding_kinds + FINDING_KIND_COUNT; kind++)
+        json_array_append_new(rules, json_pack("{s:s, s:o}", "id", kind->name, "shortDescription",
+                                               message_of(kind->description)));
+    VEC_EACH (finding, &report->findings) {
+        if (finding->kind == FINDING_INCOMPLETE)
+            json_array_append_new(gaps, json_pack("{s:s, s:o}", "level", "error", "message",
+                                                  message_of(full_text(finding))));
+        else
+            json_array_append_new(results, result_of(finding));
+    }
+    json_t *root =
+        json_pack("{s:s, s:s, s:[{s:{s:{s:s, s:s, s:o}}, s:[{s:b, s:o}], s:o}]}", "$schema",
+                  "https://json.schemastore.org/sarif-2.1.0.json", "version", "2.1.0", "runs",
+                  "tool", "driver", "name", "warpgrind", "version", WARPGRIND_VERSION, "rules",
+                  rules, "invocations", "executionSuccessful", !report_has_gaps(report),
+                  "toolExecutionNotifications", gaps, "results", results);
+    json_dumpf(root, out, JSON_INDENT(2));
+    fputc('\n', out);
+    json_decref(root);
+}

@@ -1,0 +1,158 @@
+#include "tool/report/words.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+
+char *__cxa_demangle(const char *symbol, char *buffer, size_t *size, int *status);
+
+FILE *writer_open(Writer *writer) {
+    writer->stream = open_memstream(&writer->text, &writer->size);
+    if (!writer->stream) abort();
+    return writer->stream;
+}
+
+char *writer_close(Writer *writer) {
+    fclose(writer->stream);
+    return writer->text;
+}
+
+bool same_text(const char *a, const char *b) { return a && b ? strcmp(a, b) == 0 : a == b; }
+
+bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool ends_with(const char *text, const char *suffix) {
+    size_t length = strlen(text), tail = strlen(suffix);
+    return length >= tail && strcmp(text + length - tail, suffix) == 0;
+}
+
+const char *file_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *grouped(u64 number) {
+    if (number < 1000) return xformat("%" PRIu64, number);
+    return xformat("%s,%03u", grouped(number / 1000), (unsigned)(number % 1000));
+}
+
+char *counted(u64 count, const char *noun) {
+    const char *plural = ends_with(noun, "ch") || ends_with(noun, "ss") ? "es" : "s";
+    return xformat("%s %s%s", grouped(count), noun, count == 1 ? "" : plural);
+}
+
+// Reports are UTF-8 whatever the user's locale.
+static void read_as_utf8(void) {
+    static bool done;
+    if (!done) setlocale(LC_CTYPE, "C.UTF-8");
+    done = true;
+}
+
+static bool is_harmless(wchar_t c) {
+    bool control = c < 0x20 || (c >= 0x7f && c < 0xa0);
+    bool reorders = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+    bool unassignable = c == 0xfffe || c == 0xffff || c > 0x10ffff;
+    return c == '\n' || !(control || reorders || unassignable);
+}
+
+char *printable_part(const char *text, size_t size) {
+    read_as_utf8();
+    Writer result;
+    FILE *out = writer_open(&result);
+    for (size_t at = 0, length = 0; at < size; at += length) {
+        wchar_t c = 0;
+        length = mbrtowc(&c, text + at, size - at, &(mbstate_t){0});
+        if (length == 0 || length > 4) c = 0, length = 1;
+        if (is_harmless(c))
+            fwrite(text + at, 1, length, out);
+        else
+            fputs(c == '\t' ? "    " : "\xef\xbf\xbd", out);
+    }
+    return writer_close(&result);
+}
+
+char *printable(const char *text) { return printable_part(text, strlen(text)); }
+
+size_t display_width(const char *printable_text) {
+    read_as_utf8();
+    size_t width = 0;
+    wchar_t c = 0;
+    for (int length = 0; (length = mbtowc(&c, printable_text, 4)) > 0; printable_text += length)
+        width += (size_t)abs(wcwidth(c));
+    return width;
+}
+
+void write_markup(FILE *out, const char *text) {
+    char *clean = printable(text);
+    for (const char *c = clean; *c; c++) {
+        if (strchr("<>&\"'", *c))
+            fprintf(out, "&#%d;", *c);
+        else
+            fputc(*c, out);
+    }
+    free(clean);
+}
+
+char *demangled(const char *symbol) {
+    // nvcc puts a prefix on the names of static kernels and variables in separate compilation.
+    const char *mangled = starts_with(symbol, "__nv_static_") ? strstr(symbol, "__Z") : NULL;
+    mangled = mangled ? mangled + 1 : symbol;
+    char *name = starts_with(mangled, "_Z") ? __cxa_demangle(mangled, NULL, NULL, NULL) : NULL;
+    return name ? name : xformat("%s", symbol);
+}
+
+// Namespaces that the user did not write.
+static bool is_generated_scope(const char *name) {
+    static const char *const prefixes[] = {"_INTERNAL_", "_GLOBAL__N", "_NV_ANON", "CUB_",
+                                           "THRUST_",    "_V_",        "__cxx11",  "__main__"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (starts_with(name, prefixes[i])) return true;
+    return !*name || (starts_with(name, "__") && isdigit((u8)name[2]));
+}
+
+// Drops everything in brackets, and the return type and qualifiers.
+static void keep_qualified_name(const char *from, char *to) {
+    char *start = to;
+    bool called = false;
+    for (int depth = 0; *from; from++) {
+        if (!depth && to - start >= 8 && starts_with(to - 8, "operator") && ispunct((u8)*from)) {
+            size_t sign = starts_with(from, "()") ? 2 : strspn(from, "<>=!+-*/%&|^~[],");
+            to = mempcpy(to, from, sign);
+            from += sign;
+            if (!*from) break;
+        }
+        if (strchr("<([", *from)) {
+            called |= !depth++ && *from == '(' && !starts_with(from, "(anonymous");
+        } else if (strchr(">)]", *from)) {
+            depth -= depth > 0;
+        } else if (!depth && *from == ' ') {
+            if (called) from += strspn(from + 1, "constvolatile& ");
+            if (!called && from[1] != '<') to = start;
+        } else if (!depth) {
+            *to++ = *from;
+            *to = '\0';
+            called = false;
+        }
+    }
+    *to = '\0';
+}
+
+char *short_name(const char *symbol) {
+    char *full = demangled(symbol), *name = xalloc(strlen(full) + 1);
+    keep_qualified_name(full, name);
+    // A function's static or shared variable goes by its own name alone.
+    bool is_local = starts_with(symbol, "_ZZ") && !strchr(strrchr(full, ':') ?: full, '(');
+    char *to = full, *scope = name;
+    for (char *end = NULL; (end = strstr(scope, "::")); scope = end + 2) {
+        *end = '\0';
+        if (!is_local && !is_generated_scope(scope)) to = stpcpy(stpcpy(to, scope), "::");
+    }
+    stpcpy(to, scope);
+    free(name);
+    return full;
+}

@@ -1,0 +1,197 @@
+// Random traces that are free of races until their last access. The detector must report that one
+// and no other, with and without its short cuts.
+#include "check/race/flags.h"
+#include "check/race/full_line.h"
+#include "check/race/report.h"
+#include "check/race/shared.h"
+#include "oracle.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+enum { TRACES = 1000, LONGEST = 400 };
+
+typedef struct Setting {
+    bool shared, hand_offs, short_cuts;
+} Setting;
+
+static u32 reports;
+static u64 random_state;
+static Detector detector;
+static Team teams[BLOCKS];
+static Actor actors[BLOCKS][WARPS];
+static SharedRaces memory;
+
+void race_report(const Race *race, u64 count) {
+    reports += race->verdict && count;
+    race->piece->access->actor->team->raced = true;
+}
+void race_report_lost(const Piece *piece) { fail_msg("line %lu was lost", piece->line); }
+
+static u32 below(u32 limit) { return (u32)(hash_mix(++random_state, 1) >> 20) % limit; }
+
+// A few lanes come up often, so that hand-offs between them do too.
+static u32 random_lanes(void) {
+    static const u32 masks[] = {UINT32_MAX, UINT32_MAX, UINT32_MAX, 1,          1,         2,
+                                3,          6,          0xffff,     0xffff0000, 0x55555555};
+    return masks[below(COUNT_OF(masks))];
+}
+
+static Step random_step(u32 first, Shape *shape) {
+    static const u32 sizes[] = {4, 4, 4, 4, 1, 2, 8, 16}, strides[] = {1, 1, 1, 0, 2, 3};
+    Step step = {first, random_lanes(), sizes[below(COUNT_OF(sizes))], (Deed)(below(5) / 2), {0}};
+    u32 elements = BYTES / step.size, stride = strides[below(COUNT_OF(strides))];
+    u32 start = below(2) ? below(4) * 32 : below(8);
+    bool scattered = !below(4);
+    u32 reach = below(2) ? 16 : elements;
+    *shape = stride > 1 || scattered || start + 32 > elements ? SHAPE_ANY
+             : stride                                         ? SHAPE_LINEAR
+                                                              : SHAPE_UNIFORM;
+    for (u32 lane = 0; lane < 32; lane++)
+        step.offsets[lane] =
+            (scattered ? below(reach) : (start + lane * stride) % elements) * step.size;
+    return step;
+}
+
+static bool try_short_cut(const Setting *setting, const RaceAccess *access, Deed deed) {
+    Logged *logged = setting->shared && deed != DEED_WRITE
+                         ? shared_races_log(&memory, 0, deed == DEED_ATOMIC)
+                         : NULL;
+    if (logged) {
+        *logged = (Logged){access->actor,
+                           access->site,
+                           access->actor->team->clock,
+                           access->lanes,
+                           0,
+                           0,
+                           (u8)access->flags,
+                           (u8)access->size,
+                           (u8)access->shape,
+                           access->offsets[lowest_bit(access->lanes)],
+                           false};
+        memcpy(memory.offsets[memory.logged - 1], access->offsets, sizeof *memory.offsets);
+        if (!below(3)) shared_races_fold(&memory);
+        return true;
+    }
+    if (deed == DEED_ATOMIC || access->size != 4 || access->shape != SHAPE_LINEAR ||
+        ~access->lanes || access->offsets[0] % LINE_BYTES)
+        return false;
+    shared_races_make_exact(&memory, 0);
+    Line *line = whole_line_begin(&memory.shadow, access->offsets[0], access->actor, access->site,
+                                  deed == DEED_WRITE);
+    if (line) whole_line_end(&memory.shadow, line);
+    return line;
+}
+
+static void detect(const Setting *setting, Actor *actor, const Step *step, Shape shape) {
+    static const u32 flags[] = {0, ACCESS_WRITES,
+                                ACCESS_WRITES | ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT};
+    RaceAccess access = {.actor = actor,
+                         .site = below(2),
+                         .flags = flags[step->deed],
+                         .lanes = step->lanes,
+                         .size = step->size,
+                         .shape = setting->short_cuts ? shape : SHAPE_ANY,
+                         .offsets = step->offsets};
+    if (!setting->short_cuts || !try_short_cut(setting, &access, step->deed))
+        shared_races_check(&memory, 0, &access);
+}
+
+static void synchronise(const Setting *setting, u32 block, Actor *actor, u32 first) {
+    u32 lanes = random_lanes(), choice = below(setting->hand_offs ? 12 : 4);
+    if (choice == 0) {
+        team_barrier(&teams[block], NULL);
+        if (setting->shared) shared_races_barrier(&memory, !setting->short_cuts);
+        oracle_barrier(block);
+    } else if (choice < 4) {
+        actor_sync(actor, lanes);
+        oracle_sync(first, lanes);
+    } else if (choice < 7) {
+        actor_fence(actor, lanes, LEVEL_DEVICE, true, true);
+        oracle_fence(first, lanes);
+    } else {
+        u32 lane = below(2), flag = below(FLAGS);
+        FlagAccess access = {.address = flag + 1,
+                             .lanes = 1U << lane,
+                             .level = LEVEL_DEVICE,
+                             .reads = true,
+                             .observes = true,
+                             .writes = true};
+        access.acquires = access.releases = below(2);
+        flag_access(actor, &access);
+        oracle_exchange(first + lane, flag, access.acquires, access.releases);
+    }
+}
+
+// Returns whether the trace ended in a race.
+static bool run_trace(const Setting *setting, u32 seed) {
+    u32 length = below(LONGEST), calm = 2 + below(8), mostly = below(6);
+    for (u32 i = 0; i < 2 * LONGEST; i++) {
+        u32 block = setting->shared ? 0 : below(BLOCKS), warp = below(WARPS);
+        u32 first = block * BLOCK_THREADS + warp * 32;
+        if (!below(calm)) {
+            synchronise(setting, block, &actors[block][warp], first);
+            continue;
+        }
+        Shape shape;
+        Step step = random_step(first, &shape);
+        if (mostly <= DEED_ATOMIC && i < length) step.deed = (Deed)mostly;
+        bool races = oracle_races(&step);
+        if (races && i < length) continue;
+        oracle_access(&step);
+        detect(setting, &actors[block][warp], &step, shape);
+        if (races != (reports > 0))
+            fail_msg("trace %u, step %u: %s", seed, i, races ? "missed" : "false alarm");
+        if (races) return true;
+    }
+    return false;
+}
+
+static void test_against_oracle(void **state) {
+    const Setting *setting = *state;
+    u32 racy = 0;
+    detector = (Detector){.warp_shift = 1,
+                          .cluster_size = 1,
+                          .plain = !setting->short_cuts,
+                          .near_hand_offs = setting->hand_offs,
+                          .far_hand_offs = setting->hand_offs};
+    shared_races_init(&memory, BYTES);
+    for (u32 seed = 0; seed < TRACES; seed++) {
+        random_state = (u64)seed << 32;
+        reports = 0;
+        oracle_reset();
+        detector_begin(&detector);
+        shared_races_begin(&memory, false, !setting->shared || !setting->short_cuts);
+        for (u32 i = 0; i < BLOCKS; i++) {
+            teams[i].actors = actors[i];
+            team_begin(&teams[i], &detector, &teams[i], i, BLOCK_THREADS);
+        }
+        racy += run_trace(setting, seed);
+        for (u32 i = 0; i < BLOCKS; i++) team_end(&teams[i]);
+        detector_end(&detector);
+    }
+    shared_races_free(&memory);
+    assert_true(racy > TRACES / 2);
+}
+
+#define TEST(name, ...)                                                                            \
+    {                                                                                              \
+        name, test_against_oracle, NULL, NULL, &(Setting) { __VA_ARGS__ }                          \
+    }
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST("global", false, false, false),
+        TEST("global, short cuts", false, false, true),
+        TEST("global, hand-offs", false, true, false),
+        TEST("global, hand-offs, short cuts", false, true, true),
+        TEST("shared", true, false, false),
+        TEST("shared, short cuts", true, false, true),
+        TEST("shared, hand-offs, short cuts", true, true, true),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
