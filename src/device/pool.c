@@ -26,16 +26,6 @@ Pool *pool_of_graphs(int device) {
     return pools[device];
 }
 
-// What a GPU leaves in new memory is anyone's guess, so a seeded run guesses.
-static void scramble(Allocation *allocation) {
-    enum { MOST_SCRAMBLED = 64 << 20 };
-    u64 word = hash_mix(settings()->seed, allocation->serial);
-    for (u64 i = 0; i < MIN(allocation->size, MOST_SCRAMBLED); i++) {
-        if (i % 8 == 0) word = hash_mix(word, i);
-        allocation->data[i] = (u8)(word >> i % 8 * 8);
-    }
-}
-
 Status device_allocate(MemoryKind kind, int device, u64 size, u64 *result) {
     *result = 0;
     if (!size) return STATUS_OK;
@@ -47,7 +37,6 @@ Status device_allocate(MemoryKind kind, int device, u64 size, u64 *result) {
                                  ? NULL
                                  : memory_allocate(kind, device, size, NULL, call_occasion());
     if (!allocation) return call_fail(STATUS_MEMORY_ALLOCATION);
-    if (settings()->seeded && kind == MEMORY_DEVICE) scramble(allocation);
     *result = allocation->base;
     return STATUS_OK;
 }

@@ -53,13 +53,19 @@ typedef struct Allocation {
     struct Pending *pending;
     struct Pieces *pieces; // NULL unless the program has announced a pool in it; ends with it
     // The memory layer's own.
+    const struct MemoryBackend *backend;
     u64 *defined_bytes;      // a bit a byte, valid in mixed lines
     u8 *defined_detail;      // exact bits and origins, made on demand
     u64 defined_lines;       // so many leading lines are known to be defined
-    u64 fetched;             // 0 unless it is remote; see remote.h
+    u64 fetched;             // of a remote one: the round in which `data` was last renewed
     bool guardable;          // `data` is a second mapping, so the program's view may be protected
     struct Allocation *next; // in the quarantine
 } Allocation;
+
+typedef void AllocationVisitor(Allocation *allocation, void *context);
+
+// False if the bytes are on a GPU, which then performs the program's copies and memsets itself.
+bool memory_holds_bytes(void);
 
 // NULL if the host cannot provide it. Variables start zeroed and defined.
 Allocation *memory_allocate(MemoryKind kind, int device, u64 size, const char *name,
@@ -83,7 +89,7 @@ bool memory_is_host(u64 address);
 bool memory_range_is_host(u64 address, u64 size);
 
 // Visits every live allocation but registered ones. The visitor may free it.
-void memory_each(void (*visit)(Allocation *allocation, void *context), void *context);
+void memory_each(AllocationVisitor *visit, void *context);
 
 // An address of the program as a pointer of ours.
 static inline u8 *memory_pointer(u64 address) {

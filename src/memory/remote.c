@@ -1,6 +1,8 @@
 #include "memory/remote.h"
 
+#include "memory/backend.h"
 #include "memory/defined.h"
+#include "memory/storage.h"
 #include "memory/zeroed.h"
 
 #include <errno.h>
@@ -15,19 +17,18 @@ static Spans all;
 
 static pthread_mutex_t fetch_lock = PTHREAD_MUTEX_INITIALIZER;
 static Spans fetched;
-static u64 rounds = 1, fetching; // the round, or 0 between rounds
+static u64 rounds, fetching; // the round, or 0 between rounds
 
-void remote_use(const Remote *chosen) { remote = chosen; }
-bool remote_in_use(void) { return remote; }
+static const MemoryBackend remote_memory;
 
 // The copy starts as far into a line as the original does, so that accesses keep their alignment.
 static u64 copy_bytes(const Allocation *allocation) { return allocation->size + 2 * LINE_BYTES; }
 
-void remote_release(Allocation *allocation) {
+static void release(Allocation *allocation) {
     if (allocation->data)
         zeroed_free(allocation->data - allocation->base % LINE_BYTES, copy_bytes(allocation),
                     DENSITY_DENSE);
-    allocation->data = NULL;
+    storage_free(allocation);
 }
 
 void remote_forget(u64 base, u64 size) {
@@ -44,8 +45,8 @@ void remote_forget(u64 base, u64 size) {
 static Allocation *enter(Allocation wanted) {
     Allocation *allocation = xalloc(sizeof *allocation);
     *allocation = wanted;
-    allocation->fetched = 1;
-    if (!memory_make_shadows(allocation)) abort();
+    allocation->backend = &remote_memory;
+    if (!storage_make(allocation)) abort();
     allocation->data =
         (u8 *)zeroed_require(copy_bytes(allocation), DENSITY_DENSE) + wanted.base % LINE_BYTES;
     allocation->live = true;
@@ -67,10 +68,10 @@ Allocation *remote_adopt(Allocation wanted) {
     return enter(wanted);
 }
 
-Allocation *remote_allocate(const Allocation *wanted) {
+static Allocation *allocate(const Allocation *wanted) {
     Allocation placed = *wanted;
-    if (!remote || (!placed.base && !(placed.base = remote->place(wanted)))) return NULL;
-    return enter(placed);
+    if (!placed.base) placed.base = remote->place(wanted);
+    return placed.base ? enter(placed) : local_memory.allocate(wanted);
 }
 
 void remote_define_all(void) {
@@ -80,7 +81,7 @@ void remote_define_all(void) {
 }
 
 // The driver reserves the GPU's addresses in the process too, without making them readable.
-bool remote_host_can_read(u64 address) {
+static bool host_can_read(u64 address) {
     int program_errno = errno;
     bool readable = !access((const char *)memory_pointer(address), F_OK) || errno != EFAULT;
     errno = program_errno;
@@ -107,7 +108,7 @@ static Allocation *find(u64 address) {
                     (near->allocated.call && near->kind != MEMORY_REGISTERED ? PAGE_BYTES : 0);
     if (near && address - near->base < reach) return near;
     if (!remote->discover(address, &found))
-        return near && !memory_host_visible(near) && !remote_host_can_read(address) ? near : NULL;
+        return near && !memory_host_visible(near) && !host_can_read(address) ? near : NULL;
     pthread_mutex_lock(&fetch_lock);
     const Allocation *owner = nearest(found.base, 0);
     near =
@@ -116,7 +117,7 @@ static Allocation *find(u64 address) {
     return near;
 }
 
-Allocation *remote_near(u64 address) {
+static Allocation *find_and_fetch(u64 address) {
     Allocation *allocation = address >> 32 ? find(address) : nearest(address, 0);
     if (!fetching || !allocation || !allocation->live ||
         __atomic_load_n(&allocation->fetched, __ATOMIC_ACQUIRE) == fetching)
@@ -141,8 +142,27 @@ const Spans *remote_end_fetching(void) {
     return &fetched;
 }
 
-void remote_each(void (*visit)(Allocation *allocation, void *context), void *context) {
+void remote_each(AllocationVisitor *visit, void *context) {
     for (size_t i = 0; i < all.count; i++)
         if (all.items[i]->live && all.items[i]->kind != MEMORY_REGISTERED)
             visit(all.items[i], context);
+}
+
+static void each_local_or_remote(AllocationVisitor *visit, void *context) {
+    local_memory.each(visit, context);
+    remote_each(visit, context);
+}
+
+static const MemoryBackend remote_memory = {.holds_bytes = false,
+                                            .allocate = allocate,
+                                            .release = release,
+                                            .near = find_and_fetch,
+                                            .host_can_read = host_can_read,
+                                            .each = each_local_or_remote};
+
+bool remote_owns(const Allocation *allocation) { return allocation->backend == &remote_memory; }
+
+void remote_use(const Remote *chosen) {
+    remote = chosen;
+    memory_use_backend(&remote_memory);
 }

@@ -14,8 +14,8 @@ typedef struct Remote {
 // So many bytes after each allocation are left unused, so that an overrun meets no neighbour.
 static inline u64 remote_padding(u64 size) { return PAGE_BYTES + MIN(size, (u64)1 << 20); }
 
-void remote_use(const Remote *chosen); // before the first allocation
-bool remote_in_use(void);
+// Makes this the memory backend. Call it before the first allocation.
+void remote_use(const Remote *chosen);
 
 // Enters memory that warpgrind did not see being made, as written. It replaces what it overlaps.
 Allocation *remote_adopt(Allocation wanted);
@@ -30,10 +30,5 @@ void remote_define_all(void);
 void remote_begin_fetching(void);
 const Spans *remote_end_fetching(void);
 
-// For memory.c.
-Allocation *remote_allocate(const Allocation *wanted); // NULL if it is not remote
-void remote_release(Allocation *allocation);
-Allocation *remote_near(u64 address);
-void remote_each(void (*visit)(Allocation *allocation, void *context), void *context);
-bool remote_host_can_read(u64 address);
-bool memory_make_shadows(Allocation *allocation); // also gives it a serial number
+bool remote_owns(const Allocation *allocation);            // the device heap, for one, stays local
+void remote_each(AllocationVisitor *visit, void *context); // the live ones, but for registered ones

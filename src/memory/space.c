@@ -141,7 +141,7 @@ Allocation *space_find(u64 address) {
     return &tier->slots[index].allocation;
 }
 
-void space_each(void (*visit)(Allocation *allocation, void *context), void *context) {
+void space_each(AllocationVisitor *visit, void *context) {
     for (const Tier *tier = space.tiers; tier < space.tiers + TIERS; tier++)
         for (u64 i = 0; i < __atomic_load_n(&tier->used, __ATOMIC_ACQUIRE); i++)
             if (tier->slots[i].allocation.live) visit(&tier->slots[i].allocation, context);

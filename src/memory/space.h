@@ -14,4 +14,4 @@ enum { SPACE_PACKED_SLOT = 128 << 10, SPACE_PACKED_LIMIT = SPACE_PACKED_SLOT / 2
 // Lock-free.
 bool space_contains(u64 address);
 Allocation *space_find(u64 address); // in the reservation; NULL if the slot was never used
-void space_each(void (*visit)(Allocation *allocation, void *context), void *context);
+void space_each(AllocationVisitor *visit, void *context);

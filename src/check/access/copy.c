@@ -8,7 +8,6 @@
 #include "check/perf/traffic.h"
 #include "check/streams/operation.h"
 #include "check/words.h"
-#include "memory/remote.h"
 
 #include <string.h>
 
@@ -110,7 +109,7 @@ static void note_traffic(const Region *to, const Region *from, Occasion occasion
     Crossing crossing = {.occasion = occasion,
                          .upload = device == to,
                          .pageable = !to->allocation || !from->allocation,
-                         .unchanged = !remote_in_use(),
+                         .unchanged = memory_holds_bytes(),
                          .allocation = device->allocation,
                          .bytes = &bytes};
     for (u64 row = 0; crossing.unchanged && row < region_rows(to); row++)
@@ -133,7 +132,7 @@ static bool host_waits(const Transfer *transfer, const Region *to, const Region 
 }
 
 // A real GPU moves the bytes itself.
-static u64 rows_to_move(const Region *to) { return remote_in_use() ? 0 : region_rows(to); }
+static u64 rows_to_move(const Region *to) { return memory_holds_bytes() ? region_rows(to) : 0; }
 
 bool copy_run(const Transfer *transfer) {
     if (is_empty(transfer)) return true;

@@ -238,7 +238,7 @@ static void drop_repeat(const Pending *pending, Backlog *backlog, const Access *
 static void keep(Pending *pending, const Operation *operation, Site *site, bool busy) {
     Access access = {*operation, site->place, site->touch, site->bytes, false, 0};
     site->bytes = (Extents){0};
-    if (memory_host_visible(site->allocation) && !site->allocation->fetched && !busy &&
+    if (memory_host_visible(site->allocation) && memory_holds_bytes() && !busy &&
         !is_atomic(site->touch)) {
         access.sampled = true;
         access.sample = guards_sample(site->allocation, &access.bytes);

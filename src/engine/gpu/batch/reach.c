@@ -8,7 +8,7 @@ static bool has_all(u32 uses, u32 wanted) { return (uses & wanted) == wanted; }
 
 // Any access to another is suspect, and so left to the CPU's rules.
 static bool is_plain(const Allocation *allocation, int device) {
-    return allocation && allocation->live && allocation->fetched && allocation->size &&
+    return allocation && allocation->live && remote_owns(allocation) && allocation->size &&
            !allocation->pieces && (allocation->device == device || memory_host_visible(allocation));
 }
 

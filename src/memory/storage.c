@@ -1,0 +1,68 @@
+#include "memory/storage.h"
+
+#include "base/settings.h"
+#include "memory/backend.h"
+#include "memory/defined.h"
+#include "memory/zeroed.h"
+
+#include <string.h>
+
+enum { MOST_SEEDED_BYTES = 256 << 20 };
+
+// Offsets in the block. The bytes, if it holds them, come first.
+typedef struct Layout {
+    size_t race_lines, defined_bytes, line_defined, size;
+    u64 lines;
+} Layout;
+
+static Layout layout_of(const Allocation *allocation) {
+    bool on_device = !memory_host_visible(allocation),
+         own_bytes = on_device && allocation->backend->holds_bytes;
+    u64 span = allocation->base % LINE_BYTES + allocation->size;
+    Layout layout = {.lines = MAX(align_up(span, LINE_BYTES) / LINE_BYTES, 1)};
+    layout.race_lines = own_bytes ? align_up(allocation->size + SLACK_BYTES, 64) : 0;
+    layout.defined_bytes = layout.race_lines + layout.lines * RACE_BYTES_PER_LINE;
+    layout.line_defined = layout.defined_bytes + (on_device ? layout.lines * LINE_BYTES / 8 : 0);
+    layout.size = layout.line_defined + layout.lines;
+    return layout;
+}
+
+// Under --seed, unwritten memory holds noise, as it may on a GPU.
+static void fill_with_noise(Allocation *allocation) {
+    u64 size = MIN(allocation->size, (u64)MOST_SEEDED_BYTES);
+    u64 stream = hash_mix(settings()->seed, allocation->serial);
+    for (u64 offset = 0; offset < size; offset += sizeof(u64)) {
+        u64 noise = hash_mix(stream, offset);
+        memcpy(allocation->data + offset, &noise, sizeof noise);
+    }
+}
+
+bool storage_make(Allocation *allocation) {
+    static _Atomic u64 serials;
+    allocation->serial = ++serials;
+    Layout layout = layout_of(allocation);
+    u8 *block = zeroed_new(layout.size, DENSITY_DENSE);
+    if (!block) return false;
+    if (!memory_host_visible(allocation)) allocation->data = block;
+    allocation->race_lines = block + layout.race_lines;
+    allocation->defined_bytes = (u64 *)(block + layout.defined_bytes);
+    allocation->line_defined = block + layout.line_defined;
+
+    bool unwritten = allocation->kind == MEMORY_DEVICE || allocation->kind == MEMORY_HEAP;
+    if (unwritten && settings()->seeded) fill_with_noise(allocation);
+    if (!unwritten || !(settings()->checks & CHECK_INIT)) {
+        memset(allocation->line_defined, LINE_DEFINED, layout.lines);
+        allocation->defined_lines = layout.lines;
+        allocation->all_defined = true;
+    }
+    return true;
+}
+
+void storage_free(Allocation *allocation) {
+    if (!allocation->race_lines) return;
+    Layout layout = layout_of(allocation);
+    defined_release(allocation);
+    zeroed_free(allocation->race_lines - layout.race_lines, layout.size, DENSITY_DENSE);
+    allocation->data = allocation->race_lines = allocation->line_defined = NULL;
+    allocation->defined_bytes = NULL;
+}
