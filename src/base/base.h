@@ -26,6 +26,15 @@ static inline u64 align_up(u64 value, u64 alignment) {
     return (value + alignment - 1) / alignment * alignment;
 }
 
+static inline u64 divide_up(u64 value, u64 divisor) { return (value + divisor - 1) / divisor; }
+
+// The product of the three sizes of a grid, a block or a cluster. It saturates.
+static inline u64 volume(const u32 sizes[3]) {
+    u64 product;
+    return __builtin_mul_overflow((u64)sizes[0] * sizes[1], sizes[2], &product) ? UINT64_MAX
+                                                                                : product;
+}
+
 // Folds `value` into a running hash.
 static inline u64 hash_mix(u64 hash, u64 value) {
     u64 x = (hash ^ value) + 0x9e3779b97f4a7c15U + (hash << 7);

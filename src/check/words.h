@@ -34,5 +34,3 @@ void finding_at_allocation(Finding *finding, const Allocation *allocation);
 // Hashes for the keys of findings. Unrolled copies of a place hash alike.
 u64 hash_place(u64 hash, const Place *place);
 u64 hash_occasion(u64 hash, Occasion occasion);
-
-static inline u64 volume_of(const u32 shape[3]) { return (u64)shape[0] * shape[1] * shape[2]; }

@@ -1,5 +1,6 @@
 // The API lock, the state of each thread's current call, and the reports of failed calls.
 #include "device/call.h"
+#include "base/text.h"
 #include "device/device.h"
 
 #include <errno.h>
@@ -109,7 +110,7 @@ Status call_unsupported(const char *what, ...) {
     finding_at_host(finding, "call", call_occasion().stack,
                     "this call fails with \"not supported\"");
     finding_note(finding, "the program may be right, but what depends on this call is unchecked");
-    finding_send(finding, hash_mix(hash_bytes(text, strlen(text)), call_occasion().stack), 1);
+    finding_send(finding, hash_mix(hash_text(text), call_occasion().stack), 1);
     return call_fail(STATUS_NOT_SUPPORTED);
 }
 

@@ -1,23 +1,23 @@
-// Only work that neither the host nor another stream can be waiting for is held: whatever learns of
-// a stream's progress first makes it catch up. So every order chosen here is one that CUDA allows,
-// and the race checks see the same dependencies as without a seed.
+// Only work that neither the host nor another stream can be waiting for is deferred: whatever
+// learns of a stream's progress first makes it catch up. So every order chosen here is one that
+// CUDA allows, and the race checks see the same dependencies as without a seed.
 #include "device/deferred.h"
 #include "device/shuffle.h"
 
 #include <stdatomic.h>
 #include <string.h>
 
-enum { MAX_HELD = 64 };
+enum { MAX_DEFERRED = 64 };
 
-typedef struct Held {
+typedef struct Deferred {
     Stream *stream;
     Work work;
-} Held;
+} Deferred;
 
-static Held held[MAX_HELD]; // in the order of issue
+static Deferred deferred[MAX_DEFERRED]; // in the order of issue
 static _Atomic u32 count;
 
-bool streams_hold_work(void) { return count; }
+bool streams_have_deferred_work(void) { return count; }
 
 static bool device_only(Pitched where, const Transfer *transfer) {
     const Allocation *allocation = memory_near(where.address);
@@ -35,7 +35,8 @@ static bool points_at_host(const Work *work) {
     return false;
 }
 
-// The host's races with work are caught only once it has run, so work on host memory is not held.
+// The host's races with work are caught only once it has run, so work on host memory is not
+// deferred.
 static bool may_wait(const Work *work) {
     if (work->kind == WORK_LAUNCH) return !points_at_host(work);
     if (work->kind != WORK_COPY && work->kind != WORK_FILL) return false;
@@ -46,22 +47,22 @@ static bool may_wait(const Work *work) {
 
 static u32 oldest_of(const Stream *stream) {
     u32 index = 0;
-    while (index < count && held[index].stream != stream) index++;
+    while (index < count && deferred[index].stream != stream) index++;
     return index;
 }
 
 static void run_oldest_of(const Stream *stream) {
     u32 index = oldest_of(stream);
-    Held taken = held[index];
-    memmove(&held[index], &held[index + 1], (--count - index) * sizeof *held);
+    Deferred taken = deferred[index];
+    memmove(&deferred[index], &deferred[index + 1], (--count - index) * sizeof *deferred);
     work_run(&taken.work, taken.stream->queue);
     work_free(&taken.work);
 }
 
-bool held_take(Stream *stream, const Work *work) {
+bool deferred_take(Stream *stream, const Work *work) {
     if (!settings()->seeded || stream->legacy || !may_wait(work)) return false;
-    if (count == MAX_HELD) run_oldest_of(held[0].stream);
-    held[count++] = (Held){stream, work_copy(work)};
+    if (count == MAX_DEFERRED) run_oldest_of(deferred[0].stream);
+    deferred[count++] = (Deferred){stream, work_copy(work)};
     return true;
 }
 
@@ -69,5 +70,5 @@ void stream_catch_up(Stream *stream) {
     bool all = !stream || stream->legacy;
     // Before a stream goes on, any number of others may.
     while (count && (all || oldest_of(stream) < count || shuffle_pick(2)))
-        run_oldest_of(held[shuffle_pick(count)].stream);
+        run_oldest_of(deferred[shuffle_pick(count)].stream);
 }

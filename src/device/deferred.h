@@ -2,4 +2,4 @@
 #pragma once
 #include "device/stream.h"
 
-bool held_take(Stream *stream, const Work *work); // false if it must run now
+bool deferred_take(Stream *stream, const Work *work); // false if it must run now

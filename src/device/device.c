@@ -2,6 +2,7 @@
 #include "base/settings.h"
 #include "check/access/lifetime.h"
 #include "device/stream.h"
+#include "finding/progress.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -35,7 +36,7 @@ void devices_start(void) {
 void devices_finish(void) {
     if (started_in != getpid()) return;
     // Another thread may be in a launch that never ends, so the lock is taken only if needed.
-    if (streams_hold_work()) {
+    if (streams_have_deferred_work()) {
         PLAIN_CALL();
         stream_catch_up(NULL);
     }

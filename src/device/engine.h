@@ -43,6 +43,7 @@ typedef struct Launch {
     u64 heap_limit;       // cudaLimitMallocHeapSize
     bool filtered;        // run it without reporting; its writes still define memory
     bool others_pending;  // the program has other streams, whose work it might wait for
+    bool silent;          // a real GPU runs it too, and prints what it has to say
     Footprint *footprint; // or NULL
     // If set, it is told of ranges that hold all that each store wrote to global memory.
     void (*on_store)(Allocation *allocation, u64 begin, u64 end, u32 element_size,
@@ -57,15 +58,20 @@ static inline bool launch_reaches(const Launch *launch, const Allocation *alloca
 }
 
 typedef enum LaunchResult {
-    LAUNCH_DONE,        // bad accesses are reported and skipped, so they too end here
-    LAUNCH_ASSERTED,    // cudaErrorAssert
-    LAUNCH_TRAPPED,     // cudaErrorLaunchFailure
-    LAUNCH_HUNG,        // deadlocked or stopped, and abandoned
-    LAUNCH_UNSUPPORTED, // abandoned, after a FINDING_INCOMPLETE
+    LAUNCH_DONE,          // bad accesses are reported and skipped, so they too end here
+    LAUNCH_PASSED_ON_GPU, // its instrumented form found nothing
+    LAUNCH_ASSERTED,      // cudaErrorAssert
+    LAUNCH_TRAPPED,       // cudaErrorLaunchFailure
+    LAUNCH_HUNG,          // deadlocked, and abandoned
+    LAUNCH_UNSUPPORTED,   // not checked to its end, after a FINDING_INCOMPLETE
 } LaunchResult;
 
+static inline bool launch_completed(LaunchResult result) {
+    return result == LAUNCH_DONE || result == LAUNCH_PASSED_ON_GPU;
+}
+
 typedef struct Engine {
-    // Runs the launch to its end, sends its findings and counts it in the progress record.
+    // Runs the launch to its end and sends its findings.
     // Thread-safe; launches run one at a time.
     LaunchResult (*launch)(const Launch *launch);
     void (*finish)(void); // at exit

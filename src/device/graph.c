@@ -2,6 +2,7 @@
 #include "device/graph.h"
 
 #include "check/access/lifetime.h"
+#include "device/launch.h"
 #include "device/shuffle.h"
 
 #include <string.h>
@@ -145,7 +146,10 @@ Status graph_run(Graph *graph, Queue *queue) {
         Queue *own = queue_create(QUEUE_GRAPH_NODE, node->work.device, node->work.occasion.stack);
         order_wait(own, &start);
         VEC_EACH (dependency, &node->dependencies) order_wait(own, &(*dependency)->clock);
-        if (!node->disabled && !status) status = work_run(&node->work, own);
+        if (!node->disabled && !status)
+            status = work_run(&node->work, own);
+        else if (!node->disabled && node->work.kind == WORK_LAUNCH)
+            launch_refuse(&node->work);
         order_record(&node->clock, own);
         queue_destroy(own);
     }

@@ -3,6 +3,7 @@
 #include "base/settings.h"
 #include "device/capture.h"
 #include "device/launch_check.h"
+#include "device/ledger.h"
 #include "device/nested.h"
 
 #include <string.h>
@@ -58,18 +59,23 @@ static void excuse(Allocation *allocation, void *context) {
     copy_excuse_launch(&allocation->base, sizeof allocation->base);
 }
 
+void launch_refuse(Work *work) {
+    ledger_fail_launch(work, OUTCOME_REFUSED, CHECK_API, "was refused, and never ran");
+    copy_excuse_launch(work->data, work->data_size);
+}
+
 Status launch_prepare(const void *function, const LaunchShape *shape, void **arguments,
                       void **extra, Work *work) {
     *work = work_new(WORK_LAUNCH);
     work->launch.shape = *shape;
     Status status = prepare(function, arguments, extra, work);
     if (!status) return STATUS_OK;
-    bool unusable = status == STATUS_NO_KERNEL_IMAGE_FOR_DEVICE || status == STATUS_INVALID_PTX;
-    progress_launch_ends(unusable ? LAUNCH_UNCHECKED : LAUNCH_REFUSED, 0);
-    if (unusable)
+    if (status == STATUS_NO_KERNEL_IMAGE_FOR_DEVICE || status == STATUS_INVALID_PTX) {
+        ledger_close_launch(work, OUTCOME_UNCHECKED, 0);
         memory_each(excuse, NULL); // nothing says what its arguments are
-    else
-        copy_excuse_launch(work->data, work->data_size);
+    } else {
+        launch_refuse(work);
+    }
     work_free(work);
     return status;
 }
@@ -89,10 +95,7 @@ static Status check_stream(Stream **stream, int current) {
 Status launch_submit_prepared(Work *work, Stream *stream) {
     Status status = check_stream(&stream, work->device);
     if (!status) status = stream_submit(stream, work);
-    if (status) {
-        progress_launch_ends(LAUNCH_REFUSED, 0);
-        copy_excuse_launch(work->data, work->data_size);
-    }
+    if (status) launch_refuse(work);
     return status;
 }
 
@@ -109,32 +112,33 @@ Status launch_submit(const void *function, const LaunchShape *shape, void **argu
     return status;
 }
 
-Status launch_apply_attributes(LaunchShape *shape, const LaunchAttribute *attributes, u32 count) {
-    REQUIRE(attributes || !count, "the array of %u launch attributes is null", count);
-    for (const LaunchAttribute *attribute = attributes; count--; attribute++) {
-        switch (attribute->id) {
-        case ATTRIBUTE_COOPERATIVE: shape->cooperative = attribute->value.words[0]; break;
-        case ATTRIBUTE_CLUSTER:
-            memcpy(shape->cluster, attribute->value.words, sizeof shape->cluster);
-            break;
-        case ATTRIBUTE_PROGRAMMATIC_EVENT:
-        case ATTRIBUTE_COMPLETION_EVENT:
-        case ATTRIBUTE_DEVICE_UPDATABLE:
-            return call_unsupported("launch attribute %u (events and nodes that a kernel controls)",
-                                    attribute->id);
-        default: // hints
-            REQUIRE(attribute->id <= ATTRIBUTE_LAST, "%u is no launch attribute", attribute->id);
-        }
-    }
-    return STATUS_OK;
-}
-
 static Status failure_of(LaunchResult result) {
     switch (result) {
     case LAUNCH_ASSERTED: return STATUS_ASSERT;
     case LAUNCH_TRAPPED: return STATUS_LAUNCH_FAILURE;
     case LAUNCH_HUNG: return STATUS_LAUNCH_TIMEOUT;
     default: return STATUS_OK;
+    }
+}
+
+static void close_entry(Work *work, const Launch *launch, LaunchResult result) {
+    u64 threads = volume(launch->info.grid) * volume(launch->info.block);
+    switch (result) {
+    case LAUNCH_DONE:
+        if (launch->filtered)
+            ledger_close_launch(work, OUTCOME_FILTERED, 0);
+        else
+            ledger_close_launch(work, OUTCOME_CHECKED, threads);
+        break;
+    case LAUNCH_PASSED_ON_GPU: ledger_close_launch(work, OUTCOME_PASSED_ON_GPU, threads); break;
+    case LAUNCH_ASSERTED:
+        ledger_fail_launch(work, OUTCOME_ABANDONED, CHECK_API, "failed an assertion");
+        break;
+    case LAUNCH_TRAPPED: ledger_fail_launch(work, OUTCOME_ABANDONED, CHECK_API, "trapped"); break;
+    case LAUNCH_HUNG:
+        ledger_fail_launch(work, OUTCOME_ABANDONED, CHECK_SYNC, "could not end, and was given up");
+        break;
+    case LAUNCH_UNSUPPORTED: ledger_close_launch(work, OUTCOME_UNCHECKED, 0); break;
     }
 }
 
@@ -150,12 +154,12 @@ static Kernel *kernel_of(const Work *work) {
     return kernel;
 }
 
-void launch_run(const Work *work, Queue *queue) {
+void launch_run(Work *work, Queue *queue) {
     Device *device = device_at(work->device);
     const LaunchShape *shape = &work->launch.shape;
     Kernel *kernel = device->failure ? NULL : kernel_of(work);
     if (!kernel) {
-        progress_launch_ends(LAUNCH_REFUSED, 0);
+        launch_refuse(work);
         return;
     }
     const Function *function = work->launch.function;
@@ -180,8 +184,9 @@ void launch_run(const Work *work, Queue *queue) {
     if (settings()->perf && !launch.filtered) launch_note_occupancy(&launch.info, &limits);
     launch.footprint = order_begin_launch(queue, &launch.info);
     LaunchResult result = devices_engine()->launch(&launch);
-    if (result != LAUNCH_DONE) copy_excuse_launch(work->data, work->data_size);
+    if (!launch_completed(result)) copy_excuse_launch(work->data, work->data_size);
     order_end(launch.footprint);
     device->failure = failure_of(result);
+    close_entry(work, &launch, result);
     if (requests.count) nested_run(work, queue, &requests);
 }

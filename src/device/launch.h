@@ -1,5 +1,6 @@
 // Whether a launch is valid, and its way to the engine.
 #pragma once
+#include "device/launch_attributes.h"
 #include "device/stream.h"
 
 // What a kernel needs, and what it may be given, on the current device.
@@ -23,26 +24,6 @@ Status launch_submit_prepared(Work *work, Stream *stream);
 Status launch_submit(const void *function, const LaunchShape *shape, void **arguments, void **extra,
                      Stream *stream);
 
-enum {
-    ATTRIBUTE_COOPERATIVE = 2,
-    ATTRIBUTE_CLUSTER = 4,
-    ATTRIBUTE_PROGRAMMATIC_EVENT = 7,
-    ATTRIBUTE_PRIORITY = 8,
-    ATTRIBUTE_COMPLETION_EVENT = 12,
-    ATTRIBUTE_DEVICE_UPDATABLE = 13,
-    ATTRIBUTE_LAST = 16,
-};
-
-// cudaLaunchAttribute, and CUlaunchAttribute.
-typedef struct LaunchAttribute {
-    u32 id;
-    union {
-        u8 bytes[64];
-        u32 words[3];
-        struct Event *event;
-    } value;
-} LaunchAttribute;
-
-Status launch_apply_attributes(LaunchShape *shape, const LaunchAttribute *attributes, u32 count);
-
-void launch_run(const Work *work, Queue *queue); // a kernel's failure shows in later calls
+// Both close its entry in the ledger. A kernel's failure shows in later calls.
+void launch_run(Work *work, Queue *queue);
+void launch_refuse(Work *work); // after the reason has been reported

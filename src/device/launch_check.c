@@ -100,8 +100,6 @@ static Status bad_shape(void) {
     return call_runtime_version() < 13 ? STATUS_INVALID_CONFIGURATION : STATUS_INVALID_VALUE;
 }
 
-static u64 divide_up(u64 value, u64 divisor) { return (value + divisor - 1) / divisor; }
-
 // Smaller blocks, and enough of them to have as many threads in each direction.
 static void suggest_smaller_blocks(Finding *finding, const LaunchShape *shape, u32 most) {
     u32 block[3], grid[3];

@@ -13,10 +13,3 @@ u32 launch_resident_blocks(const KernelLimits *limits, const LaunchShape *shape)
 
 // For --perf, if the launch leaves much of each multiprocessor idle.
 void launch_note_occupancy(const LaunchInfo *info, const KernelLimits *limits);
-
-// Saturates.
-static inline u64 volume(const u32 sizes[3]) {
-    u64 product;
-    return __builtin_mul_overflow((u64)sizes[0] * sizes[1], sizes[2], &product) ? UINT64_MAX
-                                                                                : product;
-}

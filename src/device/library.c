@@ -1,4 +1,5 @@
 #include "device/library.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -8,8 +9,6 @@ typedef struct Variable {
 } Variable;
 
 static Map stubs, shadows; // Function and Variable, by the address in the program
-
-static u64 hash_text(const char *text) { return hash_bytes(text, strlen(text)); }
 
 #define EACH_FUNCTION(function, library)                                                           \
     for (size_t at = 0; at < (library)->functions.capacity; at++)                                  \

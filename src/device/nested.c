@@ -42,11 +42,10 @@ static void launch_child(const Work *parent, const Request *request, Queue *queu
         library_function(parent->launch.function->library, request->kernel->function->name);
     Status host_error = call_last_error(false);
     if (!launch_check(work.launch.function, request->kernel, shape, request->place)) {
-        launch_run(&work, queue);
+        work_run(&work, queue);
         return;
     }
-    progress_launch_ends(LAUNCH_REFUSED, 0);
-    copy_excuse_launch(work.data, work.data_size);
+    launch_refuse(&work);
     call_last_error(true); // the failure is the launching thread's, not the host's
     call_fail(host_error);
 }

@@ -109,6 +109,8 @@ const Profile *profile_current(void) {
     return profile ? profile : &profiles[0];
 }
 
+u32 profile_reveal_arch(void) { return profile_current()->arch; }
+
 // A multiprocessor's registers are split among four schedulers and given to warps 256 at a time,
 // as in the toolkit's cuda_occupancy.h.
 static u32 warps_by_registers(u32 registers) {

@@ -33,6 +33,8 @@ const Profile *profile_at(u32 index);          // NULL past the last
 const Profile *profile_find(const char *name); // NULL if unknown; "RTX 4090" finds rtx4090
 const Profile *profile_current(void);          // the one in the settings
 
+// Its `arch`, to be told to the program, which may choose its code by it.
+u32 profile_reveal_arch(void);
 void profile_replace(const Profile *real); // with what a real GPU says of itself; copies it
 
 // What one block may have after opting in.

@@ -1,6 +1,7 @@
 #include "device/stream.h"
 #include "device/capture.h"
 #include "device/deferred.h"
+#include "device/ledger.h"
 
 static _Thread_local Stream *per_thread[MAX_DEVICES];
 
@@ -52,9 +53,11 @@ Status stream_submit(Stream *stream, const Work *work) {
     TRY(stream_find(&stream));
     TRY(capture_admit(stream));
     if (stream->capture) return capture_add(stream, work);
-    if (held_take(stream, work)) return STATUS_OK;
+    Work issued = *work;
+    ledger_open(&issued);
+    if (deferred_take(stream, &issued)) return STATUS_OK;
     stream_catch_up(work->kind == WORK_FREE || work->kind == WORK_GRAPH ? NULL : stream);
-    return work_run(work, stream->queue);
+    return work_run(&issued, stream->queue);
 }
 
 void event_record(Event *event, Queue *queue) {

@@ -46,8 +46,8 @@ Status stream_submit(Stream *stream, const Work *work);
 
 // Runs the work that was held back: all that must precede the stream's next, or all if NULL.
 void stream_catch_up(Stream *stream);
-bool streams_were_created(void); // beside the default stream
-bool streams_hold_work(void);    // needs no lock
+bool streams_were_created(void);       // beside the default stream
+bool streams_have_deferred_work(void); // needs no lock
 
 void event_record(Event *event, Queue *queue);
 void event_await(Event *event, Queue *queue);

@@ -1,6 +1,7 @@
 #include "device/work.h"
 #include "device/graph.h"
 #include "device/launch.h"
+#include "device/ledger.h"
 #include "device/pool.h"
 
 #include <string.h>
@@ -43,7 +44,7 @@ static bool compute(const Work *work, Queue *queue) {
 
 static Status status_of(bool done) { return done ? STATUS_OK : call_fail(STATUS_INVALID_VALUE); }
 
-Status work_run(const Work *work, Queue *queue) {
+static Status perform(Work *work, Queue *queue) {
     switch (work->kind) {
     case WORK_NOTHING: break;
     case WORK_LAUNCH: launch_run(work, queue); break;
@@ -67,4 +68,11 @@ Status work_run(const Work *work, Queue *queue) {
     case WORK_GRAPH: return graph_run(work->graph, queue);
     }
     return STATUS_OK;
+}
+
+Status work_run(Work *work, Queue *queue) {
+    ledger_open(work);
+    Status status = perform(work, queue);
+    if (work->kind != WORK_LAUNCH) ledger_close(work);
+    return status;
 }

@@ -28,6 +28,7 @@ typedef struct Work {
     WorkKind kind;
     Occasion occasion;
     int device;
+    bool in_ledger; // it has been issued, and has no outcome yet
     // A launch's parameters or a routine's arguments. They are copied if the work is kept.
     void *data;
     size_t data_size;
@@ -57,4 +58,5 @@ Work work_new(WorkKind kind);
 Work work_copy(const Work *work); // with data of its own
 void work_free(Work *work);       // of such a copy
 
-Status work_run(const Work *work, Queue *queue);
+// Enters it in the ledger unless it is there, runs it, and closes the entry.
+Status work_run(Work *work, Queue *queue);

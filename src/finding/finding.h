@@ -75,25 +75,3 @@ void finding_string(Finding *finding, const char *name, const char *value);
 // Sends and frees it. It is dropped if the check that its kind belongs to is off, and only counted
 // if another thread sent the same key first.
 void finding_send(Finding *finding, u64 key, u64 count);
-
-// For the summary and the progress line. These cost no system call.
-typedef enum LaunchOutcome {
-    LAUNCH_CHECKED,
-    LAUNCH_UNCHECKED, // could not be checked to its end
-    LAUNCH_FILTERED,  // left out at the user's wish
-    LAUNCH_REFUSED,   // invalid, so it never ran
-    LAUNCH_CLOSED,    // a library's kernel without PTX, which ran on the GPU
-    LAUNCH_SCREENED,  // checked, and on the GPU alone; it counts as LAUNCH_CHECKED too
-} LaunchOutcome;
-
-void progress_cuda_used(void);
-void progress_launch_begins(const char *kernel, u64 blocks);
-void progress_blocks_done(u64 blocks); // so far, in the current launch
-void progress_launch_ends(LaunchOutcome outcome, u64 threads);
-// Launches that wait for their verdict count as unchecked, in case the process dies first.
-void progress_launches_wait(i64 change);
-void progress_float_atomics_used(void); // a result may depend on the order of float atomics
-
-// True once the launcher wants the run to end (Ctrl-C, --timeout). A running launch then reports
-// where its threads are and returns, and progress_launch_ends ends the process.
-bool progress_stop_requested(void);

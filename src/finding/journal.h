@@ -9,15 +9,28 @@ enum {
     JOURNAL_BYTES = 128 << 20, // sparse
     JOURNAL_MAX_FINDINGS = 1 << 16,
     COUNTER_SHARDS = 8,
-    LAUNCH_OUTCOME_COUNT = LAUNCH_SCREENED + 1,
 };
+
+// What became of a launch.
+typedef enum LaunchOutcome {
+    OUTCOME_CHECKED,
+    OUTCOME_UNCHECKED,     // warpgrind could not check it, or not to its end
+    OUTCOME_FILTERED,      // left out at the user's wish
+    OUTCOME_REFUSED,       // invalid, so it never ran
+    OUTCOME_CLOSED,        // a library's kernel without PTX, which ran on the GPU
+    OUTCOME_PASSED_ON_GPU, // checked there alone; it counts as OUTCOME_CHECKED too
+    OUTCOME_ABANDONED,     // it deadlocked, failed an assertion or trapped
+    OUTCOME_COUNT,
+} LaunchOutcome;
 
 typedef struct Journal {
     _Alignas(64) _Atomic u32 stop; // the signal to end by; the one field that the launcher writes
     _Atomic u32 float_atomics;
     _Alignas(64) _Atomic u64 used; // bytes of whole entries
     _Atomic u64 lost;              // findings that did not fit
-    _Atomic u64 launches[LAUNCH_OUTCOME_COUNT];
+    // The ledger: work that was issued and has no outcome yet, and the outcomes of launches.
+    _Atomic u64 open_launches, open_others;
+    _Atomic u64 launches[OUTCOME_COUNT];
     _Atomic u64 threads;
     _Atomic u32 cuda_used;
     _Atomic u32 running; // a launch has begun and not ended

@@ -1,4 +1,5 @@
-// The counters behind the summary and the progress line.
+#include "finding/progress.h"
+
 #include "finding/journal.h"
 
 #include "base/settings.h"
@@ -39,7 +40,7 @@ void progress_cuda_used(void) { raise_flag(&journal()->cuda_used); }
 
 void progress_float_atomics_used(void) { raise_flag(&journal()->float_atomics); }
 
-void progress_launch_begins(const char *kernel, u64 blocks) {
+void progress_launch_runs(const char *kernel, u64 blocks) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     Journal *to = journal();
     pthread_once(&once, catch_fatal_signals);
@@ -55,16 +56,11 @@ void progress_blocks_done(u64 blocks) {
     atomic_store_explicit(&journal()->blocks_done, blocks, memory_order_relaxed);
 }
 
-void progress_launch_ends(LaunchOutcome outcome, u64 threads) {
+void progress_launch_rests(void) {
     Journal *to = journal();
-    to->launches[outcome]++;
-    if (outcome == LAUNCH_SCREENED) to->launches[LAUNCH_CHECKED]++;
-    if (outcome == LAUNCH_CHECKED || outcome == LAUNCH_SCREENED) to->threads += threads;
-    if (outcome != LAUNCH_REFUSED) to->running = false;
+    to->running = false;
     if (to->stop && settings()->record_folder) end_by((int)to->stop);
 }
-
-void progress_launches_wait(i64 change) { journal()->launches[LAUNCH_UNCHECKED] += (u64)change; }
 
 bool progress_stop_requested(void) {
     return atomic_load_explicit(&journal()->stop, memory_order_relaxed);

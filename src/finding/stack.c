@@ -7,6 +7,7 @@
 #include "finding/stack.h"
 
 #include "base/map.h"
+#include "base/text.h"
 #include "base/vec.h"
 
 #include <limits.h>
@@ -66,7 +67,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argu
 }
 
 static const char *module_path(const char *name) {
-    u64 key = hash_bytes(name, strlen(name));
+    u64 key = hash_text(name);
     char *path = map_get(&path_by_name, key);
     if (path) return path;
     path = realpath(*name ? name : "/proc/self/exe", NULL);

@@ -3,6 +3,7 @@
 // with dlopen, first calls __gmon_start__ if some library defines it; that is the hook.
 #include "base/map.h"
 #include "base/settings.h"
+#include "base/text.h"
 #include "device/call.h"
 #include "device/device.h"
 #include "engine/cpu/cpu.h"
@@ -34,7 +35,7 @@ static int visit(struct dl_phdr_info *object, size_t size, void *context) {
     static u64 unloads_seen;
     Scan *scan = context;
     const char *path = object->dlpi_name;
-    u64 key = hash_mix(hash_bytes(path, strlen(path)), object->dlpi_addr);
+    u64 key = hash_mix(hash_text(path), object->dlpi_addr);
     // An object that was closed and opened again may lie where it lay before.
     bool reopened = contains(object, scan->hooked) && object->dlpi_subs != unloads_seen;
     if (reopened) unloads_seen = object->dlpi_subs;

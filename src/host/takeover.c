@@ -1,6 +1,7 @@
 // Finds CUDA's functions in an object's symbol tables and redirects them.
 #include "host/takeover.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "base/vec.h"
 #include "code/image/elf_file.h"
 #include "device/call.h"
@@ -36,12 +37,6 @@ typedef struct Refusal {
 } Refusal;
 
 static Refusal refusals[UINT16_MAX + 1];
-
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static u64 hash_text(const char *text) { return hash_bytes(text, strlen(text)); }
 
 static int refuse(u32 number) {
     const Refusal *refusal = &refusals[(u16)number];

@@ -171,7 +171,7 @@ static bool help_with_wrap(Finding *finding, const Diagnosis *found) {
 }
 
 static void help_with_dynamic_shared(Finding *finding, const Diagnosis *found) {
-    u64 threads = volume_of(found->access->launch->block);
+    u64 threads = volume(found->access->launch->block);
     finding_string(finding, "cause", "dynamic-shared-too-small");
     if (!found->object_size)
         finding_help(finding, "an extern __shared__ array gets its size from the launch, which "
@@ -191,10 +191,10 @@ static void help_with_dynamic_shared(Finding *finding, const Diagnosis *found) {
 // Causes that show in how the launch's threads map to the elements.
 static bool help_with_shape(Finding *finding, const Diagnosis *found) {
     const LaunchInfo *launch = found->access->launch;
-    u64 block = volume_of(launch->block), size = found->access->size;
+    u64 block = volume(launch->block), size = found->access->size;
     bool global = found->access->storage == STORAGE_GLOBAL;
     if (!global && found->access->storage != STORAGE_SHARED) return false;
-    u64 threads = global ? volume_of(launch->grid) * block : block;
+    u64 threads = global ? volume(launch->grid) * block : block;
     u64 thread = global ? found->access->block * block + found->thread : found->thread;
     u64 elements = found->object_size / size, index = (u64)found->offset / size;
 
@@ -351,7 +351,7 @@ static void add_facts(Finding *finding, const Diagnosis *found) {
     finding_number(finding, "block", (i64)access->block);
     finding_number(finding, "thread", found->thread);
     finding_number(finding, "thread_last", found->last_thread);
-    finding_number(finding, "block_threads", (i64)volume_of(access->launch->block));
+    finding_number(finding, "block_threads", (i64)volume(access->launch->block));
     if (access->storage == STORAGE_GLOBAL && !found->allocation) return;
     finding_number(finding, "object_size", (i64)found->object_size);
     finding_number(finding, "element_size", found->element_size);

@@ -101,7 +101,7 @@ static void explain_short_launch(Finding *finding, const History *history, u64 s
     finding_at_device(finding, "write", history->store, MARK_SYMBOL " wrote only %s",
                       writer->kernel, part_text(stored, size).text);
     finding_at_launch(finding, writer);
-    u64 block = volume_of(writer->block), threads = volume_of(writer->grid) * block;
+    u64 block = volume(writer->block), threads = volume(writer->grid) * block;
     u64 each = stored.begin || stored.end % threads ? 0 : stored.end / threads;
     if (!each || each > LARGEST_ELEMENT) {
         finding_help(finding, "check the kernel's index and its bounds test, or use only the part "

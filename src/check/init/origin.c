@@ -137,7 +137,7 @@ static Finding *begin_report(Source *source, const char *consequence) {
     finding_string(finding, "space", words_space(read->storage));
     finding_number(finding, "block", (i64)read->block);
     finding_number(finding, "thread", read->thread);
-    finding_number(finding, "block_threads", (i64)volume_of(source->launch.block));
+    finding_number(finding, "block_threads", (i64)volume(source->launch.block));
     if (read->storage == STORAGE_GLOBAL || read->storage == STORAGE_SHARED) {
         finding_string(finding, "access", "read");
         finding_number(finding, "offset", (i64)read->offset);

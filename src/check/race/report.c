@@ -197,7 +197,7 @@ static void add_facts(Finding *finding, const Story *story) {
     finding_number(finding, "thread", story->sides[0].thread);
     finding_number(finding, "other_block", (i64)story->sides[1].block);
     finding_number(finding, "other_thread", story->sides[1].thread);
-    finding_number(finding, "block_threads", (i64)volume_of(story->launch->block));
+    finding_number(finding, "block_threads", (i64)volume(story->launch->block));
 }
 
 static Severity severity_of(Verdict verdict) {

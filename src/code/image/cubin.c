@@ -1,5 +1,6 @@
 // Register counts and embedded PTX of a cubin.
 #include "code/image/cubin.h"
+#include "base/text.h"
 #include "code/image/line_table.h"
 
 #include <stdio.h>
@@ -26,7 +27,7 @@ void cubin_registers(const ElfFile *cubin, Map *registers) {
         Elf64_Sym symbol;
         const char *name = elf_file_symbol(&symbols, fields[0], &symbol);
         if (fields[1] > 0 && fields[1] <= 255)
-            map_put(registers, hash_bytes(name, strlen(name)), (void *)(uintptr_t)fields[1]);
+            map_put(registers, hash_text(name), (void *)(uintptr_t)fields[1]);
     }
 }
 

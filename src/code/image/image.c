@@ -1,5 +1,6 @@
 // Tells the forms of device code apart and gathers the PTX and register counts from each.
 #include "code/image/image.h"
+#include "base/text.h"
 #include "code/image/cubin.h"
 #include "code/image/fatbin.h"
 
@@ -63,17 +64,16 @@ static bool add_wrapper(Image *image, const Wrapper *wrapper, Error *error) {
     return true;
 }
 
-static bool starts_with(Bytes bytes, const char *magic) {
+static bool has_magic(Bytes bytes, const char *magic) {
     return bytes.size >= 4 && strncmp((const char *)bytes.data, magic, 4) == 0;
 }
 
 bool image_add(Image *image, const void *data, size_t size, Error *error) {
     Bytes bytes = {data, size};
-    if (size == IMAGE_SIZE_UNKNOWN && starts_with(bytes, "\xb1\x43\x62\x46"))
+    if (size == IMAGE_SIZE_UNKNOWN && has_magic(bytes, "\xb1\x43\x62\x46"))
         return add_wrapper(image, data, error);
     if (fatbin_recognise(bytes)) return add_fatbin(image, bytes, TAKE_PTX | TAKE_REGISTERS, error);
-    if (starts_with(bytes, ELFMAG))
-        return add_cubin(image, bytes, TAKE_PTX | TAKE_REGISTERS, error);
+    if (has_magic(bytes, ELFMAG)) return add_cubin(image, bytes, TAKE_PTX | TAKE_REGISTERS, error);
 
     size = strnlen(data, MIN(size, IMAGE_MAX_BYTES + 1));
     if (size > IMAGE_MAX_BYTES)
@@ -91,7 +91,7 @@ void image_free(Image *image) {
 }
 
 u32 image_registers(const Image *image, const char *kernel) {
-    return (u32)(uintptr_t)map_get(&image->registers, hash_bytes(kernel, strlen(kernel)));
+    return (u32)(uintptr_t)map_get(&image->registers, hash_text(kernel));
 }
 
 bool image_registers_exact(const Image *image) {

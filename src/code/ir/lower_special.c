@@ -1,4 +1,5 @@
 // Special registers: slots of the read-only banks, or constants.
+#include "base/text.h"
 #include "code/ir/builder.h"
 
 #include <string.h>
@@ -66,10 +67,6 @@ static bool from_lane(Lower *lower, const char *name, Operand *operand) {
         return true;
     }
     return false;
-}
-
-static bool starts_with(const char *name, const char *prefix) {
-    return !strncmp(name, prefix, strlen(prefix));
 }
 
 Value lower_special(Lower *lower, const char *name) {

@@ -99,8 +99,8 @@ EXPORT Status cuDeviceComputeCapability(u32 *major, u32 *minor, int device) {
     REQUIRE_POINTER(major);
     REQUIRE_POINTER(minor);
     TRY(device_check(device));
-    *major = profile_current()->arch / 10;
-    *minor = profile_current()->arch % 10;
+    *major = profile_reveal_arch() / 10;
+    *minor = profile_reveal_arch() % 10;
     return STATUS_OK;
 }
 

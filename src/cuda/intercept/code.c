@@ -1,5 +1,6 @@
 // The PTX behind each of the GPU's modules and kernels.
 #include "cuda/driver/code.h"
+#include "base/text.h"
 #include "engine/gpu/batch/compiled.h"
 
 #include <dlfcn.h>
@@ -18,8 +19,6 @@ static Map kernels;         // by CUfunction or CUkernel
 static Map kernels_by_name; // for functions that the driver has made, as in a graph
 static Map links;           // the Image of each of the driver's linkers
 static const RealKernel *latest;
-
-static u64 hash_text(const char *text) { return hash_bytes(text, strlen(text)); }
 
 static bool is_wrapper(const void *data) { return !strncmp(data, "\xb1\x43\x62\x46", 4); }
 

@@ -2,6 +2,7 @@
 #include "cuda/intercept/entry.h"
 
 #include "base/settings.h"
+#include "base/text.h"
 #include "engine/gpu/batch/batch.h"
 
 #include <dlfcn.h>
@@ -51,8 +52,6 @@ static Route *const routes[] = {
 };
 
 static Map route_by_symbol;
-
-static u64 hash_text(const char *text) { return hash_bytes(text, strlen(text)); }
 
 static Status absent(void) { return STATUS_NOT_SUPPORTED; }
 

@@ -1,4 +1,5 @@
 // A launch with PTX runs as its twin if it can, and is otherwise checked on the CPU.
+#include "device/ledger.h"
 #include "engine/gpu/batch/batch.h"
 #include "engine/gpu/batch/cpu_recheck.h"
 #include "memory/remote.h"
@@ -68,7 +69,8 @@ static Status launch_closed(const Relay *relay, const RealKernel *kernel) {
     if (own)
         report_unchecked(kernel->function->name, call_occasion().stack, "has no PTX for this GPU",
                          "rebuild with -lineinfo, which keeps the PTX");
-    progress_launch_ends(own ? LAUNCH_UNCHECKED : LAUNCH_CLOSED, 0);
+    Work work = work_new(WORK_LAUNCH);
+    ledger_close_launch(&work, own ? OUTCOME_UNCHECKED : OUTCOME_CLOSED, 0);
     remote_define_all();
     return relay_real(relay);
 }
@@ -88,6 +90,7 @@ Status wrap_launch(Relay *relay) {
     Status status =
         launch_prepare(kernel->function, &issue.shape, issue.arguments, issue.extra, &work);
     bool refused = status;
+    if (!refused) ledger_open(&work);
     if (!refused && !destroyed && !issue.signals &&
         batch_take(kernel, issue.function, issue.stream, &work))
         return STATUS_OK;

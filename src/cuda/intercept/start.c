@@ -1,5 +1,6 @@
 // Setting up the model, and ending it.
 #include "base/map.h"
+#include "base/text.h"
 #include "cuda/intercept/entry.h"
 #include "cuda/intercept/intercept.h"
 #include "host/python.h"
@@ -45,7 +46,7 @@ Status model_begin(const Relay *relay) {
 static int visit(struct dl_phdr_info *object, size_t size, void *seen) {
     (void)size;
     const char *path = object->dlpi_name;
-    u64 key = hash_mix(hash_bytes(path, strlen(path)), object->dlpi_addr);
+    u64 key = hash_mix(hash_text(path), object->dlpi_addr);
     if (!strstr(path, "libnv") || map_get(seen, key)) return 0;
     map_put(seen, key, seen);
     wrap_object(path, object->dlpi_addr);

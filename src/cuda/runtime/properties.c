@@ -1,4 +1,5 @@
 // A device's attributes, and the structure of properties that repeats them.
+#include "base/text.h"
 #include "cuda/runtime/runtime.h"
 
 #include <stdio.h>
@@ -101,8 +102,8 @@ static int attribute_of(int device, int attribute) {
     case 38: return (int)p->l2_bytes;
     case 39: return (int)p->threads;
     case 40: return (int)p->copy_engines;
-    case 75: return (int)p->arch / 10;
-    case 76: return (int)p->arch % 10;
+    case 75: return (int)profile_reveal_arch() / 10;
+    case 76: return (int)profile_reveal_arch() % 10;
     case 81: return (int)p->shared_bytes;
     case 85: return device;
     case 87: return (int)p->single_to_double;
@@ -156,7 +157,7 @@ typedef struct PropertiesHead {
 
 void device_uuid(int device, u8 uuid[16]) {
     const char *name = profile_current()->name;
-    u64 words[] = {hash_bytes(name, strlen(name)), hash_mix(0, (u64)device)};
+    u64 words[] = {hash_text(name), hash_mix(0, (u64)device)};
     memcpy(uuid, words, sizeof words);
 }
 

@@ -1,23 +1,16 @@
-// Prepares a launch, chooses the handlers of its instructions, and clears up after it.
+// Prepares a launch, and clears up after it.
 #include "engine/cpu/cpu.h"
 
 #include "check/race/flags.h"
 #include "check/words.h"
 #include "engine/cpu/access/cost.h"
 #include "engine/cpu/access/site_cache.h"
-#include "engine/cpu/access/transfer.h"
-#include "engine/cpu/fast.h"
-#include "engine/cpu/operations/arith/arith.h"
-#include "engine/cpu/operations/async.h"
 #include "engine/cpu/operations/builtin.h"
-#include "engine/cpu/operations/collective.h"
-#include "engine/cpu/operations/control.h"
-#include "engine/cpu/operations/matrix/matrix.h"
-#include "engine/cpu/operations/texture/texture.h"
-#include "engine/cpu/schedule/barrier.h"
+#include "engine/cpu/operations/handlers.h"
 #include "engine/cpu/schedule/chance.h"
 #include "engine/cpu/schedule/cluster.h"
 #include "engine/cpu/schedule/grid.h"
+#include "finding/progress.h"
 
 #include <fenv.h>
 #include <string.h>
@@ -25,37 +18,8 @@
 enum { WORKSPACE_BYTES = 32 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Handler handlers[OP_COUNT];
-static FastChoice *choose_access, *choose_warp;
 static Run *current;
 static Worker *workers;
-
-static Simd best_simd(Simd wanted) {
-    Simd best = SIMD_PORTABLE;
-#if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-        __builtin_cpu_supports("bmi2"))
-        best = SIMD_AVX2;
-    if (best == SIMD_AVX2 && __builtin_cpu_supports("avx512vl") &&
-        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq"))
-        best = SIMD_AVX512;
-#endif
-    return wanted == SIMD_BEST ? best : MIN(wanted, best);
-}
-
-static bool decides_branch(const Insn *insn) {
-    if (!choose_access || insn->result_count != 1 || !operand_is_predicate(insn->arg[0]))
-        return false;
-    return (insn[1].op == OP_BRANCH_IF || insn[1].op == OP_BRANCH_UNLESS) &&
-           insn[1].arg[0] == insn->arg[0];
-}
-
-static Handler choose(Insn *insn) {
-    insn->decides = decides_branch(insn);
-    Handler fast = choose_access ? choose_access(insn) : NULL;
-    if (!fast && choose_warp) fast = choose_warp(insn);
-    return fast ? fast : handlers[insn->op];
-}
 
 static const Place *place_of_site(const Detector *detector, u32 site) {
     (void)detector;
@@ -68,19 +32,7 @@ static u64 block_index(const Detector *detector, u32 block) {
 }
 
 static void set_up(void) {
-    Simd simd = best_simd(settings()->simd);
-    arithmetic_handlers(handlers, simd, settings()->plain_paths);
-    control_handlers(handlers);
-    barrier_handlers(handlers);
-    async_handlers(handlers);
-    builtin_handlers(handlers);
-    matrix_handlers(handlers, simd);
-    texture_handlers(handlers);
-    handlers[OP_LOAD] = handlers[OP_STORE] = handlers[OP_ATOMIC] = run_access;
-    for (u32 op = OP_WARP_SYNC; op <= OP_ELECT; op++) handlers[op] = run_collective;
-    if (!settings()->plain_paths) choose_warp = FAST_FOR(simd, fast_warp);
-    if (choose_warp && !settings()->perf) choose_access = FAST_FOR(simd, fast_access);
-
+    handlers_set_up();
     current = xalloc_aligned(sizeof *current);
     current->detector.place_of = place_of_site;
     current->detector.block_index = block_index;
@@ -174,7 +126,7 @@ static Allocation *new_workspace(const Launch *launch) {
 static void begin(Run *run, const Launch *launch) {
     const Settings *chosen = settings();
     run->launch = launch;
-    run->prepared = prepared_of(launch->kernel, choose);
+    run->prepared = prepared_of(launch->kernel, handler_for);
     run->serial++;
     run->checks = launch->filtered ? 0 : chosen->checks;
     run->races = run->checks & CHECK_RACE;
@@ -183,12 +135,12 @@ static void begin(Run *run, const Launch *launch) {
     run->plain = chosen->plain_paths;
     run->seeded = run->preempts = chosen->seeded;
     run->perf = chosen->perf && !launch->filtered;
-    run->threads = (u32)volume_of(launch->info.block);
+    run->threads = (u32)volume(launch->info.block);
     run->warps = (run->threads + WARP_SIZE - 1) / WARP_SIZE;
-    run->cluster_size = (u32)volume_of(launch->cluster);
+    run->cluster_size = (u32)volume(launch->cluster);
     for (u32 axis = 0; axis < 3; axis++)
         run->cluster_grid[axis] = launch->info.grid[axis] / launch->cluster[axis];
-    run->cluster_count = volume_of(run->cluster_grid);
+    run->cluster_count = volume(run->cluster_grid);
     run->workspace = launch->cooperative ? new_workspace(launch) : NULL;
     run->result = LAUNCH_DONE;
     run->abandoned = run->polls_host = false;
@@ -226,17 +178,13 @@ static LaunchResult launch_on_cpu(const Launch *launch) {
     fegetmode(&program_mode);
     fesetmode(FE_DFL_MODE);
     if (!current) set_up();
-    u64 blocks = volume_of(launch->info.grid);
-    progress_launch_begins(launch->info.kernel, blocks);
+    u64 blocks = volume(launch->info.grid);
+    progress_launch_runs(launch->info.kernel, blocks);
     begin(current, launch);
     grid_run(current, workers);
     end(current);
     LaunchResult result = current->result;
-    bool cut_short = result == LAUNCH_UNSUPPORTED || progress_stop_requested();
-    progress_launch_ends(cut_short          ? LAUNCH_UNCHECKED
-                         : launch->filtered ? LAUNCH_FILTERED
-                                            : LAUNCH_CHECKED,
-                         blocks * current->threads);
+    progress_launch_rests();
     fesetmode(&program_mode);
     pthread_mutex_unlock(&lock);
     return result;

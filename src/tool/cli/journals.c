@@ -1,4 +1,5 @@
 #include "tool/cli/journals.h"
+#include "base/text.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -29,7 +30,7 @@ void journals_refresh(Journals *journals) {
     int count = scandir(journals->folder, &entries, NULL, alphasort);
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
-        u64 key = hash_bytes(name, strlen(name));
+        u64 key = hash_text(name);
         bool is_new = *name != '.' && !map_get(&journals->by_name, key);
         Journal *mapped = is_new ? map_journal(journals->folder, name) : NULL;
         if (mapped) {

@@ -5,6 +5,7 @@
 #include "tool/cli/program.h"
 #include "tool/cli/run.h"
 #include "tool/report/suppressions.h"
+#include "tool/report/words.h"
 
 static bool read_inputs(const Options *options, Suppressions *suppressions, Report *report,
                         Error *error) {
@@ -25,11 +26,12 @@ static bool check(Options *options, Report *report, Ending *ending, Error *error
 }
 
 static void conclude(const Options *options, Suppressions *suppressions, Report *report) {
-    if (report->launches[LAUNCH_FILTERED] && !report->launches[LAUNCH_CHECKED])
+    bool any_ran = report->launches[OUTCOME_CHECKED] || report->launches[OUTCOME_ABANDONED];
+    if (report->launches[OUTCOME_FILTERED] && !any_ran)
         report_add_gap(report, "every launch was filtered out",
                        "kernel filters are matched against mangled names, and skip and count apply "
                        "to the launches that pass them.");
-    else if (report->launches[LAUNCH_CLOSED] && !report->launches[LAUNCH_CHECKED])
+    else if (report->launches[OUTCOME_CLOSED] && !any_ran)
         report_add_gap(
             report, "no kernel had PTX for this GPU",
             "build your kernels with -lineinfo, or with PTX for this GPU or an older one.");
@@ -39,6 +41,11 @@ static void conclude(const Options *options, Suppressions *suppressions, Report 
     VEC_EACH (finding, &report->findings)
         if (options->warnings_as_errors && finding->severity == SEVERITY_WARNING)
             finding->severity = SEVERITY_ERROR;
+    u64 failed = report->launches[OUTCOME_REFUSED] + report->launches[OUTCOME_ABANDONED];
+    if (failed && report_verdict(report) == VERDICT_CLEAN)
+        report_add_gap(report, xformat("%s did not run to the end", counted(failed, "launch")),
+                       "the finding that says why is not shown. Run again with every check on, "
+                       "and with no suppressions or kernel filters.");
 }
 
 static int status_of(const Options *options, const Report *report, int own) {

@@ -5,8 +5,13 @@
 #include <jansson.h>
 #include <string.h>
 
-static const char *const outcome_names[] = {"checked", "unchecked", "filtered",
-                                            "refused", "closed",    "screened"};
+static const char *const outcome_names[] = {"checked", "unchecked", "filtered", "refused",
+                                            "closed",  "screened",  "abandoned"};
+
+// The field "unchecked" counts these too, though they have fields of their own.
+static u64 also_unchecked(const Report *report) {
+    return report->launches[OUTCOME_CLOSED] + report->launches[OUTCOME_ABANDONED];
+}
 
 static json_t *from_text(const char *text) { return json_string(printable(text ? text : "")); }
 
@@ -71,13 +76,12 @@ static json_t *from_exploration(const Exploration *exploration) {
 
 void json_write(FILE *out, const Report *report) {
     json_t *launches = json_object(), *checks = json_array(), *findings = json_array();
-    for (int i = 0; i < LAUNCH_OUTCOME_COUNT; i++)
-        if (i <= LAUNCH_UNCHECKED || report->launches[i])
+    for (int i = 0; i < OUTCOME_COUNT; i++)
+        if (i <= OUTCOME_UNCHECKED || report->launches[i])
             json_object_set_new(
                 launches, outcome_names[i],
-                json_integer(
-                    (json_int_t)(report->launches[i] +
-                                 (i == LAUNCH_UNCHECKED ? report->launches[LAUNCH_CLOSED] : 0))));
+                json_integer((json_int_t)(report->launches[i] +
+                                          (i == OUTCOME_UNCHECKED ? also_unchecked(report) : 0))));
     for (size_t i = 0; i < COUNT_OF(check_names); i++)
         if (report->checks >> i & 1) json_array_append_new(checks, json_string(check_names[i]));
     VEC_EACH (finding, &report->findings) json_array_append_new(findings, from_finding(finding));
@@ -199,12 +203,12 @@ bool json_read(Report *report, const char *path, Error *error) {
         VEC_PUSH(&part.findings, finding);
         VEC_PUSH(&report->findings, finding);
     }
-    for (int i = 0; i < LAUNCH_OUTCOME_COUNT; i++) {
+    for (int i = 0; i < OUTCOME_COUNT; i++) {
         part.launches[i] = number_in(json_object_get(root, "launches"), outcome_names[i]);
     }
-    part.launches[LAUNCH_UNCHECKED] -=
-        MIN(part.launches[LAUNCH_UNCHECKED], part.launches[LAUNCH_CLOSED]);
-    for (int i = 0; i < LAUNCH_OUTCOME_COUNT; i++) report->launches[i] += part.launches[i];
+    part.launches[OUTCOME_UNCHECKED] -=
+        MIN(part.launches[OUTCOME_UNCHECKED], also_unchecked(&part));
+    for (int i = 0; i < OUTCOME_COUNT; i++) report->launches[i] += part.launches[i];
     if (!same_text(text_in(root, "verdict"), verdict_name(report_verdict(&part))))
         return error_set(error, "the verdict in %s does not agree with its findings", path);
     report->threads += number_in(root, "threads");

@@ -11,8 +11,6 @@
 
 enum { HOST_CALLERS_SHOWN = 3, DEVICE_CALLERS_SHOWN = 8, SEEDS_SHOWN = 6, OUTCOMES_SHOWN = 8 };
 
-const char *const check_names[] = {"memory", "init", "race", "sync", "api", "leak"};
-
 const Frame *location_lead(const Location *location) {
     static const Frame nowhere;
     return location->frames.count ? &location->frames.items[location->lead] : &nowhere;
@@ -73,6 +71,23 @@ static void excuse_library(Record *finding) {
              "this is all inside a library's own kernel, which may do it on purpose");
 }
 
+// What the ledger still has open.
+static void add_open_work(Report *report, const Journal *from) {
+    u64 launches = from->open_launches, others = from->open_others;
+    report->launches[OUTCOME_UNCHECKED] += launches;
+    if (from->running) {
+        const char *kernel = short_name(strndup(from->kernel, sizeof from->kernel));
+        report_add_gap(report, xformat("the run ended in the middle of a launch of %s", kernel),
+                       NULL);
+    } else if (launches || others) {
+        report_add_gap(report,
+                       xformat("%.*s ended before %s that it had issued could be checked",
+                               (int)sizeof from->program, from->program,
+                               launches ? counted(launches, "launch") : "some work"),
+                       "call cudaDeviceSynchronize() before the process ends.");
+    }
+}
+
 void report_add_journal(Report *report, const Journal *from) {
     Records records = records_read(from);
     VEC_EACH (record, &records) {
@@ -82,27 +97,20 @@ void report_add_journal(Report *report, const Journal *from) {
         if (record->kind == FINDING_INCOMPLETE) record->severity = SEVERITY_NOTE;
         VEC_PUSH(&report->findings, *record);
     }
-    for (int i = 0; i < LAUNCH_OUTCOME_COUNT; i++) report->launches[i] += from->launches[i];
+    for (int i = 0; i < OUTCOME_COUNT; i++) report->launches[i] += from->launches[i];
     report->threads += from->threads;
     report->processes += from->cuda_used || records.count || from->kernel[0];
     VEC_FREE(&records);
 
-    if (from->running) {
-        report->launches[LAUNCH_UNCHECKED]++;
-        const char *kernel = short_name(strndup(from->kernel, sizeof from->kernel));
-        report_add_gap(report, xformat("the run ended in the middle of a launch of %s", kernel),
-                       NULL);
-    }
+    add_open_work(report, from);
     if (from->lost)
         report_add_gap(report, xformat("a process had more than %d findings", JOURNAL_MAX_FINDINGS),
                        "fix these first, or narrow the run with --kernel or --checks.");
 }
 
-static u64 hash_text(const char *text) { return text ? hash_bytes(text, strlen(text)) : 0; }
-
 static u64 hash_frame(const Frame *frame) {
-    if (frame->line) return hash_mix(hash_text(frame->file), frame->line);
-    return hash_mix(hash_text(frame->function), frame->address);
+    if (frame->line) return hash_mix(hash_text(frame->file ?: ""), frame->line);
+    return hash_mix(hash_text(frame->function ?: ""), frame->address);
 }
 
 // The two sides of a race are one cause in either order, and whichever of them wrote.
@@ -215,7 +223,7 @@ size_t report_count(const Report *report, Severity severity) {
 bool report_has_gaps(const Report *report) {
     VEC_EACH (finding, &report->findings)
         if (finding->kind == FINDING_INCOMPLETE) return true;
-    return report->launches[LAUNCH_UNCHECKED] > 0;
+    return report->launches[OUTCOME_UNCHECKED] > 0;
 }
 
 Verdict report_verdict(const Report *report) {
@@ -244,7 +252,7 @@ char *report_summary(const Report *report) {
     for (Severity severity = SEVERITY_WARNING; severity <= SEVERITY_NOTE; severity++)
         if (report_count(report, severity))
             fprintf(out, ", %s", counted(report_count(report, severity), severity_names[severity]));
-    fprintf(out, " in %s", counted(launches[LAUNCH_CHECKED], "launch"));
+    fprintf(out, " in %s", counted(launches[OUTCOME_CHECKED], "launch"));
     if (report->threads) fprintf(out, " (%s)", counted(report->threads, "thread"));
     if (report->processes > 1) fprintf(out, " of %s", counted(report->processes, "process"));
     static const char *const others[] = {NULL,
@@ -252,8 +260,9 @@ char *report_summary(const Report *report) {
                                          "filtered out",
                                          "refused",
                                          "of libraries without PTX not checked",
-                                         "passed on the GPU alone"};
-    for (int outcome = LAUNCH_UNCHECKED; outcome < LAUNCH_OUTCOME_COUNT; outcome++)
+                                         "passed on the GPU alone",
+                                         "abandoned"};
+    for (int outcome = OUTCOME_UNCHECKED; outcome < OUTCOME_COUNT; outcome++)
         if (launches[outcome])
             fprintf(out, "; %s %s", counted(launches[outcome], "launch"), others[outcome]);
     if (report->suppressed) fprintf(out, "; %" PRIu64 " suppressed", report->suppressed);

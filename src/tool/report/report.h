@@ -22,7 +22,7 @@ typedef struct Exploration {
 // The launcher is short-lived, so the texts of a report are never freed.
 typedef struct Report {
     Records findings; // with source lines, and marks filled in
-    u64 launches[LAUNCH_OUTCOME_COUNT];
+    u64 launches[OUTCOME_COUNT];
     u64 threads;
     u32 checks;    // of Check
     u32 processes; // that used CUDA
@@ -33,8 +33,6 @@ typedef struct Report {
 } Report;
 
 typedef enum Verdict { VERDICT_CLEAN, VERDICT_INCOMPLETE, VERDICT_ERRORS } Verdict;
-
-extern const char *const check_names[6]; // by bit of Check
 
 void report_add_journal(Report *report, const Journal *from);
 void report_add_gap(Report *report, const char *message, const char *help); // help may be NULL

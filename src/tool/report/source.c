@@ -77,7 +77,7 @@ static char *read_text(const char *path) {
 
 const Source *source_get(const char *path) {
     static Map by_path;
-    u64 key = hash_bytes(path, strlen(path));
+    u64 key = hash_text(path);
     Source *source = map_get(&by_path, key);
     if (source) return source;
     source = xalloc(sizeof *source);
@@ -90,7 +90,7 @@ const Source *source_get(const char *path) {
     source->is_library = is_library_path(path);
     source->shown = shown_path(path);
     map_put(&by_path, key, source);
-    map_put(&by_path, hash_bytes(source->shown, strlen(source->shown)), source);
+    map_put(&by_path, hash_text(source->shown), source);
     return source;
 }
 

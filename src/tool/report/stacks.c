@@ -19,7 +19,7 @@ static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_build_id_find_de
 
 static Binary *binary_get(const char *path) {
     static Map by_path;
-    u64 key = hash_bytes(path, strlen(path));
+    u64 key = hash_text(path);
     Binary *binary = map_get(&by_path, key);
     if (binary) return binary;
     map_put(&by_path, key, binary = xalloc(sizeof *binary));

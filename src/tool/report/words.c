@@ -20,22 +20,6 @@ char *writer_close(Writer *writer) {
     return writer->text;
 }
 
-bool same_text(const char *a, const char *b) { return a && b ? strcmp(a, b) == 0 : a == b; }
-
-bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-bool ends_with(const char *text, const char *suffix) {
-    size_t length = strlen(text), tail = strlen(suffix);
-    return length >= tail && strcmp(text + length - tail, suffix) == 0;
-}
-
-const char *file_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 char *grouped(u64 number) {
     if (number < 1000) return xformat("%" PRIu64, number);
     return xformat("%s,%03u", grouped(number / 1000), (unsigned)(number % 1000));

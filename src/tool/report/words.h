@@ -1,6 +1,7 @@
 // Small jobs on text. Results are on the heap.
 #pragma once
 #include "base/base.h"
+#include "base/text.h"
 
 #include <stdio.h>
 
@@ -13,11 +14,6 @@ typedef struct Writer {
 
 FILE *writer_open(Writer *writer);
 char *writer_close(Writer *writer);
-
-bool same_text(const char *a, const char *b); // either may be NULL
-bool starts_with(const char *text, const char *prefix);
-bool ends_with(const char *text, const char *suffix);
-const char *file_name(const char *path); // the part of `path` after its folders
 
 char *grouped(u64 number);                  // "1,024"
 char *counted(u64 count, const char *noun); // "1 launch", "2 launches"

@@ -7,6 +7,7 @@
 #include "engine/cpu/access/lane_value.h"
 #include "engine/cpu/access/site_cache.h"
 #include "engine/cpu/schedule/warp.h"
+#include "finding/progress.h"
 
 #include <string.h>
 

@@ -60,7 +60,7 @@ static const Insn *fail_assertion(Warp *warp, const Insn *insn) {
     for (u32 i = 0; i < COUNT_OF(texts); i++)
         texts[i] = print_read_text(warp, insn->detail, first,
                                    source_wide(warp, insn, i * 2 + i / 2, first));
-    FOR_EACH_LANE (lane, settings()->driver ? 0 : warp->lanes.active) {
+    FOR_EACH_LANE (lane, warp->run->launch->silent ? 0 : warp->lanes.active) {
         if (__atomic_fetch_add(&failed_asserts, 1, __ATOMIC_RELAXED) >= MOST_PRINTED_ASSERTS) break;
         fprintf(stderr, "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n",
                 texts[1], (u32)source_wide(warp, insn, 4, lane), texts[2],

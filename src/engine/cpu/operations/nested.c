@@ -92,8 +92,8 @@ static u32 launch(const Call *call) {
     draft->stream = stream_at(call, 2);
     queue(call, *draft);
     heap_free(call->warp, call->insn, buffer);
-    u64 threads = volume_of(draft->block);
-    return threads && threads <= MOST_THREADS && volume_of(draft->grid) ? 0 : INVALID_CONFIGURATION;
+    u64 threads = volume(draft->block);
+    return threads && threads <= MOST_THREADS && volume(draft->grid) ? 0 : INVALID_CONFIGURATION;
 }
 
 static u32 status_of(const Call *call) {

@@ -27,8 +27,7 @@ static int in_order(const void *left, const void *right) {
 static void write_kept(void) {
     qsort(kept.items, kept.count, sizeof(Printed), in_order);
     VEC_EACH (printed, &kept) {
-        // A real GPU prints for itself.
-        if (!settings()->driver) fwrite(printed->text, 1, printed->size, stdout);
+        fwrite(printed->text, 1, printed->size, stdout);
         free(printed->text);
     }
     VEC_FREE(&kept);
@@ -121,6 +120,10 @@ i32 print_formatted(Warp *warp, const Site *site, u32 lane, u64 format, u64 argu
     }
     fclose(out);
     free(text);
+    if (warp->run->launch->silent) {
+        free(printed.text);
+        return call.count;
+    }
     pthread_mutex_lock(&lock);
     printed.order = kept.count;
     VEC_PUSH(&kept, printed);

@@ -7,6 +7,7 @@
 #include "engine/cpu/schedule/cluster.h"
 #include "engine/cpu/schedule/helpers.h"
 #include "engine/cpu/schedule/sync_report.h"
+#include "finding/progress.h"
 
 #include <sched.h>
 #include <time.h>

@@ -1,6 +1,7 @@
 // A warp's stack, and the choice of the group that runs next.
 #include "engine/cpu/schedule/warp.h"
 
+#include "base/text.h"
 #include "check/words.h"
 #include "engine/cpu/access/site_cache.h"
 #include "engine/cpu/access/taint.h"
@@ -251,7 +252,7 @@ const Insn *warp_exit(Warp *warp, const Insn *insn) {
 void warp_report_unsupported(Warp *warp, const Insn *insn, const char *what) {
     const LaunchInfo *launch = &warp->run->launch->info;
     const Place *place = warp_place(warp, insn);
-    u64 key = hash_place(hash_bytes(what, strlen(what)), place);
+    u64 key = hash_place(hash_text(what), place);
     run_fail(warp->run, LAUNCH_UNSUPPORTED, true);
     if (!finding_repeat(key, 1)) {
         Finding *finding =

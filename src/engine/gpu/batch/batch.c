@@ -102,13 +102,11 @@ static bool issue(const Item *item) {
     table.number = ~(u32)batch.count;
     table.all_reads = has_company;
     void *arguments[] = {item->work.data, &table};
-    progress_launches_wait(1);
     if (take_stamps(item->card, item->stream, volume(shape->grid), &table) ||
         shadows_add(item->card, item->stream, &reaches, (u32)batch.count, &table) ||
         REAL(cuLaunchKernel, item->loaded->function, shape->grid[0], shape->grid[1], shape->grid[2],
              shape->block[0], shape->block[1], shape->block[2], table.shared_end, item->stream,
              WORD(arguments))) {
-        progress_launches_wait(-1);
         // The shadows now count on a launch that is not there.
         conclude(item->card, item->stream, true);
         return false;
@@ -140,7 +138,7 @@ static void issue_again(Items *items, u32 suspect) {
     }
 }
 
-// If the GPU has failed, the launches stay counted as unchecked, and the program's next call fails.
+// If the GPU has failed, the launches stay open in the ledger, and the program's next call fails.
 static void conclude(const Card *card, u64 stream, bool undo) {
     Items items = batch;
     u32 suspect = 0;
@@ -148,7 +146,6 @@ static void conclude(const Card *card, u64 stream, bool undo) {
     Status status = shadows_await(card, stream, &suspect);
     undo |= suspect != UINT32_MAX;
     if (!status && undo) status = shadows_undo(card, stream);
-    if (!status) progress_launches_wait(-(i64)items.count);
     if (!status && !undo) pass(&items);
     shadows_end();
     if (!status && undo) issue_again(&items, suspect);

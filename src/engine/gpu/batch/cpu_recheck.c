@@ -3,6 +3,7 @@
 #include "engine/gpu/batch/cpu_recheck.h"
 
 #include "base/settings.h"
+#include "base/text.h"
 #include "check/words.h"
 #include "device/launch_check.h"
 #include "engine/cpu/cpu.h"
@@ -73,14 +74,13 @@ void report_unchecked(const char *kernel, StackId stack, const char *why, const 
                                    MARK_SYMBOL " ran on the GPU unchecked: it %s", kernel, why);
     finding_at_host(finding, "launch", stack, "launched here");
     finding_help(finding, "%s", help);
-    finding_send(finding, hash_mix(FINDING_INCOMPLETE, hash_bytes(kernel, strlen(kernel))), 1);
+    finding_send(finding, hash_mix(FINDING_INCOMPLETE, hash_text(kernel)), 1);
 }
 
 static LaunchResult record_screened(const Launch *launch) {
     if (now.fences) footprint_fences(launch->footprint);
     shadows_record(launch, now.number);
-    progress_launch_ends(LAUNCH_SCREENED, volume(launch->info.grid) * volume(launch->info.block));
-    return LAUNCH_DONE;
+    return LAUNCH_PASSED_ON_GPU;
 }
 
 static LaunchResult judge(const Launch *launch) {
@@ -89,11 +89,9 @@ static LaunchResult judge(const Launch *launch) {
     if (obstacle)
         report_unchecked(launch->info.kernel, launch->info.stack, obstacle,
                          "check it with --engine=cpu");
-    if (obstacle || launch->filtered) {
-        progress_launch_ends(obstacle ? LAUNCH_UNCHECKED : LAUNCH_FILTERED, 0);
-        return LAUNCH_DONE;
-    }
+    if (obstacle || launch->filtered) return obstacle ? LAUNCH_UNSUPPORTED : LAUNCH_DONE;
     Launch watched = *launch;
+    watched.silent = true;
     if (settings()->compare) compare_begin(&watched);
     u64 before = finding_total(HARMFUL);
     wait_for(now.stream);

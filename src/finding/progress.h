@@ -1,0 +1,16 @@
+// How far a launch has come, for the launcher's progress line, and the launcher's wish that it
+// stop. Thread-safe; none of this costs a system call.
+#pragma once
+#include "base/base.h"
+
+void progress_cuda_used(void);
+void progress_float_atomics_used(void); // a result may depend on the order of float atomics
+
+// These bracket the time in which a kernel's threads run on the CPU.
+void progress_launch_runs(const char *kernel, u64 blocks);
+void progress_blocks_done(u64 blocks); // so far
+void progress_launch_rests(void);
+
+// True once the launcher wants the run to end (Ctrl-C, --timeout). A running launch then reports
+// where its threads are, and progress_launch_rests ends the process.
+bool progress_stop_requested(void);
