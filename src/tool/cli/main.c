@@ -13,6 +13,8 @@ static bool read_inputs(const Options *options, Suppressions *suppressions, Repo
         if (!suppressions_read(suppressions, *path, error)) return false;
     for (char **path = options->command; options->merge && *path; path++)
         if (!json_read(report, *path, error)) return false;
+    // One report alone is only converted. Its mark would serve just to tell it from a shard.
+    if (report->merged == 1 && !options->json_name_is_apart) report->merged = 0;
     return true;
 }
 
@@ -73,7 +75,6 @@ int main(int argc, char **argv) {
     bool good = options_parse(&options, argv, &error);
     if (good && answered_question(&options)) return 0;
 
-    // Inputs are read before outputs are opened, since one file may be both.
     Suppressions suppressions = {0};
     Report report = {0};
     Output output;

@@ -85,6 +85,11 @@ static bool add_suppressions(const Given *given) {
     return true;
 }
 
+static bool set_json(const Given *given) {
+    given->options->json_name_is_apart = given->apart;
+    return set_text(given);
+}
+
 static bool set_generated(const Given *given) {
     return given->value ? set_text(given) : (given->options->gen_suppressions = true);
 }
@@ -119,7 +124,7 @@ const Option native_options[] = {
     {"warnings-as-errors", NULL, set_flag, FIELD(warnings_as_errors), .help =
      "let warnings fail the run"},
     {"error-exitcode", "N", set_status, .help = "the exit status when errors are found (66)"},
-    {"json", "FILE", set_text, FIELD(files[FORMAT_JSON]), .help = "also write the report as JSON"},
+    {"json", "FILE", set_json, FIELD(files[FORMAT_JSON]), .help = "also write the report as JSON"},
     {"sarif", "FILE", set_text, FIELD(files[FORMAT_SARIF]), .help = "also as SARIF 2.1.0"},
     {"html", "FILE", set_text, FIELD(files[FORMAT_HTML]), .help = "also as a page with pictures"},
     {"log-file", "FILE", set_text, FIELD(log_file), .help =

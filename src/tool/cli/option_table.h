@@ -9,6 +9,7 @@ typedef struct Given {
     const char *value; // NULL for a switch
     Options *options;
     Error *error;
+    bool apart; // the value is a word of its own
 } Given;
 
 struct Option {

@@ -179,7 +179,8 @@ bool options_parse(Options *options, char **argv, Error *error) {
     bool good = true;
     Error later;
     for (; is_option(*words); words++) {
-        Given given = {find(*words, options->banner), NULL, options, good ? error : &later};
+        Given given = {find(*words, options->banner), NULL, options, good ? error : &later,
+                       !strchr(*words, '=')};
         if (given.option) given.value = take_value(given.option, &words);
         good &= given.option ? apply(&given) : refuse_unknown(*words, options->banner, given.error);
     }

@@ -5,18 +5,6 @@
 
 enum { STATUS_ERRORS = 66, STATUS_INCOMPLETE = 125 };
 
-typedef enum Format {
-    FORMAT_TEXT,
-    FORMAT_EDITOR,
-    FORMAT_JSON,
-    FORMAT_SARIF,
-    FORMAT_HTML,
-    FORMAT_SANITIZER,
-    FORMAT_XML,
-    FORMAT_SUPPRESSIONS,
-    FORMAT_COUNT,
-} Format;
-
 typedef enum Colour { COLOUR_AUTO, COLOUR_ALWAYS, COLOUR_NEVER } Colour;
 
 typedef enum EngineChoice { ENGINE_CPU, ENGINE_GPU } EngineChoice;
@@ -35,6 +23,7 @@ typedef struct Options {
     Style style;
     const char *log_file;
     const char *files[FORMAT_COUNT]; // reports beside the log
+    bool json_name_is_apart;         // "--json FILE" rather than "--json=FILE"
     Texts suppressions;
     bool gen_suppressions, warnings_as_errors;
     u32 error_status;

@@ -1,6 +1,5 @@
 #include "tool/cli/output.h"
 
-#include "tool/cli/paths.h"
 #include "tool/report/words.h"
 
 #include <string.h>
@@ -28,73 +27,108 @@ static const char *expanded(const char *pattern, bool strict, Error *error) {
     return writer_close(&path);
 }
 
-// "--json prog.cu" is a forgotten file name, and must not cost the user their work.
-static bool is_users_work(const char *path) {
-    char head[4];
-    read_head(path, head, sizeof head);
-    return ends_with(path, ".cu") || !memcmp(head, "\177ELF", 4) || !memcmp(head, "#!", 2);
+static bool names(const char *path, const struct stat *file) {
+    struct stat status;
+    return !stat(path, &status) && same_file(&status, file);
 }
 
-static bool open_file(FILE **file, const char *pattern, const Options *options, Error *error) {
+// Any argument of the program may be a file that it reads, alone or as in --input=FILE.
+static bool is_input(const char *path, const Options *options) {
+    struct stat file;
+    if (stat(path, &file) || !S_ISREG(file.st_mode)) return false;
+    VEC_EACH (suppressions, &options->suppressions)
+        if (names(*suppressions, &file)) return true;
+    for (char **word = options->command; *word; word++)
+        if (names(*word, &file) || (strchr(*word, '=') && names(strchr(*word, '=') + 1, &file)))
+            return true;
+    return names("/dev/stdin", &file);
+}
+
+static bool is_taken(const Output *output, const char *path) {
+    for (Format format = 0; format < FORMAT_COUNT; format++)
+        if (same_text(output->files[format].path, path)) return true;
+    return same_text(output->log.path, path);
+}
+
+// Leaves `to` as it is on failure.
+static bool open_file(Output *output, Destination *to, const char *pattern, const Options *options,
+                      Error *error) {
     if (!pattern) return true;
-    const char *path = expanded(pattern, options->banner, error);
-    if (!path) return false;
-    if (is_users_work(path))
-        return error_set(
-            error,
-            "%s is a program, so no report is written over it; did an option lose its file name?",
-            path);
-    FILE *opened = same_text(path, "-") ? stdout : fopen(path, "we");
-    if (!opened) return error_set(error, "cannot write %s: %m", path);
-    *file = opened;
+    const char *name = expanded(pattern, options->banner, error);
+    if (!name) return false;
+    if (is_input(name, options))
+        return error_set(error, "%s is an input of this run, so no report is written over it",
+                         name);
+    Destination opened = {.format = to->format,
+                          .may_be_shard = to->format == FORMAT_JSON && options->merge &&
+                                          options->json_name_is_apart};
+    if (!destination_open(&opened, name, error)) return false;
+    if (opened.path && is_taken(output, opened.path))
+        return error_set(error, "two reports would be written to %s", name);
+    *to = opened;
     return true;
 }
 
+static bool has_banner(const Options *options) {
+    return options->format == FORMAT_SANITIZER && !options->style.quiet;
+}
+
+static void write_banner(FILE *out, const Options *options) {
+    fprintf(out, "%s %s\n", options->style.prefix, options->banner);
+}
+
 bool output_open(Output *output, const Options *options, Error *error) {
-    *output = (Output){.log = options->banner ? stdout : stderr};
-    bool good = open_file(&output->log, options->log_file, options, error);
-    for (Format format = 0; format < FORMAT_COUNT; format++)
-        good &= open_file(&output->files[format], options->files[format], options, error);
-    if (options->format == FORMAT_SANITIZER && !options->style.quiet)
-        fprintf(output->log, "%s %s\n", options->style.prefix, options->banner);
+    *output = (Output){.log = {options->format, .stream = options->banner ? stdout : stderr}};
+    bool good = open_file(output, &output->log, options->log_file, options, error);
+    for (Format format = 0; format < FORMAT_COUNT; format++) {
+        output->files[format].format = format;
+        good &= open_file(output, &output->files[format], options->files[format], options, error);
+    }
+    if (has_banner(options) && output->log.stream) write_banner(output->log.stream, options);
     return good;
 }
 
 static bool wants_colour(const Options *options, FILE *out) {
     if (options->colour != COLOUR_AUTO) return options->colour == COLOUR_ALWAYS;
-    return isatty(fileno(out)) && !*(getenv("NO_COLOR") ?: "") &&
+    return out && isatty(fileno(out)) && !*(getenv("NO_COLOR") ?: "") &&
            !same_text(getenv("TERM"), "dumb");
 }
 
-// In one piece, so that the reports of several MPI ranks do not interleave.
-static bool write_as(Format format, FILE *file, const Options *options, const Report *report) {
-    Style style = options->style;
-    style.colour = wants_colour(options, file);
-    Writer text;
-    FILE *out = writer_open(&text);
+static void render(FILE *out, Format format, const Style *style, const Report *report) {
     switch (format) {
-    case FORMAT_TEXT: text_write(out, report, &style); break;
-    case FORMAT_EDITOR: editor_write(out, report, &style); break;
+    case FORMAT_TEXT: text_write(out, report, style); break;
+    case FORMAT_EDITOR: editor_write(out, report, style); break;
     case FORMAT_JSON: json_write(out, report); break;
     case FORMAT_SARIF: sarif_write(out, report); break;
     case FORMAT_HTML: html_write(out, report); break;
-    case FORMAT_SANITIZER: sanitizer_write(out, report, &style); break;
+    case FORMAT_SANITIZER: sanitizer_write(out, report, style); break;
     case FORMAT_XML: sanitizer_xml_write(out, report); break;
     default: suppressions_write(out, report); break;
     }
-    writer_close(&text);
-    return fwrite(text.text, 1, text.size, file) == text.size && !fflush(file);
 }
 
-bool output_write(Output *output, const Options *options, const Report *report) {
-    bool good = write_as(options->format, output->log, options, report) || !options->log_file;
-    if (!good) fprintf(stderr, "warpgrind: cannot write %s: %m\n", options->log_file);
-    if (options->gen_suppressions) write_as(FORMAT_SUPPRESSIONS, output->log, options, report);
-    for (Format format = 0; format < FORMAT_COUNT; format++) {
-        if (!output->files[format] || write_as(format, output->files[format], options, report))
-            continue;
-        fprintf(stderr, "warpgrind: cannot write %s: %m\n", options->files[format]);
-        good = false;
-    }
+// In one piece, so that the reports of several MPI ranks do not interleave.
+static bool deliver(const Destination *to, bool is_log, const Options *options,
+                    const Report *report) {
+    Style style = options->style;
+    style.colour = wants_colour(options, to->stream);
+    Writer text;
+    FILE *out = writer_open(&text);
+    if (is_log && has_banner(options) && !to->stream) write_banner(out, options);
+    render(out, to->format, &style, report);
+    if (is_log && options->gen_suppressions) render(out, FORMAT_SUPPRESSIONS, &style, report);
+    writer_close(&text);
+    Error error;
+    // Nobody need be reading a standard stream, as after `| head`.
+    if (destination_write(to, text.text, text.size, &error) || !to->name) return true;
+    if (is_log && to->stream != stderr) fwrite(text.text, 1, text.size, stderr);
+    fprintf(stderr, "warpgrind: %s\n", error.text);
+    return false;
+}
+
+bool output_write(const Output *output, const Options *options, const Report *report) {
+    bool good = deliver(&output->log, true, options, report);
+    for (const Destination *to = output->files; to < output->files + FORMAT_COUNT; to++)
+        if (to->name) good &= deliver(to, false, options, report);
     return good;
 }

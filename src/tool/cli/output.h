@@ -1,12 +1,14 @@
 // The log and the report files.
 #pragma once
+#include "tool/cli/destination.h"
 #include "tool/cli/options.h"
 
 typedef struct Output {
-    FILE *log;
-    FILE *files[FORMAT_COUNT];
+    Destination log;
+    Destination files[FORMAT_COUNT]; // those with a name
 } Output;
 
-// Opens every file that it can, so that a wrong path costs no run. The log is always usable.
+// Checks every file, so that a wrong path costs no run. One that fails is left out, and the log
+// then goes to a standard stream.
 bool output_open(Output *output, const Options *options, Error *error);
-bool output_write(Output *output, const Options *options, const Report *report);
+bool output_write(const Output *output, const Options *options, const Report *report);

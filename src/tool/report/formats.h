@@ -2,6 +2,18 @@
 #pragma once
 #include "tool/report/report.h"
 
+typedef enum Format {
+    FORMAT_TEXT,
+    FORMAT_EDITOR,
+    FORMAT_JSON,
+    FORMAT_SARIF,
+    FORMAT_HTML,
+    FORMAT_SANITIZER,
+    FORMAT_XML,
+    FORMAT_SUPPRESSIONS,
+    FORMAT_COUNT,
+} Format;
+
 typedef struct Style {
     bool colour;
     bool quiet;         // no summary for a clean run
@@ -27,3 +39,8 @@ void suppressions_write(FILE *out, const Report *report); // one for each findin
 
 // Adds the contents of a file that json_write wrote.
 bool json_read(Report *report, const char *path, Error *error);
+
+// Whether these bytes are what an earlier run wrote in that format, so that replacing them loses
+// none of the user's work. The text formats count as one.
+bool format_recognise(Format format, const char *bytes, size_t size);
+bool json_is_merged(const char *bytes, size_t size); // written by --merge, rather than by a run

@@ -90,6 +90,7 @@ void json_write(FILE *out, const Report *report) {
                              "threads", (json_int_t)report->threads, "processes", report->processes,
                              "checks", checks, "suppressed", (json_int_t)report->suppressed,
                              "remarks", from_texts(&report->remarks), "findings", findings);
+    if (report->merged) json_object_set_new(root, "merged", json_integer(report->merged));
     if (report->exploration.runs)
         json_object_set_new(root, "explore", from_exploration(&report->exploration));
     json_dumpf(root, out, JSON_INDENT(2));
@@ -211,6 +212,7 @@ bool json_read(Report *report, const char *path, Error *error) {
     for (int i = 0; i < OUTCOME_COUNT; i++) report->launches[i] += part.launches[i];
     if (!same_text(text_in(root, "verdict"), verdict_name(report_verdict(&part))))
         return error_set(error, "the verdict in %s does not agree with its findings", path);
+    report->merged++;
     report->threads += number_in(root, "threads");
     report->processes += (u32)number_in(root, "processes");
     report->suppressed += number_in(root, "suppressed");

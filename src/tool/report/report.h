@@ -26,6 +26,7 @@ typedef struct Report {
     u64 threads;
     u32 checks;    // of Check
     u32 processes; // that used CUDA
+    u32 merged;    // how many saved reports it was joined from; 0 for that of a run
     u64 suppressed;
     Texts remarks; // about the run as a whole
     Exploration exploration;

@@ -8,8 +8,6 @@
 #include <fnmatch.h>
 #include <string.h>
 
-enum { MAX_FILE_BYTES = 16 << 20 };
-
 static char *trimmed(char *text) {
     text += strspn(text, " \t");
     for (char *end = text + strlen(text); end > text && isspace((u8)end[-1]);) *--end = '\0';
@@ -46,11 +44,11 @@ static bool read_lines(Suppressions *all, const char *path, char *text, Error *e
 
 bool suppressions_read(Suppressions *all, const char *path, Error *error) {
     FILE *file = fopen(path, "re");
-    char *text = xalloc(MAX_FILE_BYTES + 1);
-    size_t size = file ? fread(text, 1, MAX_FILE_BYTES, file) : 0;
+    char *text = xalloc(MAX_SUPPRESSION_BYTES + 1);
+    size_t size = file ? fread(text, 1, MAX_SUPPRESSION_BYTES, file) : 0;
     if (!file || ferror(file)) return error_set(error, "cannot read %s: %m", path);
     fclose(file);
-    if (size == MAX_FILE_BYTES)
+    if (size == MAX_SUPPRESSION_BYTES)
         return error_set(error, "%s is over the limit of 16 MiB for suppressions", path);
     char *start = text + (starts_with(text, "\xef\xbb\xbf") ? 3 : 0);
     if (start[strspn(start, " \t\r\n\xff\xfe")] == '<' || ends_with(path, ".xml"))

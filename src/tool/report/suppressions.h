@@ -2,6 +2,8 @@
 #pragma once
 #include "tool/report/report.h"
 
+enum { MAX_SUPPRESSION_BYTES = 16 << 20 }; // of one file
+
 typedef struct Suppression {
     const char *file; // where it was read
     u32 line;
