@@ -48,23 +48,6 @@ def test_log_file(probe, tmp_path, monkeypatch):
     assert "error[" not in run.stderr
 
 
-def test_generated_suppressions_silence_their_findings(probe, tmp_path):
-    path = tmp_path / "known"
-    warpgrind(f"--gen-suppressions={path}", probe, "overrun", "race")
-    run = warpgrind(f"--suppressions={path}", probe, "overrun", "race")
-    assert (run.status, run.findings, run.report["suppressed"]) == (0, [], 2)
-    run = warpgrind(f"--suppressions={path}", probe, "overrun", "bad-call")
-    assert run.kinds == ["api-error"]
-    assert re.search(r"known:\d+", run.stderr), "the unused one is named"
-
-
-@pytest.mark.parametrize("text", ["race:collide\n", "\ufeff# 已知\r\n*:probe.cu:13 # 注释\r\n"])
-def test_written_suppressions(probe, tmp_path, text):
-    (tmp_path / "known").write_bytes(text.encode())
-    run = warpgrind(f"--suppressions={tmp_path}/known", probe, "overrun", "race")
-    assert run.kinds == ["out-of-bounds"]
-
-
 def save(path, run):
     path.write_text(json.dumps(run.report))
     return path

@@ -2,6 +2,7 @@
 #include "tool/report/suppressions.h"
 
 #include "tool/report/formats.h"
+#include "tool/report/source.h"
 #include "tool/report/words.h"
 
 #include <ctype.h>
@@ -65,20 +66,49 @@ static bool path_matches(const char *pattern, const char *path) {
     return path;
 }
 
-static bool frame_matches(const char *pattern, const Frame *frame) {
-    return path_matches(pattern, frame->function) || path_matches(pattern, frame->file) ||
-           path_matches(pattern, frame_place(frame)) || path_matches(pattern, frame->module);
+// How closely a pattern names one location, from least to most.
+typedef enum Naming { NAMES_NOTHING, NAMES_CALLER, NAMES_FILE, NAMES_PLACE } Naming;
+
+// A function stands for all that it calls. A file stands only for its own lines, since a
+// framework's kernel calls the user's functors. The location's own line is the one that is shown,
+// or any if all are a library's.
+static Naming naming_of(const char *pattern, const Location *location) {
+    const Frame *lead = location_lead(location);
+    Naming best = NAMES_NOTHING;
+    VEC_EACH (frame, &location->frames) {
+        bool own = frame == lead || frame_is_library(lead);
+        bool by_file = path_matches(pattern, frame->file);
+        bool by_line = !by_file && path_matches(pattern, frame_place(frame));
+        bool by_module = path_matches(pattern, frame->module);
+        if (path_matches(pattern, frame->function) || (by_line && own)) return NAMES_PLACE;
+        if ((by_file && own) || (by_module && (own || frame < lead))) best = NAMES_FILE;
+        if (by_file || by_line || by_module) best = MAX(best, NAMES_CALLER);
+    }
+    return best;
 }
 
-// Where it happened, and the other side of a race; not where its memory or launch came from.
-static bool matches(const Suppression *suppression, const Record *finding) {
+// By where it happened, not by where its memory or launch came from. A line or function of either
+// side names a race, but whole files must hold both sides.
+static Naming naming_of_finding(const char *pattern, const Record *finding) {
+    if (same_text(pattern, "*")) return NAMES_PLACE;
+    if (!finding->locations.count) return NAMES_NOTHING;
+    Naming first = naming_of(pattern, &finding->locations.items[0]);
+    bool is_race = finding->kind == FINDING_RACE || finding->kind == FINDING_STREAM_RACE;
+    if (!is_race || finding->locations.count < 2) return first;
+    Naming second = naming_of(pattern, &finding->locations.items[1]);
+    return MAX(first, second) == NAMES_FILE && first != second ? NAMES_CALLER : MAX(first, second);
+}
+
+static bool hides(const Suppression *suppression, Record *finding) {
     if (suppression->xml_record) return xml_suppression_matches(suppression->xml_record, finding);
     if (fnmatch(suppression->kind, finding_kinds[finding->kind].name, FNM_CASEFOLD)) return false;
-    size_t sides = finding->kind == FINDING_RACE || finding->kind == FINDING_STREAM_RACE ? 2 : 1;
-    for (size_t i = 0; i < MIN(sides, finding->locations.count); i++)
-        VEC_EACH (frame, &finding->locations.items[i].frames)
-            if (frame_matches(suppression->pattern, frame)) return true;
-    return same_text(suppression->pattern, "*");
+    Naming naming = naming_of_finding(suppression->pattern, finding);
+    if (naming == NAMES_CALLER)
+        VEC_PUSH(&finding->notes,
+                 xformat("the suppression at %s:%u does not hide this, since the fault has a line "
+                         "outside %s",
+                         suppression->file, suppression->line, suppression->pattern));
+    return naming >= NAMES_FILE;
 }
 
 void suppressions_apply(Suppressions *all, Report *report) {
@@ -86,7 +116,7 @@ void suppressions_apply(Suppressions *all, Report *report) {
     VEC_EACH (finding, &report->findings) {
         bool suppressed = false;
         VEC_EACH (suppression, all)
-            if (finding->kind != FINDING_INCOMPLETE && matches(suppression, finding))
+            if (finding->kind != FINDING_INCOMPLETE && hides(suppression, finding))
                 suppressed = suppression->used = true;
         if (suppressed)
             report->suppressed++;
