@@ -37,23 +37,27 @@ warpgrind_layer(cuda/driver runtime)
 warpgrind_layer(cuda/libraries driver)
 
 # The library that the launcher preloads. It also answers to the driver's name.
-add_library(preload SHARED src/host/preload.c src/host/takeover.c src/host/patch.c src/host/wrap.c
-                           src/host/python.c src/host/faults.c)
-target_link_libraries(preload PRIVATE -Wl,--whole-archive wg_libraries wg_driver wg_runtime
-                      -Wl,--no-whole-archive wg_cpu ${CMAKE_DL_LIBS})
-target_link_options(preload PRIVATE -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic -Wl,--no-undefined)
-set_target_properties(preload PROPERTIES OUTPUT_NAME warpgrind NO_SONAME ON
-                      LIBRARY_OUTPUT_DIRECTORY lib/warpgrind)
+add_library(in_process OBJECT src/host/wrap.c src/host/python.c src/host/faults.c)
+add_library(as_driver OBJECT src/host/preload.c src/host/takeover.c src/host/patch.c)
+function(warpgrind_as_driver target)
+  target_link_libraries(${target} PRIVATE as_driver in_process
+                        -Wl,--whole-archive wg_libraries wg_driver wg_runtime
+                        -Wl,--no-whole-archive wg_cpu ${CMAKE_DL_LIBS})
+  target_link_options(${target} PRIVATE -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic -Wl,--no-undefined)
+  set_target_properties(${target} PROPERTIES NO_SONAME ON)
+endfunction()
+add_library(preload SHARED src/host/children.c src/host/libc_calls.c)
+warpgrind_as_driver(preload)
+set_target_properties(preload PROPERTIES OUTPUT_NAME warpgrind LIBRARY_OUTPUT_DIRECTORY lib/warpgrind)
 
 # The GPU engine, and the library in front of it that stands in for the driver.
 file(GLOB gpu_sources CONFIGURE_DEPENDS src/engine/gpu/batch/*.c src/cuda/intercept/*.c)
-add_library(gpu SHARED ${gpu_sources} src/host/wrap.c src/host/python.c src/host/faults.c
-                       src/cuda/libraries/nvtx.c)
-target_link_libraries(gpu PRIVATE -Wl,--whole-archive wg_driver wg_runtime -Wl,--no-whole-archive
+add_library(gpu SHARED ${gpu_sources} src/host/children.c src/cuda/libraries/nvtx.c)
+target_link_libraries(gpu PRIVATE in_process -Wl,--whole-archive wg_driver wg_runtime -Wl,--no-whole-archive
                       wg_libraries wg_cpu wg_instrument ${CMAKE_DL_LIBS})
 target_link_options(gpu PRIVATE -Wl,--no-undefined
                     -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/cuda/intercept/exports.map)
-add_library(forward SHARED src/host/forward.c)
+add_library(forward SHARED src/host/forward.c src/host/libc_calls.c)
 target_link_libraries(forward PRIVATE gpu)
 target_link_options(forward PRIVATE -Wl,-soname,libcuda.so.1)
 set_target_properties(gpu PROPERTIES OUTPUT_NAME warpgrind-gpu LIBRARY_OUTPUT_DIRECTORY lib/warpgrind)

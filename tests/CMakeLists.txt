@@ -22,6 +22,10 @@ foreach(source IN LISTS unit_tests)
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
 
+add_library(stand_in SHARED gpu/stand_in.c)
+warpgrind_as_driver(stand_in)
+set_target_properties(stand_in PROPERTIES OUTPUT_NAME warpgrind-stand-in)
+
 add_executable(rewrite gpu/rewrite.c)
 target_link_libraries(rewrite PRIVATE wg_instrument)
 

@@ -4,11 +4,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-static void *or_abort(void *memory) {
-    if (memory) return memory;
-    fputs("warpgrind: the host is out of memory\n", stderr);
-    abort();
+static void (*exhaustion_handler)(void);
+
+void on_out_of_memory(void (*handler)(void)) { exhaustion_handler = handler; }
+
+void out_of_memory(void) {
+    if (exhaustion_handler) exhaustion_handler();
+    fputs("warpgrind: the host is out of memory, or ulimit -v is too low\n", stderr);
+    _exit(EXIT_INCOMPLETE);
+}
+
+static void *or_give_up(void *memory) {
+    if (!memory) out_of_memory();
+    return memory;
 }
 
 u64 hash_bytes(const void *bytes, size_t size) {
@@ -21,14 +31,14 @@ u64 hash_bytes(const void *bytes, size_t size) {
     return hash;
 }
 
-void *xalloc(size_t size) { return or_abort(calloc(1, MAX(size, 1))); }
+void *xalloc(size_t size) { return or_give_up(calloc(1, MAX(size, 1))); }
 
 void *xalloc_aligned(size_t size) {
     size = align_up(MAX(size, 1), 128);
-    return memset(or_abort(aligned_alloc(128, size)), 0, size);
+    return memset(or_give_up(aligned_alloc(128, size)), 0, size);
 }
 
-void *xrealloc(void *old, size_t size) { return or_abort(realloc(old, MAX(size, 1))); }
+void *xrealloc(void *old, size_t size) { return or_give_up(realloc(old, MAX(size, 1))); }
 
 char *xformat(const char *format, ...) {
     va_list args;
@@ -36,7 +46,7 @@ char *xformat(const char *format, ...) {
     char *text = NULL;
     int length = vasprintf(&text, format, args);
     va_end(args);
-    return or_abort(length < 0 ? NULL : text);
+    return or_give_up(length < 0 ? NULL : text);
 }
 
 bool error_set(Error *error, const char *format, ...) {

@@ -45,7 +45,14 @@ static inline u64 hash_mix(u64 hash, u64 value) {
 
 u64 hash_bytes(const void *bytes, size_t size);
 
-// These abort when the host has no memory left. Sizes that the checked program chooses are
+enum { EXIT_INCOMPLETE = 125 }; // the exit status of a check that could not be completed
+
+// Ends the process with that status, since warpgrind itself has no more memory. It first calls the
+// handler, which must not allocate, and may end the process itself.
+_Noreturn void out_of_memory(void);
+void on_out_of_memory(void (*handler)(void));
+
+// These call out_of_memory when the host has none left. Sizes that the checked program chooses are
 // validated first. Release the results with free().
 void *xalloc(size_t size);         // zeroed
 void *xalloc_aligned(size_t size); // zeroed, on a 128-byte boundary

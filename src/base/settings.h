@@ -2,6 +2,9 @@
 #pragma once
 #include "base/base.h"
 
+// For ASAN_OPTIONS. AddressSanitizer otherwise insists on being loaded before warpgrind.
+#define ASAN_ANY_ORDER "verify_asan_link_order=0"
+
 typedef enum Check {
     CHECK_MEMORY = 1 << 0,
     CHECK_INIT = 1 << 1,

@@ -2,6 +2,7 @@
 #include "base/settings.h"
 #include "check/access/lifetime.h"
 #include "device/stream.h"
+#include "finding/journal.h"
 #include "finding/progress.h"
 
 #include <string.h>
@@ -34,7 +35,11 @@ void devices_start(void) {
 }
 
 void devices_finish(void) {
-    if (started_in != getpid()) return;
+    // The child of a fork leaves its parent's allocations and copies to the parent.
+    if (started_in != getpid()) {
+        journal_depart(DEPARTURE_EXIT);
+        return;
+    }
     // Another thread may be in a launch that never ends, so the lock is taken only if needed.
     if (streams_have_deferred_work()) {
         PLAIN_CALL();
@@ -43,6 +48,7 @@ void devices_finish(void) {
     get_engine()->finish();
     copy_send_notes(profile_current()->link_bytes_per_second, seconds_per_copy);
     lifetime_report_leaks();
+    journal_depart(DEPARTURE_EXIT);
 }
 
 int device_count(void) { return MIN(MAX(settings()->device_count, 1), MAX_DEVICES); }

@@ -26,10 +26,10 @@ struct Finding {
 static void add(Finding *finding, ItemTag tag, u64 number, const char *name, const char *text) {
     size_t name_length = name ? strnlen(name, MAX_TEXT) : 0;
     size_t text_length = text ? strnlen(text, MAX_TEXT) : 0;
-    u32 size = (u32)align_up(sizeof(Item) + name_length + text_length + 2, 8);
+    u32 size = (u32)align_up(sizeof(JournalItem) + name_length + text_length + 2, 8);
     if (sizeof *finding + finding->used + size > FINDING_BYTES) return;
-    Item *item = (Item *)(finding->items + finding->used);
-    *item = (Item){tag, size, number};
+    JournalItem *item = (JournalItem *)(finding->items + finding->used);
+    *item = (JournalItem){tag, size, number};
     if (name) memcpy(item->strings, name, name_length);
     if (text) memcpy(item->strings + name_length + 1, text, text_length);
     finding->used += size;
@@ -49,7 +49,7 @@ static void add(Finding *finding, ItemTag tag, u64 number, const char *name, con
 Finding *finding_new(FindingKind kind, Severity severity, const char *message, ...) {
     Finding *finding = mmap(NULL, FINDING_BYTES, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (finding == MAP_FAILED) abort();
+    if (finding == MAP_FAILED) out_of_memory();
     madvise(finding, FINDING_BYTES, MADV_NOHUGEPAGE);
     finding->kind = kind;
     finding->severity = severity;

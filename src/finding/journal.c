@@ -1,7 +1,9 @@
 // The writing side of the journal. It never uses the heap, so a fault handler may call it.
 #include "finding/journal.h"
 
+#include "base/limits.h"
 #include "base/settings.h"
+#include "finding/noticeboard.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { KEY_SLOTS = JOURNAL_MAX_FINDINGS * 2 };
@@ -19,46 +22,76 @@ enum { KEY_SLOTS = JOURNAL_MAX_FINDINGS * 2 };
 // Written under the lock and read without it: `entry` is set last, and slots are never reused.
 typedef struct KeySlot {
     u64 key;
-    Entry *_Atomic entry;
+    JournalEntry *_Atomic entry;
 } KeySlot;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Journal *_Atomic current;
 static KeySlot slots[KEY_SLOTS];
 static u32 key_count;
-static Entry unreported; // counts the findings of checks that are off
+static JournalEntry
+    unreported; // counts the findings of checks that are off, and those that were lost
 
-static void *map_file(const char *folder) {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/journal-%010d-XXXXXX", folder, getpid());
+static char path[PATH_MAX]; // empty if the journal is only in memory
+static u64 mapped_bytes;
+
+// The file is not kept open, since the program may close descriptors that it does not know.
+static int map_file(const char *folder, Journal **made) {
+    snprintf(path, sizeof path, "%s/" JOURNAL_PREFIX "%010d-XXXXXX", folder, getpid());
     int file = mkostemp(path, O_CLOEXEC);
-    if (file < 0) return MAP_FAILED;
-    void *memory = ftruncate(file, JOURNAL_BYTES)
-                       ? MAP_FAILED
-                       : mmap(NULL, JOURNAL_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (file < 0) return errno;
+    fchmod(file, 0666); // the folder is private; the process may become another user
+    int error = file_reserve(file, 0, sizeof(Journal));
+    if (!error) *made = mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (!error && *made == MAP_FAILED) error = errno;
+    if (error) unlink(path);
     close(file);
-    return memory;
+    return error;
 }
 
 static Journal *create(void) {
     int program_errno = errno;
     const char *folder = settings()->record_folder;
-    Journal *made = folder ? map_file(folder) : MAP_FAILED;
-    if (folder && made == MAP_FAILED)
-        dprintf(STDERR_FILENO, "warpgrind: the findings of process %d are lost: %s: %m\n", getpid(),
-                folder);
-    if (made == MAP_FAILED)
-        made = mmap(NULL, JOURNAL_BYTES, PROT_READ | PROT_WRITE,
+    Journal *made = MAP_FAILED;
+    u64 share_of_limit = resource_limit(RLIMIT_AS) / 64;
+    mapped_bytes = MIN(share_of_limit, (u64)JOURNAL_BYTES);
+    int error = folder ? map_file(folder, &made) : 0;
+    if (error) notice_post(NOTICE_NO_JOURNAL, program_invocation_short_name, error);
+    // The launcher has gone, so nobody reads the notice.
+    if (error == ENOENT)
+        dprintf(STDERR_FILENO, "warpgrind: %s runs after the check has ended, unchecked\n",
+                program_invocation_short_name);
+    if (made == MAP_FAILED) {
+        *path = '\0';
+        made = mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (made == MAP_FAILED) abort();
+    }
+    if (made == MAP_FAILED) out_of_memory();
     made->pid = getpid();
     snprintf(made->program, sizeof made->program, "%s", program_invocation_short_name);
     errno = program_errno;
     return made;
 }
 
+static bool make_room(Journal *to, u32 size) {
+    u64 end = sizeof *to + to->used;
+    if (key_count == JOURNAL_MAX_FINDINGS || end + size > mapped_bytes) return false;
+    if (!*path) return true;
+    int program_errno = errno, file = open(path, O_RDWR | O_CLOEXEC);
+    int error = file < 0 ? errno : file_reserve(file, end, end + size);
+    if (file >= 0) close(file);
+    if (error) to->lost_error = error;
+    errno = program_errno;
+    return !error;
+}
+
+void journal_depart(Departure departure) {
+    Journal *to = current;
+    if (to && to->pid == getpid() && to->departure != DEPARTURE_EXIT) to->departure = departure;
+}
+
 void journal_reset(void) {
-    if (current) munmap(current, JOURNAL_BYTES);
+    if (current) munmap(current, mapped_bytes);
     if (key_count) memset(slots, 0, sizeof slots);
     current = NULL;
     key_count = 0;
@@ -78,17 +111,17 @@ Journal *journal(void) {
 }
 
 // The key's entry, or NULL with `slot` at the place where it would go.
-static Entry *find(u64 key, KeySlot **slot) {
+static JournalEntry *find(u64 key, KeySlot **slot) {
     for (u64 at = hash_mix(0, key);; at++) {
         *slot = &slots[at % KEY_SLOTS];
-        Entry *entry = (*slot)->entry;
+        JournalEntry *entry = (*slot)->entry;
         if (!entry || (*slot)->key == key) return entry;
     }
 }
 
 bool finding_repeat(u64 key, u64 count) {
     KeySlot *slot = NULL;
-    Entry *entry = find(key, &slot);
+    JournalEntry *entry = find(key, &slot);
     if (!entry) return false;
     atomic_fetch_add_explicit(&entry->counts[(u32)sched_getcpu() % COUNTER_SHARDS].value, count,
                               memory_order_relaxed);
@@ -99,7 +132,7 @@ u64 finding_total(u32 kinds) {
     const Journal *from = journal();
     u64 total = 0;
     for (u64 at = 0; at < from->used;) {
-        const Entry *entry = (const Entry *)(from->entries + at);
+        const JournalEntry *entry = (const JournalEntry *)(from->entries + at);
         at += entry->size;
         if (!(kinds >> entry->kind & 1) || entry->severity == SEVERITY_NOTE) continue;
         for (u32 i = 0; i < COUNTER_SHARDS; i++) total += entry->counts[i].value;
@@ -110,17 +143,16 @@ u64 finding_total(u32 kinds) {
 void journal_append(u64 key, u64 count, FindingKind kind, Severity severity, const void *items,
                     u32 item_bytes) {
     Journal *to = journal();
-    u32 size = (u32)align_up(offsetof(Entry, items) + item_bytes, _Alignof(Entry));
+    u32 size = (u32)align_up(offsetof(JournalEntry, items) + item_bytes, _Alignof(JournalEntry));
     pthread_mutex_lock(&lock);
     KeySlot *slot = NULL;
-    Entry *entry = find(key, &slot);
+    JournalEntry *entry = find(key, &slot);
     if (entry) {
         entry->counts[0].value += count;
-    } else if (key_count == JOURNAL_MAX_FINDINGS || sizeof *to + to->used + size > JOURNAL_BYTES) {
-        to->lost += items != NULL;
     } else {
-        entry = items ? (Entry *)(to->entries + to->used) : &unreported;
-        if (items) {
+        entry =
+            items && make_room(to, size) ? (JournalEntry *)(to->entries + to->used) : &unreported;
+        if (entry != &unreported) {
             entry->counts[0].value = count;
             entry->size = size;
             entry->kind = kind;
@@ -128,10 +160,14 @@ void journal_append(u64 key, u64 count, FindingKind kind, Severity severity, con
             entry->item_bytes = item_bytes;
             memcpy(entry->items, items, item_bytes);
             to->used += size;
+        } else {
+            to->lost += items != NULL;
         }
-        slot->key = key;
-        slot->entry = entry;
-        key_count++;
+        if (key_count < JOURNAL_MAX_FINDINGS) {
+            slot->key = key;
+            slot->entry = entry;
+            key_count++;
+        }
     }
     pthread_mutex_unlock(&lock);
 }

@@ -5,8 +5,10 @@
 
 #include <stdatomic.h>
 
+#define JOURNAL_PREFIX "journal-" // of its name
+
 enum {
-    JOURNAL_BYTES = 128 << 20, // sparse
+    JOURNAL_BYTES = 128 << 20, // at most; the file grows with each entry
     JOURNAL_MAX_FINDINGS = 1 << 16,
     COUNTER_SHARDS = 8,
 };
@@ -23,11 +25,20 @@ typedef enum LaunchOutcome {
     OUTCOME_COUNT,
 } LaunchOutcome;
 
+// How a process came to its end, as far as it could say.
+typedef enum Departure {
+    DEPARTURE_NONE, // it still runs, or it was killed
+    DEPARTURE_EXIT, // by exit, after the checks that come last
+    DEPARTURE_HASTY // by _exit or exec, without them
+} Departure;
+
 typedef struct Journal {
     _Alignas(64) _Atomic u32 stop; // the signal to end by; the one field that the launcher writes
     _Atomic u32 float_atomics;
     _Alignas(64) _Atomic u64 used; // bytes of whole entries
     _Atomic u64 lost;              // findings that did not fit
+    _Atomic i32 lost_error;        // the errno, if the file could not grow
+    _Atomic u32 departure;
     // The ledger: work that was issued and has no outcome yet, and the outcomes of launches.
     _Atomic u64 open_launches, open_others;
     _Atomic u64 launches[OUTCOME_COUNT];
@@ -42,14 +53,14 @@ typedef struct Journal {
 } Journal;
 
 // One finding. Its count is spread over cache lines so that workers do not contend for it.
-typedef struct Entry {
+typedef struct JournalEntry {
     struct {
         _Alignas(64) _Atomic u64 value;
     } counts[COUNTER_SHARDS];
     u32 size; // with its items and padding
     u32 kind, severity, item_bytes;
     u8 items[];
-} Entry;
+} JournalEntry;
 
 typedef enum ItemTag {
     ITEM_MESSAGE,      // text
@@ -62,16 +73,19 @@ typedef enum ItemTag {
     ITEM_STRING,       // name, text
 } ItemTag;
 
-typedef struct Item {
+typedef struct JournalItem {
     u32 tag;
     u32 size; // a multiple of 8
     u64 number;
     char strings[]; // the name, then the text, each terminated
-} Item;
+} JournalItem;
 
 // This process's journal, made on first use: a file in the launcher's folder, or plain memory
 // without a launcher. The child of a fork gets one of its own.
 Journal *journal(void);
+
+// Does nothing if the process has no journal. Safe in a signal handler and after vfork.
+void journal_depart(Departure departure);
 
 // Adds a finding, or only its count if the key is known. With no `items`, the key alone is kept.
 void journal_append(u64 key, u64 count, FindingKind kind, Severity severity, const void *items,

@@ -9,7 +9,7 @@ static void add_frame(Record *record, Frame frame) {
     if (record->locations.count) VEC_PUSH(&VEC_LAST(&record->locations).frames, frame);
 }
 
-static void add_item(Record *record, const Item *item, const char *name, const char *text) {
+static void add_item(Record *record, const JournalItem *item, const char *name, const char *text) {
     switch ((ItemTag)item->tag) {
     case ITEM_MESSAGE: record->message = text; break;
     case ITEM_LOCATION:
@@ -31,11 +31,11 @@ static void add_item(Record *record, const Item *item, const char *name, const c
     }
 }
 
-static Record read_entry(const Entry *entry) {
+static Record read_entry(const JournalEntry *entry) {
     Record record = {.kind = entry->kind, .severity = entry->severity, .message = ""};
     for (int i = 0; i < COUNTER_SHARDS; i++) record.count += entry->counts[i].value;
-    for (u32 at = 0; at + sizeof(Item) < entry->item_bytes;) {
-        const Item *item = (const Item *)(entry->items + at);
+    for (u32 at = 0; at + sizeof(JournalItem) < entry->item_bytes;) {
+        const JournalItem *item = (const JournalItem *)(entry->items + at);
         if (item->size <= sizeof *item || item->size % 8 || item->size > entry->item_bytes - at)
             break;
         size_t room = item->size - sizeof *item, name_bytes = strnlen(item->strings, room) + 1;
@@ -50,10 +50,10 @@ Records records_read(const Journal *from) {
     Records records = {0};
     u64 used = from->used;
     used = MIN(used, JOURNAL_BYTES - sizeof *from);
-    for (u64 at = 0; at + sizeof(Entry) <= used;) {
-        const Entry *entry = (const Entry *)(from->entries + at);
-        if (entry->size % _Alignof(Entry) || entry->size > used - at ||
-            entry->size < offsetof(Entry, items) + entry->item_bytes ||
+    for (u64 at = 0; at + sizeof(JournalEntry) <= used;) {
+        const JournalEntry *entry = (const JournalEntry *)(from->entries + at);
+        if (entry->size % _Alignof(JournalEntry) || entry->size > used - at ||
+            entry->size < offsetof(JournalEntry, items) + entry->item_bytes ||
             entry->kind >= FINDING_KIND_COUNT || entry->severity > SEVERITY_NOTE)
             break;
         VEC_PUSH(&records, read_entry(entry));

@@ -2,7 +2,6 @@
 // runtime must be taken over before they run. The start-up code of every object, linked or opened
 // with dlopen, first calls __gmon_start__ if some library defines it; that is the hook.
 #include "base/map.h"
-#include "base/settings.h"
 #include "base/text.h"
 #include "device/call.h"
 #include "device/device.h"
@@ -51,8 +50,6 @@ static int visit(struct dl_phdr_info *object, size_t size, void *context) {
 static void take_over_new_objects(uintptr_t hooked) {
     static Map loaded;
     int program_errno = errno;
-    // Under the GPU engine, this library is loaded only by tests, in the part of the GPU.
-    if (settings()->driver) *settings() = (Settings){.threads = 1, .device = settings()->device};
     devices_use_engine(cpu_engine);
     call_watch_scripts(python_enter);
     Scan scan = {.before = loaded, .hooked = hooked};

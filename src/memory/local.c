@@ -77,8 +77,8 @@ static Allocation *enter_registered(Allocation wanted) {
     pthread_rwlock_wrlock(&registered_lock);
     size_t after = spans_after(&registered, wanted.base + wanted.size - 1);
     const Allocation *last = after ? registered.items[after - 1] : NULL;
-    bool added = (!last || last->base + last->size <= wanted.base) &&
-                 !space_contains(wanted.base) && storage_make(allocation);
+    bool added = (!last || last->base + last->size <= wanted.base) && !space_contains(wanted.base);
+    if (added && !storage_make(allocation)) out_of_memory();
     if (added) spans_insert(&registered, allocation);
     pthread_rwlock_unlock(&registered_lock);
     if (added) return allocation;

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 enum { MOST_DEVICES = 64 };
+#define LARGEST_ALLOCATION (UINT64_C(1) << 38) // more than any card holds
 
 static const MemoryBackend *backend = &local_memory;
 static _Atomic u64 bytes_in_use[MOST_DEVICES][MEMORY_HEAP + 1];
@@ -30,6 +31,10 @@ u64 memory_in_use(MemoryKind kind, int device) {
 static Allocation *make(Allocation wanted) {
     Allocation *allocation = backend->allocate(&wanted);
     if (allocation) count_bytes(allocation, 1);
+    // A GPU would have had room, so the failure is warpgrind's and must not be handed to the
+    // program.
+    if (!allocation && wanted.kind != MEMORY_REGISTERED && wanted.size <= LARGEST_ALLOCATION)
+        out_of_memory();
     return allocation;
 }
 
@@ -57,7 +62,7 @@ void memory_free(Allocation *allocation, Occasion occasion) {
 bool memory_revive(Allocation *allocation) {
     allocation->all_defined = false;
     allocation->defined_lines = 0;
-    if (!storage_make(allocation)) return false;
+    if (!storage_make(allocation)) out_of_memory();
     count_bytes(allocation, 1);
     return allocation->live = true;
 }

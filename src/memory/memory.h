@@ -67,7 +67,7 @@ typedef void AllocationVisitor(Allocation *allocation, void *context);
 // False if the bytes are on a GPU, which then performs the program's copies and memsets itself.
 bool memory_holds_bytes(void);
 
-// NULL if the host cannot provide it. Variables start zeroed and defined.
+// NULL if it is larger than any card could give. Variables start zeroed and defined.
 Allocation *memory_allocate(MemoryKind kind, int device, u64 size, const char *name,
                             Occasion occasion);
 // MEMORY_REGISTERED. NULL if the range overlaps one that is registered.
@@ -75,7 +75,7 @@ Allocation *memory_register(u64 address, u64 size, int device, Occasion occasion
 // Unchecked; the program's own frees go through check/access/lifetime.h.
 void memory_free(Allocation *allocation, Occasion occasion);
 
-bool memory_revive(Allocation *allocation); // false if the host cannot provide it
+bool memory_revive(Allocation *allocation);
 
 // The sum of the sizes of live MEMORY_DEVICE or MEMORY_HEAP allocations on a device.
 u64 memory_in_use(MemoryKind kind, int device);

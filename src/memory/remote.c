@@ -46,7 +46,7 @@ static Allocation *enter(Allocation wanted) {
     Allocation *allocation = xalloc(sizeof *allocation);
     *allocation = wanted;
     allocation->backend = &remote_memory;
-    if (!storage_make(allocation)) abort();
+    if (!storage_make(allocation)) out_of_memory();
     allocation->data =
         (u8 *)zeroed_require(copy_bytes(allocation), DENSITY_DENSE) + wanted.base % LINE_BYTES;
     allocation->live = true;

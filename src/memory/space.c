@@ -3,6 +3,7 @@
 // quarantine, so that a stale pointer still finds its allocation.
 #include "memory/space.h"
 
+#include "base/limits.h"
 #include "memory/zeroed.h"
 
 #include <sys/mman.h>
@@ -16,7 +17,7 @@ enum { WIDEST_TIER_BITS = 35 };
 #else
 enum { WIDEST_TIER_BITS = 43 };
 #endif
-enum { NARROWEST_TIER_BITS = 28, PACKED_SLOT_BITS = 17 };
+enum { NARROWEST_TIER_BITS = 24, PACKED_SLOT_BITS = 17 };
 _Static_assert(SPACE_PACKED_SLOT == 1 << PACKED_SLOT_BITS, "one size");
 
 // Each tier has 2 to the power of this many slots, as far as the reservation allows.
@@ -44,6 +45,7 @@ static struct {
 static bool reserve(void) {
     for (u32 bits = WIDEST_TIER_BITS; bits >= NARROWEST_TIER_BITS; bits--) {
         u64 size = (u64)TIERS << bits;
+        if (size > resource_limit(RLIMIT_AS) / 2) continue; // the rest is for the program
         void *start = mmap(NULL, size + SPACE_PACKED_SLOT, PROT_NONE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (start == MAP_FAILED) continue;

@@ -36,7 +36,7 @@ void *zeroed_new(size_t size, Density density) {
 
 void *zeroed_require(size_t size, Density density) {
     void *block = zeroed_new(size, density);
-    if (!block) abort();
+    if (!block) out_of_memory();
     return block;
 }
 

@@ -1,7 +1,9 @@
 // Does what each of its arguments says, in order.
+#include <cassert>
 #include <csignal>
 #include <cstdio>
 #include <string>
+#include <unistd.h>
 
 __global__ void fill(int *out) {
     out[threadIdx.x] = threadIdx.x; // <b>the overrun</b> & "more" </script>
@@ -33,6 +35,12 @@ __global__ void tile(int *out) {
     out[threadIdx.x % 16] = column[0][0];
 }
 
+__global__ void asserts(int *out) { assert(*out == 1); }
+
+__global__ void hangs(volatile int *out) {
+    while (!*out) continue;
+}
+
 int main(int argc, char **argv) {
     int *out, host[16];
     cudaMalloc(&out, sizeof host);
@@ -46,6 +54,13 @@ int main(int argc, char **argv) {
         if (step == "banks") tile<<<1, 16>>>(out);
         if (step == "bad-call") cudaSetDevice(99);
         if (step == "crash") raise(SIGSEGV);
+        if (step == "kill") raise(SIGKILL);
+        if (step == "_exit") _exit(0);
+        if (step == "refused") fill<<<1, 2000>>>(out);
+        if (step == "assert") asserts<<<1, 1>>>(out);
+        if (step == "hang") hangs<<<1, 1>>>(out);
+        if (step == "nobody" && setuid(65534)) return 1;
+        if (step == "gigabyte") cudaMalloc(&out, 1 << 30);
         if (step == "streams") {
             cudaStream_t other;
             cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking);

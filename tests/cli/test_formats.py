@@ -65,7 +65,7 @@ def test_utf16_source_is_refused(tmp_path):
 
 def test_editor_format(probe):
     said = warpgrind("--format=editor", probe, "overrun").stderr
-    assert re.match(r"\S*probe\.cu:7:5: error: fill writes out\[16\]", said)
+    assert re.match(r"\S*probe\.cu:9:5: error: fill writes out\[16\]", said)
 
 
 def test_colour_only_on_request_in_a_pipe(probe):

@@ -41,7 +41,7 @@ def test_error_status(probe):
 
 def test_crash_keeps_findings(probe):
     run = warpgrind(probe, "overrun", "crash")
-    assert (run.status, run.kinds) == (66, ["out-of-bounds"])
+    assert (run.status, run.kinds) == (66, ["out-of-bounds", "incomplete"])
     assert warpgrind(probe, "launch", "crash").status == 128 + signal.SIGSEGV
 
 

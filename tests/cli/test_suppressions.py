@@ -17,7 +17,7 @@ def test_generated_suppressions_silence_their_findings(probe, tmp_path):
     assert re.search(r"known:\d+", run.stderr), "the unused one is named"
 
 
-@pytest.mark.parametrize("text", ["race:collide\n", "\ufeff# 已知\r\n*:probe.cu:13 # 注释\r\n"])
+@pytest.mark.parametrize("text", ["race:collide\n", "\ufeff# 已知\r\n*:probe.cu:15 # 注释\r\n"])
 def test_written_suppressions(probe, tmp_path, text):
     (tmp_path / "known").write_bytes(text.encode())
     run = warpgrind(f"--suppressions={tmp_path}/known", probe, "overrun", "race")

@@ -13,7 +13,7 @@ from harness import BUILD, build, warpgrind
 HERE = Path(__file__).parent
 HAS_GPU = bool(ctypes.util.find_library("cuda")) and Path("/dev/nvidiactl").exists()
 with_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
-LIBRARY = BUILD / "lib/warpgrind/libwarpgrind.so"
+LIBRARY = BUILD / "tests/libwarpgrind-stand-in.so"
 DRIVER_ALONE = ("-cudart", "none", "-Xlinker", str(LIBRARY))
 ROOM_FOR_TLS = "glibc.rtld.optional_static_tls=32768"  # the stand-in is not preloaded
 

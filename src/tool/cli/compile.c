@@ -69,7 +69,7 @@ static bool add_user_flags(Words *words, const char *flags, u32 arch, Error *err
 
 const char *program_compile(const Options *options, Error *error) {
     const char *source = options->command[0], *name = file_name(source);
-    const char *folder = is_fit_for_nvcc(source, error) ? scratch_folder(error) : NULL;
+    const char *folder = is_fit_for_nvcc(source, error) ? scratch_subfolder(false, error) : NULL;
     char *nvcc = folder ? find_nvcc(error) : NULL;
     if (!nvcc) return NULL;
     char *program = xformat("%s/%.*s.out", folder, (int)strlen(name) - 3, name);

@@ -1,51 +1,106 @@
 #include "tool/cli/journals.h"
+
+#include "base/limits.h"
 #include "base/text.h"
+#include "tool/cli/paths.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-// NULL until its process has given it its size.
-static Journal *map_journal(const char *folder, const char *name) {
-    char *path = xformat("%s/%s", folder, name);
-    int file = open(path, O_RDWR | O_CLOEXEC);
-    free(path);
-    if (file < 0) return NULL;
-    struct stat status;
-    void *memory = fstat(file, &status) || status.st_size != JOURNAL_BYTES
-                       ? MAP_FAILED
-                       : mmap(NULL, JOURNAL_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+static void *map_and_close(int file, size_t size) {
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
-    if (memory == MAP_FAILED) return NULL;
-    madvise(memory, JOURNAL_BYTES, MADV_RANDOM); // reading ahead would fill the sparse file's cache
-    return memory;
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+bool journals_begin(Journals *journals, Error *error) {
+    *journals = (Journals){.folder = scratch_subfolder(true, error)};
+    if (!journals->folder) return false;
+    int file = open(xformat("%s/" NOTICEBOARD_FILE, journals->folder),
+                    O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file >= 0 && !fchmod(file, 0666) && !(errno = file_reserve(file, 0, sizeof(Noticeboard))))
+        journals->board = map_and_close(file, sizeof(Noticeboard));
+    return journals->board ||
+           error_set(error, "cannot keep findings in %s: %m; %s", temporary_folder(),
+                     errno == EFBIG ? "raise ulimit -f"
+                                    : "make room, or set TMPDIR to another folder");
+}
+
+// -1 unless the file is there, and its process has given it a header.
+static int open_journal(const Journals *journals, const char *name, size_t *size) {
+    char *path = xformat("%s/%s", journals->folder, name);
+    int file = open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    free(path);
+    struct stat status;
+    if (file < 0) return -1;
+    if (fstat(file, &status) || status.st_nlink != 1 || status.st_size < (off_t)sizeof(Journal))
+        return close(file), -1;
+    *size = MIN((size_t)status.st_size, JOURNAL_BYTES);
+    return file;
+}
+
+static int is_journal(const struct dirent *entry) {
+    return starts_with(entry->d_name, JOURNAL_PREFIX);
 }
 
 void journals_refresh(Journals *journals) {
     struct dirent **entries = NULL;
-    int count = scandir(journals->folder, &entries, NULL, alphasort);
+    int count = scandir(journals->folder, &entries, is_journal, alphasort);
     for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name;
-        u64 key = hash_text(name);
-        bool is_new = *name != '.' && !map_get(&journals->by_name, key);
-        Journal *mapped = is_new ? map_journal(journals->folder, name) : NULL;
+        u64 key = hash_text(entries[i]->d_name);
+        size_t size = 0;
+        int file = map_get(&journals->by_name, key)
+                       ? -1
+                       : open_journal(journals, entries[i]->d_name, &size);
+        Journal *mapped = file < 0 ? NULL : map_and_close(file, sizeof(Journal));
         if (mapped) {
             map_put(&journals->by_name, key, mapped);
-            VEC_PUSH(&journals->all, mapped);
+            VEC_PUSH(&journals->live, mapped);
         }
         free(entries[i]);
     }
     free(entries);
 }
 
+static Journal *copy_journal(const Journals *journals, const char *name) {
+    size_t size = 0;
+    int file = open_journal(journals, name, &size);
+    if (file < 0) return NULL;
+    Journal *copy = xalloc_aligned(size);
+    bool whole = read(file, copy, size) == (ssize_t)size;
+    close(file);
+    u64 used = copy->used;
+    copy->used = MIN(used, size - sizeof *copy);
+    return whole ? copy : NULL;
+}
+
+JournalList journals_read(const Journals *journals) {
+    JournalList copies = {0};
+    struct dirent **entries = NULL;
+    int count = scandir(journals->folder, &entries, is_journal, alphasort);
+    // The program may have emptied the temporary folder.
+    if (count < (int)journals->live.count ||
+        access(xformat("%s/" NOTICEBOARD_FILE, journals->folder), F_OK))
+        VEC_PUSH(&copies, NULL);
+    for (int i = 0; i < count; i++) {
+        VEC_PUSH(&copies, copy_journal(journals, entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return copies;
+}
+
 const Journal *journals_running(const Journals *journals) {
-    VEC_EACH (one, &journals->all)
+    VEC_EACH (one, &journals->live)
         if ((*one)->running && journal_is_alive(*one)) return *one;
     return NULL;
 }
 
-bool journal_is_alive(const Journal *journal) { return journal->pid > 0 && !kill(journal->pid, 0); }
+bool journal_is_alive(const Journal *journal) {
+    return !journal->departure && journal->pid > 0 && (!kill(journal->pid, 0) || errno == EPERM);
+}

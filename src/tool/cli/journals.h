@@ -1,15 +1,24 @@
-// The journals that the processes of one run leave in its folder.
+// The folder in which the processes of one run leave their journals and notices.
 #pragma once
 #include "base/map.h"
 #include "base/vec.h"
 #include "finding/journal.h"
+#include "finding/noticeboard.h"
+
+typedef VEC(Journal *) JournalList;
 
 typedef struct Journals {
     const char *folder;
-    VEC(Journal *) all; // stay mapped: the report's texts point into them
+    const Noticeboard *board;
+    JournalList live; // the headers alone, mapped, so that they show the processes' progress
     Map by_name;
 } Journals;
 
+bool journals_begin(Journals *journals, Error *error);
 void journals_refresh(Journals *journals);                 // maps those that are new
 const Journal *journals_running(const Journals *journals); // one with a launch under way, or NULL
 bool journal_is_alive(const Journal *journal);             // its process, that is
+
+// Copies of the whole journals, never freed: the report's texts point into them. One that cannot
+// be read is NULL.
+JournalList journals_read(const Journals *journals);

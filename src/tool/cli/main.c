@@ -55,7 +55,11 @@ static int status_of(const Options *options, const Report *report, int own) {
     // Compute Sanitizer prefers the program's own failure to its --error-exitcode.
     if (errors && options->error_status && !(options->banner && own))
         return (int)options->error_status;
-    return report_has_gaps(report) ? STATUS_INCOMPLETE : own;
+    // A crash leaves the check incomplete, but the program's own status says more.
+    VEC_EACH (finding, &report->findings)
+        if (finding->kind == FINDING_INCOMPLETE && !(own && gap_is_death(finding)))
+            return EXIT_INCOMPLETE;
+    return report->launches[OUTCOME_UNCHECKED] ? EXIT_INCOMPLETE : own;
 }
 
 static bool answered_question(const Options *options) {
@@ -69,7 +73,8 @@ static bool answered_question(const Options *options) {
 }
 
 int main(int argc, char **argv) {
-    if (argc < 1) return STATUS_INCOMPLETE;
+    if (argc < 1) return EXIT_INCOMPLETE;
+    bool mute = standard_streams_occupy();
     Options options;
     Error error, later;
     bool good = options_parse(&options, argv, &error);
@@ -87,7 +92,10 @@ int main(int argc, char **argv) {
         report = (Report){.checks = report.checks, .refused = true};
         report_add_gap(&report, error.text, NULL);
     }
+    if (mute && output.log.stream == stderr)
+        report_remark(&report,
+                      "standard error was closed, so the text of this report was not shown");
     conclude(&options, &suppressions, &report);
     int status = status_of(&options, &report, exit_status_of(ending.wait_status));
-    return output_write(&output, &options, &report) || status ? status : STATUS_INCOMPLETE;
+    return output_write(&output, &options, &report) || status ? status : EXIT_INCOMPLETE;
 }

@@ -168,7 +168,7 @@ static bool check_whole(const Options *options, Error *error) {
 
 bool options_parse(Options *options, char **argv, Error *error) {
     *options =
-        (Options){.settings = settings_default(), .error_status = STATUS_ERRORS, .style.limit = 50};
+        (Options){.settings = settings_default(), .error_status = EXIT_ERRORS, .style.limit = 50};
     const char *name = file_name(argv[0]);
     char **words = argv + 1;
     if (same_text(name, "compute-sanitizer") || same_text(name, "cuda-memcheck") ||

@@ -3,7 +3,7 @@
 #include "base/settings.h"
 #include "tool/report/formats.h"
 
-enum { STATUS_ERRORS = 66, STATUS_INCOMPLETE = 125 };
+enum { EXIT_ERRORS = 66 };
 
 typedef enum Colour { COLOUR_AUTO, COLOUR_ALWAYS, COLOUR_NEVER } Colour;
 

@@ -1,10 +1,13 @@
 #include "tool/cli/paths.h"
+#include "base/text.h"
 
+#include <dirent.h>
 #include <fcntl.h>
-#include <ftw.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,18 +36,26 @@ char *path_search(const char *name) {
     return NULL;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
-    (void)status, (void)type, (void)walk;
-    remove(path);
-    return 0;
+// By descriptors and never through a link, since a child that changed user has written here too.
+static void remove_tree(int parent, const char *name) {
+    DIR *folder = fdopendir(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    for (struct dirent *entry = NULL; folder && (entry = readdir(folder));)
+        if (!same_text(entry->d_name, ".") && !same_text(entry->d_name, ".."))
+            remove_tree(dirfd(folder), entry->d_name);
+    if (folder) closedir(folder);
+    unlinkat(parent, name, folder ? AT_REMOVEDIR : 0);
 }
 
-static void remove_scratch(void) { nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS); }
+static void remove_scratch(void) { remove_tree(AT_FDCWD, scratch); }
+
+const char *temporary_folder(void) {
+    const char *chosen = getenv("TMPDIR");
+    return chosen && *chosen ? chosen : "/tmp";
+}
 
 const char *scratch_folder(Error *error) {
     if (scratch) return scratch;
-    const char *parent = getenv("TMPDIR");
-    if (!parent || !*parent) parent = "/tmp";
+    const char *parent = temporary_folder();
     char *made = mkdtemp(xformat("%s/warpgrind-XXXXXX", parent));
     scratch = made ? realpath(made, NULL) : NULL;
     if (scratch)
@@ -52,6 +63,21 @@ const char *scratch_folder(Error *error) {
     else
         error_set(error, "cannot make a folder in %s: %m; set TMPDIR to a writable one", parent);
     return scratch;
+}
+
+// Only root's children can become another user and stay under the check. That user may then enter
+// both folders but list neither, so only a process that was told the name can get in.
+const char *scratch_subfolder(bool for_any_user, Error *error) {
+    u64 secret[2] = {0};
+    if (!scratch_folder(error)) return NULL;
+    bool open_to_all =
+        getrandom(secret, sizeof secret, 0) == sizeof secret && for_any_user && !geteuid();
+    char *path = xformat("%s/%016" PRIx64 "%016" PRIx64, scratch, secret[0], secret[1]);
+    if (mkdir(path, 0700) || (open_to_all && (chmod(scratch, 0711) || chmod(path, 01733))))
+        return error_set(error, "cannot make a folder in %s: %m; set TMPDIR to another",
+                         temporary_folder()),
+               NULL;
+    return path;
 }
 
 void read_head(const char *path, void *buffer, size_t size) {

@@ -1,6 +1,6 @@
 #include "tool/cli/process.h"
+#include "tool/cli/descendants.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -23,10 +23,13 @@ void signals_hold(void) {
         if (action.sa_handler != SIG_IGN) sigaddset(&held, passed_on[i]);
     }
     sigaddset(&held, SIGCHLD);
-    sigaddset(&held, SIGPIPE); // a closed log must not cost the other reports
+    // A closed log, or one report too large for ulimit -f, must not cost the other reports.
+    sigaddset(&held, SIGPIPE);
+    sigaddset(&held, SIGXFSZ);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &held, &inherited);
-    prctl(PR_SET_CHILD_SUBREAPER, 1); // so that orphans can still be stopped
+    prctl(PR_SET_CHILD_SUBREAPER, 1); // so that orphans can still be followed and stopped
+    descendants_exclude_present();
 }
 
 static void redirect(int from, int to) {
@@ -59,20 +62,18 @@ bool child_start(Child *child, const char *path, char *const *argv, Streams stre
     return error_set(error, "cannot run %s: %s", argv[0], why);
 }
 
-// Returns whether any child, adopted ones included, is left.
-static bool reap(Child *child) {
+static void reap(Child *child) {
     int status = 0;
     pid_t pid = 0;
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
         if (pid == child->pid) child->ended = true, child->wait_status = status;
-    return pid == 0;
 }
 
 void child_wait(Child *child, int milliseconds) {
     siginfo_t info;
     struct timespec patience = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
     int number = sigtimedwait(&held, &info, &patience);
-    if (number > 0 && number != SIGCHLD && number != SIGPIPE) {
+    if (number > 0 && number != SIGCHLD && number != SIGPIPE && number != SIGXFSZ) {
         // The terminal signals the whole process group, so the child has those already.
         if (info.si_code <= 0 && !child->ended) kill(child->pid, number);
         if (number != SIGUSR1 && number != SIGUSR2) child->interrupts++, child->interrupt = number;
@@ -84,23 +85,26 @@ int exit_status_of(int wait_status) {
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
-static void kill_children(void) {
-    DIR *processes = opendir("/proc");
-    for (struct dirent *entry = NULL; processes && (entry = readdir(processes));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        siginfo_t info;
-        // Only a child can be waited for.
-        if (pid > 0 && !waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT))
-            kill(pid, SIGKILL);
+void child_kill_all(Child *child) {
+    bool any = true;
+    for (double end = seconds_now() + 5; any && seconds_now() < end; usleep(2000)) {
+        reap(child);
+        Pids left = descendants();
+        VEC_EACH (pid, &left) kill(*pid, SIGKILL);
+        any = left.count;
+        VEC_FREE(&left);
     }
-    if (processes) closedir(processes);
+    reap(child);
+    if (!child->ended) child->ended = true, child->wait_status = SIGKILL;
 }
 
-// The children of each one that dies become the launcher's own, and are next.
-void descendants_kill(Child *child) {
-    for (double end = seconds_now() + 5; reap(child) && seconds_now() < end; usleep(2000))
-        kill_children();
-    if (!child->ended) child->ended = true, child->wait_status = SIGKILL;
+bool standard_streams_occupy(void) {
+    bool error_closed = fcntl(STDERR_FILENO, F_GETFD) < 0;
+    int file = 0;
+    do file = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (file >= 0 && file <= STDERR_FILENO);
+    close(file);
+    return error_closed;
 }
 
 double seconds_now(void) {

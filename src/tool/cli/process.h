@@ -24,5 +24,10 @@ bool child_start(Child *child, const char *path, char *const *argv, Streams stre
 void child_wait(Child *child, int milliseconds); // returns early when it ends or a signal comes
 int exit_status_of(int wait_status);             // 128 + N for signal N
 
-void descendants_kill(Child *child); // the child too
+void child_kill_all(Child *child); // with all its descendants
+
+// Fills any standard stream that is closed, so that no file takes its number; the program still
+// finds it closed. Returns whether standard error was one.
+bool standard_streams_occupy(void);
+
 double seconds_now(void);

@@ -78,7 +78,5 @@ const char *program_explain_silence(const char *path) {
     if (!stat(path, &status) && (status.st_mode & (S_ISUID | S_ISGID)))
         return "it is set-user-ID or set-group-ID, so warpgrind cannot enter it. Check a copy "
                "without that mode.";
-    return "check that it gets as far as its first CUDA call. A script that starts the real "
-           "program must keep "
-           "LD_PRELOAD and the WARPGRIND_ variables in its environment.";
+    return "check that it gets as far as its first CUDA call.";
 }

@@ -20,7 +20,7 @@ void progress_line_show(const Journals *journals, double seconds) {
         return;
     }
     u64 launches = 1;
-    VEC_EACH (one, &journals->all)
+    VEC_EACH (one, &journals->live)
         for (int i = 0; i < OUTCOME_COUNT; i++) launches += (*one)->launches[i];
     char *symbol = strndup(running->kernel, sizeof running->kernel), *name = short_name(symbol);
     char *kernel = printable_part(name, strnlen(name, 30));

@@ -1,8 +1,8 @@
 #include "tool/cli/run.h"
 
+#include "tool/cli/descendants.h"
 #include "tool/cli/journals.h"
 #include "tool/cli/paths.h"
-#include "tool/cli/program.h"
 #include "tool/cli/progress_line.h"
 #include "tool/report/words.h"
 
@@ -11,7 +11,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { TICK_MS = 200, QUIET_SECONDS = 2, SECONDS_TO_STOP = 5 };
+enum {
+    TICK_MS = 200,
+    QUIET_SECONDS = 2,
+    SECONDS_TO_STOP = 5,
+    ORPHAN_TICK_MS = 20,
+    ORPHAN_IDLE_SECONDS = 5
+};
 
 static void prepend(const char *name, const char *text) {
     const char *old = getenv(name);
@@ -37,19 +43,65 @@ bool run_prepare(bool on_gpu, Error *error) {
     }
     prepend("LD_PRELOAD", library);
     setenv("NVTX_INJECTION64_PATH", library, 0);
-    prepend("ASAN_OPTIONS",
-            "verify_asan_link_order=0"); // AddressSanitizer wants to be loaded first
+    prepend("ASAN_OPTIONS", ASAN_ANY_ORDER);
     return true;
 }
 
 // Lets each running launch say where its threads are, then ends every process.
 static void stop(Child *child, Journals *journals) {
     journals_refresh(journals);
-    VEC_EACH (one, &journals->all) (*one)->stop = SIGKILL;
+    VEC_EACH (one, &journals->live) (*one)->stop = SIGKILL;
     for (double end = seconds_now() + SECONDS_TO_STOP;
          journals_running(journals) && seconds_now() < end;)
         child_wait(child, 5);
-    descendants_kill(child);
+    child_kill_all(child);
+}
+
+// The first of the processes that outlive the program which might still use CUDA, or 0.
+static pid_t find_orphan(void) {
+    Pids left = descendants();
+    pid_t found = 0;
+    VEC_EACH (pid, &left)
+        if (!found && process_may_use_cuda(*pid)) found = *pid;
+    VEC_FREE(&left);
+    return found;
+}
+
+// A number that changes whenever any process gets on with CUDA work.
+static u64 activity_of(const Journals *journals) {
+    u64 activity = journals->live.count;
+    VEC_EACH (one, &journals->live)
+        for (int i = 0; i < OUTCOME_COUNT; i++) activity += (*one)->launches[i];
+    return activity;
+}
+
+static bool is_late(const Options *options, double start) {
+    return options->timeout > 0 && seconds_now() - start >= options->timeout;
+}
+
+// Processes that outlive the program are followed for as long as they use CUDA. One that is idle
+// may be a daemon, and is left running.
+static void follow_orphans(const Options *options, double start, Child *child, Journals *journals,
+                           Ending *ending) {
+    u64 activity = activity_of(journals);
+    double active_at = seconds_now();
+    for (pid_t orphan = 0; (orphan = find_orphan());) {
+        ending->timed_out = is_late(options, start);
+        if (ending->timed_out || child->interrupts) {
+            ending->stopped = true;
+            stop(child, journals);
+            return;
+        }
+        if (seconds_now() - active_at > ORPHAN_IDLE_SECONDS) {
+            ending->survivor = process_name(orphan);
+            return;
+        }
+        child_wait(child, ORPHAN_TICK_MS);
+        journals_refresh(journals);
+        if (activity_of(journals) != activity || journals_running(journals))
+            active_at = seconds_now();
+        activity = activity_of(journals);
+    }
 }
 
 // A first interrupt is the program's to handle. A second one ends it.
@@ -60,7 +112,7 @@ static void supervise(const Options *options, Child *child, Journals *journals, 
         child_wait(child, TICK_MS);
         if (child->ended) break;
         double seconds = seconds_now() - start;
-        ending->timed_out = options->timeout > 0 && seconds >= options->timeout;
+        ending->timed_out = is_late(options, start);
         if (ending->timed_out || child->interrupts > 1) {
             stop(child, journals);
         } else if (child->interrupt == SIGINT && ++ticks_interrupted == 1000 / TICK_MS &&
@@ -74,53 +126,16 @@ static void supervise(const Options *options, Child *child, Journals *journals, 
     }
     progress_line_clear();
     journals_refresh(journals);
-    // A script may die of the interrupt before the program that it started has said its piece.
-    if (child->interrupts && journals_running(journals)) stop(child, journals);
+    if (!ending->timed_out) follow_orphans(options, start, child, journals, ending);
+    ending->pid = child->pid;
     ending->wait_status = child->wait_status;
     ending->interrupted = child->interrupts > 0;
 }
 
-static void describe_ending(const Options *options, const Ending *ending, Report *report) {
-    int number = WIFSIGNALED(ending->wait_status) ? WTERMSIG(ending->wait_status) : 0;
-    if (ending->timed_out)
-        report_add_gap(report,
-                       xformat("the program was stopped after %g s by --timeout", options->timeout),
-                       NULL);
-    else if (options->banner && ending->wait_status && !options->ignore_exit_status)
-        report_remark(report, number ? "Error: process didn't terminate successfully"
-                                     : "Target application returned an error");
-    else if (!options->banner && number)
-        report_remark(report, xformat("the program was ended by signal %d (%s), so only what it "
-                                      "did before that was checked",
-                                      number, strsignal(number)));
-}
-
-static void collect(const Options *options, const char *program, const Journals *journals,
-                    Report *report, Ending *ending) {
-    u32 processes = report->processes;
-    size_t findings = report->findings.count;
-    VEC_EACH (one, &journals->all) {
-        const Journal *from = *one;
-        report_add_journal(report, from);
-        ending->float_atomics |= from->float_atomics;
-        if (from->cuda_used && journal_is_alive(from))
-            report_add_gap(report,
-                           xformat("%.*s was still running when the program ended",
-                                   (int)sizeof from->program, from->program),
-                           "let the program wait for the processes that it starts.");
-    }
-    if (report->processes == processes && report->findings.count == findings &&
-        !options->cuda_optional)
-        report_add_gap(report, xformat("%s never used CUDA", options->command[0]),
-                       program_explain_silence(program));
-    describe_ending(options, ending, report);
-}
-
 bool run_checked(const Options *options, const char *program, Streams streams, Report *report,
                  Ending *ending, Error *error) {
-    Journals journals = {.folder = mkdtemp(xformat("%s/run-XXXXXX", scratch_folder(error)))};
-    if (!journals.folder)
-        return error_set(error, "cannot make a folder in %s: %m", scratch_folder(error));
+    Journals journals;
+    if (!journals_begin(&journals, error)) return false;
     Settings chosen = options->settings;
     chosen.record_folder = journals.folder;
     settings_export(&chosen);
@@ -129,6 +144,6 @@ bool run_checked(const Options *options, const char *program, Streams streams, R
     *ending = (Ending){0};
     if (!child_start(&child, program, options->command, streams, error)) return false;
     supervise(options, &child, &journals, ending);
-    collect(options, program, &journals, report, ending);
+    ending_report(options, program, &journals, report, ending);
     return true;
 }

@@ -1,14 +1,8 @@
 // One checked run of the program.
 #pragma once
+#include "tool/cli/ending.h"
 #include "tool/cli/options.h"
 #include "tool/cli/process.h"
-
-typedef struct Ending {
-    int wait_status;
-    bool interrupted; // by the user
-    bool timed_out;
-    bool float_atomics;
-} Ending;
 
 // Makes every later child load warpgrind's library.
 bool run_prepare(bool on_gpu, Error *error);

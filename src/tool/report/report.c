@@ -71,23 +71,6 @@ static void excuse_library(Record *finding) {
              "this is all inside a library's own kernel, which may do it on purpose");
 }
 
-// What the ledger still has open.
-static void add_open_work(Report *report, const Journal *from) {
-    u64 launches = from->open_launches, others = from->open_others;
-    report->launches[OUTCOME_UNCHECKED] += launches;
-    if (from->running) {
-        const char *kernel = short_name(strndup(from->kernel, sizeof from->kernel));
-        report_add_gap(report, xformat("the run ended in the middle of a launch of %s", kernel),
-                       NULL);
-    } else if (launches || others) {
-        report_add_gap(report,
-                       xformat("%.*s ended before %s that it had issued could be checked",
-                               (int)sizeof from->program, from->program,
-                               launches ? counted(launches, "launch") : "some work"),
-                       "call cudaDeviceSynchronize() before the process ends.");
-    }
-}
-
 void report_add_journal(Report *report, const Journal *from) {
     Records records = records_read(from);
     VEC_EACH (record, &records) {
@@ -101,11 +84,6 @@ void report_add_journal(Report *report, const Journal *from) {
     report->threads += from->threads;
     report->processes += from->cuda_used || records.count || from->kernel[0];
     VEC_FREE(&records);
-
-    add_open_work(report, from);
-    if (from->lost)
-        report_add_gap(report, xformat("a process had more than %d findings", JOURNAL_MAX_FINDINGS),
-                       "fix these first, or narrow the run with --kernel or --checks.");
 }
 
 static u64 hash_frame(const Frame *frame) {

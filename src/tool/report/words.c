@@ -11,7 +11,7 @@ char *__cxa_demangle(const char *symbol, char *buffer, size_t *size, int *status
 
 FILE *writer_open(Writer *writer) {
     writer->stream = open_memstream(&writer->text, &writer->size);
-    if (!writer->stream) abort();
+    if (!writer->stream) out_of_memory();
     return writer->stream;
 }
 
