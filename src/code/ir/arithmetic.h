@@ -1,4 +1,4 @@
-// The modes and details of the operations in ops_arithmetic.def.
+// The modes and details of the arithmetic operations of ops.def.
 #pragma once
 #include "code/ptx/ptx.h"
 

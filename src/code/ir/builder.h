@@ -44,7 +44,6 @@ struct Lower {
 static inline bool operand_is_register(Operand operand) {
     return operand_bank(operand) == BANK_FRAME;
 }
-static inline bool op_is_branch(u32 op) { return op >= OP_BRANCH && op <= OP_BRANCH_UNLESS; }
 static inline const Operand *insn_sources(const Insn *insn) {
     return insn->arg + insn->result_count;
 }

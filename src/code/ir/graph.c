@@ -2,11 +2,6 @@
 
 #include <string.h>
 
-static bool falls_through(u32 op) {
-    return op != OP_BRANCH && op != OP_RETURN && op != OP_EXIT && op != OP_TRAP &&
-           op != OP_UNSUPPORTED;
-}
-
 static void find_predecessors(Lower *lower, Graph *graph) {
     for (int filling = 0; filling < 2; filling++) {
         for (u32 i = 0; i < graph->count; i++) {
@@ -34,7 +29,7 @@ Graph graph_of(Lower *lower) {
     leads[0] = true;
     for (u32 i = 0; i < count; i++) {
         if (op_is_branch(insns[i].op)) leads[insns[i].mode] = leads[i + 1] = true;
-        if (!falls_through(insns[i].op)) leads[i + 1] = true;
+        if (op_has(insns[i].op, TRAIT_LEAVES)) leads[i + 1] = true;
     }
     for (u32 i = 0; i < count; i++) graph.block_of[i] = (graph.count += leads[i]) - 1;
     graph.blocks = ARENA_NEW(&lower->scratch, BasicBlock, graph.count);
@@ -42,7 +37,7 @@ Graph graph_of(Lower *lower) {
         BasicBlock *block = &graph.blocks[graph.block_of[i]];
         if (leads[i]) block->begin = i;
         block->end = i + 1;
-        block->next = falls_through(insns[i].op) ? graph.block_of[i] + 1 : NO_BLOCK;
+        block->next = op_has(insns[i].op, TRAIT_LEAVES) ? NO_BLOCK : graph.block_of[i] + 1;
         block->target = op_is_branch(insns[i].op) ? graph.block_of[insns[i].mode] : NO_BLOCK;
     }
     find_predecessors(lower, &graph);

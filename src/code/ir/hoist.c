@@ -5,8 +5,6 @@
 // Kept words crowd the cache, and a moved instruction may come from a path that is never taken.
 enum { MOST_WORDS = 24, MOST_INSNS = 96 };
 
-static bool is_pure(u32 op) { return op < OP_MOVE || op == OP_PREDICATE_NOT; }
-
 static bool has_invariant_sources(const Insn *insn, const bool *invariant) {
     for (u32 i = 0; i < insn->source_count; i++) {
         Operand source = insn_sources(insn)[i];
@@ -30,7 +28,7 @@ void hoist_invariants(Lower *lower) {
     u32 count = 0, words = 0;
     VEC_EACH (insn, &lower->insns) {
         if (count == MOST_INSNS) break;
-        if (!is_pure(insn->op) || !has_invariant_sources(insn, invariant) ||
+        if (!op_has(insn->op, TRAIT_PURE) || !has_invariant_sources(insn, invariant) ||
             !has_steady_results(insn, lifetimes))
             continue;
         u32 own_words = operand_is_predicate(insn->arg[0]) ? 0 : insn->result_count;

@@ -43,8 +43,36 @@ typedef enum Rule {
     RULE_HANDLER // has effects, and its handler deals with definedness itself
 } Rule;
 
+// Operations that the engine runs with the same handler, or the same function for one lane.
+typedef enum OpFamily {
+    FAMILY_INTEGER,
+    FAMILY_BITS,
+    FAMILY_F32,
+    FAMILY_F64,
+    FAMILY_F16,
+    FAMILY_CONVERT,
+    FAMILY_VIDEO,
+    FAMILY_FUNCTION, // approximations, which exist only as vector code
+    FAMILY_CONTROL,
+    FAMILY_ACCESS, // the first two sources are an address, and the detail is a Site
+    FAMILY_SYNC,
+    FAMILY_ASYNC,
+    FAMILY_COLLECTIVE, // the last source is the mask of the lanes that take part
+    FAMILY_MATRIX,
+    FAMILY_TEXTURE,
+    FAMILY_COUNT,
+} OpFamily;
+
+typedef enum Trait {
+    TRAIT_PURE = 1 << 0,     // it computes from its sources alone, so it may be run earlier
+    TRAIT_COMPARES = 1 << 1, // its result is a predicate about two numbers
+    TRAIT_BRANCHES = 1 << 2, // its mode is the index of a target
+    TRAIT_LEAVES = 1 << 3,   // the lanes never go on to the next operation
+    TRAIT_STORES = 1 << 4,   // it may change global memory
+} Trait;
+
 typedef enum Op {
-#define OP(name, rule, data) OP_##name,
+#define OP(name, ...) OP_##name,
 #include "code/ir/ops.def"
 #undef OP
     OP_COUNT
@@ -52,11 +80,17 @@ typedef enum Op {
 
 typedef struct OpInfo {
     const char *name;
+    OpFamily family;
     Rule rule;
     u8 data;
+    u8 traits;
 } OpInfo;
 
 extern const OpInfo op_info[OP_COUNT];
+
+static inline bool op_has(u32 op, Trait trait) { return op_info[op].traits & trait; }
+static inline bool op_is_branch(u32 op) { return op_has(op, TRAIT_BRANCHES); }
+static inline bool op_is_access(u32 op) { return op_info[op].family == FAMILY_ACCESS; }
 
 struct Lanes;
 struct Insn;

@@ -72,7 +72,7 @@ static void count_reads(Usage *usages, const Insn *insn, i32 change) {
 // for addresses, of which every bit counts.
 static void fuse_indexing(Lower *lower, Usage *usages, const bool *drop) {
     VEC_EACH (insn, &lower->insns)
-        for (u32 i = 0; i < 2 && insn->op >= OP_LOAD && insn->op <= OP_ATOMIC; i++)
+        for (u32 i = 0; i < 2 && op_is_access(insn->op); i++)
             if (usage_of(usages, insn_sources(insn)[i]))
                 usage_of(usages, insn_sources(insn)[i])->address_reads++;
     VEC_EACH (insn, &lower->insns) {

@@ -117,6 +117,18 @@ static bool spread(const Lower *lower, u64 *known, const Insn *insn) {
     return changed;
 }
 
+// That of the global memory that an operation may change.
+static u64 store_provenance(const Lower *lower, const u64 *known, const Insn *insn) {
+    if (insn->op == OP_BULK_COPY)
+        return ((const AsyncCopy *)insn->detail)->to->space == PTX_SHARED ? 0 : FROM_ANYWHERE;
+    if (insn->op != OP_FRAGMENT_STORE && !op_is_access(insn->op)) return FROM_ANYWHERE;
+    const Site *site =
+        op_is_access(insn->op) ? insn->detail : ((const FragmentAccess *)insn->detail)->site;
+    if (site->space == PTX_SHARED || site->space == PTX_LOCAL) return 0;
+    u64 from = provenance(lower, known, insn_sources(insn)[1]);
+    return from ? from : FROM_ANYWHERE;
+}
+
 Reach trace_reach(const Lower *lower) {
     if (!lower->function->is_kernel) return (Reach){.anywhere = true};
     u64 *known = xalloc(lower->virtual_count * sizeof(u64)), all = 0;
@@ -124,21 +136,8 @@ Reach trace_reach(const Lower *lower) {
         changed = false;
         VEC_EACH (insn, &lower->insns) changed |= spread(lower, known, insn);
     }
-    VEC_EACH (insn, &lower->insns) {
-        const Site *site = insn->op == OP_FRAGMENT_STORE
-                               ? ((const FragmentAccess *)insn->detail)->site
-                               : insn->detail;
-        if (insn->op == OP_STORE || insn->op == OP_ATOMIC || insn->op == OP_FRAGMENT_STORE) {
-            if (site->space == PTX_SHARED || site->space == PTX_LOCAL) continue;
-            u64 from = provenance(lower, known, insn_sources(insn)[1]);
-            all |= from ? from : FROM_ANYWHERE;
-        } else if (insn->op == OP_CALL ||
-                   (insn->op == OP_BULK_COPY &&
-                    ((const AsyncCopy *)insn->detail)->to->space != PTX_SHARED) ||
-                   insn->op == OP_SURFACE_STORE) {
-            all |= FROM_ANYWHERE;
-        }
-    }
+    VEC_EACH (insn, &lower->insns)
+        if (op_has(insn->op, TRAIT_STORES)) all |= store_provenance(lower, known, insn);
     free(known);
     return (Reach){all & FROM_ANYWHERE, all & ~(FROM_ANYWHERE | FROM_FIXED)};
 }

@@ -50,8 +50,10 @@ void handlers_set_up(void) {
     builtin_handlers(handlers);
     matrix_handlers(handlers, simd);
     texture_handlers(handlers);
-    handlers[OP_LOAD] = handlers[OP_STORE] = handlers[OP_ATOMIC] = run_access;
-    for (u32 op = OP_WARP_SYNC; op <= OP_ELECT; op++) handlers[op] = run_collective;
+    for (u32 op = 0; op < OP_COUNT; op++) {
+        if (op_info[op].family == FAMILY_ACCESS) handlers[op] = run_access;
+        if (op_info[op].family == FAMILY_COLLECTIVE) handlers[op] = run_collective;
+    }
     if (!settings()->plain_paths) choose_warp = FAST_FOR(simd, fast_warp);
     if (choose_warp && !settings()->perf) choose_access = FAST_FOR(simd, fast_access);
 }

@@ -12,14 +12,12 @@ SIMD_HANDLERS(function_handlers);
 
 enum { MOST_SOURCES = 6 };
 
-static Scalar *scalar_of(Op op) {
-    if (op >= OP_VIDEO_WORD) return scalar_video;
-    if (op >= OP_CONVERT) return scalar_convert;
-    if (op >= OP_FMA_F16) return scalar_f16;
-    if (op >= OP_ADD_F64) return scalar_f64;
-    if (op >= OP_ADD_F32) return scalar_f32;
-    return op >= OP_AND_32 ? scalar_bits : scalar_integer;
-}
+static Scalar *const scalars[FAMILY_COUNT] = {
+    [FAMILY_INTEGER] = scalar_integer, [FAMILY_BITS] = scalar_bits,
+    [FAMILY_F32] = scalar_f32,         [FAMILY_F64] = scalar_f64,
+    [FAMILY_F16] = scalar_f16,         [FAMILY_CONVERT] = scalar_convert,
+    [FAMILY_VIDEO] = scalar_video,
+};
 
 static void gather(const Lanes *lanes, const Insn *insn, u32 in[][MOST_SOURCES]) {
     for (u32 i = 0; i < insn->source_count; i++) {
@@ -49,7 +47,7 @@ static void scatter(Lanes *lanes, const Insn *insn, const u64 *out) {
 const Insn *scalar_run(Lanes *lanes, const Insn *insn) {
     u32 in[WARP_SIZE][MOST_SOURCES] = {0};
     u64 out[WARP_SIZE] = {0};
-    Scalar *scalar = scalar_of(insn->op);
+    Scalar *scalar = scalars[op_info[insn->op].family];
     bool directed = (scalar == scalar_f32 || scalar == scalar_f64) && mode_rounding(insn->mode);
     gather(lanes, insn, in);
     if (directed) rounding_set(mode_rounding(insn->mode));
@@ -64,7 +62,8 @@ const Insn *scalar_run(Lanes *lanes, const Insn *insn) {
      convert_handlers_##set(table), function_handlers_##set(table))
 
 void arithmetic_handlers(Handler *table, Simd simd, bool plain) {
-    for (u32 op = OP_ADD_32; op < OP_EX2; op++) table[op] = scalar_run;
+    for (u32 op = 0; op < OP_COUNT; op++)
+        if (scalars[op_info[op].family]) table[op] = scalar_run;
     // The approximate functions have one definition, so that no setting changes a program's output.
     function_handlers_portable(table);
     if (plain) return;

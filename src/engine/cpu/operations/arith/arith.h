@@ -1,4 +1,4 @@
-// The handlers of the operations in code/ir/ops_arithmetic.def.
+// The handlers of the arithmetic operations of code/ir/ops.def.
 #pragma once
 #include "base/settings.h"
 #include "code/ir/ir.h"

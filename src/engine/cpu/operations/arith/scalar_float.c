@@ -66,7 +66,7 @@ static bool was_tiny(const Insn *insn, float a, float b, float c) {
 u64 scalar_f32(const Insn *insn, const u32 *in) {
     float x[3];
     for (u32 i = 0; i < 3; i++) x[i] = float_of(flushed(PTX_F32, in[i], insn->mode));
-    if (insn->op >= OP_EQUAL_F32) return compare(insn, x[0], x[1]);
+    if (op_has(insn->op, TRAIT_COMPARES)) return compare(insn, x[0], x[1]);
     float result = (float)format_limit(compute_f32(insn, x[0], x[1], x[2]), insn->mode);
     if (insn->mode & MODE_FTZ && fabsf(result) == FLT_MIN && was_tiny(insn, x[0], x[1], x[2]))
         result *= 0;
@@ -110,8 +110,9 @@ static u32 high_word_function(Op op, u32 high) {
 
 u64 scalar_f64(const Insn *insn, const u32 *in) {
     double a = double_of(scalar_wide(in)), b = double_of(scalar_wide(in + 2));
-    if (insn->op >= OP_EQUAL_F64) return compare(insn, a, b);
-    if (insn->op >= OP_RCP_HIGH_F64) return high_word_function(insn->op, in[0]);
+    if (op_has(insn->op, TRAIT_COMPARES)) return compare(insn, a, b);
+    if (insn->op == OP_RCP_HIGH_F64 || insn->op == OP_RSQRT_HIGH_F64)
+        return high_word_function(insn->op, in[0]);
     double result = compute_f64(insn, a, b, double_of(scalar_wide(in + 4)));
     return isnan(result) ? nan_result(insn, in) : double_bits(result);
 }

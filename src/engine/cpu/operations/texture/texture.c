@@ -237,5 +237,6 @@ static const Insn *run_texture(Lanes *lanes, const Insn *insn) {
 }
 
 void texture_handlers(Handler *table) {
-    for (u32 op = OP_TEXTURE; op <= OP_SURFACE_STORE; op++) table[op] = run_texture;
+    for (u32 op = 0; op < OP_COUNT; op++)
+        if (op_info[op].family == FAMILY_TEXTURE) table[op] = run_texture;
 }
