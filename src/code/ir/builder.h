@@ -5,6 +5,7 @@
 #include "code/ir/lower.h"
 
 typedef VEC(Insn) Insns;
+typedef VEC(Operand) Operands;
 
 // A .param variable of a call or of a device function, or a .local variable.
 typedef struct Home {

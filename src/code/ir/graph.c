@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static void find_predecessors(Lower *lower, Graph *graph) {
+static void find_predecessors(Lower *lower, FlowGraph *graph) {
     for (int filling = 0; filling < 2; filling++) {
         for (u32 i = 0; i < graph->count; i++) {
             u32 successors[] = {graph->blocks[i].next, graph->blocks[i].target};
@@ -21,11 +21,11 @@ static void find_predecessors(Lower *lower, Graph *graph) {
     }
 }
 
-Graph graph_of(Lower *lower) {
+FlowGraph graph_of(Lower *lower) {
     const Insn *insns = lower->insns.items;
     u32 count = (u32)lower->insns.count;
     bool *leads = ARENA_NEW(&lower->scratch, bool, count + 1);
-    Graph graph = {.block_of = ARENA_NEW(&lower->scratch, u32, count)};
+    FlowGraph graph = {.block_of = ARENA_NEW(&lower->scratch, u32, count)};
     leads[0] = true;
     for (u32 i = 0; i < count; i++) {
         if (op_is_branch(insns[i].op)) leads[insns[i].mode] = leads[i + 1] = true;
@@ -44,7 +44,7 @@ Graph graph_of(Lower *lower) {
     return graph;
 }
 
-void draft_compact(Lower *lower, const bool *drop) {
+void insns_compact(Lower *lower, const bool *drop) {
     u32 *moved = ARENA_NEW(&lower->scratch, u32, lower->insns.count), kept = 0;
     for (u32 i = 0; i < lower->insns.count; i++) {
         moved[i] = kept;
@@ -55,7 +55,7 @@ void draft_compact(Lower *lower, const bool *drop) {
         if (op_is_branch(insn->op)) insn->mode = moved[insn->mode];
 }
 
-void draft_insert(Lower *lower, u32 at, const Insn *added, u32 count) {
+void insns_insert(Lower *lower, u32 at, const Insn *added, u32 count) {
     size_t later = lower->insns.count - at;
     VEC_EACH (insn, &lower->insns)
         if (op_is_branch(insn->op)) insn->mode += count;

@@ -1,4 +1,4 @@
-// The basic blocks of a draft, and where its virtual registers are live.
+// The basic blocks of a function that is being lowered, and where its virtual registers are live.
 #pragma once
 #include "code/ir/builder.h"
 
@@ -11,14 +11,14 @@ typedef struct BasicBlock {
     u32 predecessor_count;
 } BasicBlock;
 
-typedef struct Graph {
+typedef struct FlowGraph {
     BasicBlock *blocks;
     u32 count;
     u32 *block_of; // by instruction
-} Graph;
+} FlowGraph;
 
-// Lives in the draft's scratch arena.
-Graph graph_of(Lower *lower);
+// Lives in the scratch arena.
+FlowGraph graph_of(Lower *lower);
 
 // The first and last instruction at which a register holds a value; empty if first > last.
 typedef struct Lifetime {
@@ -35,6 +35,6 @@ static inline bool lifetime_is_steady(const Lifetime *lifetime) {
 }
 
 // Drops the instructions whose `drop` is set; a branch to one goes to the next that stays.
-void draft_compact(Lower *lower, const bool *drop);
+void insns_compact(Lower *lower, const bool *drop);
 // No branch may go to an instruction before `at`.
-void draft_insert(Lower *lower, u32 at, const Insn *added, u32 count);
+void insns_insert(Lower *lower, u32 at, const Insn *added, u32 count);

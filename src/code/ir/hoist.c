@@ -38,7 +38,7 @@ void hoist_invariants(Lower *lower) {
         drop[insn - lower->insns.items] = true;
         moved[count++] = *insn;
     }
-    draft_compact(lower, drop);
-    draft_insert(lower, 0, moved, count);
+    insns_compact(lower, drop);
+    insns_insert(lower, 0, moved, count);
     lower->invariant_count = count;
 }

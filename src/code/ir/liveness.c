@@ -3,16 +3,16 @@
 #include "code/ir/graph.h"
 
 // A block that assigns a register, or that reads it before assigning it.
-typedef struct Mention {
+typedef struct RegisterMention {
     u32 block;
     bool assigns;
-    const struct Mention *next;
-} Mention;
+    const struct RegisterMention *next;
+} RegisterMention;
 
 typedef struct Liveness {
-    Graph graph;
+    FlowGraph graph;
     Lifetime *lifetimes;
-    const Mention **mentions;
+    const RegisterMention **mentions;
     u32 *assigning, *live_in; // by block: the register last marked there, plus one
     VEC(u32) work;
 } Liveness;
@@ -25,11 +25,11 @@ static void extend(Lifetime *lifetime, u32 position) {
 static void mention(Lower *lower, Liveness *liveness, Operand operand, u32 position, bool assigns) {
     if (!operand_is_register(operand)) return;
     u32 number = operand_slot(operand), block = liveness->graph.block_of[position];
-    const Mention *last = liveness->mentions[number];
+    const RegisterMention *last = liveness->mentions[number];
     extend(&liveness->lifetimes[number], position);
     liveness->lifetimes[number].assignments += assigns;
     if (last && last->block == block && (last->assigns || !assigns)) return;
-    Mention made = {block, assigns, last};
+    RegisterMention made = {block, assigns, last};
     liveness->mentions[number] = arena_copy(&lower->scratch, &made, sizeof made);
 }
 
@@ -42,7 +42,7 @@ static void make_live(Liveness *liveness, u32 block, u32 mark) {
 static void follow(Liveness *liveness, u32 number) {
     Lifetime *lifetime = &liveness->lifetimes[number];
     u32 mark = number + 1;
-    for (const Mention *each = liveness->mentions[number]; each; each = each->next) {
+    for (const RegisterMention *each = liveness->mentions[number]; each; each = each->next) {
         if (each->assigns)
             liveness->assigning[each->block] = mark;
         else
@@ -65,7 +65,7 @@ Lifetime *lifetimes_of(Lower *lower) {
     Arena *scratch = &lower->scratch;
     Liveness liveness = {.graph = graph_of(lower)};
     liveness.lifetimes = ARENA_NEW(scratch, Lifetime, lower->virtual_count);
-    liveness.mentions = ARENA_NEW(scratch, const Mention *, lower->virtual_count);
+    liveness.mentions = ARENA_NEW(scratch, const RegisterMention *, lower->virtual_count);
     liveness.assigning = ARENA_NEW(scratch, u32, liveness.graph.count);
     liveness.live_in = ARENA_NEW(scratch, u32, liveness.graph.count);
     for (u32 i = 0; i < lower->virtual_count; i++) liveness.lifetimes[i].first = UINT32_MAX;

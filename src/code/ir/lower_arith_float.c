@@ -2,7 +2,7 @@
 // may be defined while the other is not.
 #include "code/ir/lower_arith.h"
 
-typedef enum Kind { ADD, SUB, MUL, FMA, SMALLER, LARGER, NEG, ABS } Kind;
+typedef enum FloatKind { ADD, SUB, MUL, FMA, SMALLER, LARGER, NEG, ABS } FloatKind;
 
 static u32 take_rounding(Lower *lower) {
     int rounding = lower_take_one(lower, "rn rz rm rp");
@@ -11,7 +11,7 @@ static u32 take_rounding(Lower *lower) {
 
 static u32 take_ftz(Lower *lower) { return arith_flag(lower, "ftz", MODE_FTZ); }
 
-static u32 take_mode(Lower *lower, PtxType type, Kind kind) {
+static u32 take_mode(Lower *lower, PtxType type, FloatKind kind) {
     bool half = type_in(type, TYPES_HALF), bfloat = arith_element(type) == PTX_BF16;
     u32 mode = bfloat ? MODE_BFLOAT : 0;
     if (kind <= FMA) mode |= half ? arith_flag(lower, "rn", ROUND_NEAREST) : take_rounding(lower);
@@ -65,7 +65,7 @@ static void each_half(Lower *lower, PtxType type, HalfStep step, u32 variant, u3
 
 static void basic_half(Lower *lower, u32 kind, u32 mode, Number d, const Number *in) {
     u32 one = mode & MODE_BFLOAT ? 0x3f80 : 0x3c00, sign = 0x8000;
-    switch ((Kind)kind) {
+    switch ((FloatKind)kind) {
     case ADD: ARITH(lower, OP_FMA_F16, mode, d, in[1], arith_word(lower, one), in[0]); break;
     case SUB: ARITH(lower, OP_FMA_F16, mode, d, in[1], arith_word(lower, sign | one), in[0]); break;
     case MUL: ARITH(lower, OP_FMA_F16, mode, d, in[0], in[1], arith_word(lower, sign)); break;
@@ -113,7 +113,7 @@ static void lower_divide(Lower *lower, PtxType type, u32 variant) {
     ARITH(lower, op, mode, arith_target(lower, 0, type), a, b);
 }
 
-typedef enum Root { RCP, SQRT, RSQRT } Root;
+typedef enum RootKind { RCP, SQRT, RSQRT } RootKind;
 
 static void lower_root(Lower *lower, PtxType type, u32 root) {
     Number a = arith_source(lower, 1, type), d = arith_target(lower, 0, type);

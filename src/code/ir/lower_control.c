@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-typedef VEC(Operand) Words;
-
 static void lower_bra(Lower *lower) {
     const PtxOperand *label = lower_operand(lower, 0);
     lower_take(lower, "uni");
@@ -28,7 +26,7 @@ static void lower_brx(Lower *lower) {
     lower_emit(lower, OP_TRAP, 0, 0, NULL);
 }
 
-static void add_register(Lower *lower, Words *words, const PtxOperand *operand, bool assigned) {
+static void add_register(Lower *lower, Operands *words, const PtxOperand *operand, bool assigned) {
     PtxType type = lower_register_bits(lower, operand) == 64 ? PTX_B64 : PTX_B32;
     Value value =
         assigned ? lower_target(lower, operand, type) : lower_source(lower, operand, type);
@@ -37,7 +35,8 @@ static void add_register(Lower *lower, Words *words, const PtxOperand *operand, 
 }
 
 // A word that was never stored is padding.
-static void add_variable(Lower *lower, Words *words, const PtxVariable *variable, bool assigned) {
+static void add_variable(Lower *lower, Operands *words, const PtxVariable *variable,
+                         bool assigned) {
     if (variable->space == PTX_REG) {
         PtxOperand operand = {.kind = PTX_OPERAND_REG, .index = variable->reg};
         add_register(lower, words, &operand, assigned);
@@ -55,7 +54,7 @@ static void add_variable(Lower *lower, Words *words, const PtxVariable *variable
     }
 }
 
-static void add_list(Lower *lower, Words *words, const PtxOperand *list, bool assigned) {
+static void add_list(Lower *lower, Operands *words, const PtxOperand *list, bool assigned) {
     for (u32 i = 0; i < list->count; i++) {
         if (list->items[i].kind == PTX_OPERAND_VARIABLE)
             add_variable(lower, words, list->items[i].variable, assigned);
@@ -64,7 +63,7 @@ static void add_list(Lower *lower, Words *words, const PtxOperand *list, bool as
     }
 }
 
-static Insn *emit_words(Lower *lower, Op op, size_t result_count, Words *words) {
+static Insn *emit_words(Lower *lower, Op op, size_t result_count, Operands *words) {
     if (words->count > UINT16_MAX) {
         lower_refuse_because(lower, "the size of the parameters in", lower->function->name);
         words->count = result_count = 0;
@@ -112,7 +111,7 @@ static const Provided *find_provided(const PtxFunction *callee) {
     return NULL;
 }
 
-static void emit_builtin(Lower *lower, const PtxFunction *callee, size_t results, Words *words) {
+static void emit_builtin(Lower *lower, const PtxFunction *callee, size_t results, Operands *words) {
     const Provided *provided = find_provided(callee);
     if (!provided || results != provided->results || words->count - results != provided->sources)
         lower_refuse_because(lower, "the device function", callee->name);
@@ -124,7 +123,7 @@ static void emit_builtin(Lower *lower, const PtxFunction *callee, size_t results
 
 // call (results), callee, (arguments), prototype; all but the callee are optional.
 static void lower_call(Lower *lower) {
-    Words words = {0};
+    Operands words = {0};
     u32 at = 0;
     lower_take(lower, "uni");
     if (lower_operand(lower, 0)->kind == PTX_OPERAND_LIST)
@@ -162,7 +161,7 @@ static void copy_to_memory(Lower *lower, const Home *home) {
 void lower_entry(Lower *lower) {
     const PtxFunction *function = lower->function;
     if (function->is_kernel) return;
-    Words words = {0};
+    Operands words = {0};
     for (u32 i = 0; i < function->param_count; i++)
         add_variable(lower, &words, function->params[i], true);
     emit_words(lower, OP_ENTER, words.count, &words);
@@ -183,7 +182,7 @@ void lower_entry(Lower *lower) {
 }
 
 void lower_return(Lower *lower) {
-    Words words = {0};
+    Operands words = {0};
     lower_take(lower, "uni");
     for (u32 i = 0; i < lower->function->result_count; i++)
         add_variable(lower, &words, lower->function->results[i], false);

@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-typedef VEC(Operand) Words;
-
 typedef struct Sizes {
     u32 m, n, k;
 } Sizes;
@@ -32,7 +30,7 @@ static Sizes take_sizes(Lower *lower) {
 }
 
 // Returns how many words it added.
-static u32 add_words(Lower *lower, Words *words, u32 index, bool results, bool wide) {
+static u32 add_words(Lower *lower, Operands *words, u32 index, bool results, bool wide) {
     const PtxOperand *operand = lower_operand(lower, index);
     u32 count = lower_element_count(operand);
     for (u32 i = 0; i < count; i++) {
@@ -45,7 +43,7 @@ static u32 add_words(Lower *lower, Words *words, u32 index, bool results, bool w
     return count << wide;
 }
 
-static u32 add_fragment(Lower *lower, Words *words, u32 index, bool results,
+static u32 add_fragment(Lower *lower, Operands *words, u32 index, bool results,
                         const Fragment *fragment) {
     u32 count = add_words(lower, words, index, results, fragment->type == PTX_F64);
     u32 needed = fragment_words(fragment);
@@ -53,7 +51,7 @@ static u32 add_fragment(Lower *lower, Words *words, u32 index, bool results,
     return count;
 }
 
-static Insn *emit(Lower *lower, Op op, u32 result_count, Words *words) {
+static Insn *emit(Lower *lower, Op op, u32 result_count, Operands *words) {
     lower_converge(lower);
     Insn *insn =
         lower_emit(lower, op, result_count, (u32)words->count - result_count, words->items);
@@ -70,7 +68,7 @@ static void lower_rows(Lower *lower) {
     Address address =
         lower_address(lower, lower_operand(lower, loads), lower_take_space(lower), ROW_BYTES);
     address.site->element_size = 2;
-    Words words = {0};
+    Operands words = {0};
     if (loads) add_words(lower, &words, 0, true, false);
     VEC_PUSH(&words, address.value.lo);
     VEC_PUSH(&words, address.value.hi);
@@ -83,7 +81,7 @@ static void lower_rows(Lower *lower) {
 }
 
 static void lower_movmatrix(Lower *lower) {
-    Words words = {0};
+    Operands words = {0};
     take_sizes(lower);
     lower_take(lower, "trans");
     if (add_words(lower, &words, 0, true, false) + add_words(lower, &words, 1, false, false) != 2)
@@ -139,7 +137,7 @@ static void lower_fragment_access(Lower *lower, bool loads) {
                                     MIN(line * bits / 8, 16));
     address.site->element_size = (u8)MAX(bits / 8, 1);
     access.site = address.site;
-    Words words = {0};
+    Operands words = {0};
     u32 results = loads ? add_fragment(lower, &words, 0, true, access.fragment) : 0;
     VEC_PUSH(&words, address.value.lo);
     VEC_PUSH(&words, address.value.hi);
@@ -167,7 +165,7 @@ static i32 take_constant(Lower *lower, u32 index) {
     return (i32)operand->value;
 }
 
-static void emit_product(Lower *lower, const Product *product, u32 results, Words *words) {
+static void emit_product(Lower *lower, const Product *product, u32 results, Operands *words) {
     PtxType a = product->a->type, b = product->b->type;
     bool floats = ptx_type_is_float(a);
     if (ptx_type_bits(a) != ptx_type_bits(b) || floats != ptx_type_is_float(b) ||
@@ -205,7 +203,7 @@ static void lower_mma(Lower *lower) {
         p.c = checked_fragment(lower, ROLE_SUMS, c, p.rows, p.columns);
         p.d = checked_fragment(lower, ROLE_SUMS, d, p.rows, p.columns);
     }
-    Words words = {0};
+    Operands words = {0};
     u32 results = add_fragment(lower, &words, 0, true, p.d);
     p.a_words = add_fragment(lower, &words, 1, false, p.a);
     p.b_words = add_fragment(lower, &words, 2, false, p.b);
@@ -246,7 +244,7 @@ static void lower_group_product(Lower *lower) {
     if (p.depth * ptx_type_bits(a) != 256U << p.sparse) lower_refuse(lower);
     p.site = lower_site(lower, PTX_SHARED, 16);
     p.a_in_memory = lower_operand(lower, 1)->kind != PTX_OPERAND_VECTOR;
-    Words words = {0};
+    Operands words = {0};
     u32 results = add_fragment(lower, &words, 0, true, p.d), next = 3;
     p.a_words = p.a_in_memory ? add_words(lower, &words, 1, false, true)
                               : add_fragment(lower, &words, 1, false, p.a);

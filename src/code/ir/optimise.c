@@ -123,7 +123,7 @@ static bool mentions(const Insn *insn, Operand operand) {
 // `t = ...; x = t` becomes `x = ...` where t has no other use and the two stand close together.
 static void assign_directly(Lower *lower, Usage *usages, bool *drop) {
     enum { FARTHEST = 8 };
-    Graph graph = graph_of(lower);
+    FlowGraph graph = graph_of(lower);
     Insn *insns = lower->insns.items;
     for (u32 i = 0; i < lower->insns.count; i++) {
         Usage *usage = is_move(&insns[i]) && !drop[i] ? usage_of(usages, insns[i].arg[1]) : NULL;
@@ -146,5 +146,5 @@ void optimise(Lower *lower) {
     if (!settings()->plain_paths) fuse_indexing(lower, usages, drop);
     drop_unread(lower, usages, drop);
     assign_directly(lower, usages, drop);
-    draft_compact(lower, drop);
+    insns_compact(lower, drop);
 }

@@ -1,12 +1,12 @@
 // Gives virtual registers slots, sharing one among registers whose lifetimes do not meet.
 #include "code/ir/graph.h"
 
-typedef VEC(u32) Numbers;
+typedef VEC(u32) SlotNumbers;
 
 // Registers that may be read before they are assigned start out undefined.
 static void mark_unassigned(Lower *lower, Lifetime *lifetimes) {
     enum { MOST_OPERANDS = UINT16_MAX };
-    VEC(Operand) unassigned = {0};
+    Operands unassigned = {0};
     bool *listed = ARENA_NEW(&lower->scratch, bool, lower->virtual_count);
     VEC_EACH (insn, &lower->insns) {
         for (u32 i = 0; i < insn->source_count && unassigned.count < MOST_OPERANDS; i++) {
@@ -26,7 +26,7 @@ static void mark_unassigned(Lower *lower, Lifetime *lifetimes) {
         .arg = arena_copy(&lower->scratch, unassigned.items, unassigned.count * sizeof(Operand)),
         .place = lower->insns.items[0].place};
     u32 at = lower->insns.items[0].op == OP_ENTER ? 1 : lower->invariant_count;
-    draft_insert(lower, at, &marker, 1);
+    insns_insert(lower, at, &marker, 1);
     VEC_FREE(&unassigned);
 }
 
@@ -63,7 +63,7 @@ u32 slots_assign(Lower *lower) {
     u32 *starting = list_by_position(lower, lifetimes, true, next_starting);
     u32 *ending = list_by_position(lower, lifetimes, false, next_ending);
     u32 *slots = ARENA_NEW(scratch, u32, lower->virtual_count), count = 0;
-    Numbers unused = {0};
+    SlotNumbers unused = {0};
     for (u32 position = 0; position < lower->insns.count; position++) {
         for (u32 i = starting[position]; i; i = next_starting[i - 1])
             slots[i - 1] = unused.count ? unused.items[--unused.count] : count++;

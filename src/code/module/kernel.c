@@ -10,44 +10,44 @@ enum {
 };
 
 // The symbols that some code mentions, in order of first mention.
-typedef struct Survey {
+typedef struct Symbols {
     Module *module;
     Map seen;
     Functions functions;
     VEC(const PtxVariable *) variables;
     bool calls_indirectly;
-} Survey;
+} Symbols;
 
-static void survey_free(Survey *survey) {
-    map_free(&survey->seen);
-    VEC_FREE(&survey->functions);
-    VEC_FREE(&survey->variables);
+static void symbols_free(Symbols *symbols) {
+    map_free(&symbols->seen);
+    VEC_FREE(&symbols->functions);
+    VEC_FREE(&symbols->variables);
 }
 
-static bool is_new(Survey *survey, const void *symbol) {
-    if (map_get(&survey->seen, (uintptr_t)symbol)) return false;
-    map_put(&survey->seen, (uintptr_t)symbol, (void *)symbol);
+static bool is_new(Symbols *symbols, const void *symbol) {
+    if (map_get(&symbols->seen, (uintptr_t)symbol)) return false;
+    map_put(&symbols->seen, (uintptr_t)symbol, (void *)symbol);
     return true;
 }
 
 // A kernel that device code names is launched, not called.
-static void note_function(Survey *survey, const PtxFunction *function) {
-    function = module_resolve_function(survey->module, function);
-    if (function->has_body && !function->is_kernel && is_new(survey, function))
-        VEC_PUSH(&survey->functions, function);
+static void note_function(Symbols *symbols, const PtxFunction *function) {
+    function = module_resolve_function(symbols->module, function);
+    if (function->has_body && !function->is_kernel && is_new(symbols, function))
+        VEC_PUSH(&symbols->functions, function);
 }
 
-static void note_operands(Survey *survey, const PtxOperand *operands, u32 count) {
+static void note_operands(Symbols *symbols, const PtxOperand *operands, u32 count) {
     for (u32 i = 0; i < count; i++) {
         const PtxOperand *operand = &operands[i];
         if (operand->kind == PTX_OPERAND_FUNCTION) {
-            note_function(survey, operand->function);
+            note_function(symbols, operand->function);
         } else if (operand->kind == PTX_OPERAND_VARIABLE) {
             const PtxVariable *variable =
-                module_resolve_variable(survey->module, operand->variable);
-            if (is_new(survey, variable)) VEC_PUSH(&survey->variables, variable);
+                module_resolve_variable(symbols->module, operand->variable);
+            if (is_new(symbols, variable)) VEC_PUSH(&symbols->variables, variable);
         } else if (operand->count) {
-            note_operands(survey, operand->items, operand->count);
+            note_operands(symbols, operand->items, operand->count);
         }
     }
 }
@@ -56,68 +56,68 @@ static bool is_call(const PtxInstruction *instruction) {
     return !strcmp(instruction->opcode, "call");
 }
 
-static void note_body(Survey *survey, const PtxBody *body) {
+static void note_body(Symbols *symbols, const PtxBody *body) {
     for (u32 i = 0; i < body->instruction_count; i++) {
         const PtxInstruction *instruction = &body->instructions[i];
-        note_operands(survey, instruction->operands, instruction->operand_count);
+        note_operands(symbols, instruction->operands, instruction->operand_count);
         if (!is_call(instruction)) continue;
         for (u32 k = 0; k < instruction->operand_count; k++)
-            survey->calls_indirectly |= instruction->operands[k].kind == PTX_OPERAND_REG;
+            symbols->calls_indirectly |= instruction->operands[k].kind == PTX_OPERAND_REG;
     }
 }
 
-static void note_initialisers(Survey *survey, const PtxVariable *const *variables, u32 count) {
+static void note_initialisers(Symbols *symbols, const PtxVariable *const *variables, u32 count) {
     for (u32 i = 0; i < count; i++)
         for (u32 k = 0; k < variables[i]->relocation_count; k++)
             if (variables[i]->relocations[k].function)
-                note_function(survey, variables[i]->relocations[k].function);
+                note_function(symbols, variables[i]->relocations[k].function);
 }
 
 // A pointer may have been made by any kernel of the module, so this reads every body. One that
 // cannot be parsed cannot run, and so makes no pointer.
 static const Functions *address_taken(Module *module) {
     if (module->address_taken_known) return &module->address_taken;
-    Survey survey = {.module = module};
+    Symbols symbols = {.module = module};
     VEC_EACH (unit, &module->units)
-        note_initialisers(&survey, (*unit)->variables, (*unit)->variable_count);
+        note_initialisers(&symbols, (*unit)->variables, (*unit)->variable_count);
     VEC_EACH (function, &module->functions) {
         Error ignored;
         const PtxBody *body = ptx_body(*function, &ignored);
         if (!body) continue;
-        note_initialisers(&survey, body->variables, body->variable_count);
+        note_initialisers(&symbols, body->variables, body->variable_count);
         for (u32 i = 0; i < body->instruction_count; i++) {
             const PtxInstruction *instruction = &body->instructions[i];
             if (!is_call(instruction))
-                note_operands(&survey, instruction->operands, instruction->operand_count);
+                note_operands(&symbols, instruction->operands, instruction->operand_count);
         }
     }
-    module->address_taken = survey.functions;
+    module->address_taken = symbols.functions;
     module->address_taken_known = true;
-    survey.functions = (Functions){0};
-    survey_free(&survey);
+    symbols.functions = (Functions){0};
+    symbols_free(&symbols);
     return &module->address_taken;
 }
 
-static bool survey_kernel(Survey *survey, const PtxFunction *kernel, Error *error) {
-    VEC_PUSH(&survey->functions, kernel);
-    for (size_t i = 0; i < survey->functions.count; i++) {
-        const PtxBody *body = ptx_body(survey->functions.items[i], error);
+static bool gather_symbols(Symbols *symbols, const PtxFunction *kernel, Error *error) {
+    VEC_PUSH(&symbols->functions, kernel);
+    for (size_t i = 0; i < symbols->functions.count; i++) {
+        const PtxBody *body = ptx_body(symbols->functions.items[i], error);
         if (!body) return false;
-        bool called_indirectly = survey->calls_indirectly;
-        note_body(survey, body);
-        if (survey->calls_indirectly == called_indirectly) continue;
-        const Functions *targets = address_taken(survey->module);
-        VEC_EACH (target, targets) note_function(survey, *target);
+        bool called_indirectly = symbols->calls_indirectly;
+        note_body(symbols, body);
+        if (symbols->calls_indirectly == called_indirectly) continue;
+        const Functions *targets = address_taken(symbols->module);
+        VEC_EACH (target, targets) note_function(symbols, *target);
     }
     return true;
 }
 
-static bool allocate_variables(const Survey *survey, Error *error) {
-    VEC_EACH (each, &survey->variables) {
+static bool allocate_variables(const Symbols *symbols, Error *error) {
+    VEC_EACH (each, &symbols->variables) {
         const PtxVariable *variable = *each;
         bool in_memory = variable->space == PTX_GLOBAL || variable->space == PTX_CONST;
         if (in_memory && variable->linkage != PTX_EXTERN &&
-            !variable_allocation(survey->module, variable))
+            !variable_allocation(symbols->module, variable))
             return error_set(error, "the host has no room for the %llu bytes of %s",
                              (unsigned long long)variable->size, variable->name);
     }
@@ -148,12 +148,12 @@ static bool lay_out_params(Kernel *kernel, Error *error) {
     return fits(kernel, end, MAX_PARAM_BYTES, "parameters", error);
 }
 
-static bool lay_out_shared(Kernel *kernel, const Survey *survey, Error *error) {
+static bool lay_out_shared(Kernel *kernel, const Symbols *symbols, Error *error) {
     size_t most = 0;
-    VEC_EACH (each, &survey->variables) most += (*each)->space == PTX_SHARED;
+    VEC_EACH (each, &symbols->variables) most += (*each)->space == PTX_SHARED;
     SharedVariable *shared = ARENA_NEW(&kernel->module->arena, SharedVariable, most);
     u64 end = SHARED_RESERVED_BYTES, dynamic_alignment = DYNAMIC_SHARED_ALIGNMENT;
-    VEC_EACH (each, &survey->variables) {
+    VEC_EACH (each, &symbols->variables) {
         const PtxVariable *variable = *each;
         if (variable->space != PTX_SHARED) continue;
         if (variable->linkage == PTX_EXTERN)
@@ -180,18 +180,18 @@ static bool measure_frame(Kernel *kernel, Error *error) {
 }
 
 static Kernel *prepare(Module *module, const PtxFunction *function, Error *error) {
-    Kernel draft = {.module = module, .function = function}, *kernel = NULL;
-    Survey survey = {.module = module};
-    if (survey_kernel(&survey, function, error) && lay_out_params(&draft, error) &&
-        lay_out_shared(&draft, &survey, error) && measure_frame(&draft, error) &&
-        allocate_variables(&survey, error)) {
-        draft.reachable_count = (u32)survey.functions.count;
-        draft.reachable = arena_copy(&module->arena, survey.functions.items,
-                                     survey.functions.count * sizeof(const PtxFunction *));
-        kernel = arena_copy(&module->arena, &draft, sizeof draft);
+    Kernel unfinished = {.module = module, .function = function}, *kernel = NULL;
+    Symbols symbols = {.module = module};
+    if (gather_symbols(&symbols, function, error) && lay_out_params(&unfinished, error) &&
+        lay_out_shared(&unfinished, &symbols, error) && measure_frame(&unfinished, error) &&
+        allocate_variables(&symbols, error)) {
+        unfinished.reachable_count = (u32)symbols.functions.count;
+        unfinished.reachable = arena_copy(&module->arena, symbols.functions.items,
+                                          symbols.functions.count * sizeof(const PtxFunction *));
+        kernel = arena_copy(&module->arena, &unfinished, sizeof unfinished);
         map_put(&module->prepared_kernels, (uintptr_t)function, kernel);
     }
-    survey_free(&survey);
+    symbols_free(&symbols);
     return kernel;
 }
 

@@ -1,15 +1,15 @@
-// Function bodies: scopes, labels, declarations and instructions.
+// FunctionSource bodies: scopes, labels, declarations and instructions.
 #include "code/ptx/lasting.h"
 #include "code/ptx/parser.h"
 
 enum { LONGEST_SPELLING = 512 };
 
 static void bind_slot(BodyParser *parser, void **slot, const void *value, size_t size) {
-    VEC_PUSH(&parser->shadowed, (Shadowed){slot, *slot});
+    VEC_PUSH(&parser->shadowed, (HiddenBinding){slot, *slot});
     *slot = arena_copy(&parser->scratch, value, size);
 }
 
-static void bind(BodyParser *parser, Names *table, Text name, Binding binding) {
+static void bind(BodyParser *parser, Names *table, Substring name, Binding binding) {
     void **slot = names_slot(table, name);
     binding.scope = parser->scope;
     binding.outer = *slot;
@@ -27,7 +27,7 @@ static u32 add_registers(BodyParser *parser, PtxType type, u64 count) {
     return first;
 }
 
-static void parse_registers(BodyParser *parser, const Specifiers *specifiers, Text name) {
+static void parse_registers(BodyParser *parser, const Specifiers *specifiers, Substring name) {
     Lexer *lexer = &parser->lexer;
     Binding binding = {.vector_width = specifiers->vector_width, .count = 1};
     bool is_range = lex_accept(lexer, "<");
@@ -44,7 +44,7 @@ static void parse_declaration(BodyParser *parser, PtxLinkage linkage) {
     Lexer *lexer = &parser->lexer;
     Specifiers specifiers = parse_specifiers(lexer);
     do {
-        Text name = lex_name(lexer);
+        Substring name = lex_name(lexer);
         if (specifiers.space == PTX_REG) {
             parse_registers(parser, &specifiers, name);
             continue;
@@ -59,7 +59,7 @@ static void parse_declaration(BodyParser *parser, PtxLinkage linkage) {
 }
 
 // What follows `name:`.
-static void parse_label(BodyParser *parser, Text name) {
+static void parse_label(BodyParser *parser, Substring name) {
     Lexer *lexer = &parser->lexer;
     Label label = {{.kind = PTX_OPERAND_LIST}, parser->scope};
     void **slot = names_slot(&parser->labels, name);
@@ -80,7 +80,7 @@ static void parse_label(BodyParser *parser, Text name) {
     bind_slot(parser, slot, &label, sizeof label);
 }
 
-static const PtxInstruction *split_spelling(Unit *unit, Lexer *lexer, Text spelling) {
+static const PtxInstruction *split_spelling(ParsedUnit *unit, Lexer *lexer, Substring spelling) {
     PtxInstruction *form = ARENA_NEW(&unit->arena, PtxInstruction, 1);
     const char *qualifiers[PTX_MAX_QUALIFIERS];
     PtxType types[PTX_MAX_QUALIFIERS];
@@ -106,11 +106,11 @@ static const PtxInstruction *split_spelling(Unit *unit, Lexer *lexer, Text spell
     return form;
 }
 
-static const PtxInstruction *parse_spelling(BodyParser *parser, Text opcode) {
+static const PtxInstruction *parse_spelling(BodyParser *parser, Substring opcode) {
     Lexer *lexer = &parser->lexer;
     char buffer[LONGEST_SPELLING];
-    Text spelling = {buffer, 0};
-    for (Text word = opcode;; word = lex_next(lexer).text) {
+    Substring spelling = {buffer, 0};
+    for (Substring word = opcode;; word = lex_next(lexer).text) {
         if (word.length > sizeof buffer - spelling.length) {
             lex_fail(lexer, "an instruction's name exceeds the limit of %zu bytes", sizeof buffer);
             break;
@@ -128,7 +128,7 @@ static void parse_instruction_or_label(BodyParser *parser) {
     u32 line = lexer->token.line, count = 0;
     const PtxOperand *guard = lex_accept(lexer, "@") ? parse_guard(parser) : NULL;
     if (lexer->token.kind != TOKEN_NAME) lex_unexpected(lexer, "an instruction");
-    Text name = lex_next(lexer).text;
+    Substring name = lex_next(lexer).text;
     if (!guard && lex_accept(lexer, ":")) {
         parse_label(parser, name);
         return;
@@ -198,7 +198,7 @@ static void parse_block(BodyParser *parser) {
     lex_expect(lexer, "}");
     resolve_labels(parser, first_use);
     while (parser->shadowed.count > first_shadowed) {
-        Shadowed shadowed = parser->shadowed.items[--parser->shadowed.count];
+        HiddenBinding shadowed = parser->shadowed.items[--parser->shadowed.count];
         *shadowed.slot = shadowed.binding;
     }
     parser->scope--;
@@ -233,7 +233,7 @@ static const PtxBody *finish(BodyParser *parser) {
     return arena_copy(arena, &body, sizeof body);
 }
 
-static const PtxBody *parse_body(Unit *unit, const Function *source, Error *error) {
+static const PtxBody *parse_body(ParsedUnit *unit, const FunctionSource *source, Error *error) {
     const PtxFunction *function = &source->function;
     BodyParser parser = {.unit = unit, .function_name = lasting_text(text_of(function->name))};
     parser.place = lasting_place((Place){.function = parser.function_name});
@@ -261,8 +261,8 @@ const PtxBody *ptx_body(const PtxFunction *function, Error *error) {
         error_set(error, "the PTX declares %s but does not define it", function->name);
         return NULL;
     }
-    Unit *unit = (Unit *)function->module;
-    Function *source = (Function *)function;
+    ParsedUnit *unit = (ParsedUnit *)function->module;
+    FunctionSource *source = (FunctionSource *)function;
     pthread_mutex_lock(&unit->lock);
     if (!source->body && !source->failure) {
         source->body = parse_body(unit, source, error);

@@ -51,7 +51,7 @@ static PtxType parse_type(Lexer *lexer) {
     if (lex_accept(lexer, ".texref") || lex_accept(lexer, ".surfref") ||
         lex_accept(lexer, ".samplerref"))
         return PTX_B64;
-    Text text = lexer->token.text;
+    Substring text = lexer->token.text;
     PtxType type = ptx_type_named(text.start + 1, text.length - 1);
     if (!type) lex_unexpected(lexer, "a type");
     lex_next(lexer);
@@ -90,7 +90,7 @@ const char *parse_pragma(Lexer *lexer, Arena *arena) {
 
 typedef struct Initialiser {
     Lexer *lexer;
-    Unit *unit;
+    ParsedUnit *unit;
     PtxType type;
     // sizes[d] is the size of what the braces at depth d enclose; sizes[rank] that of an element.
     u64 sizes[PTX_MAX_NESTING + 2];
@@ -129,7 +129,7 @@ static u64 bits_as(PtxType type, Constant value) {
 // `x`, `x+8` or `generic(x)+8`.
 static void parse_address(Initialiser *init, PtxRelocation relocation) {
     Lexer *lexer = init->lexer;
-    Text name = lex_name(lexer);
+    Substring name = lex_name(lexer);
     if (text_is(name, "generic") && lex_accept(lexer, "(")) {
         relocation.generic = true;
         name = lex_name(lexer);
@@ -215,7 +215,7 @@ static bool parse_dimensions(Initialiser *init, u32 vector_width) {
     return open;
 }
 
-void parse_declarator(Lexer *lexer, Unit *unit, const Specifiers *specifiers, Text name,
+void parse_declarator(Lexer *lexer, ParsedUnit *unit, const Specifiers *specifiers, Substring name,
                       PtxVariable *variable) {
     Initialiser init = {.lexer = lexer, .unit = unit, .type = specifiers->type};
     bool open = parse_dimensions(&init, specifiers->vector_width);

@@ -64,7 +64,7 @@ static Constant parse_unary(Lexer *lexer) {
 #define PAIR(first, second) ((first) | (second) << 8)
 
 static int operator_at(const Lexer *lexer) {
-    Text text = lexer->token.text;
+    Substring text = lexer->token.text;
     if (lexer->token.kind != TOKEN_PUNCTUATION) return 0;
     return text.length == 1 ? text.start[0] : PAIR(text.start[0], text.start[1]);
 }

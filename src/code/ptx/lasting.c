@@ -11,21 +11,21 @@ static void acquire(void) { pthread_mutex_lock(&lock); }
 static void release(void) { pthread_mutex_unlock(&lock); }
 static void guard_fork(void) { pthread_atfork(acquire, release, release); }
 
-static const void *keep(Names *table, Text bytes) {
+static const void *keep(Names *table, Substring bytes) {
     pthread_once(&once, guard_fork);
     acquire();
     char *copy = names_get(table, bytes);
     if (!copy) {
         copy = arena_text(&arena, bytes.start, bytes.length);
-        *names_slot(table, (Text){copy, bytes.length}) = copy;
+        *names_slot(table, (Substring){copy, bytes.length}) = copy;
     }
     release();
     return copy;
 }
 
-const char *lasting_text(Text text) { return keep(&texts, text); }
+const char *lasting_text(Substring text) { return keep(&texts, text); }
 
 const Place *lasting_place(Place place) {
     _Static_assert(sizeof place == 3 * sizeof(void *) + 2 * sizeof(u32), "compared as bytes");
-    return keep(&places, (Text){(const char *)&place, sizeof place});
+    return keep(&places, (Substring){(const char *)&place, sizeof place});
 }

@@ -4,5 +4,5 @@
 #include "base/place.h"
 #include "code/ptx/names.h"
 
-const char *lasting_text(Text text);
+const char *lasting_text(Substring text);
 const Place *lasting_place(Place place); // whose strings and caller are lasting already

@@ -141,7 +141,7 @@ Token lex_next(Lexer *lexer) {
         end = past_punctuation(lexer, at);
     }
     if (lexer->failed) return consumed;
-    token->text = (Text){at, (size_t)(end - at)};
+    token->text = (Substring){at, (size_t)(end - at)};
     lexer->next = end;
     return consumed;
 }
@@ -160,7 +160,7 @@ void lex_expect(Lexer *lexer, const char *text) {
     lex_unexpected(lexer, wanted);
 }
 
-Text lex_name(Lexer *lexer) {
+Substring lex_name(Lexer *lexer) {
     if (lexer->token.kind != TOKEN_NAME) lex_unexpected(lexer, "a name");
     return lex_next(lexer).text;
 }
@@ -173,7 +173,7 @@ u32 lex_u32(Lexer *lexer) {
 
 char *lex_string(Lexer *lexer, Arena *arena) {
     if (lexer->token.kind != TOKEN_STRING) lex_unexpected(lexer, "a string");
-    Text text = lex_next(lexer).text;
+    Substring text = lex_next(lexer).text;
     char *string = arena_alloc(arena, text.length + 1), *out = string;
     for (size_t i = 1; i + 1 < text.length;) {
         char c = text.start[i++];

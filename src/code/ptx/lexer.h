@@ -16,7 +16,7 @@ typedef enum TokenKind {
 
 typedef struct Token {
     TokenKind kind;
-    Text text;
+    Substring text;
     u64 value; // a number's bits
     u32 line;
 } Token;
@@ -45,7 +45,7 @@ static inline bool lex_accept(Lexer *lexer, const char *text) {
 }
 
 void lex_expect(Lexer *lexer, const char *text);
-Text lex_name(Lexer *lexer);
+Substring lex_name(Lexer *lexer);
 u32 lex_u32(Lexer *lexer);
 char *lex_string(Lexer *lexer, Arena *arena); // without quotes and escapes
 

@@ -4,7 +4,7 @@
 
 enum { DEEPEST_INLINING = 200 };
 
-void parse_file(Lexer *lexer, Unit *unit) {
+void parse_file(Lexer *lexer, ParsedUnit *unit) {
     u32 number = lex_u32(lexer);
     char *path = xformat("%s", lex_string(lexer, &unit->arena));
     if (lexer->token.kind == TOKEN_STRING) { // the first was a folder
@@ -18,9 +18,9 @@ void parse_file(Lexer *lexer, Unit *unit) {
     free(path);
 }
 
-static void parse_debug_strings(Lexer *lexer, Unit *unit) {
+static void parse_debug_strings(Lexer *lexer, ParsedUnit *unit) {
     VEC(char) string = {0};
-    Text label = {0};
+    Substring label = {0};
     lex_expect(lexer, "{");
     while (!lex_at(lexer, "}") && lexer->token.kind != TOKEN_END) {
         Token token = lex_next(lexer);
@@ -38,7 +38,7 @@ static void parse_debug_strings(Lexer *lexer, Unit *unit) {
     VEC_FREE(&string);
 }
 
-void parse_section(Lexer *lexer, Unit *unit) {
+void parse_section(Lexer *lexer, ParsedUnit *unit) {
     if (text_is(lex_next(lexer).text, ".debug_str"))
         parse_debug_strings(lexer, unit);
     else

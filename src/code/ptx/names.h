@@ -6,14 +6,14 @@
 #include <string.h>
 
 // Characters that need not end in a NUL.
-typedef struct Text {
+typedef struct Substring {
     const char *start;
     size_t length;
-} Text;
+} Substring;
 
-static inline Text text_of(const char *string) { return (Text){string, strlen(string)}; }
+static inline Substring text_of(const char *string) { return (Substring){string, strlen(string)}; }
 
-static inline bool text_is(Text text, const char *string) {
+static inline bool text_is(Substring text, const char *string) {
     return text.length == strlen(string) && !memcmp(text.start, string, text.length);
 }
 
@@ -22,7 +22,7 @@ typedef struct Names {
     Arena arena;
 } Names;
 
-void *names_get(const Names *names, Text name); // NULL if absent
+void *names_get(const Names *names, Substring name); // NULL if absent
 // Where the name's value is kept, NULL at first. The name's characters must outlive the table.
-void **names_slot(Names *names, Text name);
+void **names_slot(Names *names, Substring name);
 void names_free(Names *names);

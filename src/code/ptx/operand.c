@@ -4,7 +4,7 @@
 enum { LONGEST_REGISTER_NUMBER = 7 };
 
 // The innermost declaration of a name. `*reg` gets the register that it means, if any.
-static const Binding *look_up(const BodyParser *parser, Text name, u32 *reg) {
+static const Binding *look_up(const BodyParser *parser, Substring name, u32 *reg) {
     const Binding *found = names_get(&parser->names, name);
     if (found) *reg = found->first_register;
     u32 number = 0, scale = 1;
@@ -15,7 +15,7 @@ static const Binding *look_up(const BodyParser *parser, Text name, u32 *reg) {
         scale *= 10;
         if (digit == '0' && digits > 1) continue;
         const Binding *range =
-            names_get(&parser->register_ranges, (Text){name.start, name.length - digits});
+            names_get(&parser->register_ranges, (Substring){name.start, name.length - digits});
         while (range && number >= range->count) range = range->outer;
         if (range && (!found || range->scope > found->scope)) {
             found = range;
@@ -34,7 +34,7 @@ static PtxOperand parse_vector_register(BodyParser *parser, u32 first, u32 width
         return (PtxOperand){.kind = PTX_OPERAND_VECTOR, .count = width, .items = items};
     }
     static const char components[] = "xyzwrgba";
-    Text suffix = lex_next(lexer).text;
+    Substring suffix = lex_next(lexer).text;
     const char *found = suffix.length == 2 ? strchr(components, suffix.start[1]) : NULL;
     u32 component = found ? (u32)(found - components) % 4 : width;
     if (component >= width) lex_fail(lexer, "the vector has no component '%.*s'", QUOTED(suffix));
@@ -45,13 +45,13 @@ static PtxOperand parse_register(BodyParser *parser, const Binding *binding, u32
     if (binding->vector_width > 1) return parse_vector_register(parser, reg, binding->vector_width);
     PtxOperand operand = {.kind = PTX_OPERAND_REG, .index = reg};
     if (parser->lexer.token.kind == TOKEN_DIRECTIVE) {
-        Text selector = lex_next(&parser->lexer).text;
+        Substring selector = lex_next(&parser->lexer).text;
         operand.name = arena_text(&parser->unit->arena, selector.start + 1, selector.length - 1);
     }
     return operand;
 }
 
-static PtxOperand parse_special(BodyParser *parser, Text name) {
+static PtxOperand parse_special(BodyParser *parser, Substring name) {
     Token *next = &parser->lexer.token;
     if (next->kind == TOKEN_DIRECTIVE && next->text.start == name.start + name.length)
         name.length += lex_next(&parser->lexer).text.length;
@@ -62,7 +62,7 @@ static PtxOperand parse_special(BodyParser *parser, Text name) {
 static PtxOperand parse_named(BodyParser *parser) {
     Lexer *lexer = &parser->lexer;
     u32 line = lexer->token.line, reg = 0;
-    Text name = lex_name(lexer);
+    Substring name = lex_name(lexer);
     if (text_is(name, "_")) return (PtxOperand){.kind = PTX_OPERAND_SINK};
     const Binding *binding = look_up(parser, name, &reg);
     if (binding && !binding->variable) return parse_register(parser, binding, reg);

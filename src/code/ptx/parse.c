@@ -1,13 +1,13 @@
-// The top level of a PTX module. Function bodies are only skipped here; body.c parses them.
+// The top level of a PTX module. FunctionSource bodies are only skipped here; body.c parses them.
 #include "code/ptx/parser.h"
 
-typedef VEC(const PtxVariable *) Variables;
+typedef VEC(const PtxVariable *) VariableList;
 
 typedef struct Parser {
     Lexer lexer;
-    Unit *unit;
+    ParsedUnit *unit;
     VEC(const PtxFunction *) functions;
-    Variables variables;
+    VariableList variables;
 } Parser;
 
 static void parse_version(Parser *parser) {
@@ -21,7 +21,7 @@ static void parse_version(Parser *parser) {
 
 static void parse_target(Parser *parser) {
     do {
-        Text word = lex_name(&parser->lexer);
+        Substring word = lex_name(&parser->lexer);
         if (!strncmp(word.start, "sm_", 3))
             parser->unit->module.target = (u32)strtoul(word.start + 3, NULL, 10);
         parser->unit->module.debug |= text_is(word, "debug");
@@ -34,7 +34,7 @@ static void parse_variables(Parser *parser, PtxLinkage linkage) {
     if (specifiers.space == PTX_REG || specifiers.space == PTX_PARAM)
         lex_fail(lexer, "registers and parameters belong in a function");
     do {
-        Text name = lex_name(lexer);
+        Substring name = lex_name(lexer);
         void **slot = names_slot(&parser->unit->variables, name);
         if (!*slot) {
             PtxVariable unknown = {.linkage = PTX_EXTERN};
@@ -56,7 +56,7 @@ static void parse_variables(Parser *parser, PtxLinkage linkage) {
 static const PtxVariable *const *parse_parameters(Parser *parser, u32 *count, u32 *registers) {
     Lexer *lexer = &parser->lexer;
     if (!lex_accept(lexer, "(") || lex_accept(lexer, ")")) return NULL;
-    Variables list = {0};
+    VariableList list = {0};
     do {
         Specifiers specifiers = parse_specifiers(lexer);
         if (specifiers.space != PTX_PARAM && specifiers.space != PTX_REG)
@@ -105,9 +105,9 @@ static bool parse_function_directive(Parser *parser, PtxFunction *function) {
     return true;
 }
 
-static void record_function(Parser *parser, Text name, const Function *parsed) {
+static void record_function(Parser *parser, Substring name, const FunctionSource *parsed) {
     void **slot = names_slot(&parser->unit->functions, name);
-    Function *known = *slot;
+    FunctionSource *known = *slot;
     if (!known) {
         *slot = arena_copy(&parser->unit->arena, parsed, sizeof *parsed);
         VEC_PUSH(&parser->functions, *slot);
@@ -120,13 +120,13 @@ static void record_function(Parser *parser, Text name, const Function *parsed) {
 
 static void parse_function(Parser *parser, PtxLinkage linkage) {
     Lexer *lexer = &parser->lexer;
-    Function parsed = {.function = {.module = &parser->unit->module, .linkage = linkage}};
+    FunctionSource parsed = {.function = {.module = &parser->unit->module, .linkage = linkage}};
     PtxFunction *function = &parsed.function;
     u32 registers = 0;
     function->is_kernel = text_is(lex_next(lexer).text, ".entry");
     if (!function->is_kernel)
         function->results = parse_parameters(parser, &function->result_count, &registers);
-    Text name = lex_name(lexer);
+    Substring name = lex_name(lexer);
     function->name = arena_text(&parser->unit->arena, name.start, name.length);
     function->params = parse_parameters(parser, &function->param_count, &registers);
     while (parse_function_directive(parser, function)) continue;
@@ -143,9 +143,9 @@ static void parse_function(Parser *parser, PtxLinkage linkage) {
 
 static void parse_alias(Parser *parser) {
     Lexer *lexer = &parser->lexer;
-    Function *alias = names_get(&parser->unit->functions, lex_name(lexer));
+    FunctionSource *alias = names_get(&parser->unit->functions, lex_name(lexer));
     lex_expect(lexer, ",");
-    const Function *target = names_get(&parser->unit->functions, lex_name(lexer));
+    const FunctionSource *target = names_get(&parser->unit->functions, lex_name(lexer));
     if (alias && target && target->function.has_body) {
         PtxFunction declared = alias->function;
         *alias = *target;
@@ -194,7 +194,7 @@ PtxModule *ptx_parse(const char *text, size_t size, Error *error) {
         error_set(error, "the PTX exceeds the limit of %d MiB", PTX_MAX_TEXT_BYTES >> 20);
         return NULL;
     }
-    Unit *unit = xalloc(sizeof *unit);
+    ParsedUnit *unit = xalloc(sizeof *unit);
     unit->text = memcpy(xalloc(size + 1), text, size);
     pthread_mutex_init(&unit->lock, NULL);
     Parser parser = {.unit = unit};
@@ -215,7 +215,7 @@ PtxModule *ptx_parse(const char *text, size_t size, Error *error) {
 }
 
 void ptx_free(PtxModule *module) {
-    Unit *unit = (Unit *)module;
+    ParsedUnit *unit = (ParsedUnit *)module;
     if (!unit) return;
     names_free(&unit->functions);
     names_free(&unit->variables);

@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-typedef struct Unit {
+typedef struct ParsedUnit {
     PtxModule module;
     char *text;
     Arena arena;
@@ -16,15 +16,15 @@ typedef struct Unit {
     Map files;           // by their number in .file
     u64 initial_bytes;
     pthread_mutex_t lock; // held while a body is parsed
-} Unit;
+} ParsedUnit;
 
-typedef struct Function {
+typedef struct FunctionSource {
     PtxFunction function;
     const char *body_text; // at its `{`
     u32 body_line;
     const PtxBody *body;
     const Error *failure; // why the body could not be parsed
-} Function;
+} FunctionSource;
 
 #define ARENA_COPY_VEC(arena, vec)                                                                 \
     arena_copy(arena, (vec)->items, (vec)->count * sizeof *(vec)->items)
@@ -56,7 +56,7 @@ bool parse_linkage(Lexer *lexer, PtxLinkage *linkage);
 bool at_space(const Lexer *lexer);
 Specifiers parse_specifiers(Lexer *lexer);
 // Fills `variable` from the dimensions and initialiser that follow its name.
-void parse_declarator(Lexer *lexer, Unit *unit, const Specifiers *specifiers, Text name,
+void parse_declarator(Lexer *lexer, ParsedUnit *unit, const Specifiers *specifiers, Substring name,
                       PtxVariable *variable);
 const char *parse_pragma(Lexer *lexer, Arena *arena); // after `.pragma`; returns the last string
 
@@ -70,9 +70,9 @@ typedef struct Binding {
     const struct Binding *outer; // of the same name, in an enclosing scope
 } Binding;
 
-typedef struct Shadowed {
+typedef struct HiddenBinding {
     void **slot, *binding;
-} Shadowed;
+} HiddenBinding;
 
 typedef struct Label {
     PtxOperand meaning; // a LABEL, or the LIST that it names
@@ -88,11 +88,11 @@ typedef struct LabelUse {
 
 typedef struct BodyParser {
     Lexer lexer;
-    Unit *unit;
+    ParsedUnit *unit;
     Arena scratch;
     Names names, register_ranges; // to the innermost Binding
     Names labels;                 // to the innermost Label
-    VEC(Shadowed) shadowed;       // what to restore as scopes close
+    VEC(HiddenBinding) shadowed;  // what to restore as scopes close
     VEC(LabelUse) label_uses;
     VEC(PtxOperand) operand_stack;
     VEC(PtxInstruction) instructions;
@@ -113,6 +113,6 @@ const PtxOperand *parse_guard(BodyParser *parser);
 
 // lines.c
 
-void parse_file(Lexer *lexer, Unit *unit);    // after `.file`
-void parse_section(Lexer *lexer, Unit *unit); // after `.section`
-void parse_loc(BodyParser *parser);           // after `.loc`
+void parse_file(Lexer *lexer, ParsedUnit *unit);    // after `.file`
+void parse_section(Lexer *lexer, ParsedUnit *unit); // after `.section`
+void parse_loc(BodyParser *parser);                 // after `.loc`

@@ -8,7 +8,7 @@
 enum { MOST_SOURCES = 3 };
 
 // Lanes that do one operation together. A predicate is a word of 0 or 1 here.
-typedef struct Party {
+typedef struct Collective {
     u32 lanes;
     const Insn *insn;
     Slot in[MOST_SOURCES];
@@ -16,22 +16,22 @@ typedef struct Party {
     Slot out;
     u32 truth;
     Taint result;
-} Party;
+} Collective;
 
 static Operand mask_operand(const Insn *insn) { return sources_of(insn)[insn->source_count - 1]; }
 
-static void gather(Warp *warp, const Insn *insn, Party *party) {
+static void gather(Warp *warp, const Insn *insn, Collective *collective) {
     u32 lanes = warp->lanes.active;
-    party->insn = insn;
-    party->lanes |= lanes;
+    collective->insn = insn;
+    collective->lanes |= lanes;
     for (u32 i = 0; i + 1 < insn->source_count; i++) {
         Operand source = sources_of(insn)[i];
         if (operand_is_predicate(source))
             FOR_EACH_LANE (lane, lanes)
-                party->in[i][lane] = lanes_predicate(&warp->lanes, source) >> lane & 1;
+                collective->in[i][lane] = lanes_predicate(&warp->lanes, source) >> lane & 1;
         else
             FOR_EACH_LANE (lane, lanes)
-                party->in[i][lane] = lanes_source(&warp->lanes, source)[lane];
+                collective->in[i][lane] = lanes_source(&warp->lanes, source)[lane];
         if (!warp->tainted) continue;
         if (i && insn->op == OP_SHUFFLE) {
             taint_report(warp, insn, source, USE_SYNC);
@@ -39,18 +39,18 @@ static void gather(Warp *warp, const Insn *insn, Party *party) {
         }
         Taint taint;
         taint_get(warp, source, &taint);
-        party->data.lanes |= taint.lanes;
+        collective->data.lanes |= taint.lanes;
         FOR_EACH_LANE (lane, taint.lanes) {
-            party->data.bits[lane] = taint.bits[lane];
-            party->data.origins[lane] = taint.origins[lane];
+            collective->data.bits[lane] = taint.bits[lane];
+            collective->data.origins[lane] = taint.origins[lane];
         }
     }
 }
 
-static void set_undefined(Party *party, u32 lane, u32 bits, Origin origin) {
-    party->result.lanes |= 1U << lane;
-    party->result.bits[lane] = bits;
-    party->result.origins[lane] = origin;
+static void set_undefined(Collective *collective, u32 lane, u32 bits, Origin origin) {
+    collective->result.lanes |= 1U << lane;
+    collective->result.bits[lane] = bits;
+    collective->result.origins[lane] = origin;
 }
 
 // PTX ISA, "shfl.sync".
@@ -65,71 +65,74 @@ static u32 shuffle_source(ShuffleKind kind, u32 lane, u32 b, u32 c, bool *valid)
     return *valid ? (u32)source : lane;
 }
 
-static void shuffle(Warp *warp, Party *party) {
-    FOR_EACH_LANE (lane, party->lanes) {
+static void shuffle(Warp *warp, Collective *collective) {
+    FOR_EACH_LANE (lane, collective->lanes) {
         bool valid;
-        u32 from =
-            shuffle_source(party->insn->mode, lane, party->in[1][lane], party->in[2][lane], &valid);
-        party->truth |= (u32)valid << lane;
-        if (party->lanes >> from & 1) {
-            party->out[lane] = party->in[0][from];
-            if (party->data.lanes >> from & 1)
-                set_undefined(party, lane, party->data.bits[from], party->data.origins[from]);
+        u32 from = shuffle_source(collective->insn->mode, lane, collective->in[1][lane],
+                                  collective->in[2][lane], &valid);
+        collective->truth |= (u32)valid << lane;
+        if (collective->lanes >> from & 1) {
+            collective->out[lane] = collective->in[0][from];
+            if (collective->data.lanes >> from & 1)
+                set_undefined(collective, lane, collective->data.bits[from],
+                              collective->data.origins[from]);
             continue;
         }
-        party->out[lane] = 0;
+        collective->out[lane] = 0;
         // Unlike padding, such a value is a fault wherever the host sees it.
-        FirstRead read = {.storage = STORAGE_LANE, .offset = from, .object_size = party->lanes};
+        FirstRead read = {
+            .storage = STORAGE_LANE, .offset = from, .object_size = collective->lanes};
         if (warp_checks(warp, CHECK_SYNC) && !warp->block->team.muted)
-            set_undefined(party, lane, UINT32_MAX,
-                          taint_origin(warp, party->insn->place, lane, read) | ORIGIN_COMPUTED);
+            set_undefined(collective, lane, UINT32_MAX,
+                          taint_origin(warp, collective->insn->place, lane, read) |
+                              ORIGIN_COMPUTED);
     }
 }
 
 // Gives all lanes one result, with these bits undefined.
-static void give_all(Party *party, u32 value, u32 undefined) {
-    FOR_EACH_LANE (lane, party->lanes) party->out[lane] = value;
+static void give_all(Collective *collective, u32 value, u32 undefined) {
+    FOR_EACH_LANE (lane, collective->lanes) collective->out[lane] = value;
     if (!undefined) return;
-    Origin origin = party->data.origins[lowest_bit(party->data.lanes)] | ORIGIN_COMPUTED;
-    FOR_EACH_LANE (lane, party->lanes) set_undefined(party, lane, undefined, origin);
+    Origin origin = collective->data.origins[lowest_bit(collective->data.lanes)] | ORIGIN_COMPUTED;
+    FOR_EACH_LANE (lane, collective->lanes) set_undefined(collective, lane, undefined, origin);
 }
 
-static void vote(Party *party) {
-    u32 yes = 0, unsure = party->data.lanes;
-    FOR_EACH_LANE (lane, party->lanes) yes |= party->in[0][lane] << lane;
-    bool some = yes & ~unsure, not_all = party->lanes & ~yes & ~unsure;
-    switch ((VoteKind)party->insn->mode) {
-    case VOTE_ALL: give_all(party, yes == party->lanes, unsure && !not_all); break;
-    case VOTE_ANY: give_all(party, yes != 0, unsure && !some); break;
+static void vote(Collective *collective) {
+    u32 yes = 0, unsure = collective->data.lanes;
+    FOR_EACH_LANE (lane, collective->lanes) yes |= collective->in[0][lane] << lane;
+    bool some = yes & ~unsure, not_all = collective->lanes & ~yes & ~unsure;
+    switch ((VoteKind)collective->insn->mode) {
+    case VOTE_ALL: give_all(collective, yes == collective->lanes, unsure && !not_all); break;
+    case VOTE_ANY: give_all(collective, yes != 0, unsure && !some); break;
     case VOTE_SAME:
-        give_all(party, !yes || yes == party->lanes, unsure && !(some && not_all));
+        give_all(collective, !yes || yes == collective->lanes, unsure && !(some && not_all));
         break;
-    case VOTE_BALLOT: give_all(party, yes, unsure); break;
+    case VOTE_BALLOT: give_all(collective, yes, unsure); break;
     }
-    party->truth = party->out[lowest_bit(party->lanes)] ? ALL_LANES : 0;
+    collective->truth = collective->out[lowest_bit(collective->lanes)] ? ALL_LANES : 0;
 }
 
-static void match(Party *party) {
-    give_all(party, 0, party->data.lanes);
-    for (u32 rest = party->lanes; rest;) {
+static void match(Collective *collective) {
+    give_all(collective, 0, collective->data.lanes);
+    for (u32 rest = collective->lanes; rest;) {
         u32 first = lowest_bit(rest), equal = 0;
         FOR_EACH_LANE (lane, rest)
-            equal |= (u32)(party->in[0][lane] == party->in[0][first] &&
-                           party->in[1][lane] == party->in[1][first])
+            equal |= (u32)(collective->in[0][lane] == collective->in[0][first] &&
+                           collective->in[1][lane] == collective->in[1][first])
                      << lane;
-        if (equal == party->lanes) party->truth = ALL_LANES;
-        if (party->insn->mode == MATCH_ANY || party->truth)
-            FOR_EACH_LANE (lane, equal) party->out[lane] = equal;
+        if (equal == collective->lanes) collective->truth = ALL_LANES;
+        if (collective->insn->mode == MATCH_ANY || collective->truth)
+            FOR_EACH_LANE (lane, equal) collective->out[lane] = equal;
         rest &= ~equal;
     }
 }
 
-static void reduce(Party *party) {
-    u32 flip = party->insn->mode & REDUCE_SIGNED ? 1U << 31 : 0;
-    u32 total = party->in[0][lowest_bit(party->lanes)];
-    FOR_EACH_LANE (lane, party->lanes & (party->lanes - 1)) {
-        u32 value = party->in[0][lane];
-        switch (party->insn->mode & ~REDUCE_SIGNED) {
+static void reduce(Collective *collective) {
+    u32 flip = collective->insn->mode & REDUCE_SIGNED ? 1U << 31 : 0;
+    u32 total = collective->in[0][lowest_bit(collective->lanes)];
+    FOR_EACH_LANE (lane, collective->lanes & (collective->lanes - 1)) {
+        u32 value = collective->in[0][lane];
+        switch (collective->insn->mode & ~REDUCE_SIGNED) {
         case COMBINE_ADD: total += value; break;
         case COMBINE_MIN: total = MIN(total ^ flip, value ^ flip) ^ flip; break;
         case COMBINE_MAX: total = MAX(total ^ flip, value ^ flip) ^ flip; break;
@@ -138,41 +141,42 @@ static void reduce(Party *party) {
         default: total ^= value; break;
         }
     }
-    give_all(party, total, party->data.lanes ? UINT32_MAX : 0);
+    give_all(collective, total, collective->data.lanes ? UINT32_MAX : 0);
 }
 
-static void compute(Warp *warp, Party *party) {
-    switch (party->insn->op) {
-    case OP_SHUFFLE: shuffle(warp, party); break;
-    case OP_VOTE: vote(party); break;
-    case OP_MATCH: match(party); break;
-    case OP_REDUCE: reduce(party); break;
+static void compute(Warp *warp, Collective *collective) {
+    switch (collective->insn->op) {
+    case OP_SHUFFLE: shuffle(warp, collective); break;
+    case OP_VOTE: vote(collective); break;
+    case OP_MATCH: match(collective); break;
+    case OP_REDUCE: reduce(collective); break;
     case OP_ELECT:
-        give_all(party, lowest_bit(party->lanes), 0);
-        party->truth = party->lanes & -party->lanes;
+        give_all(collective, lowest_bit(collective->lanes), 0);
+        collective->truth = collective->lanes & -collective->lanes;
         break;
     default: break;
     }
     if (!warp->run->races) return;
-    (party->insn->op == OP_WARP_SYNC ? actor_sync : actor_meet)(warp->actor, party->lanes);
+    (collective->insn->op == OP_WARP_SYNC ? actor_sync : actor_meet)(warp->actor,
+                                                                     collective->lanes);
 }
 
-static void scatter(Warp *warp, const Insn *insn, const Party *party) {
+static void scatter(Warp *warp, const Insn *insn, const Collective *collective) {
     for (u32 i = 0; i < insn->result_count; i++) {
         if (operand_is_predicate(insn->arg[i]))
-            lanes_set_predicate(&warp->lanes, insn->arg[i], party->truth);
+            lanes_set_predicate(&warp->lanes, insn->arg[i], collective->truth);
         else
             FOR_EACH_LANE (lane, warp->lanes.active)
-                lanes_result(&warp->lanes, insn->arg[i])[lane] = party->out[lane];
+                lanes_result(&warp->lanes, insn->arg[i])[lane] = collective->out[lane];
         if (i == 0)
-            taint_put(warp, insn->arg[0], &party->result);
+            taint_put(warp, insn->arg[0], &collective->result);
         else
             taint_clear(warp, insn->arg[i]);
     }
 }
 
-static void party_begin(Party *party) {
-    party->lanes = party->truth = party->data.lanes = party->result.lanes = 0;
+static void collective_begin(Collective *collective) {
+    collective->lanes = collective->truth = collective->data.lanes = collective->result.lanes = 0;
 }
 
 static u32 lanes_with_mask(const Warp *warp, const u32 *masks, u32 among, u32 mask) {
@@ -195,12 +199,12 @@ static u32 run_in_group(Warp *warp, const Insn *insn) {
             left |= alike;
             continue;
         }
-        Party party;
-        party_begin(&party);
+        Collective collective;
+        collective_begin(&collective);
         warp->lanes.active = alike;
-        gather(warp, insn, &party);
-        compute(warp, &party);
-        scatter(warp, insn, &party);
+        gather(warp, insn, &collective);
+        compute(warp, &collective);
+        scatter(warp, insn, &collective);
     }
     warp->lanes.active = active;
     return left;
@@ -222,7 +226,7 @@ static const u32 *masks_of(Warp *warp, const Group *group) {
 }
 
 // The lanes that wait at the same kind of operation as `lane` of `first`, with the same mask.
-static u32 find_party(Warp *warp, const Group *first, u32 lane, u32 *mask) {
+static u32 find_partners(Warp *warp, const Group *first, u32 lane, u32 *mask) {
     u32 lanes = 0;
     *mask = masks_of(warp, first)[lane] & warp->actor->live;
     for (const Group *group = warp->groups; group < warp->groups + warp->group_count; group++) {
@@ -240,8 +244,8 @@ static u32 find_party(Warp *warp, const Group *first, u32 lane, u32 *mask) {
 static void complete(Warp *warp, u32 lanes) {
     Group members[WARP_SIZE];
     u32 count = 0;
-    Party party;
-    party_begin(&party);
+    Collective collective;
+    collective_begin(&collective);
     for (u32 i = warp->group_count; i-- > 0;) {
         Group *group = &warp->groups[i];
         if (!(group->lanes & lanes)) continue;
@@ -251,13 +255,13 @@ static void complete(Warp *warp, u32 lanes) {
     for (const Group *group = members; group < members + count; group++) {
         warp_enter(warp, group->context);
         warp->lanes.active = group->lanes;
-        gather(warp, group->pc, &party);
+        gather(warp, group->pc, &collective);
     }
-    compute(warp, &party);
+    compute(warp, &collective);
     for (const Group *group = members; group < members + count; group++) {
         warp_enter(warp, group->context);
         warp->lanes.active = group->lanes;
-        scatter(warp, group->pc, &party);
+        scatter(warp, group->pc, &collective);
         warp_park(warp, group->pc + 1, group->lanes, GROUP_READY);
     }
 }
@@ -265,7 +269,7 @@ static void complete(Warp *warp, u32 lanes) {
 static bool settle_one(Warp *warp) {
     for (const Group *group = warp->groups; group < warp->groups + warp->group_count; group++) {
         for (u32 rest = group->state == GROUP_AT_COLLECTIVE ? group->lanes : 0, mask; rest;) {
-            u32 lanes = find_party(warp, group, lowest_bit(rest), &mask);
+            u32 lanes = find_partners(warp, group, lowest_bit(rest), &mask);
             rest &= ~lanes;
             if (mask & ~lanes) continue;
             complete(warp, lanes);
@@ -284,7 +288,7 @@ void collective_force(Warp *warp) {
     const Group *group = warp->groups;
     u32 mask;
     while (group->state != GROUP_AT_COLLECTIVE) group++;
-    u32 lanes = find_party(warp, group, lowest_bit(group->lanes), &mask);
+    u32 lanes = find_partners(warp, group, lowest_bit(group->lanes), &mask);
     if (mask & ~lanes) sync_report_absent(warp, group, lanes, mask);
     complete(warp, lanes);
 }

@@ -28,7 +28,7 @@ typedef struct Sources {
 // How an access meets those of other lanes, warps and blocks. Two conflict if they make all bits.
 typedef enum Meeting { MEETING_READ = 1, MEETING_STRONG, MEETING_WRITE } Meeting;
 
-typedef struct Access {
+typedef struct StepAccess {
     u32 address;    // the operand's index
     PtxSpace space; // as written
     u32 size;
@@ -44,7 +44,7 @@ typedef struct Access {
     u32 leader;    // the step that checks the bounds, for itself and for some that follow
     i64 low, high; // a leader's: the offsets that those cover
     u32 group_uses;
-} Access;
+} StepAccess;
 
 typedef enum StepKind {
     STEP_PLAIN,
@@ -62,7 +62,7 @@ typedef enum StepKind {
 } StepKind;
 
 // An instruction, with registers that are numbered across all inlined functions.
-typedef struct Step {
+typedef struct KernelStep {
     StepKind kind;
     PtxInstruction instruction;
     bool assigns; // its first operand
@@ -70,13 +70,13 @@ typedef struct Step {
     u32 target;          // of a branch
     u32 index;           // of an address, its object or root; of a barrier, its number among them
     const PtxBody *body; // of ENTER and LEAVE, with its first register in `index`
-    Access access;
-} Step;
+    StepAccess access;
+} KernelStep;
 
 typedef struct Register {
     PtxType type;
     u32 assignments;
-    const Step *definition; // the latest
+    const KernelStep *definition; // the latest
     bool is_read;
     bool doubtful; // it may be read before it is assigned
     u8 rank;       // how surely it is a pointer; see sources.c
@@ -90,14 +90,14 @@ typedef struct Area {
     bool used;
 } Area;
 
-typedef struct Draft {
+typedef struct Builder {
     const Kernel *kernel;
     u32 checks;
     Twin *twin;
     Error *error;
     bool refused;
     Arena arena;
-    VEC(Step) steps;
+    VEC(KernelStep) steps;
     VEC(Register) registers;
     VEC(Object) objects;
     Area shared, local;
@@ -105,31 +105,31 @@ typedef struct Draft {
     bool collectives, reduces; // it has warp operations; it has barriers with a result
     FILE *out;
     u32 converged_until; // up to this step, whole warps are known to arrive together
-} Draft;
+} Builder;
 
-void refuse(Draft *draft, const char *format, ...) PRINTF_LIKE(2, 3);
+void refuse(Builder *builder, const char *format, ...) PRINTF_LIKE(2, 3);
 
-static inline bool checks(const Draft *draft, u32 any) { return draft->checks & any; }
-static inline u32 step_number(const Draft *draft, const Step *step) {
-    return (u32)(step - draft->steps.items);
+static inline bool checks(const Builder *builder, u32 any) { return builder->checks & any; }
+static inline u32 step_number(const Builder *builder, const KernelStep *step) {
+    return (u32)(step - builder->steps.items);
 }
-static inline Register *register_of(const Draft *draft, const PtxOperand *operand) {
-    return &draft->registers.items[operand->index];
+static inline Register *register_of(const Builder *builder, const PtxOperand *operand) {
+    return &builder->registers.items[operand->index];
 }
-static inline u32 register_bits(const Draft *draft, const PtxOperand *operand) {
-    return ptx_type_bits(register_of(draft, operand)->type);
+static inline u32 register_bits(const Builder *builder, const PtxOperand *operand) {
+    return ptx_type_bits(register_of(builder, operand)->type);
 }
-static inline const PtxOperand *address_of(const Step *step) {
+static inline const PtxOperand *address_of(const KernelStep *step) {
     return &step->instruction.operands[step->access.address];
 }
-static inline bool access_stores(const Access *access) {
+static inline bool access_stores(const StepAccess *access) {
     return access->uses & (USE_WRITES | USE_UPDATES);
 }
-static inline bool breaks_straight_line(const Step *step) {
+static inline bool breaks_straight_line(const KernelStep *step) {
     return step->is_target || (step->kind >= STEP_BRANCH && step->kind <= STEP_LEAVE);
 }
-static inline u32 virtual_address(const Draft *draft, u32 object) {
-    return (object + 1) << OBJECT_SHIFT | draft->objects.items[object].offset;
+static inline u32 virtual_address(const Builder *builder, u32 object) {
+    return (object + 1) << OBJECT_SHIFT | builder->objects.items[object].offset;
 }
 // The generic address of a space's virtual address 0.
 static inline u64 window_of(PtxSpace space) { return (u64)(0x7100 + space) << 48; }
@@ -140,66 +140,67 @@ static inline u64 window_of(PtxSpace space) { return (u64)(0x7100 + space) << 48
          bit##_rest &= bit##_rest - 1)
 
 // flatten.c: makes the steps and the registers.
-void flatten(Draft *draft);
+void flatten(Builder *builder);
 
 // classify.c
-void classify(Draft *draft, Step *step);
+void classify(Builder *builder, KernelStep *step);
 bool is_one_of(const char *word,
                const char *words); // which are set off by spaces, at both ends too
 bool has_qualifier(const PtxInstruction *instruction, const char *qualifiers);
 PtxSpace space_of(const PtxInstruction *instruction);
-bool constant_of(const Draft *draft, const PtxOperand *operand, u32 *value);
-typedef void RegisterVisit(Draft *draft, const PtxOperand *operand, void *context);
-void visit_results(Draft *draft, const Step *step, RegisterVisit *visit, void *context);
-void visit_sources(Draft *draft, const Step *step, RegisterVisit *visit, void *context);
+bool constant_of(const Builder *builder, const PtxOperand *operand, u32 *value);
+typedef void RegisterVisit(Builder *builder, const PtxOperand *operand, void *context);
+void visit_results(Builder *builder, const KernelStep *step, RegisterVisit *visit, void *context);
+void visit_sources(Builder *builder, const KernelStep *step, RegisterVisit *visit, void *context);
 
 // objects.c
-u32 param_offset_of(const Draft *draft, const PtxVariable *variable); // UINT32_MAX if it is none
+u32 param_offset_of(const Builder *builder,
+                    const PtxVariable *variable); // UINT32_MAX if it is none
 // `size` is that of an array at `offset` in a local variable, or 0.
-u32 object_for(Draft *draft, const PtxVariable *variable, u32 offset, u32 size);
-u32 root_for(Draft *draft, const PtxVariable *variable, u32 param_offset); // or MOST_ROOTS
-u64 objects_in(const Draft *draft, PtxSpace space);
+u32 object_for(Builder *builder, const PtxVariable *variable, u32 offset, u32 size);
+u32 root_for(Builder *builder, const PtxVariable *variable, u32 param_offset); // or MOST_ROOTS
+u64 objects_in(const Builder *builder, PtxSpace space);
 
 // sources.c: where each access points.
-void trace_sources(Draft *draft);
-u64 candidates_of(const Draft *draft, const Access *access, PtxSpace space); // objects
-bool has_one_root(const Access *access);
+void trace_sources(Builder *builder);
+u64 candidates_of(const Builder *builder, const StepAccess *access, PtxSpace space); // objects
+bool has_one_root(const StepAccess *access);
 
 // flow.c: which checks are needed.
-bool is_copy(const Step *step); // of one register to another
-void find_doubtful_registers(Draft *draft);
-void find_racing_accesses(Draft *draft);
-void group_accesses(Draft *draft);
+bool is_copy(const KernelStep *step); // of one register to another
+void find_doubtful_registers(Builder *builder);
+void find_racing_accesses(Builder *builder);
+void group_accesses(Builder *builder);
 
 // print.c. The twin's scratch registers are w0-w4 (32 bits), d0-d3 (64 bits) and p0-p3. `bad` is a
 // predicate that stays set once the thread has met something suspect.
-void put(Draft *draft, const char *format, ...) PRINTF_LIKE(2, 3);
-const char *text_of_operand(Draft *draft, const PtxOperand *operand);
-const char *draft_format(Draft *draft, const char *format, ...) PRINTF_LIKE(2, 3);
+void put(Builder *builder, const char *format, ...) PRINTF_LIKE(2, 3);
+const char *text_of_operand(Builder *builder, const PtxOperand *operand);
+const char *builder_format(Builder *builder, const char *format, ...) PRINTF_LIKE(2, 3);
 // A non-null `guard` replaces the instruction's, and `address` the operand that is an address.
-void put_instruction(Draft *draft, const Step *step, const char *guard, const char *spelling,
-                     const char *address);
-void put_give_up(Draft *draft, const char *predicate); // if that holds, or always if it is NULL
-void put_table_load(Draft *draft, const char *target, size_t offset, size_t size);
-#define PUT_TABLE_LOAD(draft, target, field)                                                       \
-    put_table_load(draft, target, offsetof(Table, field), sizeof(((Table *)0)->field))
+void put_instruction(Builder *builder, const KernelStep *step, const char *guard,
+                     const char *spelling, const char *address);
+void put_give_up(Builder *builder, const char *predicate); // if that holds, or always if it is NULL
+void put_table_load(Builder *builder, const char *target, size_t offset, size_t size);
+#define PUT_TABLE_LOAD(builder, target, field)                                                     \
+    put_table_load(builder, target, offsetof(Table, field), sizeof(((Table *)0)->field))
 
 // write_access.c
-void write_address(Draft *draft, const Step *step);
-void write_conversion(Draft *draft, const Step *step);
-void write_access(Draft *draft, const Step *step);
+void write_address(Builder *builder, const KernelStep *step);
+void write_conversion(Builder *builder, const KernelStep *step);
+void write_access(Builder *builder, const KernelStep *step);
 
 // write_sync.c. The control block in shared memory has a word for barriers of each parity, and one
 // for each thread; see gather in routines.ptx.
 enum { CONTROL_THREADS = 16 };
 enum { ME_THREAD_SHIFT = 6, ME_SYNCS_SHIFT = 16, ME_SYNCS_BITS = 7, ME_BARRIERS_SHIFT = 23 };
-void write_barrier(Draft *draft, const Step *step);
+void write_barrier(Builder *builder, const KernelStep *step);
 // Checks that the lanes of a mask, or of the whole warp if it is NULL, all come to this step.
-void write_gathering(Draft *draft, const Step *step, const PtxOperand *mask);
-void write_collective(Draft *draft, const Step *step);
+void write_gathering(Builder *builder, const KernelStep *step, const PtxOperand *mask);
+void write_collective(Builder *builder, const KernelStep *step);
 // A loop that may wait, with its last step N, keeps in sumN, lastN, idleN and sinceN the sum of all
 // polls, that of its last turn, and for how many turns and since when that has been the same.
-bool may_wait(const Draft *draft, const Step *branch);
-void write_poll(Draft *draft, const Step *step);
-void write_loop_watch(Draft *draft, const Step *branch);
-void write_exit(Draft *draft);
+bool may_wait(const Builder *builder, const KernelStep *branch);
+void write_poll(Builder *builder, const KernelStep *step);
+void write_loop_watch(Builder *builder, const KernelStep *branch);
+void write_exit(Builder *builder);

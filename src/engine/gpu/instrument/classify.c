@@ -33,9 +33,9 @@ PtxSpace space_of(const PtxInstruction *instruction) {
                                                                                 : PTX_GENERIC;
 }
 
-bool constant_of(const Draft *draft, const PtxOperand *operand, u32 *value) {
-    if (operand->kind == PTX_OPERAND_REG && register_of(draft, operand)->assignments == 1) {
-        const PtxInstruction *definition = &register_of(draft, operand)->definition->instruction;
+bool constant_of(const Builder *builder, const PtxOperand *operand, u32 *value) {
+    if (operand->kind == PTX_OPERAND_REG && register_of(builder, operand)->assignments == 1) {
+        const PtxInstruction *definition = &register_of(builder, operand)->definition->instruction;
         if (strcmp(definition->opcode, "mov") != 0 || definition->guard ||
             definition->operands->kind != PTX_OPERAND_REG)
             return false;
@@ -45,23 +45,23 @@ bool constant_of(const Draft *draft, const PtxOperand *operand, u32 *value) {
     return operand->kind == PTX_OPERAND_INT;
 }
 
-static void visit_operands(Draft *draft, const PtxOperand *operands, u32 count,
+static void visit_operands(Builder *builder, const PtxOperand *operands, u32 count,
                            RegisterVisit *visit, void *context) {
     for (u32 i = 0; i < count; i++) {
-        if (operands[i].kind == PTX_OPERAND_REG) visit(draft, &operands[i], context);
-        visit_operands(draft, operands[i].items, operands[i].count, visit, context);
+        if (operands[i].kind == PTX_OPERAND_REG) visit(builder, &operands[i], context);
+        visit_operands(builder, operands[i].items, operands[i].count, visit, context);
     }
 }
 
-void visit_results(Draft *draft, const Step *step, RegisterVisit *visit, void *context) {
-    visit_operands(draft, step->instruction.operands, step->assigns, visit, context);
+void visit_results(Builder *builder, const KernelStep *step, RegisterVisit *visit, void *context) {
+    visit_operands(builder, step->instruction.operands, step->assigns, visit, context);
 }
 
-void visit_sources(Draft *draft, const Step *step, RegisterVisit *visit, void *context) {
+void visit_sources(Builder *builder, const KernelStep *step, RegisterVisit *visit, void *context) {
     const PtxInstruction *instruction = &step->instruction;
-    visit_operands(draft, instruction->guard, instruction->guard != NULL, visit, context);
+    visit_operands(builder, instruction->guard, instruction->guard != NULL, visit, context);
     if (instruction->operand_count)
-        visit_operands(draft, instruction->operands + step->assigns,
+        visit_operands(builder, instruction->operands + step->assigns,
                        instruction->operand_count - step->assigns, visit, context);
 }
 
@@ -73,7 +73,8 @@ static u32 bytes_of(const PtxInstruction *instruction) {
     return instruction->type_count ? count * ptx_type_bits(instruction->types[0]) / 8 : 0;
 }
 
-static void classify_ordering(Draft *draft, const PtxInstruction *instruction, Access *access) {
+static void classify_ordering(Builder *builder, const PtxInstruction *instruction,
+                              StepAccess *access) {
     bool updates = is_one_of(instruction->opcode, " atom red ");
     bool stores = updates || *instruction->opcode == 's';
     bool is_volatile = has_qualifier(instruction, " volatile ");
@@ -88,55 +89,55 @@ static void classify_ordering(Draft *draft, const PtxInstruction *instruction, A
     access->uses = 1U << access->touch | access->size << USE_SIZE_SHIFT;
     if (narrow || (is_volatile && stores)) access->uses |= USE_DELICATE;
     if (is_volatile || has_qualifier(instruction, " sys ")) access->uses |= USE_SYSTEM;
-    draft->twin->fences |= !narrow && has_qualifier(instruction, " acquire release acq_rel ");
+    builder->twin->fences |= !narrow && has_qualifier(instruction, " acquire release acq_rel ");
 }
 
-static void classify_access(Draft *draft, Step *step) {
+static void classify_access(Builder *builder, KernelStep *step) {
     const PtxInstruction *instruction = &step->instruction;
-    Access *access = &step->access;
+    StepAccess *access = &step->access;
     step->kind = STEP_ACCESS;
     step->assigns = is_one_of(instruction->opcode, " ld ldu atom ldmatrix ");
-    *access = (Access){
+    *access = (StepAccess){
         .address = step->assigns, .space = space_of(instruction), .size = bytes_of(instruction)};
     if (strstr(instruction->opcode, "matrix")) {
         access->size = 16;
         access->lanes = has_qualifier(instruction, " x4 ")   ? 32
                         : has_qualifier(instruction, " x2 ") ? 16
                                                              : 8;
-        draft->collectives = true;
+        builder->collectives = true;
     }
-    classify_ordering(draft, instruction, access);
+    classify_ordering(builder, instruction, access);
     if (!access->size || access->size > 16 || instruction->operand_count < 2 ||
         address_of(step)->kind != PTX_OPERAND_ADDRESS ||
         has_qualifier(instruction, " async bulk mmio ") ||
         (access->lanes && !has_qualifier(instruction, " m8n8 ")))
-        refuse(draft, "uses %s", instruction->spelling);
+        refuse(builder, "uses %s", instruction->spelling);
     else if (address_of(step)->items->kind != PTX_OPERAND_REG)
         step->kind = STEP_GIVE_UP;
 }
 
-static void classify_argument(Draft *draft, Step *step) {
+static void classify_argument(Builder *builder, KernelStep *step) {
     const PtxOperand *address = &step->instruction.operands[1];
     step->assigns = true;
     if (*step->instruction.opcode != 'l' || address->value > address->items->variable->size ||
         bytes_of(&step->instruction) > address->items->variable->size - address->value)
-        refuse(draft, "goes outside a parameter");
+        refuse(builder, "goes outside a parameter");
 }
 
-static void classify_barrier(Draft *draft, Step *step) {
+static void classify_barrier(Builder *builder, KernelStep *step) {
     const PtxInstruction *instruction = &step->instruction;
     bool of_warp = has_qualifier(instruction, " warp ");
     step->kind = of_warp ? STEP_COLLECTIVE : STEP_BARRIER;
     step->assigns = has_qualifier(instruction, " red ");
-    if (!of_warp) step->index = draft->barriers++;
-    draft->reduces |= step->assigns;
+    if (!of_warp) step->index = builder->barriers++;
+    builder->reduces |= step->assigns;
     if (has_qualifier(instruction, " cluster arrive ") ||
         instruction->operand_count != 1 + 2 * step->assigns ||
         (!of_warp && instruction->operands[step->assigns].kind != PTX_OPERAND_INT))
-        refuse(draft, "uses named or cluster barriers");
+        refuse(builder, "uses named or cluster barriers");
 }
 
-static void refuse_specials(Draft *draft, const PtxInstruction *instruction) {
+static void refuse_specials(Builder *builder, const PtxInstruction *instruction) {
     for (u32 i = 0; i < instruction->operand_count; i++) {
         const PtxOperand *operand = &instruction->operands[i];
         if (operand->kind != PTX_OPERAND_SPECIAL) continue;
@@ -145,36 +146,36 @@ static void refuse_specials(Draft *draft, const PtxInstruction *instruction) {
                        strstr(operand->name, "%reserved_smem_offset");
         if (!allowed && (strstr(operand->name, "smem") || strstr(operand->name, "envreg") ||
                          strstr(operand->name, "graph")))
-            refuse(draft, "reads %s", operand->name);
+            refuse(builder, "reads %s", operand->name);
     }
 }
 
-void classify(Draft *draft, Step *step) {
+void classify(Builder *builder, KernelStep *step) {
     const PtxInstruction *instruction = &step->instruction;
     const char *opcode = instruction->opcode;
     bool operands = instruction->operand_count > 1;
-    refuse_specials(draft, instruction);
+    refuse_specials(builder, instruction);
     if (step->kind == STEP_ARGUMENT) {
-        classify_argument(draft, step);
+        classify_argument(builder, step);
     } else if (operands && is_one_of(opcode, computing)) {
         step->assigns = true;
     } else if (is_one_of(opcode, " activemask createpolicy ")) {
         step->assigns = instruction->operand_count;
     } else if (is_one_of(opcode, " ld ldu st atom red ldmatrix stmatrix ")) {
-        classify_access(draft, step);
+        classify_access(builder, step);
     } else if (operands && is_one_of(opcode, " cvta isspacep ") &&
                !has_qualifier(instruction, *opcode == 'i' ? " const " : " ") &&
                (!instruction->type_count || instruction->types[0] == PTX_U64)) {
         step->kind = STEP_CONVERT;
         step->assigns = true;
     } else if (is_one_of(opcode, " bar barrier ")) {
-        classify_barrier(draft, step);
+        classify_barrier(builder, step);
     } else if (operands && is_one_of(opcode, " shfl vote match redux elect mma movmatrix ") &&
                has_qualifier(instruction, " sync ")) {
         step->kind = STEP_COLLECTIVE;
         step->assigns = true;
     } else if (is_one_of(opcode, " membar fence ") && !has_qualifier(instruction, " sys ")) {
-        draft->twin->fences |= !has_qualifier(instruction, " cta cluster ");
+        builder->twin->fences |= !has_qualifier(instruction, " cta cluster ");
     } else if (is_one_of(opcode, " ret exit ")) {
         step->kind = STEP_EXIT;
     } else if (is_one_of(opcode, " trap brkpt ")) {
@@ -182,7 +183,7 @@ void classify(Draft *draft, Step *step) {
     } else if (is_one_of(opcode, " prefetch prefetchu griddepcontrol pmevent ")) {
         step->instruction = (PtxInstruction){.opcode = "", .spelling = ""};
     } else if (strcmp(opcode, "nanosleep") != 0) {
-        refuse(draft, "uses %s", instruction->spelling);
+        refuse(builder, "uses %s", instruction->spelling);
     }
-    draft->collectives |= step->kind == STEP_COLLECTIVE;
+    builder->collectives |= step->kind == STEP_COLLECTIVE;
 }

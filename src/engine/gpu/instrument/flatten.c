@@ -7,17 +7,17 @@
 
 enum { MOST_STEPS = 30000, MOST_REGISTERS = 60000 };
 
-typedef struct Frame {
+typedef struct InlinedCall {
     const PtxFunction *function;
     const PtxBody *body;
-    const struct Frame *caller;
+    const struct InlinedCall *caller;
     const PtxOperand *results, *arguments; // the lists of the call
     u32 first_register;
     Map pieces;              // the register, plus one, for each part of a call's parameter
     VEC(u32) branches;       // steps whose target is still an index in the body
     const u32 *depot_arrays; // see ptx_depot_arrays
     const PtxVariable *depot;
-} Frame;
+} InlinedCall;
 
 static PtxOperand register_operand(u32 index) {
     return (PtxOperand){.kind = PTX_OPERAND_REG, .index = index};
@@ -27,99 +27,103 @@ static PtxOperand integer(u64 value) {
     return (PtxOperand){.kind = PTX_OPERAND_INT, .value = value};
 }
 
-static PtxOperand new_register(Draft *draft, PtxType type) {
-    return register_operand((u32)VEC_PUSH(&draft->registers, (Register){.type = type}));
+static PtxOperand new_register(Builder *builder, PtxType type) {
+    return register_operand((u32)VEC_PUSH(&builder->registers, (Register){.type = type}));
 }
 
-static PtxOperand *renumbered(Draft *draft, const Frame *frame, const PtxOperand *operands,
-                              u32 count) {
+static PtxOperand *renumbered(Builder *builder, const InlinedCall *frame,
+                              const PtxOperand *operands, u32 count) {
     if (!operands) return NULL;
-    PtxOperand *copy = arena_copy(&draft->arena, operands, count * sizeof *copy);
+    PtxOperand *copy = arena_copy(&builder->arena, operands, count * sizeof *copy);
     for (PtxOperand *operand = copy; operand < copy + count; operand++) {
         if (operand->kind == PTX_OPERAND_REG) operand->index += frame->first_register;
         if (operand->count)
-            operand->items = renumbered(draft, frame, operand->items, operand->count);
+            operand->items = renumbered(builder, frame, operand->items, operand->count);
     }
     return copy;
 }
 
-static Step *add_step(Draft *draft, StepKind kind, const PtxOperand *guard) {
-    VEC_PUSH(&draft->steps,
-             (Step){.kind = kind, .instruction = {.opcode = "", .spelling = "", .guard = guard}});
-    return &VEC_LAST(&draft->steps);
+static KernelStep *add_step(Builder *builder, StepKind kind, const PtxOperand *guard) {
+    VEC_PUSH(
+        &builder->steps,
+        (KernelStep){.kind = kind, .instruction = {.opcode = "", .spelling = "", .guard = guard}});
+    return &VEC_LAST(&builder->steps);
 }
 
-static Step *add_plain(Draft *draft, const char *spelling, const PtxOperand *guard, u32 count,
-                       const PtxOperand *operands) {
-    Step *step = add_step(draft, STEP_PLAIN, guard);
-    step->instruction.opcode = arena_text(&draft->arena, spelling, strcspn(spelling, "."));
+static KernelStep *add_plain(Builder *builder, const char *spelling, const PtxOperand *guard,
+                             u32 count, const PtxOperand *operands) {
+    KernelStep *step = add_step(builder, STEP_PLAIN, guard);
+    step->instruction.opcode = arena_text(&builder->arena, spelling, strcspn(spelling, "."));
     step->instruction.spelling = spelling;
-    step->instruction.operands = arena_copy(&draft->arena, operands, count * sizeof *operands);
+    step->instruction.operands = arena_copy(&builder->arena, operands, count * sizeof *operands);
     step->instruction.operand_count = (u16)count;
     step->assigns = true;
     return step;
 }
 
-static void add_branch(Draft *draft, Frame *frame, const PtxOperand *guard, u32 target) {
-    VEC_PUSH(&frame->branches, (u32)draft->steps.count);
-    add_step(draft, STEP_BRANCH, guard)->target = target;
+static void add_branch(Builder *builder, InlinedCall *frame, const PtxOperand *guard, u32 target) {
+    VEC_PUSH(&frame->branches, (u32)builder->steps.count);
+    add_step(builder, STEP_BRANCH, guard)->target = target;
 }
 
-static void add_address(Draft *draft, const PtxOperand *guard, PtxOperand to, PtxOperand from,
+static void add_address(Builder *builder, const PtxOperand *guard, PtxOperand to, PtxOperand from,
                         u32 array_bytes) {
-    const PtxVariable *variable = module_resolve_variable(draft->kernel->module, from.variable);
+    const PtxVariable *variable = module_resolve_variable(builder->kernel->module, from.variable);
     bool in_memory = variable->space == PTX_GLOBAL || variable->space == PTX_CONST;
-    u32 index = in_memory ? root_for(draft, variable, 0)
-                          : object_for(draft, variable, array_bytes ? from.value : 0, array_bytes);
-    if (in_memory && index == MOST_ROOTS) refuse(draft, "uses too many variables");
-    if (variable->space != PTX_SHARED && register_bits(draft, &to) != 64)
-        refuse(draft, "uses short pointers");
+    u32 index = in_memory
+                    ? root_for(builder, variable, 0)
+                    : object_for(builder, variable, array_bytes ? from.value : 0, array_bytes);
+    if (in_memory && index == MOST_ROOTS) refuse(builder, "uses too many variables");
+    if (variable->space != PTX_SHARED && register_bits(builder, &to) != 64)
+        refuse(builder, "uses short pointers");
     from.variable = variable;
     if (array_bytes) from.value = 0;
-    Step *step = add_plain(draft, "mov", guard, 2, (PtxOperand[]){to, from});
+    KernelStep *step = add_plain(builder, "mov", guard, 2, (PtxOperand[]){to, from});
     step->kind = STEP_ADDRESS;
     step->index = index;
 }
 
-static void hoist_variable(Draft *draft, PtxOperand *operand) {
+static void hoist_variable(Builder *builder, PtxOperand *operand) {
     if (operand->kind == PTX_OPERAND_ADDRESS) operand = (PtxOperand *)operand->items;
-    if (operand->kind == PTX_OPERAND_FUNCTION) refuse(draft, "takes a function's address");
+    if (operand->kind == PTX_OPERAND_FUNCTION) refuse(builder, "takes a function's address");
     if (operand->kind != PTX_OPERAND_VARIABLE) return;
-    PtxOperand held = new_register(draft, PTX_B64);
-    add_address(draft, NULL, held, *operand, 0);
+    PtxOperand held = new_register(builder, PTX_B64);
+    add_address(builder, NULL, held, *operand, 0);
     *operand = held;
 }
 
 // A callee's parameter is the variable that its caller passed.
-static Frame *owner_of(Frame *frame, const PtxVariable **variable) {
+static InlinedCall *owner_of(InlinedCall *frame, const PtxVariable **variable) {
     const PtxFunction *function = frame->function;
     for (u32 i = 0; i < function->param_count + function->result_count; i++) {
         bool is_result = i >= function->param_count;
         u32 index = is_result ? i - function->param_count : i;
         if ((is_result ? function->results : function->params)[index] != *variable) continue;
         *variable = (is_result ? frame->results : frame->arguments)->items[index].variable;
-        return (Frame *)frame->caller;
+        return (InlinedCall *)frame->caller;
     }
     return frame;
 }
 
-static void add_resizing_move(Draft *draft, const PtxInstruction *like, PtxOperand to,
+static void add_resizing_move(Builder *builder, const PtxInstruction *like, PtxOperand to,
                               PtxOperand from) {
     PtxType type = like->types[0];
-    u32 bits = ptx_type_bits(type), to_bits = register_bits(draft, &to);
-    u32 from_bits = from.kind == PTX_OPERAND_REG ? register_bits(draft, &from) : to_bits;
+    u32 bits = ptx_type_bits(type), to_bits = register_bits(builder, &to);
+    u32 from_bits = from.kind == PTX_OPERAND_REG ? register_bits(builder, &from) : to_bits;
     char sign = ptx_type_is_signed(type) ? 's' : 'u';
     bool same = from.kind != PTX_OPERAND_REG || (to_bits == bits && from_bits == bits);
-    if (from_bits < bits) refuse(draft, "reads a parameter in other pieces than it was passed in");
-    if (from.kind == PTX_OPERAND_F64 && bits != 64) refuse(draft, "passes a decimal literal");
-    add_plain(draft,
-              same ? draft_format(draft, "mov.b%u", to_bits)
-                   : draft_format(draft, "cvt.%c%u.%c%u", sign, to_bits, sign, bits),
+    if (from_bits < bits)
+        refuse(builder, "reads a parameter in other pieces than it was passed in");
+    if (from.kind == PTX_OPERAND_F64 && bits != 64) refuse(builder, "passes a decimal literal");
+    add_plain(builder,
+              same ? builder_format(builder, "mov.b%u", to_bits)
+                   : builder_format(builder, "cvt.%c%u.%c%u", sign, to_bits, sign, bits),
               like->guard, 2, (PtxOperand[]){to, from});
 }
 
 // ld.param and st.param on a call's parameters become moves.
-static void pass_parameter(Draft *draft, Frame *frame, const PtxInstruction *instruction) {
+static void pass_parameter(Builder *builder, InlinedCall *frame,
+                           const PtxInstruction *instruction) {
     bool loads = *instruction->opcode == 'l';
     const PtxOperand *address = &instruction->operands[loads],
                      *data = &instruction->operands[!loads];
@@ -132,21 +136,21 @@ static void pass_parameter(Draft *draft, Frame *frame, const PtxInstruction *ins
         u32 known = (u32)(uintptr_t)map_get(pieces, key);
         if (value.kind == PTX_OPERAND_SINK) continue;
         if (!known) {
-            known = new_register(draft, bits > 32   ? PTX_B64
-                                        : bits > 16 ? PTX_B32
-                                                    : PTX_B16)
+            known = new_register(builder, bits > 32   ? PTX_B64
+                                          : bits > 16 ? PTX_B32
+                                                      : PTX_B16)
                         .index +
                     1;
             map_put(pieces, key, memory_pointer(known));
         }
         PtxOperand piece = register_operand(known - 1);
-        if (bits > 64 || bits > register_bits(draft, &piece))
-            refuse(draft, "passes odd parameters");
-        add_resizing_move(draft, instruction, loads ? value : piece, loads ? piece : value);
+        if (bits > 64 || bits > register_bits(builder, &piece))
+            refuse(builder, "passes odd parameters");
+        add_resizing_move(builder, instruction, loads ? value : piece, loads ? piece : value);
     }
 }
 
-static void inline_function(Draft *draft, Frame *frame);
+static void inline_function(Builder *builder, InlinedCall *frame);
 
 static bool passes_variables(const PtxOperand *list, const PtxVariable *const *params, u32 count) {
     if ((list ? list->count : 0) != count) return false;
@@ -156,46 +160,47 @@ static bool passes_variables(const PtxOperand *list, const PtxVariable *const *p
     return true;
 }
 
-static void add_call(Draft *draft, Frame *frame, const PtxInstruction *call, u32 index) {
+static void add_call(Builder *builder, InlinedCall *frame, const PtxInstruction *call, u32 index) {
     u32 at = call->operand_count > 1 && call->operands->kind == PTX_OPERAND_LIST;
     if (!call->operand_count || call->operands[at].kind != PTX_OPERAND_FUNCTION) {
-        refuse(draft, "calls through pointers");
+        refuse(builder, "calls through pointers");
         return;
     }
     const PtxFunction *function =
-        module_resolve_function(draft->kernel->module, call->operands[at].function);
-    Frame callee = {.function = function,
-                    .caller = frame,
-                    .results = at ? call->operands : NULL,
-                    .arguments = at + 1 < call->operand_count ? &call->operands[at + 1] : NULL};
+        module_resolve_function(builder->kernel->module, call->operands[at].function);
+    InlinedCall callee = {.function = function,
+                          .caller = frame,
+                          .results = at ? call->operands : NULL,
+                          .arguments =
+                              at + 1 < call->operand_count ? &call->operands[at + 1] : NULL};
     bool recurses = false;
-    for (const Frame *outer = frame; outer; outer = outer->caller)
+    for (const InlinedCall *outer = frame; outer; outer = outer->caller)
         recurses |= outer->function == function;
     if (!function->has_body || recurses ||
         !passes_variables(callee.results, function->results, function->result_count) ||
         !passes_variables(callee.arguments, function->params, function->param_count)) {
-        add_step(draft, STEP_GIVE_UP, call->guard);
+        add_step(builder, STEP_GIVE_UP, call->guard);
         return;
     }
     if (call->guard) {
-        PtxOperand *unless = arena_copy(&draft->arena, call->guard, sizeof *unless);
+        PtxOperand *unless = arena_copy(&builder->arena, call->guard, sizeof *unless);
         unless->negated = !unless->negated;
-        add_branch(draft, frame, unless, index + 1);
+        add_branch(builder, frame, unless, index + 1);
     }
-    inline_function(draft, &callee);
+    inline_function(builder, &callee);
 }
 
-static void add_switch(Draft *draft, Frame *frame, const PtxInstruction *instruction) {
+static void add_switch(Builder *builder, InlinedCall *frame, const PtxInstruction *instruction) {
     const PtxOperand *labels = &instruction->operands[1];
-    if (instruction->guard) refuse(draft, "has a guarded jump table");
+    if (instruction->guard) refuse(builder, "has a guarded jump table");
     for (u32 i = 0; i < labels->count; i++) {
-        PtxOperand chosen = new_register(draft, PTX_PRED);
-        add_plain(draft, "setp.eq.u32", NULL, 3,
+        PtxOperand chosen = new_register(builder, PTX_PRED);
+        add_plain(builder, "setp.eq.u32", NULL, 3,
                   (PtxOperand[]){chosen, instruction->operands[0], integer(i)});
-        add_branch(draft, frame, arena_copy(&draft->arena, &chosen, sizeof chosen),
+        add_branch(builder, frame, arena_copy(&builder->arena, &chosen, sizeof chosen),
                    labels->items[i].index);
     }
-    add_step(draft, STEP_GIVE_UP, NULL);
+    add_step(builder, STEP_GIVE_UP, NULL);
 }
 
 // The variable that an ld.param or st.param names, if it does.
@@ -209,40 +214,40 @@ static const PtxVariable *named_parameter(const PtxInstruction *instruction) {
     return address->items->variable->space == PTX_PARAM ? address->items->variable : NULL;
 }
 
-static void add_instruction(Draft *draft, Frame *frame, u32 index) {
+static void add_instruction(Builder *builder, InlinedCall *frame, u32 index) {
     PtxInstruction instruction = frame->body->instructions[index];
     u32 count = instruction.operand_count;
-    PtxOperand *operands = renumbered(draft, frame, instruction.operands, count);
-    const PtxOperand *guard = instruction.guard = renumbered(draft, frame, instruction.guard, 1);
+    PtxOperand *operands = renumbered(builder, frame, instruction.operands, count);
+    const PtxOperand *guard = instruction.guard = renumbered(builder, frame, instruction.guard, 1);
     const char *opcode = instruction.opcode;
     instruction.operands = operands;
     const PtxVariable *parameter = named_parameter(&instruction);
     if (!strcmp(opcode, "call")) {
-        add_call(draft, frame, &instruction, index);
+        add_call(builder, frame, &instruction, index);
     } else if (!strcmp(opcode, "bra") && count) {
-        add_branch(draft, frame, guard, operands->index);
+        add_branch(builder, frame, guard, operands->index);
     } else if (!strcmp(opcode, "brx") && count == 2) {
-        add_switch(draft, frame, &instruction);
+        add_switch(builder, frame, &instruction);
     } else if (!strcmp(opcode, "ret") && frame->caller) {
-        add_branch(draft, frame, guard, frame->body->instruction_count);
-    } else if (parameter && param_offset_of(draft, parameter) == UINT32_MAX) {
-        pass_parameter(draft, frame, &instruction);
+        add_branch(builder, frame, guard, frame->body->instruction_count);
+    } else if (parameter && param_offset_of(builder, parameter) == UINT32_MAX) {
+        pass_parameter(builder, frame, &instruction);
     } else if (frame->depot_arrays && frame->depot_arrays[index]) {
         PtxOperand array = {PTX_OPERAND_VARIABLE, .value = operands[2].value,
                             .variable = frame->depot};
-        add_address(draft, guard, operands[0], array, frame->depot_arrays[index]);
+        add_address(builder, guard, operands[0], array, frame->depot_arrays[index]);
     } else if (!strcmp(opcode, "mov") && count == 2 && operands->kind == PTX_OPERAND_REG &&
                operands[1].kind == PTX_OPERAND_VARIABLE) {
-        add_address(draft, guard, operands[0], operands[1], 0);
+        add_address(builder, guard, operands[0], operands[1], 0);
     } else {
-        for (u32 i = 0; i < count && !parameter; i++) hoist_variable(draft, &operands[i]);
-        Step *step = add_step(draft, parameter ? STEP_ARGUMENT : STEP_PLAIN, guard);
+        for (u32 i = 0; i < count && !parameter; i++) hoist_variable(builder, &operands[i]);
+        KernelStep *step = add_step(builder, parameter ? STEP_ARGUMENT : STEP_PLAIN, guard);
         step->instruction = instruction;
-        classify(draft, step);
+        classify(builder, step);
     }
 }
 
-static void find_depot(Draft *draft, Frame *frame) {
+static void find_depot(Builder *builder, InlinedCall *frame) {
     u32 locals = 0;
     for (u32 i = 0; i < frame->body->variable_count; i++) {
         if (frame->body->variables[i]->space != PTX_LOCAL) continue;
@@ -250,58 +255,58 @@ static void find_depot(Draft *draft, Frame *frame) {
         locals++;
     }
     if (locals != 1 || frame->depot->size > MOST_SPACE_BYTES) return;
-    frame->depot_arrays =
-        ptx_depot_arrays(frame->body, ptx_definitions(frame->function, frame->body, &draft->arena),
-                         (u32)frame->depot->size, &draft->arena);
+    frame->depot_arrays = ptx_depot_arrays(
+        frame->body, ptx_definitions(frame->function, frame->body, &builder->arena),
+        (u32)frame->depot->size, &builder->arena);
 }
 
-static void add_bracket(Draft *draft, const Frame *frame, StepKind kind) {
-    Step *step = add_step(draft, kind, NULL);
+static void add_bracket(Builder *builder, const InlinedCall *frame, StepKind kind) {
+    KernelStep *step = add_step(builder, kind, NULL);
     step->body = frame->body;
     step->index = frame->first_register;
 }
 
-static void inline_function(Draft *draft, Frame *frame) {
-    const PtxBody *body = frame->body = ptx_body(frame->function, draft->error);
-    if (draft->steps.count + body->instruction_count > MOST_STEPS ||
-        draft->registers.count + body->register_count > MOST_REGISTERS)
-        refuse(draft, "is too long");
-    if (draft->refused) return;
-    frame->first_register = (u32)draft->registers.count;
-    for (u32 i = 0; i < body->register_count; i++) new_register(draft, body->registers[i]);
-    find_depot(draft, frame);
-    u32 *starts = ARENA_NEW(&draft->arena, u32, body->instruction_count + 1);
-    add_bracket(draft, frame, STEP_ENTER);
+static void inline_function(Builder *builder, InlinedCall *frame) {
+    const PtxBody *body = frame->body = ptx_body(frame->function, builder->error);
+    if (builder->steps.count + body->instruction_count > MOST_STEPS ||
+        builder->registers.count + body->register_count > MOST_REGISTERS)
+        refuse(builder, "is too long");
+    if (builder->refused) return;
+    frame->first_register = (u32)builder->registers.count;
+    for (u32 i = 0; i < body->register_count; i++) new_register(builder, body->registers[i]);
+    find_depot(builder, frame);
+    u32 *starts = ARENA_NEW(&builder->arena, u32, body->instruction_count + 1);
+    add_bracket(builder, frame, STEP_ENTER);
     for (u32 i = 0; i <= body->instruction_count; i++) {
-        starts[i] = (u32)draft->steps.count;
-        if (i < body->instruction_count && !draft->refused) add_instruction(draft, frame, i);
+        starts[i] = (u32)builder->steps.count;
+        if (i < body->instruction_count && !builder->refused) add_instruction(builder, frame, i);
     }
-    add_bracket(draft, frame, STEP_LEAVE);
+    add_bracket(builder, frame, STEP_LEAVE);
     VEC_EACH (branch, &frame->branches) {
-        Step *step = &draft->steps.items[*branch];
+        KernelStep *step = &builder->steps.items[*branch];
         step->target = starts[MIN(step->target, body->instruction_count)];
-        draft->steps.items[step->target].is_target = true;
+        builder->steps.items[step->target].is_target = true;
     }
     VEC_FREE(&frame->branches);
     map_free(&frame->pieces);
 }
 
-static void note_assignment(Draft *draft, const PtxOperand *operand, void *step) {
-    register_of(draft, operand)->assignments++;
-    register_of(draft, operand)->definition = step;
+static void note_assignment(Builder *builder, const PtxOperand *operand, void *step) {
+    register_of(builder, operand)->assignments++;
+    register_of(builder, operand)->definition = step;
 }
 
-static void note_read(Draft *draft, const PtxOperand *operand, void *unused) {
+static void note_read(Builder *builder, const PtxOperand *operand, void *unused) {
     (void)unused;
-    register_of(draft, operand)->is_read = true;
+    register_of(builder, operand)->is_read = true;
 }
 
-void flatten(Draft *draft) {
-    Frame frame = {.function = draft->kernel->function};
-    inline_function(draft, &frame);
-    add_step(draft, STEP_EXIT, NULL);
-    VEC_EACH (step, &draft->steps) {
-        visit_results(draft, step, note_assignment, step);
-        visit_sources(draft, step, note_read, NULL);
+void flatten(Builder *builder) {
+    InlinedCall frame = {.function = builder->kernel->function};
+    inline_function(builder, &frame);
+    add_step(builder, STEP_EXIT, NULL);
+    VEC_EACH (step, &builder->steps) {
+        visit_results(builder, step, note_assignment, step);
+        visit_sources(builder, step, note_read, NULL);
     }
 }

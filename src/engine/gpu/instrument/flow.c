@@ -7,7 +7,7 @@
 enum { WIDEST_GROUP = 1 << 14 };
 
 // Updates a set of bits across one step.
-typedef void Transfer(Draft *draft, Step *step, u64 *set);
+typedef void Transfer(Builder *builder, KernelStep *step, u64 *set);
 
 static bool join(u64 *into, const u64 *from, u32 words) {
     u64 added = 0;
@@ -19,18 +19,18 @@ static bool join(u64 *into, const u64 *from, u32 words) {
 }
 
 // Carries sets forward, and unites them where paths meet, until none grows.
-static void flow(Draft *draft, u32 words, Transfer *transfer) {
+static void flow(Builder *builder, u32 words, Transfer *transfer) {
     Arena arena = {0};
-    u64 **arriving = ARENA_NEW(&arena, u64 *, draft->steps.count),
+    u64 **arriving = ARENA_NEW(&arena, u64 *, builder->steps.count),
         *set = ARENA_NEW(&arena, u64, words);
-    VEC_EACH (step, &draft->steps)
-        if (step->is_target) arriving[step_number(draft, step)] = ARENA_NEW(&arena, u64, words);
+    VEC_EACH (step, &builder->steps)
+        if (step->is_target) arriving[step_number(builder, step)] = ARENA_NEW(&arena, u64, words);
     for (bool again = true; again;) {
         again = false;
-        VEC_EACH (step, &draft->steps) {
-            u32 number = step_number(draft, step);
+        VEC_EACH (step, &builder->steps) {
+            u32 number = step_number(builder, step);
             if (step->is_target) join(set, arriving[number], words);
-            transfer(draft, step, set);
+            transfer(builder, step, set);
             if (step->kind == STEP_BRANCH)
                 again |= join(arriving[step->target], set, words) && step->target <= number;
             bool leaves = step->kind >= STEP_BRANCH && step->kind <= STEP_GIVE_UP;
@@ -40,87 +40,87 @@ static void flow(Draft *draft, u32 words, Transfer *transfer) {
     arena_free(&arena);
 }
 
-static void doubt(Draft *draft, const PtxOperand *operand, void *unassigned) {
-    register_of(draft, operand)->doubtful |=
+static void doubt(Builder *builder, const PtxOperand *operand, void *unassigned) {
+    register_of(builder, operand)->doubtful |=
         ((u64 *)unassigned)[operand->index / 64] >> operand->index % 64 & 1;
 }
 
-static void assign(Draft *draft, const PtxOperand *operand, void *unassigned) {
-    (void)draft;
+static void assign(Builder *builder, const PtxOperand *operand, void *unassigned) {
+    (void)builder;
     ((u64 *)unassigned)[operand->index / 64] &= ~(UINT64_C(1) << operand->index % 64);
 }
 
-bool is_copy(const Step *step) {
+bool is_copy(const KernelStep *step) {
     const PtxOperand *operands = step->instruction.operands;
     return step->kind == STEP_PLAIN && !strcmp(step->instruction.opcode, "mov") &&
            operands[0].kind == PTX_OPERAND_REG && operands[1].kind == PTX_OPERAND_REG;
 }
 
-static void carry_unassigned(Draft *draft, Step *step, u64 *set) {
-    if (step == draft->steps.items) bits_set(set, 0, draft->registers.count);
+static void carry_unassigned(Builder *builder, KernelStep *step, u64 *set) {
+    if (step == builder->steps.items) bits_set(set, 0, builder->registers.count);
     if (step->kind == STEP_ENTER)
         bits_set(set, step->index, step->index + step->body->register_count);
-    visit_sources(draft, step, doubt, set);
+    visit_sources(builder, step, doubt, set);
     const PtxOperand *operands = step->instruction.operands;
     if (is_copy(step) && set[operands[1].index / 64] >> operands[1].index % 64 & 1)
         bits_set(set, operands->index, operands->index + 1);
     else if (!step->instruction.guard)
-        visit_results(draft, step, assign, set);
+        visit_results(builder, step, assign, set);
 }
 
-void find_doubtful_registers(Draft *draft) {
-    flow(draft, (u32)draft->registers.count / 64 + 1, carry_unassigned);
+void find_doubtful_registers(Builder *builder) {
+    flow(builder, (u32)builder->registers.count / 64 + 1, carry_unassigned);
 }
 
 // Barriers share the bits in turn, which at worst makes two intervals look like one.
-static void carry_intervals(Draft *draft, Step *step, u64 *set) {
-    if (step == draft->steps.items) *set = 1;
+static void carry_intervals(Builder *builder, KernelStep *step, u64 *set) {
+    if (step == builder->steps.items) *set = 1;
     if (step->kind == STEP_ACCESS) step->access.intervals |= *set;
     if (step->kind == STEP_BARRIER)
         *set = (step->instruction.guard ? *set : 0) | UINT64_C(1) << (step->index + 1) % 64;
 }
 
-static bool conflict(const Access *a, const Access *b) {
+static bool conflict(const StepAccess *a, const StepAccess *b) {
     return a->intervals & b->intervals &&
            ((a->lane | b->lane) == MEETING_WRITE || (a->warp | b->warp) == MEETING_WRITE);
 }
 
 // Whether global accesses may race is known only once the pointers are. In shared memory, two can
 // only if they follow the same barrier, given that all threads wait at the same one.
-void find_racing_accesses(Draft *draft) {
-    VEC(Access *) shared = {0};
+void find_racing_accesses(Builder *builder) {
+    VEC(StepAccess *) shared = {0};
     VEC(u64) objects = {0};
-    flow(draft, 1, carry_intervals);
-    VEC_EACH (step, &draft->steps) {
+    flow(builder, 1, carry_intervals);
+    VEC_EACH (step, &builder->steps) {
         if (step->kind != STEP_ACCESS) continue;
         step->access.may_race = step->access.spaces >> PTX_GLOBAL & 1;
         if (!(step->access.spaces >> PTX_SHARED & 1)) continue;
         VEC_PUSH(&shared, &step->access);
-        VEC_PUSH(&objects, candidates_of(draft, &step->access, PTX_SHARED));
+        VEC_PUSH(&objects, candidates_of(builder, &step->access, PTX_SHARED));
     }
     for (size_t i = 0; i < shared.count; i++) {
-        Access *access = shared.items[i];
+        StepAccess *access = shared.items[i];
         for (size_t j = 0; j < shared.count && !access->may_race; j++)
             access->may_race =
                 objects.items[i] & objects.items[j] && conflict(access, shared.items[j]);
-        draft->twin->has_cells |= access->may_race;
+        builder->twin->has_cells |= access->may_race;
     }
     VEC_FREE(&shared);
     VEC_FREE(&objects);
 }
 
-static void end_group(Draft *draft, const PtxOperand *operand, void *latest) {
-    (void)draft;
-    ((Step **)latest)[operand->index] = NULL;
+static void end_group(Builder *builder, const PtxOperand *operand, void *latest) {
+    (void)builder;
+    ((KernelStep **)latest)[operand->index] = NULL;
 }
 
-static bool stands_alone(const Step *step) {
+static bool stands_alone(const KernelStep *step) {
     return step->instruction.guard || step->access.lanes || count_bits(step->access.spaces) > 1;
 }
 
-static bool extend_group(Step *leader, const Step *step) {
-    Access *group = &leader->access;
-    const Access *access = &step->access;
+static bool extend_group(KernelStep *leader, const KernelStep *step) {
+    StepAccess *group = &leader->access;
+    const StepAccess *access = &step->access;
     i64 offset = (i64)address_of(step)->value;
     i64 low = MIN(group->low, offset), high = MAX(group->high, offset + access->size);
     if (access->space != group->space || access->spaces != group->spaces ||
@@ -135,24 +135,24 @@ static bool extend_group(Step *leader, const Step *step) {
 
 // A read needs no race check if the thread goes on to write the same bytes, with no barrier
 // between.
-static void drop_covered_reads(Draft *draft, Step *leader, const Step *write) {
-    for (Step *step = (Step *)write - 1; step >= leader; step--) {
+static void drop_covered_reads(Builder *builder, KernelStep *leader, const KernelStep *write) {
+    for (KernelStep *step = (KernelStep *)write - 1; step >= leader; step--) {
         if (step->kind == STEP_BARRIER || step->kind == STEP_COLLECTIVE) return;
-        if (step->kind == STEP_ACCESS && step->access.leader == step_number(draft, leader) &&
+        if (step->kind == STEP_ACCESS && step->access.leader == step_number(builder, leader) &&
             step->access.touch == TOUCH_READ && address_of(step)->value == address_of(write)->value)
             step->access.may_race = false;
     }
 }
 
 // Accesses of one size at fixed distances from one register, with no branch between, are a group.
-void group_accesses(Draft *draft) {
-    Step **leaders = ARENA_NEW(&draft->arena, Step *, draft->registers.count + 1);
-    const Step *straight_from = draft->steps.items;
-    VEC_EACH (step, &draft->steps) {
+void group_accesses(Builder *builder) {
+    KernelStep **leaders = ARENA_NEW(&builder->arena, KernelStep *, builder->registers.count + 1);
+    const KernelStep *straight_from = builder->steps.items;
+    VEC_EACH (step, &builder->steps) {
         if (breaks_straight_line(step)) straight_from = step;
         if (step->kind == STEP_ACCESS) {
-            Access *access = &step->access;
-            Step **open = &leaders[address_of(step)->items->index], *leader = *open;
+            StepAccess *access = &step->access;
+            KernelStep **open = &leaders[address_of(step)->items->index], *leader = *open;
             if (stands_alone(step) || !leader || leader < straight_from ||
                 !extend_group(leader, step)) {
                 leader = step;
@@ -161,9 +161,9 @@ void group_accesses(Draft *draft) {
                 access->group_uses = access->uses;
                 if (!stands_alone(step)) *open = step;
             }
-            access->leader = step_number(draft, leader);
-            if (access->touch == TOUCH_WRITE) drop_covered_reads(draft, leader, step);
+            access->leader = step_number(builder, leader);
+            if (access->touch == TOUCH_WRITE) drop_covered_reads(builder, leader, step);
         }
-        visit_results(draft, step, end_group, (void *)leaders);
+        visit_results(builder, step, end_group, (void *)leaders);
     }
 }

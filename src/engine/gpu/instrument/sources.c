@@ -22,7 +22,7 @@ static void give(Tracer *tracer, Register *to, u8 rank, Sources from) {
                        before.from.roots != to->from.roots || before.from.loaded != to->from.loaded;
 }
 
-static void give_loaded(Draft *draft, Tracer *tracer, const Step *step) {
+static void give_loaded(Builder *builder, Tracer *tracer, const KernelStep *step) {
     const PtxOperand *data = step->instruction.operands, *address = data + 1;
     if (ptx_type_bits(step->instruction.types[0]) != 64 ||
         ptx_type_is_float(step->instruction.types[0]))
@@ -32,41 +32,43 @@ static void give_loaded(Draft *draft, Tracer *tracer, const Step *step) {
         if (result->kind != PTX_OPERAND_REG) continue;
         u32 root = step->kind != STEP_ARGUMENT
                        ? MOST_ROOTS
-                       : root_for(draft, NULL,
-                                  param_offset_of(draft, address->items->variable) +
+                       : root_for(builder, NULL,
+                                  param_offset_of(builder, address->items->variable) +
                                       (u32)address->value + 8 * i);
-        give(tracer, register_of(draft, result), RANK_WIDE,
+        give(tracer, register_of(builder, result), RANK_WIDE,
              root == MOST_ROOTS ? (Sources){.loaded = true}
                                 : (Sources){.roots = UINT64_C(1) << root});
     }
 }
 
 // Passes on those of the operands [first, end) that have at least this rank.
-static void pass_on(Draft *draft, Tracer *tracer, const Step *step, u32 first, u32 end, u8 least) {
+static void pass_on(Builder *builder, Tracer *tracer, const KernelStep *step, u32 first, u32 end,
+                    u8 least) {
     const PtxOperand *operands = step->instruction.operands;
     for (u32 i = first; i < MIN(end, step->instruction.operand_count); i++) {
         if (operands[i].kind != PTX_OPERAND_REG) continue;
-        const Register *source = register_of(draft, &operands[i]);
+        const Register *source = register_of(builder, &operands[i]);
         if (source->rank >= least)
-            give(tracer, register_of(draft, operands), source->rank, source->from);
+            give(tracer, register_of(builder, operands), source->rank, source->from);
     }
 }
 
-static u8 highest_rank(const Draft *draft, const PtxInstruction *instruction) {
+static u8 highest_rank(const Builder *builder, const PtxInstruction *instruction) {
     u8 rank = RANK_NUMBER;
     for (u32 i = 1; i < instruction->operand_count; i++)
         if (instruction->operands[i].kind == PTX_OPERAND_REG)
-            rank = MAX(rank, register_of(draft, &instruction->operands[i])->rank);
+            rank = MAX(rank, register_of(builder, &instruction->operands[i])->rank);
     return rank;
 }
 
-static void trace(Draft *draft, Tracer *tracer, const Step *step) {
+static void trace(Builder *builder, Tracer *tracer, const KernelStep *step) {
     const PtxInstruction *instruction = &step->instruction;
     const char *opcode = instruction->opcode;
     if (!step->assigns) return;
-    if (step->kind == STEP_ARGUMENT || step->kind == STEP_ACCESS) give_loaded(draft, tracer, step);
+    if (step->kind == STEP_ARGUMENT || step->kind == STEP_ACCESS)
+        give_loaded(builder, tracer, step);
     if (instruction->operands->kind != PTX_OPERAND_REG) return;
-    Register *result = register_of(draft, instruction->operands);
+    Register *result = register_of(builder, instruction->operands);
     if (step->kind == STEP_ADDRESS) {
         PtxSpace space = instruction->operands[1].variable->space;
         u64 bit = UINT64_C(1) << step->index;
@@ -74,73 +76,73 @@ static void trace(Draft *draft, Tracer *tracer, const Step *step) {
         give(tracer, result, RANK_POINTER, (Sources){is_root ? 0 : bit, is_root ? bit : 0, false});
     } else if (!strcmp(opcode, "cvta")) {
         give(tracer, result, RANK_POINTER, (Sources){0});
-        pass_on(draft, tracer, step, 1, 2, RANK_NUMBER);
+        pass_on(builder, tracer, step, 1, 2, RANK_NUMBER);
     } else if (is_one_of(opcode, " mov selp ")) {
-        pass_on(draft, tracer, step, 1, 3, RANK_NUMBER);
+        pass_on(builder, tracer, step, 1, 3, RANK_NUMBER);
     } else if (is_one_of(opcode, " add and or xor ")) {
-        pass_on(draft, tracer, step, 1, 3, highest_rank(draft, instruction));
+        pass_on(builder, tracer, step, 1, 3, highest_rank(builder, instruction));
     } else if (is_one_of(opcode, " sub cvt ")) {
-        pass_on(draft, tracer, step, 1, 2, *opcode == 's' ? RANK_NUMBER : RANK_POINTER);
+        pass_on(builder, tracer, step, 1, 2, *opcode == 's' ? RANK_NUMBER : RANK_POINTER);
     } else if (!strcmp(opcode, "mad")) {
-        pass_on(draft, tracer, step, 3, 4, RANK_NUMBER);
+        pass_on(builder, tracer, step, 3, 4, RANK_NUMBER);
     }
 }
 
 static bool is_unknown(Sources from) { return from.loaded || (!from.objects && !from.roots); }
 
-u64 candidates_of(const Draft *draft, const Access *access, PtxSpace space) {
-    u64 all = objects_in(draft, space), named = all & access->from.objects;
+u64 candidates_of(const Builder *builder, const StepAccess *access, PtxSpace space) {
+    u64 all = objects_in(builder, space), named = all & access->from.objects;
     return named && !access->from.loaded ? named : all;
 }
 
-bool has_one_root(const Access *access) {
+bool has_one_root(const StepAccess *access) {
     return !access->from.loaded && __builtin_popcountll(access->from.roots) == 1;
 }
 
-static u32 spaces_of(const Draft *draft, const Access *access) {
+static u32 spaces_of(const Builder *builder, const StepAccess *access) {
     if (access->space != PTX_GENERIC)
         return 1U << (access->space == PTX_CONST ? PTX_GLOBAL : access->space);
     if (access->lanes) return 1U << PTX_SHARED;
     bool unknown = is_unknown(access->from);
     u32 spaces = unknown || access->from.roots ? 1U << PTX_GLOBAL : 0;
     FOR_EACH_OF_64(object, unknown ? UINT64_MAX : access->from.objects)
-    if (object < draft->objects.count) spaces |= 1U << draft->objects.items[object].space;
+    if (object < builder->objects.count) spaces |= 1U << builder->objects.items[object].space;
     if (access_stores(access)) spaces &= ~(1U << PTX_PARAM);
     if (access->touch == TOUCH_ATOMIC) spaces &= ~(1U << PTX_LOCAL);
     return spaces;
 }
 
-static void note_use(Root *root, const Step *step) {
+static void note_use(Root *root, const KernelStep *step) {
     const Place **place = access_stores(&step->access) ? &root->stored_at : &root->loaded_at;
     root->uses |= step->access.uses;
     if (!*place) *place = step->instruction.place;
 }
 
-static void note_area(Area *area, const Access *access) {
+static void note_area(Area *area, const StepAccess *access) {
     u32 shift = lowest_bit(access->size);
     area->shift = area->used ? MIN(area->shift, shift) : shift;
     area->used = true;
 }
 
-static void place_access(Draft *draft, Step *step) {
-    Access *access = &step->access;
-    access->from = register_of(draft, address_of(step)->items)->from;
-    access->spaces = spaces_of(draft, access);
+static void place_access(Builder *builder, KernelStep *step) {
+    StepAccess *access = &step->access;
+    access->from = register_of(builder, address_of(step)->items)->from;
+    access->spaces = spaces_of(builder, access);
     if (!access->spaces) step->kind = STEP_GIVE_UP;
-    if (access->spaces >> PTX_SHARED & 1) note_area(&draft->shared, access);
-    if (access->spaces >> PTX_LOCAL & 1) note_area(&draft->local, access);
+    if (access->spaces >> PTX_SHARED & 1) note_area(&builder->shared, access);
+    if (access->spaces >> PTX_LOCAL & 1) note_area(&builder->local, access);
     if (!(access->spaces >> PTX_GLOBAL & 1)) return;
-    if (access->from.loaded || !access->from.roots) note_use(&draft->twin->anywhere, step);
-    FOR_EACH_OF_64(root, access->from.roots) note_use(&draft->twin->roots[root], step);
+    if (access->from.loaded || !access->from.roots) note_use(&builder->twin->anywhere, step);
+    FOR_EACH_OF_64(root, access->from.roots) note_use(&builder->twin->roots[root], step);
 }
 
-void trace_sources(Draft *draft) {
+void trace_sources(Builder *builder) {
     for (int pass = 0; pass < 2; pass++) {
         for (Tracer tracer = {pass, true}; tracer.changed;) {
             tracer.changed = false;
-            VEC_EACH (step, &draft->steps) trace(draft, &tracer, step);
+            VEC_EACH (step, &builder->steps) trace(builder, &tracer, step);
         }
     }
-    VEC_EACH (step, &draft->steps)
-        if (step->kind == STEP_ACCESS) place_access(draft, step);
+    VEC_EACH (step, &builder->steps)
+        if (step->kind == STEP_ACCESS) place_access(builder, step);
 }

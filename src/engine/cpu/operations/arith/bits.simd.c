@@ -107,7 +107,7 @@ ALWAYS_INLINE Words leading_zeros_wide(Wide a) {
     return leading_zeros(a.hi) + (leading_zeros(a.lo) & (Words)(a.hi == 0));
 }
 
-ALWAYS_INLINE Words choose(const Step *step, u32 predicate, Words yes, Words no) {
+ALWAYS_INLINE Words choose(const ChunkStep *step, u32 predicate, Words yes, Words no) {
     return chunk_select(lanes_predicate(step->lanes, step->sources[predicate]), step->chunk, yes,
                         no);
 }

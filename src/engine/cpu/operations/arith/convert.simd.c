@@ -37,11 +37,11 @@ typedef u64 TwiceLongs __attribute__((vector_size(CHUNK_LANES * 8)));
 DEFINE_WHOLE(whole, Floats, NativeFloats, ps)
 DEFINE_WHOLE(whole_doubles, Doubles, NativeDoubles, pd)
 
-ALWAYS_INLINE bool to_signed(const Step *step) {
+ALWAYS_INLINE bool to_signed(const ChunkStep *step) {
     return mode_to(step->mode) == PTX_S32 || mode_to(step->mode) == PTX_S64;
 }
 
-ALWAYS_INLINE Words f32_to_integer(const Step *step) {
+ALWAYS_INLINE Words f32_to_integer(const ChunkStep *step) {
     Floats a = whole(F32(0), step->mode);
     if (to_signed(step)) {
         Ints fits = (Ints)size_of((Words)a) < 0x4f000000;
@@ -54,7 +54,7 @@ ALWAYS_INLINE Words f32_to_integer(const Step *step) {
 }
 
 // Adding 1.5 * 2^52 to a whole number below 2^51 leaves it in the low bits.
-ALWAYS_INLINE Wide f64_to_integer(Step *step, u32 bits) {
+ALWAYS_INLINE Wide f64_to_integer(ChunkStep *step, u32 bits) {
     Wide a = WIDE(0);
     step_mark_hard(step, (to_signed(step) ? size_of(a.hi) : a.hi) >= (1023 + bits) << 20);
     Joined x = joined(a);
@@ -63,7 +63,7 @@ ALWAYS_INLINE Wide f64_to_integer(Step *step, u32 bits) {
     return (Wide){sum.lo, sum.hi - 0x43380000};
 }
 
-ALWAYS_INLINE Wide whole_f64(Step *step) {
+ALWAYS_INLINE Wide whole_f64(ChunkStep *step) {
     step_mark_hard(step, is_nan_wide(WIDE(0)));
     Joined x = joined(WIDE(0));
     return wide_of((Longs)whole_doubles((Doubles)x.first, step->mode),
@@ -82,19 +82,19 @@ ALWAYS_INLINE Wide integer_to_f64(Wide a, bool is_signed) {
 ALWAYS_INLINE Words narrowed(Wide a) { return (Words)CONVERTED(DOUBLES_OF(a), Floats); }
 
 // Up to 2^52 the way through a double rounds only once.
-ALWAYS_INLINE Words integer_to_f32(Step *step) {
+ALWAYS_INLINE Words integer_to_f32(ChunkStep *step) {
     bool is_signed = mode_from(step->mode) == PTX_S64;
     step_mark_hard(step, (WORD(1) ^ (sign_of(WORD(1)) & -(u32)is_signed)) >= 1 << 20);
     return narrowed(integer_to_f64(WIDE(0), is_signed));
 }
 
-ALWAYS_INLINE Wide f32_to_f64(Step *step) {
+ALWAYS_INLINE Wide f32_to_f64(ChunkStep *step) {
     step_mark_hard(step, is_nan(WORD(0)));
     TwiceDoubles a = CONVERTED(F32(0), TwiceDoubles);
     return WIDE_OF(a);
 }
 
-ALWAYS_INLINE Words f64_to_f32(Step *step) {
+ALWAYS_INLINE Words f64_to_f32(ChunkStep *step) {
     step_mark_hard(step, is_nan_wide(WIDE(0)));
     return finish_rounded(step, (Floats)narrowed(WIDE(0)));
 }
@@ -131,7 +131,7 @@ ALWAYS_INLINE Words bfloat_bits(Words a) {
 
 // The product of two 16-bit numbers is exact in an f32. The sum is rounded to odd, so that rounding
 // it again is right.
-ALWAYS_INLINE Words fused_half(Step *step) {
+ALWAYS_INLINE Words fused_half(ChunkStep *step) {
     bool bfloat = step->mode & MODE_BFLOAT;
     if (step->mode & ~(u32)MODE_BFLOAT) step->hard = ALL_LANES;
     Floats a = bfloat ? (Floats)(WORD(0) << 16) : half_value(WORD(0));

@@ -42,7 +42,7 @@ ALWAYS_INLINE Doubles root_doubles(Doubles a) {
 // Floats as integers in the same order, with -0 below +0. It is its own inverse.
 ALWAYS_INLINE Words ordered(Words a) { return a ^ sign_of(a) >> 1; }
 
-ALWAYS_INLINE Words extreme(Step *step, Floats x, Floats y, bool largest) {
+ALWAYS_INLINE Words extreme(ChunkStep *step, Floats x, Floats y, bool largest) {
     Words a = (Words)x, b = (Words)y;
     if (step->mode & (MODE_NAN | MODE_XORSIGN)) step->hard = ALL_LANES;
     a = pick(is_nan(a), b, a);
@@ -58,7 +58,7 @@ ALWAYS_INLINE Floats divide_approximately(Floats a, Floats b) {
 }
 
 // Which NaN comes out is for the scalar code to say.
-ALWAYS_INLINE Wide finish_f64(Step *step, Wide result) {
+ALWAYS_INLINE Wide finish_f64(ChunkStep *step, Wide result) {
     step_mark_hard(step, is_nan_wide(result));
     return result;
 }
@@ -75,13 +75,13 @@ ALWAYS_INLINE Wide finish_f64(Step *step, Wide result) {
 #define RESULT_F64(expression) finish_f64(step, BOTH(expression))
 #define RESULT_F32(expression) finish_rounded(step, expression)
 
-ALWAYS_INLINE Wide extreme_f64(Step *step, bool largest) {
+ALWAYS_INLINE Wide extreme_f64(ChunkStep *step, bool largest) {
     step_mark_hard(step, is_nan_wide(WIDE(0)) | is_nan_wide(WIDE(2)));
     Ints less = TEST_F64(F64(0) < F64(2)) | (TEST_F64(F64(0) == F64(2)) & (INT(1) < 0));
     return pick_wide(largest ? ~less : less, WIDE(0), WIDE(2));
 }
 
-ALWAYS_INLINE Words high_word_function(Step *step, bool takes_root) {
+ALWAYS_INLINE Words high_word_function(ChunkStep *step, bool takes_root) {
     Words high = WORD(0);
     step_mark_hard(step, (takes_root ? high : size_of(high)) - 0x00100000 >= 0x7fc00000);
     Joined a = joined((Wide){splat(0), high});

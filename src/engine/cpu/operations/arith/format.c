@@ -4,29 +4,31 @@
 
 #include <math.h>
 
-typedef struct Format {
+typedef struct FloatFormat {
     int exponent_bits, fraction_bits;
     int padding;      // unused low bits
     bool finite_only; // the top exponent holds numbers, but for one NaN
-} Format;
+} FloatFormat;
 
-static const Format formats[PTX_TYPE_COUNT] = {
+static const FloatFormat formats[PTX_TYPE_COUNT] = {
     [PTX_F64] = {11, 52, 0, false}, [PTX_F32] = {8, 23, 0, false}, [PTX_TF32] = {8, 10, 13, false},
     [PTX_F16] = {5, 10, 0, false},  [PTX_BF16] = {8, 7, 0, false}, [PTX_E5M2] = {5, 2, 0, false},
     [PTX_E4M3] = {4, 3, 0, true},
 };
 
-static u64 sign_bit(const Format *f) { return (u64)1 << (f->exponent_bits + f->fraction_bits); }
-static u64 least_normal(const Format *f) { return (u64)1 << f->fraction_bits; }
-static int bias(const Format *f) { return (1 << (f->exponent_bits - 1)) - 1; }
+static u64 sign_bit(const FloatFormat *f) {
+    return (u64)1 << (f->exponent_bits + f->fraction_bits);
+}
+static u64 least_normal(const FloatFormat *f) { return (u64)1 << f->fraction_bits; }
+static int bias(const FloatFormat *f) { return (1 << (f->exponent_bits - 1)) - 1; }
 
-static u64 largest_finite(const Format *f) {
+static u64 largest_finite(const FloatFormat *f) {
     return sign_bit(f) - (f->finite_only ? 1 : least_normal(f)) - 1;
 }
 
 double format_value(PtxType type, u64 bits) {
     if (type == PTX_F64) return double_of(bits);
-    const Format *f = &formats[type];
+    const FloatFormat *f = &formats[type];
     bits >>= f->padding;
     u64 size = bits & (sign_bit(f) - 1);
     double value;
@@ -53,12 +55,12 @@ static bool rounds_up(Rounding rounding, bool negative, u64 kept, u64 rest) {
     return rest && rounds_outward(rounding, negative);
 }
 
-static u64 with_sign(const Format *f, bool negative, u64 size) {
+static u64 with_sign(const FloatFormat *f, bool negative, u64 size) {
     return ((negative ? sign_bit(f) : 0) | size) << f->padding;
 }
 
 // Rounds significand * 2^scale.
-static u64 round_scaled(const Format *f, bool negative, u64 significand, int scale, u32 mode) {
+static u64 round_scaled(const FloatFormat *f, bool negative, u64 significand, int scale, u32 mode) {
     if (significand == 0) return with_sign(f, negative, 0);
     int zeros = __builtin_clzll(significand), exponent = scale + 63 - zeros + bias(f);
     significand <<= zeros;
@@ -79,7 +81,7 @@ static u64 round_scaled(const Format *f, bool negative, u64 significand, int sca
 }
 
 u64 format_round(PtxType type, double value, u32 mode) {
-    const Format *f = &formats[type];
+    const FloatFormat *f = &formats[type];
     bool negative = signbit(value);
     if (isnan(value)) return format_nan(type);
     if (isinf(value)) return with_sign(f, negative, largest_finite(f) + !(mode & MODE_FINITE));
@@ -93,12 +95,12 @@ u64 format_round_integer(PtxType type, bool negative, u64 magnitude, u32 mode) {
 }
 
 u64 format_flush(PtxType type, u64 bits) {
-    const Format *f = &formats[type];
+    const FloatFormat *f = &formats[type];
     return (bits & (sign_bit(f) - 1)) < least_normal(f) ? bits & sign_bit(f) : bits;
 }
 
 u64 format_nan(PtxType type) {
-    const Format *f = &formats[type];
+    const FloatFormat *f = &formats[type];
     return type == PTX_F64 ? 0xfff8000000000000 : with_sign(f, false, sign_bit(f) - 1);
 }
 

@@ -54,7 +54,7 @@ ALWAYS_INLINE Wide multiply_high(Wide a, Wide b, bool is_signed) {
 }
 
 // A quotient of two words is never so near a whole number that a double rounds up to it.
-ALWAYS_INLINE Words divide_signed(Step *step, Words a, Words b) {
+ALWAYS_INLINE Words divide_signed(ChunkStep *step, Words a, Words b) {
     Ints hard = (b == 0) | ((a == SIGN_BIT) & (b == UINT32_MAX));
     step_mark_hard(step, hard);
     b = pick(hard, splat(1), b);
@@ -64,13 +64,13 @@ ALWAYS_INLINE Words divide_signed(Step *step, Words a, Words b) {
 }
 
 // Halving the dividend makes both fit a signed word, and leaves the quotient at most 1 short.
-ALWAYS_INLINE Words divide_unsigned(Step *step, Words a, Words b) {
+ALWAYS_INLINE Words divide_unsigned(ChunkStep *step, Words a, Words b) {
     Words quotient = (divide_signed(step, a >> 1, b) << 1) & ~sign_of(b);
     return quotient - (Words)(a - quotient * b >= b);
 }
 
 // Only numbers that fit in a word are divided here.
-ALWAYS_INLINE Wide divide_wide(Step *step, Wide a, Wide b, bool remainder) {
+ALWAYS_INLINE Wide divide_wide(ChunkStep *step, Wide a, Wide b, bool remainder) {
     step_mark_hard(step, (a.hi | b.hi) != 0);
     Words quotient = divide_unsigned(step, a.lo, b.lo);
     if (remainder) return zero_extended(a.lo - quotient * b.lo);

@@ -103,24 +103,24 @@ ALWAYS_INLINE Words finish_f32(Floats value, u32 mode) {
     return flush(bits, mode);
 }
 
-typedef struct Step {
+typedef struct ChunkStep {
     const Lanes *lanes;
     const Operand *sources;
     u32 mode, chunk;
     u32 hard; // lane mask
-} Step;
+} ChunkStep;
 
-ALWAYS_INLINE Words step_word(const Step *step, u32 i) {
+ALWAYS_INLINE Words step_word(const ChunkStep *step, u32 i) {
     return chunk_get(lanes_source(step->lanes, step->sources[i]), step->chunk);
 }
 
-ALWAYS_INLINE void step_mark_hard(Step *step, Ints truth) {
+ALWAYS_INLINE void step_mark_hard(ChunkStep *step, Ints truth) {
     step->hard |= chunk_mask(truth, step->chunk);
 }
 
 // Whether to flush a result that may have been rounded up to a normal is for the scalar code to
 // say.
-ALWAYS_INLINE Words finish_rounded(Step *step, Floats value) {
+ALWAYS_INLINE Words finish_rounded(ChunkStep *step, Floats value) {
     if (step->mode & MODE_FTZ) step_mark_hard(step, size_of((Words)value) == 1 << 23);
     return finish_f32(value, step->mode);
 }
@@ -139,20 +139,20 @@ ALWAYS_INLINE void store_words(Lanes *lanes, Operand result, const Words *chunks
     }
 }
 
-typedef struct Results {
+typedef struct ChunkResults {
     Words lo[CHUNKS], hi[CHUNKS];
     u32 truth;
-} Results;
+} ChunkResults;
 
-ALWAYS_INLINE void keep_WORD(Results *results, u32 chunk, Words a) { results->lo[chunk] = a; }
-ALWAYS_INLINE void keep_WIDE(Results *results, u32 chunk, Wide a) {
+ALWAYS_INLINE void keep_WORD(ChunkResults *results, u32 chunk, Words a) { results->lo[chunk] = a; }
+ALWAYS_INLINE void keep_WIDE(ChunkResults *results, u32 chunk, Wide a) {
     results->lo[chunk] = a.lo;
     results->hi[chunk] = a.hi;
 }
-ALWAYS_INLINE void keep_MASK(Results *results, u32 chunk, u32 bits) {
+ALWAYS_INLINE void keep_MASK(ChunkResults *results, u32 chunk, u32 bits) {
     results->truth = (chunk ? results->truth : 0) | bits;
 }
-ALWAYS_INLINE void keep_TRUTH(Results *results, u32 chunk, Ints a) {
+ALWAYS_INLINE void keep_TRUTH(ChunkResults *results, u32 chunk, Ints a) {
     keep_MASK(results, chunk, chunk_mask(a, chunk));
 }
 
@@ -160,12 +160,12 @@ ALWAYS_INLINE const Insn *after(Lanes *lanes, const Insn *next, bool goes_on) {
     return goes_on ? lanes_go(lanes, next) : next;
 }
 
-ALWAYS_INLINE const Insn *store_WORD(Lanes *lanes, const Insn *insn, const Results *results,
+ALWAYS_INLINE const Insn *store_WORD(Lanes *lanes, const Insn *insn, const ChunkResults *results,
                                      bool goes_on) {
     store_words(lanes, insn->arg[0], results->lo);
     return after(lanes, insn + 1, goes_on);
 }
-ALWAYS_INLINE const Insn *store_WIDE(Lanes *lanes, const Insn *insn, const Results *results,
+ALWAYS_INLINE const Insn *store_WIDE(Lanes *lanes, const Insn *insn, const ChunkResults *results,
                                      bool goes_on) {
     u32 *low = lanes_result(lanes, insn->arg[0]), *high = lanes_result(lanes, insn->arg[1]);
     u32 active = lanes->active;
@@ -178,7 +178,7 @@ ALWAYS_INLINE const Insn *store_WIDE(Lanes *lanes, const Insn *insn, const Resul
     return after(lanes, insn + 1, goes_on);
 }
 // A branch that splits the lanes, or must yield, is left to its own handler.
-ALWAYS_INLINE const Insn *store_TRUTH(Lanes *lanes, const Insn *insn, const Results *results,
+ALWAYS_INLINE const Insn *store_TRUTH(Lanes *lanes, const Insn *insn, const ChunkResults *results,
                                       bool goes_on) {
     u32 truth = results->truth ^ (insn->mode & MODE_INVERT ? ALL_LANES : 0), active = lanes->active;
     lanes_set_predicate(lanes, insn->arg[0], truth);
@@ -204,8 +204,8 @@ enum { WORD_RESULTS = 1, WIDE_RESULTS = 2, TRUTH_RESULTS = 1, MASK_RESULTS = 1 }
 
 #define DEFINE_BODY(op, result, expression)                                                        \
     ALWAYS_INLINE const Insn *body_##op(Lanes *lanes, const Insn *insn, u32 mode, bool goes_on) {  \
-        Step state = {lanes, insn->arg + result##_RESULTS, mode, 0, 0}, *step = &state;            \
-        Results results;                                                                           \
+        ChunkStep state = {lanes, insn->arg + result##_RESULTS, mode, 0, 0}, *step = &state;       \
+        ChunkResults results;                                                                      \
         EACH_CHUNK(c) {                                                                            \
             step->chunk = c;                                                                       \
             keep_##result(&results, c, expression);                                                \

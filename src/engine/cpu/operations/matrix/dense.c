@@ -62,16 +62,16 @@ void dense_to_registers(const Dense *dense, Warp *warp, const Fragment *fragment
     }
 }
 
-static Reference reference_to(const Site *site, u8 agent, const Unit *units, u32 count) {
+static Reference reference_to(const Site *site, u8 agent, const ElementRun *units, u32 count) {
     Reference reference = {.site = site, .lanes = low_bits(MIN(count, WARP_SIZE)), .agent = agent};
     FOR_EACH_LANE (lane, reference.lanes) reference.addresses[lane] = units[lane].address;
     return reference;
 }
 
-void dense_load(Dense *dense, Warp *warp, const Site *site, u8 agent, u32 bits, const Unit *units,
-                u32 count) {
+void dense_load(Dense *dense, Warp *warp, const Site *site, u8 agent, u32 bits,
+                const ElementRun *units, u32 count) {
     u32 kept = low_bits(MIN(bits, 32));
-    for (const Unit *end = units + count; units < end; units += WARP_SIZE) {
+    for (const ElementRun *end = units + count; units < end; units += WARP_SIZE) {
         Reference reference = reference_to(site, agent, units, (u32)(end - units));
         Cargo cargo;
         cargo_define(&cargo);
@@ -89,9 +89,9 @@ void dense_load(Dense *dense, Warp *warp, const Site *site, u8 agent, u32 bits, 
     }
 }
 
-void dense_store(const Dense *dense, Warp *warp, const Site *site, u32 bits, const Unit *units,
-                 u32 count) {
-    for (const Unit *end = units + count; units < end; units += WARP_SIZE) {
+void dense_store(const Dense *dense, Warp *warp, const Site *site, u32 bits,
+                 const ElementRun *units, u32 count) {
+    for (const ElementRun *end = units + count; units < end; units += WARP_SIZE) {
         Reference reference = reference_to(site, AGENT_THREAD, units, (u32)(end - units));
         Cargo cargo;
         cargo_define(&cargo);

@@ -32,13 +32,13 @@ void dense_to_registers(const Dense *dense, Warp *warp, const Fragment *fragment
                         const Operand *words, u32 word_count);
 
 // A run of adjacent elements in memory, as long as the site's access.
-typedef struct Unit {
+typedef struct ElementRun {
     u64 address;
     u32 at, step; // in the matrix
-} Unit;
+} ElementRun;
 
 // These deal the units out to the lanes of as many accesses as it takes.
-void dense_load(Dense *dense, Warp *warp, const Site *site, u8 agent, u32 bits, const Unit *units,
-                u32 count);
-void dense_store(const Dense *dense, Warp *warp, const Site *site, u32 bits, const Unit *units,
-                 u32 count);
+void dense_load(Dense *dense, Warp *warp, const Site *site, u8 agent, u32 bits,
+                const ElementRun *units, u32 count);
+void dense_store(const Dense *dense, Warp *warp, const Site *site, u32 bits,
+                 const ElementRun *units, u32 count);

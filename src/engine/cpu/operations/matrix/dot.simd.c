@@ -15,23 +15,23 @@ typedef i64 Longs __attribute__((vector_size(WIDTH * 8)));
 typedef i32 Shorts __attribute__((vector_size(WIDTH * 4)));
 
 // A number, and the exponent by which the hardware aligns it: a subnormal's is not lowered.
-typedef struct Factor {
+typedef struct DotFactor {
     double value;
     i32 exponent;
-} Factor;
+} DotFactor;
 
-typedef struct Factors {
+typedef struct DotFactors {
     Row values;
     Shorts exponents;
-} Factors;
+} DotFactors;
 
-static inline Factor factor_of(PtxType type, u64 bits, i32 least) {
+static inline DotFactor factor_of(PtxType type, u64 bits, i32 least) {
     double value = type == PTX_F32    ? float_of((u32)bits)
                    : type == PTX_TF32 ? float_of((u32)bits & ~0x1fffU)
                    : type == PTX_BF16 ? float_of((u32)bits << 16)
                                       : format_value(type, bits);
     i32 exponent = (i32)(double_bits(value) >> 52 & 0x7ff) - 1023;
-    return (Factor){value, value == 0 ? NO_EXPONENT : MAX(exponent, least)};
+    return (DotFactor){value, value == 0 ? NO_EXPONENT : MAX(exponent, least)};
 }
 
 static i32 least_exponent(PtxType type, Summation summation) {
@@ -53,13 +53,13 @@ static inline u64 rounded(PtxType type, double sum, u32 precision) {
 }
 
 // Terms whose index has `phase` in the bits of `mask`, and the sums so far, in one fused step.
-static inline void fuse(const Product *p, const Factor *a, const Factors *b, u32 mask, u32 phase,
-                        PtxType from, u64 *sums) {
+static inline void fuse(const Product *p, const DotFactor *a, const DotFactors *b, u32 mask,
+                        u32 phase, PtxType from, u64 *sums) {
     u32 precision = p->summation == SUM_FUSED_FP8 ? 13 : 25;
     Row plain, scale, cut;
     Shorts top;
     for (u32 n = 0; n < WIDTH; n++) {
-        Factor c = factor_of(from, sums[n], least_exponent(from, SUM_FUSED));
+        DotFactor c = factor_of(from, sums[n], least_exponent(from, SUM_FUSED));
         plain[n] = c.value;
         top[n] = MAX(c.exponent, LEAST_EXPONENT);
     }
@@ -89,7 +89,7 @@ static u64 add_last(const Product *p, double sum, u64 c) {
     return isnan(total) ? format_nan(p->d->type) : format_round(p->d->type, total, ROUND_NEAREST);
 }
 
-static void sum_row(const Product *p, const Factor *a, const Factors *b, u64 *sums) {
+static void sum_row(const Product *p, const DotFactor *a, const DotFactors *b, u64 *sums) {
     u64 partial[WIDTH] = {0};
     switch (p->summation) {
     case SUM_FUSED_HALVES:
@@ -115,13 +115,13 @@ static void sum_row(const Product *p, const Factor *a, const Factors *b, u64 *su
 
 static void multiply_floats(const Product *p, const u64 *a, const u64 *b, u32 b_step, u64 *sums,
                             u32 rows) {
-    Factor left[MOST_ROWS * MOST_TERMS / 2];
-    Factors right[MOST_TERMS];
+    DotFactor left[MOST_ROWS * MOST_TERMS / 2];
+    DotFactors right[MOST_TERMS];
     i32 least_a = least_exponent(p->a->type, p->summation),
         least_b = least_exponent(p->b->type, p->summation);
     for (u32 i = 0; i < rows * p->depth; i++) {
         if (a[i] == ABSENT_ELEMENT) {
-            left[i] = (Factor){0, 2 * NO_EXPONENT};
+            left[i] = (DotFactor){0, 2 * NO_EXPONENT};
             continue;
         }
         left[i] = factor_of(p->a->type, a[i], least_a);
@@ -130,7 +130,7 @@ static void multiply_floats(const Product *p, const u64 *a, const u64 *b, u32 b_
     for (u32 column = 0; column < p->columns; column += WIDTH) {
         for (u32 k = 0; k < p->depth; k++) {
             for (u32 n = 0; n < WIDTH; n++) {
-                Factor factor = factor_of(p->b->type, b[k * b_step + column + n], least_b);
+                DotFactor factor = factor_of(p->b->type, b[k * b_step + column + n], least_b);
                 right[k].values[n] = factor.value;
                 right[k].exponents[n] = factor.exponent;
             }

@@ -14,7 +14,7 @@ static Fragment squares[2][5]; // 8 by 8 halves each; by whether they are transp
 
 typedef struct Bench {
     Dense a, b, sums, packed;
-    Unit units[MOST_UNITS];
+    ElementRun units[MOST_UNITS];
 } Bench;
 
 static Bench *bench_of(Warp *warp) {
@@ -33,7 +33,7 @@ static const Insn *run_rows(Lanes *lanes, const Insn *insn) {
     reference_from(&reference, warp, insn, insn->detail, sources_of(insn));
     lanes->active = active;
     for (u32 row = 0; row < count * 8; row++)
-        bench->units[row] = (Unit){reference.addresses[row], row * 8, 1};
+        bench->units[row] = (ElementRun){reference.addresses[row], row * 8, 1};
     dense_begin(&bench->a, count * 8, 8, true);
     if (insn->op == OP_ROWS_LOAD) {
         dense_load(&bench->a, warp, insn->detail, AGENT_THREAD, 16, bench->units, count * 8);
@@ -65,7 +65,7 @@ static const Insn *run_fragment(Lanes *lanes, const Insn *insn) {
     u32 line = access->transposed ? access->outer : access->inner;
     dense_begin(&bench->a, access->outer, access->inner, !access->transposed);
     for (u32 at = 0; at < bench->a.count; at += access->site->size * 8U / bits)
-        bench->units[count++] = (Unit){
+        bench->units[count++] = (ElementRun){
             reference.addresses[leader] + (at / line * stride + at % line) * bits / 8, at, 1};
     if (insn->op == OP_FRAGMENT_LOAD) {
         dense_load(&bench->a, warp, access->site, AGENT_THREAD, bits, bench->units, count);
@@ -94,7 +94,7 @@ static u32 address_in(const Descriptor *d, u32 outer, u32 k, u32 bits) {
 static void load_described(Warp *warp, const Insn *insn, const Operand *words, Dense *dense,
                            u32 first, u32 outer, u32 depth, bool transposed) {
     const Product *p = insn->detail;
-    Unit *units = bench_of(warp)->units;
+    ElementRun *units = bench_of(warp)->units;
     taint_use(warp, insn, words[0], USE_ADDRESS);
     taint_use(warp, insn, words[1], USE_ADDRESS);
     u32 leader = lowest_bit(warp->lanes.active), bits = ptx_type_bits(p->a->type),
@@ -109,9 +109,9 @@ static void load_described(Warp *warp, const Insn *insn, const Operand *words, D
                              transposed};
     for (u32 i = 0; i < outer; i += transposed ? run : 1)
         for (u32 k = 0; k < depth; k += transposed ? 1 : run)
-            units[count++] = (Unit){address_in(&descriptor, first + i, k, bits),
-                                    dense_at(dense, (Spot){(u16)i, (u16)k}),
-                                    transposed ? dense->outer_step : dense->inner_step};
+            units[count++] = (ElementRun){address_in(&descriptor, first + i, k, bits),
+                                          dense_at(dense, (Spot){(u16)i, (u16)k}),
+                                          transposed ? dense->outer_step : dense->inner_step};
     dense_load(dense, warp, p->site, agent_of_kind(ASYNC_MATRIX), bits, units, count);
 }
 

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-typedef struct Use {
+typedef struct TextureAccess {
     Warp *warp;
     const Insn *insn;
     const TextureUse *use;
@@ -15,9 +15,9 @@ typedef struct Use {
     u32 lanes; // that name this object
     const u32 *in[TEXTURE_SOURCES];
     Cargo out;
-} Use;
+} TextureAccess;
 
-static Finding *begin_report(const Use *use, FindingKind kind, Phrase what, u64 *key) {
+static Finding *begin_report(const TextureAccess *use, FindingKind kind, Phrase what, u64 *key) {
     Warp *warp = use->warp;
     const LaunchInfo *launch = &warp->run->launch->info;
     const Place *place = warp_place(warp, use->insn);
@@ -33,7 +33,7 @@ static Finding *begin_report(const Use *use, FindingKind kind, Phrase what, u64 
     return finding;
 }
 
-static bool check_object(const Use *use) {
+static bool check_object(const TextureAccess *use) {
     const Texture *texture = use->texture;
     bool right_kind = texture && texture->surface == use->use->surface;
     if (right_kind && !texture->destroyed.call) return true;
@@ -50,7 +50,7 @@ static bool check_object(const Use *use) {
     return false;
 }
 
-static Fetch fetch_of(const Use *use, u32 lane) {
+static Fetch fetch_of(const TextureAccess *use, u32 lane) {
     Fetch fetch = {.layer = use->in[TEXTURE_LAYER][lane],
                    .whole_level = use->in[TEXTURE_LEVEL][lane]};
     for (u32 axis = 0; axis < 3; axis++) {
@@ -70,7 +70,7 @@ typedef struct Samples {
 } Samples;
 
 // Reads each lane's tap of that number. An undefined byte spoils its channel.
-static void read_taps(Use *use, Samples *samples, u32 tap) {
+static void read_taps(TextureAccess *use, Samples *samples, u32 tap) {
     const Texture *texture = use->texture;
     Site site = *use->use->site;
     site.size = site.element_size = (u8)texel_bytes(texture);
@@ -105,7 +105,7 @@ static void read_taps(Use *use, Samples *samples, u32 tap) {
     }
 }
 
-static void sample(Use *use) {
+static void sample(TextureAccess *use) {
     const Texture *texture = use->texture;
     Samples samples;
     u32 most = 0;
@@ -126,7 +126,7 @@ static void sample(Use *use) {
     }
 }
 
-static void measure(Use *use) {
+static void measure(TextureAccess *use) {
     const Texture *texture = use->texture;
     u32 axis = use->insn->mode;
     FOR_EACH_LANE (lane, use->lanes) {
@@ -145,7 +145,7 @@ static void measure(Use *use) {
     }
 }
 
-static void report_outside(const Use *use, u32 lane) {
+static void report_outside(const TextureAccess *use, u32 lane) {
     const TextureLevel *level = use->texture->levels;
     u64 key;
     Finding *finding = begin_report(
@@ -161,7 +161,7 @@ static void report_outside(const Use *use, u32 lane) {
 }
 
 // False if the lane is outside and does nothing.
-static bool locate(const Use *use, u32 lane, u32 size, u64 *address) {
+static bool locate(const TextureAccess *use, u32 lane, u32 size, u64 *address) {
     const TextureLevel *level = use->texture->levels;
     i64 x = (i32)use->in[TEXTURE_POINT][lane];
     i64 at[] = {use->use->formatted ? x * size : x, (i32)use->in[TEXTURE_POINT + 1][lane],
@@ -187,7 +187,7 @@ static void format_lane(const Texture *texture, Cargo *cargo, u32 lane) {
         memcpy(&cargo->words[i][lane], texel.bytes + i * 4, 4);
 }
 
-static void use_surface(Use *use) {
+static void use_surface(TextureAccess *use) {
     Site site = *use->use->site;
     if (use->use->formatted) site.size = site.element_size = (u8)texel_bytes(use->texture);
     Reference reference = {.site = &site};
@@ -208,7 +208,7 @@ static void use_surface(Use *use) {
 }
 
 static const Insn *run_texture(Lanes *lanes, const Insn *insn) {
-    Use use;
+    TextureAccess use;
     use.warp = warp_of(lanes);
     use.insn = insn;
     use.use = insn->detail;
