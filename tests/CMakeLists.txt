@@ -28,6 +28,8 @@ set_target_properties(stand_in PROPERTIES OUTPUT_NAME warpgrind-stand-in)
 
 add_executable(rewrite gpu/rewrite.c)
 target_link_libraries(rewrite PRIVATE wg_instrument)
+add_executable(instructions_page programs/instructions/page.c)
+target_link_libraries(instructions_page PRIVATE wg_code)
 
 # A .cu file under programs/ that has scenarios is a test, and so is each test_*.py.
 # The glob makes the next build notice a new environment.

@@ -19,14 +19,13 @@ def test_calls_are_those_that_the_library_serves():
     ).decode()
     # Calls that only refuse are weak symbols.
     served = set(re.findall(r"(?m) T (cu[A-Za-z0-9]+)(?:_v\d+)?$", symbols)) - {"cuGetExportTable"}
-    assert {name for name in listed if not name.startswith("PTX")} == served
+    assert listed == served
 
 
-def test_opcodes_are_those_that_are_lowered():
-    source = "".join(path.read_text() for path in (ROOT / "src/code/ir").glob("lower_*.c"))
-    listed = set(support_table()["PTX"])
-    assert {name for name in listed if f'"{name}"' not in source} == set()
-    assert set(re.findall(r'\{"(\w+)", lower_\w+', source)) - listed == set()
+def test_instructions_are_those_of_the_decoder():
+    """If not, run `build/tests/instructions_page > docs/instructions.md`."""
+    made = subprocess.check_output([BUILD / "tests/instructions_page"], text=True)
+    assert (ROOT / "docs/instructions.md").read_text() == made
 
 
 def test_every_kind_is_explained():

@@ -36,9 +36,11 @@ struct Lower {
     VEC(const Site *) sites;
     u32 block_slots;
     u32 invariant_count;
+    bool stores_anywhere; // an operation writes to addresses that trace_reach cannot follow
 
     const PtxInstruction *instruction;
-    u32 taken; // a bit for each qualifier
+    const Decoded *decoded;
+    u32 untaken; // those of its options that nothing has modelled yet
     const char *refusal;
 };
 
@@ -49,18 +51,13 @@ static inline const Operand *insn_sources(const Insn *insn) {
     return insn->arg + insn->result_count;
 }
 
-// A table of these ends with an empty row.
-typedef struct Form {
-    const char *opcode;
-    void (*lower)(Lower *lower);
-} Form;
+static inline bool lower_is(const Lower *lower, Opcode opcode) {
+    return lower->decoded->opcode == opcode;
+}
 
 // lower.c
-bool lower_by_form(Lower *lower, const Form *forms);
 void lower_function(Lower *lower);
-bool lower_is(const Lower *lower, const char *opcode);
 void lower_refuse_because(Lower *lower, const char *what, const char *name);
-void lower_take_all(Lower *lower);
 u32 lower_virtuals(Lower *lower, u32 count);
 Operand lower_word(Lower *lower, u32 index); // operand `index` as 32 bits
 Operand lower_operation(Lower *lower, Op op, u32 mode, Operand a, Operand b); // into a new word
@@ -68,11 +65,14 @@ Operand lower_unary(Lower *lower, Op op, u32 mode, Operand a);
 
 // lower_operand.c
 Value lower_variable_address(Lower *lower, const PtxVariable *variable, i64 offset);
-Value lower_special(Lower *lower, const char *name);
 Operand lower_lane_table(Lower *lower, const u32 words[WARP_SIZE]);
 // The variable that a register or address operand always points into, or NULL.
 const PtxVariable *lower_known_variable(const Lower *lower, const PtxOperand *operand, i64 *offset);
 u32 lower_param_offset(const Lower *lower, const PtxVariable *variable); // UINT32_MAX if not one
+
+// lower_special.c
+Value lower_special(Lower *lower, const char *name, PtxType type);
+Operand lower_cluster_rank(Lower *lower);
 
 // lower_words.c: between the elements of an operand and the words that hold them in memory.
 void lower_unpack(Lower *lower, const PtxOperand *operand, PtxType type, const Operand *words,
@@ -86,24 +86,26 @@ Home *frame_home(const Lower *lower, const PtxVariable *variable); // NULL if it
 Value frame_address(Lower *lower, u32 object, i64 offset);
 bool frame_lower_piece(Lower *lower); // `add x, %SP, 16`, which points at one local array
 
-// The families of instructions.
-bool lower_move(Lower *lower);
-bool lower_memory(Lower *lower);
-bool lower_control(Lower *lower);
-bool lower_sync(Lower *lower);
-bool lower_async(Lower *lower);
-bool lower_matrix(Lower *lower);
-bool lower_texture(Lower *lower);
-void lower_async_store(Lower *lower);
+// Each file of lowerings has a table of them, indexed by Opcode.
+typedef void Lowering(Lower *lower);
+extern Lowering *const move_lowerings[OPCODE_COUNT];
+extern Lowering *const memory_lowerings[OPCODE_COUNT];
+extern Lowering *const control_lowerings[OPCODE_COUNT];
+extern Lowering *const sync_lowerings[OPCODE_COUNT];
+extern Lowering *const async_lowerings[OPCODE_COUNT];
+extern Lowering *const matrix_lowerings[OPCODE_COUNT];
+extern Lowering *const texture_lowerings[OPCODE_COUNT];
+// By the instruction's DIRECT row in ops.def. False if it has none.
+bool lower_direct(Lower *lower);
+
+// lower_control.c
 void lower_entry(Lower *lower);
 void lower_return(Lower *lower);
-void lower_take_ordering(Lower *lower, Site *site, Semantics otherwise);
-Combine lower_take_combine(Lower *lower);
-void lower_take_hints(Lower *lower);
 
 // The passes, in order.
 void flow_order(Lower *lower);
 void optimise(Lower *lower);
+void mark_strong_fences(Lower *lower);
 void trace_cas_seeds(Lower *lower);
 Reach trace_reach(const Lower *lower);
 void hoist_invariants(Lower *lower);

@@ -66,12 +66,9 @@ typedef struct Code {
 typedef struct Program {
     Kernel *kernel;
     Handler (*choose)(Insn *insn);
-    // What some reachable instruction does.
-    bool orders; // a fence, an acquire or a release
-    bool gates;  // a barrier that is not simply of the whole block
-    bool copies; // an asynchronous access
-    bool polls;  // a read that may be waiting for another block
-    bool shares; // something with shared memory
+    // Whether the kernel has EFFECT_ORDERS, EFFECT_GATES, EFFECT_ASYNC, EFFECT_POLLS,
+    // EFFECT_SHARED.
+    bool orders, gates, copies, polls, shares;
     u32 site_count;
     pthread_mutex_t lock;
     Map codes, fragments;

@@ -1,6 +1,6 @@
 // Finds a home for each local and parameter variable, and tells the local arrays apart.
+#include "code/decode/definitions.h"
 #include "code/ir/builder.h"
-#include "code/ptx/definitions.h"
 
 enum { MOST_HOME_BYTES = 1 << 17, MOST_LOCAL_BYTES = 1 << 19 };
 
@@ -50,7 +50,7 @@ static u32 array_at(const Lower *lower, u32 offset) {
 static void cut_depot(Lower *lower) {
     const PtxBody *body = lower->body;
     lower->depot_arrays =
-        ptx_depot_arrays(body, lower->definitions, lower->objects.items[1].size, &lower->scratch);
+        find_depot_arrays(body, lower->definitions, lower->objects.items[1].size, &lower->scratch);
     for (u32 i = 0; lower->depot_arrays && i < body->instruction_count; i++) {
         if (!lower->depot_arrays[i]) continue;
         LocalObject array = {(u32)body->instructions[i].operands[2].value, lower->depot_arrays[i]};

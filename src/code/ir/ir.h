@@ -74,7 +74,6 @@ typedef enum Trait {
 typedef enum Op {
 #define OP(name, ...) OP_##name,
 #include "code/ir/ops.def"
-#undef OP
     OP_COUNT
 } Op;
 

@@ -1,24 +1,12 @@
-// Walks a function's instructions, hands each to its family, and deals with guards and refusals.
+// Walks a function's instructions, hands each to its lowering, and deals with guards and refusals.
+#include "code/decode/definitions.h"
 #include "code/ir/builder.h"
-#include "code/ptx/definitions.h"
 
 #include <string.h>
 
 const PtxInstruction *lower_instruction(const Lower *lower) { return lower->instruction; }
+const Decoded *lower_decoded(const Lower *lower) { return lower->decoded; }
 Arena *lower_arena(Lower *lower) { return &lower->program->arena; }
-
-bool lower_is(const Lower *lower, const char *opcode) {
-    return !strcmp(lower->instruction->opcode, opcode);
-}
-
-bool lower_by_form(Lower *lower, const Form *forms) {
-    for (; forms->opcode; forms++) {
-        if (!lower_is(lower, forms->opcode)) continue;
-        forms->lower(lower);
-        return true;
-    }
-    return false;
-}
 
 void lower_refuse_because(Lower *lower, const char *what, const char *name) {
     if (lower->refusal) return;
@@ -32,11 +20,10 @@ void lower_refuse(Lower *lower) {
 }
 
 static bool take(Lower *lower, const char *qualifier, size_t length) {
-    for (u32 i = 0; i < lower->instruction->qualifier_count; i++) {
+    FOR_EACH_BIT (i, lower->untaken) {
         const char *held = lower->instruction->qualifiers[i];
-        if (lower->taken >> i & 1 || strncmp(held, qualifier, length) != 0 || held[length])
-            continue;
-        lower->taken |= 1U << i;
+        if (strncmp(held, qualifier, length) != 0 || held[length]) continue;
+        lower->untaken &= ~(1U << i);
         return true;
     }
     return false;
@@ -47,7 +34,7 @@ bool lower_take(Lower *lower, const char *qualifier) {
 }
 
 int lower_take_one(Lower *lower, const char *choices) {
-    for (int index = 0; *choices; index++) {
+    for (int index = 0; lower->untaken && *choices; index++) {
         size_t length = strcspn(choices, " ");
         if (take(lower, choices, length)) return index;
         choices += length + (choices[length] == ' ');
@@ -60,7 +47,11 @@ u32 lower_take_choice(Lower *lower, const char *choices) {
     return (u32)MAX(index, 0);
 }
 
-void lower_take_all(Lower *lower) { lower->taken = UINT32_MAX; }
+u32 lower_take_required(Lower *lower, const char *choices) {
+    int index = lower_take_one(lower, choices);
+    if (index < 0) lower_refuse(lower);
+    return (u32)MAX(index, 0);
+}
 
 PtxType lower_type(Lower *lower, u32 index) {
     if (index < lower->instruction->type_count) return lower->instruction->types[index];
@@ -113,16 +104,36 @@ Operand lower_unary(Lower *lower, Op op, u32 mode, Operand a) {
     return result;
 }
 
+// False if there is no lowering for the instruction, or none for its types and operands.
+static bool dispatch(Lower *lower) {
+    static Lowering *const *const tables[] = {move_lowerings,   memory_lowerings, control_lowerings,
+                                              sync_lowerings,   async_lowerings,  matrix_lowerings,
+                                              texture_lowerings};
+    const Decoded *decoded = lower->decoded;
+    if (decoded->class == CLASS_HINT) {
+        if (decoded->effects & EFFECT_ALIGNED) lower_converge(lower);
+        return true;
+    }
+    for (u32 i = 0; i < COUNT_OF(tables); i++) {
+        if (!tables[i][decoded->opcode]) continue;
+        tables[i][decoded->opcode](lower);
+        return true;
+    }
+    return lower_direct(lower) || frame_lower_piece(lower) || lower_arithmetic(lower);
+}
+
+static void refuse_qualifier(Lower *lower) {
+    char *what = xformat("the qualifier .%s of the instruction", lower->decoded->unknown);
+    lower_refuse_because(lower, what, lower->instruction->spelling);
+    free(what);
+}
+
 static void lower_unguarded(Lower *lower) {
-    static bool (*const families[])(Lower *) = {
-        frame_lower_piece, lower_move,  lower_memory, lower_control, lower_arithmetic,
-        lower_sync,        lower_async, lower_matrix, lower_texture,
-    };
     size_t start = lower->insns.count;
-    bool known = false;
-    for (u32 i = 0; i < COUNT_OF(families) && !known; i++) known = families[i](lower);
-    u32 all = (u32)((UINT64_C(1) << lower->instruction->qualifier_count) - 1);
-    if (!known || all & ~lower->taken) lower_refuse(lower);
+    if (lower->decoded->unknown)
+        refuse_qualifier(lower);
+    else if (!dispatch(lower) || lower->untaken)
+        lower_refuse(lower);
     if (!lower->refusal) return;
     lower->insns.count = start;
     lower_emit(lower, OP_UNSUPPORTED, 0, 0, NULL)->detail = lower->refusal;
@@ -132,14 +143,16 @@ static void lower_unguarded(Lower *lower) {
 static void lower_one(Lower *lower, u32 index) {
     const PtxInstruction *instruction = &lower->body->instructions[index];
     lower->instruction = instruction;
-    lower->taken = 0;
+    lower->decoded = decode(instruction);
+    lower->untaken = lower->decoded->options;
     lower->refusal = NULL;
     if (instruction->guard) {
         PtxOperand guard = *instruction->guard;
         bool negated = guard.negated;
         guard.negated = false;
         Operand predicate = lower_source(lower, &guard, PTX_PRED).lo;
-        bool branches = lower_is(lower, "bra") && instruction->operand_count == 1 &&
+        bool branches = lower_is(lower, OPCODE_BRA) && !lower->decoded->unknown &&
+                        instruction->operand_count == 1 &&
                         instruction->operands[0].kind == PTX_OPERAND_LABEL;
         Insn *branch =
             EMIT(lower, branches != negated ? OP_BRANCH_IF : OP_BRANCH_UNLESS, 0, predicate);
@@ -153,15 +166,18 @@ void lower_function(Lower *lower) {
     static const Place nowhere = {.function = "?"};
     const PtxBody *body = lower->body;
     u32 count = body->instruction_count;
+    // The function's entry and its end are lowered as if for an instruction that does nothing.
     PtxInstruction edge = {.opcode = "", .spelling = "", .place = &nowhere};
+    const Decoded nothing = {0};
     u32 *starts = ARENA_NEW(&lower->scratch, u32, count + 1);
     lower->first_virtual = ARENA_NEW(&lower->scratch, u32, body->register_count + 1);
     lower->carry = lower_temporary(lower);
     lower_constant(lower, 0);
-    lower->definitions = ptx_definitions(lower->function, lower->body, &lower->scratch);
+    lower->definitions = find_definitions(lower->function, lower->body, &lower->scratch);
     frame_lay_out(lower);
 
     lower->instruction = &edge;
+    lower->decoded = &nothing;
     if (count) edge.place = body->instructions[0].place;
     lower_entry(lower);
     for (u32 i = 0; i < count; i++) {
@@ -170,9 +186,11 @@ void lower_function(Lower *lower) {
     }
     starts[count] = (u32)lower->insns.count;
     lower->instruction = &edge;
+    lower->decoded = &nothing;
     if (count) edge.place = body->instructions[count - 1].place;
     lower_return(lower);
     lower->instruction = NULL;
+    lower->decoded = NULL;
     VEC_EACH (insn, &lower->insns)
         if (op_is_branch(insn->op)) insn->mode = starts[insn->mode];
 }

@@ -12,14 +12,17 @@ typedef struct Value {
 } Value;
 
 const PtxInstruction *lower_instruction(const Lower *lower);
+const Decoded *lower_decoded(const Lower *lower);
 Arena *lower_arena(Lower *lower); // lives as long as the code, for Insn.detail
 void lower_refuse(Lower *lower);
 
-// Consumes a qualifier if it is present. One that nobody takes makes the instruction unsupported.
+// Consumes a qualifier that the decoder has left to the lowering, if it is present. One that nobody
+// takes makes the instruction unsupported.
 bool lower_take(Lower *lower, const char *qualifier);
 // The index of the one taken from a space-separated list, or -1.
 int lower_take_one(Lower *lower, const char *choices);
 u32 lower_take_choice(Lower *lower, const char *choices); // the same, but the first is the default
+u32 lower_take_required(Lower *lower, const char *choices); // likewise, but none is a refusal
 
 // These refuse, and return something harmless, if the instruction has too few.
 PtxType lower_type(Lower *lower, u32 index);
@@ -46,19 +49,18 @@ Insn *lower_emit(Lower *lower, Op op, u32 result_count, u32 source_count, const 
                sizeof((Operand[]){__VA_ARGS__}) / sizeof(Operand) - (result_count),                \
                (Operand[]){__VA_ARGS__})
 
-// An address operand. The site starts as a weak access of `size` bytes, and lasts as the code does.
+// An address operand, and the access that is made there.
 typedef struct Address {
     Value value;
     Site *site;
 } Address;
 
-// Takes the first state-space qualifier that is left; PTX_GENERIC if there is none.
-PtxSpace lower_take_space(Lower *lower);
+// The site is an access of `size` bytes with the instruction's semantics, scope, proxy and way of
+// combining. It lasts as the code does.
 Address lower_address(Lower *lower, const PtxOperand *operand, PtxSpace space, u32 size);
 Site *lower_site(Lower *lower, PtxSpace space, u32 size);
 
 // Makes the whole warp arrive before the next operation, as `.sync.aligned` demands.
 void lower_converge(Lower *lower);
 
-// A family of instructions returns false if the opcode is not one of its own.
-bool lower_arithmetic(Lower *lower);
+bool lower_arithmetic(Lower *lower); // false if no ArithForm fits the instruction

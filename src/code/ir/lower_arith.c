@@ -1,8 +1,6 @@
 // Finds the lowering of an arithmetic instruction, and holds the steps that all of them use.
 #include "code/ir/lower_arith.h"
 
-#include <string.h>
-
 PtxType arith_element(PtxType type) {
     switch (type) {
     case PTX_F16X2: return PTX_F16;
@@ -131,17 +129,13 @@ bool lower_arithmetic(Lower *lower) {
                                               arith_bit_forms,     arith_convert_forms,
                                               arith_float_forms,   arith_video_forms};
     const PtxInstruction *instruction = lower_instruction(lower);
-    const char *opcode = instruction->opcode;
-    bool known = false;
+    Opcode opcode = lower_decoded(lower)->opcode;
     for (u32 i = 0; i < COUNT_OF(tables); i++) {
         for (const ArithForm *form = tables[i]; form->opcode; form++) {
-            if (form->opcode[0] != opcode[0] || strcmp(form->opcode, opcode) != 0) continue;
-            known = true;
-            if (!form_fits(form, instruction)) continue;
+            if (form->opcode != opcode || !form_fits(form, instruction)) continue;
             form->lower(lower, instruction->types[0], form->variant);
             return true;
         }
     }
-    if (known) lower_refuse(lower);
-    return known;
+    return false;
 }

@@ -64,7 +64,7 @@ Number arith_convert(Lower *lower, Number d, Number a, PtxType to, PtxType from,
 
 // One way to lower an opcode. A table ends with an empty row.
 typedef struct ArithForm {
-    const char *opcode;
+    Opcode opcode;
     u64 types; // those allowed as the instruction's first
     u8 type_count, operand_count;
     void (*lower)(Lower *lower, PtxType type, u32 variant);

@@ -126,15 +126,12 @@ static void emit_plain(Lower *lower, Op op, u32 mode, PtxType type, u32 typed) {
 static u32 sign_mode(PtxType type) { return ptx_type_is_signed(type) ? MODE_SIGNED : 0; }
 
 static u32 take_clamp(Lower *lower) {
-    int choice = lower_take_one(lower, "wrap clamp");
-    if (choice < 0) lower_refuse(lower);
-    return choice == 1 ? MODE_CLAMP : 0;
+    return lower_take_required(lower, "wrap clamp") ? MODE_CLAMP : 0;
 }
 
 static void lower_funnel(Lower *lower, PtxType type, u32 variant) {
     (void)variant;
-    int direction = lower_take_one(lower, "l r");
-    if (direction < 0) lower_refuse(lower);
+    u32 direction = lower_take_required(lower, "l r");
     emit_plain(lower, direction ? OP_FUNNEL_RIGHT : OP_FUNNEL_LEFT, take_clamp(lower), type, 2);
 }
 
@@ -219,25 +216,24 @@ static void lower_find(Lower *lower, PtxType type, u32 variant) {
 #define NUMERIC (TYPE_BIT(U32) | TYPE_BIT(S32) | TYPE_BIT(U64) | TYPE_BIT(S64))
 
 const ArithForm arith_bit_forms[] = {
-    {"shl", TYPES_BITS, 1, 3, lower_shift, true},
-    {"shr", TYPES_BITS | TYPES_INTEGER, 1, 3, lower_shift, false},
-    {"and", LOGICAL, 1, 3, lower_logic, LOGIC_AND},
-    {"or", LOGICAL, 1, 3, lower_logic, LOGIC_OR},
-    {"xor", LOGICAL, 1, 3, lower_logic, LOGIC_XOR},
-    {"not", LOGICAL, 1, 2, lower_not, 0},
-    {"lop3", TYPE_BIT(B32), 1, 5, lower_lop3, false},
-    {"lop3", TYPE_BIT(B32), 1, 6, lower_lop3, true},
-    {"shf", TYPE_BIT(B32), 1, 4, lower_funnel, 0},
-    {"prmt", TYPE_BIT(B32), 1, 4, lower_permute, 0},
-    {"bfe", NUMERIC, 1, 4, lower_extract, 0},
-    {"bfi", TYPE_BIT(B32), 1, 5, lower_plain, OP_INSERT_32},
-    {"bfi", TYPE_BIT(B64), 1, 5, lower_plain, OP_INSERT_64},
-    {"bmsk", TYPE_BIT(B32), 1, 3, lower_clamped, OP_BIT_MASK},
-    {"szext", TYPE_BIT(U32) | TYPE_BIT(S32), 1, 3, lower_clamped, OP_EXTEND},
-    {"brev", WHOLE, 1, 2, lower_reverse, 0},
-    {"popc", WHOLE, 1, 2, lower_count_ones, 0},
-    {"clz", WHOLE, 1, 2, lower_leading_zeros, 0},
-    {"bfind", NUMERIC, 1, 2, lower_find, 0},
-    {"fns", TYPE_BIT(B32), 1, 4, lower_plain, OP_FIND_NTH},
+    {OPCODE_SHL, TYPES_BITS, 1, 3, lower_shift, true},
+    {OPCODE_SHR, TYPES_BITS | TYPES_INTEGER, 1, 3, lower_shift, false},
+    {OPCODE_AND, LOGICAL, 1, 3, lower_logic, LOGIC_AND},
+    {OPCODE_OR, LOGICAL, 1, 3, lower_logic, LOGIC_OR},
+    {OPCODE_XOR, LOGICAL, 1, 3, lower_logic, LOGIC_XOR},
+    {OPCODE_NOT, LOGICAL, 1, 2, lower_not, 0},
+    {OPCODE_LOP3, TYPE_BIT(B32), 1, 5, lower_lop3, false},
+    {OPCODE_LOP3, TYPE_BIT(B32), 1, 6, lower_lop3, true},
+    {OPCODE_SHF, TYPE_BIT(B32), 1, 4, lower_funnel, 0},
+    {OPCODE_PRMT, TYPE_BIT(B32), 1, 4, lower_permute, 0},
+    {OPCODE_BFE, NUMERIC, 1, 4, lower_extract, 0},
+    {OPCODE_BFI, TYPE_BIT(B32), 1, 5, lower_plain, OP_INSERT_32},
+    {OPCODE_BFI, TYPE_BIT(B64), 1, 5, lower_plain, OP_INSERT_64},
+    {OPCODE_BMSK, TYPE_BIT(B32), 1, 3, lower_clamped, OP_BIT_MASK},
+    {OPCODE_SZEXT, TYPE_BIT(U32) | TYPE_BIT(S32), 1, 3, lower_clamped, OP_EXTEND},
+    {OPCODE_BREV, WHOLE, 1, 2, lower_reverse, 0},
+    {OPCODE_POPC, WHOLE, 1, 2, lower_count_ones, 0},
+    {OPCODE_CLZ, WHOLE, 1, 2, lower_leading_zeros, 0},
+    {OPCODE_BFIND, NUMERIC, 1, 2, lower_find, 0},
     {0},
 };

@@ -26,10 +26,10 @@ static Comparison take_comparison(Lower *lower, bool is_float) {
         {UNEQUAL, false, true},     {EQUAL, false, true},      {LESS_EQUAL, true, true},
         {LESS, true, true},         {LESS_EQUAL, false, true}, {LESS, false, true},
         {UNORDERED, false, true},   {UNORDERED, false, false}};
-    int index = lower_take_one(lower, is_float ? "eq ne lt le gt ge equ neu ltu leu gtu geu num nan"
-                                               : "eq ne lt le gt ge lo ls hi hs");
-    if (index < 0) lower_refuse(lower);
-    return (is_float ? floats : integers)[MAX(index, 0)];
+    u32 index =
+        lower_take_required(lower, is_float ? "eq ne lt le gt ge equ neu ltu leu gtu geu num nan"
+                                            : "eq ne lt le gt ge lo ls hi hs");
+    return (is_float ? floats : integers)[index];
 }
 
 static Op less_op(bool wide, bool is_signed) {
@@ -197,13 +197,13 @@ static void lower_testp(Lower *lower, PtxType type, u32 variant) {
     (TYPE_BIT(U16) | TYPE_BIT(S16) | TYPE_BIT(U32) | TYPE_BIT(S32) | TYPE_BIT(F32) | TYPES_HALF)
 
 const ArithForm arith_compare_forms[] = {
-    {"setp", COMPARABLE, 1, 3, lower_setp, 0},
-    {"setp", COMPARABLE, 1, 4, lower_setp, 0},
-    {"selp", SELECTABLE, 1, 4, lower_selp, 0},
-    {"set", TRUTHS, 2, 3, lower_set, 0},
-    {"set", TRUTHS, 2, 4, lower_set, 0},
-    {"slct", SELECTABLE, 2, 4, lower_slct, 0},
-    {"cnot", TYPES_BITS, 1, 2, lower_cnot, 0},
-    {"testp", TYPES_FLOAT, 1, 2, lower_testp, 0},
+    {OPCODE_SETP, COMPARABLE, 1, 3, lower_setp, 0},
+    {OPCODE_SETP, COMPARABLE, 1, 4, lower_setp, 0},
+    {OPCODE_SELP, SELECTABLE, 1, 4, lower_selp, 0},
+    {OPCODE_SET, TRUTHS, 2, 3, lower_set, 0},
+    {OPCODE_SET, TRUTHS, 2, 4, lower_set, 0},
+    {OPCODE_SLCT, SELECTABLE, 2, 4, lower_slct, 0},
+    {OPCODE_CNOT, TYPES_BITS, 1, 2, lower_cnot, 0},
+    {OPCODE_TESTP, TYPES_FLOAT, 1, 2, lower_testp, 0},
     {0},
 };

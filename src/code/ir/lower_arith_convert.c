@@ -124,8 +124,7 @@ static void lower_pair(Lower *lower, PtxType type, u32 from_floats) {
 
 // cvt.pack: two saturated integers, below what remains of c.
 static void lower_pack(Lower *lower, PtxType type, u32 with_rest) {
-    if (!lower_take(lower, "pack") || !lower_take(lower, "sat") || lower_type(lower, 1) != PTX_S32)
-        lower_refuse(lower);
+    if (!lower_take(lower, "sat") || lower_type(lower, 1) != PTX_S32) lower_refuse(lower);
     u32 bits = ptx_type_bits(type);
     bool is_signed = ptx_type_is_signed(type);
     u32 largest = (1U << (bits - is_signed)) - 1, least = is_signed ? ~largest : 0;
@@ -144,10 +143,10 @@ static void lower_pack(Lower *lower, PtxType type, u32 with_rest) {
     (TYPE_BIT(U8) | TYPE_BIT(S8) | TYPE_BIT(U4) | TYPE_BIT(S4) | TYPE_BIT(U2) | TYPE_BIT(S2))
 
 const ArithForm arith_convert_forms[] = {
-    {"cvt", SCALARS | TYPE_BIT(TF32), 2, 2, lower_scalar, 0},
-    {"cvt", PAIRS, 2, 3, lower_pair, true},
-    {"cvt", TYPE_BIT(F16X2) | BYTE_PAIRS, 2, 2, lower_pair, false},
-    {"cvt", TYPE_BIT(U16) | TYPE_BIT(S16), 2, 3, lower_pack, false},
-    {"cvt", PACKABLE, 3, 4, lower_pack, true},
+    {OPCODE_CVT, SCALARS | TYPE_BIT(TF32), 2, 2, lower_scalar, 0},
+    {OPCODE_CVT, PAIRS, 2, 3, lower_pair, true},
+    {OPCODE_CVT, TYPE_BIT(F16X2) | BYTE_PAIRS, 2, 2, lower_pair, false},
+    {OPCODE_CVT_PACK, TYPE_BIT(U16) | TYPE_BIT(S16), 2, 3, lower_pack, false},
+    {OPCODE_CVT_PACK, PACKABLE, 3, 4, lower_pack, true},
     {0},
 };

@@ -4,11 +4,7 @@
 
 typedef enum FloatKind { ADD, SUB, MUL, FMA, SMALLER, LARGER, NEG, ABS } FloatKind;
 
-static u32 take_rounding(Lower *lower) {
-    int rounding = lower_take_one(lower, "rn rz rm rp");
-    return (u32)MAX(rounding, 0);
-}
-
+static u32 take_rounding(Lower *lower) { return lower_take_choice(lower, "rn rz rm rp"); }
 static u32 take_ftz(Lower *lower) { return arith_flag(lower, "ftz", MODE_FTZ); }
 
 static u32 take_mode(Lower *lower, PtxType type, FloatKind kind) {
@@ -145,32 +141,32 @@ static void lower_copysign(Lower *lower, PtxType type, u32 variant) {
 }
 
 const ArithForm arith_float_forms[] = {
-    {"fma", TYPES_FLOAT, 1, 4, lower_basic, FMA},
-    {"mad", TYPES_FLOAT, 1, 4, lower_basic, FMA},
-    {"add", TYPES_FLOAT, 1, 3, lower_basic, ADD},
-    {"sub", TYPES_FLOAT, 1, 3, lower_basic, SUB},
-    {"mul", TYPES_FLOAT, 1, 3, lower_basic, MUL},
-    {"min", TYPES_FLOAT, 1, 3, lower_basic, SMALLER},
-    {"max", TYPES_FLOAT, 1, 3, lower_basic, LARGER},
-    {"neg", TYPES_FLOAT, 1, 2, lower_basic, NEG},
-    {"abs", TYPES_FLOAT, 1, 2, lower_basic, ABS},
-    {"div", TYPES_FLOAT, 1, 3, lower_divide, 0},
-    {"rcp", TYPES_FLOAT, 1, 2, lower_root, RCP},
-    {"sqrt", TYPES_FLOAT, 1, 2, lower_root, SQRT},
-    {"rsqrt", TYPES_FLOAT, 1, 2, lower_root, RSQRT},
-    {"copysign", TYPES_FLOAT, 1, 3, lower_copysign, 0},
-    {"ex2", TYPE_BIT(F32) | TYPES_HALF, 1, 2, lower_function, OP_EX2},
-    {"tanh", TYPE_BIT(F32) | TYPES_HALF, 1, 2, lower_function, OP_TANH},
-    {"lg2", TYPE_BIT(F32), 1, 2, lower_function, OP_LG2},
-    {"sin", TYPE_BIT(F32), 1, 2, lower_function, OP_SIN},
-    {"cos", TYPE_BIT(F32), 1, 2, lower_function, OP_COS},
-    {"fma", TYPES_HALF, 1, 4, lower_half, FMA},
-    {"add", TYPES_HALF, 1, 3, lower_half, ADD},
-    {"sub", TYPES_HALF, 1, 3, lower_half, SUB},
-    {"mul", TYPES_HALF, 1, 3, lower_half, MUL},
-    {"min", TYPES_HALF, 1, 3, lower_half, SMALLER},
-    {"max", TYPES_HALF, 1, 3, lower_half, LARGER},
-    {"neg", TYPES_HALF, 1, 2, lower_half, NEG},
-    {"abs", TYPES_HALF, 1, 2, lower_half, ABS},
+    {OPCODE_FMA, TYPES_FLOAT, 1, 4, lower_basic, FMA},
+    {OPCODE_MAD, TYPES_FLOAT, 1, 4, lower_basic, FMA},
+    {OPCODE_ADD, TYPES_FLOAT, 1, 3, lower_basic, ADD},
+    {OPCODE_SUB, TYPES_FLOAT, 1, 3, lower_basic, SUB},
+    {OPCODE_MUL, TYPES_FLOAT, 1, 3, lower_basic, MUL},
+    {OPCODE_MIN, TYPES_FLOAT, 1, 3, lower_basic, SMALLER},
+    {OPCODE_MAX, TYPES_FLOAT, 1, 3, lower_basic, LARGER},
+    {OPCODE_NEG, TYPES_FLOAT, 1, 2, lower_basic, NEG},
+    {OPCODE_ABS, TYPES_FLOAT, 1, 2, lower_basic, ABS},
+    {OPCODE_DIV, TYPES_FLOAT, 1, 3, lower_divide, 0},
+    {OPCODE_RCP, TYPES_FLOAT, 1, 2, lower_root, RCP},
+    {OPCODE_SQRT, TYPES_FLOAT, 1, 2, lower_root, SQRT},
+    {OPCODE_RSQRT, TYPES_FLOAT, 1, 2, lower_root, RSQRT},
+    {OPCODE_COPYSIGN, TYPES_FLOAT, 1, 3, lower_copysign, 0},
+    {OPCODE_EX2, TYPE_BIT(F32) | TYPES_HALF, 1, 2, lower_function, OP_EX2},
+    {OPCODE_TANH, TYPE_BIT(F32) | TYPES_HALF, 1, 2, lower_function, OP_TANH},
+    {OPCODE_LG2, TYPE_BIT(F32), 1, 2, lower_function, OP_LG2},
+    {OPCODE_SIN, TYPE_BIT(F32), 1, 2, lower_function, OP_SIN},
+    {OPCODE_COS, TYPE_BIT(F32), 1, 2, lower_function, OP_COS},
+    {OPCODE_FMA, TYPES_HALF, 1, 4, lower_half, FMA},
+    {OPCODE_ADD, TYPES_HALF, 1, 3, lower_half, ADD},
+    {OPCODE_SUB, TYPES_HALF, 1, 3, lower_half, SUB},
+    {OPCODE_MUL, TYPES_HALF, 1, 3, lower_half, MUL},
+    {OPCODE_MIN, TYPES_HALF, 1, 3, lower_half, SMALLER},
+    {OPCODE_MAX, TYPES_HALF, 1, 3, lower_half, LARGER},
+    {OPCODE_NEG, TYPES_HALF, 1, 2, lower_half, NEG},
+    {OPCODE_ABS, TYPES_HALF, 1, 2, lower_half, ABS},
     {0},
 };

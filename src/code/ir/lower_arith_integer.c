@@ -94,14 +94,8 @@ static void multiply_add(Lower *lower, Number d, const Number *abc, PtxType type
         add(lower, d, product, c);
 }
 
-static Half take_half(Lower *lower, const char *choices) {
-    int half = lower_take_one(lower, choices);
-    if (half < 0) lower_refuse(lower);
-    return half < 0 ? HALF_LOW : (Half)half;
-}
-
 static void lower_multiply(Lower *lower, PtxType type, u32 variant) {
-    Half half = take_half(lower, type_is_wide(type) ? "lo hi" : "lo hi wide");
+    Half half = lower_take_required(lower, type_is_wide(type) ? "lo hi" : "lo hi wide");
     PtxType result = half != HALF_BOTH ? type : ptx_type_bits(type) == 16 ? PTX_B32 : PTX_B64;
     Number (*read)(Lower *, u32, PtxType) = half == HALF_LOW ? arith_source : arith_extended;
     Number a = read(lower, 1, type), b = read(lower, 2, type), d = arith_start(lower, result);
@@ -114,7 +108,8 @@ static void lower_multiply(Lower *lower, PtxType type, u32 variant) {
 }
 
 static void lower_multiply_24(Lower *lower, PtxType type, u32 variant) {
-    bool is_signed = ptx_type_is_signed(type), high = take_half(lower, "lo hi") == HALF_HIGH;
+    bool is_signed = ptx_type_is_signed(type),
+         high = lower_take_required(lower, "lo hi") == HALF_HIGH;
     Number a = arith_extend(lower, arith_source(lower, 1, type), 24, is_signed);
     Number b = arith_extend(lower, arith_source(lower, 2, type), 24, is_signed);
     Number d = arith_target(lower, 0, type);
@@ -210,7 +205,7 @@ static void lower_dot(Lower *lower, PtxType type, u32 op) {
     u32 mode =
         (type == PTX_S32 ? MODE_SIGNED : 0) | (lower_type(lower, 1) == PTX_S32 ? MODE_SIGNED_B : 0);
     Number a = arith_source(lower, 1, type), b = arith_source(lower, 2, type);
-    if (op == OP_DOT_2) b = arith_unpack(lower, b, take_half(lower, "lo hi"), 16, false);
+    if (op == OP_DOT_2) b = arith_unpack(lower, b, lower_take_required(lower, "lo hi"), 16, false);
     ARITH(lower, op, mode, arith_target(lower, 0, type), a, b, arith_source(lower, 3, type));
 }
 
@@ -219,26 +214,26 @@ static void lower_dot(Lower *lower, PtxType type, u32 op) {
 #define HALVES (TYPE_BIT(U16X2) | TYPE_BIT(S16X2))
 
 const ArithForm arith_integer_forms[] = {
-    {"add", TYPES_INTEGER, 1, 3, lower_add, 0},
-    {"sub", TYPES_INTEGER, 1, 3, lower_add, SUBTRACTS},
-    {"mul", TYPES_INTEGER, 1, 3, lower_multiply, 0},
-    {"mad", TYPES_INTEGER, 1, 4, lower_multiply, ACCUMULATES},
-    {"div", TYPES_INTEGER, 1, 3, lower_divide, false},
-    {"rem", TYPES_INTEGER, 1, 3, lower_divide, true},
-    {"min", TYPES_INTEGER, 1, 3, lower_extreme, false},
-    {"max", TYPES_INTEGER, 1, 3, lower_extreme, true},
-    {"neg", TYPES_SIGNED, 1, 2, lower_sign, false},
-    {"abs", TYPES_SIGNED, 1, 2, lower_sign, true},
-    {"addc", CARRYING, 1, 3, lower_add, TAKES_CARRY},
-    {"subc", CARRYING, 1, 3, lower_add, TAKES_CARRY | SUBTRACTS},
-    {"madc", CARRYING, 1, 4, lower_multiply, TAKES_CARRY | ACCUMULATES},
-    {"mul24", WORDS, 1, 3, lower_multiply_24, 0},
-    {"mad24", WORDS, 1, 4, lower_multiply_24, ACCUMULATES},
-    {"sad", TYPES_INTEGER, 1, 4, lower_sad, 0},
-    {"dp4a", WORDS, 2, 4, lower_dot, OP_DOT_4},
-    {"dp2a", WORDS, 2, 4, lower_dot, OP_DOT_2},
-    {"add", HALVES, 1, 3, lower_halves, OP_ADD_32},
-    {"min", HALVES, 1, 3, lower_halves, OP_MIN_S32},
-    {"max", HALVES, 1, 3, lower_halves, OP_MAX_S32},
+    {OPCODE_ADD, TYPES_INTEGER, 1, 3, lower_add, 0},
+    {OPCODE_SUB, TYPES_INTEGER, 1, 3, lower_add, SUBTRACTS},
+    {OPCODE_MUL, TYPES_INTEGER, 1, 3, lower_multiply, 0},
+    {OPCODE_MAD, TYPES_INTEGER, 1, 4, lower_multiply, ACCUMULATES},
+    {OPCODE_DIV, TYPES_INTEGER, 1, 3, lower_divide, false},
+    {OPCODE_REM, TYPES_INTEGER, 1, 3, lower_divide, true},
+    {OPCODE_MIN, TYPES_INTEGER, 1, 3, lower_extreme, false},
+    {OPCODE_MAX, TYPES_INTEGER, 1, 3, lower_extreme, true},
+    {OPCODE_NEG, TYPES_SIGNED, 1, 2, lower_sign, false},
+    {OPCODE_ABS, TYPES_SIGNED, 1, 2, lower_sign, true},
+    {OPCODE_ADDC, CARRYING, 1, 3, lower_add, TAKES_CARRY},
+    {OPCODE_SUBC, CARRYING, 1, 3, lower_add, TAKES_CARRY | SUBTRACTS},
+    {OPCODE_MADC, CARRYING, 1, 4, lower_multiply, TAKES_CARRY | ACCUMULATES},
+    {OPCODE_MUL24, WORDS, 1, 3, lower_multiply_24, 0},
+    {OPCODE_MAD24, WORDS, 1, 4, lower_multiply_24, ACCUMULATES},
+    {OPCODE_SAD, TYPES_INTEGER, 1, 4, lower_sad, 0},
+    {OPCODE_DP4A, WORDS, 2, 4, lower_dot, OP_DOT_4},
+    {OPCODE_DP2A, WORDS, 2, 4, lower_dot, OP_DOT_2},
+    {OPCODE_ADD, HALVES, 1, 3, lower_halves, OP_ADD_32},
+    {OPCODE_MIN, HALVES, 1, 3, lower_halves, OP_MIN_S32},
+    {OPCODE_MAX, HALVES, 1, 3, lower_halves, OP_MAX_S32},
     {0},
 };

@@ -33,9 +33,7 @@ static Video *start(Lower *lower, VideoOp op, u32 bits) {
     video->a.is_signed = lower_type(lower, first_source) == PTX_S32;
     video->b.is_signed = lower_type(lower, first_source + 1) == PTX_S32;
     if (op == (VideoOp)COMPARES) {
-        int relation = lower_take_one(lower, "eq ne lt le gt ge");
-        if (relation < 0) lower_refuse(lower);
-        video->op = (VideoOp)(VIDEO_EQ + MAX(relation, 0));
+        video->op = (VideoOp)(VIDEO_EQ + lower_take_required(lower, "eq ne lt le gt ge"));
     } else {
         video->saturate = lower_take(lower, "sat");
     }
@@ -114,26 +112,30 @@ static void lower_bytes(Lower *lower, PtxType type, u32 op) {
 
 #define WORDS (TYPE_BIT(U32) | TYPE_BIT(S32))
 #define WORD_FORMS(name, types, op)                                                                \
-    {name, WORDS, types, 3, lower_word, op}, { name, WORDS, types, 4, lower_word, op }
+    {OPCODE_##name, WORDS, types, 3, lower_word, op}, {                                            \
+        OPCODE_##name, WORDS, types, 4, lower_word, op                                             \
+    }
 #define PACKED_FORMS(name, types, op)                                                              \
-    {name "2", WORDS, types, 4, lower_halves, op}, { name "4", WORDS, types, 4, lower_bytes, op }
+    {OPCODE_##name##2, WORDS, types, 4, lower_halves, op}, {                                       \
+        OPCODE_##name##4, WORDS, types, 4, lower_bytes, op                                         \
+    }
 
 const ArithForm arith_video_forms[] = {
-    WORD_FORMS("vadd", 3, VIDEO_ADD),
-    WORD_FORMS("vsub", 3, VIDEO_SUB),
-    WORD_FORMS("vabsdiff", 3, VIDEO_ABSDIFF),
-    WORD_FORMS("vmin", 3, VIDEO_MIN),
-    WORD_FORMS("vmax", 3, VIDEO_MAX),
-    WORD_FORMS("vshl", 3, VIDEO_SHL),
-    WORD_FORMS("vshr", 3, VIDEO_SHR),
-    WORD_FORMS("vset", 2, COMPARES),
-    {"vmad", WORDS, 3, 4, lower_mad, 0},
-    PACKED_FORMS("vadd", 3, VIDEO_ADD),
-    PACKED_FORMS("vsub", 3, VIDEO_SUB),
-    PACKED_FORMS("vavrg", 3, VIDEO_AVERAGE),
-    PACKED_FORMS("vabsdiff", 3, VIDEO_ABSDIFF),
-    PACKED_FORMS("vmin", 3, VIDEO_MIN),
-    PACKED_FORMS("vmax", 3, VIDEO_MAX),
-    PACKED_FORMS("vset", 2, COMPARES),
+    WORD_FORMS(VADD, 3, VIDEO_ADD),
+    WORD_FORMS(VSUB, 3, VIDEO_SUB),
+    WORD_FORMS(VABSDIFF, 3, VIDEO_ABSDIFF),
+    WORD_FORMS(VMIN, 3, VIDEO_MIN),
+    WORD_FORMS(VMAX, 3, VIDEO_MAX),
+    WORD_FORMS(VSHL, 3, VIDEO_SHL),
+    WORD_FORMS(VSHR, 3, VIDEO_SHR),
+    WORD_FORMS(VSET, 2, COMPARES),
+    {OPCODE_VMAD, WORDS, 3, 4, lower_mad, 0},
+    PACKED_FORMS(VADD, 3, VIDEO_ADD),
+    PACKED_FORMS(VSUB, 3, VIDEO_SUB),
+    PACKED_FORMS(VAVRG, 3, VIDEO_AVERAGE),
+    PACKED_FORMS(VABSDIFF, 3, VIDEO_ABSDIFF),
+    PACKED_FORMS(VMIN, 3, VIDEO_MIN),
+    PACKED_FORMS(VMAX, 3, VIDEO_MAX),
+    PACKED_FORMS(VSET, 2, COMPARES),
     {0},
 };

@@ -2,108 +2,137 @@
 #include "code/ir/builder.h"
 #include "code/ir/sync.h"
 
-enum { MBARRIER_BYTES = 8, BULK_UNIT = 16, MOST_COORDINATES = 5 };
+enum { MBARRIER_BYTES = 8, MOST_COORDINATES = 5 };
 
-static Address mbarrier_at(Lower *lower, u32 index, PtxSpace space) {
+// The mbarrier that an mbarrier instruction works on.
+static Address mbarrier_at(Lower *lower, u32 index) {
+    return lower_address(lower, lower_operand(lower, index), lower->decoded->space, MBARRIER_BYTES);
+}
+
+// The mbarrier that a copy or a store signals when it is complete.
+static Address signalled_mbarrier(Lower *lower, u32 index, PtxSpace space) {
     Address address = lower_address(lower, lower_operand(lower, index), space, MBARRIER_BYTES);
-    address.site->semantics = SEMANTICS_RELAXED;
+    address.site->semantics = SEMANTICS_RELEASE;
     address.site->scope = SCOPE_CLUSTER;
+    address.site->combine = COMBINE_NONE;
     return address;
 }
 
-// `result` is the arrival's state or the test's predicate, or NULL.
-static void emit_mbarrier(Lower *lower, MbarrierStep step, const PtxOperand *result,
-                          Address address, Value value) {
+// Where a copy reads: the qualifiers that say how to write do not hold there.
+static Address copy_source(Lower *lower, u32 size) {
+    Address from =
+        lower_address(lower, lower_operand(lower, 1), lower->decoded->source_space, size);
+    from.site->semantics = SEMANTICS_WEAK;
+    from.site->combine = COMBINE_NONE;
+    return from;
+}
+
+// If the instruction has a result, that is the arrival's state or the test's predicate.
+static Insn *emit_mbarrier(Lower *lower, MbarrierStep step, Address address, Value value) {
     Value state = {lower_temporary(lower), lower_temporary(lower)};
     Operand done = lower_temporary_predicate(lower);
-    if (result && step >= MBARRIER_TEST)
-        done = lower_target(lower, result, PTX_PRED).lo;
-    else if (result)
-        state = lower_target(lower, result, PTX_B64);
+    if (step == MBARRIER_TEST || step == MBARRIER_TEST_PARITY)
+        done = lower_target(lower, lower_operand(lower, 0), PTX_PRED).lo;
+    else if (lower->decoded->effects & EFFECT_ASSIGNS)
+        state = lower_target(lower, lower_operand(lower, 0), PTX_B64);
     Insn *insn = EMIT(lower, OP_MBARRIER, 3, state.lo, state.hi, done, address.value.lo,
                       address.value.hi, value.lo, value.hi);
     insn->mode = step;
     insn->detail = address.site;
+    return insn;
 }
 
-static void lower_arrival(Lower *lower, MbarrierStep step, PtxSpace space) {
-    Address address = mbarrier_at(lower, 1, space);
-    Value value = {lower_constant(lower, 1), lower_constant(lower, 0)};
-    lower_take(lower, "noComplete");
-    lower_take_ordering(lower, address.site, SEMANTICS_RELEASE);
+static Value one_word(Lower *lower, Operand word) {
+    return (Value){word, lower_constant(lower, 0)};
+}
+
+static void lower_arrival(Lower *lower) {
+    Address address = mbarrier_at(lower, 1);
+    Value value = one_word(lower, lower_constant(lower, 1));
     if (lower_take(lower, "expect_tx"))
         value.hi = lower_word(lower, 2);
     else if (lower->instruction->operand_count > 2)
         value.lo = lower_word(lower, 2);
-    emit_mbarrier(lower, step, lower_operand(lower, 0), address, value);
+    MbarrierStep step = lower_is(lower, OPCODE_MBARRIER_ARRIVE) ? MBARRIER_ARRIVE : MBARRIER_DROP;
+    Insn *insn = emit_mbarrier(lower, step, address, value);
+    if (lower_take(lower, "noComplete")) insn->mode |= MBARRIER_NO_COMPLETE;
 }
 
-static void lower_test(Lower *lower, PtxSpace space) {
-    Address address = mbarrier_at(lower, 1, space);
-    lower_take_ordering(lower, address.site, SEMANTICS_ACQUIRE);
-    Value value = {lower_word(lower, 2), lower_constant(lower, 0)};
+static void lower_test(Lower *lower) {
+    Address address = mbarrier_at(lower, 1);
     emit_mbarrier(lower, lower_take(lower, "parity") ? MBARRIER_TEST_PARITY : MBARRIER_TEST,
-                  lower_operand(lower, 0), address, value);
+                  address, one_word(lower, lower_word(lower, 2)));
 }
 
-static void lower_mbarrier(Lower *lower) {
-    PtxSpace space = lower_take_space(lower);
-    int arrival = lower_take_one(lower, "arrive arrive_drop");
-    if (arrival >= 0) {
-        lower_arrival(lower, arrival ? MBARRIER_DROP : MBARRIER_ARRIVE, space);
-    } else if (lower_take_one(lower, "test_wait try_wait") >= 0) {
-        lower_test(lower, space);
-    } else if (lower_take(lower, "pending_count")) {
-        EMIT(lower, OP_MOVE, 1, lower_target(lower, lower_operand(lower, 0), PTX_U32).lo,
-             lower_source(lower, lower_operand(lower, 1), PTX_B64).hi);
-    } else {
-        int step = lower_take_one(lower, "init inval expect_tx complete_tx");
-        Operand zero = lower_constant(lower, 0);
-        Address address = mbarrier_at(lower, 0, space);
-        if (step < 0) lower_refuse(lower);
-        lower_take_ordering(lower, address.site,
-                            step <= MBARRIER_INVALIDATE ? SEMANTICS_WEAK : SEMANTICS_RELAXED);
-        emit_mbarrier(lower, (MbarrierStep)MAX(step, 0), NULL, address,
-                      (Value){step == MBARRIER_INVALIDATE ? zero : lower_word(lower, 1), zero});
-    }
+static void lower_pending_count(Lower *lower) {
+    EMIT(lower, OP_MOVE, 1, lower_target(lower, lower_operand(lower, 0), PTX_U32).lo,
+         lower_source(lower, lower_operand(lower, 1), PTX_B64).hi);
+}
+
+// The steps that take one number and give nothing.
+static void lower_mbarrier_count(Lower *lower) {
+    MbarrierStep step = lower_is(lower, OPCODE_MBARRIER_INIT)        ? MBARRIER_INIT
+                        : lower_is(lower, OPCODE_MBARRIER_EXPECT_TX) ? MBARRIER_EXPECT
+                                                                     : MBARRIER_COMPLETE;
+    Address address = mbarrier_at(lower, 0);
+    emit_mbarrier(lower, step, address, one_word(lower, lower_word(lower, 1)));
+}
+
+static void lower_invalidate(Lower *lower) {
+    emit_mbarrier(lower, MBARRIER_INVALIDATE, mbarrier_at(lower, 0),
+                  one_word(lower, lower_constant(lower, 0)));
+}
+
+static void lower_arrival_after_copies(Lower *lower) {
+    Value count = one_word(lower, lower_constant(lower, lower_take(lower, "noinc")));
+    emit_mbarrier(lower, MBARRIER_AFTER_COPIES, mbarrier_at(lower, 0), count);
 }
 
 // st.async and red.async: the write, then a release of it as the bytes that the mbarrier expects.
-void lower_async_store(Lower *lower) {
+static void lower_async_store(Lower *lower) {
+    const Decoded *decoded = lower->decoded;
     PtxType type = lower_type(lower, 0);
-    PtxSpace space = lower_take_space(lower);
     const PtxOperand *data = lower_operand(lower, 1);
-    u32 size = lower_element_count(data) * ptx_type_bits(type) / 8;
+    u32 size = decoded->size;
     if (!lower_take(lower, "mbarrier::complete_tx::bytes") || size < 4 || size > 16 ||
-        size & (size - 1)) {
+        decoded->count != lower_element_count(data) ||
+        lower_is(lower, OPCODE_RED_ASYNC) != (decoded->combine != COMBINE_NONE)) {
         lower_refuse(lower);
         return;
     }
-    lower_take_one(lower, "v2 v4");
-    lower_take_hints(lower);
-    Address address = lower_address(lower, lower_operand(lower, 0), space, size);
-    Site *site = address.site;
-    site->combine = lower_take_combine(lower);
-    site->type = type;
-    lower_take_ordering(lower, site, site->combine ? SEMANTICS_RELAXED : SEMANTICS_WEAK);
+    Address address = lower_address(lower, lower_operand(lower, 0), decoded->space, size);
     Operand args[2 + MOST_ACCESS_WORDS] = {address.value.lo, address.value.hi};
     u32 count = 2 + lower_pack(lower, data, type, args + 2);
-    lower_emit(lower, site->combine ? OP_ATOMIC : OP_STORE, 0, count, args)->detail = site;
-    Address mbarrier = mbarrier_at(lower, 2, space);
-    mbarrier.site->semantics = SEMANTICS_RELEASE;
-    emit_mbarrier(lower, MBARRIER_COMPLETE, NULL, mbarrier,
-                  (Value){lower_constant(lower, size), lower_constant(lower, 0)});
+    lower_emit(lower, decoded->combine ? OP_ATOMIC : OP_STORE, 0, count, args)->detail =
+        address.site;
+    emit_mbarrier(lower, MBARRIER_COMPLETE, signalled_mbarrier(lower, 2, decoded->space),
+                  one_word(lower, lower_constant(lower, size)));
 }
 
-static bool lower_group_step(Lower *lower, AsyncKind kind) {
-    int step = lower_take_one(lower, "commit_group wait_group wait_all");
-    if (step < 0) return false;
-    lower_take(lower, "read");
-    if (step != 1) lower_emit(lower, OP_ASYNC_COMMIT, 0, 0, NULL)->mode = kind;
-    if (step != 0)
-        EMIT(lower, OP_ASYNC_WAIT, 0, step == 1 ? lower_word(lower, 0) : lower_constant(lower, 0))
-            ->mode = kind;
-    return true;
+static void emit_commit(Lower *lower, AsyncKind kind) {
+    lower_emit(lower, OP_ASYNC_COMMIT, 0, 0, NULL)->mode = kind;
+}
+
+static void emit_wait(Lower *lower, AsyncKind kind, Operand pending) {
+    EMIT(lower, OP_ASYNC_WAIT, 0, pending)->mode = kind;
+}
+
+static void lower_commit(Lower *lower) { emit_commit(lower, ASYNC_PLAIN); }
+static void lower_wait(Lower *lower) { emit_wait(lower, ASYNC_PLAIN, lower_word(lower, 0)); }
+
+static void lower_wait_all(Lower *lower) {
+    emit_commit(lower, ASYNC_PLAIN);
+    emit_wait(lower, ASYNC_PLAIN, lower_constant(lower, 0));
+}
+
+static void lower_bulk_commit(Lower *lower) {
+    emit_commit(lower, ASYNC_BULK_READS);
+    emit_commit(lower, ASYNC_BULK);
+}
+
+static void lower_bulk_wait(Lower *lower) {
+    emit_wait(lower, ASYNC_BULK_READS, lower_word(lower, 0));
+    if (!lower_take(lower, "read")) emit_wait(lower, ASYNC_BULK, lower_word(lower, 0));
 }
 
 static void lower_plain_copy(Lower *lower) {
@@ -113,11 +142,10 @@ static void lower_plain_copy(Lower *lower) {
         lower_refuse(lower);
         return;
     }
-    bool has_policy = lower_take(lower, "L2::cache_hint");
-    Address to = lower_address(lower, lower_operand(lower, 0), lower_take_space(lower), size);
-    Address from = lower_address(lower, lower_operand(lower, 1), lower_take_space(lower), size);
+    Address to = lower_address(lower, lower_operand(lower, 0), lower->decoded->space, size);
+    Address from = copy_source(lower, size);
     Operand bytes = lower_constant(lower, size);
-    if (lower->instruction->operand_count > 3 + has_policy) {
+    if (lower->instruction->operand_count > 3 + lower->decoded->has_policy) {
         const PtxOperand *limit = lower_operand(lower, 3);
         if (limit->kind == PTX_OPERAND_REG && lower->body->registers[limit->index] == PTX_PRED) {
             bytes = lower_temporary(lower);
@@ -143,30 +171,26 @@ static u32 add_coordinates(Lower *lower, const PtxOperand *tensor, u32 rank, Ope
     return rank;
 }
 
-static void lower_bulk_copy(Lower *lower, bool reduces) {
+static void lower_bulk_copy(Lower *lower) {
+    const Decoded *decoded = lower->decoded;
     AsyncCopy copy = {0};
-    if (lower_take(lower, "tensor")) {
-        copy.rank = (u8)(lower_take_one(lower, "1d 2d 3d 4d 5d") + 1);
-        if (!copy.rank) lower_refuse(lower);
-        lower_take(lower, "tile");
+    if (decoded->effects & EFFECT_TENSOR_MAPS) {
+        copy.rank = (u8)(lower_take_required(lower, "1d 2d 3d 4d 5d") + 1);
+        lower_take(lower, "tile"); // the default mode, and the only one here
     }
-    Address to = lower_address(lower, lower_operand(lower, 0), lower_take_space(lower), BULK_UNIT);
-    Address from =
-        lower_address(lower, lower_operand(lower, 1), lower_take_space(lower), BULK_UNIT);
-    if (reduces) {
-        to.site->combine = lower_take_combine(lower);
-        to.site->type = copy.rank ? PTX_NO_TYPE : lower_type(lower, 0);
-        to.site->semantics = SEMANTICS_RELAXED;
-        to.site->scope = SCOPE_DEVICE;
-        if (!to.site->combine) lower_refuse(lower);
-    }
+    Address to = lower_address(lower, lower_operand(lower, 0), decoded->space, decoded->size);
+    Address from = copy_source(lower, decoded->size);
+    // A reduction needs a way to combine, and a type unless a tensor map gives that.
+    if (decoded->semantics && (!decoded->combine || (!copy.rank && !to.site->type)))
+        lower_refuse(lower);
+    lower_take(lower, "noftz"); // half-precision reductions have no other form
     Operand zero = lower_constant(lower, 0);
     Operand args[8 + MOST_COORDINATES] = {to.value.lo, to.value.hi, from.value.lo, from.value.hi,
                                           zero,        zero,        zero,          zero};
     u32 next = 2;
     if (!copy.rank) args[6] = lower_word(lower, next++);
     if (lower_take(lower, "mbarrier::complete_tx::bytes")) {
-        Address mbarrier = mbarrier_at(lower, next++, PTX_SHARED);
+        Address mbarrier = signalled_mbarrier(lower, next++, PTX_SHARED);
         copy.mbarrier = mbarrier.site;
         args[4] = mbarrier.value.lo;
     } else if (!lower_take(lower, "bulk_group")) {
@@ -181,26 +205,27 @@ static void lower_bulk_copy(Lower *lower, bool reduces) {
         arena_copy(lower_arena(lower), &copy, sizeof copy);
 }
 
-static void lower_cp(Lower *lower) {
-    bool reduces = lower_take(lower, "reduce"), bulk = lower_take(lower, "bulk");
-    if (!lower_take(lower, "async")) lower_refuse(lower);
-    if (lower_group_step(lower, bulk ? ASYNC_BULK : ASYNC_PLAIN)) return;
-    if (lower_take(lower, "prefetch")) {
-        lower_take_all(lower);
-    } else if (bulk) {
-        lower_bulk_copy(lower, reduces);
-    } else if (lower_take(lower, "mbarrier")) {
-        lower_take(lower, "arrive");
-        Value count = {lower_constant(lower, lower_take(lower, "noinc")), lower_constant(lower, 0)};
-        emit_mbarrier(lower, MBARRIER_AFTER_COPIES, NULL,
-                      mbarrier_at(lower, 0, lower_take_space(lower)), count);
-    } else {
-        lower_plain_copy(lower);
-    }
-    lower_take_hints(lower);
-}
-
-bool lower_async(Lower *lower) {
-    static const Form forms[] = {{"mbarrier", lower_mbarrier}, {"cp", lower_cp}, {0}};
-    return lower_by_form(lower, forms);
-}
+Lowering *const async_lowerings[OPCODE_COUNT] = {
+    [OPCODE_MBARRIER_INIT] = lower_mbarrier_count,
+    [OPCODE_MBARRIER_EXPECT_TX] = lower_mbarrier_count,
+    [OPCODE_MBARRIER_COMPLETE_TX] = lower_mbarrier_count,
+    [OPCODE_MBARRIER_INVAL] = lower_invalidate,
+    [OPCODE_MBARRIER_ARRIVE] = lower_arrival,
+    [OPCODE_MBARRIER_ARRIVE_DROP] = lower_arrival,
+    [OPCODE_MBARRIER_TEST_WAIT] = lower_test,
+    [OPCODE_MBARRIER_TRY_WAIT] = lower_test,
+    [OPCODE_MBARRIER_PENDING_COUNT] = lower_pending_count,
+    [OPCODE_ST_ASYNC] = lower_async_store,
+    [OPCODE_RED_ASYNC] = lower_async_store,
+    [OPCODE_CP_ASYNC] = lower_plain_copy,
+    [OPCODE_CP_ASYNC_COMMIT_GROUP] = lower_commit,
+    [OPCODE_CP_ASYNC_WAIT_GROUP] = lower_wait,
+    [OPCODE_CP_ASYNC_WAIT_ALL] = lower_wait_all,
+    [OPCODE_CP_ASYNC_MBARRIER_ARRIVE] = lower_arrival_after_copies,
+    [OPCODE_CP_ASYNC_BULK] = lower_bulk_copy,
+    [OPCODE_CP_ASYNC_BULK_TENSOR] = lower_bulk_copy,
+    [OPCODE_CP_REDUCE_ASYNC_BULK] = lower_bulk_copy,
+    [OPCODE_CP_REDUCE_ASYNC_BULK_TENSOR] = lower_bulk_copy,
+    [OPCODE_CP_ASYNC_BULK_COMMIT_GROUP] = lower_bulk_commit,
+    [OPCODE_CP_ASYNC_BULK_WAIT_GROUP] = lower_bulk_wait,
+};

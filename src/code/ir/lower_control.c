@@ -6,7 +6,6 @@
 
 static void lower_bra(Lower *lower) {
     const PtxOperand *label = lower_operand(lower, 0);
-    lower_take(lower, "uni");
     if (label->kind != PTX_OPERAND_LABEL) lower_refuse(lower);
     lower_emit(lower, OP_BRANCH, 0, 0, NULL)->mode = label->index;
 }
@@ -14,8 +13,6 @@ static void lower_bra(Lower *lower) {
 static void lower_brx(Lower *lower) {
     const PtxOperand *labels = lower_operand(lower, 1);
     Operand index = lower_word(lower, 0);
-    lower_take(lower, "idx");
-    lower_take(lower, "uni");
     if (labels->kind != PTX_OPERAND_LIST) lower_refuse(lower);
     for (u32 i = 0; i < labels->count && !lower->refusal; i++) {
         Operand chosen = lower_temporary_predicate(lower);
@@ -125,7 +122,6 @@ static void emit_builtin(Lower *lower, const PtxFunction *callee, size_t results
 static void lower_call(Lower *lower) {
     Operands words = {0};
     u32 at = 0;
-    lower_take(lower, "uni");
     if (lower_operand(lower, 0)->kind == PTX_OPERAND_LIST)
         add_list(lower, &words, lower_operand(lower, at++), true);
     size_t results = words.count;
@@ -183,31 +179,14 @@ void lower_entry(Lower *lower) {
 
 void lower_return(Lower *lower) {
     Operands words = {0};
-    lower_take(lower, "uni");
     for (u32 i = 0; i < lower->function->result_count; i++)
         add_variable(lower, &words, lower->function->results[i], false);
     emit_words(lower, lower->function->is_kernel ? OP_EXIT : OP_RETURN, 0, &words);
 }
 
-static void lower_exit(Lower *lower) { lower_emit(lower, OP_EXIT, 0, 0, NULL); }
-static void lower_trap(Lower *lower) { lower_emit(lower, OP_TRAP, 0, 0, NULL); }
-static void lower_nanosleep(Lower *lower) { EMIT(lower, OP_SLEEP, 0, lower_word(lower, 0)); }
-
-bool lower_control(Lower *lower) {
-    static const Form forms[] = {
-        {"bra", lower_bra},
-        {"brx", lower_brx},
-        {"call", lower_call},
-        {"ret", lower_return},
-        {"exit", lower_exit},
-        {"trap", lower_trap},
-        {"brkpt", lower_trap},
-        {"nanosleep", lower_nanosleep},
-        // These change only how fast a kernel runs, since launches here never overlap.
-        {"griddepcontrol", lower_take_all},
-        {"setmaxnreg", lower_take_all},
-        {"pmevent", lower_take_all},
-        {0},
-    };
-    return lower_by_form(lower, forms);
-}
+Lowering *const control_lowerings[OPCODE_COUNT] = {
+    [OPCODE_BRA] = lower_bra,
+    [OPCODE_BRX_IDX] = lower_brx,
+    [OPCODE_CALL] = lower_call,
+    [OPCODE_RET] = lower_return,
+};

@@ -3,28 +3,17 @@
 #include "code/ir/fragment.h"
 #include "code/ir/sync.h"
 
-#include <string.h>
-
 typedef struct Sizes {
     u32 m, n, k;
 } Sizes;
 
-static Sizes take_sizes(Lower *lower) {
-    lower_take(lower, "sync");
-    lower_take(lower, "aligned");
-    for (u32 i = 0; i < lower->instruction->qualifier_count; i++) {
-        const char *text = lower->instruction->qualifiers[i];
-        char *end;
-        Sizes sizes = {.m = *text == 'm' ? (u32)strtoul(text + 1, &end, 10) : 0};
-        if (!sizes.m || *end != 'n') continue;
-        sizes.n = (u32)strtoul(end + 1, &end, 10);
-        sizes.k = *end == 'k' ? (u32)strtoul(end + 1, NULL, 10) : 8;
-        if (sizes.m % 8 || sizes.m > 64 || !sizes.n || sizes.n % 8 || sizes.n > MOST_COLUMNS ||
-            sizes.k < 4 || sizes.k & (sizes.k - 1) || sizes.k > MOST_DEPTH)
-            break;
-        lower_take(lower, text);
+static Sizes checked_sizes(Lower *lower) {
+    const u32 *shape = lower->decoded->shape;
+    Sizes sizes = {shape[0], shape[1], shape[2] ? shape[2] : 8};
+    if (sizes.m && sizes.m % 8 == 0 && sizes.m <= 64 && sizes.n && sizes.n % 8 == 0 &&
+        sizes.n <= MOST_COLUMNS && sizes.k >= 4 && count_bits(sizes.k) == 1 &&
+        sizes.k <= MOST_DEPTH)
         return sizes;
-    }
     lower_refuse(lower);
     return (Sizes){8, 8, 8};
 }
@@ -60,13 +49,12 @@ static Insn *emit(Lower *lower, Op op, u32 result_count, Operands *words) {
 }
 
 static void lower_rows(Lower *lower) {
-    enum { ROW_BYTES = 16 };
-    bool loads = lower_is(lower, "ldmatrix");
-    Sizes sizes = take_sizes(lower);
-    u32 count = 1U << lower_take_choice(lower, "x1 x2 x4");
+    bool loads = lower_is(lower, OPCODE_LDMATRIX);
+    Sizes sizes = checked_sizes(lower);
+    u32 count = lower->decoded->count;
     if (sizes.m != 8 || sizes.n != 8 || lower_type(lower, 0) != PTX_B16) lower_refuse(lower);
-    Address address =
-        lower_address(lower, lower_operand(lower, loads), lower_take_space(lower), ROW_BYTES);
+    Address address = lower_address(lower, lower_operand(lower, loads), lower->decoded->space,
+                                    lower->decoded->size);
     address.site->element_size = 2;
     Operands words = {0};
     if (loads) add_words(lower, &words, 0, true, false);
@@ -82,20 +70,11 @@ static void lower_rows(Lower *lower) {
 
 static void lower_movmatrix(Lower *lower) {
     Operands words = {0};
-    take_sizes(lower);
-    lower_take(lower, "trans");
+    Sizes sizes = checked_sizes(lower);
+    if (sizes.m != 8 || sizes.n != 8 || lower_type(lower, 0) != PTX_B16) lower_refuse(lower);
     if (add_words(lower, &words, 0, true, false) + add_words(lower, &words, 1, false, false) != 2)
         lower_refuse(lower);
     emit(lower, OP_TRANSPOSE, 1, &words);
-}
-
-// Whether the first and the second layout that the instruction names is by columns.
-static void take_layouts(Lower *lower, bool by_columns[2]) {
-    for (u32 i = 0, found = 0; i < lower->instruction->qualifier_count && found < 2; i++) {
-        const char *text = lower->instruction->qualifiers[i];
-        if (!strcmp(text, "row") || !strcmp(text, "col"))
-            by_columns[found++] = *text == 'c', lower_take(lower, text);
-    }
 }
 
 static bool is_factor_type(PtxType type) {
@@ -108,32 +87,35 @@ static bool is_sum_type(PtxType type) {
     return type == PTX_F16 || type == PTX_F32 || type == PTX_F64 || type == PTX_S32;
 }
 
+static bool is_wmma(const Lower *lower) {
+    return lower_is(lower, OPCODE_WMMA_LOAD) || lower_is(lower, OPCODE_WMMA_STORE) ||
+           lower_is(lower, OPCODE_WMMA_MMA);
+}
+
 static const Fragment *checked_fragment(Lower *lower, Role role, PtxType type, u32 outer,
                                         u32 inner) {
     if (!(role == ROLE_SUMS ? is_sum_type : is_factor_type)(type))
         lower_refuse(lower), type = PTX_F16;
-    const Fragment *fragment =
-        fragment_of(lower, role, type, outer, inner, lower_is(lower, "wmma"));
+    const Fragment *fragment = fragment_of(lower, role, type, outer, inner, is_wmma(lower));
     if (outer > MOST_ROWS || fragment->element_count * WARP_SIZE != outer * inner)
         lower_refuse(lower);
     return fragment;
 }
 
-static void lower_fragment_access(Lower *lower, bool loads) {
-    Sizes sizes = take_sizes(lower);
+static void lower_fragment_access(Lower *lower) {
+    bool loads = lower_is(lower, OPCODE_WMMA_LOAD);
+    Sizes sizes = checked_sizes(lower);
     u32 letter = lower_take_choice(lower, "a b c d");
     Role role = (Role)MIN(letter, ROLE_SUMS);
     PtxType type = lower_type(lower, 0);
     FragmentAccess access = {.outer = role == ROLE_B ? sizes.n : sizes.m,
                              .inner = role == ROLE_SUMS ? sizes.n : sizes.k};
-    bool by_columns[2] = {0};
-    take_layouts(lower, by_columns);
-    access.transposed = by_columns[0] != (role == ROLE_B);
+    access.transposed = lower->decoded->by_columns[0] != (role == ROLE_B);
     access.fragment = checked_fragment(lower, role, type, access.outer, access.inner);
     u32 line = access.transposed ? access.outer : access.inner,
         bits = ptx_type_bits(access.fragment->type);
     if (line * bits < 32 || access.inner * access.outer * bits > 8192) lower_refuse(lower);
-    Address address = lower_address(lower, lower_operand(lower, loads), lower_take_space(lower),
+    Address address = lower_address(lower, lower_operand(lower, loads), lower->decoded->space,
                                     MIN(line * bits / 8, 16));
     address.site->element_size = (u8)MAX(bits / 8, 1);
     access.site = address.site;
@@ -149,13 +131,13 @@ static void lower_fragment_access(Lower *lower, bool loads) {
 }
 
 static Product take_product(Lower *lower) {
-    Sizes sizes = take_sizes(lower);
+    Sizes sizes = checked_sizes(lower);
     Product product = {.rows = sizes.m, .columns = sizes.n, .depth = sizes.k};
     product.sparse = lower_take_one(lower, "sp sp::ordered_metadata") >= 0;
     product.saturates = lower_take(lower, "satfinite");
     product.counts_xor = lower_take_one(lower, "and xor") == 1;
     product.rounding = (Rounding)lower_take_choice(lower, "rn rz rm rp");
-    lower_take(lower, "popc");
+    lower_take(lower, "popc"); // single bits have no other sum
     return product;
 }
 
@@ -171,7 +153,8 @@ static void emit_product(Lower *lower, const Product *product, u32 results, Oper
     if (ptx_type_bits(a) != ptx_type_bits(b) || floats != ptx_type_is_float(b) ||
         floats != ptx_type_is_float(product->c->type) ||
         floats != ptx_type_is_float(product->d->type) ||
-        (a == PTX_F64) != (product->d->type == PTX_F64) ||
+        (a == PTX_F64) != (product->d->type == PTX_F64) || (floats && product->saturates) ||
+        (a != PTX_F64 && product->rounding) ||
         (product->sparse && (a == PTX_F64 || a == PTX_B1 || product->rows != 16)) ||
         product->depth * ptx_type_bits(a) > 1024)
         lower_refuse(lower);
@@ -181,11 +164,11 @@ static void emit_product(Lower *lower, const Product *product, u32 results, Oper
 
 static void lower_mma(Lower *lower) {
     Product p = take_product(lower);
-    bool implied = lower->instruction->type_count == 2, by_columns[2] = {false, true};
+    bool implied = lower->instruction->type_count == 2;
+    const u32 *by_columns = lower->decoded->by_columns;
     PtxType d = lower_type(lower, 0), c = lower_type(lower, implied ? 1 : 3);
     PtxType a = implied ? PTX_F16 : lower_type(lower, 1),
             b = implied ? PTX_F16 : lower_type(lower, 2);
-    take_layouts(lower, by_columns);
     p.four_products = a == PTX_F16 && p.depth == 4 && p.rows == 8 && p.columns == 8 &&
                       is_sum_type(c) && is_sum_type(d);
     if (p.four_products) {
@@ -197,7 +180,7 @@ static void lower_mma(Lower *lower) {
         p.d = fragment_of_quarters(lower, ROLE_SUMS, d, true);
     } else {
         if (a == PTX_E4M3 || a == PTX_E5M2) p.summation = SUM_THROUGH_F16;
-        if (a == PTX_TF32 && lower_is(lower, "wmma")) p.summation = SUM_FUSED_HALVES;
+        if (a == PTX_TF32 && is_wmma(lower)) p.summation = SUM_FUSED_HALVES;
         p.a = checked_fragment(lower, ROLE_A, a, p.rows, p.depth >> p.sparse);
         p.b = checked_fragment(lower, ROLE_B, b, p.columns, p.depth);
         p.c = checked_fragment(lower, ROLE_SUMS, c, p.rows, p.columns);
@@ -213,16 +196,6 @@ static void lower_mma(Lower *lower) {
     emit_product(lower, &p, results, &words);
 }
 
-static void lower_wmma(Lower *lower) {
-    int step = lower_take_one(lower, "load store mma");
-    if (step < 0) lower_refuse(lower);
-    if (step == 2)
-        lower_mma(lower);
-    else
-        lower_fragment_access(lower, step == 0);
-}
-
-// Each warp of the four computes 16 rows of its own, so none waits for the others.
 // A product is one operation of four warps. An H200 starts it only when all have come, and ends it
 // for all at once, though the PTX manual promises to wait only for the one warp.
 static void join_warpgroup(Lower *lower) {
@@ -262,27 +235,27 @@ static void lower_group_product(Lower *lower) {
     emit_product(lower, &p, results, &words);
 }
 
-static void lower_wgmma(Lower *lower) {
-    int step = lower_take_one(lower, "mma_async fence commit_group wait_group");
-    if (step < 0) lower_refuse(lower);
-    if (step == 0) lower_group_product(lower);
-    if (step == 2) lower_emit(lower, OP_ASYNC_COMMIT, 0, 0, NULL)->mode = ASYNC_MATRIX;
-    if (step == 3) {
-        lower_converge(lower);
-        EMIT(lower, OP_ASYNC_WAIT, 0, lower_word(lower, 0))->mode = ASYNC_MATRIX;
-        join_warpgroup(lower);
-    }
-    lower_take(lower, "sync");
-    lower_take(lower, "aligned");
+static void lower_group_commit(Lower *lower) {
+    lower_converge(lower);
+    lower_emit(lower, OP_ASYNC_COMMIT, 0, 0, NULL)->mode = ASYNC_MATRIX;
 }
 
-bool lower_matrix(Lower *lower) {
-    static const Form forms[] = {{"ldmatrix", lower_rows},
-                                 {"stmatrix", lower_rows},
-                                 {"movmatrix", lower_movmatrix},
-                                 {"mma", lower_mma},
-                                 {"wmma", lower_wmma},
-                                 {"wgmma", lower_wgmma},
-                                 {0}};
-    return lower_by_form(lower, forms);
+static void lower_group_wait(Lower *lower) {
+    lower_converge(lower);
+    EMIT(lower, OP_ASYNC_WAIT, 0, lower_word(lower, 0))->mode = ASYNC_MATRIX;
+    join_warpgroup(lower);
 }
+
+Lowering *const matrix_lowerings[OPCODE_COUNT] = {
+    [OPCODE_LDMATRIX] = lower_rows,
+    [OPCODE_STMATRIX] = lower_rows,
+    [OPCODE_MOVMATRIX] = lower_movmatrix,
+    [OPCODE_MMA] = lower_mma,
+    [OPCODE_WMMA_MMA] = lower_mma,
+    [OPCODE_WMMA_LOAD] = lower_fragment_access,
+    [OPCODE_WMMA_STORE] = lower_fragment_access,
+    [OPCODE_WGMMA_MMA_ASYNC] = lower_group_product,
+    [OPCODE_WGMMA_FENCE] = lower_converge,
+    [OPCODE_WGMMA_COMMIT_GROUP] = lower_group_commit,
+    [OPCODE_WGMMA_WAIT_GROUP] = lower_group_wait,
+};

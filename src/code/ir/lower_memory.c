@@ -1,37 +1,10 @@
 // Loads, stores, atomics and fences.
 #include "code/ir/builder.h"
 
-#include <string.h>
-
-void lower_take_hints(Lower *lower) {
-    const PtxInstruction *instruction = lower->instruction;
-    while (lower_take_one(lower, "nc ca cg cs lu cv wb wt weak mmio noftz") >= 0) {
-    }
-    for (u32 i = 0; i < instruction->qualifier_count; i++) {
-        const char *qualifier = instruction->qualifiers[i];
-        if (!strncmp(qualifier, "L1::", 4) || !strncmp(qualifier, "L2::", 4))
-            lower_take(lower, qualifier);
-    }
-}
-
-void lower_take_ordering(Lower *lower, Site *site, Semantics otherwise) {
-    int semantics = lower_take_one(lower, "volatile relaxed acquire release acq_rel");
-    int scope = lower_take_one(lower, "cta cluster gpu sys");
-    site->semantics = semantics < 0 ? otherwise : SEMANTICS_VOLATILE + (Semantics)semantics;
-    site->scope = scope >= 0                              ? (Scope)scope
-                  : site->semantics == SEMANTICS_VOLATILE ? SCOPE_SYSTEM
-                                                          : SCOPE_DEVICE;
-}
-
-Combine lower_take_combine(Lower *lower) {
-    return (Combine)(lower_take_one(lower, "add min max and or xor inc dec exch cas") + 1);
-}
-
 // The bytes that a data operand takes in memory; 0 after a refusal.
-static u32 data_size(Lower *lower, const PtxOperand *data, PtxType type) {
-    u32 count = 1U << (lower_take_one(lower, "v2 v4 v8") + 1);
-    u32 size = count * ptx_type_bits(type) / 8;
-    if (count != lower_element_count(data) || !size || size > MOST_ACCESS_WORDS * 4)
+static u32 data_size(Lower *lower, const PtxOperand *data) {
+    u32 size = lower->decoded->size;
+    if (lower->decoded->count != lower_element_count(data) || !size || size > MOST_ACCESS_WORDS * 4)
         lower_refuse(lower);
     return lower->refusal ? 0 : size;
 }
@@ -85,12 +58,11 @@ static void load_used_bytes(Lower *lower, const PtxOperand *data, PtxType type, 
 
 static void lower_ld(Lower *lower) {
     PtxType type = lower_type(lower, 0);
-    PtxSpace space = lower_take_space(lower);
+    PtxSpace space = lower->decoded->space;
     const PtxOperand *data = lower_operand(lower, 0), *where = lower_operand(lower, 1);
     Operand words[MOST_ACCESS_WORDS];
     Slots slots;
-    u32 size = data_size(lower, data, type);
-    lower_take_hints(lower);
+    u32 size = data_size(lower, data);
     if (!size) return;
     if (space == PTX_PARAM && param_slots(lower, where, size, &slots)) {
         for (u32 i = 0; i < MOST_ACCESS_WORDS; i++) words[i] = slots.first + i * SLOT_BYTES;
@@ -99,7 +71,6 @@ static void lower_ld(Lower *lower) {
     }
     Address address = lower_address(lower, where, space, size);
     address.site->element_size = (u8)(ptx_type_bits(type) / 8);
-    lower_take_ordering(lower, address.site, SEMANTICS_WEAK);
     if (lower->instruction->used_bytes && data->kind == PTX_OPERAND_VECTOR) {
         load_used_bytes(lower, data, type, address);
         return;
@@ -124,17 +95,12 @@ static void store_in_slots(Lower *lower, Slots slots, const Operand *words, u32 
 }
 
 static void lower_st(Lower *lower) {
-    if (lower_take(lower, "async")) {
-        lower_async_store(lower);
-        return;
-    }
     PtxType type = lower_type(lower, 0);
-    PtxSpace space = lower_take_space(lower);
+    PtxSpace space = lower->decoded->space;
     const PtxOperand *where = lower_operand(lower, 0), *data = lower_operand(lower, 1);
     Operand args[2 + MOST_ACCESS_WORDS];
     Slots slots;
-    u32 size = data_size(lower, data, type);
-    lower_take_hints(lower);
+    u32 size = data_size(lower, data);
     if (!size) return;
     u32 count = lower_pack(lower, data, type, args + 2);
     if (space == PTX_PARAM && param_slots(lower, where, size, &slots) && slots.given) {
@@ -143,7 +109,6 @@ static void lower_st(Lower *lower) {
     }
     Address address = lower_address(lower, where, space, size);
     address.site->element_size = (u8)(ptx_type_bits(type) / 8);
-    lower_take_ordering(lower, address.site, SEMANTICS_WEAK);
     args[0] = address.value.lo;
     args[1] = address.value.hi;
     lower_emit(lower, OP_STORE, 0, 2 + count, args)->detail = address.site;
@@ -157,16 +122,12 @@ static bool combine_fits(Combine combine, PtxType type) {
 
 // atom has a result before the address; red has none.
 static void lower_atomic(Lower *lower) {
-    if (lower_take(lower, "async")) {
-        lower_async_store(lower);
-        return;
-    }
-    u32 at = lower_is(lower, "atom");
+    u32 at = decoded_address(lower->decoded);
     PtxType type = lower_type(lower, 0);
-    PtxSpace space = lower_take_space(lower);
-    Combine combine = lower_take_combine(lower);
-    u32 size = data_size(lower, lower_operand(lower, at + 1), type), words = (size + 3) / 4;
-    lower_take_hints(lower);
+    PtxSpace space = lower->decoded->space;
+    Combine combine = lower->decoded->combine;
+    u32 size = data_size(lower, lower_operand(lower, at + 1)), words = (size + 3) / 4;
+    lower_take(lower, "noftz"); // half-precision atomics have no other form
     if (!combine_fits(combine, type)) lower_refuse(lower);
     if (at && lower_element_count(lower_operand(lower, 0)) * ptx_type_bits(type) != size * 8)
         lower_refuse(lower);
@@ -175,9 +136,6 @@ static void lower_atomic(Lower *lower) {
     if (lower->refusal) return;
 
     Address address = lower_address(lower, lower_operand(lower, at), space, size);
-    lower_take_ordering(lower, address.site, SEMANTICS_RELAXED);
-    address.site->combine = combine;
-    address.site->type = type;
     address.site->element_size = (u8)(ptx_type_bits(type) / 8);
     Operand args[2 + 3 * MOST_ACCESS_WORDS];
     u32 results = at ? words : 0, count = 0;
@@ -191,42 +149,28 @@ static void lower_atomic(Lower *lower) {
     if (at) lower_unpack(lower, lower_operand(lower, 0), type, args, 0);
 }
 
-static void lower_fence(Lower *lower) {
-    // Proxies are not modelled, and an mbarrier is usable as soon as it is initialised.
-    if (lower_take(lower, "proxy") || lower_take(lower, "mbarrier_init")) {
-        lower_take_all(lower);
-        return;
-    }
-    Site *site = lower_site(lower, PTX_GENERIC, 0);
-    lower_take_one(lower, "sc gl");
-    lower_take_one(lower, "sync_restrict::shared::cta sync_restrict::shared::cluster");
-    lower_take_ordering(lower, site, SEMANTICS_BOTH);
+// All proxies see the same bytes here, so only a fence that also acquires or releases does
+// anything. The address and size that a fence of a tensor map may have are not looked at.
+static void lower_proxy_fence(Lower *lower) {
+    if (!(lower->decoded->effects & EFFECT_ORDERS)) return;
+    const Site *site = lower_site(lower, PTX_GENERIC, 0);
     lower_emit(lower, OP_FENCE, 0, 0, NULL)->detail = site;
 }
 
 // A cache policy changes no result.
 static void lower_createpolicy(Lower *lower) {
     Value target = lower_target(lower, lower_operand(lower, 0), PTX_B64);
-    lower_take_all(lower);
     EMIT(lower, OP_MOVE, 1, target.lo, lower_constant(lower, 0));
     EMIT(lower, OP_MOVE, 1, target.hi, lower_constant(lower, 0));
 }
 
-bool lower_memory(Lower *lower) {
-    static const Form forms[] = {
-        {"ld", lower_ld},
-        {"st", lower_st},
-        {"ldu", lower_ld},
-        {"atom", lower_atomic},
-        {"red", lower_atomic},
-        {"membar", lower_fence},
-        {"fence", lower_fence},
-        {"prefetch", lower_take_all},
-        {"prefetchu", lower_take_all},
-        {"applypriority", lower_take_all},
-        {"discard", lower_take_all},
-        {"createpolicy", lower_createpolicy},
-        {0},
-    };
-    return lower_by_form(lower, forms);
-}
+Lowering *const memory_lowerings[OPCODE_COUNT] = {
+    [OPCODE_LD] = lower_ld,
+    [OPCODE_LDU] = lower_ld,
+    [OPCODE_ST] = lower_st,
+    [OPCODE_ATOM] = lower_atomic,
+    [OPCODE_RED] = lower_atomic,
+    [OPCODE_FENCE_PROXY] = lower_proxy_fence,
+    [OPCODE_MEMBAR_PROXY] = lower_proxy_fence,
+    [OPCODE_CREATEPOLICY] = lower_createpolicy,
+};

@@ -1,8 +1,6 @@
 // mov, and the instructions that convert and test addresses.
 #include "code/ir/builder.h"
 
-#include <string.h>
-
 static PtxType bits_type(Lower *lower, u32 bits) {
     switch (bits) {
     case 8: return PTX_B8;
@@ -30,7 +28,7 @@ static void lower_mov(Lower *lower) {
         EMIT(lower, OP_PREDICATE_MOVE, 1, lower_target(lower, target, type).lo, value);
         return;
     }
-    bool whole = lower_take_one(lower, "v2 v4") >= 0;
+    bool whole = lower->decoded->count > 1;
     PtxType from = element_type(lower, source, type, whole);
     PtxType to = element_type(lower, target, type, whole);
     if (whole && lower_element_count(source) != lower_element_count(target)) lower_refuse(lower);
@@ -59,9 +57,9 @@ static void assign(Lower *lower, PtxType type, Value value) {
 
 // Only a shared address differs from its generic form.
 static void lower_cvta(Lower *lower) {
-    bool to_space = lower_take(lower, "to");
+    bool to_space = lower_is(lower, OPCODE_CVTA_TO);
     PtxType type = lower_type(lower, 0);
-    PtxSpace space = lower_take_space(lower);
+    PtxSpace space = lower->decoded->space;
     Value value = lower_source(lower, lower_operand(lower, 1), type);
     if (ptx_type_bits(type) != 64 && (space != PTX_SHARED || !to_space)) lower_refuse(lower);
     if (space == PTX_SHARED && to_space) {
@@ -84,15 +82,15 @@ static Operand equals(Lower *lower, Operand a, Operand b) {
 static Operand rank_of(Lower *lower, Operand address) {
     Operand field = with_constant(
         lower, OP_AND_32, lower_unary(lower, OP_SHR_U32_BY, SHARED_RANK_SHIFT, address), 63);
-    Operand rank = lower_temporary(lower), own = lower_special(lower, "%cluster_ctarank").lo;
+    Operand rank = lower_temporary(lower), own = lower_cluster_rank(lower);
     Operand named = with_constant(lower, OP_SUB_32, field, 1);
     EMIT(lower, OP_SELECT_32, 1, rank, own, named, equals(lower, field, lower_constant(lower, 0)));
     return rank;
 }
 
 static void lower_isspacep(Lower *lower) {
-    bool any_block = lower_take(lower, "shared::cluster");
-    PtxSpace space = any_block ? PTX_SHARED : lower_take_space(lower);
+    bool any_block = lower->decoded->effects & EFFECT_ANY_BLOCK;
+    PtxSpace space = lower->decoded->space;
     u32 window = space == PTX_SHARED  ? WINDOW_SHARED
                  : space == PTX_LOCAL ? WINDOW_LOCAL
                  : space == PTX_PARAM ? WINDOW_PARAM
@@ -104,13 +102,11 @@ static void lower_isspacep(Lower *lower) {
     Operand target = lower_target(lower, lower_operand(lower, 0), PTX_PRED).lo;
     Operand also = inside;
     if (space == PTX_SHARED && !any_block)
-        also =
-            equals(lower, rank_of(lower, address.lo), lower_special(lower, "%cluster_ctarank").lo);
+        also = equals(lower, rank_of(lower, address.lo), lower_cluster_rank(lower));
     EMIT(lower, OP_AND_PREDICATE, 1, target, inside, also);
 }
 
 static void lower_mapa(Lower *lower) {
-    lower_take_space(lower);
     PtxType type = lower_type(lower, 0);
     Value address = lower_source(lower, lower_operand(lower, 1), type);
     Operand field = lower_unary(lower, OP_SHL_32_BY, SHARED_RANK_SHIFT,
@@ -121,17 +117,12 @@ static void lower_mapa(Lower *lower) {
 }
 
 static void lower_getctarank(Lower *lower) {
-    lower_take_space(lower);
     Value address = lower_source(lower, lower_operand(lower, 1), lower_type(lower, 0));
     assign(lower, PTX_U32, (Value){rank_of(lower, address.lo), 0});
 }
 
-bool lower_move(Lower *lower) {
-    static const Form forms[] = {{"mov", lower_mov},
-                                 {"cvta", lower_cvta},
-                                 {"isspacep", lower_isspacep},
-                                 {"mapa", lower_mapa},
-                                 {"getctarank", lower_getctarank},
-                                 {0}};
-    return lower_by_form(lower, forms);
-}
+Lowering *const move_lowerings[OPCODE_COUNT] = {
+    [OPCODE_MOV] = lower_mov,      [OPCODE_CVTA] = lower_cvta,
+    [OPCODE_CVTA_TO] = lower_cvta, [OPCODE_ISSPACEP] = lower_isspacep,
+    [OPCODE_MAPA] = lower_mapa,    [OPCODE_GETCTARANK] = lower_getctarank,
+};

@@ -1,8 +1,6 @@
 // Turns registers, literals, special registers and symbols into operands.
 #include "code/ir/builder.h"
 
-#include <string.h>
-
 Operand lower_lane_table(Lower *lower, const u32 words[WARP_SIZE]) {
     u32 slot = (u32)(lower->constants.count / WARP_SIZE);
     for (u32 lane = 0; lane < WARP_SIZE; lane++) VEC_PUSH(&lower->constants, words[lane]);
@@ -77,15 +75,12 @@ static u64 literal_bits(const PtxOperand *operand, PtxType type) {
 static Value predicate_source(Lower *lower, const PtxOperand *operand) {
     if (operand->kind == PTX_OPERAND_REG && !operand->negated)
         return register_value(lower, operand, PTX_PRED);
+    if (operand->kind == PTX_OPERAND_SPECIAL && !operand->negated)
+        return lower_special(lower, operand->name, PTX_PRED);
     Operand result = lower_temporary_predicate(lower);
     bool truth = operand->value != 0;
     if (operand->kind == PTX_OPERAND_REG) {
         EMIT(lower, OP_PREDICATE_NOT, 1, result, register_value(lower, operand, PTX_PRED).lo);
-        return (Value){result, 0};
-    }
-    if (operand->kind == PTX_OPERAND_SPECIAL && !strcmp(operand->name, "%is_explicit_cluster")) {
-        EMIT(lower, OP_LESS_U32, 1, result, lower_constant(lower, 1),
-             operand_at(BANK_LAUNCH, LAUNCH_CLUSTER_SIZE));
         return (Value){result, 0};
     }
     if (operand->kind != PTX_OPERAND_INT) lower_refuse(lower);
@@ -120,6 +115,8 @@ Value lower_variable_address(Lower *lower, const PtxVariable *variable, i64 offs
         return wide_constant(lower, (u64)WINDOW_PARAM << 32 | low);
     }
     variable = module_resolve_variable(kernel->module, variable);
+    if (variable->opaque)
+        lower_refuse_because(lower, "the texture or surface reference", variable->name);
     if (variable->space == PTX_SHARED)
         return wide_constant(lower, shared_address(kernel, variable) + (u32)offset);
     u64 address = module_variable_address(kernel->module, variable);
@@ -132,7 +129,7 @@ Value lower_source(Lower *lower, const PtxOperand *operand, PtxType type) {
     Module *module = lower->program->kernel->module;
     switch (operand->kind) {
     case PTX_OPERAND_REG: return register_value(lower, operand, type);
-    case PTX_OPERAND_SPECIAL: return lower_special(lower, operand->name);
+    case PTX_OPERAND_SPECIAL: return lower_special(lower, operand->name, type);
     case PTX_OPERAND_INT:
     case PTX_OPERAND_F32:
     case PTX_OPERAND_F64: return wide_constant(lower, literal_bits(operand, type));
@@ -158,12 +155,12 @@ const PtxVariable *lower_known_variable(const Lower *lower, const PtxOperand *op
     for (u32 step = 0; step < MOST_STEPS && operand->kind == PTX_OPERAND_REG; step++) {
         const PtxInstruction *definition = lower->definitions[operand->index];
         if (!definition || definition->operands[0].kind != PTX_OPERAND_REG) return NULL;
-        const char *opcode = definition->opcode;
-        if (!strcmp(opcode, "add") && definition->operand_count == 3 &&
+        Opcode opcode = decode(definition)->opcode;
+        if (opcode == OPCODE_ADD && definition->operand_count == 3 &&
             definition->operands[2].kind == PTX_OPERAND_INT)
             *offset = (i64)((u64)*offset + definition->operands[2].value);
         else if (definition->operand_count != 2 ||
-                 (strcmp(opcode, "mov") != 0 && strcmp(opcode, "cvta") != 0))
+                 (opcode != OPCODE_MOV && opcode != OPCODE_CVTA && opcode != OPCODE_CVTA_TO))
             return NULL;
         operand = &definition->operands[1];
     }
@@ -172,32 +169,11 @@ const PtxVariable *lower_known_variable(const Lower *lower, const PtxOperand *op
     return operand->variable;
 }
 
-PtxSpace lower_take_space(Lower *lower) {
-    static const struct {
-        const char *name;
-        PtxSpace space;
-    } spaces[] = {{"global", PTX_GLOBAL},
-                  {"shared", PTX_SHARED},
-                  {"param", PTX_PARAM},
-                  {"local", PTX_LOCAL},
-                  {"const", PTX_CONST},
-                  {"shared::cta", PTX_SHARED},
-                  {"shared::cluster", PTX_SHARED},
-                  {"param::entry", PTX_PARAM},
-                  {"param::func", PTX_PARAM}};
-    for (u32 i = 0; i < lower->instruction->qualifier_count; i++)
-        for (u32 j = 0; j < COUNT_OF(spaces); j++)
-            if (!strcmp(lower->instruction->qualifiers[i], spaces[j].name) &&
-                lower_take(lower, spaces[j].name))
-                return spaces[j].space;
-    return PTX_GENERIC;
-}
-
 // The atomics of an unrolled loop share an index, so that their records can be merged.
 static u32 index_for(const Lower *lower, u32 size) {
     enum { SEARCHED = 8 };
     size_t count = lower->sites.count;
-    if (!lower_is(lower, "atom") && !lower_is(lower, "red")) return (u32)count;
+    if (lower->decoded->class != CLASS_ACCESS || !lower->decoded->combine) return (u32)count;
     for (size_t i = count; i-- > count - MIN(count, SEARCHED);) {
         const Site *site = lower->sites.items[i];
         if (site->combine && site->place == lower->instruction->place && site->size == size)
@@ -207,12 +183,20 @@ static u32 index_for(const Lower *lower, u32 size) {
 }
 
 Site *lower_site(Lower *lower, PtxSpace space, u32 size) {
+    const Decoded *decoded = lower->decoded;
     Site *site = ARENA_NEW(lower_arena(lower), Site, 1);
     *site = (Site){.number = lower->program->site_count++,
                    .index = index_for(lower, size),
                    .size = (u8)size,
                    .element_size = (u8)size,
                    .space = space,
+                   .semantics = decoded->semantics,
+                   .scope = decoded->scope,
+                   .proxy = decoded->proxy,
+                   .combine = decoded->combine,
+                   .type = decoded->combine && lower->instruction->type_count
+                               ? lower->instruction->types[0]
+                               : PTX_NO_TYPE,
                    .place = lower->instruction->place};
     VEC_PUSH(&lower->sites, site);
     return site;

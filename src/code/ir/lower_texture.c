@@ -6,9 +6,7 @@
 static Geometry take_geometry(Lower *lower) {
     static const Geometry all[] = {{1, 0, 0}, {2, 0, 0}, {3, 0, 0}, {1, 1, 0},
                                    {2, 1, 0}, {3, 0, 1}, {3, 1, 1}};
-    int index = lower_take_one(lower, "1d 2d 3d a1d a2d cube acube");
-    if (index < 0) lower_refuse(lower);
-    return all[MAX(index, 0)];
+    return all[lower_take_required(lower, "1d 2d 3d a1d a2d cube acube")];
 }
 
 static void read_words(Lower *lower, const PtxOperand *operand, u32 skip, u32 count, PtxType type,
@@ -71,12 +69,11 @@ static void lower_tex(Lower *lower) {
     TextureUse use = {.site = lower_site(lower, PTX_GENERIC, 4),
                       .geometry = take_geometry(lower),
                       .whole_coordinates = coordinates != PTX_F32,
-                      .gathers = lower_is(lower, "tld4")};
+                      .gathers = lower_is(lower, OPCODE_TLD4)};
     Operand args[4 + TEXTURE_SOURCES], *sources = args + 4;
     u32 next = 2, axes = use.geometry.dimensions;
     use.level = (LevelChoice)lower_take_choice(lower, "base level grad");
     use.gathered_channel = (u8)lower_take_choice(lower, "r g b a");
-    lower_take_one(lower, "v2 v4");
     read_object(lower, 1, use.geometry, coordinates, sources);
     if (use.level == LEVEL_GIVEN)
         read_words(lower, lower_operand(lower, next++), 0, 1, coordinates, sources + TEXTURE_LEVEL);
@@ -95,18 +92,17 @@ static void lower_tex(Lower *lower) {
 
 // Its mode is the axis.
 static void lower_query(Lower *lower) {
-    TextureUse use = {.surface = lower_is(lower, "suq")};
+    TextureUse use = {.surface = lower_is(lower, OPCODE_SUQ)};
     Operand args[1 + TEXTURE_SOURCES] = {lower_target(lower, lower_operand(lower, 0), PTX_B32).lo};
-    int axis = lower_take_one(lower, "width height depth");
-    if (axis < 0) lower_refuse(lower);
+    u32 axis = lower_take_required(lower, "width height depth");
     read_object(lower, 1, use.geometry, PTX_S32, args + 1);
     if (lower_take(lower, "level")) args[1 + TEXTURE_LEVEL] = lower_word(lower, 2);
     emit(lower, OP_TEXTURE_SIZE, 1, TEXTURE_LEVEL + 1, args, &use);
-    VEC_LAST(&lower->insns).mode = (u32)axis;
+    VEC_LAST(&lower->insns).mode = axis;
 }
 
 static void lower_surface(Lower *lower) {
-    bool loads = lower_is(lower, "suld");
+    bool loads = lower_is(lower, OPCODE_SULD);
     PtxType type = lower_type(lower, 0);
     const PtxOperand *data = lower_operand(lower, !loads);
     u32 size = lower_element_count(data) * ptx_type_bits(type) / 8, words = (size + 3) / 4;
@@ -116,14 +112,8 @@ static void lower_surface(Lower *lower) {
                       .surface = true,
                       .formatted = lower_take_one(lower, "b p") == 1};
     use.edge = (SurfaceEdge)lower_take_choice(lower, "trap clamp zero");
-    lower_take_one(lower, "v2 v4");
-    lower_take_hints(lower);
-    if (lower_is(lower, "sured")) {
-        site->combine = lower_take_combine(lower);
-        site->type = type;
-        lower_take_ordering(lower, site, SEMANTICS_RELAXED);
-        if (!site->combine || site->combine > COMBINE_OR || size < 4) lower_refuse(lower);
-    }
+    if (lower_is(lower, OPCODE_SURED) && (!site->combine || site->combine > COMBINE_OR || size < 4))
+        lower_refuse(lower);
     if (!size || size > 16 || size & (size - 1) ||
         (use.formatted && (loads || site->combine || size < 4)))
         lower_refuse(lower);
@@ -138,10 +128,8 @@ static void lower_surface(Lower *lower) {
     if (loads) lower_unpack(lower, data, type, args, 0);
 }
 
-bool lower_texture(Lower *lower) {
-    static const Form forms[] = {{"tex", lower_tex},       {"tld4", lower_tex},
-                                 {"txq", lower_query},     {"suq", lower_query},
-                                 {"suld", lower_surface},  {"sust", lower_surface},
-                                 {"sured", lower_surface}, {0}};
-    return lower_by_form(lower, forms);
-}
+Lowering *const texture_lowerings[OPCODE_COUNT] = {
+    [OPCODE_TEX] = lower_tex,       [OPCODE_TLD4] = lower_tex,     [OPCODE_TXQ] = lower_query,
+    [OPCODE_SUQ] = lower_query,     [OPCODE_SULD] = lower_surface, [OPCODE_SUST] = lower_surface,
+    [OPCODE_SURED] = lower_surface,
+};

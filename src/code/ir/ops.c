@@ -12,5 +12,4 @@ enum {
 const OpInfo op_info[OP_COUNT] = {
 #define OP(name, family, rule, data, traits) {#name, FAMILY_##family, RULE_##rule, data, traits},
 #include "code/ir/ops.def"
-#undef OP
 };

@@ -4,33 +4,16 @@
 
 #include <string.h>
 
-static void note_features(Program *program, const PtxInstruction *instruction) {
-    const char *opcode = instruction->opcode, *spelling = instruction->spelling;
-    if (!strcmp(opcode, "membar") || !strcmp(opcode, "fence")) program->orders = true;
-    if (!instruction->qualifier_count) return;
-    bool barrier = !strcmp(opcode, "bar") || !strcmp(opcode, "barrier");
-    bool counted = instruction->operand_count == (strstr(spelling, ".red") ? 4 : 2);
-    program->orders |= strstr(spelling, ".acq") || strstr(spelling, ".release");
-    program->gates |=
-        !strcmp(opcode, "mbarrier") || (barrier && (counted || strstr(spelling, ".cluster")));
-    program->copies |= strstr(spelling, "async") != NULL;
-    program->shares |= strstr(spelling, ".shared") != NULL;
-    program->polls |= !strcmp(opcode, "atom") || strstr(spelling, ".volatile") ||
-                      strstr(spelling, ".relaxed") || strstr(spelling, ".acquire") ||
-                      strstr(spelling, ".cg") || strstr(spelling, ".cv");
-}
-
 Program *program_new(Kernel *kernel, Handler (*choose)(Insn *insn)) {
     Program *program = xalloc(sizeof *program);
     program->kernel = kernel;
     program->choose = choose;
     pthread_mutex_init(&program->lock, NULL);
-    for (u32 i = 0; i < kernel->reachable_count; i++) {
-        Error error;
-        const PtxBody *body = ptx_body(kernel->reachable[i], &error);
-        for (u32 j = 0; j < body->instruction_count; j++)
-            note_features(program, &body->instructions[j]);
-    }
+    program->orders = kernel->effects & EFFECT_ORDERS;
+    program->gates = kernel->effects & EFFECT_GATES;
+    program->copies = kernel->effects & EFFECT_ASYNC;
+    program->polls = kernel->effects & EFFECT_POLLS;
+    program->shares = kernel->effects & EFFECT_SHARED;
     return program;
 }
 
@@ -74,6 +57,7 @@ static Code *compile(Program *program, const PtxFunction *function) {
     lower_function(&lower);
     flow_order(&lower);
     optimise(&lower);
+    mark_strong_fences(&lower);
     trace_cas_seeds(&lower);
     code->reach = trace_reach(&lower);
     if (function->is_kernel && !settings()->plain_paths) hoist_invariants(&lower);

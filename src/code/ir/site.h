@@ -1,39 +1,11 @@
 // Memory accesses in lowered code, and the layout of the addresses that they use.
 #pragma once
+#include "code/decode/decode.h"
 #include "code/ir/ir.h"
-#include "code/ptx/ptx.h"
-
-typedef enum Scope { SCOPE_BLOCK, SCOPE_CLUSTER, SCOPE_DEVICE, SCOPE_SYSTEM } Scope;
-
-typedef enum Semantics {
-    SEMANTICS_WEAK,
-    SEMANTICS_VOLATILE,
-    SEMANTICS_RELAXED,
-    SEMANTICS_ACQUIRE,
-    SEMANTICS_RELEASE,
-    SEMANTICS_BOTH,
-} Semantics;
-
-static inline bool acquires(Semantics s) { return s == SEMANTICS_ACQUIRE || s == SEMANTICS_BOTH; }
-static inline bool releases(Semantics s) { return s >= SEMANTICS_RELEASE; }
-
-// How an atomic or a reduction makes the new value.
-typedef enum Combine {
-    COMBINE_NONE,
-    COMBINE_ADD,
-    COMBINE_MIN,
-    COMBINE_MAX,
-    COMBINE_AND,
-    COMBINE_OR,
-    COMBINE_XOR,
-    COMBINE_INC,
-    COMBINE_DEC,
-    COMBINE_EXCHANGE,
-    COMBINE_CAS,
-} Combine;
 
 enum { MOST_ACCESS_WORDS = 4 };
 
+// One place in the code that touches memory, or that orders accesses to it.
 typedef struct Site {
     i64 offset;      // added to the address operand
     u32 number;      // among the sites of the kernel's functions
@@ -41,7 +13,7 @@ typedef struct Site {
     u8 size;         // bytes for each lane: a power of two, at most 16
     u8 element_size; // of one element of a vector
     u8 space;        // PTX_SHARED for a 32-bit shared address; any other is a generic address
-    u8 semantics, scope;
+    u8 semantics, scope, proxy;
     u8 combine, type; // a Combine, and the PtxType that it works on
     bool seeds_cas;   // a load whose value is only the guess of a compare-and-swap
     const Place *place;

@@ -23,14 +23,16 @@ typedef enum Builtin {
     NESTED_GET_DEVICE,
 } Builtin;
 
-typedef enum BarrierKind {
-    BARRIER_SYNC,
-    BARRIER_ARRIVE,
-    BARRIER_COUNT,
-    BARRIER_AND,
-    BARRIER_OR,
-} BarrierKind;
+// Something that runs, though perhaps not as it would on a GPU. Both are phrases for the user.
+typedef struct Unmodelled {
+    const char *what, *why;
+} Unmodelled;
 
+// The mode of a fence that should order only shared memory, where ordering global memory too, as
+// the engine does, may hide a race.
+enum { FENCE_TOO_STRONG = 1 };
+
+// The mode of OP_BARRIER is a BarrierKind and these flags.
 enum {
     BARRIER_KIND_MASK = 7,
     BARRIER_ALIGNED = 8,
@@ -42,7 +44,6 @@ enum {
     MOST_WARPGROUPS = 8
 };
 
-typedef enum ShuffleKind { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_XOR, SHUFFLE_INDEX } ShuffleKind;
 typedef enum VoteKind { VOTE_ALL, VOTE_ANY, VOTE_SAME, VOTE_BALLOT } VoteKind;
 typedef enum MatchKind { MATCH_ANY, MATCH_ALL } MatchKind;
 enum { REDUCE_SIGNED = 16 };
@@ -60,9 +61,20 @@ typedef enum MbarrierStep {
     MBARRIER_AFTER_COPIES, // count: 1 if this arrival is among those expected, else 0
 } MbarrierStep;
 
+// The mode of OP_MBARRIER is a step, and this flag for an arrival that must not end the phase.
+enum { MBARRIER_STEP_MASK = 15, MBARRIER_NO_COMPLETE = 16 };
+
 // An arrival's state has the phase in its low word and the arrivals still pending in its high one.
 
-typedef enum AsyncKind { ASYNC_PLAIN, ASYNC_BULK, ASYNC_MATRIX, ASYNC_KIND_COUNT } AsyncKind;
+// What a thread can wait for in groups. The reads of bulk copies can be waited for without their
+// writes, but both are in the same groups.
+typedef enum AsyncKind {
+    ASYNC_PLAIN,
+    ASYNC_BULK,
+    ASYNC_BULK_READS,
+    ASYNC_MATRIX,
+    ASYNC_KIND_COUNT,
+} AsyncKind;
 
 typedef struct AsyncCopy {
     const Site *to, *from;

@@ -3,8 +3,6 @@
 #include "code/ir/matrix.h"
 #include "code/ir/sync.h"
 
-#include <string.h>
-
 static bool reaches_cas(const Module *module, const PtxFunction *function, u32 depth) {
     enum { DEEPEST = 3, LONGEST = 64 }; // of the wrappers that -G leaves around an atomicCAS
     Error error;
@@ -12,7 +10,7 @@ static bool reaches_cas(const Module *module, const PtxFunction *function, u32 d
     if (!body || body->instruction_count > LONGEST) return false;
     for (u32 i = 0; i < body->instruction_count; i++) {
         const PtxInstruction *instruction = &body->instructions[i];
-        if (strstr(instruction->spelling, ".cas")) return true;
+        if (decode(instruction)->combine == COMBINE_CAS) return true;
         for (u32 j = 0; j < instruction->operand_count && depth < DEEPEST; j++) {
             const PtxOperand *operand = &instruction->operands[j];
             if (operand->kind == PTX_OPERAND_FUNCTION &&
@@ -130,7 +128,7 @@ static u64 store_provenance(const Lower *lower, const u64 *known, const Insn *in
 }
 
 Reach trace_reach(const Lower *lower) {
-    if (!lower->function->is_kernel) return (Reach){.anywhere = true};
+    if (!lower->function->is_kernel || lower->stores_anywhere) return (Reach){.anywhere = true};
     u64 *known = xalloc(lower->virtual_count * sizeof(u64)), all = 0;
     for (bool changed = true; changed;) {
         changed = false;

@@ -1,5 +1,6 @@
 // What a kernel needs: the functions it may reach, and the layout of its parameters and its shared
 // memory.
+#include "code/decode/decode.h"
 #include "code/module/loaded.h"
 #include "code/ptx/lasting.h"
 
@@ -9,13 +10,13 @@ enum {
     DYNAMIC_SHARED_ALIGNMENT = 16,
 };
 
-// The symbols that some code mentions, in order of first mention.
+// The symbols that some code mentions, in order of first mention, and what its instructions do.
 typedef struct Symbols {
     Module *module;
     Map seen;
     Functions functions;
     VEC(const PtxVariable *) variables;
-    bool calls_indirectly;
+    u32 effects;
 } Symbols;
 
 static void symbols_free(Symbols *symbols) {
@@ -52,17 +53,11 @@ static void note_operands(Symbols *symbols, const PtxOperand *operands, u32 coun
     }
 }
 
-static bool is_call(const PtxInstruction *instruction) {
-    return !strcmp(instruction->opcode, "call");
-}
-
 static void note_body(Symbols *symbols, const PtxBody *body) {
     for (u32 i = 0; i < body->instruction_count; i++) {
         const PtxInstruction *instruction = &body->instructions[i];
         note_operands(symbols, instruction->operands, instruction->operand_count);
-        if (!is_call(instruction)) continue;
-        for (u32 k = 0; k < instruction->operand_count; k++)
-            symbols->calls_indirectly |= instruction->operands[k].kind == PTX_OPERAND_REG;
+        symbols->effects |= decode_effects(instruction);
     }
 }
 
@@ -87,7 +82,7 @@ static const Functions *address_taken(Module *module) {
         note_initialisers(&symbols, body->variables, body->variable_count);
         for (u32 i = 0; i < body->instruction_count; i++) {
             const PtxInstruction *instruction = &body->instructions[i];
-            if (!is_call(instruction))
+            if (decode(instruction)->class != CLASS_CALL)
                 note_operands(&symbols, instruction->operands, instruction->operand_count);
         }
     }
@@ -103,9 +98,9 @@ static bool gather_symbols(Symbols *symbols, const PtxFunction *kernel, Error *e
     for (size_t i = 0; i < symbols->functions.count; i++) {
         const PtxBody *body = ptx_body(symbols->functions.items[i], error);
         if (!body) return false;
-        bool called_indirectly = symbols->calls_indirectly;
+        u32 before = symbols->effects;
         note_body(symbols, body);
-        if (symbols->calls_indirectly == called_indirectly) continue;
+        if (!(symbols->effects & ~before & EFFECT_CALLS_POINTER)) continue;
         const Functions *targets = address_taken(symbols->module);
         VEC_EACH (target, targets) note_function(symbols, *target);
     }
@@ -185,6 +180,7 @@ static Kernel *prepare(Module *module, const PtxFunction *function, Error *error
     if (gather_symbols(&symbols, function, error) && lay_out_params(&unfinished, error) &&
         lay_out_shared(&unfinished, &symbols, error) && measure_frame(&unfinished, error) &&
         allocate_variables(&symbols, error)) {
+        unfinished.effects = symbols.effects;
         unfinished.reachable_count = (u32)symbols.functions.count;
         unfinished.reachable = arena_copy(&module->arena, symbols.functions.items,
                                           symbols.functions.count * sizeof(const PtxFunction *));

@@ -29,6 +29,7 @@ typedef struct Kernel {
     // The kernel first, then every function with a body that it may call, also through a pointer.
     const PtxFunction *const *reachable;
     u32 reachable_count;
+    u32 effects; // every Effect of their instructions; see code/decode/decode.h
     // The static shared variables that those use, by rising offset. Every extern array starts at
     // dynamic_shared_offset.
     const SharedVariable *shared;

@@ -87,6 +87,8 @@ static const PtxInstruction *split_spelling(ParsedUnit *unit, Lexer *lexer, Subs
     char *rest = arena_text(&unit->arena, spelling.start, spelling.length);
     form->spelling = arena_text(&unit->arena, spelling.start, spelling.length);
     form->opcode = strsep(&rest, ".");
+    form->meaning = ARENA_NEW(&unit->arena, void *, 1);
+    VEC_PUSH(&unit->meanings, form->meaning);
     while (rest) {
         if (form->qualifier_count + form->type_count == PTX_MAX_QUALIFIERS) {
             lex_fail(lexer, "more than the limit of %d qualifiers", PTX_MAX_QUALIFIERS);

@@ -48,9 +48,6 @@ static bool parse_attribute(Lexer *lexer) {
 }
 
 static PtxType parse_type(Lexer *lexer) {
-    if (lex_accept(lexer, ".texref") || lex_accept(lexer, ".surfref") ||
-        lex_accept(lexer, ".samplerref"))
-        return PTX_B64;
     Substring text = lexer->token.text;
     PtxType type = ptx_type_named(text.start + 1, text.length - 1);
     if (!type) lex_unexpected(lexer, "a type");
@@ -72,6 +69,10 @@ Specifiers parse_specifiers(Lexer *lexer) {
         } else if (lex_accept(lexer, ".ptr")) { // describes what a parameter points at
             if (at_space(lexer)) lex_next(lexer);
             if (lex_accept(lexer, ".align")) parse_alignment(lexer);
+        } else if (lex_accept(lexer, ".texref") || lex_accept(lexer, ".surfref") ||
+                   lex_accept(lexer, ".samplerref")) {
+            specifiers.type = PTX_B64;
+            specifiers.opaque = true;
         } else {
             specifiers.type = parse_type(lexer);
         }
@@ -225,6 +226,7 @@ void parse_declarator(Lexer *lexer, ParsedUnit *unit, const Specifiers *specifie
         .space = specifiers->space,
         .type = specifiers->type,
         .managed = specifiers->managed,
+        .opaque = specifiers->opaque,
         .alignment = MAX(specifiers->alignment, natural),
         .size = open ? 0 : init.sizes[0],
     };

@@ -217,6 +217,8 @@ PtxModule *ptx_parse(const char *text, size_t size, Error *error) {
 void ptx_free(PtxModule *module) {
     ParsedUnit *unit = (ParsedUnit *)module;
     if (!unit) return;
+    VEC_EACH (meaning, &unit->meanings) free(**meaning);
+    VEC_FREE(&unit->meanings);
     names_free(&unit->functions);
     names_free(&unit->variables);
     names_free(&unit->spellings);

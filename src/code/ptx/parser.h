@@ -11,9 +11,10 @@ typedef struct ParsedUnit {
     char *text;
     Arena arena;
     Names functions, variables;
-    Names spellings;     // to a PtxInstruction that has only its opcode, qualifiers and types
-    Names debug_strings; // by their label in .debug_str
-    Map files;           // by their number in .file
+    Names spellings;       // to a PtxInstruction that has only its opcode, qualifiers and types
+    Names debug_strings;   // by their label in .debug_str
+    Map files;             // by their number in .file
+    VEC(void **) meanings; // of the spellings
     u64 initial_bytes;
     pthread_mutex_t lock; // held while a body is parsed
 } ParsedUnit;
@@ -49,7 +50,7 @@ typedef struct Specifiers {
     PtxSpace space;
     PtxType type;
     u32 alignment, vector_width;
-    bool managed;
+    bool managed, opaque;
 } Specifiers;
 
 bool parse_linkage(Lexer *lexer, PtxLinkage *linkage);

@@ -92,6 +92,7 @@ struct PtxVariable {
     PtxLinkage linkage;
     PtxType type; // of an element
     bool managed;
+    bool opaque; // a .texref, .surfref or .samplerref
     u32 alignment;
     u64 size;          // 0 for `x[]`
     u32 reg;           // PTX_REG: index into the body's registers
@@ -137,6 +138,9 @@ typedef struct PtxInstruction {
     const char *spelling;          // "ld.global.v2.f32"
     const char *const *qualifiers; // at most 32, in order; "shared::cta" is one
     const PtxType *types;          // in order
+    // Shared by the module's instructions of this spelling, and NULL at first. The decoder keeps
+    // its answer there, and the module frees that.
+    void **meaning;
     u8 qualifier_count, type_count;
     u16 operand_count;
     const PtxOperand *operands;

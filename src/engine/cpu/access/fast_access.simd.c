@@ -296,7 +296,7 @@ Handler SIMD_NAME(fast_access)(const Insn *insn) {
     static const Handler generic[2][5] = {BY_SIZE(generic_load), BY_SIZE(generic_store)};
     static const Handler adjacent_loads[] = BY_SIZE(adjacent_load);
     const Site *site = insn->detail;
-    if (insn->op < OP_LOAD || insn->op > OP_ATOMIC) return NULL;
+    if (!op_is_access(insn->op)) return NULL;
     if (site->space == PTX_SHARED) return SIMD_NAME(fast_shared)(insn);
     if (insn->op == OP_ATOMIC || site->semantics || site->seeds_cas) return NULL;
     if (site->space != PTX_LOCAL && insn->op == OP_LOAD)

@@ -198,7 +198,7 @@ static COLD const Insn *propagate(Warp *warp, const Insn *insn) {
 
 static inline const Insn *step(Warp *warp, const Insn *insn) {
     u32 op = insn->op, undefined = 0;
-    bool accesses = op >= OP_LOAD && op <= OP_ATOMIC;
+    bool accesses = op_is_access(op);
     if (op == OP_BRANCH_IF || op == OP_BRANCH_UNLESS) {
         if (taint_lanes(warp, insn->arg[0])) taint_report(warp, insn, insn->arg[0], USE_BRANCH);
     } else if (accesses || op_info[op].rule != RULE_HANDLER) {

@@ -1,4 +1,4 @@
-// cp.async, and the groups in which all kinds of copies are waited for.
+// cp.async, the groups in which all kinds of copies are waited for, and discard.
 #include "engine/cpu/operations/async.h"
 
 #include "engine/cpu/access/transfer.h"
@@ -92,10 +92,29 @@ static const Insn *run_copy(Lanes *lanes, const Insn *insn) {
     return insn + 1;
 }
 
+// The line is left as if nothing had ever written it. PTX ISA, "discard".
+static const Insn *run_discard(Lanes *lanes, const Insn *insn) {
+    enum { DISCARDED_BYTES = 128 }; // the only size that PTX allows
+    Warp *warp = warp_of(lanes);
+    Reference reference;
+    Cargo unwritten = {0};
+    for (u32 i = 0; i < MOST_ACCESS_WORDS; i++) {
+        unwritten.undefined[i].lanes = lanes->active;
+        FOR_ALL_LANES (lane) unwritten.undefined[i].bits[lane] = UINT32_MAX;
+    }
+    reference_from(&reference, warp, insn, insn->detail, insn->arg);
+    for (u32 at = 0; at < DISCARDED_BYTES; at += reference.site->size) {
+        transfer_store(warp, &reference, &unwritten);
+        FOR_ALL_LANES (lane) reference.addresses[lane] += reference.site->size;
+    }
+    return insn + 1;
+}
+
 void async_handlers(Handler *table) {
     table[OP_MBARRIER] = run_mbarrier;
     table[OP_ASYNC_COPY] = run_copy;
     table[OP_BULK_COPY] = run_bulk_copy;
     table[OP_ASYNC_COMMIT] = run_commit;
     table[OP_ASYNC_WAIT] = run_wait;
+    table[OP_DISCARD] = run_discard;
 }

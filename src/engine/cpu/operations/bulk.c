@@ -122,8 +122,8 @@ static void copy_once(Warp *warp, const Insn *insn, u32 lane, const Tile *tile, 
     mover.to.site = &mover.to_site;
     mover.from.site = &mover.from_site;
     mover.to.issuer = mover.from.issuer = (u8)(lane + 1);
-    mover.to.agent = mover.from.agent =
-        mbarrier ? mbarrier_agent(mbarrier) : agent_of_kind(ASYNC_BULK);
+    mover.to.agent = mbarrier ? mbarrier_agent(mbarrier) : agent_of_kind(ASYNC_BULK);
+    mover.from.agent = mbarrier ? mbarrier_agent(mbarrier) : agent_of_kind(ASYNC_BULK_READS);
     u32 bytes = MIN(lanes_source(&warp->lanes, insn->arg[6])[lane], MOST_BULK_BYTES);
     if (tile) {
         bool loads = copy->to->space == PTX_SHARED;

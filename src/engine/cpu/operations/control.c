@@ -1,6 +1,8 @@
 // Where a warp's lanes go next.
 #include "engine/cpu/operations/control.h"
 
+#include "base/text.h"
+#include "check/words.h"
 #include "engine/cpu/access/cost.h"
 #include "engine/cpu/access/taint.h"
 #include "engine/cpu/operations/builtin.h"
@@ -147,6 +149,26 @@ static const Insn *run_local_window(Lanes *lanes, const Insn *insn) {
     return insn + 1;
 }
 
+COLD void report_unmodelled(Warp *warp, const Insn *insn, const Unmodelled *unmodelled) {
+    const LaunchInfo *launch = &warp->run->launch->info;
+    const Place *place = warp_place(warp, insn);
+    u64 key = hash_place(hash_text(unmodelled->what), place);
+    if (finding_repeat(key, 1)) return;
+    Finding *finding = finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
+                                   MARK_SYMBOL " uses %s, which warpgrind does not model",
+                                   launch->kernel, unmodelled->what);
+    finding_at_device(finding, "use", place, "the launch went on from here");
+    finding_at_launch(finding, launch);
+    finding_note(finding, "%s", unmodelled->why);
+    finding_send(finding, key, 1);
+}
+
+static const Insn *run_unknown_value(Lanes *lanes, const Insn *insn) {
+    report_unmodelled(warp_of(lanes), insn, insn->detail);
+    fill(lanes, insn->arg[0], 0);
+    return insn + 1;
+}
+
 static const Insn *run_active_mask(Lanes *lanes, const Insn *insn) {
     fill(lanes, insn->arg[0], lanes->active);
     return insn + 1;
@@ -183,5 +205,6 @@ void control_handlers(Handler *table) {
     table[OP_RETURN] = run_return;
     table[OP_EXIT] = run_exit;
     table[OP_UNSUPPORTED] = run_unsupported;
+    table[OP_UNKNOWN_VALUE] = run_unknown_value;
     table[OP_SLEEP] = run_sleep;
 }

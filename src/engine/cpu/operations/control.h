@@ -1,6 +1,9 @@
 // The handlers of branches, calls, returns and the small operations around them.
 #pragma once
-#include "code/ir/ir.h"
+#include "engine/cpu/state.h"
 
 // Enters them in a table indexed by Op.
 void control_handlers(Handler *table);
+
+// Makes the check incomplete, and lets the launch go on.
+void report_unmodelled(Warp *warp, const Insn *insn, const Unmodelled *unmodelled);

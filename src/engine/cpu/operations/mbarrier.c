@@ -3,6 +3,7 @@
 
 #include "check/words.h"
 #include "engine/cpu/access/transfer.h"
+#include "engine/cpu/schedule/barrier.h"
 #include "engine/cpu/schedule/warp.h"
 
 struct Mbarrier {
@@ -101,6 +102,10 @@ void mbarrier_complete_copy(Warp *warp, Mbarrier *mbarrier, u32 bytes) {
     advance(warp, mbarrier);
 }
 
+static MbarrierStep step_of(const Insn *insn) {
+    return (MbarrierStep)(insn->mode & MBARRIER_STEP_MASK);
+}
+
 static void initialise(Warp *warp, const Insn *insn, const Reference *reference) {
     const u32 *counts = lanes_source(&warp->lanes, sources_of(insn)[2]);
     Cargo zeros = {0};
@@ -109,7 +114,7 @@ static void initialise(Warp *warp, const Insn *insn, const Reference *reference)
         Target target;
         if (!locate(warp, reference->site, lane, reference->addresses[lane], &target)) continue;
         mbarrier_free(map_remove(&target.block->mbarriers, target.offsets[lane]));
-        if (insn->mode == MBARRIER_INVALIDATE) continue;
+        if (step_of(insn) == MBARRIER_INVALIDATE) continue;
         Mbarrier *mbarrier = xalloc(sizeof *mbarrier);
         mbarrier->offset = target.offsets[lane];
         mbarrier->expected = mbarrier->pending = (i32)counts[lane];
@@ -123,17 +128,20 @@ static void arrive(Warp *warp, const Insn *insn, Mbarrier *mbarrier, u32 lane) {
     i32 bytes = (i32)lanes_source(lanes, sources_of(insn)[3])[lane];
     lanes_result(lanes, insn->arg[0])[lane] = mbarrier->phase;
     lanes_result(lanes, insn->arg[1])[lane] = (u32)mbarrier->pending;
-    if (insn->mode == MBARRIER_EXPECT || insn->mode == MBARRIER_COMPLETE) {
-        mbarrier->bytes += insn->mode == MBARRIER_EXPECT ? count : -count;
+    if (step_of(insn) == MBARRIER_EXPECT || step_of(insn) == MBARRIER_COMPLETE) {
+        mbarrier->bytes += step_of(insn) == MBARRIER_EXPECT ? count : -count;
     } else {
         mbarrier->bytes += bytes;
         mbarrier->pending -= count;
-        if (insn->mode == MBARRIER_DROP) mbarrier->expected -= count;
+        if (step_of(insn) == MBARRIER_DROP) mbarrier->expected -= count;
     }
     if (mbarrier->pending < 0) {
         report_misuse(warp, insn->detail, "gets more arrivals than it expects",
                       "initialise it with the number of threads that arrive in each phase");
         mbarrier->pending = 0;
+    } else if (insn->mode & MBARRIER_NO_COMPLETE && !mbarrier->pending && !mbarrier->bytes) {
+        report_misuse(warp, insn->detail, "has its phase completed by a .noComplete arrival",
+                      "leave the last arrival of each phase to an ordinary mbarrier.arrive");
     }
     advance(warp, mbarrier);
 }
@@ -143,19 +151,19 @@ static u32 test(Warp *warp, const Insn *insn, const Mbarrier *mbarrier, u32 lane
     const u32 *phases = lanes_source(&warp->lanes, sources_of(insn)[2]);
     u32 done = 0;
     FOR_EACH_LANE (lane, lanes) done |= ((phases[lane] ^ mbarrier->phase) & 1) << lane;
-    if (done) actor_take(warp->actor, done, &mbarrier->arrived);
+    if (done) gate_pass(warp, insn->detail, done, &mbarrier->arrived);
     if (done != lanes) warp_doze(warp);
     return done;
 }
 
 static u32 step(Warp *warp, const Insn *insn, Mbarrier *mbarrier, u32 lanes) {
-    if (insn->mode == MBARRIER_TEST || insn->mode == MBARRIER_TEST_PARITY)
+    if (step_of(insn) == MBARRIER_TEST || step_of(insn) == MBARRIER_TEST_PARITY)
         return test(warp, insn, mbarrier, lanes);
-    if (warp->run->races && insn->mode == MBARRIER_AFTER_COPIES)
+    if (warp->run->races && step_of(insn) == MBARRIER_AFTER_COPIES)
         actor_give_copies(warp->actor, lanes, agent_of_kind(ASYNC_PLAIN), actor_tick(warp->actor),
                           &mbarrier->arriving);
-    else if (warp->run->races && releases(((const Site *)insn->detail)->semantics))
-        actor_give(warp->actor, lanes, &mbarrier->arriving);
+    else if (step_of(insn) != MBARRIER_EXPECT)
+        gate_arrive(warp, insn->detail, lanes, &mbarrier->arriving);
     FOR_EACH_LANE (lane, lanes) arrive(warp, insn, mbarrier, lane);
     return 0;
 }
@@ -166,8 +174,9 @@ const Insn *run_mbarrier(Lanes *lanes, const Insn *insn) {
     u32 done = 0;
     reference_from(&reference, warp, insn, insn->detail, sources_of(insn));
     taint_use(warp, insn, sources_of(insn)[2], USE_SYNC);
-    if (insn->mode <= MBARRIER_INVALIDATE) initialise(warp, insn, &reference);
-    for (u32 rest = insn->mode > MBARRIER_INVALIDATE ? lanes->active : 0; rest;) {
+    bool resets = step_of(insn) == MBARRIER_INIT || step_of(insn) == MBARRIER_INVALIDATE;
+    if (resets) initialise(warp, insn, &reference);
+    for (u32 rest = resets ? 0 : lanes->active; rest;) {
         u64 address = reference.addresses[lowest_bit(rest)];
         u32 together = 0;
         FOR_EACH_LANE (lane, rest) together |= (u32)(reference.addresses[lane] == address) << lane;

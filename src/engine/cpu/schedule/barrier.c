@@ -2,6 +2,7 @@
 #include "engine/cpu/schedule/barrier.h"
 
 #include "engine/cpu/access/taint.h"
+#include "engine/cpu/operations/control.h"
 #include "engine/cpu/schedule/sync_report.h"
 #include "engine/cpu/schedule/warp.h"
 
@@ -175,12 +176,37 @@ void cluster_lanes_exit(Warp *warp, u32 lanes) {
     count_for_cluster(warp, lanes & ~warp->cluster_arrived);
 }
 
-// A relaxed arrival orders too: it is used after a fence that is not modelled, to publish
-// mbarriers.
+// A relaxed arrival is like a relaxed store to a flag. It passes on what an earlier fence released,
+// and that the lanes' reads are over. PTX ISA, "Release and Acquire Patterns".
+void gate_arrive(Warp *warp, const Site *site, u32 lanes, View *gate) {
+    if (!warp->run->races) return;
+    if (releases(site->semantics)) {
+        actor_give(warp->actor, lanes, gate);
+        return;
+    }
+    Level level = warp->run->cluster_size > 1 ? LEVEL_CLUSTER : LEVEL_BLOCK;
+    FOR_EACH_LANE (lane, actor_has_released(warp->actor) ? lanes : 0)
+        actor_publish(warp->actor, lane, level, false, &gate->parts[VIEW_ACQUIRED]);
+    View done = {0};
+    actor_give(warp->actor, lanes, &done);
+    knowledge_join(&gate->parts[VIEW_READS], done.parts[VIEW_ACQUIRED]);
+    view_clear(&done);
+}
+
+// After a relaxed wait, it takes an acquiring fence to follow the others' writes.
+void gate_pass(Warp *warp, const Site *site, u32 lanes, const View *gate) {
+    if (acquires(site->semantics)) {
+        actor_take(warp->actor, lanes, gate);
+        return;
+    }
+    actor_learn(warp->actor, lanes, VIEW_SEEN + LEVEL_BLOCK, gate->parts[VIEW_ACQUIRED]);
+    actor_learn(warp->actor, lanes, VIEW_READS, gate->parts[VIEW_READS]);
+}
+
 static const Insn *run_cluster_arrive(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     u32 arriving = lanes->active & ~warp->cluster_arrived;
-    if (warp->run->races) actor_give(warp->actor, lanes->active, &warp->block->cluster->arriving);
+    gate_arrive(warp, insn->detail, lanes->active, &warp->block->cluster->arriving);
     warp->cluster_arrived |= arriving;
     warp->cluster_due &= ~arriving;
     count_for_cluster(warp, arriving);
@@ -192,20 +218,24 @@ static const Insn *run_cluster_wait(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     if (lanes->active & ~warp->cluster_due) return warp_suspend(warp, insn, GROUP_AT_CLUSTER);
     warp->cluster_due &= ~lanes->active;
-    actor_take(warp->actor, lanes->active, &warp->block->cluster->arrived);
+    gate_pass(warp, insn->detail, lanes->active, &warp->block->cluster->arrived);
     return insn + 1;
 }
 
 static const Insn *run_fence(Lanes *lanes, const Insn *insn) {
+    static const Unmodelled restricted = {"a fence with .sync_restrict",
+                                          "it is taken to order global memory too, which may hide "
+                                          "a race on data that is handed over"};
     Warp *warp = warp_of(lanes);
     const Site *site = insn->detail;
     Footprint *footprint = warp->run->launch->footprint;
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     if (site->scope >= SCOPE_DEVICE) footprint_fences(footprint);
     if (site->scope == SCOPE_SYSTEM) footprint_signals_host(footprint);
-    if (warp->run->races)
-        actor_fence(warp->actor, lanes->active, (Level)MIN(site->scope, SCOPE_DEVICE),
-                    acquires(site->semantics), releases(site->semantics));
+    if (!warp->run->races) return insn + 1;
+    if (insn->mode == FENCE_TOO_STRONG) report_unmodelled(warp, insn, &restricted);
+    actor_fence(warp->actor, lanes->active, (Level)MIN(site->scope, SCOPE_DEVICE),
+                acquires(site->semantics), releases(site->semantics));
     return insn + 1;
 }
 

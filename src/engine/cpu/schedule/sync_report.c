@@ -128,8 +128,7 @@ static const Place *waiting_place(const Group *group) {
     const Insn *at = group->pc;
     for (const Insn *insn = at;
          group->state <= GROUP_YIELDED && insn < code->insns + code->insn_count; insn++)
-        if (insn->op >= OP_BRANCH && insn->op <= OP_BRANCH_UNLESS && insn->detail == group->pc)
-            at = insn;
+        if (op_is_branch(insn->op) && insn->detail == group->pc) at = insn;
     return context_place(group->context, at->place);
 }
 

@@ -4,6 +4,7 @@
 
 #include "check/streams/extents.h"
 #include "check/words.h"
+#include "code/decode/decode.h"
 #include "cuda/intercept/intercept.h"
 #include "engine/cpu/operations/arith/format.h"
 #include "finding/kind.h"
@@ -50,15 +51,15 @@ static void on_store(Allocation *allocation, u64 begin, u64 end, u32 element_siz
 }
 
 static void survey(const PtxInstruction *instruction) {
-    const char *opcode = instruction->opcode;
-    if (!strcmp(opcode, "ld") || !strcmp(opcode, "st") || !strcmp(opcode, "mov")) return;
+    Opcode opcode = decode(instruction)->opcode;
+    if (opcode == OPCODE_LD || opcode == OPCODE_ST || opcode == OPCODE_MOV) return;
     for (u32 i = 0; i < instruction->type_count; i++) {
         PtxType type = instruction->types[i];
         type = type == PTX_F16X2 ? PTX_F16 : type == PTX_BF16X2 ? PTX_BF16 : type;
         if (type == PTX_F16 || type == PTX_BF16 || type == PTX_F32 || type == PTX_F64)
             float_types |= 1U << type;
     }
-    takes_turns |= !strcmp(opcode, "atom");
+    takes_turns |= opcode == OPCODE_ATOM;
 }
 
 void compare_begin(Launch *launch) {

@@ -5,6 +5,7 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "check/words.h"
+#include "code/decode/decode.h"
 #include "device/launch_check.h"
 #include "engine/cpu/cpu.h"
 #include "engine/gpu/batch/compare.h"
@@ -40,32 +41,14 @@ static void wait_for(u64 stream) {
     if (settings()->compare) REAL(cuCtxSynchronize, 0);
 }
 
-static const char *obstacle_in(const PtxInstruction *instruction, Module *module) {
-    const char *opcode = instruction->opcode;
-    if (strstr(" tex tld4 txq suld sust sured suq ", phrase(" %s ", opcode).text))
-        return "uses textures or surfaces";
-    if (strstr(instruction->spelling, ".tensor")) return "uses tensor maps";
-    for (u32 i = 0; !strcmp(opcode, "call") && i < instruction->operand_count; i++) {
-        const PtxOperand *callee = &instruction->operands[i];
-        if (callee->kind == PTX_OPERAND_REG) return "calls through pointers";
-        if (callee->kind != PTX_OPERAND_FUNCTION) continue;
-        if (strstr(callee->function->name, "__cudaCDP")) return "launches kernels";
-        if (!strcmp(callee->function->name, "malloc"))
-            map_put(&modules_with_heap, WORD(module), module);
-    }
-    return NULL;
-}
-
 // What the kernel does with things of the GPU's that the CPU cannot read; else NULL.
 static const char *obstacle_of(const Kernel *kernel) {
-    for (u32 i = 0; !kernel->code && i < kernel->reachable_count; i++) {
-        Error error;
-        const PtxBody *body = ptx_body(kernel->reachable[i], &error);
-        for (u32 j = 0; j < body->instruction_count; j++) {
-            const char *obstacle = obstacle_in(&body->instructions[j], kernel->module);
-            if (obstacle) return obstacle;
-        }
-    }
+    if (kernel->effects & EFFECT_HEAP)
+        map_put(&modules_with_heap, WORD(kernel->module), kernel->module);
+    if (kernel->effects & EFFECT_TEXTURES) return "uses textures or surfaces";
+    if (kernel->effects & EFFECT_TENSOR_MAPS) return "uses tensor maps";
+    if (kernel->effects & EFFECT_CALLS_POINTER) return "calls through pointers";
+    if (kernel->effects & EFFECT_LAUNCHES) return "launches kernels";
     return map_get(&modules_with_heap, WORD(kernel->module)) ? "may use the device heap" : NULL;
 }
 

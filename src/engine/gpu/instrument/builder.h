@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "base/settings.h"
 #include "base/vec.h"
+#include "code/decode/decode.h"
 #include "engine/gpu/instrument/instrument.h"
 
 enum { OBJECT_SHIFT = 19, MOST_OBJECTS = 64, MOST_SPACE_BYTES = 1 << 18 };
@@ -65,7 +66,8 @@ typedef enum StepKind {
 typedef struct KernelStep {
     StepKind kind;
     PtxInstruction instruction;
-    bool assigns; // its first operand
+    Decoded decoded; // zeroed if the step has no instruction to write
+    bool assigns;    // its first operand
     bool is_target;
     u32 target;          // of a branch
     u32 index;           // of an address, its object or root; of a barrier, its number among them
@@ -125,8 +127,12 @@ static inline const PtxOperand *address_of(const KernelStep *step) {
 static inline bool access_stores(const StepAccess *access) {
     return access->uses & (USE_WRITES | USE_UPDATES);
 }
+static inline bool step_may_leave(const KernelStep *step) {
+    return step->kind == STEP_BRANCH || step->kind == STEP_EXIT || step->kind == STEP_GIVE_UP;
+}
 static inline bool breaks_straight_line(const KernelStep *step) {
-    return step->is_target || (step->kind >= STEP_BRANCH && step->kind <= STEP_LEAVE);
+    return step->is_target || step_may_leave(step) || step->kind == STEP_ENTER ||
+           step->kind == STEP_LEAVE;
 }
 static inline u32 virtual_address(const Builder *builder, u32 object) {
     return (object + 1) << OBJECT_SHIFT | builder->objects.items[object].offset;
@@ -144,10 +150,6 @@ void flatten(Builder *builder);
 
 // classify.c
 void classify(Builder *builder, KernelStep *step);
-bool is_one_of(const char *word,
-               const char *words); // which are set off by spaces, at both ends too
-bool has_qualifier(const PtxInstruction *instruction, const char *qualifiers);
-PtxSpace space_of(const PtxInstruction *instruction);
 bool constant_of(const Builder *builder, const PtxOperand *operand, u32 *value);
 typedef void RegisterVisit(Builder *builder, const PtxOperand *operand, void *context);
 void visit_results(Builder *builder, const KernelStep *step, RegisterVisit *visit, void *context);

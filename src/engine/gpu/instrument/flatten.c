@@ -1,9 +1,7 @@
 // Inlines every call, so that the checks' state stays in registers. Afterwards every branch has one
 // target, and a variable is named only by a mov or by a read of the kernel's parameters.
-#include "code/ptx/definitions.h"
+#include "code/decode/definitions.h"
 #include "engine/gpu/instrument/builder.h"
-
-#include <string.h>
 
 enum { MOST_STEPS = 30000, MOST_REGISTERS = 60000 };
 
@@ -15,7 +13,7 @@ typedef struct InlinedCall {
     u32 first_register;
     Map pieces;              // the register, plus one, for each part of a call's parameter
     VEC(u32) branches;       // steps whose target is still an index in the body
-    const u32 *depot_arrays; // see ptx_depot_arrays
+    const u32 *depot_arrays; // see find_depot_arrays
     const PtxVariable *depot;
 } InlinedCall;
 
@@ -44,16 +42,14 @@ static PtxOperand *renumbered(Builder *builder, const InlinedCall *frame,
 }
 
 static KernelStep *add_step(Builder *builder, StepKind kind, const PtxOperand *guard) {
-    VEC_PUSH(
-        &builder->steps,
-        (KernelStep){.kind = kind, .instruction = {.opcode = "", .spelling = "", .guard = guard}});
+    VEC_PUSH(&builder->steps, (KernelStep){.kind = kind, .instruction = {.guard = guard}});
     return &VEC_LAST(&builder->steps);
 }
 
-static KernelStep *add_plain(Builder *builder, const char *spelling, const PtxOperand *guard,
-                             u32 count, const PtxOperand *operands) {
+static KernelStep *add_plain(Builder *builder, Opcode opcode, const char *spelling,
+                             const PtxOperand *guard, u32 count, const PtxOperand *operands) {
     KernelStep *step = add_step(builder, STEP_PLAIN, guard);
-    step->instruction.opcode = arena_text(&builder->arena, spelling, strcspn(spelling, "."));
+    step->decoded = decode_opcode(opcode);
     step->instruction.spelling = spelling;
     step->instruction.operands = arena_copy(&builder->arena, operands, count * sizeof *operands);
     step->instruction.operand_count = (u16)count;
@@ -78,7 +74,7 @@ static void add_address(Builder *builder, const PtxOperand *guard, PtxOperand to
         refuse(builder, "uses short pointers");
     from.variable = variable;
     if (array_bytes) from.value = 0;
-    KernelStep *step = add_plain(builder, "mov", guard, 2, (PtxOperand[]){to, from});
+    KernelStep *step = add_plain(builder, OPCODE_MOV, "mov", guard, 2, (PtxOperand[]){to, from});
     step->kind = STEP_ADDRESS;
     step->index = index;
 }
@@ -115,7 +111,7 @@ static void add_resizing_move(Builder *builder, const PtxInstruction *like, PtxO
     if (from_bits < bits)
         refuse(builder, "reads a parameter in other pieces than it was passed in");
     if (from.kind == PTX_OPERAND_F64 && bits != 64) refuse(builder, "passes a decimal literal");
-    add_plain(builder,
+    add_plain(builder, same ? OPCODE_MOV : OPCODE_CVT,
               same ? builder_format(builder, "mov.b%u", to_bits)
                    : builder_format(builder, "cvt.%c%u.%c%u", sign, to_bits, sign, bits),
               like->guard, 2, (PtxOperand[]){to, from});
@@ -124,7 +120,7 @@ static void add_resizing_move(Builder *builder, const PtxInstruction *like, PtxO
 // ld.param and st.param on a call's parameters become moves.
 static void pass_parameter(Builder *builder, InlinedCall *frame,
                            const PtxInstruction *instruction) {
-    bool loads = *instruction->opcode == 'l';
+    bool loads = decode(instruction)->opcode == OPCODE_LD;
     const PtxOperand *address = &instruction->operands[loads],
                      *data = &instruction->operands[!loads];
     const PtxVariable *variable = address->items->variable;
@@ -195,7 +191,7 @@ static void add_switch(Builder *builder, InlinedCall *frame, const PtxInstructio
     if (instruction->guard) refuse(builder, "has a guarded jump table");
     for (u32 i = 0; i < labels->count; i++) {
         PtxOperand chosen = new_register(builder, PTX_PRED);
-        add_plain(builder, "setp.eq.u32", NULL, 3,
+        add_plain(builder, OPCODE_SETP, "setp.eq.u32", NULL, 3,
                   (PtxOperand[]){chosen, instruction->operands[0], integer(i)});
         add_branch(builder, frame, arena_copy(&builder->arena, &chosen, sizeof chosen),
                    labels->items[i].index);
@@ -205,10 +201,11 @@ static void add_switch(Builder *builder, InlinedCall *frame, const PtxInstructio
 
 // The variable that an ld.param or st.param names, if it does.
 static const PtxVariable *named_parameter(const PtxInstruction *instruction) {
-    if (!is_one_of(instruction->opcode, " ld st ") || instruction->operand_count != 2 ||
-        !instruction->type_count)
+    const Decoded *decoded = decode(instruction);
+    if ((decoded->opcode != OPCODE_LD && decoded->opcode != OPCODE_ST) ||
+        instruction->operand_count != 2 || !instruction->type_count)
         return NULL;
-    const PtxOperand *address = &instruction->operands[*instruction->opcode == 'l'];
+    const PtxOperand *address = &instruction->operands[decoded_address(decoded)];
     if (address->kind != PTX_OPERAND_ADDRESS || address->items->kind != PTX_OPERAND_VARIABLE)
         return NULL;
     return address->items->variable->space == PTX_PARAM ? address->items->variable : NULL;
@@ -219,16 +216,19 @@ static void add_instruction(Builder *builder, InlinedCall *frame, u32 index) {
     u32 count = instruction.operand_count;
     PtxOperand *operands = renumbered(builder, frame, instruction.operands, count);
     const PtxOperand *guard = instruction.guard = renumbered(builder, frame, instruction.guard, 1);
-    const char *opcode = instruction.opcode;
+    const Decoded *decoded = decode(&instruction);
+    Opcode opcode = decoded->opcode;
     instruction.operands = operands;
     const PtxVariable *parameter = named_parameter(&instruction);
-    if (!strcmp(opcode, "call")) {
+    if (decoded->unknown) {
+        refuse(builder, "uses %s", instruction.spelling);
+    } else if (opcode == OPCODE_CALL) {
         add_call(builder, frame, &instruction, index);
-    } else if (!strcmp(opcode, "bra") && count) {
+    } else if (opcode == OPCODE_BRA && count) {
         add_branch(builder, frame, guard, operands->index);
-    } else if (!strcmp(opcode, "brx") && count == 2) {
+    } else if (opcode == OPCODE_BRX_IDX && count == 2) {
         add_switch(builder, frame, &instruction);
-    } else if (!strcmp(opcode, "ret") && frame->caller) {
+    } else if (opcode == OPCODE_RET && frame->caller) {
         add_branch(builder, frame, guard, frame->body->instruction_count);
     } else if (parameter && param_offset_of(builder, parameter) == UINT32_MAX) {
         pass_parameter(builder, frame, &instruction);
@@ -236,13 +236,14 @@ static void add_instruction(Builder *builder, InlinedCall *frame, u32 index) {
         PtxOperand array = {PTX_OPERAND_VARIABLE, .value = operands[2].value,
                             .variable = frame->depot};
         add_address(builder, guard, operands[0], array, frame->depot_arrays[index]);
-    } else if (!strcmp(opcode, "mov") && count == 2 && operands->kind == PTX_OPERAND_REG &&
+    } else if (opcode == OPCODE_MOV && count == 2 && operands->kind == PTX_OPERAND_REG &&
                operands[1].kind == PTX_OPERAND_VARIABLE) {
         add_address(builder, guard, operands[0], operands[1], 0);
     } else {
         for (u32 i = 0; i < count && !parameter; i++) hoist_variable(builder, &operands[i]);
         KernelStep *step = add_step(builder, parameter ? STEP_ARGUMENT : STEP_PLAIN, guard);
         step->instruction = instruction;
+        step->decoded = *decoded;
         classify(builder, step);
     }
 }
@@ -255,8 +256,8 @@ static void find_depot(Builder *builder, InlinedCall *frame) {
         locals++;
     }
     if (locals != 1 || frame->depot->size > MOST_SPACE_BYTES) return;
-    frame->depot_arrays = ptx_depot_arrays(
-        frame->body, ptx_definitions(frame->function, frame->body, &builder->arena),
+    frame->depot_arrays = find_depot_arrays(
+        frame->body, find_definitions(frame->function, frame->body, &builder->arena),
         (u32)frame->depot->size, &builder->arena);
 }
 

@@ -33,8 +33,8 @@ static void flow(Builder *builder, u32 words, Transfer *transfer) {
             transfer(builder, step, set);
             if (step->kind == STEP_BRANCH)
                 again |= join(arriving[step->target], set, words) && step->target <= number;
-            bool leaves = step->kind >= STEP_BRANCH && step->kind <= STEP_GIVE_UP;
-            if (leaves && !step->instruction.guard) memset(set, 0, words * sizeof *set);
+            if (step_may_leave(step) && !step->instruction.guard)
+                memset(set, 0, words * sizeof *set);
         }
     }
     arena_free(&arena);
@@ -52,7 +52,7 @@ static void assign(Builder *builder, const PtxOperand *operand, void *unassigned
 
 bool is_copy(const KernelStep *step) {
     const PtxOperand *operands = step->instruction.operands;
-    return step->kind == STEP_PLAIN && !strcmp(step->instruction.opcode, "mov") &&
+    return step->kind == STEP_PLAIN && step->decoded.opcode == OPCODE_MOV &&
            operands[0].kind == PTX_OPERAND_REG && operands[1].kind == PTX_OPERAND_REG;
 }
 

@@ -1,8 +1,6 @@
 // Runs the analyses, and writes the twin around its steps.
 #include "engine/gpu/instrument/builder.h"
 
-#include <string.h>
-
 enum { MOST_TWIN_BYTES = 6 << 20, OLDEST_TARGET = 75, OLDEST_VERSION = 64 };
 
 __asm__(".pushsection .rodata\n"
@@ -113,7 +111,7 @@ static void write_step(Builder *builder, const KernelStep *step) {
     if (step->is_target) put(builder, "step%u:", number);
     track_registers(builder, step);
     if (step->kind == STEP_PLAIN || step->kind == STEP_ARGUMENT) {
-        if (*step->instruction.opcode) put_instruction(builder, step, NULL, NULL, NULL);
+        if (step->decoded.opcode) put_instruction(builder, step, NULL, NULL, NULL);
     } else if (step->kind == STEP_BRANCH) {
         if (step->target <= number) write_loop_watch(builder, step);
         put(builder, "%s%s bra step%u;", guard ? "@" : "", guard ? guard : "", step->target);

@@ -1,4 +1,5 @@
 // Writes PTX. The kernel's registers are named r and their number.
+#include "code/decode/special.h"
 #include "engine/gpu/instrument/builder.h"
 
 #include <inttypes.h>
@@ -41,6 +42,14 @@ static const char *text_of_list(Builder *builder, const PtxOperand *list, const 
     return text;
 }
 
+// An offset into reserved shared memory only has to be some number below the first object's
+// address.
+static const char *text_of_special(const char *name) {
+    u32 axis;
+    SpecialTopic topic = special_rows[decode_special(name, &axis)].topic;
+    return topic == TOPIC_SHARED_SIZE || topic == TOPIC_RESERVED_SHARED ? "dynamic_shared" : name;
+}
+
 const char *text_of_operand(Builder *builder, const PtxOperand *operand) {
     switch (operand->kind) {
     case PTX_OPERAND_REG:
@@ -50,8 +59,7 @@ const char *text_of_operand(Builder *builder, const PtxOperand *operand) {
                                                                      : "-",
                               operand->index, operand->name ? "." : "",
                               operand->name ? operand->name : "");
-    case PTX_OPERAND_SPECIAL:
-        return strstr(operand->name, "smem") ? "dynamic_shared" : operand->name;
+    case PTX_OPERAND_SPECIAL: return text_of_special(operand->name);
     case PTX_OPERAND_INT: return builder_format(builder, "%" PRId64, (i64)operand->value);
     case PTX_OPERAND_F32: return builder_format(builder, "0f%08" PRIX64, operand->value);
     case PTX_OPERAND_F64: return builder_format(builder, "0d%016" PRIX64, operand->value);

@@ -2,8 +2,6 @@
 // checks the guess, so a wrong one only makes the launch suspect.
 #include "engine/gpu/instrument/builder.h"
 
-#include <string.h>
-
 // Of two values that are added, the one of higher rank is the pointer.
 enum { RANK_NUMBER, RANK_WIDE, RANK_POINTER };
 
@@ -63,7 +61,6 @@ static u8 highest_rank(const Builder *builder, const PtxInstruction *instruction
 
 static void trace(Builder *builder, Tracer *tracer, const KernelStep *step) {
     const PtxInstruction *instruction = &step->instruction;
-    const char *opcode = instruction->opcode;
     if (!step->assigns) return;
     if (step->kind == STEP_ARGUMENT || step->kind == STEP_ACCESS)
         give_loaded(builder, tracer, step);
@@ -74,17 +71,26 @@ static void trace(Builder *builder, Tracer *tracer, const KernelStep *step) {
         u64 bit = UINT64_C(1) << step->index;
         bool is_root = space == PTX_GLOBAL || space == PTX_CONST;
         give(tracer, result, RANK_POINTER, (Sources){is_root ? 0 : bit, is_root ? bit : 0, false});
-    } else if (!strcmp(opcode, "cvta")) {
+        return;
+    }
+    switch (step->decoded.opcode) {
+    case OPCODE_CVTA:
+    case OPCODE_CVTA_TO:
         give(tracer, result, RANK_POINTER, (Sources){0});
         pass_on(builder, tracer, step, 1, 2, RANK_NUMBER);
-    } else if (is_one_of(opcode, " mov selp ")) {
-        pass_on(builder, tracer, step, 1, 3, RANK_NUMBER);
-    } else if (is_one_of(opcode, " add and or xor ")) {
+        break;
+    case OPCODE_MOV:
+    case OPCODE_SELP: pass_on(builder, tracer, step, 1, 3, RANK_NUMBER); break;
+    case OPCODE_ADD:
+    case OPCODE_AND:
+    case OPCODE_OR:
+    case OPCODE_XOR:
         pass_on(builder, tracer, step, 1, 3, highest_rank(builder, instruction));
-    } else if (is_one_of(opcode, " sub cvt ")) {
-        pass_on(builder, tracer, step, 1, 2, *opcode == 's' ? RANK_NUMBER : RANK_POINTER);
-    } else if (!strcmp(opcode, "mad")) {
-        pass_on(builder, tracer, step, 3, 4, RANK_NUMBER);
+        break;
+    case OPCODE_SUB: pass_on(builder, tracer, step, 1, 2, RANK_NUMBER); break;
+    case OPCODE_CVT: pass_on(builder, tracer, step, 1, 2, RANK_POINTER); break;
+    case OPCODE_MAD: pass_on(builder, tracer, step, 3, 4, RANK_NUMBER); break;
+    default: break;
     }
 }
 

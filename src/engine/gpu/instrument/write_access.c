@@ -4,7 +4,6 @@
 #include "engine/gpu/instrument/builder.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 // One access, in one of the spaces that it may be in.
 typedef struct SpaceAccess {
@@ -40,10 +39,10 @@ void write_conversion(Builder *builder, const KernelStep *step) {
     const PtxInstruction *instruction = &step->instruction;
     const char *to = text_of_operand(builder, instruction->operands);
     const char *from = text_of_operand(builder, instruction->operands + 1);
-    PtxSpace space = space_of(instruction);
-    if (*instruction->opcode == 'c')
+    PtxSpace space = step->decoded.space;
+    if (step->decoded.opcode != OPCODE_ISSPACEP)
         put(builder, "%s.s64 %s, %s, %" PRIu64 ";",
-            has_qualifier(instruction, " to ") ? "sub" : "add", to, from,
+            step->decoded.opcode == OPCODE_CVTA_TO ? "sub" : "add", to, from,
             space == PTX_SHARED ? window_of(space) : 0);
     else if (space == PTX_GLOBAL)
         put(builder, "setp.lt.u64 %s, %s, %" PRIu64 ";", to, from, window_of(PTX_GENERIC));
@@ -60,24 +59,26 @@ static const char *guard_of(Builder *builder, const char *predicate) {
 static u32 meetings_of(const StepAccess *access) { return access->lane | access->warp << 3; }
 
 static bool reads_memory(const SpaceAccess *in_space) {
-    return !access_stores(in_space->access) ||
-           is_one_of(in_space->step->instruction.opcode, " atom red ");
+    return in_space->step->decoded.effects & EFFECT_READS;
 }
 
 // The instruction's name in its real space. Only global memory keeps its cache hints.
 static const char *spelling_in(Builder *builder, const SpaceAccess *in_space) {
     const PtxInstruction *instruction = &in_space->step->instruction;
+    const Decoded *decoded = &in_space->step->decoded;
     bool constant = in_space->access->space == PTX_CONST;
     if (in_space->space == PTX_GLOBAL && !constant) return instruction->spelling;
-    bool ordered = in_space->space == PTX_SHARED;
-    const char *text = !strcmp(instruction->opcode, "ldu") ? "ld" : instruction->opcode;
-    text = builder_format(builder, "%s.%s%s", text, space_names[in_space->space],
-                          constant ? ".nc" : "");
-    for (u32 i = 0; i < instruction->qualifier_count; i++) {
-        const char *word = instruction->qualifiers[i];
-        if (is_one_of(word, " v2 v4 ") ||
-            (ordered && !strstr(word, "::") && strcmp(word, "shared") != 0))
-            text = builder_format(builder, "%s.%s", text, word);
+    if (decoded->has_policy) refuse(builder, "gives a cache policy to an address of unknown space");
+    const char *text = builder_format(builder, "%s.%s%s",
+                                      decoded->opcode == OPCODE_LDU ? "ld" : instruction->opcode,
+                                      space_names[in_space->space], constant ? ".nc" : "");
+    if (in_space->space == PTX_SHARED) { // which alone of these spaces has ordering and atomics
+        u32 kept =
+            low_bits(instruction->qualifier_count) & ~(decoded->space_word | decoded->hint_words);
+        FOR_EACH_BIT (i, kept)
+            text = builder_format(builder, "%s.%s", text, instruction->qualifiers[i]);
+    } else if (decoded->count > 1) {
+        text = builder_format(builder, "%s.v%u", text, decoded->count);
     }
     return builder_format(builder, "%s.%s", text, ptx_type_name(instruction->types[0]));
 }

@@ -1,8 +1,6 @@
 // Writes barriers, warp operations, loops and exits, so that a faulty kernel is noticed and ends.
 #include "engine/gpu/instrument/builder.h"
 
-#include <string.h>
-
 enum {
     WATCH_EVERY = 1 << 10, // turns of loops
     MOST_IDLE_TURNS = 1 << 18,
@@ -26,9 +24,9 @@ void write_barrier(Builder *builder, const KernelStep *step) {
     }
     if (step->assigns)
         put(builder, "barrier.red.%s %s, 0, %s;",
-            has_qualifier(instruction, " popc ")  ? "popc.u32"
-            : has_qualifier(instruction, " and ") ? "and.pred"
-                                                  : "or.pred",
+            step->decoded.kind == BARRIER_COUNT ? "popc.u32"
+            : step->decoded.kind == BARRIER_AND ? "and.pred"
+                                                : "or.pred",
             text_of_operand(builder, instruction->operands),
             text_of_operand(builder, instruction->operands + 2));
     else if (builder->barriers == 1)
@@ -71,17 +69,18 @@ static void check_shuffle(Builder *builder, const KernelStep *step) {
     const PtxInstruction *instruction = &step->instruction;
     const char *limits = text_of_operand(builder, instruction->operands + 3);
     u32 number = step_number(builder, step);
-    bool up = has_qualifier(instruction, " up ");
+    ShuffleKind kind = step->decoded.kind;
+    bool up = kind == SHUFFLE_UP;
     put(builder, "setp.eq.u32 p0, party, -1; @p0 bra full%u;", number);
     put(builder, "mov.b32 w0, %s; mov.b32 w1, %s; and.b32 w0, w0, 31; bfe.u32 w2, w1, 8, 5;",
         text_of_operand(builder, instruction->operands + 2), limits);
     put(builder,
         "and.b32 w3, lane, w2; xor.b32 w2, w2, 31; and.b32 w1, w1, w2; or.b32 w1, w1, w3;");
     put(builder, "%s;",
-        up                                     ? "sub.s32 w0, lane, w0"
-        : has_qualifier(instruction, " down ") ? "add.s32 w0, lane, w0"
-        : has_qualifier(instruction, " bfly ") ? "xor.b32 w0, lane, w0"
-                                               : "and.b32 w0, w0, w2; or.b32 w0, w0, w3");
+        up                     ? "sub.s32 w0, lane, w0"
+        : kind == SHUFFLE_DOWN ? "add.s32 w0, lane, w0"
+        : kind == SHUFFLE_XOR  ? "xor.b32 w0, lane, w0"
+                               : "and.b32 w0, w0, w2; or.b32 w0, w0, w3");
     put(builder, "setp.%s.s32 p0, w0, w1; selp.b32 w0, w0, lane, p0;", up ? "ge" : "le");
     put(builder, "bfe.u32 w0, party, w0, 1; setp.eq.or.u32 bad, w0, 0, bad; full%u:", number);
 }
@@ -89,8 +88,8 @@ static void check_shuffle(Builder *builder, const KernelStep *step) {
 void write_collective(Builder *builder, const KernelStep *step) {
     const PtxInstruction *instruction = &step->instruction;
     const PtxOperand *mask = &instruction->operands[instruction->operand_count - 1];
-    write_gathering(builder, step, has_qualifier(instruction, " aligned ") ? NULL : mask);
-    if (checks(builder, CHECK_SYNC) && !strcmp(instruction->opcode, "shfl"))
+    write_gathering(builder, step, step->decoded.effects & EFFECT_ALIGNED ? NULL : mask);
+    if (checks(builder, CHECK_SYNC) && step->decoded.opcode == OPCODE_SHFL)
         check_shuffle(builder, step);
     put_instruction(builder, step, "", NULL, NULL);
     if (step->assigns || !checks(builder, CHECK_RACE)) return;
@@ -121,13 +120,28 @@ void write_poll(Builder *builder, const KernelStep *step) {
     }
 }
 
+// Whether the step is of the kind that a loop needs just to look at a flag.
+static bool only_tests(const KernelStep *step) {
+    switch (step->decoded.opcode) {
+    case OPCODE_LD:
+    case OPCODE_LDU:
+    case OPCODE_MOV:
+    case OPCODE_SETP:
+    case OPCODE_CVTA:
+    case OPCODE_CVTA_TO:
+    case OPCODE_CVT:
+    case OPCODE_AND:
+    case OPCODE_NOT: return true;
+    default: return false;
+    }
+}
+
 bool may_wait(const Builder *builder, const KernelStep *branch) {
     bool computes = false;
     if (branch->kind != STEP_BRANCH || branch->target > step_number(builder, branch)) return false;
     for (const KernelStep *step = &builder->steps.items[branch->target]; step < branch; step++) {
         if (polls(builder, step)) return true;
-        computes |= step->assigns &&
-                    !is_one_of(step->instruction.opcode, " ld ldu mov setp cvta cvt and not ");
+        computes |= step->assigns && !only_tests(step);
     }
     return !computes;
 }

@@ -1,6 +1,7 @@
-#include "code/ptx/definitions.h"
+#include "code/decode/definitions.h"
 
-#include <string.h>
+#include "base/text.h"
+#include "code/decode/decode.h"
 
 static void note_definition(const PtxInstruction **definitions, bool *assigned,
                             const PtxInstruction *instruction, const PtxOperand *operand) {
@@ -15,8 +16,8 @@ static void note_definition(const PtxInstruction **definitions, bool *assigned,
 }
 
 // Takes every first operand for a result, which at worst hides a definition.
-const PtxInstruction **ptx_definitions(const PtxFunction *function, const PtxBody *body,
-                                       Arena *arena) {
+const PtxInstruction **find_definitions(const PtxFunction *function, const PtxBody *body,
+                                        Arena *arena) {
     bool *assigned = ARENA_NEW(arena, bool, body->register_count + 1);
     const PtxInstruction **definitions =
         ARENA_NEW(arena, const PtxInstruction *, body->register_count + 1);
@@ -34,24 +35,24 @@ static bool is_depot_base(const PtxInstruction *const *definitions, const PtxOpe
     const PtxInstruction *definition = definitions[operand->index];
     if (!definition || definition->operand_count != 2) return false;
     const PtxOperand *source = &definition->operands[1];
-    if (!strcmp(definition->opcode, "cvta") && source->kind == PTX_OPERAND_REG) {
+    if (decode(definition)->opcode == OPCODE_CVTA && source->kind == PTX_OPERAND_REG) {
         definition = definitions[source->index];
         if (!definition || definition->operand_count != 2) return false;
         source = &definition->operands[1];
     }
-    return !strcmp(definition->opcode, "mov") && source->kind == PTX_OPERAND_VARIABLE &&
-           !source->value && !strncmp(source->variable->name, "__local_depot", 13);
+    return decode(definition)->opcode == OPCODE_MOV && source->kind == PTX_OPERAND_VARIABLE &&
+           !source->value && starts_with(source->variable->name, "__local_depot");
 }
 
 static bool points_at_array(const PtxInstruction *const *definitions,
                             const PtxInstruction *instruction) {
-    return !strcmp(instruction->opcode, "add") && instruction->operand_count == 3 &&
+    return decode(instruction)->opcode == OPCODE_ADD && instruction->operand_count == 3 &&
            instruction->operands[2].kind == PTX_OPERAND_INT &&
            is_depot_base(definitions, &instruction->operands[1]);
 }
 
-const u32 *ptx_depot_arrays(const PtxBody *body, const PtxInstruction *const *definitions,
-                            u32 depot_bytes, Arena *arena) {
+const u32 *find_depot_arrays(const PtxBody *body, const PtxInstruction *const *definitions,
+                             u32 depot_bytes, Arena *arena) {
     u32 *size_at = ARENA_NEW(arena, u32, depot_bytes + 1);
     u32 *sizes = ARENA_NEW(arena, u32, body->instruction_count + 1);
     for (u32 i = 0; i < body->instruction_count; i++) {

@@ -4,11 +4,11 @@
 #include "code/ptx/ptx.h"
 
 // For each register, the one instruction that assigns it, or NULL.
-const PtxInstruction **ptx_definitions(const PtxFunction *function, const PtxBody *body,
-                                       Arena *arena);
+const PtxInstruction **find_definitions(const PtxFunction *function, const PtxBody *body,
+                                        Arena *arena);
 
 // Compilers keep all local arrays in one variable, the depot, and reach each by adding its offset
 // to a register that holds the depot's address. For each instruction, this gives the size of the
 // array whose address it so takes, else 0. NULL if the arrays cannot be told apart.
-const u32 *ptx_depot_arrays(const PtxBody *body, const PtxInstruction *const *definitions,
-                            u32 depot_bytes, Arena *arena);
+const u32 *find_depot_arrays(const PtxBody *body, const PtxInstruction *const *definitions,
+                             u32 depot_bytes, Arena *arena);
