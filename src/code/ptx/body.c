@@ -1,4 +1,4 @@
-// FunctionSource bodies: scopes, labels, declarations and instructions.
+// Function bodies: scopes, labels, declarations and instructions.
 #include "code/ptx/lasting.h"
 #include "code/ptx/parser.h"
 

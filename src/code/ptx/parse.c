@@ -1,4 +1,4 @@
-// The top level of a PTX module. FunctionSource bodies are only skipped here; body.c parses them.
+// The top level of a PTX module. Function bodies are only skipped here; body.c parses them.
 #include "code/ptx/parser.h"
 
 typedef VEC(const PtxVariable *) VariableList;

@@ -1,6 +1,6 @@
 // PTX as a syntax tree. The parser resolves names and knows no instruction's meaning.
-// FunctionSource bodies are parsed on first use. Everything lives as long as its PtxModule; places
-// live for ever.
+// Function bodies are parsed on first use. Everything lives as long as its PtxModule; places live
+// for ever.
 #pragma once
 #include "base/base.h"
 #include "base/place.h"

@@ -30,7 +30,7 @@ ALWAYS_INLINE Floats times_sign(Floats x, Floats sign) {
 ALWAYS_INLINE Floats power_of_two(Ints exponent) { return (Floats)((exponent + 127) << 23); }
 
 ALWAYS_INLINE Floats exp2_of(Floats x) {
-    // ChunkResults that vanish are replaced outright: underflow is slow on many processors.
+    // Results that vanish are replaced outright: underflow is slow on many processors.
     Ints vanishes = x < -151, overflows = x >= 128;
     x = either(vanishes | overflows, constant(0), x);
     Floats shifted = x + ROUNDER, fraction = x - (shifted - ROUNDER);
