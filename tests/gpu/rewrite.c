@@ -1,5 +1,5 @@
-// rewrite FILE.ptx CHECKS prints the twins of a module's kernels, for a number made of Checks.
-// Those that have none are named on standard error.
+// rewrite FILE.ptx CHECKS prints a module's kernels instrumented, for a number made of Checks.
+// Those that cannot be are named on standard error.
 #include "engine/gpu/instrument/instrument.h"
 
 #include <stdlib.h>
@@ -17,13 +17,14 @@ int main(int argc, char **argv) {
     if (!module) return fprintf(stderr, "%s\n", error.text), 1;
     u32 count = 0;
     const PtxFunction *const *kernels = module_kernels(module, &count);
-    if (count) screen_write_preamble(stdout, kernels[0]->module);
+    if (count) instrument_write_preamble(stdout, kernels[0]->module);
     for (u32 i = 0; i < count; i++) {
-        Twin twin;
+        InstrumentedKernel instrumented;
         const char *name = kernels[i]->name;
         const Kernel *kernel = module_kernel(module, name, &error);
         u32 checks = (u32)strtoul(argv[2], NULL, 0);
-        if (!kernel || !screen_write_twin(stdout, kernel, name, checks, 1024, &twin, &error))
+        if (!kernel ||
+            !instrument_write_kernel(stdout, kernel, name, checks, 1024, &instrumented, &error))
             fprintf(stderr, "%s: %s\n", name, error.text);
     }
     return 0;

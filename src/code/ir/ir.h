@@ -29,7 +29,7 @@ static inline bool operand_is_predicate(Operand operand) { return operand & OPER
 
 // How undefined bits of the sources reach the results. Under the rules marked *, the sources are
 // the operands' words in order: a.lo, a.hi, b.lo, b.hi when there are two result words.
-typedef enum Rule {
+typedef enum DefinednessRule {
     RULE_ANY,    // any undefined source bit spoils every result
     RULE_BITS,   // the first `data` sources are only moved, masked, extended or chosen; the rest
                  // steer. Running the operation on the shadows of the former gives the result's.
@@ -41,7 +41,7 @@ typedef enum Rule {
                  // `data` is the number of words in each factor
     RULE_EQUAL,  // * a predicate from a == b or a != b; defined bits that differ decide
     RULE_HANDLER // has effects, and its handler deals with definedness itself
-} Rule;
+} DefinednessRule;
 
 // Operations that the engine runs with the same handler, or the same function for one lane.
 typedef enum OpFamily {
@@ -80,7 +80,7 @@ typedef enum Op {
 typedef struct OpInfo {
     const char *name;
     OpFamily family;
-    Rule rule;
+    DefinednessRule rule;
     u8 data;
     u8 traits;
 } OpInfo;

@@ -21,8 +21,8 @@ void lower_refuse(Lower *lower) {
 
 static bool take(Lower *lower, const char *qualifier, size_t length) {
     FOR_EACH_BIT (i, lower->untaken) {
-        const char *held = lower->instruction->qualifiers[i];
-        if (strncmp(held, qualifier, length) != 0 || held[length]) continue;
+        const char *present = lower->instruction->qualifiers[i];
+        if (strncmp(present, qualifier, length) != 0 || present[length]) continue;
         lower->untaken &= ~(1U << i);
         return true;
     }

@@ -50,14 +50,14 @@ Insn *lower_emit(Lower *lower, Op op, u32 result_count, u32 source_count, const 
                (Operand[]){__VA_ARGS__})
 
 // An address operand, and the access that is made there.
-typedef struct Address {
+typedef struct AccessAddress {
     Value value;
     Site *site;
-} Address;
+} AccessAddress;
 
 // The site is an access of `size` bytes with the instruction's semantics, scope, proxy and way of
 // combining. It lasts as the code does.
-Address lower_address(Lower *lower, const PtxOperand *operand, PtxSpace space, u32 size);
+AccessAddress lower_address(Lower *lower, const PtxOperand *operand, PtxSpace space, u32 size);
 Site *lower_site(Lower *lower, PtxSpace space, u32 size);
 
 // Makes the whole warp arrive before the next operation, as `.sync.aligned` demands.

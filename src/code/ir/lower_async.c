@@ -5,13 +5,14 @@
 enum { MBARRIER_BYTES = 8, MOST_COORDINATES = 5 };
 
 // The mbarrier that an mbarrier instruction works on.
-static Address mbarrier_at(Lower *lower, u32 index) {
+static AccessAddress mbarrier_at(Lower *lower, u32 index) {
     return lower_address(lower, lower_operand(lower, index), lower->decoded->space, MBARRIER_BYTES);
 }
 
 // The mbarrier that a copy or a store signals when it is complete.
-static Address signalled_mbarrier(Lower *lower, u32 index, PtxSpace space) {
-    Address address = lower_address(lower, lower_operand(lower, index), space, MBARRIER_BYTES);
+static AccessAddress signalled_mbarrier(Lower *lower, u32 index, PtxSpace space) {
+    AccessAddress address =
+        lower_address(lower, lower_operand(lower, index), space, MBARRIER_BYTES);
     address.site->semantics = SEMANTICS_RELEASE;
     address.site->scope = SCOPE_CLUSTER;
     address.site->combine = COMBINE_NONE;
@@ -19,8 +20,8 @@ static Address signalled_mbarrier(Lower *lower, u32 index, PtxSpace space) {
 }
 
 // Where a copy reads: the qualifiers that say how to write do not hold there.
-static Address copy_source(Lower *lower, u32 size) {
-    Address from =
+static AccessAddress copy_source(Lower *lower, u32 size) {
+    AccessAddress from =
         lower_address(lower, lower_operand(lower, 1), lower->decoded->source_space, size);
     from.site->semantics = SEMANTICS_WEAK;
     from.site->combine = COMBINE_NONE;
@@ -28,7 +29,7 @@ static Address copy_source(Lower *lower, u32 size) {
 }
 
 // If the instruction has a result, that is the arrival's state or the test's predicate.
-static Insn *emit_mbarrier(Lower *lower, MbarrierStep step, Address address, Value value) {
+static Insn *emit_mbarrier(Lower *lower, MbarrierStep step, AccessAddress address, Value value) {
     Value state = {lower_temporary(lower), lower_temporary(lower)};
     Operand done = lower_temporary_predicate(lower);
     if (step == MBARRIER_TEST || step == MBARRIER_TEST_PARITY)
@@ -47,7 +48,7 @@ static Value one_word(Lower *lower, Operand word) {
 }
 
 static void lower_arrival(Lower *lower) {
-    Address address = mbarrier_at(lower, 1);
+    AccessAddress address = mbarrier_at(lower, 1);
     Value value = one_word(lower, lower_constant(lower, 1));
     if (lower_take(lower, "expect_tx"))
         value.hi = lower_word(lower, 2);
@@ -59,7 +60,7 @@ static void lower_arrival(Lower *lower) {
 }
 
 static void lower_test(Lower *lower) {
-    Address address = mbarrier_at(lower, 1);
+    AccessAddress address = mbarrier_at(lower, 1);
     emit_mbarrier(lower, lower_take(lower, "parity") ? MBARRIER_TEST_PARITY : MBARRIER_TEST,
                   address, one_word(lower, lower_word(lower, 2)));
 }
@@ -74,7 +75,7 @@ static void lower_mbarrier_count(Lower *lower) {
     MbarrierStep step = lower_is(lower, OPCODE_MBARRIER_INIT)        ? MBARRIER_INIT
                         : lower_is(lower, OPCODE_MBARRIER_EXPECT_TX) ? MBARRIER_EXPECT
                                                                      : MBARRIER_COMPLETE;
-    Address address = mbarrier_at(lower, 0);
+    AccessAddress address = mbarrier_at(lower, 0);
     emit_mbarrier(lower, step, address, one_word(lower, lower_word(lower, 1)));
 }
 
@@ -100,7 +101,7 @@ static void lower_async_store(Lower *lower) {
         lower_refuse(lower);
         return;
     }
-    Address address = lower_address(lower, lower_operand(lower, 0), decoded->space, size);
+    AccessAddress address = lower_address(lower, lower_operand(lower, 0), decoded->space, size);
     Operand args[2 + MOST_ACCESS_WORDS] = {address.value.lo, address.value.hi};
     u32 count = 2 + lower_pack(lower, data, type, args + 2);
     lower_emit(lower, decoded->combine ? OP_ATOMIC : OP_STORE, 0, count, args)->detail =
@@ -142,8 +143,8 @@ static void lower_plain_copy(Lower *lower) {
         lower_refuse(lower);
         return;
     }
-    Address to = lower_address(lower, lower_operand(lower, 0), lower->decoded->space, size);
-    Address from = copy_source(lower, size);
+    AccessAddress to = lower_address(lower, lower_operand(lower, 0), lower->decoded->space, size);
+    AccessAddress from = copy_source(lower, size);
     Operand bytes = lower_constant(lower, size);
     if (lower->instruction->operand_count > 3 + lower->decoded->has_policy) {
         const PtxOperand *limit = lower_operand(lower, 3);
@@ -178,8 +179,8 @@ static void lower_bulk_copy(Lower *lower) {
         copy.rank = (u8)(lower_take_required(lower, "1d 2d 3d 4d 5d") + 1);
         lower_take(lower, "tile"); // the default mode, and the only one here
     }
-    Address to = lower_address(lower, lower_operand(lower, 0), decoded->space, decoded->size);
-    Address from = copy_source(lower, decoded->size);
+    AccessAddress to = lower_address(lower, lower_operand(lower, 0), decoded->space, decoded->size);
+    AccessAddress from = copy_source(lower, decoded->size);
     // A reduction needs a way to combine, and a type unless a tensor map gives that.
     if (decoded->semantics && (!decoded->combine || (!copy.rank && !to.site->type)))
         lower_refuse(lower);
@@ -190,7 +191,7 @@ static void lower_bulk_copy(Lower *lower) {
     u32 next = 2;
     if (!copy.rank) args[6] = lower_word(lower, next++);
     if (lower_take(lower, "mbarrier::complete_tx::bytes")) {
-        Address mbarrier = signalled_mbarrier(lower, next++, PTX_SHARED);
+        AccessAddress mbarrier = signalled_mbarrier(lower, next++, PTX_SHARED);
         copy.mbarrier = mbarrier.site;
         args[4] = mbarrier.value.lo;
     } else if (!lower_take(lower, "bulk_group")) {

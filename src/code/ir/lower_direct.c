@@ -21,7 +21,7 @@ static Site *add_operand(Lower *lower, Operands *args, char letter, const PtxOpe
     const Decoded *decoded = lower->decoded;
     bool wide = strchr("DWa", letter);
     PtxType type = letter == 'p' ? PTX_PRED : wide ? PTX_B64 : PTX_B32;
-    Address given = {0};
+    AccessAddress given = {0};
     if (letter == 'a')
         given =
             lower_address(lower, operand, decoded->space, MIN(decoded->size, MOST_ACCESS_BYTES));

@@ -53,8 +53,8 @@ static void lower_rows(Lower *lower) {
     Sizes sizes = checked_sizes(lower);
     u32 count = lower->decoded->count;
     if (sizes.m != 8 || sizes.n != 8 || lower_type(lower, 0) != PTX_B16) lower_refuse(lower);
-    Address address = lower_address(lower, lower_operand(lower, loads), lower->decoded->space,
-                                    lower->decoded->size);
+    AccessAddress address = lower_address(lower, lower_operand(lower, loads), lower->decoded->space,
+                                          lower->decoded->size);
     address.site->element_size = 2;
     Operands words = {0};
     if (loads) add_words(lower, &words, 0, true, false);
@@ -115,8 +115,8 @@ static void lower_fragment_access(Lower *lower) {
     u32 line = access.transposed ? access.outer : access.inner,
         bits = ptx_type_bits(access.fragment->type);
     if (line * bits < 32 || access.inner * access.outer * bits > 8192) lower_refuse(lower);
-    Address address = lower_address(lower, lower_operand(lower, loads), lower->decoded->space,
-                                    MIN(line * bits / 8, 16));
+    AccessAddress address = lower_address(lower, lower_operand(lower, loads), lower->decoded->space,
+                                          MIN(line * bits / 8, 16));
     address.site->element_size = (u8)MAX(bits / 8, 1);
     access.site = address.site;
     Operands words = {0};

@@ -33,7 +33,7 @@ static bool param_slots(Lower *lower, const PtxOperand *address, u32 size, Slots
     return true;
 }
 
-static void emit_load(Lower *lower, Address address, Operand *words) {
+static void emit_load(Lower *lower, AccessAddress address, Operand *words) {
     u32 count = (address.site->size + 3U) / 4;
     Operand args[MOST_ACCESS_WORDS + 2];
     for (u32 i = 0; i < count; i++) args[i] = words[i] = lower_temporary(lower);
@@ -43,12 +43,13 @@ static void emit_load(Lower *lower, Address address, Operand *words) {
 }
 
 // The compiler widened this load over bytes that the source never asked for.
-static void load_used_bytes(Lower *lower, const PtxOperand *data, PtxType type, Address whole) {
+static void load_used_bytes(Lower *lower, const PtxOperand *data, PtxType type,
+                            AccessAddress whole) {
     u32 size = ptx_type_bits(type) / 8;
     for (u32 i = 0; i < data->count; i++) {
         Operand words[MOST_ACCESS_WORDS] = {lower_constant(lower, 0), lower_constant(lower, 0)};
         if (lower->instruction->used_bytes >> i * size & ((1U << size) - 1)) {
-            Address part = {whole.value, lower_site(lower, whole.site->space, size)};
+            AccessAddress part = {whole.value, lower_site(lower, whole.site->space, size)};
             part.site->offset = whole.site->offset + (i64)i * size;
             emit_load(lower, part, words);
         }
@@ -69,7 +70,7 @@ static void lower_ld(Lower *lower) {
         lower_unpack(lower, data, type, words, slots.first_byte);
         return;
     }
-    Address address = lower_address(lower, where, space, size);
+    AccessAddress address = lower_address(lower, where, space, size);
     address.site->element_size = (u8)(ptx_type_bits(type) / 8);
     if (lower->instruction->used_bytes && data->kind == PTX_OPERAND_VECTOR) {
         load_used_bytes(lower, data, type, address);
@@ -107,7 +108,7 @@ static void lower_st(Lower *lower) {
         store_in_slots(lower, slots, args + 2, size);
         return;
     }
-    Address address = lower_address(lower, where, space, size);
+    AccessAddress address = lower_address(lower, where, space, size);
     address.site->element_size = (u8)(ptx_type_bits(type) / 8);
     args[0] = address.value.lo;
     args[1] = address.value.hi;
@@ -135,7 +136,7 @@ static void lower_atomic(Lower *lower) {
         lower_refuse(lower);
     if (lower->refusal) return;
 
-    Address address = lower_address(lower, lower_operand(lower, at), space, size);
+    AccessAddress address = lower_address(lower, lower_operand(lower, at), space, size);
     address.site->element_size = (u8)(ptx_type_bits(type) / 8);
     Operand args[2 + 3 * MOST_ACCESS_WORDS];
     u32 results = at ? words : 0, count = 0;

@@ -202,16 +202,16 @@ Site *lower_site(Lower *lower, PtxSpace space, u32 size) {
     return site;
 }
 
-Address lower_address(Lower *lower, const PtxOperand *operand, PtxSpace space, u32 size) {
+AccessAddress lower_address(Lower *lower, const PtxOperand *operand, PtxSpace space, u32 size) {
     if (operand->kind != PTX_OPERAND_ADDRESS) {
         lower_refuse(lower);
-        return (Address){wide_constant(lower, 0), lower_site(lower, space, size)};
+        return (AccessAddress){wide_constant(lower, 0), lower_site(lower, space, size)};
     }
     const PtxOperand *base = operand->items;
     if (base->kind == PTX_OPERAND_VARIABLE && base->variable->space == PTX_SHARED)
         space = PTX_SHARED;
-    Address address = {lower_source(lower, base, space == PTX_SHARED ? PTX_U32 : PTX_U64),
-                       lower_site(lower, space, size)};
+    AccessAddress address = {lower_source(lower, base, space == PTX_SHARED ? PTX_U32 : PTX_U64),
+                             lower_site(lower, space, size)};
     if (space == PTX_SHARED) address.value.hi = lower_constant(lower, 0);
     address.site->offset = (i64)operand->value;
     return address;

@@ -42,7 +42,7 @@ static bool mark_guesses(const Lower *lower, const Insn *insn, bool *guesses) {
 }
 
 static bool only_passes_bits(const Insn *insn) {
-    Rule rule = op_info[insn->op].rule;
+    DefinednessRule rule = op_info[insn->op].rule;
     if (insn->op == OP_CALL) return insn->source_count == insn->result_count; // __float_as_int
     return rule == RULE_BITS || rule == RULE_AND || rule == RULE_OR;
 }
@@ -104,13 +104,13 @@ static u64 result_provenance(const Lower *lower, const u64 *known, const Insn *i
     }
 }
 
-static bool spread(const Lower *lower, u64 *known, const Insn *insn) {
+static bool pass_provenance_on(const Lower *lower, u64 *known, const Insn *insn) {
     bool changed = false, computed = op_info[insn->op].rule != RULE_HANDLER;
     for (u32 i = 0; i < insn->result_count; i++) {
-        u64 *held = &known[operand_slot(insn->arg[i])], before = *held;
+        u64 *origins = &known[operand_slot(insn->arg[i])], before = *origins;
         bool is_last = i + 1 == insn->result_count;
-        *held |= computed && is_last ? result_provenance(lower, known, insn) : FROM_ANYWHERE;
-        changed |= *held != before;
+        *origins |= computed && is_last ? result_provenance(lower, known, insn) : FROM_ANYWHERE;
+        changed |= *origins != before;
     }
     return changed;
 }
@@ -132,7 +132,7 @@ Reach trace_reach(const Lower *lower) {
     u64 *known = xalloc(lower->virtual_count * sizeof(u64)), all = 0;
     for (bool changed = true; changed;) {
         changed = false;
-        VEC_EACH (insn, &lower->insns) changed |= spread(lower, known, insn);
+        VEC_EACH (insn, &lower->insns) changed |= pass_provenance_on(lower, known, insn);
     }
     VEC_EACH (insn, &lower->insns)
         if (op_has(insn->op, TRAIT_STORES)) all |= store_provenance(lower, known, insn);

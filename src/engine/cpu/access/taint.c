@@ -1,4 +1,4 @@
-// Carries undefined bits through each operation by its Rule.
+// Carries undefined bits through each operation by its DefinednessRule.
 #include "engine/cpu/access/taint.h"
 
 #include "engine/cpu/access/transfer.h"
@@ -146,7 +146,7 @@ static u64 operand_of(const Slot *words, u32 index, u32 width, u32 lane) {
     return words[index * width][lane] | (width > 1 ? (u64)words[index * width + 1][lane] << 32 : 0);
 }
 
-static u64 flow_lane(const Insn *insn, const Flow *flow, Rule rule, u32 lane) {
+static u64 flow_lane(const Insn *insn, const Flow *flow, DefinednessRule rule, u32 lane) {
     u32 width = rule == RULE_EQUAL ? insn->source_count / 2U
                 : rule == RULE_MUL ? op_info[insn->op].data
                                    : insn->result_count;
@@ -169,7 +169,7 @@ static u64 flow_lane(const Insn *insn, const Flow *flow, Rule rule, u32 lane) {
 static COLD const Insn *propagate(Warp *warp, const Insn *insn) {
     Flow flow;
     Taint taint;
-    Rule rule = op_info[insn->op].rule;
+    DefinednessRule rule = op_info[insn->op].rule;
     gather(warp, insn, &flow, taint.origins);
     flow.computed = 0;
     if (rule == RULE_ANY) {

@@ -95,8 +95,8 @@ static bool issue(const Item *item) {
     const LaunchShape *shape = &item->work.launch.shape;
     Reaches reaches;
     Table table;
-    screen_lay_out_shared(&item->loaded->twin, (u32)volume(shape->block),
-                          (u32)shape->dynamic_shared, &table);
+    instrument_lay_out_shared(&item->loaded->twin, (u32)volume(shape->block),
+                              (u32)shape->dynamic_shared, &table);
     if (table.shared_end > item->card->most_shared || !make_room(item, &reaches)) return false;
     table.verdict = item->card->board;
     table.number = ~(u32)batch.count;

@@ -11,7 +11,7 @@ static bool set_up(Card *card) {
     u64 module = 0, device = 0;
     return !REAL(cuCtxGetCurrent, WORD(&card->context)) && !REAL(cuCtxGetDevice, WORD(&device)) &&
            !REAL(cuDeviceGetAttribute, WORD(&card->most_shared), ATTRIBUTE_MOST_SHARED, device) &&
-           !REAL(cuModuleLoadData, WORD(&module), WORD(screen_map_kernels)) &&
+           !REAL(cuModuleLoadData, WORD(&module), WORD(instrument_map_kernels)) &&
            !REAL(cuModuleGetFunction, WORD(&card->survey), module, WORD("survey")) &&
            !REAL(cuModuleGetFunction, WORD(&card->restore), module, WORD("restore")) &&
            !REAL(cuMemAllocHost_v2, WORD(&card->seen), sizeof(Board)) &&

@@ -8,7 +8,7 @@ enum { MOST_SHADOWED = 255 }; // allocations in one batch
 // What the GPU says of a batch. It is zero before one.
 typedef struct Board {
     u64 verdict;
-    Survey surveys[2 * MOST_SHADOWED];
+    MapSurvey surveys[2 * MOST_SHADOWED];
 } Board;
 
 typedef struct Store {

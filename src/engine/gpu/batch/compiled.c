@@ -27,8 +27,8 @@ static void write_twin(Card *card, Function *function, u64 owner, FILE *out, Twi
             ? (u32)volume(required)
             : launch_limits_on(function, loaded->kernel, device_current_index()).max_threads;
     char *name = name_of(written->count);
-    if (screen_write_twin(out, loaded->kernel, name, settings()->checks, threads, &loaded->twin,
-                          &loaded->why_none))
+    if (instrument_write_kernel(out, loaded->kernel, name, settings()->checks, threads,
+                                &loaded->twin, &loaded->why_none))
         VEC_PUSH(written, loaded);
     free(name);
 }
@@ -56,7 +56,7 @@ static bool compile(Card *card, const RealKernel *real, bool whole_module) {
     u32 count = 0;
     const PtxFunction *const *kernels = module_kernels(module, &count);
     FILE *out = open_memstream(&text, &size);
-    screen_write_preamble(out, module_kernel_function(module, real->function->name)->module);
+    instrument_write_preamble(out, module_kernel_function(module, real->function->name)->module);
     for (u32 i = 0; i < (whole_module ? count : 1); i++)
         write_twin(card,
                    whole_module ? library_function(library, kernels[i]->name) : real->function,

@@ -3,7 +3,7 @@
 #include "engine/gpu/batch/card.h"
 
 typedef struct LoadedTwin {
-    Twin twin;
+    InstrumentedKernel twin;
     const Kernel *kernel;
     u64 function;   // 0 if the kernel has no twin
     Error why_none; // a predicate of the kernel, such as "runs in clusters"

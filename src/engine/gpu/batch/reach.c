@@ -50,7 +50,7 @@ static void add_other(Allocation *allocation, void *context) {
     if (reaches->count > known) reaches->windows[reaches->window_count++] = reached;
 }
 
-static bool can_screen(const Reached *reached, const Twin *twin, bool exact) {
+static bool can_screen(const Reached *reached, const InstrumentedKernel *twin, bool exact) {
     u32 uses = reached->uses, sizes = uses >> USE_SIZE_SHIFT;
     if (sizes && reached->allocation->base % (1U << highest_bit(sizes))) return false;
     if (uses & USE_SYSTEM && memory_host_visible(reached->allocation)) return false;
@@ -61,7 +61,7 @@ static bool can_screen(const Reached *reached, const Twin *twin, bool exact) {
 }
 
 bool reaches_find(Reaches *reaches, const LoadedTwin *loaded, const Work *work, bool exact) {
-    const Twin *twin = &loaded->twin;
+    const InstrumentedKernel *twin = &loaded->twin;
     reaches->count = 0;
     reaches->window_count = twin->root_count;
     for (u32 i = 0; i < twin->root_count; i++) {

@@ -13,7 +13,7 @@ typedef struct Side {
     u64 map;
     u32 uses, launch;
     const Place *place;
-    const Survey *survey;
+    const MapSurvey *survey;
 } Side;
 
 typedef struct Shadowed {
@@ -139,7 +139,7 @@ static Status survey(const Card *card, u64 stream, const Allocation *allocation,
         return STATUS_OK;
     u64 bytes = map_bytes(allocation->size);
     u64 arguments[] = {side->map, bytes,
-                       card->board + offsetof(Board, surveys) + *surveys * sizeof(Survey)};
+                       card->board + offsetof(Board, surveys) + *surveys * sizeof(MapSurvey)};
     side->survey = &card->seen->surveys[(*surveys)++];
     return card_launch(card->survey, align_up(bytes, SURVEY_BYTES) / SURVEY_BYTES, SURVEY_THREADS,
                        stream, arguments, COUNT_OF(arguments));
@@ -151,7 +151,7 @@ Status shadows_await(const Card *card, u64 stream, u32 *suspect) {
         TRY(survey(card, stream, each->allocation, &each->loads, &surveys));
         TRY(survey(card, stream, each->allocation, &each->stores, &surveys));
     }
-    u64 bytes = offsetof(Board, surveys) + surveys * sizeof(Survey);
+    u64 bytes = offsetof(Board, surveys) + surveys * sizeof(MapSurvey);
     TRY(REAL(cuMemcpyDtoHAsync_v2, WORD(card->seen), card->board, bytes, stream));
     if (surveys) TRY(REAL(cuMemsetD8Async, card->board, 0, bytes, stream));
     TRY(REAL(cuStreamSynchronize, stream));

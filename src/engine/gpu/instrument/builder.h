@@ -1,4 +1,4 @@
-// A kernel on its way to being a twin. Private to this layer.
+// A kernel on its way to being instrumented. Private to this layer.
 //
 // Shared, local and parameter addresses are virtual: an object's number, then its offset in the
 // space. So an overrun of one object never lands in the next.
@@ -95,7 +95,7 @@ typedef struct Area {
 typedef struct Builder {
     const Kernel *kernel;
     u32 checks;
-    Twin *twin;
+    InstrumentedKernel *instrumented;
     Error *error;
     bool refused;
     Arena arena;
@@ -174,8 +174,8 @@ void find_doubtful_registers(Builder *builder);
 void find_racing_accesses(Builder *builder);
 void group_accesses(Builder *builder);
 
-// print.c. The twin's scratch registers are w0-w4 (32 bits), d0-d3 (64 bits) and p0-p3. `bad` is a
-// predicate that stays set once the thread has met something suspect.
+// print.c. The added code's scratch registers are w0-w4 (32 bits), d0-d3 (64 bits) and p0-p3. `bad`
+// is a predicate that stays set once the thread has met something suspect.
 void put(Builder *builder, const char *format, ...) PRINTF_LIKE(2, 3);
 const char *text_of_operand(Builder *builder, const PtxOperand *operand);
 const char *builder_format(Builder *builder, const char *format, ...) PRINTF_LIKE(2, 3);

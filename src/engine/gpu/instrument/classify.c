@@ -49,7 +49,7 @@ static void classify_ordering(Builder *builder, const Decoded *decoded, StepAcce
     access->uses = 1U << access->touch | access->size << USE_SIZE_SHIFT;
     if (narrow || (is_volatile && stores)) access->uses |= USE_DELICATE;
     if (decoded->scope == SCOPE_SYSTEM) access->uses |= USE_SYSTEM;
-    builder->twin->fences |= !narrow && decoded->effects & EFFECT_ORDERS;
+    builder->instrumented->fences |= !narrow && decoded->effects & EFFECT_ORDERS;
 }
 
 // The functions that return a bool say whether the instruction can be instrumented.
@@ -112,7 +112,8 @@ static bool classify_collective(Builder *builder, KernelStep *step) {
 }
 
 static bool classify_fence(Builder *builder, const Decoded *decoded) {
-    builder->twin->fences |= decoded->effects & EFFECT_ORDERS && decoded->scope >= SCOPE_DEVICE;
+    builder->instrumented->fences |=
+        decoded->effects & EFFECT_ORDERS && decoded->scope >= SCOPE_DEVICE;
     return decoded->scope != SCOPE_SYSTEM;
 }
 

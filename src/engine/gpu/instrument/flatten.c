@@ -83,9 +83,9 @@ static void hoist_variable(Builder *builder, PtxOperand *operand) {
     if (operand->kind == PTX_OPERAND_ADDRESS) operand = (PtxOperand *)operand->items;
     if (operand->kind == PTX_OPERAND_FUNCTION) refuse(builder, "takes a function's address");
     if (operand->kind != PTX_OPERAND_VARIABLE) return;
-    PtxOperand held = new_register(builder, PTX_B64);
-    add_address(builder, NULL, held, *operand, 0);
-    *operand = held;
+    PtxOperand address = new_register(builder, PTX_B64);
+    add_address(builder, NULL, address, *operand, 0);
+    *operand = address;
 }
 
 // A callee's parameter is the variable that its caller passed.

@@ -7,7 +7,7 @@
 enum { WIDEST_GROUP = 1 << 14 };
 
 // Updates a set of bits across one step.
-typedef void Transfer(Builder *builder, KernelStep *step, u64 *set);
+typedef void SetUpdate(Builder *builder, KernelStep *step, u64 *set);
 
 static bool join(u64 *into, const u64 *from, u32 words) {
     u64 added = 0;
@@ -19,7 +19,7 @@ static bool join(u64 *into, const u64 *from, u32 words) {
 }
 
 // Carries sets forward, and unites them where paths meet, until none grows.
-static void flow(Builder *builder, u32 words, Transfer *transfer) {
+static void flow(Builder *builder, u32 words, SetUpdate *update) {
     Arena arena = {0};
     u64 **arriving = ARENA_NEW(&arena, u64 *, builder->steps.count),
         *set = ARENA_NEW(&arena, u64, words);
@@ -30,7 +30,7 @@ static void flow(Builder *builder, u32 words, Transfer *transfer) {
         VEC_EACH (step, &builder->steps) {
             u32 number = step_number(builder, step);
             if (step->is_target) join(set, arriving[number], words);
-            transfer(builder, step, set);
+            update(builder, step, set);
             if (step->kind == STEP_BRANCH)
                 again |= join(arriving[step->target], set, words) && step->target <= number;
             if (step_may_leave(step) && !step->instruction.guard)
@@ -103,7 +103,7 @@ void find_racing_accesses(Builder *builder) {
         for (size_t j = 0; j < shared.count && !access->may_race; j++)
             access->may_race =
                 objects.items[i] & objects.items[j] && conflict(access, shared.items[j]);
-        builder->twin->has_cells |= access->may_race;
+        builder->instrumented->has_cells |= access->may_race;
     }
     VEC_FREE(&shared);
     VEC_FREE(&objects);

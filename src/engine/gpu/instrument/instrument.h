@@ -1,7 +1,7 @@
-// Rewrites a kernel's PTX into a twin that computes the same and screens itself for faults. A twin
-// only says "suspect", and may say so of a correct launch; one that it passes would have no finding
-// on the CPU engine. It touches nothing outside the regions that it is given, and it has no
-// variables of its own, so it is loaded beside the program's module.
+// Rewrites a kernel's PTX into an instrumented kernel, which computes the same and watches itself
+// for faults. It only says "suspect", and may say so of a correct launch; a launch that it passes
+// would have no finding on the CPU engine. It touches nothing outside the regions that it is given,
+// and it has no variables of its own, so it is loaded beside the program's module.
 #pragma once
 #include "check/streams/footprint.h"
 #include "code/module/module.h"
@@ -32,7 +32,7 @@ typedef struct Root {
 // bit for each that was touched.
 enum { MAP_DEFINED = 0x0f, MAP_TOUCHED = 0xf0, MAP_RATIO = 4 };
 
-// An allocation as the twin sees it. A zeroed one allows no access.
+// An allocation as the instrumented kernel sees it. A zeroed one allows no access.
 typedef struct Window {
     u64 base, size;
     u64 written, read; // maps; `read` may be 0
@@ -42,7 +42,7 @@ typedef struct Window {
 
 enum { RACE_CELL_BYTES = 8, MOST_STAMPS = 1 << 29, MOST_ROOTS = 40, MOST_WINDOWS = 64 };
 
-// The twin's second parameter. The first holds all of the kernel's.
+// The instrumented kernel's second parameter. The first holds all of the kernel's.
 typedef struct Table {
     u64 verdict; // of a word that a suspect launch raises to `number`
     u32 number;
@@ -53,7 +53,8 @@ typedef struct Table {
     Window windows[MOST_WINDOWS]; // one for each root, then any others
 } Table;
 
-typedef struct Twin {
+// What the host must know to launch an instrumented kernel.
+typedef struct InstrumentedKernel {
     Root roots[MOST_ROOTS];
     u32 root_count;
     Root anywhere; // accesses through pointers of unknown origin
@@ -63,26 +64,28 @@ typedef struct Twin {
     // Shared memory.
     u32 dynamic_offset, least_shared, shared_shift;
     bool has_control, has_defined, has_cells;
-} Twin;
+} InstrumentedKernel;
 
 // A module of two kernels:
 //
-//   survey(map, bytes, Survey *), in blocks of SURVEY_THREADS, one for each SURVEY_BYTES of the map
-//   restore(map, bytes, to, from), a thread for each byte of the map: copies what was touched
-extern const char screen_map_kernels[];
+//   survey(map, bytes, MapSurvey *), in blocks of SURVEY_THREADS, one for each SURVEY_BYTES of the
+//   map restore(map, bytes, to, from), a thread for each byte of the map: copies what was touched
+extern const char instrument_map_kernels[];
 
 enum { SURVEY_THREADS = 256, SURVEY_BYTES = 16 << 10 };
 
 // Of the touched bytes in a map. It starts zeroed.
-typedef struct Survey {
+typedef struct MapSurvey {
     u64 not_begin, end, count;
-} Survey;
+} MapSurvey;
 
-void screen_write_preamble(FILE *out, const PtxModule *like); // of a module of twins
-// Appends the twin, under that name, for these Checks and blocks of up to so many threads. False,
-// with nothing written, if the kernel does something that only the CPU engine can check.
-bool screen_write_twin(FILE *out, const Kernel *kernel, const char *name, u32 checks,
-                       u32 max_threads, Twin *twin, Error *error);
+// Begins a module of instrumented kernels, with the version and target of the original one.
+void instrument_write_preamble(FILE *out, const PtxModule *like);
+// Appends the instrumented kernel, under that name, for these Checks and blocks of up to so many
+// threads. False, with nothing written, if it does something that only the CPU engine can check.
+bool instrument_write_kernel(FILE *out, const Kernel *kernel, const char *name, u32 checks,
+                             u32 max_threads, InstrumentedKernel *instrumented, Error *error);
 
-// Fills in the table's layout of shared memory, of which the twin needs `shared_end` dynamic bytes.
-void screen_lay_out_shared(const Twin *twin, u32 threads, u32 dynamic_shared, Table *table);
+// Fills in the table's layout of shared memory. The launch needs `shared_end` dynamic bytes.
+void instrument_lay_out_shared(const InstrumentedKernel *instrumented, u32 threads,
+                               u32 dynamic_shared, Table *table);

@@ -1,32 +1,34 @@
-// Runs the analyses, and writes the twin around its steps.
+// Runs the analyses, and writes the instrumented kernel around its steps.
 #include "engine/gpu/instrument/builder.h"
 
-enum { MOST_TWIN_BYTES = 6 << 20, OLDEST_TARGET = 75, OLDEST_VERSION = 64 };
+enum { MOST_TEXT_BYTES = 6 << 20, OLDEST_TARGET = 75, OLDEST_VERSION = 64 };
 
 __asm__(".pushsection .rodata\n"
         "routines: .incbin \"" WARPGRIND_INSTRUMENT "/routines.ptx\"\n"
         ".byte 0\n"
-        ".globl screen_map_kernels; .hidden screen_map_kernels\n"
-        "screen_map_kernels: .incbin \"" WARPGRIND_INSTRUMENT "/maps.ptx\"\n"
+        ".globl instrument_map_kernels; .hidden instrument_map_kernels\n"
+        "instrument_map_kernels: .incbin \"" WARPGRIND_INSTRUMENT "/maps.ptx\"\n"
         ".byte 0\n"
         ".popsection");
 extern const char routines[] __attribute__((visibility("hidden")));
 
-void screen_write_preamble(FILE *out, const PtxModule *like) {
+void instrument_write_preamble(FILE *out, const PtxModule *like) {
     u32 version = MAX(like->version, OLDEST_VERSION);
     fprintf(out, ".version %u.%u\n.target sm_%u\n.address_size 64\n%s", version / 10, version % 10,
             MAX(like->target, OLDEST_TARGET), routines);
 }
 
-void screen_lay_out_shared(const Twin *twin, u32 threads, u32 dynamic_shared, Table *table) {
+void instrument_lay_out_shared(const InstrumentedKernel *instrumented, u32 threads,
+                               u32 dynamic_shared, Table *table) {
     table->dynamic_shared = dynamic_shared;
-    table->control_at =
-        (u32)align_up(MAX(twin->dynamic_offset + dynamic_shared, twin->least_shared), 16);
-    u32 units = (u32)align_up(table->control_at >> twin->shared_shift, 16);
-    table->defined_at = table->control_at +
-                        (twin->has_control ? CONTROL_THREADS + 4 * (u32)align_up(threads, 32) : 0);
-    table->cells_at = table->defined_at + (twin->has_defined ? units : 0);
-    table->shared_end = table->cells_at + (twin->has_cells ? 4 * units : 0);
+    table->control_at = (u32)align_up(
+        MAX(instrumented->dynamic_offset + dynamic_shared, instrumented->least_shared), 16);
+    u32 units = (u32)align_up(table->control_at >> instrumented->shared_shift, 16);
+    table->defined_at =
+        table->control_at +
+        (instrumented->has_control ? CONTROL_THREADS + 4 * (u32)align_up(threads, 32) : 0);
+    table->cells_at = table->defined_at + (instrumented->has_defined ? units : 0);
+    table->shared_end = table->cells_at + (instrumented->has_cells ? 4 * units : 0);
 }
 
 // The predicate uN says that register N holds no value. A copy passes that on; any other read is
@@ -172,7 +174,7 @@ static void write_identity(Builder *builder) {
 }
 
 static void write_shared_setup(Builder *builder) {
-    const Twin *twin = builder->twin;
+    const InstrumentedKernel *instrumented = builder->instrumented;
     PUT_TABLE_LOAD(builder, "dynamic_shared", dynamic_shared);
     PUT_TABLE_LOAD(builder, "w0", control_at);
     PUT_TABLE_LOAD(builder, "w1", defined_at);
@@ -183,7 +185,8 @@ static void write_shared_setup(Builder *builder) {
     put(builder,
         "sub.s32 w0, thread, lane; mad.lo.s32 w0, w0, 4, control; add.s32 warp_control, w0, %d;",
         CONTROL_THREADS);
-    if (!twin->has_control && !twin->has_defined && !twin->has_cells) return;
+    if (!instrumented->has_control && !instrumented->has_defined && !instrumented->has_cells)
+        return;
     put(builder, "mad.lo.s32 w0, thread, 16, control; add.s32 w3, w3, shared_data; mov.u32 w1, 0;");
     put(builder, "clear: .pragma \"nounroll\"; setp.lt.u32 p0, w0, w3; @p0 st.shared.v4.u32 [w0], "
                  "{w1, w1, w1, w1};");
@@ -192,13 +195,13 @@ static void write_shared_setup(Builder *builder) {
 }
 
 static void write_head(Builder *builder, const char *name) {
-    const Twin *twin = builder->twin;
-    u32 windows = twin->anywhere.uses ? MOST_WINDOWS : MAX(twin->root_count, 1);
+    const InstrumentedKernel *instrumented = builder->instrumented;
+    u32 windows = instrumented->anywhere.uses ? MOST_WINDOWS : MAX(instrumented->root_count, 1);
     u32 local_bytes = (u32)align_up(builder->local.bytes, 16);
     put(builder,
         ".visible .entry %s(.param .align 16 .b8 params[%u], .param .align 8 .b8 table[%zu])", name,
         MAX(builder->kernel->param_bytes, 1), offsetof(Table, windows) + windows * sizeof(Window));
-    put(builder, ".maxntid %u, 1, 1\n{", twin->max_threads);
+    put(builder, ".maxntid %u, 1, 1\n{", instrumented->max_threads);
     declare_registers(builder);
     if (local_bytes) {
         put(builder, ".local .align 16 .b8 arrays[%u]; .local .align 16 .b8 marks[%u];",
@@ -216,17 +219,18 @@ static void write_head(Builder *builder, const char *name) {
 }
 
 static void analyse(Builder *builder) {
-    Twin *twin = builder->twin;
+    InstrumentedKernel *instrumented = builder->instrumented;
     trace_sources(builder);
     if (checks(builder, CHECK_INIT)) find_doubtful_registers(builder);
     if (checks(builder, CHECK_RACE)) find_racing_accesses(builder);
     group_accesses(builder);
 
-    twin->dynamic_offset = builder->kernel->dynamic_shared_offset - SHARED_RESERVED_BYTES;
-    twin->shared_shift = builder->shared.shift;
-    twin->has_defined = builder->shared.used && checks(builder, CHECK_INIT);
-    twin->has_control = (builder->barriers > 1 && checks(builder, CHECK_SYNC | CHECK_RACE)) ||
-                        (builder->collectives && checks(builder, CHECK_SYNC));
+    instrumented->dynamic_offset = builder->kernel->dynamic_shared_offset - SHARED_RESERVED_BYTES;
+    instrumented->shared_shift = builder->shared.shift;
+    instrumented->has_defined = builder->shared.used && checks(builder, CHECK_INIT);
+    instrumented->has_control =
+        (builder->barriers > 1 && checks(builder, CHECK_SYNC | CHECK_RACE)) ||
+        (builder->collectives && checks(builder, CHECK_SYNC));
 }
 
 // The steps come first, since they decide how much memory the head declares.
@@ -236,9 +240,9 @@ static void write_whole(Builder *builder, FILE *out, const char *name) {
     builder->out = open_memstream(&body, &size);
     VEC_EACH (step, &builder->steps) write_step(builder, step);
     fclose(builder->out);
-    builder->twin->least_shared = builder->shared.bytes;
+    builder->instrumented->least_shared = builder->shared.bytes;
     builder->out = out;
-    if (size > MOST_TWIN_BYTES) refuse(builder, "is too long");
+    if (size > MOST_TEXT_BYTES) refuse(builder, "is too long");
     if (!builder->refused) {
         write_head(builder, name);
         put(builder, "%s}", body);
@@ -246,10 +250,11 @@ static void write_whole(Builder *builder, FILE *out, const char *name) {
     free(body);
 }
 
-bool screen_write_twin(FILE *out, const Kernel *kernel, const char *name, u32 checks,
-                       u32 max_threads, Twin *twin, Error *error) {
-    Builder builder = {.kernel = kernel, .checks = checks, .twin = twin, .error = error};
-    *twin = (Twin){.max_threads = max_threads};
+bool instrument_write_kernel(FILE *out, const Kernel *kernel, const char *name, u32 checks,
+                             u32 max_threads, InstrumentedKernel *instrumented, Error *error) {
+    Builder builder = {
+        .kernel = kernel, .checks = checks, .instrumented = instrumented, .error = error};
+    *instrumented = (InstrumentedKernel){.max_threads = max_threads};
     if (kernel->function->cluster[0] || kernel->function->explicit_cluster)
         refuse(&builder, "runs in clusters");
     flatten(&builder);

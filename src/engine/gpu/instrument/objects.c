@@ -56,13 +56,15 @@ u32 object_for(Builder *builder, const PtxVariable *variable, u32 offset, u32 si
 }
 
 u32 root_for(Builder *builder, const PtxVariable *variable, u32 param_offset) {
-    Twin *twin = builder->twin;
-    for (u32 i = 0; i < twin->root_count; i++)
-        if (twin->roots[i].variable == variable && twin->roots[i].param_offset == param_offset)
+    InstrumentedKernel *instrumented = builder->instrumented;
+    for (u32 i = 0; i < instrumented->root_count; i++)
+        if (instrumented->roots[i].variable == variable &&
+            instrumented->roots[i].param_offset == param_offset)
             return i;
-    if (twin->root_count == MOST_ROOTS) return MOST_ROOTS;
-    twin->roots[twin->root_count] = (Root){.variable = variable, .param_offset = param_offset};
-    return twin->root_count++;
+    if (instrumented->root_count == MOST_ROOTS) return MOST_ROOTS;
+    instrumented->roots[instrumented->root_count] =
+        (Root){.variable = variable, .param_offset = param_offset};
+    return instrumented->root_count++;
 }
 
 u64 objects_in(const Builder *builder, PtxSpace space) {

@@ -1,12 +1,12 @@
-// Guesses what each address was derived from, whatever the order of the instructions. The twin
-// checks the guess, so a wrong one only makes the launch suspect.
+// Guesses what each address was derived from, whatever the order of the instructions. The guess is
+// checked at run time, so a wrong one only makes the launch suspect.
 #include "engine/gpu/instrument/builder.h"
 
 // Of two values that are added, the one of higher rank is the pointer.
 enum { RANK_NUMBER, RANK_WIDE, RANK_POINTER };
 
 typedef struct Tracer {
-    bool ranked; // the ranks are final, and the sources are being spread
+    bool ranked; // the ranks are final, and the sources are being passed on
     bool changed;
 } Tracer;
 
@@ -138,8 +138,9 @@ static void place_access(Builder *builder, KernelStep *step) {
     if (access->spaces >> PTX_SHARED & 1) note_area(&builder->shared, access);
     if (access->spaces >> PTX_LOCAL & 1) note_area(&builder->local, access);
     if (!(access->spaces >> PTX_GLOBAL & 1)) return;
-    if (access->from.loaded || !access->from.roots) note_use(&builder->twin->anywhere, step);
-    FOR_EACH_OF_64(root, access->from.roots) note_use(&builder->twin->roots[root], step);
+    if (access->from.loaded || !access->from.roots)
+        note_use(&builder->instrumented->anywhere, step);
+    FOR_EACH_OF_64(root, access->from.roots) note_use(&builder->instrumented->roots[root], step);
 }
 
 void trace_sources(Builder *builder) {

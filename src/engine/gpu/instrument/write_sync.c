@@ -114,9 +114,9 @@ void write_poll(Builder *builder, const KernelStep *step) {
     for (u32 i = 0; i < COUNT_OF(parts); i++) {
         u32 bits = parts[i]->kind == PTX_OPERAND_REG ? register_bits(builder, parts[i]) : 0;
         if (bits < 16 || bits > 64) continue;
-        const char *held = bits == 64 ? "d0" : bits == 32 ? "w0" : "h0";
-        put(builder, "mov.b%u %s, %s; cvt.u32.u%u w0, %s; add.s32 polled, polled, w0;", bits, held,
-            text_of_operand(builder, parts[i]), bits, held);
+        const char *scratch = bits == 64 ? "d0" : bits == 32 ? "w0" : "h0";
+        put(builder, "mov.b%u %s, %s; cvt.u32.u%u w0, %s; add.s32 polled, polled, w0;", bits,
+            scratch, text_of_operand(builder, parts[i]), bits, scratch);
     }
 }
 
