@@ -53,7 +53,9 @@ foreach(path IN LISTS end_to_end)
   endif()
   add_test(NAME ${name} COMMAND ${python} ${runner} ${path}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  # A file whose tests were all skipped is listed as skipped, not as passed.
   set_tests_properties(${name} PROPERTIES ENVIRONMENT WARPGRIND_BUILD=${PROJECT_BINARY_DIR}
-                       LABELS end-to-end TIMEOUT 600)
+                       LABELS end-to-end TIMEOUT 600
+                       SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
 endforeach()
 add_subdirectory(fuzz)

@@ -74,7 +74,10 @@ def warpgrind(*arguments, launcher=WARPGRIND, **settings):
     if "input" not in settings:
         settings.setdefault("stdin", subprocess.DEVNULL)
     if "WARPGRIND_TEST_PRELOAD" in os.environ:
-        settings["env"] = {**os.environ, "LD_PRELOAD": os.environ["WARPGRIND_TEST_PRELOAD"]}
+        settings["env"] = {
+            **settings.get("env", os.environ),
+            "LD_PRELOAD": os.environ["WARPGRIND_TEST_PRELOAD"],
+        }
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "report.json"
         done = subprocess.run(

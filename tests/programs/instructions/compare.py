@@ -1,12 +1,14 @@
-"""Every form of the tables gives what an H100 gave, in each build of the vector code."""
+"""Runs the forms of a table, and compares each result with what an H100 gave."""
 
 import base64
 import math
+import os
 import re
 import struct
 import sys
 from pathlib import Path
 
+import manual
 import pytest
 import record
 
@@ -15,7 +17,7 @@ from harness import build, warpgrind
 HERE = Path(__file__).parent
 
 # Where the H100 and the PTX manual disagree, or the manual leaves the last bit open.
-# docs/support.md lists these.
+# docs/support.md lists these. They must give what manual.py computes.
 DIFFERENT = [
     r"^setp\.\w+\.ftz\.f32",
     r"^v(add|sub|absdiff|min|max|shl|set)\.\S*(\.sat|\.min|\.max| d32\.[bh])",
@@ -23,7 +25,7 @@ DIFFERENT = [
     r"^mma.*m8n8k4.col.col.f16.f16.f16.f16",
     r"^mma.*m16n8k16.row.col.f64",
     r"^mma.sp.*e4m3",
-    r"^wmma.mma.*f16.f32 ",
+    r"^wmma.mma.*\.f16\.f32 ",
 ]
 
 
@@ -68,26 +70,38 @@ def near(form, ours, theirs):
     )
 
 
-RUNS = [(table, "--threads=2") for table in ("video", "approximate", "texture")]
-RUNS += [
-    (table, option)
-    for table in ("integer", "float")
-    for option in ("--plain-paths", "--simd=portable", "--simd=avx2", "--simd=avx512")
-]
-RUNS += [("matrix", "--simd=portable"), ("matrix", "--simd=avx512")]
+def follows_manual(form, folder):
+    def result_of(which):
+        return (folder / record.digest(which.encode())).read_bytes()
+
+    if form.startswith("wmma"):  # the form that keeps f32 is the H100's bit for bit
+        wide = form.replace("f16.f32 {d:4}", "f32.f32 {d:8}")
+        return manual.is_rounded_to_half(result_of(form), result_of(wide))
+    if form.startswith("mma"):
+        return manual.is_product(form, result_of(form))
+    return result_of(form) == manual.lane_results(form)
 
 
-@pytest.mark.parametrize(("table", "option"), RUNS)
-def test_results_are_the_recorded_ones(table, option):
+def wrong_forms(table, option, folder):
+    """`folder` is for the results themselves."""
     objects = build(HERE / "objects.cu", "-shared", "-Xcompiler", "-fPIC")
-    run = warpgrind(option, sys.executable, "-B", HERE / "record.py", objects, table)
+    command = [sys.executable, "-B", HERE / "record.py", objects, table]
+    run = warpgrind(option, *command, env={**os.environ, "RAW": str(folder)})
     assert (run.status, run.findings) == (0, []), run.stderr
     ours, theirs = parse(run.stdout), parse((HERE / f"{table}.h100").read_text())
-    wrong = []
-    for form in record.forms(table):
+
+    def is_right(form):
         name = record.digest(form.encode())
-        if ours[name] == theirs[name] or any(re.search(known, form) for known in DIFFERENT):
-            continue
-        if len(theirs[name]) < 2 or not near(form, ours[name][1], theirs[name][1]):
-            wrong.append(form)
-    assert wrong == []
+        if any(re.search(known, form) for known in DIFFERENT):
+            return follows_manual(form, folder)
+        if ours[name] == theirs[name]:
+            return True
+        return len(theirs[name]) > 1 and near(form, ours[name][1], theirs[name][1])
+
+    return [form for form in record.forms(table) if not is_right(form)]
+
+
+def needs_processor(*flags):
+    """On a processor that lacks a --simd level, warpgrind would run a lower one in its place."""
+    missing = set(flags) - set(Path("/proc/cpuinfo").read_text().split())
+    return pytest.mark.skipif(bool(missing), reason=f"the processor lacks {sorted(missing)}")

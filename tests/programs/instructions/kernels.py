@@ -114,8 +114,17 @@ def tile_kinds(form):
     return types[1], types[2], types[3 % len(types)]
 
 
+def spell_out_registers(form):
+    """`{d:4}` stands for {d0, d1, d2, d3}."""
+
+    def registers(match):
+        return "{" + ", ".join(f"{match[1]}{i}" for i in range(int(match[2]))) + "}"
+
+    return re.sub(r"\{(\w):(\d+)\}", registers, form)
+
+
 def tile_kernel(form):
-    """Also the bytes that each thread writes. `{d:4}` stands for {d0, d1, d2, d3}."""
+    """Also the bytes that each thread writes."""
     counts = {name: int(count) for name, count in re.findall(r"\{(\w):(\d+)\}", form)}
     size = 8 if ".f64" in form else 4
     word = f"b{size * 8}"
@@ -134,11 +143,7 @@ def tile_kernel(form):
         stores += [
             f"ld.shared.b64 x0, [here+{i}]; st.global.b64 [at+{i}], x0;" for i in range(0, 128, 8)
         ]
-
-    def registers(match):
-        return "{" + ", ".join(f"{match[1]}{i}" for i in range(int(match[2]))) + "}"
-
-    form = re.sub(r"\{(\w):(\d+)\}", registers, form)
+    form = spell_out_registers(form)
     if "wgmma" in form:
         form = f"wgmma.fence.sync.aligned; {form}; wgmma.commit_group.sync.aligned;"
         form += " wgmma.wait_group.sync.aligned 0"
