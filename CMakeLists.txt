@@ -32,16 +32,17 @@ set(instrument ${PROJECT_SOURCE_DIR}/src/engine/gpu/instrument)
 set_source_files_properties(${instrument}/kernel.c PROPERTIES
                             COMPILE_DEFINITIONS WARPGRIND_INSTRUMENT="${instrument}"
                             OBJECT_DEPENDS "${instrument}/routines.ptx;${instrument}/maps.ptx")
-warpgrind_layer(cuda/runtime device)
-warpgrind_layer(cuda/driver runtime)
-warpgrind_layer(cuda/libraries driver)
+warpgrind_layer(cuda/common device)
+warpgrind_layer(cuda/runtime common)
+warpgrind_layer(cuda/driver common)
+warpgrind_layer(cuda/libraries common)
 
 # The library that the launcher preloads. It also answers to the driver's name.
 add_library(in_process OBJECT src/host/wrap.c src/host/python.c src/host/faults.c)
 add_library(as_driver OBJECT src/host/preload.c src/host/takeover.c src/host/patch.c)
 function(warpgrind_as_driver target)
   target_link_libraries(${target} PRIVATE as_driver in_process
-                        -Wl,--whole-archive wg_libraries wg_driver wg_runtime
+                        -Wl,--whole-archive wg_libraries wg_driver wg_runtime wg_common
                         -Wl,--no-whole-archive wg_cpu ${CMAKE_DL_LIBS})
   target_link_options(${target} PRIVATE -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic -Wl,--no-undefined)
   set_target_properties(${target} PROPERTIES NO_SONAME ON)
@@ -52,8 +53,9 @@ set_target_properties(preload PROPERTIES OUTPUT_NAME warpgrind LIBRARY_OUTPUT_DI
 
 # The GPU engine, and the library in front of it that stands in for the driver.
 file(GLOB gpu_sources CONFIGURE_DEPENDS src/engine/gpu/batch/*.c src/cuda/intercept/*.c)
-add_library(gpu SHARED ${gpu_sources} src/host/children.c src/cuda/libraries/nvtx.c)
-target_link_libraries(gpu PRIVATE in_process -Wl,--whole-archive wg_driver wg_runtime -Wl,--no-whole-archive
+add_library(gpu SHARED ${gpu_sources} src/host/children.c src/host/gpu_objects.c
+                       src/cuda/libraries/nvtx.c)
+target_link_libraries(gpu PRIVATE in_process -Wl,--whole-archive wg_driver wg_common -Wl,--no-whole-archive
                       wg_libraries wg_cpu wg_instrument ${CMAKE_DL_LIBS})
 target_link_options(gpu PRIVATE -Wl,--no-undefined
                     -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/cuda/intercept/exports.map)

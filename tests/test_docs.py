@@ -2,24 +2,14 @@
 
 import re
 import subprocess
+import sys
 
 from harness import BUILD, ROOT
 
 
-def support_table():
-    section = (ROOT / "docs/support.md").read_text().split("| Prefix | Endings |")[1]
-    rows = re.findall(r"(?m)^\| `?(\w+)`? \| (.*) \|$", section.split("\n\n")[0])
-    return {prefix: endings.split(", ") for prefix, endings in rows}
-
-
-def test_calls_are_those_that_the_library_serves():
-    listed = {prefix + end for prefix, ends in support_table().items() for end in ends}
-    symbols = subprocess.check_output(
-        ["nm", "-D", BUILD / "lib/warpgrind/libwarpgrind.so"]
-    ).decode()
-    # Calls that only refuse are weak symbols.
-    served = set(re.findall(r"(?m) T (cu[A-Za-z0-9]+)(?:_v\d+)?$", symbols)) - {"cuGetExportTable"}
-    assert listed == served
+def test_the_list_of_calls_is_current():
+    made = subprocess.check_output([sys.executable, ROOT / "tools/list_calls.py"], text=True)
+    assert (ROOT / "docs/calls.md").read_text() == made, "run tools/list_calls.py > docs/calls.md"
 
 
 def test_instructions_are_those_of_the_decoder():

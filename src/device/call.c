@@ -9,17 +9,17 @@
 #include <stdio.h>
 #include <string.h>
 
-typedef struct Call {
+typedef struct ApiCall {
     u32 depth;
     const char *name;
     CallFlags flags;
     StackId stack; // captured on demand
     int program_errno;
     bool per_thread, in_callback;
-} Call;
+} ApiCall;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local Call call;
+static _Thread_local ApiCall call;
 static _Thread_local Status last_error;
 static u32 runtime_version = 13;
 static bool runtime_used;
@@ -129,9 +129,9 @@ bool call_set_per_thread(bool per_thread) {
 bool call_is_per_thread(void) { return call.per_thread; }
 
 void call_back(void (*function)(void *), void *argument) {
-    Call suspended = call;
+    ApiCall suspended = call;
     Status error = last_error;
-    call = (Call){.in_callback = true};
+    call = (ApiCall){.in_callback = true};
     pthread_mutex_unlock(&lock);
     function(argument);
     pthread_mutex_lock(&lock);

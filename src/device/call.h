@@ -1,7 +1,6 @@
-// One call of the program into CUDA. Every exported function starts with one of the *_CALL macros,
-// which holds the API lock until the function returns; all of this layer relies on that lock.
-// Exported functions may call each other. The outermost one names the call in findings, and decides
-// whether a failure becomes the thread's last error.
+// One call of the program into CUDA. It holds the API lock from call_begin to call_end, and all of
+// this layer relies on that lock. Calls may nest. The outermost one names the call in findings, and
+// decides whether a failure becomes the thread's last error.
 #pragma once
 #include "device/status.h"
 #include "memory/memory.h"
@@ -16,15 +15,11 @@ typedef enum CallFlags {
 Status call_begin(const char *name, CallFlags flags);
 void call_end(const Status *begun);
 
-#define API_CALL(flags)                                                                            \
-    __attribute__((cleanup(call_end), unused)) const Status call_begun =                           \
-        call_begin(__func__, flags);                                                               \
-    if (call_begun) return call_begun
-#define RUNTIME_CALL() API_CALL(CALL_RUNTIME | CALL_DEVICE)
-#define RUNTIME_QUERY() API_CALL(CALL_RUNTIME)
+// Ends the call when the scope ends. `begin` is call_begin or the like, and `call_begun` its
+// status.
+#define CALL_SCOPE(begin) __attribute__((cleanup(call_end), unused)) const Status call_begun = begin
 // For a function that returns no status.
-#define PLAIN_CALL()                                                                               \
-    __attribute__((cleanup(call_end), unused)) const Status call_begun = call_begin(__func__, 0)
+#define PLAIN_CALL() CALL_SCOPE(call_begin(__func__, 0))
 
 // Every failure starts in one of these three, which return the status.
 // An outcome that a correct program can meet, or a fault that has been reported already.

@@ -1,6 +1,5 @@
 // Whether a launch is valid, and its way to the engine.
 #pragma once
-#include "device/launch_attributes.h"
 #include "device/stream.h"
 
 // What a kernel needs, and what it may be given, on the current device.

@@ -1,4 +1,4 @@
-// Streams and events. Work normally runs as it is issued; with a seed, some of it is held back, so
+// Streams and events. Work normally runs as it is issued; with a seed, some of it is deferred, so
 // that streams overtake each other.
 #pragma once
 #include "device/work.h"
@@ -44,7 +44,7 @@ Status stream_find(Stream **stream);
 // Runs the work, or records it if the stream is being captured. `stream` is the program's handle.
 Status stream_submit(Stream *stream, const Work *work);
 
-// Runs the work that was held back: all that must precede the stream's next, or all if NULL.
+// Runs the work that was deferred: all that must precede the stream's next, or all if NULL.
 void stream_catch_up(Stream *stream);
 bool streams_were_created(void);       // beside the default stream
 bool streams_have_deferred_work(void); // needs no lock

@@ -26,6 +26,13 @@ void work_free(Work *work) {
     work->data = NULL;
 }
 
+void **work_arguments(const Work *work, const Kernel *kernel) {
+    u32 count = kernel->function->param_count;
+    void **arguments = (void **)xalloc((count + 1) * sizeof *arguments);
+    for (u32 i = 0; i < count; i++) arguments[i] = (u8 *)work->data + kernel->param_offsets[i];
+    return arguments;
+}
+
 static bool transfer(const Work *work, Queue *queue) {
     Transfer transfer = work->copy.transfer;
     transfer.occasion = work->occasion;

@@ -58,5 +58,8 @@ Work work_new(WorkKind kind);
 Work work_copy(const Work *work); // with data of its own
 void work_free(Work *work);       // of such a copy
 
+// A launch's parameters as an array of pointers into its data. The caller frees the array.
+void **work_arguments(const Work *work, const Kernel *kernel);
+
 // Enters it in the ledger unless it is there, runs it, and closes the entry.
 Status work_run(Work *work, Queue *queue);

@@ -1,7 +1,7 @@
 // Initialisation, devices, and each thread's stack of contexts.
 #include "check/access/lifetime.h"
+#include "cuda/common/api.h"
 #include "cuda/driver/driver.h"
-#include "cuda/runtime/runtime.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -20,7 +20,7 @@ static u32 retains[MAX_DEVICES];
 static _Thread_local Context *pushed[DEEPEST_PUSH];
 static _Thread_local u32 depth;
 
-bool driver_initialised(void) { return initialised || call_runtime_used(); }
+static bool driver_initialised(void) { return initialised || call_runtime_used(); }
 
 static Status report_missing(Status status, const char *why, const char *help) {
     Finding *finding = call_finding(FINDING_API_ERROR, "%s", why);
@@ -32,70 +32,58 @@ static Status check_context(const Context *context) {
     return handle_check(context, HANDLE_CONTEXT) ? STATUS_DEVICE_UNINITIALIZED : STATUS_OK;
 }
 
-Status driver_begin(const char *name, Needs needs) {
+static Status check_current_context(void) {
+    const Context *context = context_current();
+    if (context) return check_context(context) ? STATUS_CONTEXT_IS_DESTROYED : STATUS_OK;
+    return report_missing(STATUS_DEVICE_UNINITIALIZED, "this thread has no current context",
+                          "call cuCtxCreate or cuCtxSetCurrent in this thread first");
+}
+
+Status driver_begin(const char *name, CallNeeds needs) {
     const Context *context = context_current();
     TRY(call_begin(name, needs == NEEDS_CONTEXT && context ? CALL_DEVICE : 0));
     if (needs != NEEDS_NOTHING && !driver_initialised())
         return report_missing(STATUS_INITIALIZATION_ERROR, "the driver has not been initialised",
                               "call cuInit(0) first");
     if (needs == NEEDS_CONTEXT || driver_initialised()) devices_start();
-    if (needs != NEEDS_CONTEXT) return STATUS_OK;
-    if (context) return check_context(context) ? STATUS_CONTEXT_IS_DESTROYED : STATUS_OK;
-    return report_missing(STATUS_DEVICE_UNINITIALIZED, "this thread has no current context",
-                          "call cuCtxCreate or cuCtxSetCurrent in this thread first");
+    return needs == NEEDS_CONTEXT ? check_current_context() : STATUS_OK;
 }
 
-EXPORT Status cuInit(u32 flags) {
-    DRIVER_CALL(NEEDS_NOTHING);
+Status driver_init(u32 flags) {
     REQUIRE_FLAGS(flags, 0);
     initialised = true;
     return STATUS_OK;
 }
 
-SAME_AS_RUNTIME(cuDriverGetVersion, cudaDriverGetVersion, NEEDS_NOTHING)
-SAME_AS_RUNTIME(cuDeviceGetCount, cudaGetDeviceCount, NEEDS_INIT)
-SAME_AS_RUNTIME(cuDeviceGetAttribute, cudaDeviceGetAttribute, NEEDS_INIT)
-SAME_AS_RUNTIME(cuDeviceCanAccessPeer, cudaDeviceCanAccessPeer, NEEDS_INIT)
-SAME_AS_RUNTIME(cuDeviceGetP2PAttribute, cudaDeviceGetP2PAttribute, NEEDS_INIT)
-SAME_AS_RUNTIME(cuDeviceGetPCIBusId, cudaDeviceGetPCIBusId, NEEDS_INIT)
-SAME_AS_RUNTIME(cuDeviceGetByPCIBusId, cudaDeviceGetByPCIBusId, NEEDS_INIT)
-
-EXPORT Status cuDeviceGet(int *device, int ordinal) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_device_get(int *device, int ordinal) {
     REQUIRE_POINTER(device);
     TRY(device_check(ordinal));
     *device = ordinal;
     return STATUS_OK;
 }
 
-EXPORT Status cuDeviceGetName(char *name, int size, int device) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_device_get_name(char *name, int size, int device) {
     REQUIRE(name && size > 0, "it has no room for the name");
     TRY(device_check(device));
     snprintf(name, size, "%s", profile_current()->product);
     return STATUS_OK;
 }
 
-EXPORT Status cuDeviceGetUuid_v2(u8 uuid[16], int device) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_device_get_uuid(Uuid *uuid, int device) {
     REQUIRE_POINTER(uuid);
     TRY(device_check(device));
     device_uuid(device, uuid);
     return STATUS_OK;
 }
 
-EXPORT Status cuDeviceGetUuid(u8 uuid[16], int device) { return cuDeviceGetUuid_v2(uuid, device); }
-
-EXPORT Status cuDeviceTotalMem_v2(size_t *bytes, int device) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_device_total_mem(size_t *bytes, int device) {
     REQUIRE_POINTER(bytes);
     TRY(device_check(device));
     *bytes = profile_current()->memory_bytes;
     return STATUS_OK;
 }
 
-EXPORT Status cuDeviceComputeCapability(u32 *major, u32 *minor, int device) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_device_compute_capability(u32 *major, u32 *minor, int device) {
     REQUIRE_POINTER(major);
     REQUIRE_POINTER(minor);
     TRY(device_check(device));
@@ -104,8 +92,7 @@ EXPORT Status cuDeviceComputeCapability(u32 *major, u32 *minor, int device) {
     return STATUS_OK;
 }
 
-EXPORT Status cuDevicePrimaryCtxRetain(Context **context, int device) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_device_primary_context_retain(Context **context, int device) {
     REQUIRE_POINTER(context);
     TRY(device_check(device));
     retains[device]++;
@@ -114,8 +101,7 @@ EXPORT Status cuDevicePrimaryCtxRetain(Context **context, int device) {
 }
 
 // The last release does not reset the device, since the runtime may be using it.
-EXPORT Status cuDevicePrimaryCtxRelease_v2(int device) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_device_primary_context_release(int device) {
     TRY(device_check(device));
     if (!retains[device])
         return call_misuse(STATUS_DEVICE_UNINITIALIZED, "the primary context is not retained");
@@ -123,25 +109,19 @@ EXPORT Status cuDevicePrimaryCtxRelease_v2(int device) {
     return STATUS_OK;
 }
 
-EXPORT Status cuDevicePrimaryCtxReset_v2(int device) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_device_primary_context_reset(int device) {
     TRY(device_check(device));
     device_reset(device_at(device));
     return STATUS_OK;
 }
 
-// NVIDIA's runtime uses this older form.
-EXPORT Status cuDevicePrimaryCtxReset(int device) { return cuDevicePrimaryCtxReset_v2(device); }
-
-EXPORT Status cuDevicePrimaryCtxSetFlags_v2(int device, u32 flags) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_device_primary_context_set_flags(int device, u32 flags) {
     TRY(device_check(device));
     device_at(device)->flags = flags;
     return STATUS_OK;
 }
 
-EXPORT Status cuDevicePrimaryCtxGetState(int device, u32 *flags, int *active) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_device_primary_context_get_state(int device, u32 *flags, int *active) {
     REQUIRE_POINTER(flags);
     REQUIRE_POINTER(active);
     TRY(device_check(device));
@@ -151,8 +131,7 @@ EXPORT Status cuDevicePrimaryCtxGetState(int device, u32 *flags, int *active) {
     return STATUS_OK;
 }
 
-EXPORT Status cuCtxPushCurrent_v2(Context *context) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_context_push_current(Context *context) {
     REQUIRE_POINTER(context);
     TRY(check_context(context));
     if (depth == DEEPEST_PUSH) return call_unsupported("more than %u pushed contexts", depth);
@@ -163,8 +142,7 @@ EXPORT Status cuCtxPushCurrent_v2(Context *context) {
 
 static void pop(void) { context_set_current(depth ? pushed[--depth] : NULL); }
 
-EXPORT Status cuCtxPopCurrent_v2(Context **context) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_context_pop_current(Context **context) {
     if (!context_current())
         return call_misuse(STATUS_DEVICE_UNINITIALIZED, "this thread has no current context");
     if (context) *context = context_current();
@@ -172,8 +150,7 @@ EXPORT Status cuCtxPopCurrent_v2(Context **context) {
     return STATUS_OK;
 }
 
-EXPORT Status cuCtxSetCurrent(Context *context) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_context_set_current(Context *context) {
     if (!context) {
         pop();
         return STATUS_OK;
@@ -184,8 +161,7 @@ EXPORT Status cuCtxSetCurrent(Context *context) {
 }
 
 // Libraries use this and cuCtxGetDevice to find out how far CUDA has been set up.
-EXPORT Status cuCtxGetCurrent(Context **context) {
-    DRIVER_CALL(NEEDS_NOTHING);
+Status driver_context_get_current(Context **context) {
     if (!driver_initialised()) return call_fail(STATUS_INITIALIZATION_ERROR);
     REQUIRE_POINTER(context);
     *context = context_current();
@@ -198,8 +174,7 @@ static Status find_context(const Context **context) {
     return *context ? check_context(*context) : call_fail(STATUS_DEVICE_UNINITIALIZED);
 }
 
-EXPORT Status cuCtxGetDevice_v2(int *device, const Context *context) {
-    DRIVER_CALL(NEEDS_NOTHING);
+Status driver_context_get_device(int *device, const Context *context) {
     if (!driver_initialised()) return call_fail(STATUS_INITIALIZATION_ERROR);
     REQUIRE_POINTER(device);
     TRY(find_context(&context));
@@ -207,34 +182,28 @@ EXPORT Status cuCtxGetDevice_v2(int *device, const Context *context) {
     return STATUS_OK;
 }
 
-EXPORT Status cuCtxGetDevice(int *device) { return cuCtxGetDevice_v2(device, NULL); }
-
-EXPORT Status cuCtxGetApiVersion(const Context *context, u32 *version) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_context_get_api_version(const Context *context, u32 *version) {
     REQUIRE_POINTER(version);
     TRY(find_context(&context));
     *version = API_VERSION;
     return STATUS_OK;
 }
 
-EXPORT Status cuCtxGetId(const Context *context, u64 *id) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_context_get_id(const Context *context, u64 *id) {
     REQUIRE_POINTER(id);
     TRY(find_context(&context));
     *id = (uintptr_t)context;
     return STATUS_OK;
 }
 
-EXPORT Status cuCtxGetFlags(u32 *flags) {
-    DRIVER_CALL(NEEDS_CONTEXT);
+Status driver_context_get_flags(u32 *flags) {
     REQUIRE_POINTER(flags);
     const Context *context = context_current();
     *flags = context->primary ? device_current()->flags : ((const OwnContext *)context)->flags;
     return STATUS_OK;
 }
 
-EXPORT Status cuCtxCreate_v2(Context **context, u32 flags, int device) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_context_create(Context **context, u32 flags, int device) {
     REQUIRE_POINTER(context);
     REQUIRE_FLAGS(flags, 0xff);
     TRY(device_check(device));
@@ -242,25 +211,19 @@ EXPORT Status cuCtxCreate_v2(Context **context, u32 flags, int device) {
     own->context.handle.device = device;
     own->flags = flags;
     *context = &own->context;
-    return cuCtxPushCurrent_v2(*context);
+    return driver_context_push_current(*context);
 }
 
-EXPORT Status cuCtxCreate_v3(Context **context, const void *affinities, int count, u32 flags,
-                             int device) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_context_create_v3(Context **context, const void *affinities, int count, u32 flags,
+                                int device) {
     if (affinities && count) return call_unsupported("a context with execution affinity");
-    return cuCtxCreate_v2(context, flags, device);
+    return driver_context_create(context, flags, device);
 }
 
-typedef struct CreateParameters {
-    const void *affinities;
-    int affinity_count;
-} CreateParameters;
-
-EXPORT Status cuCtxCreate_v4(Context **context, const CreateParameters *parameters, u32 flags,
-                             int device) {
-    CreateParameters given = parameters ? *parameters : (CreateParameters){0};
-    return cuCtxCreate_v3(context, given.affinities, given.affinity_count, flags, device);
+Status driver_context_create_v4(Context **context, const ContextParameters *parameters, u32 flags,
+                                int device) {
+    ContextParameters given = parameters ? *parameters : (ContextParameters){0};
+    return driver_context_create_v3(context, given.affinities, given.affinity_count, flags, device);
 }
 
 void context_adopt(u64 address) {
@@ -269,8 +232,7 @@ void context_adopt(u64 address) {
     map_put(&own->memory, address, memory_pointer(memory_near(address)->serial + 1));
 }
 
-EXPORT Status cuCtxDestroy_v2(Context *context) {
-    DRIVER_CALL(NEEDS_INIT);
+Status driver_context_destroy(Context *context) {
     REQUIRE_POINTER(context);
     TRY(check_context(context));
     if (context->primary)
@@ -290,32 +252,20 @@ EXPORT Status cuCtxDestroy_v2(Context *context) {
     return STATUS_OK;
 }
 
-SAME_AS_RUNTIME(cuCtxSynchronize, cudaDeviceSynchronize, NEEDS_CONTEXT)
-SAME_AS_RUNTIME(cuCtxSetLimit, cudaDeviceSetLimit, NEEDS_CONTEXT)
-SAME_AS_RUNTIME(cuCtxGetLimit, cudaDeviceGetLimit, NEEDS_CONTEXT)
-SAME_AS_RUNTIME(cuCtxSetCacheConfig, cudaDeviceSetCacheConfig, NEEDS_CONTEXT)
-SAME_AS_RUNTIME(cuCtxGetCacheConfig, cudaDeviceGetCacheConfig, NEEDS_CONTEXT)
-SAME_AS_RUNTIME(cuCtxGetStreamPriorityRange, cudaDeviceGetStreamPriorityRange, NEEDS_CONTEXT)
-SAME_AS_RUNTIME(cuCtxResetPersistingL2Cache, cudaCtxResetPersistingL2Cache, NEEDS_CONTEXT)
-SAME_AS_RUNTIME(cuProfilerStart, cudaProfilerStart, NEEDS_CONTEXT)
-SAME_AS_RUNTIME(cuProfilerStop, cudaProfilerStop, NEEDS_CONTEXT)
-
-EXPORT Status cuCtxSynchronize_v2(Context *context) {
-    DRIVER_CALL(context ? NEEDS_INIT : NEEDS_CONTEXT);
-    TRY(cuCtxPushCurrent_v2(context ? context : context_current()));
-    Status status = cudaDeviceSynchronize();
+Status driver_context_synchronize(Context *context) {
+    if (!context) TRY(check_current_context());
+    TRY(driver_context_push_current(context ? context : context_current()));
+    Status status = api_device_synchronize();
     pop();
     return status;
 }
 
-EXPORT Status cuCtxEnablePeerAccess(const Context *peer, u32 flags) {
-    DRIVER_CALL(NEEDS_CONTEXT);
+Status driver_context_enable_peer_access(const Context *peer, u32 flags) {
     TRY(check_context(peer));
-    return cudaDeviceEnablePeerAccess(peer->handle.device, flags);
+    return api_device_enable_peer_access(peer->handle.device, flags);
 }
 
-EXPORT Status cuCtxDisablePeerAccess(const Context *peer) {
-    DRIVER_CALL(NEEDS_CONTEXT);
+Status driver_context_disable_peer_access(const Context *peer) {
     TRY(check_context(peer));
-    return cudaDeviceDisablePeerAccess(peer->handle.device);
+    return api_device_disable_peer_access(peer->handle.device);
 }

@@ -1,25 +1,78 @@
-// What the driver API's functions share. Most of them hand their work to the runtime API, whose
-// statuses and handles are the same.
+// The work behind those calls of the driver that have no equal in the runtime. As common/api.h.
 #pragma once
-#include "device/launch.h"
+#include "cuda/common/api.h"
 
-typedef enum Needs { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT } Needs;
-
-Status driver_begin(const char *name, Needs needs); // as call_begin
-bool driver_initialised(void);
-
-#define DRIVER_CALL(needs)                                                                         \
-    __attribute__((cleanup(call_end))) const Status call_begun = driver_begin(__func__, needs);    \
-    if (call_begun) return call_begun
-
-// Defines a driver function that takes the same arguments as a function of the runtime. These are
-// at most six integers or pointers, so they travel in the same registers whatever their types.
-#define SAME_AS_RUNTIME(name, runtime_name, needs)                                                 \
-    Status runtime_##name(u64, u64, u64, u64, u64, u64) __asm__(#runtime_name);                    \
-    EXPORT Status name(u64 a, u64 b, u64 c, u64 d, u64 e, u64 f) {                                 \
-        DRIVER_CALL(needs);                                                                        \
-        return runtime_##name(a, b, c, d, e, f);                                                   \
-    }
-
-// The memory at this address goes when the current context is destroyed.
+// context.c
+Status driver_begin(const char *name, CallNeeds needs);
+Status driver_init(u32 flags);
+Status driver_device_get(int *device, int ordinal);
+Status driver_device_get_name(char *name, int size, int device);
+Status driver_device_get_uuid(Uuid *uuid, int device);
+Status driver_device_total_mem(size_t *bytes, int device);
+Status driver_device_compute_capability(u32 *major, u32 *minor, int device);
+Status driver_device_primary_context_retain(Context **context, int device);
+Status driver_device_primary_context_release(int device);
+Status driver_device_primary_context_reset(int device);
+Status driver_device_primary_context_set_flags(int device, u32 flags);
+Status driver_device_primary_context_get_state(int device, u32 *flags, int *active);
+Status driver_context_push_current(Context *context);
+Status driver_context_pop_current(Context **context);
+Status driver_context_set_current(Context *context);
+Status driver_context_get_current(Context **context);
+Status driver_context_get_device(int *device, const Context *context);
+Status driver_context_get_api_version(const Context *context, u32 *version);
+Status driver_context_get_id(const Context *context, u64 *id);
+Status driver_context_get_flags(u32 *flags);
+Status driver_context_create(Context **context, u32 flags, int device);
+Status driver_context_create_v3(Context **context, const void *affinities, int count, u32 flags,
+                                int device);
+Status driver_context_create_v4(Context **context, const ContextParameters *parameters, u32 flags,
+                                int device);
 void context_adopt(u64 address);
+Status driver_context_destroy(Context *context);
+Status driver_context_synchronize(Context *context);
+Status driver_context_enable_peer_access(const Context *peer, u32 flags);
+Status driver_context_disable_peer_access(const Context *peer);
+
+// launch.c
+Status driver_launch_kernel_ex(const DriverConfig *config, const void *function, void **arguments,
+                               void **extra);
+Status driver_func_get_attribute(int *value, u32 attribute, const void *function);
+Status driver_kernel_get_attribute(int *value, u32 attribute, const void *kernel, int device);
+Status driver_func_get_module(Library **module, const Function *function);
+Status driver_occupancy_best_block_size(int *grid, int *block, const void *function,
+                                        SharedBytesOfBlock *shared_for, size_t dynamic_shared,
+                                        int limit);
+Status driver_stream_get_context(Stream *stream, Context **context);
+
+// memory.c
+Status driver_mem_alloc(u64 *address, size_t size);
+Status driver_mem_alloc_managed(u64 *address, size_t size, u32 flags);
+Status driver_mem_alloc_pitch(u64 *address, size_t *pitch, size_t width, size_t height,
+                              u32 element);
+Status driver_mem_host_alloc(u64 *address, size_t size, u32 flags);
+Status driver_mem_get_address_range(u64 *base, size_t *size, u64 address);
+Status driver_pointer_get_attribute(void *result, int attribute, u64 address);
+Status driver_pointer_get_attributes(u32 count, const int *attributes, void **results, u64 address);
+Status work_of_context_copy(u64 to, const Context *target, u64 from, const Context *source,
+                            size_t size, Work *work);
+Status work_of_driver_3d(const DriverCopy3D *copy, Work *work);
+Status work_of_driver_2d(const DriverCopy2D *copy, Work *work);
+
+// tensor_map.c
+Status driver_tensor_map_encode_tiled(void *tensorMap, u32 element, u32 rank, u64 address,
+                                      const u64 *globalDim, const u64 *globalStrides,
+                                      const u32 *boxDim, const u32 *elementStrides, u32 interleave,
+                                      u32 swizzle, u32 promotion, u32 fill);
+Status driver_tensor_map_replace_address(TensorMap *tensorMap, u64 address);
+
+// texture.c
+Status driver_array_3d_create(Array **array, const ArrayShape3D *shape);
+Status driver_array_create(Array **array, const ArrayShape2D *shape);
+Status driver_tex_object_create(u64 *object, const DriverResource *given, const DriverSampling *how,
+                                const void *view);
+Status driver_surf_object_create(u64 *object, const DriverResource *given);
+
+// names.c
+Status driver_get_export_table(const void **table, const void *caller);
+Status driver_describe_status(int status, bool by_name, const char **text);

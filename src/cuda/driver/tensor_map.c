@@ -46,11 +46,10 @@ static Status check_box(const TensorMap *map) {
     return STATUS_OK;
 }
 
-EXPORT Status cuTensorMapEncodeTiled(void *tensorMap, u32 element, u32 rank, u64 address,
-                                     const u64 *globalDim, const u64 *globalStrides,
-                                     const u32 *boxDim, const u32 *elementStrides, u32 interleave,
-                                     u32 swizzle, u32 promotion, u32 fill) {
-    DRIVER_CALL(NEEDS_CONTEXT);
+Status driver_tensor_map_encode_tiled(void *tensorMap, u32 element, u32 rank, u64 address,
+                                      const u64 *globalDim, const u64 *globalStrides,
+                                      const u32 *boxDim, const u32 *elementStrides, u32 interleave,
+                                      u32 swizzle, u32 promotion, u32 fill) {
     if (profile_current()->arch < 90) return call_fail(STATUS_NOT_SUPPORTED);
     REQUIRE_POINTER(tensorMap);
     REQUIRE_POINTER(globalDim);
@@ -81,8 +80,7 @@ EXPORT Status cuTensorMapEncodeTiled(void *tensorMap, u32 element, u32 rank, u64
     return STATUS_OK;
 }
 
-EXPORT Status cuTensorMapReplaceAddress(TensorMap *tensorMap, u64 address) {
-    DRIVER_CALL(NEEDS_CONTEXT);
+Status driver_tensor_map_replace_address(TensorMap *tensorMap, u64 address) {
     REQUIRE(tensorMap && tensorMap->magic == TENSOR_MAP_MAGIC, "its tensor map was never encoded");
     return set_address(tensorMap, address);
 }

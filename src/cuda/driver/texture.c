@@ -1,12 +1,8 @@
 // The driver's arrays, textures and surfaces, whose descriptions differ from the runtime's.
+#include "cuda/common/array.h"
 #include "cuda/driver/driver.h"
-#include "cuda/runtime/array.h"
 
 #include <string.h>
-
-typedef struct DriverFormat {
-    u32 element, channels;
-} DriverFormat;
 
 // A CUarray_format of 1 to 3 is unsigned, 8 to 10 is signed, and 16 and 32 are floats so wide.
 static ChannelFormat format_of(DriverFormat given) {
@@ -22,45 +18,17 @@ static ChannelFormat format_of(DriverFormat given) {
     return format;
 }
 
-typedef struct ArrayShape2D {
-    size_t width, height;
-    DriverFormat format;
-} ArrayShape2D;
-
-typedef struct ArrayShape3D {
-    Extent extent;
-    DriverFormat format;
-    u32 flags;
-} ArrayShape3D;
-
-EXPORT Status cuArray3DCreate_v2(Array **array, const ArrayShape3D *shape) {
-    DRIVER_CALL(NEEDS_CONTEXT);
+Status driver_array_3d_create(Array **array, const ArrayShape3D *shape) {
     REQUIRE_POINTER(shape);
     ChannelFormat format = format_of(shape->format);
-    return cudaMalloc3DArray(array, &format, shape->extent, shape->flags);
+    return api_malloc_3d_array(array, &format, shape->extent, shape->flags);
 }
 
-EXPORT Status cuArrayCreate_v2(Array **array, const ArrayShape2D *shape) {
-    DRIVER_CALL(NEEDS_CONTEXT);
+Status driver_array_create(Array **array, const ArrayShape2D *shape) {
     REQUIRE_POINTER(shape);
-    return cuArray3DCreate_v2(array,
-                              &(ArrayShape3D){{shape->width, shape->height, 0}, shape->format, 0});
+    return driver_array_3d_create(
+        array, &(ArrayShape3D){{shape->width, shape->height, 0}, shape->format, 0});
 }
-
-typedef struct DriverResource {
-    ResourceKind kind;
-    u64 address;
-    DriverFormat format;
-    size_t width, height, pitch;
-} DriverResource;
-
-typedef struct DriverSampling {
-    TextureEdge edges[3];
-    TextureFilter filter;
-    u32 flags, anisotropy;
-    TextureFilter level_filter;
-    float level_bias, min_level, max_level, border[4];
-} DriverSampling;
 
 static Resource resource_of(const DriverResource *given) {
     return (Resource){given->kind,
@@ -77,10 +45,9 @@ static bool has_small_integers(const Resource *resource) {
     return format->kind != TEXEL_FLOAT && format->bits[0] < 32;
 }
 
-EXPORT Status cuTexObjectCreate(u64 *object, const DriverResource *given, const DriverSampling *how,
+Status driver_tex_object_create(u64 *object, const DriverResource *given, const DriverSampling *how,
                                 const void *view) {
     enum { AS_INTEGER = 1, NORMALIZED = 2, SRGB = 16, SEAMLESS = 64 };
-    DRIVER_CALL(NEEDS_CONTEXT);
     REQUIRE(given && how, "a description is null");
     Resource resource = resource_of(given);
     Sampling sampling = {.filter = how->filter,
@@ -95,16 +62,11 @@ EXPORT Status cuTexObjectCreate(u64 *object, const DriverResource *given, const 
                          .seamless = (int)(how->flags & SEAMLESS)};
     memcpy(sampling.edges, how->edges, sizeof sampling.edges);
     memcpy(sampling.border, how->border, sizeof sampling.border);
-    return cudaCreateTextureObject(object, &resource, &sampling, view);
+    return api_create_texture_object(object, &resource, &sampling, view);
 }
 
-EXPORT Status cuSurfObjectCreate(u64 *object, const DriverResource *given) {
-    DRIVER_CALL(NEEDS_CONTEXT);
+Status driver_surf_object_create(u64 *object, const DriverResource *given) {
     REQUIRE_POINTER(given);
     Resource resource = resource_of(given);
-    return cudaCreateSurfaceObject(object, &resource);
+    return api_create_surface_object(object, &resource);
 }
-
-SAME_AS_RUNTIME(cuArrayDestroy, cudaFreeArray, NEEDS_CONTEXT)
-SAME_AS_RUNTIME(cuTexObjectDestroy, cudaDestroyTextureObject, NEEDS_CONTEXT)
-SAME_AS_RUNTIME(cuSurfObjectDestroy, cudaDestroySurfaceObject, NEEDS_CONTEXT)

@@ -1,108 +1,126 @@
-// Gives each function of the driver a way into its wrapper, and finds NVIDIA's.
+// Makes a wrapper from each row of the driver's table, and routes the program's calls to them.
 #include "cuda/intercept/entry.h"
 
-#include "base/settings.h"
 #include "base/text.h"
+#include "cuda/intercept/intercept.h"
+#include "cuda/table/driver_calls.h"
 #include "engine/gpu/batch/batch.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>
 
-#define WORDS(T) T a, T b, T c, T d, T e, T f, T g, T h, T i, T j, T k
+typedef enum Interception { NOT_INTERCEPTED, AFTER_SETTLING, WITHOUT_SETTLING } Interception;
 
-typedef struct Route {
-    const char *symbol, *plain; // the second lacks the suffix for per-thread streams
-    int version;
-    Forward *way_in, *model;
-    // Found when first needed.
-    const Rule *rule;
+// The on_gpu column, as its two parts.
+#define DIRECT NOT_INTERCEPTED, call_nvidia(call)
+#define SETTLED(what) AFTER_SETTLING, what
+#define AT_ONCE(what) WITHOUT_SETTLING, what
+
+// Where the program's calls to one symbol go.
+typedef struct CallRoute {
+    const char *symbol;
+    bool per_thread;
+    void *wrapper; // NULL if the call is not intercepted, or the driver lacks it
+    // Found at the start.
     const char *name;
-    Forward *real;
-} Route;
+    void *function; // NVIDIA's
+} CallRoute;
 
-static Status take(Route *route, const u64 *words) {
-    Relay relay = {route->name,
-                   route->real,
-                   route->model,
-                   route->rule->form,
-                   strcmp(route->symbol, route->plain) != 0,
-                   {0}};
-    memcpy(relay.words, words, sizeof relay.words);
-    if (rule_settles(route->rule)) batch_settle();
-    return route->rule->wrapper(&relay);
-}
+// For each parameter: a field that points at it, its address, and its value through that field.
+#define AS_FIELD(Type, name) Type *name;
+#define AS_ADDRESS(Type, name) &name,
+#define FOR_NVIDIA(Type, name) , *pointers->name
+#define FOR_MODEL(Type, name)                                                                      \
+    , _Generic(*pointers->name, Stream *                                                           \
+               : model_stream(*(void **)pointers->name), Event *                                   \
+               : model_event(*(void **)pointers->name), default                                    \
+               : *pointers->name)
+// Notes the parameter in the call if it is a stream or an event.
+#define NOTE_HANDLE(Type, name)                                                                    \
+    if (__builtin_types_compatible_p(Type, Stream *))                                              \
+        call->stream = stream_named(call, handle_at(&name));                                       \
+    if (__builtin_types_compatible_p(Type, Event *)) call->event = handle_at(&name);
+#define UNPACK(...) __VA_ARGS__
+#define OVER(how, f, parameters) APPLY(how, f, UNPACK parameters)
+#define APPLY(how, ...) how(__VA_ARGS__)
 
-#define ROUTE(symbol, plain, version)                                                              \
-    Forward model_##symbol __asm__(#plain);                                                        \
-    static Forward way_##symbol;                                                                   \
-    static Route route_##symbol = {#symbol,        #plain, version, way_##symbol,                  \
-                                   model_##symbol, NULL,   NULL,    NULL};                         \
-    static Status way_##symbol(WORDS(u64)) { return take(&route_##symbol, (u64[]){WORDS()}); }
-#define ENTRY(symbol, version) ROUTE(symbol, symbol, version)
-#define ENTRY_PTSZ(symbol, version) ENTRY(symbol, version) ROUTE(symbol##_ptsz, symbol, version)
-#define ENTRY_PTDS(symbol, version) ENTRY(symbol, version) ROUTE(symbol##_ptds, symbol, version)
-#include "cuda/driver/entries.def"
-#undef ROUTE
+static inline void *handle_at(const void *parameter) { return *(void *const *)parameter; }
 
-// The versions of one function are in rising order, each before its twin.
-static Route *const routes[] = {
-#define ROUTE(symbol, plain, version) &route_##symbol,
-#include "cuda/driver/entries.def"
+#define WRAPPER(symbol, row, is_per_thread, parameters, interception, what)                        \
+    static CallRoute route_##symbol;                                                               \
+    Status intercepted_##symbol PARAMETERS parameters {                                            \
+        const struct row##_arguments pointers = {OVER(EACH, AS_ADDRESS, parameters)};              \
+        InterceptedCall call[] = {{.name = route_##symbol.name,                                    \
+                                   .per_thread = is_per_thread,                                    \
+                                   .function = route_##symbol.function,                            \
+                                   .arguments = &pointers,                                         \
+                                   .to_nvidia = row##_to_nvidia,                                   \
+                                   .to_model = row##_to_model}};                                   \
+        OVER(EACH, NOTE_HANDLE, parameters)                                                        \
+        if (interception == AFTER_SETTLING) batch_settle();                                        \
+        return what;                                                                               \
+    }                                                                                              \
+    static CallRoute route_##symbol = {#symbol, is_per_thread,                                     \
+                                       .wrapper = interception ? intercepted_##symbol : NULL};
+#define PER_THREAD_WRAPPER(row, symbol, ...) WRAPPER(symbol, row, true, __VA_ARGS__)
+#define PLAIN_WRAPPER(row, ...) WRAPPER(row, row, false, __VA_ARGS__)
+#define DRIVER(row, version, form, needs, order, parameters, on_cpu, on_gpu)                       \
+    struct row##_arguments {                                                                       \
+        OVER(EACH, AS_FIELD, parameters)                                                           \
+    };                                                                                             \
+    static Status row##_to_nvidia(const InterceptedCall *call) {                                   \
+        __attribute__((unused)) const struct row##_arguments *pointers = call->arguments;          \
+        return ((__typeof__(&row))call->function)(OVER(LIST, FOR_NVIDIA, parameters));             \
+    }                                                                                              \
+    static Status row##_to_model(const InterceptedCall *call) {                                    \
+        __attribute__((unused)) const struct row##_arguments *pointers = call->arguments;          \
+        return row(OVER(LIST, FOR_MODEL, parameters));                                             \
+    }                                                                                              \
+    PLAIN_WRAPPER(row, parameters, on_gpu)                                                         \
+    IF_##form(PER_THREAD_WRAPPER, row, parameters, on_gpu)
+#define DRIVER_NAME(name, version, form)
+#include "cuda/table/driver.def"
+#undef DRIVER
+
+static CallRoute *const routes[] = {
+#define PER_THREAD_ROUTE(row, symbol, ...) &route_##symbol,
+#define DRIVER(row, version, form, ...) &route_##row, IF_##form(PER_THREAD_ROUTE, row, )
+#include "cuda/table/driver.def"
 };
 
 static Map route_by_symbol;
 
-static Status absent(void) { return STATUS_NOT_SUPPORTED; }
-
 static void find_routes(void) {
-    void *driver = settings()->driver ? dlopen(settings()->driver, RTLD_NOW | RTLD_LOCAL) : NULL;
+    nvidia_open();
     for (size_t i = 0; i < COUNT_OF(routes); i++) {
-        Route *route = routes[i];
-        route->real = driver ? dlsym(driver, route->symbol) : NULL;
-        route->rule = route->real ? rule_for(route->plain) : NULL;
-        route->name = strndup(route->plain, strcspn(route->plain, "_"));
-        if (!route->real) route->real = (Forward *)(void (*)(void))absent;
-        map_put(&route_by_symbol, hash_text(route->symbol), route);
+        CallRoute *route = routes[i];
+        if (!route->wrapper) continue;
+        route->name = strndup(route->symbol, strcspn(route->symbol, "_"));
+        route->function = nvidia_function(route->symbol);
+        if (nvidia_has(route->symbol)) map_put(&route_by_symbol, hash_text(route->symbol), route);
     }
 }
 
-static Route *route_of(const char *symbol) {
+// NULL if calls to the symbol are not intercepted.
+static void *wrapper_of(const char *symbol) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_routes);
-    return map_get(&route_by_symbol, hash_text(symbol));
+    const CallRoute *route = map_get(&route_by_symbol, hash_text(symbol));
+    return route ? route->wrapper : NULL;
 }
-
-Forward *real_function(const char *symbol) { return route_of(symbol)->real; }
 
 void *warpgrind_gpu_entry(const char *symbol) {
-    const Route *route = route_of(symbol);
-    return route->rule ? route->way_in : route->real;
+    return wrapper_of(symbol) ?: nvidia_function(symbol);
 }
 
-Status relay_by_name(const char *symbol, const u64 *words) {
-    return forward(warpgrind_gpu_entry(symbol), words);
-}
-
-// cuGetProcAddress(name, address, version, flags, ...)
-Status wrap_get_address(Relay *relay) {
-    enum { WANTS_PER_THREAD = 2 };
-    TRY(relay_real(relay));
-    const char *name = RELAY_POINTER(const char, relay, 0);
-    void **address = RELAY_POINTER(void *, relay, 1), *known = NULL;
-    const Route *best = NULL;
-    for (size_t i = 0; *address && i < COUNT_OF(routes); i++) {
-        const Route *route = routes[i];
-        bool twin = strcmp(route->symbol, route->plain) != 0;
-        if (!strcmp(route->name, name) && route->version <= (int)relay->words[2] &&
-            (!twin || relay->words[3] & WANTS_PER_THREAD))
-            best = route;
-    }
-    if (!best || !best->rule) return STATUS_OK;
+Status intercept_get_address(const InterceptedCall *call, const char *name, void **address,
+                             int version, u64 flags) {
+    TRY(call_nvidia(call));
+    const char *symbol = *address ? lookup_symbol(name, version, flags) : NULL;
+    void *wrapper = symbol ? wrapper_of(symbol) : NULL, *known = NULL;
+    if (!wrapper) return STATUS_OK;
     // A newer driver may have a form of the function that is not known here.
-    enum { NEWEST_KNOWN = 13000 };
-    REAL(cuGetProcAddress_v2, WORD(name), WORD(&known), MIN((u32)relay->words[2], NEWEST_KNOWN),
-         relay->words[3]);
-    if (known == *address) *address = best->way_in;
+    nvidia.cuGetProcAddress_v2(name, &known, MIN(version, DRIVER_VERSION), flags, NULL);
+    if (known == *address) *address = wrapper;
     return STATUS_OK;
 }

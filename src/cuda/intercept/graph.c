@@ -1,141 +1,142 @@
 // A graph of kernels, copies and memsets is launched node by node, so that each is checked. The GPU
 // gets them in one stream, and the model gets each in a stream of its own.
+#include "cuda/intercept/intercept.h"
 #include "engine/gpu/batch/batch.h"
 #include "memory/remote.h"
 
-enum { NODE_KERNEL, NODE_COPY, NODE_FILL, NODE_EMPTY = 5, COPY_WORDS = 25 };
-
-typedef struct KernelNode {
-    u64 function;
-    u32 grid[3], block[3], dynamic_shared;
-    u64 arguments, extra, kernel, context;
-} KernelNode;
-
-typedef struct FillNode {
-    u64 address, pitch;
-    u32 value, element_size;
-    u64 width, height;
-} FillNode;
-
-typedef struct Step {
-    u64 node;
+typedef struct PlanStep {
+    GpuNode *node;
     u32 type;
-    VEC(u64) needs;
+    VEC(GpuNode *) needs;
     Clock done;
     bool ran;
-} Step;
+} PlanStep;
 
-typedef struct Plan {
-    u64 graph; // a copy of the program's
-    VEC(Step) steps;
+typedef struct GraphPlan {
+    GpuGraph *graph; // a copy of the program's
+    VEC(PlanStep) steps;
     Map step_of;
-} Plan;
+} GraphPlan;
 
 static Map plans; // by executable graph
 
-static void plan_free(Plan *plan) {
+static void plan_free(GraphPlan *plan) {
     if (!plan) return;
     VEC_EACH (step, &plan->steps) {
         VEC_FREE(&step->needs);
         clock_free(&step->done);
     }
-    if (plan->graph) REAL(cuGraphDestroy, plan->graph);
+    if (plan->graph) nvidia.cuGraphDestroy(plan->graph);
     VEC_FREE(&plan->steps);
     map_free(&plan->step_of);
     free(plan);
 }
 
-static bool is_plain_launch(u64 node) {
-    LaunchAttribute cooperative = {0}, cluster = {0};
-    REAL(cuGraphKernelNodeGetAttribute, node, ATTRIBUTE_COOPERATIVE, WORD(&cooperative.value));
-    REAL(cuGraphKernelNodeGetAttribute, node, ATTRIBUTE_CLUSTER, WORD(&cluster.value));
-    return !cooperative.value.words[0] && !cluster.value.words[0];
+static bool is_plain_launch(GpuNode *node) {
+    AttributeValue cooperative = {0}, cluster = {0};
+    nvidia.cuGraphKernelNodeGetAttribute(node, ATTRIBUTE_COOPERATIVE, &cooperative);
+    nvidia.cuGraphKernelNodeGetAttribute(node, ATTRIBUTE_CLUSTER, &cluster);
+    return !cooperative.word && !cluster.sizes[0];
 }
 
-static bool read_step(Step *step) {
+static bool read_step(PlanStep *step) {
     size_t count = 0;
-    if (REAL(cuGraphNodeGetType, step->node, WORD(&step->type)) ||
+    if (nvidia.cuGraphNodeGetType(step->node, &step->type) ||
         (step->type > NODE_FILL && step->type != NODE_EMPTY) ||
         (step->type == NODE_KERNEL && !is_plain_launch(step->node)) ||
-        REAL(cuGraphNodeGetDependencies, step->node, 0, WORD(&count)))
+        nvidia.cuGraphNodeGetDependencies(step->node, NULL, &count))
         return false;
     VEC_RESERVE(&step->needs, count);
     step->needs.count = count;
-    return !count ||
-           !REAL(cuGraphNodeGetDependencies, step->node, WORD(step->needs.items), WORD(&count));
+    return !count || !nvidia.cuGraphNodeGetDependencies(step->node, step->needs.items, &count);
 }
 
-static bool read_plan(Plan *plan, u64 graph) {
+static bool read_plan(GraphPlan *plan, GpuGraph *graph) {
     size_t count = 0;
-    if (REAL(cuGraphClone, WORD(&plan->graph), graph) ||
-        REAL(cuGraphGetNodes, plan->graph, 0, WORD(&count)))
+    if (nvidia.cuGraphClone(&plan->graph, graph) ||
+        nvidia.cuGraphGetNodes(plan->graph, NULL, &count))
         return false;
-    u64 *nodes = xalloc(count * sizeof(u64) + 1);
-    bool simple = !count || !REAL(cuGraphGetNodes, plan->graph, WORD(nodes), WORD(&count));
-    for (size_t i = 0; i < count; i++) VEC_PUSH(&plan->steps, (Step){.node = nodes[i]});
-    free(nodes);
+    GpuNode **nodes = (GpuNode **)xalloc(count * sizeof *nodes + 1);
+    bool simple = !count || !nvidia.cuGraphGetNodes(plan->graph, nodes, &count);
+    for (size_t i = 0; i < count; i++) VEC_PUSH(&plan->steps, (PlanStep){.node = nodes[i]});
+    free((void *)nodes);
     VEC_EACH (step, &plan->steps) {
-        map_put(&plan->step_of, step->node, step);
+        map_put(&plan->step_of, (uintptr_t)step->node, step);
         simple = simple && read_step(step);
     }
     return simple;
 }
 
-Status wrap_instantiate(Relay *relay) {
-    TRY(relay_real(relay));
-    WITH_MODEL(relay);
-    Plan *plan = xalloc(sizeof *plan);
-    if (read_plan(plan, relay->words[1]))
-        map_put(&plans, *RELAY_POINTER(u64, relay, 0), plan);
+Status intercept_instantiate(const InterceptedCall *call, Graph **executable, Graph *graph) {
+    TRY(call_nvidia(call));
+    WITH_MODEL(call);
+    GraphPlan *plan = xalloc(sizeof *plan);
+    if (read_plan(plan, (GpuGraph *)graph))
+        map_put(&plans, (uintptr_t)*executable, plan);
     else
         plan_free(plan);
     return STATUS_OK;
 }
 
-Status wrap_change_graph(Relay *relay) {
-    WITH_MODEL(relay);
-    plan_free(map_remove(&plans, relay->words[0]));
-    return relay_real(relay);
+Status intercept_change_graph(const InterceptedCall *call, const Graph *executable) {
+    WITH_MODEL(call);
+    plan_free(map_remove(&plans, (uintptr_t)executable));
+    return call_nvidia(call);
 }
 
-static Status issue(const Step *step, u64 stream) {
-    KernelNode k = {0};
-    FillNode f = {0};
-    u64 copy[COPY_WORDS] = {0};
+static Status issue_kernel(GpuNode *node, Stream *stream) {
+    DriverKernelNode given = {0};
+    TRY(nvidia.cuGraphKernelNodeGetParams_v2(node, &given));
+    const KernelNode *launch = &given.launch;
+    const u32 *grid = launch->grid.sizes, *block = launch->block.sizes;
+    return intercepted_cuLaunchKernel(
+        launch->function ? launch->function : given.kernel, grid[0], grid[1], grid[2], block[0],
+        block[1], block[2], launch->dynamic_shared, stream, launch->arguments, launch->extra);
+}
+
+static Status issue_copy(GpuNode *node, Stream *stream) {
+    DriverCopy3D copy = {0};
+    TRY(nvidia.cuGraphMemcpyNodeGetParams(node, &copy));
+    return intercepted_cuMemcpy3DAsync_v2(&copy, stream);
+}
+
+static Status issue_fill(GpuNode *node, Stream *stream) {
+    FillNode fill = {0};
+    TRY(nvidia.cuGraphMemsetNodeGetParams(node, &fill));
+    size_t width = fill.width, height = fill.height;
+    size_t pitch = height > 1 ? fill.pitch : width * fill.element_bytes;
+    switch (fill.element_bytes) {
+    case 1: return intercepted_cuMemsetD2D8Async(fill.to, pitch, fill.value, width, height, stream);
+    case 2:
+        return intercepted_cuMemsetD2D16Async(fill.to, pitch, fill.value, width, height, stream);
+    default:
+        return intercepted_cuMemsetD2D32Async(fill.to, pitch, fill.value, width, height, stream);
+    }
+}
+
+// The node's work, as if the program had issued it to the stream.
+static Status issue(const PlanStep *step, GpuStream *stream) {
     switch (step->type) {
-    case NODE_KERNEL:
-        TRY(REAL(cuGraphKernelNodeGetParams_v2, step->node, WORD(&k)));
-        return relay_by_name("cuLaunchKernel",
-                             (u64[RELAY_WORDS]){k.function ? k.function : k.kernel, k.grid[0],
-                                                k.grid[1], k.grid[2], k.block[0], k.block[1],
-                                                k.block[2], k.dynamic_shared, stream, k.arguments,
-                                                k.extra});
-    case NODE_COPY:
-        TRY(REAL(cuGraphMemcpyNodeGetParams, step->node, WORD(copy)));
-        return relay_by_name("cuMemcpy3DAsync_v2", (u64[RELAY_WORDS]){WORD(copy), stream});
-    case NODE_FILL:
-        TRY(REAL(cuGraphMemsetNodeGetParams, step->node, WORD(&f)));
-        return relay_by_name(f.element_size == 1   ? "cuMemsetD2D8Async"
-                             : f.element_size == 2 ? "cuMemsetD2D16Async"
-                                                   : "cuMemsetD2D32Async",
-                             (u64[RELAY_WORDS]){f.address,
-                                                f.height > 1 ? f.pitch : f.width * f.element_size,
-                                                f.value, f.width, f.height, stream});
+    case NODE_KERNEL: return issue_kernel(step->node, (Stream *)stream);
+    case NODE_COPY: return issue_copy(step->node, (Stream *)stream);
+    case NODE_FILL: return issue_fill(step->node, (Stream *)stream);
     default: return STATUS_OK;
     }
 }
 
-static bool is_ready(const Plan *plan, const Step *step) {
+static bool is_ready(const GraphPlan *plan, const PlanStep *step) {
     VEC_EACH (need, &step->needs)
-        if (!((const Step *)map_get(&plan->step_of, *need))->ran) return false;
+        if (!((const PlanStep *)map_get(&plan->step_of, (uintptr_t)*need))->ran) return false;
     return !step->ran;
 }
 
-static Status run_step(const Plan *plan, Step *step, u64 stream, const Clock *start) {
+static Status run_step(const GraphPlan *plan, PlanStep *step, GpuStream *stream,
+                       const Clock *start) {
     Stream *own = stream_new(STREAM_NON_BLOCKING, 0);
     order_wait(own->queue, start);
     VEC_EACH (need, &step->needs)
-        order_wait(own->queue, &((const Step *)map_get(&plan->step_of, *need))->done);
+        order_wait(own->queue,
+                   &((const PlanStep *)map_get(&plan->step_of, (uintptr_t)*need))->done);
     model_stream_override(own);
     Status status = issue(step, stream);
     batch_settle();
@@ -146,7 +147,7 @@ static Status run_step(const Plan *plan, Step *step, u64 stream, const Clock *st
     return status;
 }
 
-static Status launch_whole(const Relay *relay) {
+static Status launch_whole(const InterceptedCall *call) {
     Finding *finding =
         finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR,
                     "a graph ran on the GPU unchecked: it was changed after it was instantiated, "
@@ -155,15 +156,15 @@ static Status launch_whole(const Relay *relay) {
     finding_help(finding, "check it with --engine=cpu");
     finding_send(finding, hash_mix(FINDING_INCOMPLETE, call_occasion().stack), 1);
     remote_define_all();
-    return relay_real(relay);
+    return call_nvidia(call);
 }
 
-Status wrap_launch_graph(Relay *relay) {
-    u64 stream = relay_stream(relay, relay->words[1]);
-    if (stream_is_capturing(stream)) return relay_real(relay);
-    WITH_MODEL(relay);
-    Plan *plan = map_get(&plans, relay->words[0]);
-    if (!plan) return launch_whole(relay);
+Status intercept_launch_graph(const InterceptedCall *call, const Graph *executable) {
+    GpuStream *stream = call->stream;
+    if (stream_is_capturing(stream)) return call_nvidia(call);
+    WITH_MODEL(call);
+    GraphPlan *plan = map_get(&plans, (uintptr_t)executable);
+    if (!plan) return launch_whole(call);
     Stream *modelled = model_stream(stream);
     TRY(stream_find(&modelled));
     Clock start = {0};

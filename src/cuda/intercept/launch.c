@@ -1,69 +1,29 @@
-// A launch with PTX runs as its twin if it can, and is otherwise checked on the CPU.
+// A launch with PTX runs as its instrumented kernel if it can, and is otherwise checked on the CPU.
+#include "cuda/intercept/intercept.h"
 #include "device/ledger.h"
 #include "engine/gpu/batch/batch.h"
-#include "engine/gpu/batch/cpu_recheck.h"
 #include "memory/remote.h"
 
-#include <string.h>
-
-enum { ATTRIBUTE_DYNAMIC_SHARED = 8, ATTRIBUTE_LARGE_CLUSTERS = 14 };
-
-typedef struct Issue {
-    u64 function, stream;
+// A launch as the program has asked for it.
+typedef struct AskedLaunch {
+    const GpuFunction *function;
+    GpuStream *stream;
     LaunchShape shape;
     void **arguments, **extra;
-    bool signals; // it has an attribute that is more than a hint
-} Issue;
+    bool only_as_asked; // it has an attribute that an instrumented kernel's launch would lose
+} AskedLaunch;
 
-static void copy_settings(const RealKernel *kernel, u64 handle) {
+// The model does not see cuFuncSetAttribute.
+static void copy_settings(const GpuKernel *kernel, const GpuFunction *handle) {
     FunctionSettings *chosen = &kernel->function->settings[device_current_index()];
     u32 large_clusters = 0;
-    if (kernel->is_kernel) REAL(cuKernelGetFunction, WORD(&handle), handle);
-    chosen->has_dynamic_shared = !REAL(cuFuncGetAttribute, WORD(&chosen->max_dynamic_shared),
-                                       ATTRIBUTE_DYNAMIC_SHARED, handle);
-    REAL(cuFuncGetAttribute, WORD(&large_clusters), ATTRIBUTE_LARGE_CLUSTERS, handle);
+    chosen->has_dynamic_shared = !gpu_kernel_attribute(&chosen->max_dynamic_shared,
+                                                       GPU_KERNEL_DYNAMIC_SHARED, kernel, handle);
+    gpu_kernel_attribute(&large_clusters, GPU_KERNEL_LARGE_CLUSTERS, kernel, handle);
     chosen->large_clusters = large_clusters;
 }
 
-// CUlaunchConfig.
-typedef struct Config {
-    u32 grid[3], block[3], dynamic_shared;
-    u64 stream;
-    const LaunchAttribute *attributes;
-    u32 attribute_count;
-} Config;
-
-static Issue issue_of(const Relay *relay) {
-    const u64 *w = relay->words;
-    if (strcmp(relay->name, "cuLaunchKernelEx") != 0) {
-        bool cooperative = strstr(relay->name, "Cooperative");
-        return (Issue){w[0],
-                       relay_stream(relay, w[8]),
-                       {{w[1], w[2], w[3]}, {w[4], w[5], w[6]}, {0}, (u32)w[7], cooperative},
-                       RELAY_POINTER(void *, relay, 9),
-                       cooperative ? NULL : RELAY_POINTER(void *, relay, 10),
-                       false};
-    }
-    const Config *config = RELAY_POINTER(const Config, relay, 0);
-    Issue issue = {w[1],
-                   relay_stream(relay, config->stream),
-                   {.dynamic_shared = config->dynamic_shared},
-                   RELAY_POINTER(void *, relay, 2),
-                   RELAY_POINTER(void *, relay, 3),
-                   false};
-    memcpy(issue.shape.grid, config->grid, sizeof config->grid);
-    memcpy(issue.shape.block, config->block, sizeof config->block);
-    for (u32 i = 0; i < config->attribute_count; i++) {
-        u32 id = config->attributes[i].id;
-        if (id == ATTRIBUTE_COOPERATIVE || id == ATTRIBUTE_CLUSTER)
-            launch_apply_attributes(&issue.shape, &config->attributes[i], 1);
-        issue.signals |= id == ATTRIBUTE_PROGRAMMATIC_EVENT || id == ATTRIBUTE_COMPLETION_EVENT ||
-                         id > ATTRIBUTE_LAST;
-    }
-    return issue;
-}
-
-static Status launch_closed(const Relay *relay, const RealKernel *kernel) {
+static Status launch_closed(const InterceptedCall *call, const GpuKernel *kernel) {
     bool own = kernel && kernel->in_program;
     batch_settle();
     if (own)
@@ -72,33 +32,62 @@ static Status launch_closed(const Relay *relay, const RealKernel *kernel) {
     Work work = work_new(WORK_LAUNCH);
     ledger_close_launch(&work, own ? OUTCOME_UNCHECKED : OUTCOME_CLOSED, 0);
     remote_define_all();
-    return relay_real(relay);
+    return call_nvidia(call);
 }
 
-Status wrap_launch(Relay *relay) {
-    if (!relay->words[0]) return relay_real(relay);
-    WITH_MODEL(relay);
-    Issue issue = issue_of(relay);
-    Stream *stream = model_stream(issue.stream);
-    bool destroyed = stream > STREAM_PER_THREAD && stream->handle.destroyed.call;
-    if (!destroyed && stream_is_capturing(issue.stream)) return relay_real(relay);
-    const RealKernel *kernel = real_kernel(issue.function);
-    if (!kernel || !real_kernel_has_ptx(kernel)) return launch_closed(relay, kernel);
+static Status issue_as_asked(const void *call) { return call_nvidia(call); }
 
-    if (issue.shape.dynamic_shared || issue.shape.cluster[0]) copy_settings(kernel, issue.function);
-    Work work;
-    Status status =
-        launch_prepare(kernel->function, &issue.shape, issue.arguments, issue.extra, &work);
+static Status check_and_launch(const InterceptedCall *call, const AskedLaunch *asked) {
+    if (!asked->function) return call_nvidia(call);
+    WITH_MODEL(call);
+    Stream *stream = model_stream(asked->stream);
+    bool destroyed = stream > STREAM_PER_THREAD && stream->handle.destroyed.call;
+    if (!destroyed && stream_is_capturing(asked->stream)) return call_nvidia(call);
+    const GpuKernel *kernel = kernel_of_handle(asked->function);
+    if (!kernel || !kernel_has_ptx(kernel)) return launch_closed(call, kernel);
+
+    if (asked->shape.dynamic_shared || asked->shape.cluster[0])
+        copy_settings(kernel, asked->function);
+    GpuLaunch launch = {.function = asked->function, .stream = asked->stream, .modelled = stream};
+    Status status = launch_prepare(kernel->function, &asked->shape, asked->arguments, asked->extra,
+                                   &launch.work);
     bool refused = status;
-    if (!refused) ledger_open(&work);
-    if (!refused && !destroyed && !issue.signals &&
-        batch_take(kernel, issue.function, issue.stream, &work))
+    if (!refused) ledger_open(&launch.work);
+    if (!refused && !destroyed && !asked->only_as_asked && batch_take(kernel, &launch))
         return STATUS_OK;
     batch_settle();
-    if (!refused) status = replay(relay, &work, issue.stream, stream, &refused);
-    work_free(&work);
+    if (!refused) status = cpu_recheck(&launch, issue_as_asked, call, &refused);
+    work_free(&launch.work);
     if (!refused || destroyed) return status;
-    status = relay_real(relay);
+    // What the model refuses is for the GPU to answer.
+    status = call_nvidia(call);
     if (!status) remote_define_all();
     return status;
+}
+
+Status intercept_launch(const InterceptedCall *call, const void *function, Dim3 grid, Dim3 block,
+                        u32 dynamic_shared, bool cooperative, void **arguments, void **extra) {
+    AskedLaunch asked = {function,  call->stream, shape_of(grid, block, dynamic_shared),
+                         arguments, extra,        false};
+    asked.shape.cooperative = cooperative;
+    return check_and_launch(call, &asked);
+}
+
+Status intercept_launch_configured(const InterceptedCall *call, const DriverConfig *config,
+                                   const void *function, void **arguments, void **extra) {
+    if (!config || (config->attribute_count && !config->attributes)) return call_nvidia(call);
+    AskedLaunch asked = {function,
+                         stream_named(call, config->stream),
+                         shape_of(config->grid, config->block, config->dynamic_shared),
+                         arguments,
+                         extra,
+                         false};
+    for (u32 i = 0; i < config->attribute_count; i++) {
+        u32 id = config->attributes[i].id;
+        if (id == ATTRIBUTE_COOPERATIVE || id == ATTRIBUTE_CLUSTER)
+            launch_apply_attributes(&asked.shape, &config->attributes[i], 1);
+        asked.only_as_asked |= id == ATTRIBUTE_PROGRAMMATIC_EVENT ||
+                               id == ATTRIBUTE_COMPLETION_EVENT || id > ATTRIBUTE_LAST;
+    }
+    return check_and_launch(call, &asked);
 }

@@ -1,7 +1,7 @@
 // cuBLAS's handles, their settings, and its copies.
 #include "cuda/libraries/cublas.h"
+#include "cuda/common/api.h"
 #include "cuda/libraries/openblas.h"
-#include "cuda/runtime/runtime.h"
 
 BlasStatus blas_status(Status status) {
     switch (status) {
@@ -35,7 +35,7 @@ static Status check_host_scalar(const char *name, const void *pointer) {
 }
 
 Status blas_factor(const Blas *blas, const char *name, Element type, const void *pointer,
-                   Factor *factor) {
+                   BlasFactor *factor) {
     if (blas->pointer_mode) {
         factor->cell = blas_vector(name, type, pointer, 1, 1);
         return STATUS_OK;
@@ -60,10 +60,10 @@ Status blas_submit_for(const Blas *blas, Routine *routine, Element type, void *r
     routine->c = blas_vector("result", type, result, 1, 1);
     if (blas->pointer_mode) return blas_submit(blas, routine);
     TRY(check_host_scalar("result", result));
-    TRY(cudaStreamSynchronize(blas->stream)); // fails during a capture
+    TRY(api_stream_synchronize(blas->stream)); // fails during a capture
     routine->host_result = result;
     TRY(blas_submit(blas, routine));
-    return cudaStreamSynchronize(blas->stream);
+    return api_stream_synchronize(blas->stream);
 }
 
 static Status create(Blas **blas) {
@@ -140,14 +140,14 @@ EXPORT BlasStatus cublasSetWorkspace_v2(Blas *blas, void *workspace, size_t size
     BLAS_HANDLE_CALL(blas, check_workspace(workspace, size));
 }
 
-typedef struct Copy {
+typedef struct BlasCopy {
     CopyDirection direction;
     bool asynchronous;
     Stream *stream;
-} Copy;
+} BlasCopy;
 
 static Status copy_matrix(int rows, int columns, int size, const void *from, int from_step,
-                          void *to, int to_step, Copy how) {
+                          void *to, int to_step, BlasCopy how) {
     REQUIRE(rows >= 0 && columns >= 0, "its count of elements is negative");
     REQUIRE(size > 0, "its element size is %d", size);
     REQUIRE(from_step > 0 && to_step > 0, "its increments or leading dimensions are %d and %d",
@@ -158,29 +158,29 @@ static Status copy_matrix(int rows, int columns, int size, const void *from, int
         from_pitch = to_pitch = width *= columns;
         columns = 1;
     }
-    Status status = how.asynchronous ? cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width,
-                                                         columns, how.direction, how.stream)
-                                     : cudaMemcpy2D(to, to_pitch, from, from_pitch, width, columns,
-                                                    how.direction);
+    Work work;
+    Status status = work_of_rows(side_in_memory(to, to_pitch), side_in_memory(from, from_pitch),
+                                 width, columns, how.direction, &work);
+    if (!status) status = transfer_submit(&work, how.stream, how.asynchronous);
     return status ? STATUS_INVALID_PITCH_VALUE : STATUS_OK;
 }
 
 #define COPIES(verb, direction)                                                                    \
     EXPORT BlasStatus cublas##verb##Vector(int n, int size, const void *x, int incx, void *y,      \
                                            int incy) {                                             \
-        BLAS_CALL(copy_matrix(1, n, size, x, incx, y, incy, (Copy){direction, false, NULL}));      \
+        BLAS_CALL(copy_matrix(1, n, size, x, incx, y, incy, (BlasCopy){direction, false, NULL}));  \
     }                                                                                              \
     EXPORT BlasStatus cublas##verb##VectorAsync(int n, int size, const void *x, int incx, void *y, \
                                                 int incy, Stream *stream) {                        \
-        BLAS_CALL(copy_matrix(1, n, size, x, incx, y, incy, (Copy){direction, true, stream}));     \
+        BLAS_CALL(copy_matrix(1, n, size, x, incx, y, incy, (BlasCopy){direction, true, stream})); \
     }                                                                                              \
     EXPORT BlasStatus cublas##verb##Matrix(int m, int n, int size, const void *a, int lda,         \
                                            void *b, int ldb) {                                     \
-        BLAS_CALL(copy_matrix(m, n, size, a, lda, b, ldb, (Copy){direction, false, NULL}));        \
+        BLAS_CALL(copy_matrix(m, n, size, a, lda, b, ldb, (BlasCopy){direction, false, NULL}));    \
     }                                                                                              \
     EXPORT BlasStatus cublas##verb##MatrixAsync(int m, int n, int size, const void *a, int lda,    \
                                                 void *b, int ldb, Stream *stream) {                \
-        BLAS_CALL(copy_matrix(m, n, size, a, lda, b, ldb, (Copy){direction, true, stream}));       \
+        BLAS_CALL(copy_matrix(m, n, size, a, lda, b, ldb, (BlasCopy){direction, true, stream}));   \
     }
 
 COPIES(Set, COPY_HOST_TO_DEVICE)

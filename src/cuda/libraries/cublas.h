@@ -24,8 +24,7 @@ BlasStatus blas_status(Status status);
 
 // The whole body of an exported function: `body` gives a Status, under the API lock.
 #define BLAS_CALL(body)                                                                            \
-    __attribute__((cleanup(call_end))) const Status call_begun =                                   \
-        call_begin(__func__, CALL_DEVICE);                                                         \
+    CALL_SCOPE(call_begin(__func__, CALL_DEVICE));                                                 \
     return blas_status(call_begun ? call_begun : (body))
 #define BLAS_HANDLE_CALL(blas, body)                                                               \
     BLAS_CALL(handle_is(blas, HANDLE_BLAS) ? (body) : blas_bad_handle(blas))
@@ -34,7 +33,7 @@ Status blas_bad_handle(const Blas *blas);
 
 // `pointer` is to the host's or the device's memory, as the handle's pointer mode says.
 Status blas_factor(const Blas *blas, const char *name, Element type, const void *pointer,
-                   Factor *factor);
+                   BlasFactor *factor);
 Status blas_submit(const Blas *blas, Routine *routine);
 // The same for a routine that gives one number; like cuBLAS, it waits if that is for the host.
 Status blas_submit_for(const Blas *blas, Routine *routine, Element type, void *result);

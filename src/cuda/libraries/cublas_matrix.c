@@ -31,12 +31,12 @@ static Status shape(Matrix *matrix, Transposition use, int rows, int columns) {
     return call_send(finding, STATUS_INVALID_VALUE);
 }
 
-typedef struct Factors {
+typedef struct BlasFactors {
     Element type;
     const void *alpha, *beta;
-} Factors;
+} BlasFactors;
 
-static Status submit(const Blas *blas, Routine *routine, Factors factors) {
+static Status submit(const Blas *blas, Routine *routine, BlasFactors factors) {
     if (!routine->c.rows || !routine->c.columns) return STATUS_OK;
     TRY(blas_factor(blas, "alpha", factors.type, factors.alpha, &routine->alpha));
     if (routine->beta.value == 0)
@@ -49,7 +49,7 @@ typedef struct Gemm {
     int m, n, k, batch;
 } Gemm;
 
-static Status gemm(const Blas *blas, Gemm size, Factors factors, Matrix a, Matrix b, Matrix c) {
+static Status gemm(const Blas *blas, Gemm size, BlasFactors factors, Matrix a, Matrix b, Matrix c) {
     TRY(shape(&a, size.use_a, size.m, size.k));
     TRY(shape(&b, size.use_b, size.k, size.n));
     TRY(shape(&c, AS_STORED, size.m, size.n));
@@ -64,7 +64,7 @@ static Status gemm(const Blas *blas, Gemm size, Factors factors, Matrix a, Matri
     return submit(blas, &routine, factors);
 }
 
-static Status gemv(const Blas *blas, Transposition use, int m, int n, Factors factors, Matrix a,
+static Status gemv(const Blas *blas, Transposition use, int m, int n, BlasFactors factors, Matrix a,
                    const void *x, int incx, void *y, int incy) {
     TRY(shape(&a, use, use ? n : m, use ? m : n));
     if (!m || !n) return STATUS_OK;
@@ -82,10 +82,10 @@ static Status ger(const Blas *blas, const void *alpha, Matrix x, Matrix y, int m
     TRY(shape(&a, AS_STORED, m, n));
     Routine routine = {ROUTINE_PRODUCT, .beta.value = 1,     .a = x,    .b = y,
                        .c = a,          .use_a = TRANSPOSED, .batch = 1};
-    return submit(blas, &routine, (Factors){a.type, alpha, NULL});
+    return submit(blas, &routine, (BlasFactors){a.type, alpha, NULL});
 }
 
-static Status geam(const Blas *blas, Gemm size, Factors factors, Matrix a, Matrix b, Matrix c) {
+static Status geam(const Blas *blas, Gemm size, BlasFactors factors, Matrix a, Matrix b, Matrix c) {
     TRY(shape(&a, size.use_a, size.m, size.n));
     TRY(shape(&b, size.use_b, size.m, size.n));
     TRY(shape(&c, AS_STORED, size.m, size.n));
@@ -99,7 +99,7 @@ static Status geam(const Blas *blas, Gemm size, Factors factors, Matrix a, Matri
     Blas *blas, Transposition use_a, Transposition use_b, int m, int n, int k, const void *alpha
 #define GEMM_CALL(factor_type, batch, ...)                                                         \
     BLAS_HANDLE_CALL(blas, gemm(blas, (Gemm){use_a, use_b, m, n, k, batch},                        \
-                                (Factors){factor_type, alpha, beta}, __VA_ARGS__))
+                                (BlasFactors){factor_type, alpha, beta}, __VA_ARGS__))
 
 #define GEMMS(L, plain, type)                                                                      \
     EXPORT BlasStatus cublas##L##plain(GEMM_PARAMETERS, const void *a, int lda, const void *b,     \
@@ -126,14 +126,14 @@ static Status geam(const Blas *blas, Gemm size, Factors factors, Matrix a, Matri
     EXPORT BlasStatus cublas##L##gemv_v2(Blas *blas, Transposition use, int m, int n,              \
                                          const void *alpha, const void *a, int lda, const void *x, \
                                          int incx, const void *beta, void *y, int incy) {          \
-        BLAS_HANDLE_CALL(blas, gemv(blas, use, m, n, (Factors){type, alpha, beta},                 \
+        BLAS_HANDLE_CALL(blas, gemv(blas, use, m, n, (BlasFactors){type, alpha, beta},             \
                                     operand("A", type, a, lda), x, incx, y, incy));                \
     }                                                                                              \
     EXPORT BlasStatus cublas##L##geam(                                                             \
         Blas *blas, Transposition use_a, Transposition use_b, int m, int n, const void *alpha,     \
         const void *a, int lda, const void *beta, const void *b, int ldb, void *c, int ldc) {      \
         BLAS_HANDLE_CALL(blas, geam(blas, (Gemm){use_a, use_b, m, n, 0, 1},                        \
-                                    (Factors){type, alpha, beta}, operand("A", type, a, lda),      \
+                                    (BlasFactors){type, alpha, beta}, operand("A", type, a, lda),  \
                                     operand("B", type, b, ldb), operand("C", type, c, ldc)));      \
     }
 

@@ -1,6 +1,6 @@
 // cuBLAS's level 1.
+#include "cuda/common/api.h"
 #include "cuda/libraries/cublas.h"
-#include "cuda/runtime/runtime.h"
 
 static Routine on_vectors(RoutineKind kind, Element type, int n, const void *x, int incx,
                           const void *y, int incy) {
@@ -40,8 +40,11 @@ static Status copy(const Blas *blas, Element type, int n, const void *x, int inc
                    int incy) {
     size_t size = element_bytes(type);
     // A plain copy may move unwritten elements.
-    if (n > 0 && incx == 1 && incy == 1)
-        return cudaMemcpyAsync(y, x, n * size, COPY_DEVICE_TO_DEVICE, blas->stream);
+    if (n > 0 && incx == 1 && incy == 1) {
+        Work work;
+        TRY(work_of_copy((uintptr_t)y, (uintptr_t)x, n * size, COPY_DEVICE_TO_DEVICE, &work));
+        return transfer_submit(&work, blas->stream, true);
+    }
     Routine routine = on_vectors(ROUTINE_SUM, type, n, x, incx, y, incy);
     routine.c = routine.b;
     routine.alpha.value = 1;

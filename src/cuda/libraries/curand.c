@@ -24,8 +24,7 @@ typedef struct Generator {
 static Map generators; // by the program's pointer
 
 #define RANDOM_CALL()                                                                              \
-    __attribute__((cleanup(call_end))) const Status call_begun =                                   \
-        call_begin(__func__, CALL_DEVICE);                                                         \
+    CALL_SCOPE(call_begin(__func__, CALL_DEVICE));                                                 \
     if (call_begun) return RANDOM_PREEXISTING_FAILURE
 
 static Generator *find(const void *real) {

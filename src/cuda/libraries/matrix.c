@@ -58,7 +58,7 @@ static u64 pitch_of(const Matrix *matrix) {
     return (u64)llabs(matrix->step) * element_bytes(matrix->type);
 }
 
-static u8 *locate(const Matrix *matrix, const Run *run, Touch touch) {
+static u8 *locate(const Matrix *matrix, const RoutineRun *run, Touch touch) {
     u64 size = element_bytes(matrix->type);
     Pitched where = {matrix->address + run->member * matrix->batch_step * size, pitch_of(matrix),
                      0};
@@ -80,7 +80,7 @@ static u64 column_offset(const Matrix *matrix, int column) {
     return (matrix->step < 0 ? matrix->columns - 1 - column : column) * pitch_of(matrix);
 }
 
-bool matrix_check(const Matrix *matrix, const Run *run) {
+bool matrix_check(const Matrix *matrix, const RoutineRun *run) {
     return !count_of(matrix) || locate(matrix, run, TOUCH_WRITE);
 }
 
@@ -88,7 +88,7 @@ double *matrix_zeros(const Matrix *matrix) {
     return xalloc((count_of(matrix) * element_parts(matrix->type) + 1) * sizeof(double));
 }
 
-double *matrix_read(const Matrix *matrix, const Run *run) {
+double *matrix_read(const Matrix *matrix, const RoutineRun *run) {
     if (!count_of(matrix)) return matrix_zeros(matrix);
     const u8 *bytes = locate(matrix, run, TOUCH_READ);
     if (!bytes) return NULL;
@@ -100,7 +100,7 @@ double *matrix_read(const Matrix *matrix, const Run *run) {
     return dense;
 }
 
-bool matrix_write(const Matrix *matrix, const Run *run, const double *dense) {
+bool matrix_write(const Matrix *matrix, const RoutineRun *run, const double *dense) {
     if (!count_of(matrix)) return true;
     u8 *bytes = locate(matrix, run, TOUCH_WRITE);
     u64 height = (u64)matrix->rows * element_parts(matrix->type);

@@ -36,15 +36,15 @@ typedef struct Matrix {
 } Matrix;
 
 // A call while it runs.
-typedef struct Run {
+typedef struct RoutineRun {
     Footprint *footprint;
     Occasion occasion;
     int member; // of the batch
-} Run;
+} RoutineRun;
 
 // Whether the whole operand may be written; reports it if not. Then it counts as written.
-bool matrix_check(const Matrix *matrix, const Run *run);
+bool matrix_check(const Matrix *matrix, const RoutineRun *run);
 // NULL after reporting a bad operand. The caller frees the result.
-double *matrix_read(const Matrix *matrix, const Run *run);
+double *matrix_read(const Matrix *matrix, const RoutineRun *run);
 double *matrix_zeros(const Matrix *matrix);
-bool matrix_write(const Matrix *matrix, const Run *run, const double *dense);
+bool matrix_write(const Matrix *matrix, const RoutineRun *run, const double *dense);

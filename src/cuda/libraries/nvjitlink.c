@@ -1,6 +1,6 @@
 // Keeps the PTX of each cubin that nvJitLink makes. Most inputs hold theirs. LTO-IR does not, so it
 // also goes into a second link, whose result is PTX.
-#include "cuda/driver/code.h"
+#include "cuda/common/code.h"
 #include "cuda/libraries/wrapped.h"
 #include "device/profile.h"
 
@@ -10,11 +10,11 @@
 // Numbered as nvJitLinkInputType.
 enum { INPUT_LTO_IR = 3, INPUT_ARCHIVE = 6 };
 
-typedef struct Link {
+typedef struct JitLink {
     Image image;
-    void *twin; // NULL without -lto
-    bool twin_has_input;
-} Link;
+    void *ptx_link; // NULL without -lto
+    bool ptx_link_has_input;
+} JitLink;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Map links; // by nvJitLink's handle
@@ -24,9 +24,9 @@ static int (*real_nvJitLinkGetLinkedCubinSize)(void *handle, size_t *size);
 static int (*real_nvJitLinkGetLinkedPtxSize)(void *handle, size_t *size);
 static int (*real_nvJitLinkGetLinkedPtx)(void *handle, char *ptx);
 
-static Link *link_of(void *handle) {
+static JitLink *link_of(void *handle) {
     pthread_mutex_lock(&lock);
-    Link *link = map_get(&links, (uintptr_t)handle);
+    JitLink *link = map_get(&links, (uintptr_t)handle);
     pthread_mutex_unlock(&lock);
     return link;
 }
@@ -46,11 +46,11 @@ WRAPPER(int, nvJitLinkCreate, void **handle, u32 count, const char *const *optio
         VEC_PUSH(&all, "-lineinfo");
     int status = real_nvJitLinkCreate(handle, all.count, all.items);
     if (!status && !has_option(count, options, "-ptx")) {
-        Link *link = xalloc(sizeof *link);
+        JitLink *link = xalloc(sizeof *link);
         link->image.arch = profile_current()->arch;
         VEC_PUSH(&all, "-ptx");
         if (has_option(count, options, "-lto"))
-            real_nvJitLinkCreate(&link->twin, all.count, all.items);
+            real_nvJitLinkCreate(&link->ptx_link, all.count, all.items);
         pthread_mutex_lock(&lock);
         map_put(&links, (uintptr_t)*handle, link);
         pthread_mutex_unlock(&lock);
@@ -61,10 +61,10 @@ WRAPPER(int, nvJitLinkCreate, void **handle, u32 count, const char *const *optio
 
 WRAPPER(int, nvJitLinkDestroy, void **handle) {
     pthread_mutex_lock(&lock);
-    Link *link = handle ? map_remove(&links, (uintptr_t)*handle) : NULL;
+    JitLink *link = handle ? map_remove(&links, (uintptr_t)*handle) : NULL;
     pthread_mutex_unlock(&lock);
     if (link) {
-        if (link->twin) real_nvJitLinkDestroy(&link->twin);
+        if (link->ptx_link) real_nvJitLinkDestroy(&link->ptx_link);
         image_free(&link->image);
         free(link);
     }
@@ -75,32 +75,33 @@ WRAPPER(int, nvJitLinkDestroy, void **handle) {
 WRAPPER(int, nvJitLinkAddData, void *handle, int type, const void *data, size_t size,
         const char *name) {
     int status = real_nvJitLinkAddData(handle, type, data, size, name);
-    Link *link = link_of(handle);
+    JitLink *link = link_of(handle);
     if (status || !link || type == INPUT_ARCHIVE) return status;
     size_t units = link->image.ptx.count;
     if (type != INPUT_LTO_IR) code_add(&link->image, data, size, &(Error){0});
-    if (link->twin && link->image.ptx.count == units)
-        link->twin_has_input |= !real_nvJitLinkAddData(link->twin, type, data, size, name);
+    if (link->ptx_link && link->image.ptx.count == units)
+        link->ptx_link_has_input |= !real_nvJitLinkAddData(link->ptx_link, type, data, size, name);
     return status;
 }
 
 WRAPPER(int, nvJitLinkAddFile, void *handle, int type, const char *path) {
     int status = real_nvJitLinkAddFile(handle, type, path);
-    Link *link = link_of(handle);
+    JitLink *link = link_of(handle);
     if (status || !link || type == INPUT_ARCHIVE) return status;
     size_t units = link->image.ptx.count;
     if (type != INPUT_LTO_IR) code_add_file(&link->image, path, &(Error){0});
-    if (link->twin && link->image.ptx.count == units)
-        link->twin_has_input |= !real_nvJitLinkAddFile(link->twin, type, path);
+    if (link->ptx_link && link->image.ptx.count == units)
+        link->ptx_link_has_input |= !real_nvJitLinkAddFile(link->ptx_link, type, path);
     return status;
 }
 
-static bool add_optimised(Link *link) {
+static bool add_optimised(JitLink *link) {
     size_t size = 0;
-    if (real_nvJitLinkComplete(link->twin) || real_nvJitLinkGetLinkedPtxSize(link->twin, &size))
+    if (real_nvJitLinkComplete(link->ptx_link) ||
+        real_nvJitLinkGetLinkedPtxSize(link->ptx_link, &size))
         return false;
     char *ptx = xalloc(size + 1);
-    real_nvJitLinkGetLinkedPtx(link->twin, ptx);
+    real_nvJitLinkGetLinkedPtx(link->ptx_link, ptx);
     image_add_ptx(&link->image, ptx, size);
     free(ptx);
     return true;
@@ -108,11 +109,11 @@ static bool add_optimised(Link *link) {
 
 WRAPPER(int, nvJitLinkGetLinkedCubin, void *handle, void *cubin) {
     int status = real_nvJitLinkGetLinkedCubin(handle, cubin);
-    Link *link = link_of(handle);
+    JitLink *link = link_of(handle);
     size_t size = 0;
     if (status || !link || real_nvJitLinkGetLinkedCubinSize(handle, &size)) return status;
-    if (link->twin_has_input && !add_optimised(link)) image_free(&link->image);
-    link->twin_has_input = false;
+    if (link->ptx_link_has_input && !add_optimised(link)) image_free(&link->image);
+    link->ptx_link_has_input = false;
     code_remember(cubin, size, &link->image);
     return status;
 }

@@ -1,5 +1,5 @@
 // Makes NVRTC record source lines, and keeps the PTX of each cubin that a program takes from it.
-#include "cuda/driver/code.h"
+#include "cuda/common/code.h"
 #include "cuda/libraries/wrapped.h"
 
 #include <string.h>

@@ -7,32 +7,32 @@
 
 enum { MODULE_MEMORY = 1, USAGE_SUB_ALLOCATOR = 1, TYPE_ADDRESS = 1 };
 
-typedef struct Extent {
+typedef struct NvtxRange {
     size_t size;
     u64 address;
-} Extent;
+} NvtxRange;
 
 typedef struct HeapDescription {
     u32 header[2], usage, type;
     size_t extent_size;
-    const Extent *extent;
+    const NvtxRange *extent;
 } HeapDescription;
 
-typedef struct Batch {
+typedef struct NvtxBatch {
     size_t count, stride;
     const u8 *items;
-} Batch;
+} NvtxBatch;
 
 typedef struct NewRegions {
     u32 header, type;
     u64 heap;
-    Batch batch;
+    NvtxBatch batch;
     u64 *handles;
 } NewRegions;
 
 typedef struct OldRegions {
     u32 header, type;
-    Batch batch;
+    NvtxBatch batch;
 } OldRegions;
 
 typedef struct Extension {
@@ -45,7 +45,7 @@ typedef struct Extension {
 } Extension;
 
 // NULL for memory that is not CUDA's, such as a pool on the host.
-static Allocation *owner_of(const Extent *extent, Range *range) {
+static Allocation *owner_of(const NvtxRange *extent, Range *range) {
     Allocation *allocation = memory_near(extent->address);
     if (!allocation || !memory_holds(allocation, extent->address, extent->size)) return NULL;
     range->begin = extent->address - allocation->base;
@@ -53,8 +53,8 @@ static Allocation *owner_of(const Extent *extent, Range *range) {
     return allocation;
 }
 
-static const Extent *extent_at(const Batch *batch, size_t i) {
-    return (const Extent *)(batch->items + i * batch->stride);
+static const NvtxRange *extent_at(const NvtxBatch *batch, size_t i) {
+    return (const NvtxRange *)(batch->items + i * batch->stride);
 }
 
 // These are named as in NVTX, since findings name the call.
@@ -70,7 +70,7 @@ static u64 nvtxMemHeapRegister(const void *domain, const HeapDescription *heap) 
 
 static void clear_pool(u64 heap, bool keep) {
     Range range;
-    Allocation *owner = owner_of(&(Extent){0, heap}, &range);
+    Allocation *owner = owner_of(&(NvtxRange){0, heap}, &range);
     if (owner) pieces_clear_pool(owner, range.begin, keep, call_occasion());
 }
 
@@ -116,7 +116,8 @@ static void nvtxMemRegionsUnregister(const void *domain, const OldRegions *regio
     for (size_t i = 0; i < regions->batch.count; i++) {
         Range range;
         Allocation *owner = owner_of(
-            &(Extent){0, *(const u64 *)(regions->batch.items + i * regions->batch.stride)}, &range);
+            &(NvtxRange){0, *(const u64 *)(regions->batch.items + i * regions->batch.stride)},
+            &range);
         if (!owner || pieces_free(owner, range.begin, call_occasion())) continue;
         call_send(
             call_finding(FINDING_INVALID_FREE, "no live piece of a pool starts at that address"),

@@ -25,7 +25,7 @@ static double complex times(const Values *values, double complex x, double compl
     return values->parts == 2 ? x * y : creal(x) * creal(y);
 }
 
-static bool read_factor(const Factor *factor, const Run *run, double complex *value) {
+static bool read_factor(const BlasFactor *factor, const RoutineRun *run, double complex *value) {
     *value = factor->value;
     if (!factor->cell.name) return true;
     double *dense = matrix_read(&factor->cell, run);
@@ -35,7 +35,7 @@ static bool read_factor(const Factor *factor, const Run *run, double complex *va
     return true;
 }
 
-static bool product(const Routine *routine, const Run *run, Values *v) {
+static bool product(const Routine *routine, const RoutineRun *run, Values *v) {
     const Matrix *a = &routine->a, *b = &routine->b, *c = &routine->c;
     int k = v->alpha == 0 ? 0 : routine->use_a ? a->rows : a->columns;
     if (k && !((v->a = matrix_read(a, run)) && (v->b = matrix_read(b, run)))) return false;
@@ -65,7 +65,7 @@ static void add_term(Values *v, const Matrix *c, double complex factor, const do
     }
 }
 
-static bool sum(const Routine *routine, const Run *run, Values *v) {
+static bool sum(const Routine *routine, const RoutineRun *run, Values *v) {
     if (v->alpha != 0 && !(v->a = matrix_read(&routine->a, run))) return false;
     if (v->beta != 0 && !(v->b = matrix_read(&routine->b, run))) return false;
     if (!matrix_check(&routine->c, run)) return false;
@@ -75,14 +75,14 @@ static bool sum(const Routine *routine, const Run *run, Values *v) {
     return matrix_write(&routine->c, run, v->c);
 }
 
-static bool scale(const Routine *routine, const Run *run, Values *v) {
+static bool scale(const Routine *routine, const RoutineRun *run, Values *v) {
     if (!(v->a = matrix_read(&routine->a, run))) return false;
     for (int i = 0; i < routine->a.columns; i++)
         put(v, v->a, i, times(v, v->alpha, get(v, v->a, i)));
     return matrix_write(&routine->a, run, v->a);
 }
 
-static bool exchange(const Routine *routine, const Run *run, Values *v) {
+static bool exchange(const Routine *routine, const RoutineRun *run, Values *v) {
     const Matrix *a = &routine->a, *b = &routine->b;
     if (!(v->a = matrix_read(a, run)) || !(v->b = matrix_read(b, run))) return false;
     bool swap = routine->kind == ROUTINE_SWAP;
@@ -114,7 +114,7 @@ static int extreme(const Values *v, int count, double sign) {
     return position;
 }
 
-static bool reduce(const Routine *routine, const Run *run, Values *v) {
+static bool reduce(const Routine *routine, const RoutineRun *run, Values *v) {
     if (!(v->a = matrix_read(&routine->a, run))) return false;
     if (routine->kind == ROUTINE_DOT && !(v->b = matrix_read(&routine->b, run))) return false;
     int count = routine->a.columns;
@@ -131,7 +131,7 @@ static bool reduce(const Routine *routine, const Run *run, Values *v) {
     return true;
 }
 
-static bool run_member(const Routine *routine, const Run *run, Values *values) {
+static bool run_member(const Routine *routine, const RoutineRun *run, Values *values) {
     switch (routine->kind) {
     case ROUTINE_PRODUCT: return product(routine, run, values);
     case ROUTINE_SUM: return sum(routine, run, values);
@@ -144,7 +144,7 @@ static bool run_member(const Routine *routine, const Run *run, Values *values) {
 
 bool routine_run(const void *data, Footprint *footprint, Occasion occasion) {
     const Routine *routine = data;
-    Run run = {footprint, occasion, 0};
+    RoutineRun run = {footprint, occasion, 0};
     Values shared = {.parts = element_parts(routine->a.type)};
     bool done = read_factor(&routine->alpha, &run, &shared.alpha) &&
                 read_factor(&routine->beta, &run, &shared.beta);

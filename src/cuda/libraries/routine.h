@@ -22,14 +22,14 @@ typedef enum RoutineKind {
 } RoutineKind;
 
 // A factor: known when the call is made, or read from device memory when it runs.
-typedef struct Factor {
+typedef struct BlasFactor {
     double complex value;
     Matrix cell; // its name is NULL if the value is known
-} Factor;
+} BlasFactor;
 
 typedef struct Routine {
     RoutineKind kind;
-    Factor alpha, beta;
+    BlasFactor alpha, beta;
     Matrix a, b, c;
     Transposition use_a, use_b; // for ROUTINE_DOT, ADJOINT conjugates `a`
     int batch;

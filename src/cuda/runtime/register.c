@@ -1,5 +1,5 @@
 // The calls by which nvcc's generated code announces a program's kernels and variables.
-#include "cuda/runtime/runtime.h"
+#include "device/stream.h"
 
 typedef struct Managed {
     Library *library;
@@ -65,18 +65,4 @@ EXPORT char __cudaInitModule(Library *library) {
         if (variable) *each->pointer = variable->base;
     }
     return true;
-}
-
-EXPORT Status cudaGetSymbolAddress(u64 *address, const void *symbol) {
-    RUNTIME_CALL();
-    Allocation *variable;
-    TRY(variable_find(symbol, &variable));
-    GIVE(address, variable->base);
-}
-
-EXPORT Status cudaGetSymbolSize(size_t *size, const void *symbol) {
-    RUNTIME_CALL();
-    Allocation *variable;
-    TRY(variable_find(symbol, &variable));
-    GIVE(size, variable->size);
 }

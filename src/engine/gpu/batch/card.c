@@ -2,26 +2,27 @@
 
 #include "base/settings.h"
 
-enum { ATTRIBUTE_MOST_SHARED = 97, LEAST_STORE = 16 << 20, MOST_ANTICIPATED = 1 << 30 };
+enum { LEAST_STORE = 16 << 20, MOST_ANTICIPATED = 1 << 30 };
 
 static Map cards; // by the context's id, which unlike its handle is never used again
 static u64 generation;
 
 static bool set_up(Card *card) {
-    u64 module = 0, device = 0;
-    return !REAL(cuCtxGetCurrent, WORD(&card->context)) && !REAL(cuCtxGetDevice, WORD(&device)) &&
-           !REAL(cuDeviceGetAttribute, WORD(&card->most_shared), ATTRIBUTE_MOST_SHARED, device) &&
-           !REAL(cuModuleLoadData, WORD(&module), WORD(instrument_map_kernels)) &&
-           !REAL(cuModuleGetFunction, WORD(&card->survey), module, WORD("survey")) &&
-           !REAL(cuModuleGetFunction, WORD(&card->restore), module, WORD("restore")) &&
-           !REAL(cuMemAllocHost_v2, WORD(&card->seen), sizeof(Board)) &&
-           !REAL(cuMemAlloc_v2, WORD(&card->board), sizeof(Board)) &&
+    GpuModule *module;
+    int device;
+    return !nvidia.cuCtxGetCurrent(&card->context) && !nvidia.cuCtxGetDevice(&device) &&
+           !nvidia.cuDeviceGetAttribute(&card->most_shared, GPU_BLOCK_SHARED, device) &&
+           !nvidia.cuModuleLoadData(&module, instrument_map_kernels) &&
+           !nvidia.cuModuleGetFunction(&card->survey, module, "survey") &&
+           !nvidia.cuModuleGetFunction(&card->restore, module, "restore") &&
+           !nvidia.cuMemAllocHost_v2((void **)&card->seen, sizeof(Board)) &&
+           !nvidia.cuMemAlloc_v2(&card->board, sizeof(Board)) &&
            !gpu_memory_clear(card->board, sizeof(Board));
 }
 
 static u64 current_key(void) {
     u64 id = 0;
-    return REAL(cuCtxGetId, 0, WORD(&id)) ? 0 : hash_mix(id, generation);
+    return nvidia.cuCtxGetId(NULL, &id) ? 0 : hash_mix(id, generation);
 }
 
 Card *card_current(void) {
@@ -30,24 +31,24 @@ Card *card_current(void) {
     if (key && !card) {
         BESIDE_CAPTURE();
         map_put(&cards, key, card = xalloc(sizeof *card));
-        if (!set_up(card)) card->context = 0;
+        if (!set_up(card)) card->context = NULL;
     }
     return card && card->context ? card : NULL;
 }
 
-static void release(Store *store) {
-    if (store->base) REAL(cuMemFree_v2, store->base);
-    *store = (Store){0};
+static void release(CardStore *store) {
+    if (store->base) nvidia.cuMemFree_v2(store->base);
+    *store = (CardStore){0};
 }
 
 // A store never takes more than half of the memory that is free.
-static bool grow(Store *store, u64 wanted) {
+static bool grow(CardStore *store, u64 wanted) {
     u64 available = 0, total = 0, doubled = MAX(2 * store->size, (u64)LEAST_STORE);
-    REAL(cuMemGetInfo_v2, WORD(&available), WORD(&total));
+    nvidia.cuMemGetInfo_v2(&available, &total);
     u64 most = (available + store->size) / 2, size = MIN(MAX(wanted, doubled), most);
     if (wanted > most) return false;
     release(store);
-    if (REAL(cuMemAlloc_v2, WORD(&store->base), size)) return false;
+    if (nvidia.cuMemAlloc_v2(&store->base, size)) return false;
     store->size = size;
     return true;
 }
@@ -63,12 +64,12 @@ bool card_grow(Card *card, u64 scratch, u64 cells) {
     return false;
 }
 
-bool screening_is_on(void) {
+bool instrumenting_is_on(void) {
     return !settings()->plain_paths && !settings()->compare && !settings()->perf;
 }
 
 void card_anticipate(u64 bytes) {
-    Card *card = screening_is_on() ? card_current() : NULL;
+    Card *card = instrumenting_is_on() ? card_current() : NULL;
     u64 size = MIN(2 * bytes, (u64)MOST_ANTICIPATED);
     if (card) card_grow(card, size, settings()->checks & CHECK_RACE ? size : 0);
 }
@@ -87,8 +88,10 @@ void cards_forget(void) {
     generation++;
 }
 
-Status card_launch(u64 function, u64 blocks, u32 threads, u64 stream, u64 *arguments, u32 count) {
-    void *pointers[RELAY_WORDS];
-    for (u32 i = 0; i < count; i++) pointers[i] = &arguments[i];
-    return REAL(cuLaunchKernel, function, blocks, 1, 1, threads, 1, 1, 0, stream, WORD(pointers));
+Status card_launch(const GpuFunction *function, u32 blocks, u32 threads, GpuStream *stream,
+                   u64 arguments[CARD_ARGUMENTS]) {
+    void *pointers[CARD_ARGUMENTS];
+    for (u32 i = 0; i < CARD_ARGUMENTS; i++) pointers[i] = &arguments[i];
+    return gpu_launch(function, &(LaunchShape){.grid = {blocks, 1, 1}, .block = {threads, 1, 1}},
+                      stream, pointers);
 }

@@ -1,6 +1,6 @@
-// What screening keeps on the GPU for one context. Under the API lock.
+// What the instrumented kernels keep on the GPU for one context. Under the API lock.
 #pragma once
-#include "cuda/intercept/intercept.h"
+#include "engine/gpu/batch/nvidia.h"
 #include "engine/gpu/instrument/instrument.h"
 
 enum { MOST_SHADOWED = 255 }; // allocations in one batch
@@ -11,23 +11,23 @@ typedef struct Board {
     MapSurvey surveys[2 * MOST_SHADOWED];
 } Board;
 
-typedef struct Store {
+typedef struct CardStore {
     u64 base, size;
-} Store;
+} CardStore;
 
 typedef struct Card {
-    u64 context;
-    u64 board;
-    Board *seen; // a pinned copy
-    u64 survey, restore;
-    u32 most_shared; // of a block
-    Store scratch;   // the maps and saved bytes of one batch
-    Store cells;     // the race cells of one launch
-    u32 next_stamp;
-    Map twins;
+    GpuContext *context;
+    u64 board;                           // the address of a Board
+    Board *seen;                         // a pinned copy
+    const GpuFunction *survey, *restore; // the kernels that read and undo what a map says
+    u32 most_shared;                     // of a block
+    CardStore scratch;                   // the maps and saved bytes of one batch
+    CardStore cells;                     // the race cells of one launch
+    u32 next_stamp; // the number that the next launch's first block gives its race cells
+    Map compiled;   // each CompiledKernel, by its function's serial
 } Card;
 
-bool screening_is_on(void);
+bool instrumenting_is_on(void);
 Card *card_current(void); // NULL if the GPU has no room or cannot load the code
 
 Card *card_if_any(void); // NULL too if none has been needed yet
@@ -39,4 +39,7 @@ void card_anticipate(u64 bytes);
 void card_give_back(void); // the current one's stores, when the program needs the room
 void cards_forget(void);   // before a context is destroyed
 
-Status card_launch(u64 function, u64 blocks, u32 threads, u64 stream, u64 *arguments, u32 count);
+// Launches `survey` or `restore`.
+enum { CARD_ARGUMENTS = 4 };
+Status card_launch(const GpuFunction *function, u32 blocks, u32 threads, GpuStream *stream,
+                   u64 arguments[CARD_ARGUMENTS]);

@@ -5,8 +5,8 @@
 #include "check/streams/extents.h"
 #include "check/words.h"
 #include "code/decode/decode.h"
-#include "cuda/intercept/intercept.h"
 #include "engine/cpu/operations/arith/format.h"
+#include "engine/gpu/batch/nvidia.h"
 #include "finding/kind.h"
 #include "memory/defined.h"
 
@@ -15,22 +15,22 @@
 #include <string.h>
 
 // The hull of what one place stored to one allocation.
-typedef struct Store {
+typedef struct StoreHull {
     Allocation *allocation;
     Range bytes;
     u32 element_size;
     const Place *place;
-} Store;
+} StoreHull;
 
 typedef struct Difference {
-    const Store *store;
+    const StoreHull *store;
     u64 offset, cpu, gpu, count;
 } Difference;
 
 static const FindingKind explanations[] = {FINDING_RACE, FINDING_UNINITIALIZED};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static VEC(Store) stores;
+static VEC(StoreHull) stores;
 static LaunchInfo info;
 static u64 launches, totals[COUNT_OF(explanations)];
 static u32 float_types;  // a bit for each PtxType that the kernel computes with
@@ -40,13 +40,13 @@ static bool told_real, told_rounding;
 static void on_store(Allocation *allocation, u64 begin, u64 end, u32 element_size,
                      const Place *place) {
     pthread_mutex_lock(&lock);
-    Store *store = NULL;
+    StoreHull *store = NULL;
     VEC_EACH (old, &stores)
         if (old->allocation == allocation && old->place == place) store = old;
     if (store)
         store->bytes = (Range){MIN(store->bytes.begin, begin), MAX(store->bytes.end, end)};
     else
-        VEC_PUSH(&stores, (Store){allocation, {begin, end}, MIN(element_size, 8), place});
+        VEC_PUSH(&stores, (StoreHull){allocation, {begin, end}, MIN(element_size, 8), place});
     pthread_mutex_unlock(&lock);
 }
 
@@ -90,7 +90,7 @@ static u64 element_at(const u8 *bytes, u64 offset, u32 size) {
 }
 
 // The mean size of the values: a sum that cancels is judged against that, not against itself.
-static double scale_of(const Store *store, PtxType type) {
+static double scale_of(const StoreHull *store, PtxType type) {
     double sum = 0, count = 0;
     for (u64 at = store->bytes.begin; at < store->bytes.end; at += store->element_size) {
         double value =
@@ -109,11 +109,11 @@ static bool is_rounding(PtxType type, u64 cpu, u64 gpu, double scale) {
     return (isnan(a) && isnan(b)) || (size >= least && fabs(a - b) <= tolerance * size);
 }
 
-static void note(Difference *difference, const Store *store, u64 offset, u64 cpu, u64 gpu) {
+static void note(Difference *difference, const StoreHull *store, u64 offset, u64 cpu, u64 gpu) {
     if (!difference->count++) *difference = (Difference){store, offset, cpu, gpu, 1};
 }
 
-static void compare_store(const Store *store, const u8 *real, Difference *true_one,
+static void compare_store(const StoreHull *store, const u8 *real, Difference *true_one,
                           Difference *rounding) {
     const Allocation *allocation = store->allocation;
     u32 size = store->element_size;
@@ -143,7 +143,7 @@ static Phrase value_text(u64 bits, u32 size) {
 }
 
 static Finding *describe(const Difference *found, Severity severity, const char *how) {
-    const Store *store = found->store;
+    const StoreHull *store = found->store;
     Finding *finding = finding_new(FINDING_DIFFERENCE, severity,
                                    "after launch %" PRIu64 ", of " MARK_SYMBOL ", %s[%" PRIu64
                                    "] %s: %s on the GPU, %s on the CPU",
@@ -203,7 +203,7 @@ void compare_end(const Spans *touched) {
             if (store->allocation != *allocation) continue;
             if (!bytes) {
                 bytes = xrealloc(NULL, (*allocation)->size);
-                gpu_memory_copy(WORD(bytes), (*allocation)->base, (*allocation)->size);
+                gpu_memory_copy((uintptr_t)bytes, (*allocation)->base, (*allocation)->size);
             }
             compare_store(store, bytes, &real, &rounding);
         }

@@ -1,25 +1,26 @@
-// The driver compiles the twins, and keeps the results in its cache by their content.
+// The driver compiles the instrumented kernels, and keeps the results in its cache by their
+// content.
 #include "engine/gpu/batch/compiled.h"
 
 #include "base/settings.h"
 #include "device/launch_check.h"
 
-enum { ATTRIBUTE_DYNAMIC_SHARED = 8 };
-// Twins of so much PTX are compiled together, at the module's first launch; else one by one.
+// The kernels of a module up to this size are compiled together, at its first launch.
 enum { SMALL_MODULE_BYTES = 1 << 20 };
 
-typedef VEC(LoadedTwin *) Twins;
+typedef VEC(CompiledKernel *) CompiledKernels;
 
-static char *name_of(size_t number) { return xformat("twin%zu", number); }
+static char *name_of(size_t number) { return xformat("instrumented%zu", number); }
 
-static void write_twin(Card *card, Function *function, u64 owner, FILE *out, Twins *written) {
+static void write_instrumented(Card *card, Function *function, GpuModule *owner, FILE *out,
+                               CompiledKernels *written) {
     Error error;
     Module *module = function->library->modules[device_current_index()];
-    LoadedTwin *loaded = map_get(&card->twins, function->handle.serial);
-    if (!loaded) map_put(&card->twins, function->handle.serial, loaded = xalloc(sizeof *loaded));
-    *loaded = (LoadedTwin){.kernel = module_kernel(module, function->name, &error),
-                           .why_none = {"could not be rewritten"},
-                           .owner = owner};
+    CompiledKernel *loaded = map_get(&card->compiled, function->handle.serial);
+    if (!loaded) map_put(&card->compiled, function->handle.serial, loaded = xalloc(sizeof *loaded));
+    *loaded = (CompiledKernel){.kernel = module_kernel(module, function->name, &error),
+                               .why_none = {"could not be rewritten"},
+                               .owner = owner};
     if (!loaded->kernel) return;
     const u32 *required = loaded->kernel->function->required_threads;
     u32 threads =
@@ -28,29 +29,30 @@ static void write_twin(Card *card, Function *function, u64 owner, FILE *out, Twi
             : launch_limits_on(function, loaded->kernel, device_current_index()).max_threads;
     char *name = name_of(written->count);
     if (instrument_write_kernel(out, loaded->kernel, name, settings()->checks, threads,
-                                &loaded->twin, &loaded->why_none))
+                                &loaded->instrumented, &loaded->why_none))
         VEC_PUSH(written, loaded);
     free(name);
 }
 
-static bool load(const Card *card, const char *text, const Twins *twins) {
-    u64 module = 0;
-    if (twins->count && REAL(cuModuleLoadData, WORD(&module), WORD(text))) return false;
-    for (size_t i = 0; i < twins->count; i++) {
-        LoadedTwin *loaded = twins->items[i];
+static bool load(const Card *card, const char *text, const CompiledKernels *written) {
+    GpuModule *module = NULL;
+    if (written->count && nvidia.cuModuleLoadData(&module, text)) return false;
+    for (size_t i = 0; i < written->count; i++) {
+        CompiledKernel *loaded = written->items[i];
         char *name = name_of(i);
-        loaded->module = i ? 0 : module;
-        if (!REAL(cuModuleGetFunction, WORD(&loaded->function), module, WORD(name)))
-            REAL(cuFuncSetAttribute, loaded->function, ATTRIBUTE_DYNAMIC_SHARED, card->most_shared);
+        loaded->module = i ? NULL : module;
+        if (!nvidia.cuModuleGetFunction(&loaded->function, module, name))
+            nvidia.cuFuncSetAttribute(loaded->function, GPU_KERNEL_DYNAMIC_SHARED,
+                                      card->most_shared);
         free(name);
     }
     return true;
 }
 
-static bool compile(Card *card, const RealKernel *real, bool whole_module) {
+static bool compile(Card *card, const GpuKernel *real, bool whole_module) {
     Library *library = real->function->library;
     const Module *module = library->modules[device_current_index()];
-    Twins twins = {0};
+    CompiledKernels written = {0};
     char *text = NULL;
     size_t size = 0;
     u32 count = 0;
@@ -58,13 +60,14 @@ static bool compile(Card *card, const RealKernel *real, bool whole_module) {
     FILE *out = open_memstream(&text, &size);
     instrument_write_preamble(out, module_kernel_function(module, real->function->name)->module);
     for (u32 i = 0; i < (whole_module ? count : 1); i++)
-        write_twin(card,
-                   whole_module ? library_function(library, kernels[i]->name) : real->function,
-                   real->owner, out, &twins);
+        write_instrumented(
+            card, whole_module ? library_function(library, kernels[i]->name) : real->function,
+            real->owner, out, &written);
     fclose(out);
-    bool loaded = load(card, text, &twins);
-    for (size_t i = 0; !loaded && whole_module && i < twins.count; i++) twins.items[i]->owner = 0;
-    VEC_FREE(&twins);
+    bool loaded = load(card, text, &written);
+    for (size_t i = 0; !loaded && whole_module && i < written.count; i++)
+        written.items[i]->owner = NULL;
+    VEC_FREE(&written);
     free(text);
     return loaded;
 }
@@ -75,23 +78,23 @@ static bool is_small(const Image *image) {
     return bytes <= SMALL_MODULE_BYTES;
 }
 
-LoadedTwin *twin_for(Card *card, const RealKernel *real) {
-    LoadedTwin *loaded = map_get(&card->twins, real->function->handle.serial);
+CompiledKernel *compiled_for(Card *card, const GpuKernel *real) {
+    CompiledKernel *loaded = map_get(&card->compiled, real->function->handle.serial);
     if (!loaded || !loaded->owner) {
         BESIDE_CAPTURE();
         if (loaded || !is_small(&real->function->library->image) || !compile(card, real, true))
             compile(card, real, false);
-        loaded = map_get(&card->twins, real->function->handle.serial);
+        loaded = map_get(&card->compiled, real->function->handle.serial);
     }
     return loaded;
 }
 
-void twins_unload(u64 owner) {
+void compiled_unload(GpuModule *owner) {
     Card *card = card_if_any();
-    for (size_t i = 0; card && i < card->twins.capacity; i++) {
-        LoadedTwin *loaded = card->twins.entries[i].value;
+    for (size_t i = 0; card && i < card->compiled.capacity; i++) {
+        CompiledKernel *loaded = card->compiled.entries[i].value;
         if (!loaded || loaded->owner != owner) continue;
-        if (loaded->module) REAL(cuModuleUnload, loaded->module);
-        *loaded = (LoadedTwin){0};
+        if (loaded->module) nvidia.cuModuleUnload(loaded->module);
+        *loaded = (CompiledKernel){0};
     }
 }

@@ -22,34 +22,35 @@ enum {
 
 // The launch in progress, under the API lock.
 static struct {
-    u64 stream;
+    GpuStream *stream;
     const Spans *touched; // NULL unless the CPU has run it
     bool harmful;
-    bool screened, fences; // its twin has passed it
-    u32 number;            // in its batch
+    bool passed, fences; // its instrumented kernel found nothing
+    u32 number;          // in its batch
 } now;
 
 static Map modules_with_heap;
 
-static void wait_for(u64 stream) {
+static void wait_for(GpuStream *stream) {
     // Unlike waiting for the stream itself, this includes what it waits for implicitly.
-    u64 event = 0;
-    REAL(cuEventCreate, WORD(&event), EVENT_UNTIMED);
-    REAL(cuEventRecord, event, stream);
-    REAL(cuEventSynchronize, event);
-    REAL(cuEventDestroy_v2, event);
-    if (settings()->compare) REAL(cuCtxSynchronize, 0);
+    GpuEvent *event = NULL;
+    nvidia.cuEventCreate(&event, EVENT_UNTIMED);
+    nvidia.cuEventRecord(event, stream);
+    nvidia.cuEventSynchronize(event);
+    nvidia.cuEventDestroy_v2(event);
+    if (settings()->compare) nvidia.cuCtxSynchronize();
 }
 
 // What the kernel does with things of the GPU's that the CPU cannot read; else NULL.
 static const char *obstacle_of(const Kernel *kernel) {
     if (kernel->effects & EFFECT_HEAP)
-        map_put(&modules_with_heap, WORD(kernel->module), kernel->module);
+        map_put(&modules_with_heap, (uintptr_t)kernel->module, kernel->module);
     if (kernel->effects & EFFECT_TEXTURES) return "uses textures or surfaces";
     if (kernel->effects & EFFECT_TENSOR_MAPS) return "uses tensor maps";
     if (kernel->effects & EFFECT_CALLS_POINTER) return "calls through pointers";
     if (kernel->effects & EFFECT_LAUNCHES) return "launches kernels";
-    return map_get(&modules_with_heap, WORD(kernel->module)) ? "may use the device heap" : NULL;
+    return map_get(&modules_with_heap, (uintptr_t)kernel->module) ? "may use the device heap"
+                                                                  : NULL;
 }
 
 void report_unchecked(const char *kernel, StackId stack, const char *why, const char *help) {
@@ -60,14 +61,14 @@ void report_unchecked(const char *kernel, StackId stack, const char *why, const 
     finding_send(finding, hash_mix(FINDING_INCOMPLETE, hash_text(kernel)), 1);
 }
 
-static LaunchResult record_screened(const Launch *launch) {
+static LaunchResult record_passed(const Launch *launch) {
     if (now.fences) footprint_fences(launch->footprint);
     shadows_record(launch, now.number);
     return LAUNCH_PASSED_ON_GPU;
 }
 
 static LaunchResult judge(const Launch *launch) {
-    if (now.screened) return record_screened(launch);
+    if (now.passed) return record_passed(launch);
     const char *obstacle = launch->filtered ? NULL : obstacle_of(launch->kernel);
     if (obstacle)
         report_unchecked(launch->info.kernel, launch->info.stack, obstacle,
@@ -94,55 +95,61 @@ const Engine *gpu_engine(void) {
     return &engine;
 }
 
-static Status submit(Work *work, u64 stream, Stream *modelled) {
-    now.stream = stream;
+static Status submit(GpuLaunch *launch) {
+    now.stream = launch->stream;
     now.touched = NULL;
     now.harmful = false;
-    return launch_submit_prepared(work, modelled);
+    return launch_submit_prepared(&launch->work, launch->modelled);
 }
 
-void replay_skip(Work *work, Stream *modelled, bool fences, u32 number) {
-    now.screened = true;
+void cpu_recheck_skip(GpuLaunch *launch, bool fences, u32 number) {
+    now.passed = true;
     now.fences = fences;
     now.number = number;
-    submit(work, 0, modelled);
-    now.screened = false;
+    submit(launch);
+    now.passed = false;
 }
 
-static Status launch_real(const Relay *relay, const Work *work, u64 stream) {
-    Status status = relay_real(relay);
+// `status` is the GPU's answer to the launch.
+static Status after_issuing(const GpuLaunch *launch, Status status) {
     if (status == STATUS_INVALID_VALUE || status == STATUS_LAUNCH_OUT_OF_RESOURCES ||
         status == STATUS_COOPERATIVE_LAUNCH_TOO_LARGE)
         call_send(call_finding(FINDING_INVALID_LAUNCH, "the GPU refuses " MARK_SYMBOL " with %s",
-                               work->launch.function->name, status_name(status)),
+                               launch->work.launch.function->name, status_name(status)),
                   status);
     if (!now.touched) remote_define_all();
     if (status || !now.touched || !settings()->compare) return status;
-    wait_for(stream);
+    wait_for(launch->stream);
     compare_end(now.touched);
     return STATUS_OK;
 }
 
-Status replay(const Relay *relay, Work *work, u64 stream, Stream *modelled, bool *refused) {
-    Status refusal = submit(work, stream, modelled);
+Status cpu_recheck(GpuLaunch *launch, GpuIssuer *issue, const void *context, bool *refused) {
+    Status refusal = submit(launch);
     if ((*refused = refusal)) return refusal;
-    if (!now.harmful) return launch_real(relay, work, stream);
+    if (!now.harmful) return after_issuing(launch, issue(context));
     VEC_EACH (allocation, now.touched)
         if ((*allocation)->live && (*allocation)->kind != MEMORY_CONSTANT)
-            gpu_memory_copy((*allocation)->base, WORD((*allocation)->data), (*allocation)->size);
+            gpu_memory_copy((*allocation)->base, (uintptr_t)(*allocation)->data,
+                            (*allocation)->size);
     return STATUS_OK;
 }
 
-void replay_deferred(Work *work, u64 function, const Kernel *kernel, u64 stream, Stream *modelled) {
-    const LaunchShape *shape = &work->launch.shape;
-    void **arguments = (void **)xalloc((kernel->function->param_count + 1) * sizeof(void *));
-    for (u32 i = 0; i < kernel->function->param_count; i++)
-        arguments[i] = (u8 *)work->data + kernel->param_offsets[i];
-    Relay relay = {.real = real_function("cuLaunchKernel"),
-                   .words = {function, shape->grid[0], shape->grid[1], shape->grid[2],
-                             shape->block[0], shape->block[1], shape->block[2],
-                             shape->dynamic_shared, stream, WORD(arguments)}};
-    bool refused;
-    replay(&relay, work, stream, modelled, &refused);
+typedef struct DeferredLaunch {
+    const GpuLaunch *launch;
+    const Kernel *kernel;
+} DeferredLaunch;
+
+static Status issue_deferred(const void *context) {
+    const GpuLaunch *launch = ((const DeferredLaunch *)context)->launch;
+    void **arguments = work_arguments(&launch->work, ((const DeferredLaunch *)context)->kernel);
+    Status status =
+        gpu_launch(launch->function, &launch->work.launch.shape, launch->stream, arguments);
     free((void *)arguments);
+    return status;
+}
+
+void cpu_recheck_deferred(GpuLaunch *launch, const Kernel *kernel) {
+    bool refused;
+    cpu_recheck(launch, issue_deferred, &(DeferredLaunch){launch, kernel}, &refused);
 }

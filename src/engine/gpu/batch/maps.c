@@ -13,7 +13,7 @@ static void mark_defined(u8 *marks, Range run) {
 }
 
 // The driver has taken its copy of pageable memory by the time that it returns.
-static Status upload_part(u64 map, const Allocation *allocation, u64 begin, u64 stream) {
+static Status upload_part(u64 map, const Allocation *allocation, u64 begin, GpuStream *stream) {
     u64 end = MIN(begin + (u64)PART_BYTES * MAP_RATIO, allocation->size), defined_end = begin;
     u8 *marks = NULL;
     for (u64 at = begin; at < end;) {
@@ -25,20 +25,20 @@ static Status upload_part(u64 map, const Allocation *allocation, u64 begin, u64 
         }
         at = gap.end;
     }
-    Status status = marks ? REAL(cuMemcpyHtoDAsync_v2, map + begin / MAP_RATIO, WORD(marks),
-                                 map_bytes(defined_end - begin), stream)
+    Status status = marks ? nvidia.cuMemcpyHtoDAsync_v2(map + begin / MAP_RATIO, marks,
+                                                        map_bytes(defined_end - begin), stream)
                           : STATUS_OK;
     free(marks);
     return status;
 }
 
-Status map_begin(u64 map, const Allocation *allocation, bool defined, u64 stream) {
+Status map_begin(u64 map, const Allocation *allocation, bool defined, GpuStream *stream) {
     u64 known =
         defined ? defined_next_gap(allocation, 0, allocation->size).begin / LINE_BYTES * LINE_BYTES
                 : 0;
     u64 head = known / MAP_RATIO;
-    if (head) TRY(REAL(cuMemsetD8Async, map, MAP_DEFINED, head, stream));
-    TRY(REAL(cuMemsetD8Async, map + head, 0, map_bytes(allocation->size) - head, stream));
+    if (head) TRY(nvidia.cuMemsetD8Async(map, MAP_DEFINED, head, stream));
+    TRY(nvidia.cuMemsetD8Async(map + head, 0, map_bytes(allocation->size) - head, stream));
     for (u64 at = known; defined && at < allocation->size; at += (u64)PART_BYTES * MAP_RATIO)
         TRY(upload_part(map, allocation, at, stream));
     return STATUS_OK;
@@ -61,7 +61,7 @@ void map_each_run(u64 map, Range hull, void (*visit)(Range run, void *context), 
     for (u64 begin = hull.begin / 64 * 64, size; begin < hull.end; begin += size) {
         size = MIN((u64)PART_BYTES * MAP_RATIO, hull.end - begin);
         u64 *bits = xalloc(align_up(map_bytes(size), 16));
-        gpu_memory_copy(WORD(bits), map + begin / MAP_RATIO, map_bytes(size));
+        gpu_memory_copy((uintptr_t)bits, map + begin / MAP_RATIO, map_bytes(size));
         for (u64 word = 0; word * 64 < size; word++)
             bits[word] = touched_bits((u8 *)bits + 16 * word);
         for (u64 at = 0, end; (at = bits_find(bits, at, size, true)) < size; at = end) {

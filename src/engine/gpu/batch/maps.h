@@ -1,6 +1,6 @@
-// Maps on the GPU, as screen.h describes them, from the model's definedness and back.
+// Maps on the GPU, as instrument.h describes them, from the model's definedness and back.
 #pragma once
-#include "cuda/intercept/intercept.h"
+#include "engine/gpu/batch/nvidia.h"
 #include "engine/gpu/instrument/instrument.h"
 #include "memory/defined.h"
 
@@ -9,6 +9,6 @@ static inline u64 map_bytes(u64 size) { return align_up(size, 4 * MAP_RATIO) / M
 
 // Queues the filling of a map in which nothing is touched. Only with `defined` are the low bits
 // set.
-Status map_begin(u64 map, const Allocation *allocation, bool defined, u64 stream);
+Status map_begin(u64 map, const Allocation *allocation, bool defined, GpuStream *stream);
 // Visits the runs of touched bytes, which lie within `hull`.
 void map_each_run(u64 map, Range hull, void (*visit)(Range run, void *context), void *context);

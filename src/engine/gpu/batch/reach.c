@@ -27,11 +27,11 @@ static Reached *enter(Reaches *reaches, Allocation *allocation) {
     return &reaches->items[reaches->count++];
 }
 
-static Allocation *allocation_of(const LoadedTwin *loaded, const Root *root, const Work *work) {
+static Allocation *allocation_of(const CompiledKernel *loaded, const Root *root, const Work *work) {
     u64 address = 0;
     if (root->variable)
         address = module_variable_address(loaded->kernel->module, root->variable);
-    else if (root->uses || loaded->twin.anywhere.uses)
+    else if (root->uses || loaded->instrumented.anywhere.uses)
         memcpy(&address, (const u8 *)work->data + root->param_offset, sizeof address);
     return address ? memory_near(address) : NULL;
 }
@@ -50,32 +50,33 @@ static void add_other(Allocation *allocation, void *context) {
     if (reaches->count > known) reaches->windows[reaches->window_count++] = reached;
 }
 
-static bool can_screen(const Reached *reached, const InstrumentedKernel *twin, bool exact) {
+static bool gpu_can_check(const Reached *reached, const InstrumentedKernel *instrumented,
+                          bool exact) {
     u32 uses = reached->uses, sizes = uses >> USE_SIZE_SHIFT;
     if (sizes && reached->allocation->base % (1U << highest_bit(sizes))) return false;
     if (uses & USE_SYSTEM && memory_host_visible(reached->allocation)) return false;
     // The maps do not tell atomic accesses from plain ones.
     return !exact ||
            !(has_all(uses, USE_WRITES | USE_UPDATES) || has_all(uses, USE_READS | USE_POLLS) ||
-             (twin->fences && uses & (USE_UPDATES | USE_POLLS)));
+             (instrumented->fences && uses & (USE_UPDATES | USE_POLLS)));
 }
 
-bool reaches_find(Reaches *reaches, const LoadedTwin *loaded, const Work *work, bool exact) {
-    const InstrumentedKernel *twin = &loaded->twin;
+bool reaches_find(Reaches *reaches, const CompiledKernel *loaded, const Work *work, bool exact) {
+    const InstrumentedKernel *instrumented = &loaded->instrumented;
     reaches->count = 0;
-    reaches->window_count = twin->root_count;
-    for (u32 i = 0; i < twin->root_count; i++) {
-        const Root *root = &twin->roots[i];
+    reaches->window_count = instrumented->root_count;
+    for (u32 i = 0; i < instrumented->root_count; i++) {
+        const Root *root = &instrumented->roots[i];
         Allocation *allocation = allocation_of(loaded, root, work);
         Reached *reached = is_plain(allocation, work->device) ? enter(reaches, allocation) : NULL;
         if (reached && allocation->kind == MEMORY_CONSTANT && uses_store(root->uses)) return false;
         if (reached) add_uses(reached, root);
         reaches->windows[i] = reached;
     }
-    if (twin->anywhere.uses) remote_each(add_other, &(Others){reaches, work->device});
+    if (instrumented->anywhere.uses) remote_each(add_other, &(Others){reaches, work->device});
     for (Reached *reached = reaches->items; reached < reaches->items + reaches->count; reached++) {
-        add_uses(reached, &twin->anywhere);
-        if (!can_screen(reached, twin, exact)) return false;
+        add_uses(reached, &instrumented->anywhere);
+        if (!gpu_can_check(reached, instrumented, exact)) return false;
     }
     return true;
 }

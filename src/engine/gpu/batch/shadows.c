@@ -9,46 +9,46 @@
 enum { STORE_ALIGNMENT = 256 };
 
 // The loads of an allocation, or its stores.
-typedef struct Side {
+typedef struct ShadowSide {
     u64 map;
     u32 uses, launch;
     const Place *place;
     const MapSurvey *survey;
-} Side;
+} ShadowSide;
 
-typedef struct Shadowed {
+typedef struct ShadowedAllocation {
     Allocation *allocation;
     bool unwritten; // in part, when the batch began
     u64 saved;
-    Side loads, stores;
-} Shadowed;
+    ShadowSide loads, stores;
+} ShadowedAllocation;
 
-static Shadowed all[MOST_SHADOWED];
+static ShadowedAllocation all[MOST_SHADOWED];
 static u32 count;
 static u64 taken; // of the scratch store
 
-static Shadowed *find(const Allocation *allocation) {
-    for (Shadowed *each = all; each < all + count; each++)
+static ShadowedAllocation *find(const Allocation *allocation) {
+    for (ShadowedAllocation *each = all; each < all + count; each++)
         if (each->allocation == allocation) return each;
     return NULL;
 }
 
-static Shadowed fresh(Allocation *allocation) {
+static ShadowedAllocation fresh(Allocation *allocation) {
     defined_refresh(allocation);
-    return (Shadowed){.allocation = allocation, .unwritten = !allocation->all_defined};
+    return (ShadowedAllocation){.allocation = allocation, .unwritten = !allocation->all_defined};
 }
 
 static u64 rounded(u64 bytes) { return align_up(bytes, STORE_ALIGNMENT); }
 
-static bool lacks_saved(const Shadowed *shadowed, u32 uses) {
+static bool lacks_saved(const ShadowedAllocation *shadowed, u32 uses) {
     return uses_store(uses) && !shadowed->saved;
 }
 
-static bool lacks_written(const Shadowed *shadowed, u32 uses) {
+static bool lacks_written(const ShadowedAllocation *shadowed, u32 uses) {
     return (uses_store(uses) || (uses && shadowed->unwritten)) && !shadowed->stores.map;
 }
 
-static bool lacks_read(const Shadowed *shadowed, u32 uses) {
+static bool lacks_read(const ShadowedAllocation *shadowed, u32 uses) {
     return settings()->checks & CHECK_RACE && uses_load(uses) && !shadowed->loads.map;
 }
 
@@ -61,12 +61,12 @@ static u64 cell_bytes(const Reached *reached) {
     return rounded((reached->allocation->size >> cell_shift(uses)) * RACE_CELL_BYTES);
 }
 
-Needs shadows_needs(const Reaches *reaches) {
-    Needs needs = {taken, 0, count + reaches->count > MOST_SHADOWED};
+ShadowNeeds shadows_needs(const Reaches *reaches) {
+    ShadowNeeds needs = {taken, 0, count + reaches->count > MOST_SHADOWED};
     for (const Reached *reached = reaches->items; reached < reaches->items + reaches->count;
          reached++) {
-        const Shadowed *known = find(reached->allocation);
-        Shadowed shadowed = known ? *known : fresh(reached->allocation);
+        const ShadowedAllocation *known = find(reached->allocation);
+        ShadowedAllocation shadowed = known ? *known : fresh(reached->allocation);
         u64 size = reached->allocation->size;
         needs.scratch +=
             lacks_saved(&shadowed, reached->uses) * rounded(size) +
@@ -82,21 +82,21 @@ static u64 take(const Card *card, u64 bytes) {
     return card->scratch.base + taken - rounded(bytes);
 }
 
-static void note_side(Side *side, u32 uses, u32 number, const Place *place) {
+static void note_side(ShadowSide *side, u32 uses, u32 number, const Place *place) {
     side->uses |= uses;
     side->launch = number;
     side->place = place;
 }
 
-static Status provide(const Card *card, u64 stream, const Reached *reached, u32 number) {
+static Status provide(const Card *card, GpuStream *stream, const Reached *reached, u32 number) {
     const Allocation *allocation = reached->allocation;
-    Shadowed *shadowed = find(allocation);
+    ShadowedAllocation *shadowed = find(allocation);
     if (!shadowed) *(shadowed = &all[count++]) = fresh(reached->allocation);
     u32 uses = reached->uses;
     u64 bytes = map_bytes(allocation->size);
     if (lacks_saved(shadowed, uses)) {
         shadowed->saved = take(card, allocation->size);
-        TRY(REAL(cuMemcpyAsync, shadowed->saved, allocation->base, allocation->size, stream));
+        TRY(nvidia.cuMemcpyAsync(shadowed->saved, allocation->base, allocation->size, stream));
     }
     if (lacks_written(shadowed, uses))
         TRY(map_begin(shadowed->stores.map = take(card, bytes), allocation, shadowed->unwritten,
@@ -108,13 +108,14 @@ static Status provide(const Card *card, u64 stream, const Reached *reached, u32 
     return STATUS_OK;
 }
 
-Status shadows_add(const Card *card, u64 stream, const Reaches *reaches, u32 number, Table *table) {
+Status shadows_add(const Card *card, GpuStream *stream, const Reaches *reaches, u32 number,
+                   Table *table) {
     Window windows[MOST_WINDOWS];
     u64 cells = card->cells.base;
     for (u32 i = 0; i < reaches->count; i++) {
         const Reached *reached = &reaches->items[i];
         TRY(provide(card, stream, reached, number));
-        const Shadowed *shadowed = find(reached->allocation);
+        const ShadowedAllocation *shadowed = find(reached->allocation);
         u64 bytes = cell_bytes(reached);
         windows[i] = (Window){.base = reached->allocation->base,
                               .size = reached->allocation->size,
@@ -133,43 +134,44 @@ Status shadows_add(const Card *card, u64 stream, const Reaches *reaches, u32 num
     return STATUS_OK;
 }
 
-static Status survey(const Card *card, u64 stream, const Allocation *allocation, Side *side,
-                     u32 *surveys) {
+static Status survey(const Card *card, GpuStream *stream, const Allocation *allocation,
+                     ShadowSide *side, u32 *surveys) {
     if (!side->uses || !side->map || !(settings()->checks & (CHECK_RACE | CHECK_INIT)))
         return STATUS_OK;
     u64 bytes = map_bytes(allocation->size);
-    u64 arguments[] = {side->map, bytes,
-                       card->board + offsetof(Board, surveys) + *surveys * sizeof(MapSurvey)};
+    u64 arguments[CARD_ARGUMENTS] = {
+        side->map, bytes, card->board + offsetof(Board, surveys) + *surveys * sizeof(MapSurvey)};
     side->survey = &card->seen->surveys[(*surveys)++];
     return card_launch(card->survey, align_up(bytes, SURVEY_BYTES) / SURVEY_BYTES, SURVEY_THREADS,
-                       stream, arguments, COUNT_OF(arguments));
+                       stream, arguments);
 }
 
-Status shadows_await(const Card *card, u64 stream, u32 *suspect) {
+Status shadows_await(const Card *card, GpuStream *stream, u32 *suspect) {
     u32 surveys = 0;
-    for (Shadowed *each = all; each < all + count; each++) {
+    for (ShadowedAllocation *each = all; each < all + count; each++) {
         TRY(survey(card, stream, each->allocation, &each->loads, &surveys));
         TRY(survey(card, stream, each->allocation, &each->stores, &surveys));
     }
     u64 bytes = offsetof(Board, surveys) + surveys * sizeof(MapSurvey);
-    TRY(REAL(cuMemcpyDtoHAsync_v2, WORD(card->seen), card->board, bytes, stream));
-    if (surveys) TRY(REAL(cuMemsetD8Async, card->board, 0, bytes, stream));
-    TRY(REAL(cuStreamSynchronize, stream));
+    TRY(nvidia.cuMemcpyDtoHAsync_v2(card->seen, card->board, bytes, stream));
+    if (surveys) TRY(nvidia.cuMemsetD8Async(card->board, 0, bytes, stream));
+    TRY(nvidia.cuStreamSynchronize(stream));
     *suspect = ~(u32)card->seen->verdict;
     return STATUS_OK;
 }
 
-Status shadows_undo(const Card *card, u64 stream) {
+Status shadows_undo(const Card *card, GpuStream *stream) {
     enum { THREADS = 256 };
-    TRY(REAL(cuMemsetD8Async, card->board, 0, sizeof card->seen->verdict, stream));
-    for (const Shadowed *each = all; each < all + count; each++) {
+    TRY(nvidia.cuMemsetD8Async(card->board, 0, sizeof card->seen->verdict, stream));
+    for (const ShadowedAllocation *each = all; each < all + count; each++) {
         u64 bytes = map_bytes(each->allocation->size);
-        u64 arguments[] = {each->stores.map, bytes, each->allocation->base, each->saved};
+        u64 arguments[CARD_ARGUMENTS] = {each->stores.map, bytes, each->allocation->base,
+                                         each->saved};
         if (each->saved)
             TRY(card_launch(card->restore, align_up(bytes, THREADS) / THREADS, THREADS, stream,
-                            arguments, COUNT_OF(arguments)));
+                            arguments));
     }
-    return REAL(cuStreamSynchronize, stream);
+    return nvidia.cuStreamSynchronize(stream);
 }
 
 typedef struct Recording {
@@ -188,7 +190,8 @@ static void record_run(Range run, void *context) {
 }
 
 // Of mixed accesses, those that conflict with less stand for all.
-static void record_side(const Launch *launch, const Shadowed *shadowed, const Side *side) {
+static void record_side(const Launch *launch, const ShadowedAllocation *shadowed,
+                        const ShadowSide *side) {
     bool stores = side == &shadowed->stores;
     Recording recording = {launch->footprint, shadowed->allocation, side->place,
                            stores ? (side->uses & USE_UPDATES ? TOUCH_ATOMIC : TOUCH_WRITE)
@@ -207,8 +210,8 @@ static void record_side(const Launch *launch, const Shadowed *shadowed, const Si
 }
 
 void shadows_record(const Launch *launch, u32 number) {
-    for (const Shadowed *each = all; each < all + count; each++) {
-        const Side *sides[] = {&each->loads, &each->stores};
+    for (const ShadowedAllocation *each = all; each < all + count; each++) {
+        const ShadowSide *sides[] = {&each->loads, &each->stores};
         for (u32 i = 0; i < COUNT_OF(sides); i++)
             if (sides[i]->survey && sides[i]->survey->count && sides[i]->launch == number)
                 record_side(launch, each, sides[i]);

@@ -4,19 +4,20 @@
 #include "engine/gpu/batch/reach.h"
 
 // The bytes of each store that one more launch needs, with those that the batch has taken.
-typedef struct Needs {
+typedef struct ShadowNeeds {
     u64 scratch, cells;
     bool too_many; // allocations
-} Needs;
+} ShadowNeeds;
 
-Needs shadows_needs(const Reaches *reaches);
+ShadowNeeds shadows_needs(const Reaches *reaches);
 // Queues what the batch's launch of this number needs first, and fills in the table's windows.
-Status shadows_add(const Card *card, u64 stream, const Reaches *reaches, u32 number, Table *table);
+Status shadows_add(const Card *card, GpuStream *stream, const Reaches *reaches, u32 number,
+                   Table *table);
 
 // Waits for the batch, and gives the first suspect launch's number, or UINT32_MAX.
-Status shadows_await(const Card *card, u64 stream, u32 *suspect);
+Status shadows_await(const Card *card, GpuStream *stream, u32 *suspect);
 // Then either: queues the undoing of all its stores;
-Status shadows_undo(const Card *card, u64 stream);
+Status shadows_undo(const Card *card, GpuStream *stream);
 // or, for each launch in turn, tells the model what it touched.
 void shadows_record(const Launch *launch, u32 number);
 void shadows_end(void);

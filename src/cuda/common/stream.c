@@ -1,27 +1,15 @@
 // Streams, events, host functions and capture.
-#include "cuda/runtime/runtime.h"
+#include "cuda/common/api.h"
 #include "device/capture.h"
 
 #include <string.h>
 
-EXPORT Status cudaStreamCreateWithPriority(Stream **stream, u32 flags, int priority) {
-    RUNTIME_CALL();
+Status api_stream_create_with_priority(Stream **stream, u32 flags, int priority) {
     REQUIRE_FLAGS(flags, STREAM_NON_BLOCKING);
     GIVE(stream, stream_new(flags, priority));
 }
 
-EXPORT Status cudaStreamCreateWithFlags(Stream **stream, u32 flags) {
-    RUNTIME_CALL();
-    return cudaStreamCreateWithPriority(stream, flags, 0);
-}
-
-EXPORT Status cudaStreamCreate(Stream **stream) {
-    RUNTIME_CALL();
-    return cudaStreamCreateWithPriority(stream, 0, 0);
-}
-
-EXPORT Status cudaStreamDestroy(Stream *stream) {
-    RUNTIME_CALL();
+Status api_stream_destroy(Stream *stream) {
     TRY(stream_find(&stream));
     if (stream->built_in)
         return call_misuse(STATUS_INVALID_RESOURCE_HANDLE, "a default stream cannot be destroyed");
@@ -29,19 +17,27 @@ EXPORT Status cudaStreamDestroy(Stream *stream) {
     return STATUS_OK;
 }
 
-#define STREAM_QUERY(name, Type, field)                                                            \
-    EXPORT Status name(Stream *stream, Type *result) {                                             \
-        RUNTIME_CALL();                                                                            \
-        TRY(stream_find(&stream));                                                                 \
-        GIVE(result, stream->field);                                                               \
-    }
-STREAM_QUERY(cudaStreamGetFlags, u32, flags)
-STREAM_QUERY(cudaStreamGetPriority, int, priority)
-STREAM_QUERY(cudaStreamGetId, u64, id)
-STREAM_QUERY(cudaStreamGetDevice, int, handle.device)
+Status api_stream_get_flags(Stream *stream, u32 *result) {
+    TRY(stream_find(&stream));
+    GIVE(result, stream->flags);
+}
 
-EXPORT Status cudaStreamSetAttribute(Stream *stream, u32 attribute, const void *value) {
-    RUNTIME_CALL();
+Status api_stream_get_priority(Stream *stream, int *result) {
+    TRY(stream_find(&stream));
+    GIVE(result, stream->priority);
+}
+
+Status api_stream_get_id(Stream *stream, u64 *result) {
+    TRY(stream_find(&stream));
+    GIVE(result, stream->id);
+}
+
+Status api_stream_get_device(Stream *stream, int *result) {
+    TRY(stream_find(&stream));
+    GIVE(result, stream->handle.device);
+}
+
+Status api_stream_set_attribute(Stream *stream, u32 attribute, const void *value) {
     TRY(stream_find(&stream));
     REQUIRE_POINTER(value);
     free(map_remove(&stream->attributes, attribute));
@@ -50,8 +46,7 @@ EXPORT Status cudaStreamSetAttribute(Stream *stream, u32 attribute, const void *
     return STATUS_OK;
 }
 
-EXPORT Status cudaStreamGetAttribute(Stream *stream, u32 attribute, int *value) {
-    RUNTIME_CALL();
+Status api_stream_get_attribute(Stream *stream, u32 attribute, int *value) {
     TRY(stream_find(&stream));
     REQUIRE_POINTER(value);
     const void *held = map_get(&stream->attributes, attribute);
@@ -61,18 +56,16 @@ EXPORT Status cudaStreamGetAttribute(Stream *stream, u32 attribute, int *value) 
     return STATUS_OK;
 }
 
-EXPORT Status cudaStreamCopyAttributes(Stream *to, Stream *from) {
-    RUNTIME_CALL();
+Status api_stream_copy_attributes(Stream *to, Stream *from) {
     TRY(stream_find(&to));
     TRY(stream_find(&from));
     for (u32 attribute = 0; attribute <= ATTRIBUTE_LAST && to != from; attribute++)
         if (map_get(&from->attributes, attribute))
-            TRY(cudaStreamSetAttribute(to, attribute, map_get(&from->attributes, attribute)));
+            TRY(api_stream_set_attribute(to, attribute, map_get(&from->attributes, attribute)));
     return STATUS_OK;
 }
 
-EXPORT Status cudaStreamSynchronize(Stream *stream) {
-    RUNTIME_CALL();
+Status api_stream_synchronize(Stream *stream) {
     TRY(stream_find(&stream));
     TRY(capture_forbid_stream(stream));
     stream_catch_up(stream);
@@ -80,14 +73,7 @@ EXPORT Status cudaStreamSynchronize(Stream *stream) {
     return call_fail(device_at(stream->handle.device)->failure);
 }
 
-// Work is always complete when it is asked about, which the program then knows.
-EXPORT Status cudaStreamQuery(Stream *stream) {
-    RUNTIME_CALL();
-    return cudaStreamSynchronize(stream);
-}
-
-EXPORT Status cudaLaunchHostFunc(Stream *stream, void (*function)(void *), void *argument) {
-    RUNTIME_CALL();
+Status api_launch_host_func(Stream *stream, HostFunction *function, void *argument) {
     REQUIRE_POINTER(function);
     Work work = work_new(WORK_CALLBACK);
     work.callback.function = function;
@@ -106,19 +92,17 @@ static void call_callback(void *data) {
     callback->function(callback->stream, STATUS_OK, callback->argument);
 }
 
-EXPORT Status cudaStreamAddCallback(Stream *stream, void (*function)(Stream *, Status, void *),
-                                    void *argument, u32 flags) {
-    RUNTIME_CALL();
+Status api_stream_add_callback(Stream *stream, StreamCallback *function, void *argument,
+                               u32 flags) {
     Callback callback = {function, stream, argument};
     REQUIRE_POINTER(function);
     REQUIRE_FLAGS(flags, 0);
     TRY(stream_find(&stream));
     if (stream->capture) return capture_forbid_stream(stream);
-    return cudaLaunchHostFunc(stream, call_callback, &callback);
+    return api_launch_host_func(stream, call_callback, &callback);
 }
 
-EXPORT Status cudaEventCreateWithFlags(Event **event, u32 flags) {
-    RUNTIME_CALL();
+Status api_event_create_with_flags(Event **event, u32 flags) {
     REQUIRE_POINTER(event);
     REQUIRE_FLAGS(flags, EVENT_BLOCKING | EVENT_UNTIMED | EVENT_INTERPROCESS);
     REQUIRE(!(flags & EVENT_INTERPROCESS) || flags & EVENT_UNTIMED,
@@ -129,13 +113,7 @@ EXPORT Status cudaEventCreateWithFlags(Event **event, u32 flags) {
     return STATUS_OK;
 }
 
-EXPORT Status cudaEventCreate(Event **event) {
-    RUNTIME_CALL();
-    return cudaEventCreateWithFlags(event, 0);
-}
-
-EXPORT Status cudaEventDestroy(Event *event) {
-    RUNTIME_CALL();
+Status api_event_destroy(Event *event) {
     TRY(handle_check(event, HANDLE_EVENT));
     event_destroy(event);
     return STATUS_OK;
@@ -156,8 +134,7 @@ static Status submit_event(Stream *stream, WorkKind kind, Event *event) {
     return stream_submit(stream, &work);
 }
 
-EXPORT Status cudaEventRecordWithFlags(Event *event, Stream *stream, u32 flags) {
-    RUNTIME_CALL();
+Status api_event_record_with_flags(Event *event, Stream *stream, u32 flags) {
     TRY(prepare_event_use(&stream, event, flags));
     if (event->handle.device != stream->handle.device)
         return call_misuse(STATUS_INVALID_RESOURCE_HANDLE,
@@ -167,34 +144,21 @@ EXPORT Status cudaEventRecordWithFlags(Event *event, Stream *stream, u32 flags) 
                                      : submit_event(stream, WORK_RECORD, event);
 }
 
-EXPORT Status cudaEventRecord(Event *event, Stream *stream) {
-    RUNTIME_CALL();
-    return cudaEventRecordWithFlags(event, stream, 0);
-}
-
-EXPORT Status cudaStreamWaitEvent(Stream *stream, Event *event, u32 flags) {
-    RUNTIME_CALL();
+Status api_stream_wait_event(Stream *stream, Event *event, u32 flags) {
     Status status;
     TRY(prepare_event_use(&stream, event, flags));
     return !flags && capture_wait(stream, event, &status) ? status
                                                           : submit_event(stream, WORK_WAIT, event);
 }
 
-EXPORT Status cudaEventSynchronize(Event *event) {
-    RUNTIME_CALL();
+Status api_event_synchronize(Event *event) {
     TRY(handle_check(event, HANDLE_EVENT));
     TRY(capture_forbid_event(event));
     order_host_waits_for_event(&event->clock);
     return STATUS_OK;
 }
 
-EXPORT Status cudaEventQuery(Event *event) {
-    RUNTIME_CALL();
-    return cudaEventSynchronize(event);
-}
-
-EXPORT Status cudaEventElapsedTime(float *milliseconds, Event *start, Event *end) {
-    RUNTIME_CALL();
+Status api_event_elapsed_time(float *milliseconds, Event *start, Event *end) {
     Event *events[] = {start, end};
     for (int i = 0; i < 2; i++) {
         TRY(handle_check(events[i], HANDLE_EVENT));
@@ -202,13 +166,8 @@ EXPORT Status cudaEventElapsedTime(float *milliseconds, Event *start, Event *end
             return call_misuse(STATUS_INVALID_RESOURCE_HANDLE, "the %s event %s",
                                i ? "second" : "first",
                                events[i]->recorded ? "has timing disabled" : "was never recorded");
-        TRY(cudaEventSynchronize(events[i]));
+        TRY(api_event_synchronize(events[i]));
     }
     GIVE(milliseconds, (float)((double)(end->time.tv_sec - start->time.tv_sec) * 1e3 +
                                (double)(end->time.tv_nsec - start->time.tv_nsec) * 1e-6));
-}
-
-EXPORT Status cudaEventElapsedTime_v2(float *milliseconds, Event *start, Event *end) {
-    RUNTIME_CALL();
-    return cudaEventElapsedTime(milliseconds, start, end);
 }

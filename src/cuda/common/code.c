@@ -1,4 +1,4 @@
-#include "cuda/driver/code.h"
+#include "cuda/common/code.h"
 #include "code/image/elf_file.h"
 
 #include <errno.h>

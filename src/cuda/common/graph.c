@@ -1,7 +1,7 @@
 // Whole graphs: their edges, copies, launches and updates.
-#include "cuda/runtime/graph.h"
+#include "cuda/common/api.h"
 
-Status check_members(const Graph *graph, Node *const *nodes, size_t count) {
+Status graph_check_members(const Graph *graph, Node *const *nodes, size_t count) {
     TRY(handle_check(graph, HANDLE_GRAPH));
     REQUIRE(nodes || !count, "the list of %zu nodes is null", count);
     for (size_t i = 0; i < count; i++) {
@@ -19,29 +19,23 @@ static Status copy_in(const Graph *graph, const Node *node, Node **copy) {
     return STATUS_OK;
 }
 
-Status find_copy(const Graph *executable, const Node *node, Node **copy) {
+Status executable_find_node(const Graph *executable, const Node *node, Node **copy) {
     TRY(handle_check(executable, HANDLE_EXECUTABLE));
     return copy_in(executable, node, copy);
 }
 
-EXPORT Status cudaGraphCreate(Graph **graph, u32 flags) {
-    RUNTIME_CALL();
+Status api_destroy_graph(Graph *graph, HandleKind kind) {
+    TRY(handle_check(graph, kind));
+    graph_destroy(graph);
+    return STATUS_OK;
+}
+
+Status api_graph_create(Graph **graph, u32 flags) {
     REQUIRE_FLAGS(flags, 0);
     GIVE(graph, graph_new(HANDLE_GRAPH));
 }
 
-#define DESTROYER(name, kind)                                                                      \
-    EXPORT Status name(Graph *graph) {                                                             \
-        RUNTIME_CALL();                                                                            \
-        TRY(handle_check(graph, kind));                                                            \
-        graph_destroy(graph);                                                                      \
-        return STATUS_OK;                                                                          \
-    }
-DESTROYER(cudaGraphDestroy, HANDLE_GRAPH)
-DESTROYER(cudaGraphExecDestroy, HANDLE_EXECUTABLE)
-
-EXPORT Status cudaGraphClone(Graph **clone, const Graph *graph) {
-    RUNTIME_CALL();
+Status api_graph_clone(Graph **clone, const Graph *graph) {
     TRY(handle_check(graph, HANDLE_GRAPH));
     VEC_EACH (node, &graph->nodes)
         if ((*node)->work.kind == WORK_ALLOCATE || (*node)->work.kind == WORK_FREE)
@@ -50,14 +44,12 @@ EXPORT Status cudaGraphClone(Graph **clone, const Graph *graph) {
     GIVE(clone, graph_copy(graph, HANDLE_GRAPH));
 }
 
-EXPORT Status cudaGraphNodeFindInClone(Node **copy, const Node *node, const Graph *clone) {
-    RUNTIME_CALL();
+Status api_graph_node_find_in_clone(Node **copy, const Node *node, const Graph *clone) {
     TRY(handle_check(clone, HANDLE_GRAPH));
     return copy_in(clone, node, copy);
 }
 
-EXPORT Status cudaGraphDestroyNode(Node *node) {
-    RUNTIME_CALL();
+Status api_graph_destroy_node(Node *node) {
     TRY(handle_check(node, HANDLE_NODE));
     node_destroy(node);
     return STATUS_OK;
@@ -71,8 +63,7 @@ static Status give_nodes(const Nodes *nodes, Node **list, size_t *count) {
     return STATUS_OK;
 }
 
-EXPORT Status cudaGraphGetNodes(const Graph *graph, Node **list, size_t *count) {
-    RUNTIME_CALL();
+Status api_graph_get_nodes(const Graph *graph, Node **list, size_t *count) {
     TRY(handle_check(graph, HANDLE_GRAPH));
     return give_nodes(&graph->nodes, list, count);
 }
@@ -89,8 +80,7 @@ static Status give_dependents(const Graph *graph, const Node *on, Node **list, s
     return status;
 }
 
-EXPORT Status cudaGraphGetRootNodes(const Graph *graph, Node **list, size_t *count) {
-    RUNTIME_CALL();
+Status api_graph_get_root_nodes(const Graph *graph, Node **list, size_t *count) {
     TRY(handle_check(graph, HANDLE_GRAPH));
     return give_dependents(graph, NULL, list, count);
 }
@@ -100,31 +90,28 @@ EXPORT Status cudaGraphGetRootNodes(const Graph *graph, Node **list, size_t *cou
 #define LAST_ARGUMENT(before, last)                                                                \
     (call_runtime_version() < 13 ? (__typeof__(last))(before) : (last))
 
-static Status with_edge_data(Status status, u64 *data, const size_t *count) {
+static Status with_edge_data(Status status, EdgeData *data, const size_t *count) {
     for (size_t i = 0; !status && data && call_runtime_version() >= 13 && i < *count; i++)
-        data[i] = 0;
+        data[i] = (EdgeData){0};
     return status;
 }
 
-EXPORT Status cudaGraphNodeGetDependencies(const Node *node, Node **list, u64 *data,
-                                           size_t *count) {
-    RUNTIME_CALL();
+Status api_graph_node_get_dependencies(const Node *node, Node **list, EdgeData *data,
+                                       size_t *count) {
     TRY(handle_check(node, HANDLE_NODE));
     return with_edge_data(give_nodes(&node->dependencies, list, LAST_ARGUMENT(data, count)), data,
                           count);
 }
 
-EXPORT Status cudaGraphNodeGetDependentNodes(const Node *node, Node **list, u64 *data,
-                                             size_t *count) {
-    RUNTIME_CALL();
+Status api_graph_node_get_dependent_nodes(const Node *node, Node **list, EdgeData *data,
+                                          size_t *count) {
     TRY(handle_check(node, HANDLE_NODE));
     return with_edge_data(give_dependents(node->graph, node, list, LAST_ARGUMENT(data, count)),
                           data, count);
 }
 
-EXPORT Status cudaGraphGetEdges(const Graph *graph, Node **from, Node **to, u64 *data,
-                                size_t *last) {
-    RUNTIME_CALL();
+Status api_graph_get_edges(const Graph *graph, Node **from, Node **to, EdgeData *data,
+                           size_t *last) {
     size_t *count = LAST_ARGUMENT(data, last);
     TRY(handle_check(graph, HANDLE_GRAPH));
     REQUIRE_POINTER(count);
@@ -144,8 +131,8 @@ EXPORT Status cudaGraphGetEdges(const Graph *graph, Node **from, Node **to, u64 
 
 static Status change_edges(Graph *graph, Node *const *from, Node *const *to, size_t count,
                            bool add) {
-    TRY(check_members(graph, from, count));
-    TRY(check_members(graph, to, count));
+    TRY(graph_check_members(graph, from, count));
+    TRY(graph_check_members(graph, to, count));
     for (size_t i = 0; i < count; i++) {
         Nodes *before = &to[i]->dependencies;
         REQUIRE((nodes_find(before, from[i]) == before->count) == add, "edge %zu %s", i,
@@ -159,21 +146,18 @@ static Status change_edges(Graph *graph, Node *const *from, Node *const *to, siz
     return STATUS_OK;
 }
 
-EXPORT Status cudaGraphAddDependencies(Graph *graph, Node *const *from, Node *const *to,
-                                       const void *data, size_t count) {
-    RUNTIME_CALL();
+Status api_graph_add_dependencies(Graph *graph, Node *const *from, Node *const *to,
+                                  const EdgeData *data, size_t count) {
     return change_edges(graph, from, to, LAST_ARGUMENT(data, count), true);
 }
 
-EXPORT Status cudaGraphRemoveDependencies(Graph *graph, Node *const *from, Node *const *to,
-                                          const void *data, size_t count) {
-    RUNTIME_CALL();
+Status api_graph_remove_dependencies(Graph *graph, Node *const *from, Node *const *to,
+                                     const EdgeData *data, size_t count) {
     return change_edges(graph, from, to, LAST_ARGUMENT(data, count), false);
 }
 
-EXPORT Status cudaGraphInstantiateWithFlags(Graph **executable, Graph *graph, u64 flags) {
+Status api_graph_instantiate_with_flags(Graph **executable, Graph *graph, u64 flags) {
     enum { DEVICE_LAUNCH = 4 };
-    RUNTIME_CALL();
     REQUIRE_POINTER(executable);
     TRY(handle_check(graph, HANDLE_GRAPH));
     if (flags & DEVICE_LAUNCH) return call_unsupported("graphs that are launched by kernels");
@@ -183,54 +167,35 @@ EXPORT Status cudaGraphInstantiateWithFlags(Graph **executable, Graph *graph, u6
     return STATUS_OK;
 }
 
-EXPORT Status cudaGraphInstantiate(Graph **executable, Graph *graph, u64 flags) {
-    RUNTIME_CALL();
-    return cudaGraphInstantiateWithFlags(executable, graph,
-                                         call_runtime_version() < 12 ? 0 : flags);
+Status api_graph_instantiate(Graph **executable, Graph *graph, u64 flags) {
+    return api_graph_instantiate_with_flags(executable, graph,
+                                            call_runtime_version() < 12 ? 0 : flags);
 }
 
-typedef struct Instantiation {
-    u64 flags;
-    Stream *upload;
-    Node *bad_node;
-    int result;
-} Instantiation;
-
-EXPORT Status cudaGraphInstantiateWithParams(Graph **executable, Graph *graph, Instantiation *how) {
-    RUNTIME_CALL();
+Status api_graph_instantiate_with_params(Graph **executable, Graph *graph, Instantiation *how) {
     REQUIRE_POINTER(how);
-    Status status = cudaGraphInstantiateWithFlags(executable, graph, how->flags);
+    Status status = api_graph_instantiate_with_flags(executable, graph, how->flags);
     how->bad_node = NULL;
     how->result = status != STATUS_OK;
     return status;
 }
 
-EXPORT Status cudaGraphExecGetFlags(const Graph *executable, u64 *flags) {
-    RUNTIME_CALL();
+Status api_graph_exec_get_flags(const Graph *executable, u64 *flags) {
     TRY(handle_check(executable, HANDLE_EXECUTABLE));
     GIVE(flags, executable->flags);
 }
 
-EXPORT Status cudaGraphUpload(const Graph *executable, Stream *stream) {
-    RUNTIME_CALL();
+Status api_graph_upload(const Graph *executable, Stream *stream) {
     TRY(handle_check(executable, HANDLE_EXECUTABLE));
     return stream_find(&stream);
 }
 
-EXPORT Status cudaGraphLaunch(Graph *executable, Stream *stream) {
-    RUNTIME_CALL();
+Status api_graph_launch(Graph *executable, Stream *stream) {
     TRY(handle_check(executable, HANDLE_EXECUTABLE));
     Work work = work_new(WORK_GRAPH);
     work.graph = executable;
     return stream_submit(stream, &work);
 }
-
-typedef enum UpdateResult { UPDATE_DONE, UPDATE_NEW_TOPOLOGY = 2, UPDATE_NEW_TYPE } UpdateResult;
-
-typedef struct UpdateInfo {
-    UpdateResult result;
-    Node *node, *from;
-} UpdateInfo;
 
 // Nodes are paired in the order in which they were added.
 static UpdateInfo compare(const Graph *old, const Graph *graph) {
@@ -253,8 +218,7 @@ static UpdateInfo compare(const Graph *old, const Graph *graph) {
 }
 
 // A program may try an update, and instantiate the graph anew if it fails.
-EXPORT Status cudaGraphExecUpdate(Graph *executable, const Graph *graph, UpdateInfo *info) {
-    RUNTIME_CALL();
+Status api_graph_exec_update(Graph *executable, const Graph *graph, UpdateInfo *info) {
     TRY(handle_check(executable, HANDLE_EXECUTABLE));
     TRY(handle_check(graph, HANDLE_GRAPH));
     REQUIRE_POINTER(info);
@@ -266,9 +230,8 @@ EXPORT Status cudaGraphExecUpdate(Graph *executable, const Graph *graph, UpdateI
     return STATUS_OK;
 }
 
-EXPORT Status cudaUserObjectCreate(UserObject **object, void *data, void (*destroy)(void *),
-                                   u32 references) {
-    RUNTIME_QUERY();
+Status api_user_object_create(UserObject **object, void *data, HostFunction *destroy,
+                              u32 references) {
     REQUIRE_POINTER(object);
     REQUIRE(destroy && references, "it needs a destructor and at least one reference");
     *object = handle_new(HANDLE_USER_OBJECT, sizeof **object);
@@ -276,15 +239,13 @@ EXPORT Status cudaUserObjectCreate(UserObject **object, void *data, void (*destr
     return STATUS_OK;
 }
 
-EXPORT Status cudaUserObjectRetain(UserObject *object, u32 count) {
-    RUNTIME_QUERY();
+Status api_user_object_retain(UserObject *object, u32 count) {
     TRY(handle_check(object, HANDLE_USER_OBJECT));
     object->references += count;
     return STATUS_OK;
 }
 
-EXPORT Status cudaUserObjectRelease(UserObject *object, u32 count) {
-    RUNTIME_QUERY();
+Status api_user_object_release(UserObject *object, u32 count) {
     TRY(handle_check(object, HANDLE_USER_OBJECT));
     REQUIRE(count && count <= object->references, "the object has %u references",
             object->references);
@@ -292,16 +253,14 @@ EXPORT Status cudaUserObjectRelease(UserObject *object, u32 count) {
     return STATUS_OK;
 }
 
-EXPORT Status cudaGraphRetainUserObject(Graph *graph, UserObject *object, u32 count, u32 move) {
-    RUNTIME_QUERY();
+Status api_graph_retain_user_object(Graph *graph, UserObject *object, u32 count, u32 move) {
     TRY(handle_check(graph, HANDLE_GRAPH));
-    TRY(cudaUserObjectRetain(object, move ? 0 : count));
+    TRY(api_user_object_retain(object, move ? 0 : count));
     while (count--) VEC_PUSH(&graph->objects, object);
     return STATUS_OK;
 }
 
-EXPORT Status cudaGraphReleaseUserObject(Graph *graph, UserObject *object, u32 count) {
-    RUNTIME_QUERY();
+Status api_graph_release_user_object(Graph *graph, UserObject *object, u32 count) {
     TRY(handle_check(graph, HANDLE_GRAPH));
     u32 found = 0;
     for (size_t i = graph->objects.count; i-- > 0 && found < count;) {
@@ -310,5 +269,5 @@ EXPORT Status cudaGraphReleaseUserObject(Graph *graph, UserObject *object, u32 c
         found++;
     }
     REQUIRE(found == count, "the graph holds %u references to the object", found);
-    return cudaUserObjectRelease(object, count);
+    return api_user_object_release(object, count);
 }

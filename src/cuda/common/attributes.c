@@ -1,4 +1,5 @@
-#include "device/launch_attributes.h"
+// The attributes that a launch may carry.
+#include "cuda/common/api.h"
 
 #include <string.h>
 
@@ -6,9 +7,9 @@ Status launch_apply_attributes(LaunchShape *shape, const LaunchAttribute *attrib
     REQUIRE(attributes || !count, "the array of %u launch attributes is null", count);
     for (const LaunchAttribute *attribute = attributes; count--; attribute++) {
         switch (attribute->id) {
-        case ATTRIBUTE_COOPERATIVE: shape->cooperative = attribute->value.words[0]; break;
+        case ATTRIBUTE_COOPERATIVE: shape->cooperative = attribute->value.word; break;
         case ATTRIBUTE_CLUSTER:
-            memcpy(shape->cluster, attribute->value.words, sizeof shape->cluster);
+            memcpy(shape->cluster, attribute->value.sizes, sizeof shape->cluster);
             break;
         case ATTRIBUTE_PROGRAMMATIC_EVENT:
         case ATTRIBUTE_COMPLETION_EVENT:

@@ -1,13 +1,9 @@
 // Allocating arrays and mipmapped arrays.
-#include "cuda/runtime/array.h"
+#include "cuda/common/array.h"
 
 #include "check/access/lifetime.h"
 #include "device/capture.h"
 #include "device/pool.h"
-
-EXPORT ChannelFormat cudaCreateChannelDesc(int x, int y, int z, int w, int kind) {
-    return (ChannelFormat){{x, y, z, w}, kind};
-}
 
 Status format_check(const ChannelFormat *format) {
     enum { KIND_NONE = 3 };
@@ -40,9 +36,7 @@ static Status check_extent(Extent extent, u32 flags) {
     return STATUS_OK;
 }
 
-EXPORT Status cudaMalloc3DArray(Array **result, const ChannelFormat *format, Extent extent,
-                                u32 flags) {
-    RUNTIME_CALL();
+Status api_malloc_3d_array(Array **result, const ChannelFormat *format, Extent extent, u32 flags) {
     REQUIRE_POINTER(result);
     TRY(format_check(format));
     TRY(check_extent(extent, flags));
@@ -57,14 +51,7 @@ EXPORT Status cudaMalloc3DArray(Array **result, const ChannelFormat *format, Ext
     return STATUS_OK;
 }
 
-EXPORT Status cudaMallocArray(Array **result, const ChannelFormat *format, size_t width,
-                              size_t height, u32 flags) {
-    RUNTIME_CALL();
-    return cudaMalloc3DArray(result, format, (Extent){width, height, 0}, flags);
-}
-
-EXPORT Status cudaFreeArray(Array *array) {
-    RUNTIME_CALL();
+Status api_free_array(Array *array) {
     if (!array) return STATUS_OK;
     TRY(handle_check(array, HANDLE_ARRAY));
     TRY(device_free(array->address, MEMORY_KIND_BIT(MEMORY_DEVICE)));
@@ -72,9 +59,7 @@ EXPORT Status cudaFreeArray(Array *array) {
     return STATUS_OK;
 }
 
-EXPORT Status cudaArrayGetInfo(ChannelFormat *format, Extent *extent, u32 *flags,
-                               const Array *array) {
-    RUNTIME_CALL();
+Status api_array_get_info(ChannelFormat *format, Extent *extent, u32 *flags, const Array *array) {
     TRY(handle_check(array, HANDLE_ARRAY));
     if (format) *format = array->format;
     if (extent) *extent = array->extent;
@@ -82,26 +67,23 @@ EXPORT Status cudaArrayGetInfo(ChannelFormat *format, Extent *extent, u32 *flags
     return STATUS_OK;
 }
 
-EXPORT Status cudaGetChannelDesc(ChannelFormat *format, const Array *array) {
-    RUNTIME_CALL();
+Status api_get_channel_desc(ChannelFormat *format, const Array *array) {
     REQUIRE_POINTER(format);
-    return cudaArrayGetInfo(format, NULL, NULL, array);
+    return api_array_get_info(format, NULL, NULL, array);
 }
 
 static size_t halved(size_t size) { return size ? MAX(size / 2, 1) : 0; }
 
-EXPORT Status cudaFreeMipmappedArray(Mipmap *mipmap) {
-    RUNTIME_CALL();
+Status api_free_mipmapped_array(Mipmap *mipmap) {
     if (!mipmap) return STATUS_OK;
     TRY(handle_check(mipmap, HANDLE_MIPMAP));
-    for (u32 i = 0; i < mipmap->level_count; i++) TRY(cudaFreeArray(mipmap->levels[i]));
+    for (u32 i = 0; i < mipmap->level_count; i++) TRY(api_free_array(mipmap->levels[i]));
     handle_destroy(mipmap);
     return STATUS_OK;
 }
 
-EXPORT Status cudaMallocMipmappedArray(Mipmap **result, const ChannelFormat *format, Extent extent,
-                                       u32 levels, u32 flags) {
-    RUNTIME_CALL();
+Status api_malloc_mipmapped_array(Mipmap **result, const ChannelFormat *format, Extent extent,
+                                  u32 levels, u32 flags) {
     REQUIRE_POINTER(result);
     bool solid = !(flags & (ARRAY_LAYERED | ARRAY_CUBEMAP));
     size_t longest = MAX(MAX(extent.width, extent.height), solid ? extent.depth : 1);
@@ -109,9 +91,9 @@ EXPORT Status cudaMallocMipmappedArray(Mipmap **result, const ChannelFormat *for
     Mipmap *mipmap = handle_new(HANDLE_MIPMAP, sizeof *mipmap);
     for (; mipmap->level_count < levels; mipmap->level_count++) {
         Status status =
-            cudaMalloc3DArray(&mipmap->levels[mipmap->level_count], format, extent, flags);
+            api_malloc_3d_array(&mipmap->levels[mipmap->level_count], format, extent, flags);
         if (status) {
-            cudaFreeMipmappedArray(mipmap);
+            api_free_mipmapped_array(mipmap);
             return status;
         }
         extent = (Extent){halved(extent.width), halved(extent.height),
@@ -121,8 +103,7 @@ EXPORT Status cudaMallocMipmappedArray(Mipmap **result, const ChannelFormat *for
     return STATUS_OK;
 }
 
-EXPORT Status cudaGetMipmappedArrayLevel(Array **array, const Mipmap *mipmap, u32 level) {
-    RUNTIME_CALL();
+Status api_get_mipmapped_array_level(Array **array, const Mipmap *mipmap, u32 level) {
     TRY(handle_check(mipmap, HANDLE_MIPMAP));
     REQUIRE(level < mipmap->level_count, "the array has %u levels, so there is no level %u",
             mipmap->level_count, level);

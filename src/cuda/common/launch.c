@@ -1,38 +1,7 @@
 // Launches, and what can be asked or set about a kernel.
-#include "cuda/runtime/runtime.h"
+#include "cuda/common/api.h"
 
 #include <string.h>
-
-enum { DEEPEST_CONFIGURATIONS = 64 };
-
-// A launch's arguments may launch kernels themselves.
-static _Thread_local struct {
-    Dim3 grid, block;
-    size_t dynamic_shared;
-    Stream *stream;
-} configurations[DEEPEST_CONFIGURATIONS];
-static _Thread_local u32 depth;
-
-EXPORT u32 __cudaPushCallConfiguration(Dim3 grid, Dim3 block, size_t dynamic_shared,
-                                       Stream *stream) {
-    u32 at = depth++ % DEEPEST_CONFIGURATIONS;
-    configurations[at] = (__typeof__(configurations[0])){grid, block, dynamic_shared, stream};
-    return 0;
-}
-
-EXPORT Status __cudaPopCallConfiguration(Dim3 *grid, Dim3 *block, size_t *dynamic_shared,
-                                         Stream **stream) {
-    if (!depth) {
-        RUNTIME_QUERY();
-        return call_misuse(STATUS_MISSING_CONFIGURATION, "a kernel was called without <<<...>>>");
-    }
-    u32 at = --depth % DEEPEST_CONFIGURATIONS;
-    *grid = configurations[at].grid;
-    *block = configurations[at].block;
-    *dynamic_shared = configurations[at].dynamic_shared;
-    *stream = configurations[at].stream;
-    return STATUS_OK;
-}
 
 LaunchShape shape_of(Dim3 grid, Dim3 block, u64 dynamic_shared) {
     LaunchShape shape = {.dynamic_shared = dynamic_shared};
@@ -41,20 +10,11 @@ LaunchShape shape_of(Dim3 grid, Dim3 block, u64 dynamic_shared) {
     return shape;
 }
 
-#define LAUNCHER(name, is_cooperative)                                                             \
-    EXPORT Status name(const void *function, Dim3 grid, Dim3 block, void **arguments,              \
-                       size_t dynamic_shared, Stream *stream) {                                    \
-        RUNTIME_CALL();                                                                            \
-        LaunchShape shape = shape_of(grid, block, dynamic_shared);                                 \
-        shape.cooperative = is_cooperative;                                                        \
-        return launch_submit(function, &shape, arguments, NULL, stream);                           \
-    }
-LAUNCHER(cudaLaunchKernel, false)
-LAUNCHER(cudaLaunchCooperativeKernel, true)
-
-EXPORT Status __cudaLaunchKernel(const void *function, Dim3 grid, Dim3 block, void **arguments,
-                                 size_t dynamic_shared, Stream *stream) {
-    return cudaLaunchKernel(function, grid, block, arguments, dynamic_shared, stream);
+Status api_launch(const void *function, Dim3 grid, Dim3 block, size_t dynamic_shared,
+                  bool cooperative, void **arguments, void **extra, Stream *stream) {
+    LaunchShape shape = shape_of(grid, block, dynamic_shared);
+    shape.cooperative = cooperative;
+    return launch_submit(function, &shape, arguments, extra, stream);
 }
 
 static Status shape_of_config(const LaunchConfig *config, LaunchShape *shape) {
@@ -63,39 +23,24 @@ static Status shape_of_config(const LaunchConfig *config, LaunchShape *shape) {
     return launch_apply_attributes(shape, config->attributes, config->attribute_count);
 }
 
-EXPORT Status cudaLaunchKernelExC(const LaunchConfig *config, const void *function,
-                                  void **arguments) {
-    RUNTIME_CALL();
+Status api_launch_kernel_ex(const LaunchConfig *config, const void *function, void **arguments) {
     LaunchShape shape;
     TRY(shape_of_config(config, &shape));
     return launch_submit(function, &shape, arguments, NULL, config->stream);
 }
 
-EXPORT Status cudaGetKernel(Function **kernel, const void *stub) {
-    RUNTIME_QUERY();
+Status api_get_kernel(Function **kernel, const void *stub) {
     REQUIRE_POINTER(kernel);
     return function_find(stub, kernel);
 }
 
-EXPORT Status __cudaGetKernel(Function **kernel, const void *stub) {
-    return cudaGetKernel(kernel, stub);
-}
-
-EXPORT Status cudaGetFuncBySymbol(Function **function, const void *stub) {
-    RUNTIME_CALL();
-    return cudaGetKernel(function, stub);
-}
-
-EXPORT Status cudaFuncGetName(const char **name, const void *pointer) {
-    RUNTIME_QUERY();
+Status api_func_get_name(const char **name, const void *pointer) {
     Function *function;
     TRY(function_find(pointer, &function));
     GIVE(name, function->name);
 }
 
-EXPORT Status cudaFuncGetParamInfo(const void *pointer, size_t index, size_t *offset,
-                                   size_t *size) {
-    RUNTIME_CALL();
+Status api_func_get_param_info(const void *pointer, size_t index, size_t *offset, size_t *size) {
     Function *function;
     Kernel *kernel;
     TRY(function_find(pointer, &function));
@@ -111,8 +56,7 @@ static Status limits_of(const void *pointer, Function **function, KernelLimits *
     return launch_limits(*function, limits);
 }
 
-EXPORT Status cudaFuncGetAttributes(FunctionAttributes *attributes, const void *pointer) {
-    RUNTIME_CALL();
+Status api_func_get_attributes(FunctionAttributes *attributes, const void *pointer) {
     Function *function;
     KernelLimits limits;
     Kernel *kernel;
@@ -148,9 +92,8 @@ static Status set_dynamic_shared(FunctionSettings *chosen, const KernelLimits *l
     return STATUS_OK;
 }
 
-EXPORT Status cudaFuncSetAttribute(const void *pointer, int attribute, int value) {
+Status api_func_set_attribute(const void *pointer, int attribute, int value) {
     enum { DYNAMIC_SHARED = 8, CARVEOUT, CLUSTER_X = 11, LARGE_CLUSTERS = 14, CLUSTER_POLICY };
-    RUNTIME_CALL();
     Function *function;
     KernelLimits limits;
     TRY(limits_of(pointer, &function, &limits));
@@ -174,31 +117,27 @@ EXPORT Status cudaFuncSetAttribute(const void *pointer, int attribute, int value
     return STATUS_OK;
 }
 
-EXPORT Status cudaKernelSetAttributeForDevice(const void *kernel, int attribute, int value,
-                                              int device) {
-    RUNTIME_QUERY();
+Status api_kernel_set_attribute_for_device(const void *kernel, int attribute, int value,
+                                           int device) {
     TRY(device_check(device));
     Context *context = context_current();
     context_set_current(device_at(device)->primary);
-    Status status = cudaFuncSetAttribute(kernel, attribute, value);
+    Status status = api_func_set_attribute(kernel, attribute, value);
     context_set_current(context);
     return status;
 }
 
-#define FUNCTION_HINT(name)                                                                        \
-    EXPORT Status name(const void *pointer) {                                                      \
-        RUNTIME_CALL();                                                                            \
-        Function *function;                                                                        \
-        return function_find(pointer, &function);                                                  \
-    }
-FUNCTION_HINT(cudaFuncSetCacheConfig)
-FUNCTION_HINT(cudaFuncSetSharedMemConfig)
+Status api_func_set_cache_config(const void *pointer) {
+    Function *function;
+    return function_find(pointer, &function);
+}
 
-EXPORT Status cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks,
-                                                                     const void *pointer,
-                                                                     int threads,
-                                                                     size_t dynamic_shared) {
-    RUNTIME_CALL();
+Status api_func_set_shared_mem_config(const void *pointer) {
+    Function *function;
+    return function_find(pointer, &function);
+}
+
+Status api_occupancy_blocks(int *blocks, const void *pointer, int threads, size_t dynamic_shared) {
     Function *function;
     KernelLimits limits;
     TRY(limits_of(pointer, &function, &limits));
@@ -206,17 +145,12 @@ EXPORT Status cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks
     GIVE(blocks, (int)launch_occupancy(&limits, (u32)threads, dynamic_shared).blocks);
 }
 
-EXPORT Status cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *function,
-                                                            int threads, size_t dynamic_shared) {
-    RUNTIME_CALL();
-    return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads,
-                                                                  dynamic_shared);
+Status api_occupancy_plain(int *blocks, const void *function, int threads, size_t dynamic_shared) {
+    return api_occupancy_blocks(blocks, function, threads, dynamic_shared);
 }
 
-EXPORT Status cudaOccupancyAvailableDynamicSMemPerBlock(size_t *bytes, const void *pointer,
-                                                        int blocks, int threads) {
+Status api_occupancy_dynamic_shared(size_t *bytes, const void *pointer, int blocks, int threads) {
     enum { GRANULE = 128 };
-    RUNTIME_CALL();
     Function *function;
     KernelLimits limits;
     TRY(limits_of(pointer, &function, &limits));
@@ -225,8 +159,7 @@ EXPORT Status cudaOccupancyAvailableDynamicSMemPerBlock(size_t *bytes, const voi
     GIVE(bytes, MIN(share - MIN(share, limits.static_shared), limits.max_dynamic_shared));
 }
 
-EXPORT Status cudaOccupancyMaxPotentialClusterSize(int *size, const void *pointer) {
-    RUNTIME_CALL();
+Status api_occupancy_best_cluster_size(int *size, const void *pointer) {
     Function *function;
     KernelLimits limits;
     TRY(limits_of(pointer, &function, &limits));
@@ -237,9 +170,8 @@ EXPORT Status cudaOccupancyMaxPotentialClusterSize(int *size, const void *pointe
                                        : most));
 }
 
-EXPORT Status cudaOccupancyMaxActiveClusters(int *clusters, const void *pointer,
-                                             const LaunchConfig *config) {
-    RUNTIME_CALL();
+Status api_occupancy_max_active_clusters(int *clusters, const void *pointer,
+                                         const LaunchConfig *config) {
     Function *function;
     KernelLimits limits;
     LaunchShape shape;

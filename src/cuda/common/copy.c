@@ -1,5 +1,5 @@
 // Copies and memsets of every shape become one kind of work.
-#include "cuda/runtime/array.h"
+#include "cuda/common/array.h"
 
 #include <inttypes.h>
 
@@ -132,53 +132,33 @@ Status work_of_fill(Pitched to, u32 pattern, u32 pattern_bytes, Extent extent, W
     return STATUS_OK;
 }
 
-Status submit_transfer(Work *work, Stream *stream, bool asynchronous) {
+Status transfer_submit(Work *work, Stream *stream, bool asynchronous) {
     work->copy.transfer.asynchronous = asynchronous;
     TRY(stream_submit(stream, work));
     return asynchronous ? STATUS_OK : call_fail(device_current()->failure);
 }
 
-#define TRANSFER(name, make, stream, asynchronous, ...)                                            \
-    EXPORT Status name(__VA_ARGS__) {                                                              \
-        RUNTIME_CALL();                                                                            \
-        Work made, *work = &made;                                                                  \
-        TRY(make);                                                                                 \
-        return submit_transfer(work, stream, asynchronous);                                        \
-    }
-// Defines a call and its Async form. `make` fills in `work`.
-#define TRANSFERS(name, make, ...)                                                                 \
-    TRANSFER(name, make, NULL, false, __VA_ARGS__)                                                 \
-    TRANSFER(name##Async, make, stream, true, __VA_ARGS__, Stream *stream)
-
-static CopySide in_memory(const void *pointer, size_t pitch) {
+CopySide side_in_memory(const void *pointer, size_t pitch) {
     return (CopySide){.memory = {(uintptr_t)pointer, pitch, 0, 0}};
 }
 
-static CopySide in_array(Array *array, size_t x, size_t y) {
+CopySide side_in_array(Array *array, size_t x, size_t y) {
     return (CopySide){.array = array, .position = {x, y, 0}};
 }
 
-static Status work_of_rows(CopySide to, CopySide from, size_t width, size_t height,
-                           CopyDirection direction, Work *work) {
+Status work_of_rows(CopySide to, CopySide from, size_t width, size_t height,
+                    CopyDirection direction, Work *work) {
     return work_of_copy_3d(&(Copy3D){from, to, {width, height, 1}, direction}, true, work);
 }
 
-static Status work_of_peer_copy(u64 to, int to_device, u64 from, int from_device, size_t size,
-                                Work *work) {
+Status work_of_peer_copy(u64 to, int to_device, u64 from, int from_device, size_t size,
+                         Work *work) {
     TRY(device_check(to_device));
     TRY(device_check(from_device));
     return work_of_copy(to, from, size, COPY_DEVICE_TO_DEVICE, work);
 }
 
-typedef struct PeerCopy3D {
-    CopySide from;
-    int from_device;
-    CopySide to;
-    int to_device;
-    Extent extent;
-} PeerCopy3D;
-
-static Status work_of_peer_copy_3d(const PeerCopy3D *copy, Work *work) {
+Status work_of_peer_copy_3d(const PeerCopy3D *copy, Work *work) {
     REQUIRE_POINTER(copy);
     TRY(device_check(copy->to_device));
     TRY(device_check(copy->from_device));
@@ -187,56 +167,11 @@ static Status work_of_peer_copy_3d(const PeerCopy3D *copy, Work *work) {
 }
 
 // These copies run on through the rows of an array, which lie end to end here.
-static Status work_of_flat_copy(Array *array, size_t x, size_t y, u64 other, size_t size,
-                                CopyDirection direction, bool to_array, Work *work) {
+Status work_of_flat_copy(Array *array, size_t x, size_t y, u64 other, size_t size,
+                         CopyDirection direction, bool to_array, Work *work) {
     TRY(handle_check(array, HANDLE_ARRAY));
     TRY(check_device_side(direction, to_array, "an array"));
     u64 address = array->address + y * array_bytes(array).width + x;
     return work_of_copy(to_array ? address : other, to_array ? other : address, size, direction,
                         work);
 }
-
-TRANSFERS(cudaMemcpy, work_of_copy((uintptr_t)to, (uintptr_t)from, size, direction, work), void *to,
-          const void *from, size_t size, CopyDirection direction)
-TRANSFERS(cudaMemcpyPeer, work_of_peer_copy(to, to_device, from, from_device, size, work), u64 to,
-          int to_device, u64 from, int from_device, size_t size)
-TRANSFERS(cudaMemcpyToSymbol,
-          work_of_symbol_copy(symbol, from, size, offset, direction, true, work),
-          const void *symbol, u64 from, size_t size, size_t offset, CopyDirection direction)
-TRANSFERS(cudaMemcpyFromSymbol,
-          work_of_symbol_copy(symbol, to, size, offset, direction, false, work), u64 to,
-          const void *symbol, size_t size, size_t offset, CopyDirection direction)
-TRANSFERS(cudaMemcpy2D,
-          work_of_rows(in_memory(to, to_pitch), in_memory(from, from_pitch), width, height,
-                       direction, work),
-          void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
-          size_t height, CopyDirection direction)
-TRANSFERS(cudaMemcpy2DToArray,
-          work_of_rows(in_array(to, x, y), in_memory(from, pitch), width, height, direction, work),
-          Array *to, size_t x, size_t y, const void *from, size_t pitch, size_t width,
-          size_t height, CopyDirection direction)
-TRANSFERS(cudaMemcpy2DFromArray,
-          work_of_rows(in_memory(to, pitch), in_array(from, x, y), width, height, direction, work),
-          void *to, size_t pitch, Array *from, size_t x, size_t y, size_t width, size_t height,
-          CopyDirection direction)
-TRANSFER(cudaMemcpy2DArrayToArray,
-         work_of_rows(in_array(to, to_x, to_y), in_array(from, x, y), width, height, direction,
-                      work),
-         NULL, false, Array *to, size_t to_x, size_t to_y, Array *from, size_t x, size_t y,
-         size_t width, size_t height, CopyDirection direction)
-TRANSFERS(cudaMemcpyToArray, work_of_flat_copy(to, x, y, from, size, direction, true, work),
-          Array *to, size_t x, size_t y, u64 from, size_t size, CopyDirection direction)
-TRANSFERS(cudaMemcpyFromArray, work_of_flat_copy(from, x, y, to, size, direction, false, work),
-          u64 to, Array *from, size_t x, size_t y, size_t size, CopyDirection direction)
-TRANSFERS(cudaMemcpy3D, work_of_copy_3d(copy, false, work), const Copy3D *copy)
-TRANSFERS(cudaMemcpy3DPeer, work_of_peer_copy_3d(copy, work), const PeerCopy3D *copy)
-TRANSFERS(cudaMemset,
-          work_of_fill((Pitched){.address = to}, (u8)value, 1, (Extent){size, 1, 1}, work), u64 to,
-          int value, size_t size)
-TRANSFERS(cudaMemset2D,
-          work_of_fill((Pitched){to, pitch, 0}, (u8)value, 1, (Extent){width, height, 1}, work),
-          u64 to, size_t pitch, int value, size_t width, size_t height)
-TRANSFERS(cudaMemset3D,
-          work_of_fill((Pitched){to.address, to.pitch, to.pitch *to.height}, (u8)value, 1, extent,
-                       work),
-          PitchedPointer to, int value, Extent extent)

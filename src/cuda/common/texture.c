@@ -1,5 +1,5 @@
 // Texture and surface objects.
-#include "cuda/runtime/array.h"
+#include "cuda/common/array.h"
 
 #include <string.h>
 
@@ -98,9 +98,8 @@ static Status create(u64 *object, Texture *texture, Described described) {
     return STATUS_OK;
 }
 
-EXPORT Status cudaCreateTextureObject(u64 *object, const Resource *resource,
-                                      const Sampling *sampling, const void *view) {
-    RUNTIME_CALL();
+Status api_create_texture_object(u64 *object, const Resource *resource, const Sampling *sampling,
+                                 const void *view) {
     Texture texture = {0};
     if (view) return call_unsupported("resource views of textures");
     TRY(set_resource(&texture, resource));
@@ -108,8 +107,7 @@ EXPORT Status cudaCreateTextureObject(u64 *object, const Resource *resource,
     return create(object, &texture, (Described){*resource, *sampling});
 }
 
-EXPORT Status cudaCreateSurfaceObject(u64 *object, const Resource *resource) {
-    RUNTIME_CALL();
+Status api_create_surface_object(u64 *object, const Resource *resource) {
     Texture texture = {.surface = true};
     TRY(set_resource(&texture, resource));
     REQUIRE(resource->kind == RESOURCE_ARRAY, "a surface must be a CUDA array");
@@ -122,7 +120,7 @@ static Status find(u64 object, const Described **described) {
     return STATUS_OK;
 }
 
-static Status destroy(u64 object) {
+Status api_destroy_texture(u64 object) {
     const Described *described;
     if (!object) return STATUS_OK;
     TRY(find(object, &described));
@@ -132,21 +130,20 @@ static Status destroy(u64 object) {
     return STATUS_OK;
 }
 
-#define DESTROYER(name)                                                                            \
-    EXPORT Status name(u64 object) {                                                               \
-        RUNTIME_CALL();                                                                            \
-        return destroy(object);                                                                    \
-    }
-DESTROYER(cudaDestroyTextureObject)
-DESTROYER(cudaDestroySurfaceObject)
+Status api_get_texture_object_resource_desc(Resource *result, u64 object) {
+    const Described *described;
+    TRY(find(object, &described));
+    GIVE(result, described->resource);
+}
 
-#define DESCRIBER(name, Type, part)                                                                \
-    EXPORT Status name(Type *result, u64 object) {                                                 \
-        RUNTIME_CALL();                                                                            \
-        const Described *described;                                                                \
-        TRY(find(object, &described));                                                             \
-        GIVE(result, described->part);                                                             \
-    }
-DESCRIBER(cudaGetTextureObjectResourceDesc, Resource, resource)
-DESCRIBER(cudaGetSurfaceObjectResourceDesc, Resource, resource)
-DESCRIBER(cudaGetTextureObjectTextureDesc, Sampling, sampling)
+Status api_get_surface_object_resource_desc(Resource *result, u64 object) {
+    const Described *described;
+    TRY(find(object, &described));
+    GIVE(result, described->resource);
+}
+
+Status api_get_texture_object_texture_desc(Sampling *result, u64 object) {
+    const Described *described;
+    TRY(find(object, &described));
+    GIVE(result, described->sampling);
+}

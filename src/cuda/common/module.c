@@ -1,6 +1,6 @@
 // Modules, libraries and the driver's linker. A CUmodule and a CUlibrary are both a Library.
-#include "cuda/driver/code.h"
-#include "cuda/driver/driver.h"
+#include "cuda/common/api.h"
+#include "cuda/common/code.h"
 
 #include <errno.h>
 #include <string.h>
@@ -21,7 +21,7 @@ static Status add_file(Image *into, const char *path) {
 }
 
 // One of `image` and `path` is set. A library, unlike a module, needs no context to be made.
-static Status load(Library **result, const void *image, const char *path) {
+Status api_load_library(Library **result, const void *image, const char *path) {
     REQUIRE(result, "it has nowhere to put its result");
     Library *library = library_new();
     Status status = path ? add_file(&library->image, path)
@@ -37,21 +37,6 @@ static Status load(Library **result, const void *image, const char *path) {
     return status;
 }
 
-// The options that follow in some of these steer the compilation to machine code.
-#define LOADER(name, needs, image, path)                                                           \
-    EXPORT Status name(Library **result, const void *source) {                                     \
-        DRIVER_CALL(needs);                                                                        \
-        return load(result, image, path);                                                          \
-    }
-
-LOADER(cuModuleLoad, NEEDS_CONTEXT, NULL, source)
-LOADER(cuModuleLoadData, NEEDS_CONTEXT, source, NULL)
-LOADER(cuModuleLoadFatBinary, NEEDS_CONTEXT, source, NULL)
-LOADER(cuLibraryLoadData, NEEDS_INIT, source, NULL)
-LOADER(cuLibraryLoadFromFile, NEEDS_INIT, NULL, source)
-LOADER(cudaLibraryLoadData, NEEDS_NOTHING, source, NULL)
-LOADER(cudaLibraryLoadFromFile, NEEDS_NOTHING, NULL, source)
-
 // Leaves the logs that the options ask for empty.
 static void empty_logs(u32 count, const u32 *options, void **values) {
     enum { WALL_TIME = 2, INFO_LOG, INFO_LOG_SIZE, ERROR_LOG, ERROR_LOG_SIZE };
@@ -65,11 +50,10 @@ static void empty_logs(u32 count, const u32 *options, void **values) {
     }
 }
 
-EXPORT Status cuModuleLoadDataEx(Library **result, const void *image, u32 count, const u32 *options,
-                                 void **values) {
-    DRIVER_CALL(NEEDS_CONTEXT);
+Status api_module_load_data_ex(Library **result, const void *image, u32 count, const u32 *options,
+                               void **values) {
     empty_logs(count, options, values);
-    return load(result, image, NULL);
+    return api_load_library(result, image, NULL);
 }
 
 // Queries on a library work without a context, and must not leave one current.
@@ -81,14 +65,14 @@ static Status loaded(Library *library, const char *wanted, Module **module) {
     return status;
 }
 
-static Status unload(Library *library) {
+Status api_unload_library(Library *library) {
     TRY(handle_check(library, HANDLE_LIBRARY));
     stream_catch_up(NULL);
     library_destroy(library);
     return STATUS_OK;
 }
 
-static Status get_function(Function **function, Library *library, const char *name) {
+Status api_get_function(Function **function, Library *library, const char *name) {
     REQUIRE_POINTER(function);
     REQUIRE_POINTER(name);
     Module *module;
@@ -110,7 +94,7 @@ static Status get_function(Function **function, Library *library, const char *na
 }
 
 // Programs look for optional variables this way, so a missing one is no misuse.
-static Status get_global(u64 *address, size_t *size, Library *library, const char *name) {
+Status api_get_global(u64 *address, size_t *size, Library *library, const char *name) {
     REQUIRE_POINTER(name);
     Module *module;
     TRY(loaded(library, name, &module));
@@ -121,7 +105,7 @@ static Status get_global(u64 *address, size_t *size, Library *library, const cha
     return STATUS_OK;
 }
 
-static Status count_functions(u32 *count, Library *library) {
+Status api_count_functions(u32 *count, Library *library) {
     REQUIRE_POINTER(count);
     Module *module;
     TRY(loaded(library, NULL, &module));
@@ -129,7 +113,7 @@ static Status count_functions(u32 *count, Library *library) {
     return STATUS_OK;
 }
 
-static Status list_functions(Function **functions, u32 room, Library *library) {
+Status api_list_functions(Function **functions, u32 room, Library *library) {
     REQUIRE_POINTER(functions);
     Module *module;
     TRY(loaded(library, NULL, &module));
@@ -140,67 +124,30 @@ static Status list_functions(Function **functions, u32 room, Library *library) {
     return STATUS_OK;
 }
 
-#define QUERIES(needs, Unload, Get, Global, Count, List)                                           \
-    EXPORT Status Unload(Library *library) {                                                       \
-        DRIVER_CALL(needs);                                                                        \
-        return unload(library);                                                                    \
-    }                                                                                              \
-    EXPORT Status Get(Function **function, Library *library, const char *name) {                   \
-        DRIVER_CALL(needs);                                                                        \
-        return get_function(function, library, name);                                              \
-    }                                                                                              \
-    EXPORT Status Global(u64 *address, size_t *size, Library *library, const char *name) {         \
-        DRIVER_CALL(needs);                                                                        \
-        return get_global(address, size, library, name);                                           \
-    }                                                                                              \
-    EXPORT Status Count(u32 *count, Library *library) {                                            \
-        DRIVER_CALL(needs);                                                                        \
-        return count_functions(count, library);                                                    \
-    }                                                                                              \
-    EXPORT Status List(Function **functions, u32 room, Library *library) {                         \
-        DRIVER_CALL(needs);                                                                        \
-        return list_functions(functions, room, library);                                           \
-    }
-
-QUERIES(NEEDS_INIT, cuModuleUnload, cuModuleGetFunction, cuModuleGetGlobal_v2,
-        cuModuleGetFunctionCount, cuModuleEnumerateFunctions)
-QUERIES(NEEDS_INIT, cuLibraryUnload, cuLibraryGetKernel, cuLibraryGetGlobal,
-        cuLibraryGetKernelCount, cuLibraryEnumerateKernels)
-QUERIES(NEEDS_NOTHING, cudaLibraryUnload, cudaLibraryGetKernel, cudaLibraryGetGlobal,
-        cudaLibraryGetKernelCount, cudaLibraryEnumerateKernels)
-
-EXPORT Status cuLibraryGetManaged(u64 *address, size_t *size, Library *library, const char *name) {
-    DRIVER_CALL(NEEDS_INIT);
-    return get_global(address, size, library, name);
-}
-
-EXPORT Status cuLibraryGetModule(Library **module, Library *library) {
-    DRIVER_CALL(NEEDS_CONTEXT);
+Status api_library_get_module(Library **module, Library *library) {
     REQUIRE_POINTER(module);
     TRY(handle_check(library, HANDLE_LIBRARY));
     *module = library;
     return STATUS_OK;
 }
 
-EXPORT Status cuModuleGetLoadingMode(int *mode) {
+Status api_module_get_loading_mode(int *mode) {
     enum { LAZY = 2 };
-    DRIVER_CALL(NEEDS_INIT);
     REQUIRE_POINTER(mode);
     *mode = LAZY;
     return STATUS_OK;
 }
 
-typedef struct Link {
+struct Linker {
     Handle handle;
     Image image;
     char *result;
-} Link;
+};
 
 // Numbered as CUjitInputType.
 enum { INPUT_ARCHIVE = 4, INPUT_NVVM = 5 };
 
-EXPORT Status cuLinkCreate_v2(u32 count, const u32 *options, void **values, Link **link) {
-    DRIVER_CALL(NEEDS_CONTEXT);
+Status api_link_create(u32 count, const u32 *options, void **values, Linker **link) {
     REQUIRE_POINTER(link);
     empty_logs(count, options, values);
     *link = handle_new(HANDLE_LINK, sizeof **link);
@@ -210,22 +157,19 @@ EXPORT Status cuLinkCreate_v2(u32 count, const u32 *options, void **values, Link
 
 // An archive adds nothing: the usual one is cudadevrt, whose functions the engine has, and a call
 // into any other is refused when it is reached.
-EXPORT Status cuLinkAddData_v2(Link *link, u32 type, const void *data, size_t size) {
-    DRIVER_CALL(NEEDS_CONTEXT);
+Status api_link_add_data(Linker *link, u32 type, const void *data, size_t size) {
     TRY(handle_check(link, HANDLE_LINK));
     if (type == INPUT_NVVM) return call_unsupported("LTO-IR outside nvJitLink");
     return type == INPUT_ARCHIVE ? STATUS_OK : add_data(&link->image, data, size);
 }
 
-EXPORT Status cuLinkAddFile_v2(Link *link, u32 type, const char *path) {
-    DRIVER_CALL(NEEDS_CONTEXT);
+Status api_link_add_file(Linker *link, u32 type, const char *path) {
     TRY(handle_check(link, HANDLE_LINK));
     if (type == INPUT_NVVM) return call_unsupported("LTO-IR outside nvJitLink");
     return type == INPUT_ARCHIVE ? STATUS_OK : add_file(&link->image, path);
 }
 
-EXPORT Status cuLinkComplete(Link *link, void **cubin, size_t *size) {
-    DRIVER_CALL(NEEDS_CONTEXT);
+Status api_link_complete(Linker *link, void **cubin, size_t *size) {
     TRY(handle_check(link, HANDLE_LINK));
     REQUIRE_POINTER(cubin);
     if (!link->image.ptx.count) return call_unsupported("linking code that has no PTX");
@@ -235,8 +179,7 @@ EXPORT Status cuLinkComplete(Link *link, void **cubin, size_t *size) {
     return STATUS_OK;
 }
 
-EXPORT Status cuLinkDestroy(Link *link) {
-    DRIVER_CALL(NEEDS_INIT);
+Status api_link_destroy(Linker *link) {
     TRY(handle_check(link, HANDLE_LINK));
     image_free(&link->image);
     free(link->result);

@@ -1,7 +1,7 @@
 // Stream-ordered allocation and its pools.
 #include "device/pool.h"
 
-#include "cuda/runtime/graph.h"
+#include "cuda/common/api.h"
 #include "device/capture.h"
 
 #include <string.h>
@@ -11,8 +11,7 @@ static Pool *current_pool(Device *device) {
                                                         : pool_default(device);
 }
 
-EXPORT Status cudaMallocFromPoolAsync(u64 *result, size_t size, Pool *pool, Stream *stream) {
-    RUNTIME_CALL();
+Status api_malloc_from_pool_async(u64 *result, size_t size, Pool *pool, Stream *stream) {
     REQUIRE_POINTER(result);
     *result = 0;
     TRY(handle_check(pool, HANDLE_POOL));
@@ -25,34 +24,29 @@ EXPORT Status cudaMallocFromPoolAsync(u64 *result, size_t size, Pool *pool, Stre
     return stream_submit(stream, &work);
 }
 
-EXPORT Status cudaMallocAsync(u64 *result, size_t size, Stream *stream) {
-    RUNTIME_CALL();
+Status api_malloc_async(u64 *result, size_t size, Stream *stream) {
     TRY(stream_find(&stream));
-    return cudaMallocFromPoolAsync(result, size, current_pool(device_at(stream->handle.device)),
-                                   stream);
+    return api_malloc_from_pool_async(result, size, current_pool(device_at(stream->handle.device)),
+                                      stream);
 }
 
-EXPORT Status cudaFreeAsync(u64 address, Stream *stream) {
-    RUNTIME_CALL();
+Status api_free_async(u64 address, Stream *stream) {
     Work work = work_new(WORK_FREE);
     work.address = address;
     return address ? stream_submit(stream, &work) : stream_find(&stream);
 }
 
-EXPORT Status cudaDeviceGetDefaultMemPool(Pool **pool, int device) {
-    RUNTIME_CALL();
+Status api_device_get_default_mem_pool(Pool **pool, int device) {
     TRY(device_check(device));
     GIVE(pool, pool_default(device_at(device)));
 }
 
-EXPORT Status cudaDeviceGetMemPool(Pool **pool, int device) {
-    RUNTIME_CALL();
+Status api_device_get_mem_pool(Pool **pool, int device) {
     TRY(device_check(device));
     GIVE(pool, current_pool(device_at(device)));
 }
 
-EXPORT Status cudaDeviceSetMemPool(int device, Pool *pool) {
-    RUNTIME_CALL();
+Status api_device_set_mem_pool(int device, Pool *pool) {
     TRY(device_check(device));
     TRY(handle_check(pool, HANDLE_POOL));
     REQUIRE(pool->handle.device == device, "the pool belongs to device %d", pool->handle.device);
@@ -60,8 +54,7 @@ EXPORT Status cudaDeviceSetMemPool(int device, Pool *pool) {
     return STATUS_OK;
 }
 
-EXPORT Status cudaMemPoolCreate(Pool **pool, const PoolProperties *properties) {
-    RUNTIME_CALL();
+Status api_mem_pool_create(Pool **pool, const PoolProperties *properties) {
     REQUIRE_POINTER(pool);
     REQUIRE_POINTER(properties);
     if (properties->location.type != LOCATION_DEVICE)
@@ -72,8 +65,7 @@ EXPORT Status cudaMemPoolCreate(Pool **pool, const PoolProperties *properties) {
     return STATUS_OK;
 }
 
-EXPORT Status cudaMemPoolDestroy(Pool *pool) {
-    RUNTIME_CALL();
+Status api_mem_pool_destroy(Pool *pool) {
     TRY(handle_check(pool, HANDLE_POOL));
     REQUIRE(pool != device_at(pool->handle.device)->default_pool,
             "a default pool cannot be destroyed");
@@ -81,51 +73,41 @@ EXPORT Status cudaMemPoolDestroy(Pool *pool) {
     return STATUS_OK;
 }
 
-EXPORT Status cudaMemPoolTrimTo(Pool *pool) {
-    RUNTIME_CALL();
-    return handle_check(pool, HANDLE_POOL);
-}
+enum { POOL_THRESHOLD = 4, POOL_RESERVED, POOL_RESERVED_MOST };
 
-// A pool reserves no more than it uses.
-static Status find_attribute(Pool *pool, u32 attribute, const void *value, u64 **held,
-                             size_t *size) {
-    enum { THRESHOLD = 4, RESERVED, RESERVED_MOST };
+static Status check_attribute(const Pool *pool, u32 attribute, const void *value) {
     TRY(handle_check(pool, HANDLE_POOL));
     REQUIRE_POINTER(value);
     REQUIRE(attribute && attribute < POOL_ATTRIBUTES, "%u is no cudaMemPoolAttr", attribute);
-    *held = &pool->attributes[attribute == RESERVED        ? POOL_USED
-                              : attribute == RESERVED_MOST ? POOL_USED_MOST
-                                                           : attribute];
-    *size = attribute < THRESHOLD ? sizeof(int) : sizeof(u64);
     return STATUS_OK;
 }
 
-EXPORT Status cudaMemPoolGetAttribute(Pool *pool, u32 attribute, void *value) {
-    RUNTIME_CALL();
-    u64 *held;
-    size_t size;
-    TRY(find_attribute(pool, attribute, value, &held, &size));
-    memcpy(value, held, size);
+static size_t attribute_bytes(u32 attribute) {
+    return attribute < POOL_THRESHOLD ? sizeof(int) : sizeof(u64);
+}
+
+// A pool reserves no more than it uses.
+static u64 *attribute_in(Pool *pool, u32 attribute) {
+    if (attribute == POOL_RESERVED) attribute = POOL_USED;
+    if (attribute == POOL_RESERVED_MOST) attribute = POOL_USED_MOST;
+    return &pool->attributes[attribute];
+}
+
+Status api_mem_pool_get_attribute(Pool *pool, u32 attribute, void *value) {
+    TRY(check_attribute(pool, attribute, value));
+    memcpy(value, attribute_in(pool, attribute), attribute_bytes(attribute));
     return STATUS_OK;
 }
 
-EXPORT Status cudaMemPoolSetAttribute(Pool *pool, u32 attribute, const void *value) {
-    RUNTIME_CALL();
-    u64 *held;
-    size_t size;
-    TRY(find_attribute(pool, attribute, value, &held, &size));
-    REQUIRE(held != &pool->attributes[POOL_USED], "the current use of a pool cannot be set");
-    memcpy(held, value, size);
+Status api_mem_pool_set_attribute(Pool *pool, u32 attribute, const void *value) {
+    TRY(check_attribute(pool, attribute, value));
+    u64 *stored = attribute_in(pool, attribute);
+    REQUIRE(stored != &pool->attributes[POOL_USED], "the current use of a pool cannot be set");
+    memcpy(stored, value, attribute_bytes(attribute));
     return STATUS_OK;
 }
 
-typedef struct AccessGrant {
-    Location location;
-    u32 flags;
-} AccessGrant;
-
-EXPORT Status cudaMemPoolSetAccess(Pool *pool, const AccessGrant *grants, size_t count) {
-    RUNTIME_CALL();
+Status api_mem_pool_set_access(Pool *pool, const AccessGrant *grants, size_t count) {
     TRY(handle_check(pool, HANDLE_POOL));
     REQUIRE_POINTER(grants);
     for (const AccessGrant *grant = grants; grant < grants + count; grant++) {
@@ -136,9 +118,8 @@ EXPORT Status cudaMemPoolSetAccess(Pool *pool, const AccessGrant *grants, size_t
     return STATUS_OK;
 }
 
-EXPORT Status cudaMemPoolGetAccess(u32 *flags, Pool *pool, const Location *location) {
+Status api_mem_pool_get_access(u32 *flags, Pool *pool, const MemoryLocation *location) {
     enum { READ_AND_WRITE = 3 };
-    RUNTIME_CALL();
     TRY(handle_check(pool, HANDLE_POOL));
     REQUIRE_POINTER(location);
     TRY(device_check(location->id));
@@ -146,22 +127,15 @@ EXPORT Status cudaMemPoolGetAccess(u32 *flags, Pool *pool, const Location *locat
 }
 
 // The four attributes are the present and the highest use, then the same for the reserve.
-EXPORT Status cudaDeviceGetGraphMemAttribute(int device, u32 attribute, u64 *value) {
-    RUNTIME_CALL();
+Status api_device_get_graph_mem_attribute(int device, u32 attribute, u64 *value) {
     TRY(device_check(device));
     REQUIRE(attribute < 4, "%u is no cudaGraphMemAttributeType", attribute);
     GIVE(value, pool_of_graphs(device)->attributes[POOL_USED + attribute % 2]);
 }
 
-EXPORT Status cudaDeviceSetGraphMemAttribute(int device, u32 attribute) {
-    RUNTIME_CALL();
+Status api_device_set_graph_mem_attribute(int device, u32 attribute) {
     TRY(device_check(device));
     REQUIRE(attribute == 1 || attribute == 3, "only the highest use can be reset");
     pool_of_graphs(device)->attributes[POOL_USED_MOST] = 0;
     return STATUS_OK;
-}
-
-EXPORT Status cudaDeviceGraphMemTrim(int device) {
-    RUNTIME_CALL();
-    return device_check(device);
 }

@@ -1,6 +1,6 @@
 // A device's attributes, and the structure of properties that repeats them.
 #include "base/text.h"
-#include "cuda/runtime/runtime.h"
+#include "cuda/common/api.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -119,8 +119,7 @@ static int attribute_of(int device, int attribute) {
     }
 }
 
-EXPORT Status cudaDeviceGetAttribute(int *value, int attribute, int device) {
-    RUNTIME_QUERY();
+Status api_device_get_attribute(int *value, int attribute, int device) {
     REQUIRE_POINTER(value);
     TRY(device_check(device));
     REQUIRE(attribute > 0, "%d is no device attribute", attribute);
@@ -149,28 +148,21 @@ static const u16 fields[] = {
     130 | NEW, 131 | NEW, 133 | NEW,  134 | NEW, 139 | NEW, 140 | NEW, 143 | NEW,
 };
 
-typedef struct PropertiesHead {
-    char name[256];
-    u8 uuid[16], luid[12];
-    size_t memory_bytes;
-} PropertiesHead;
-
-void device_uuid(int device, u8 uuid[16]) {
+void device_uuid(int device, Uuid *uuid) {
     const char *name = profile_current()->name;
     u64 words[] = {hash_text(name), hash_mix(0, (u64)device)};
-    memcpy(uuid, words, sizeof words);
+    memcpy(uuid->bytes, words, sizeof words);
 }
 
-EXPORT Status cudaGetDeviceProperties(PropertiesHead *properties, int device) {
+Status api_get_device_properties(PropertiesHead *properties, int device) {
     enum { CUDA_11_BYTES = 728, LATER_BYTES = 1008 };
-    RUNTIME_QUERY();
     REQUIRE_POINTER(properties);
     TRY(device_check(device));
     size_t size = call_runtime_version() < 12 ? CUDA_11_BYTES : LATER_BYTES,
            at = sizeof *properties;
     memset(properties, 0, size);
     snprintf(properties->name, sizeof properties->name, "%s", profile_current()->product);
-    device_uuid(device, properties->uuid);
+    device_uuid(device, &properties->uuid);
     properties->memory_bytes = profile_current()->memory_bytes;
     for (const u16 *field = fields; field < fields + COUNT_OF(fields) && at < size; field++) {
         if (*field & (call_runtime_version() < 13 ? NEW : OLD)) continue;
@@ -183,22 +175,19 @@ EXPORT Status cudaGetDeviceProperties(PropertiesHead *properties, int device) {
     return STATUS_OK;
 }
 
-EXPORT Status cudaGetDeviceProperties_v2(PropertiesHead *properties, int device) {
-    RUNTIME_QUERY();
+Status api_get_device_properties_v2(PropertiesHead *properties, int device) {
     call_set_runtime_version(12);
-    return cudaGetDeviceProperties(properties, device);
+    return api_get_device_properties(properties, device);
 }
 
-EXPORT Status cudaDeviceGetPCIBusId(char *text, int size, int device) {
-    RUNTIME_QUERY();
+Status api_device_get_pci_bus_id(char *text, int size, int device) {
     REQUIRE(text && size > 0, "it has no room for its result");
     TRY(device_check(device));
     snprintf(text, size, "0000:%02X:00.0", FIRST_BUS + device);
     return STATUS_OK;
 }
 
-EXPORT Status cudaDeviceGetByPCIBusId(int *device, const char *text) {
-    RUNTIME_QUERY();
+Status api_device_get_by_pci_bus_id(int *device, const char *text) {
     REQUIRE_POINTER(device);
     REQUIRE_POINTER(text);
     const char *bus = strchr(text, ':') != strrchr(text, ':') ? strchr(text, ':') + 1 : text;

@@ -1,0 +1,127 @@
+// Choosing and setting up devices, and the state of errors.
+#include "cuda/common/api.h"
+#include "device/capture.h"
+
+Status api_driver_get_version(int *version) { GIVE(version, DRIVER_VERSION); }
+
+Status api_runtime_get_version(int *version) { GIVE(version, (int)call_runtime_version() * 1000); }
+
+Status api_get_device_count(int *count) { GIVE(count, device_count()); }
+
+Status api_get_device(int *device) { GIVE(device, device_current_index()); }
+
+Status api_choose_device(int *device, const void *properties) {
+    REQUIRE_POINTER(properties);
+    GIVE(device, 0);
+}
+
+Status api_set_device(int device) {
+    TRY(device_check(device));
+    context_set_current(device_at(device)->primary);
+    return STATUS_OK;
+}
+
+enum { DEVICE_FLAGS = 0xff, DEVICE_MAPS_HOST = 8 };
+
+Status api_init_device(int device, u32 device_flags, u32 flags) {
+    TRY(device_check(device));
+    REQUIRE_FLAGS(device_flags, DEVICE_FLAGS);
+    if (flags) device_at(device)->flags = device_flags;
+    return STATUS_OK;
+}
+
+Status api_set_device_flags(u32 flags) {
+    REQUIRE_FLAGS(flags, DEVICE_FLAGS);
+    device_current()->flags = flags;
+    return STATUS_OK;
+}
+
+Status api_get_device_flags(u32 *flags) { GIVE(flags, device_current()->flags | DEVICE_MAPS_HOST); }
+
+Status api_device_synchronize(void) {
+    TRY(capture_forbid_device());
+    stream_catch_up(NULL);
+    order_host_waits_for_device(device_current()->index);
+    return call_fail(device_current()->failure);
+}
+
+Status api_device_reset(void) {
+    device_reset(device_current());
+    return STATUS_OK;
+}
+
+static Status check_limit(u32 limit) {
+    enum { SYNC_DEPTH = 3 };
+    REQUIRE(limit < DEVICE_LIMIT_COUNT, "%u is no cudaLimit", limit);
+    return limit == SYNC_DEPTH && profile_current()->arch >= 90
+               ? call_fail(STATUS_UNSUPPORTED_LIMIT)
+               : STATUS_OK;
+}
+
+Status api_device_get_limit(size_t *value, u32 limit) {
+    TRY(check_limit(limit));
+    GIVE(value, device_current()->limits[limit]);
+}
+
+Status api_device_set_limit(u32 limit, size_t value) {
+    TRY(check_limit(limit));
+    device_current()->limits[limit] = value;
+    return STATUS_OK;
+}
+
+Status api_device_get_cache_config(u32 *config) { GIVE(config, device_current()->cache_config); }
+
+Status api_device_set_cache_config(u32 config) {
+    REQUIRE(config <= 3, "%u is no cudaFuncCache", config);
+    device_current()->cache_config = config;
+    return STATUS_OK;
+}
+
+Status api_device_get_shared_mem_config(u32 *config) {
+    enum { FOUR_BYTE_BANKS = 1 };
+    GIVE(config, FOUR_BYTE_BANKS);
+}
+
+Status api_device_get_stream_priority_range(int *least, int *greatest) {
+    if (least) *least = 0;
+    if (greatest) *greatest = STREAM_GREATEST_PRIORITY;
+    return STATUS_OK;
+}
+
+static bool can_reach(int device, int peer) {
+    return device != peer && profile_current()->peer_access;
+}
+
+Status api_device_can_access_peer(int *can, int device, int peer) {
+    TRY(device_check(device));
+    TRY(device_check(peer));
+    GIVE(can, can_reach(device, peer));
+}
+
+Status api_device_get_peer_attribute(int *value, int attribute, int device, int peer) {
+    enum { ACCESS = 2, ARRAY_ACCESS = 4, LAST };
+    TRY(device_check(device));
+    TRY(device_check(peer));
+    REQUIRE(attribute > 0 && attribute <= LAST, "%d is no cudaDeviceP2PAttr", attribute);
+    GIVE(value, attribute >= ACCESS && attribute <= ARRAY_ACCESS && can_reach(device, peer));
+}
+
+Status api_device_enable_peer_access(int peer, u32 flags) {
+    Device *device = device_current();
+    TRY(device_check(peer));
+    REQUIRE_FLAGS(flags, 0);
+    if (peer == device->index)
+        return call_misuse(STATUS_PEER_ACCESS_UNSUPPORTED, "device %d is the current device itself",
+                           peer);
+    if (!can_reach(device->index, peer)) return call_fail(STATUS_PEER_ACCESS_UNSUPPORTED);
+    if (device->peers >> peer & 1) return call_fail(STATUS_PEER_ACCESS_ALREADY_ENABLED);
+    device->peers |= 1U << peer;
+    return STATUS_OK;
+}
+
+Status api_device_disable_peer_access(int peer) {
+    TRY(device_check(peer));
+    if (!(device_current()->peers >> peer & 1)) return call_fail(STATUS_PEER_ACCESS_NOT_ENABLED);
+    device_current()->peers &= ~(1U << peer);
+    return STATUS_OK;
+}

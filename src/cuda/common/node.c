@@ -1,0 +1,249 @@
+// Adding nodes to graphs, and reading and changing what they do.
+#include "cuda/common/api.h"
+#include "device/pool.h"
+
+#include <string.h>
+
+static const NodeType node_types[] = {
+    [WORK_LAUNCH] = NODE_KERNEL,     [WORK_ROUTINE] = NODE_KERNEL, [WORK_COPY] = NODE_COPY,
+    [WORK_FILL] = NODE_FILL,         [WORK_CALLBACK] = NODE_HOST,  [WORK_GRAPH] = NODE_GRAPH,
+    [WORK_NOTHING] = NODE_EMPTY,     [WORK_WAIT] = NODE_WAIT,      [WORK_RECORD] = NODE_RECORD,
+    [WORK_ALLOCATE] = NODE_ALLOCATE, [WORK_FREE] = NODE_FREE};
+
+Status work_of_kernel(const KernelNode *kernel, Work *work) {
+    REQUIRE_POINTER(kernel);
+    LaunchShape shape = shape_of(kernel->grid, kernel->block, kernel->dynamic_shared);
+    return launch_prepare(kernel->function, &shape, kernel->arguments, kernel->extra, work);
+}
+
+Status work_of_fill_node(const FillNode *fill, Work *work) {
+    REQUIRE_POINTER(fill);
+    return work_of_fill((Pitched){fill->to, fill->pitch, 0}, fill->value, fill->element_bytes,
+                        (Extent){fill->width, fill->height, 1}, work);
+}
+
+Status work_of_host(const HostNode *host, Work *work) {
+    REQUIRE(host && host->function, "the host function is null");
+    *work = work_new(WORK_CALLBACK);
+    work->callback.function = host->function;
+    work->callback.argument = host->argument;
+    return STATUS_OK;
+}
+
+Status work_of_event(WorkKind kind, Event *event, Work *work) {
+    *work = work_new(kind);
+    work->event = event;
+    return handle_check(event, HANDLE_EVENT);
+}
+
+Status work_of_child(Graph *child, Work *work) {
+    *work = work_new(WORK_GRAPH);
+    work->graph = child;
+    return handle_check(child, HANDLE_GRAPH);
+}
+
+Status work_of_allocation(AllocationNode *allocation, Work *work) {
+    REQUIRE(allocation && allocation->size, "the allocation has no size");
+    TRY(device_check(allocation->pool.location.id));
+    TRY(pool_allocation(pool_of_graphs(allocation->pool.location.id), allocation->size, true,
+                        work));
+    allocation->address = work->address;
+    return STATUS_OK;
+}
+
+Status work_of_address(WorkKind kind, u64 address, Work *work) {
+    *work = work_new(kind);
+    work->address = address;
+    return STATUS_OK;
+}
+
+// A node's copy is checked when it is added. Memory that a graph allocates may not be alive yet.
+static Status check_reach(const Work *work) {
+    const Transfer *transfer = &work->copy.transfer;
+    const Pitched *sides[] = {&transfer->to, &transfer->from};
+    for (int i = 0; i < (work->kind == WORK_COPY ? 2 : work->kind == WORK_FILL); i++) {
+        const Allocation *allocation = allocation_at(sides[i]->address);
+        REQUIRE(!allocation || memory_holds(allocation, sides[i]->address, transfer->width),
+                "%zu bytes reach past the end of the %s", (size_t)transfer->width,
+                i ? "source" : "destination");
+    }
+    return STATUS_OK;
+}
+
+Status api_add_node(Node **node, Graph *graph, Node *const *dependencies, size_t count,
+                    Work *work) {
+    Status status = graph_check_members(graph, dependencies, count);
+    if (!status)
+        status = node ? check_reach(work)
+                      : call_misuse(STATUS_INVALID_VALUE, "it has nowhere to put the node");
+    if (!status) *node = node_add(graph, dependencies, count, work);
+    work_free(work);
+    return status;
+}
+
+static Status check_kind(const Node *node, WorkKind kind) {
+    TRY(handle_check(node, HANDLE_NODE));
+    REQUIRE(node->work.kind == kind, "the node is of another type");
+    return STATUS_OK;
+}
+
+Status api_set_node(Node *node, Work *work) {
+    Status status = check_kind(node, work->kind);
+    if (!status) status = check_reach(work);
+    if (!status && work->kind == WORK_LAUNCH) {
+        work->launch.shape.cooperative = node->work.launch.shape.cooperative;
+        if (!work->launch.shape.cluster[0])
+            memcpy(work->launch.shape.cluster, node->work.launch.shape.cluster, sizeof(u32[3]));
+    }
+    if (!status) node_set_work(node, work);
+    work_free(work);
+    return status;
+}
+
+Status work_of_any(AnyNode *any, Work *work) {
+    REQUIRE_POINTER(any);
+    WorkKind kind = WORK_NOTHING;
+    while (kind < COUNT_OF(node_types) && node_types[kind] != any->type) kind++;
+    switch (kind) {
+    case WORK_LAUNCH: return work_of_kernel(&any->kernel, work);
+    case WORK_COPY: return work_of_copy_3d(&any->copy.copy, false, work);
+    case WORK_FILL: return work_of_fill_node(&any->fill, work);
+    case WORK_CALLBACK: return work_of_host(&any->host, work);
+    case WORK_GRAPH: return work_of_child(any->child, work);
+    case WORK_WAIT:
+    case WORK_RECORD: return work_of_event(kind, any->event, work);
+    case WORK_ALLOCATE: return work_of_allocation(&any->allocation, work);
+    case WORK_NOTHING:
+    case WORK_FREE: return work_of_address(kind, any->address, work);
+    default: return call_unsupported("conditional nodes and external semaphores in graphs");
+    }
+}
+
+// Before CUDA 13 it has no edge data, so the later arguments come one place sooner.
+Status api_graph_add_node(Node **node, Graph *graph, Node *const *dependencies,
+                          const EdgeData *edges, size_t count, AnyNode *any) {
+    Work work;
+    if (call_runtime_version() < 13) {
+        any = (AnyNode *)memory_pointer(count);
+        count = (uintptr_t)edges;
+    }
+    TRY(work_of_any(any, &work));
+    return api_add_node(node, graph, dependencies, count, &work);
+}
+
+Status api_graph_node_get_type(const Node *node, NodeType *type) {
+    TRY(handle_check(node, HANDLE_NODE));
+    GIVE(type, node_types[node->work.kind]);
+}
+
+Status api_graph_kernel_node_get_params(Node *node, KernelNode *result) {
+    Kernel *kernel;
+    TRY(check_kind(node, WORK_LAUNCH));
+    Function *function = node->work.launch.function;
+    const LaunchShape *shape = &node->work.launch.shape;
+    TRY(function_kernel(function, &kernel));
+    if (!node->arguments) node->arguments = work_arguments(&node->work, kernel);
+    KernelNode made = {function->stub ? function->stub : function,
+                       .dynamic_shared = (u32)shape->dynamic_shared, .arguments = node->arguments};
+    memcpy(&made.grid, shape->grid, sizeof made.grid);
+    memcpy(&made.block, shape->block, sizeof made.block);
+    GIVE(result, made);
+}
+
+static CopySide side_of(Pitched where, const Transfer *transfer) {
+    u64 pitch = MAX(where.row_pitch, transfer->width);
+    return (CopySide){.memory = {where.address, pitch, transfer->width,
+                                 where.slice_pitch ? where.slice_pitch / pitch : transfer->height}};
+}
+
+static Copy3D copy_of(const Transfer *transfer) {
+    return (Copy3D){side_of(transfer->from, transfer),
+                    side_of(transfer->to, transfer),
+                    {transfer->width, transfer->height, transfer->depth},
+                    transfer->direction};
+}
+
+static FillNode fill_of(const Work *work) {
+    const Transfer *transfer = &work->copy.transfer;
+    return (FillNode){transfer->to.address,
+                      transfer->to.row_pitch,
+                      work->copy.pattern,
+                      work->copy.pattern_bytes,
+                      transfer->width / work->copy.pattern_bytes,
+                      transfer->height};
+}
+
+static AllocationNode allocation_of(u64 address) {
+    const Allocation *allocation = memory_near(address);
+    return (AllocationNode){
+        .pool = {.allocation_type = 1, .location = {LOCATION_DEVICE, allocation->device}},
+        .size = allocation->size,
+        .address = address};
+}
+
+Status api_graph_memcpy_node_get_params(const Node *node, Copy3D *result) {
+    TRY(check_kind(node, WORK_COPY));
+    const Work *work = &node->work;
+    GIVE(result, copy_of(&work->copy.transfer));
+}
+
+Status api_graph_memset_node_get_params(const Node *node, FillNode *result) {
+    TRY(check_kind(node, WORK_FILL));
+    const Work *work = &node->work;
+    GIVE(result, fill_of(work));
+}
+
+Status api_graph_host_node_get_params(const Node *node, HostNode *result) {
+    TRY(check_kind(node, WORK_CALLBACK));
+    const Work *work = &node->work;
+    GIVE(result, ((HostNode){work->callback.function, work->callback.argument}));
+}
+
+Status api_graph_child_graph_node_get_graph(const Node *node, Graph **result) {
+    TRY(check_kind(node, WORK_GRAPH));
+    const Work *work = &node->work;
+    GIVE(result, work->graph);
+}
+
+Status api_graph_event_record_node_get_event(const Node *node, Event **result) {
+    TRY(check_kind(node, WORK_RECORD));
+    const Work *work = &node->work;
+    GIVE(result, work->event);
+}
+
+Status api_graph_event_wait_node_get_event(const Node *node, Event **result) {
+    TRY(check_kind(node, WORK_WAIT));
+    const Work *work = &node->work;
+    GIVE(result, work->event);
+}
+
+Status api_graph_mem_alloc_node_get_params(const Node *node, AllocationNode *result) {
+    TRY(check_kind(node, WORK_ALLOCATE));
+    const Work *work = &node->work;
+    GIVE(result, allocation_of(work->address));
+}
+
+Status api_graph_mem_free_node_get_params(const Node *node, u64 *result) {
+    TRY(check_kind(node, WORK_FREE));
+    const Work *work = &node->work;
+    GIVE(result, work->address);
+}
+
+Status api_graph_kernel_node_set_attribute(Node *node, u32 id, const void *value) {
+    TRY(check_kind(node, WORK_LAUNCH));
+    REQUIRE_POINTER(value);
+    LaunchAttribute attribute = {.id = id};
+    memcpy(&attribute.value, value, sizeof attribute.value);
+    return launch_apply_attributes(&node->work.launch.shape, &attribute, 1);
+}
+
+Status api_graph_node_set_enabled(Graph *executable, Node *node, u32 enabled) {
+    TRY(executable_find_node(executable, node, &node));
+    node->disabled = !enabled;
+    return STATUS_OK;
+}
+
+Status api_graph_node_get_enabled(Graph *executable, Node *node, u32 *enabled) {
+    TRY(executable_find_node(executable, node, &node));
+    GIVE(enabled, !node->disabled);
+}
