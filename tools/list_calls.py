@@ -31,6 +31,26 @@ ORDERS = {
     "WAITS_FOR_DEVICE": "The host waits for the device",
 }
 
+FATES = {
+    "MODELLED": "Modelled",
+    "HARMLESS": "Harmless",
+    "MISSED": "Misses",
+    "INCOMPLETE": "Incomplete",
+    "UNSUPPORTED": "Refused",
+}
+
+FLAGS_INTRODUCTION = """\
+A value that is not listed fails with the error that an H100 gives, and is reported. The driver's
+names for the same values are treated alike. A listed value has one of these fates:
+
+| Fate | Meaning |
+|---|---|
+| Modelled | It does what it does on a GPU |
+| Harmless | It is ignored, and the note says why no result depends on it |
+| Misses | A correct program runs as on a GPU. The note names the bug that is not found |
+| Incomplete | The call succeeds. The note says when the check becomes incomplete |
+| Refused | The call fails, and the check is incomplete |"""
+
 
 @dataclass
 class Prototype:
@@ -44,7 +64,7 @@ def split(text: str) -> list[str]:
     """At the commas that are outside brackets and strings."""
     parts, depth = [""], 0
     for token in re.findall(r'"[^"]*"|.', text, re.DOTALL):
-        depth += (token in "({") - (token in ")}")
+        depth += (token in ("(", "{")) - (token in (")", "}"))
         if token == "," and not depth:
             parts.append("")
         else:
@@ -106,6 +126,25 @@ def driver_section() -> str:
     return table(["Call", "Order"], *served)
 
 
+def text_of(literals: str) -> str:
+    return "".join(re.findall(r'"([^"]*)"', literals))
+
+
+def flag_sections() -> list[str]:
+    options = "cuda/table/options.def"
+    sections = []
+    for name, noun, calls in rows(options, "OPTIONS"):
+        members = [row for row in rows(options, "OPTION") if row[0] == name]
+        lines = [[f"`{row[1]}`", FATES[row[3]], text_of(row[4])] for row in members]
+        sections.append("### " + text_of(noun)[0].upper() + text_of(noun)[1:])
+        sections.append("For " + ", ".join(f"`{call}`" for call in text_of(calls).split()) + ".")
+        sections.append(table(["Value", "Fate", "Note"], *lines))
+    others = [
+        [text_of(what), FATES[fate], text_of(note)] for what, fate, note in rows(options, "IGNORED")
+    ]
+    return [*sections, "### Other calls and parameters", table(["What", "Fate", "Note"], *others)]
+
+
 def page() -> str:
     sections = [
         INTRODUCTION,
@@ -122,6 +161,9 @@ def page() -> str:
         "These run on NVIDIA's own host generators, so their numbers are those of a GPU. The\n"
         "library's other calls, such as those that set a seed, are left as they are.",
         names(library_prototypes("curand")),
+        "## Flags and attributes",
+        FLAGS_INTRODUCTION,
+        *flag_sections(),
     ]
     return "\n\n".join(sections) + "\n"
 

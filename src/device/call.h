@@ -43,9 +43,7 @@ Status call_send(Finding *finding, Status status);
         if (!(condition)) return call_misuse(STATUS_INVALID_VALUE, __VA_ARGS__);                   \
     } while (0)
 #define REQUIRE_POINTER(name) REQUIRE(name, "its `" #name "` argument is a null pointer")
-#define REQUIRE_FLAGS(flags, known)                                                                \
-    REQUIRE(!((flags) & ~(u64)(known)), "%#llx is not a valid set of flags",                       \
-            (unsigned long long)(flags))
+#define REQUIRE_NO_FLAGS(flags) REQUIRE(!(flags), "its flags are %#x, and must be 0", flags)
 // Ends a call that has one result.
 #define GIVE(pointer, value)                                                                       \
     do {                                                                                           \

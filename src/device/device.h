@@ -10,6 +10,7 @@ enum { MAX_DEVICES = 16, DEVICE_LIMIT_COUNT = 7, DEVICE_LIMIT_HEAP = 2 };
 typedef struct Context {
     Handle handle; // handle.device is the context's
     bool primary;
+    u32 flags; // a primary context has those of its device
 } Context;
 
 typedef struct Device {

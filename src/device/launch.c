@@ -3,6 +3,7 @@
 #include "base/settings.h"
 #include "device/capture.h"
 #include "device/launch_check.h"
+#include "device/launch_options.h"
 #include "device/ledger.h"
 #include "device/nested.h"
 
@@ -182,6 +183,7 @@ void launch_run(Work *work, Queue *queue) {
     launch.info.place = work->occasion.place;
     for (int i = 0; i < 3; i++) launch.cluster[i] = MAX(shape->cluster[i], 1);
     if (settings()->perf && !launch.filtered) launch_note_occupancy(&launch.info, &limits);
+    launch_heed_options(&launch, work, queue);
     launch.footprint = order_begin_launch(queue, &launch.info);
     LaunchResult result = devices_engine()->launch(&launch);
     if (!launch_completed(result)) copy_excuse_launch(work->data, work->data_size);

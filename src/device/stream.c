@@ -18,10 +18,14 @@ static Stream *make(QueueKind kind) {
     return stream;
 }
 
+void stream_set_priority(Stream *stream, int priority) {
+    stream->priority = MIN(MAX(priority, STREAM_GREATEST_PRIORITY), 0);
+}
+
 Stream *stream_new(u32 flags, int priority) {
     Stream *stream = make(flags & STREAM_NON_BLOCKING ? QUEUE_NON_BLOCKING : QUEUE_BLOCKING);
     stream->flags = flags;
-    stream->priority = MIN(MAX(priority, STREAM_GREATEST_PRIORITY), 0);
+    stream_set_priority(stream, priority);
     return stream;
 }
 
@@ -52,8 +56,11 @@ Status stream_find(Stream **stream) {
 Status stream_submit(Stream *stream, const Work *work) {
     TRY(stream_find(&stream));
     TRY(capture_admit(stream));
-    if (stream->capture) return capture_add(stream, work);
     Work issued = *work;
+    if (work->kind == WORK_LAUNCH) issued.launch.shape.starts_early &= stream->follows_kernel;
+    if (work->kind != WORK_RECORD)
+        stream->follows_kernel = work->kind != WORK_COPY && work->kind != WORK_FILL;
+    if (stream->capture) return capture_add(stream, &issued);
     ledger_open(&issued);
     if (deferred_take(stream, &issued)) return STATUS_OK;
     stream_catch_up(work->kind == WORK_FREE || work->kind == WORK_GRAPH ? NULL : stream);

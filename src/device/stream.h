@@ -8,8 +8,8 @@
 #define STREAM_LEGACY ((Stream *)1)
 #define STREAM_PER_THREAD ((Stream *)2)
 
-enum { STREAM_NON_BLOCKING = 1, STREAM_GREATEST_PRIORITY = -5, STREAM_ATTRIBUTE_BYTES = 64 };
-enum { EVENT_BLOCKING = 1, EVENT_UNTIMED = 2, EVENT_INTERPROCESS = 4 };
+enum { STREAM_NON_BLOCKING = 1, STREAM_GREATEST_PRIORITY = -5 };
+enum { EVENT_UNTIMED = 2, EVENT_INTERPROCESS = 4 };
 
 typedef VEC(struct Node *) Nodes;
 
@@ -20,7 +20,8 @@ typedef struct Stream {
     u32 flags;
     int priority;
     bool legacy, built_in;
-    Map attributes;
+    bool follows_kernel;     // the last work that it was given to do is a kernel, or may be
+    Map attributes;          // the values of those that are only hints, by their ids
     struct Capture *capture; // or NULL
     Nodes frontier;          // what the next captured node depends on
 } Stream;
@@ -36,6 +37,7 @@ typedef struct Event {
 } Event;
 
 Stream *stream_new(u32 flags, int priority);
+void stream_set_priority(Stream *stream, int priority); // or the nearest that there is
 void stream_destroy(Stream *stream);
 
 // Turns the program's handle, which may name a default stream, into the stream; reports a bad one.

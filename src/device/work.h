@@ -22,6 +22,7 @@ typedef struct LaunchShape {
     u32 cluster[3]; // zero where the launch does not say
     u64 dynamic_shared;
     bool cooperative;
+    bool starts_early; // a GPU may start it before the previous kernel of its stream has ended
 } LaunchShape;
 
 typedef struct Work {

@@ -167,6 +167,17 @@ static bool has_company(const Queue *queue) {
     return queue_count > ordered;
 }
 
+bool order_is_busy(Queue *queue) {
+    bool busy = false;
+    take_lock();
+    catch_up(queue);
+    for (u32 track = 0; track < queue->clock.count; track++)
+        busy |= queue->clock.items[track] &&
+                !clock_follows(&host, (Moment){track, queue->clock.items[track]});
+    drop_lock();
+    return busy;
+}
+
 bool order_has_company(Queue *queue) {
     take_lock();
     catch_up(queue);

@@ -40,6 +40,7 @@ void order_host_waits_for_event(const Clock *event);
 void order_host_waits_for_queue(Queue *queue);
 void order_host_waits_for_device(int device);
 
+bool order_is_busy(Queue *queue);     // whether it has work that the host does not know to be done
 bool order_has_company(Queue *queue); // whether its next launch would want an exact footprint
 
 // Brackets one launch, or one library call that stands for launches. The footprint is NULL if no

@@ -3,6 +3,7 @@
 // lock, check their arguments, and report misuse.
 #pragma once
 #include "check/access/lifetime.h"
+#include "cuda/common/options.h"
 #include "cuda/table/row.h"
 #include "device/launch.h"
 
@@ -30,16 +31,34 @@ Status api_malloc_mipmapped_array(Mipmap **result, const ChannelFormat *format, 
 Status api_get_mipmapped_array_level(Array **array, const Mipmap *mipmap, u32 level);
 
 // attributes.c
+// cudaLaunchAttributeID.
 enum {
-    ATTRIBUTE_COOPERATIVE = 2,
-    ATTRIBUTE_CLUSTER = 4,
-    ATTRIBUTE_PROGRAMMATIC_EVENT = 7,
-    ATTRIBUTE_PRIORITY = 8,
-    ATTRIBUTE_COMPLETION_EVENT = 12,
-    ATTRIBUTE_DEVICE_UPDATABLE = 13,
-    ATTRIBUTE_LAST = 16,
+    ATTRIBUTE_NONE,
+    ATTRIBUTE_WINDOW,
+    ATTRIBUTE_COOPERATIVE,
+    ATTRIBUTE_WAIT_POLICY,
+    ATTRIBUTE_CLUSTER,
+    ATTRIBUTE_CLUSTER_POLICY,
+    ATTRIBUTE_EARLY_START,
+    ATTRIBUTE_PROGRAMMATIC_EVENT,
+    ATTRIBUTE_PRIORITY,
+    ATTRIBUTE_DOMAIN_MAP,
+    ATTRIBUTE_DOMAIN,
+    ATTRIBUTE_PREFERRED_CLUSTER,
+    ATTRIBUTE_COMPLETION_EVENT,
+    ATTRIBUTE_CARVEOUT = 14,
+    ATTRIBUTE_NVLINK = 16,
+    ATTRIBUTE_LAST = ATTRIBUTE_NVLINK,
 };
-Status launch_apply_attributes(LaunchShape *shape, const LaunchAttribute *attributes, u32 count);
+enum { LARGEST_ACCESS_WINDOW = 1 << 27 };
+void attribute_apply(LaunchShape *shape, u32 id, const AttributeValue *value); // checks nothing
+Status attributes_apply(const void *function, LaunchShape *shape, const LaunchAttribute *attributes,
+                        u32 count);
+Status attribute_set_on_launch(Work *launch, u32 id, const AttributeValue *value); // of a node
+Status attribute_check_cluster_policy(u32 policy);
+Status api_stream_set_attribute(Stream *stream, u32 id, const AttributeValue *value);
+Status api_stream_get_attribute(Stream *stream, u32 id, AttributeValue *value);
+Status api_stream_copy_attributes(Stream *to, Stream *from);
 
 // capture.c
 Status api_stream_begin_capture(Stream *stream, CaptureMode mode);
@@ -56,8 +75,8 @@ Status api_stream_get_capture_info(Stream *stream, int *status, u64 *id, Graph *
                                    Node ***frontier, const EdgeData **edges, size_t *count);
 Status api_stream_update_capture_dependencies_v2(Stream *stream, Node *const *nodes,
                                                  const EdgeData *edges, size_t count, u32 replace);
-Status api_stream_update_capture_dependencies(Stream *stream, Node *const *nodes, size_t third,
-                                              size_t fourth, u32 fifth);
+Status api_stream_update_capture_dependencies(Stream *stream, Node *const *nodes,
+                                              const EdgeData *edges, size_t count, u32 replace);
 
 // copy.c
 Status work_of_copy(u64 to, u64 from, u64 size, CopyDirection direction, Work *work);
@@ -83,7 +102,9 @@ Status api_get_device(int *device);
 Status api_choose_device(int *device, const void *properties);
 Status api_set_device(int device);
 Status api_init_device(int device, u32 device_flags, u32 flags);
-Status api_set_device_flags(u32 flags);
+Status device_check_flags(u32 flags);
+u32 context_flags(void); // of the current one
+Status api_set_device_flags(int device, u32 flags);
 Status api_get_device_flags(u32 *flags);
 Status api_device_synchronize(void);
 Status api_device_reset(void);
@@ -99,8 +120,12 @@ Status api_device_enable_peer_access(int peer, u32 flags);
 Status api_device_disable_peer_access(int peer);
 
 // graph.c
+// That the graph is one, and that the nodes are its own.
 Status graph_check_members(const Graph *graph, Node *const *nodes, size_t count);
+// The executable's own copy of a node of the graph that it was made from.
 Status executable_find_node(const Graph *executable, const Node *node, Node **copy);
+bool edge_is_full(const EdgeData *edge);
+Status edge_apply(const EdgeData *edge, const Node *from, Work *to);
 Status api_destroy_graph(Graph *graph, HandleKind kind);
 Status api_graph_create(Graph **graph, u32 flags);
 Status api_graph_clone(Graph **clone, const Graph *graph);
@@ -126,7 +151,7 @@ Status api_graph_upload(const Graph *executable, Stream *stream);
 Status api_graph_launch(Graph *executable, Stream *stream);
 Status api_graph_exec_update(Graph *executable, const Graph *graph, UpdateInfo *info);
 Status api_user_object_create(UserObject **object, void *data, HostFunction *destroy,
-                              u32 references);
+                              u32 references, u32 flags);
 Status api_user_object_retain(UserObject *object, u32 count);
 Status api_user_object_release(UserObject *object, u32 count);
 Status api_graph_retain_user_object(Graph *graph, UserObject *object, u32 count, u32 move);
@@ -136,7 +161,10 @@ Status api_graph_release_user_object(Graph *graph, UserObject *object, u32 count
 LaunchShape shape_of(Dim3 grid, Dim3 block, u64 dynamic_shared);
 Status api_launch(const void *function, Dim3 grid, Dim3 block, size_t dynamic_shared,
                   bool cooperative, void **arguments, void **extra, Stream *stream);
-Status api_launch_kernel_ex(const LaunchConfig *config, const void *function, void **arguments);
+Status api_launch_configured(const LaunchConfig *config, const void *function, void **arguments,
+                             void **extra);
+// `pointer` is as for function_find.
+Status function_limits(const void *pointer, Function **function, KernelLimits *limits);
 Status api_get_kernel(Function **kernel, const void *stub);
 Status api_func_get_name(const char **name, const void *pointer);
 Status api_func_get_param_info(const void *pointer, size_t index, size_t *offset, size_t *size);
@@ -144,10 +172,8 @@ Status api_func_get_attributes(FunctionAttributes *attributes, const void *point
 Status api_func_set_attribute(const void *pointer, int attribute, int value);
 Status api_kernel_set_attribute_for_device(const void *kernel, int attribute, int value,
                                            int device);
-Status api_func_set_cache_config(const void *pointer);
-Status api_func_set_shared_mem_config(const void *pointer);
+Status api_func_set_hint(const void *pointer, OptionSet set, u32 value);
 Status api_occupancy_blocks(int *blocks, const void *pointer, int threads, size_t dynamic_shared);
-Status api_occupancy_plain(int *blocks, const void *function, int threads, size_t dynamic_shared);
 Status api_occupancy_dynamic_shared(size_t *bytes, const void *pointer, int blocks, int threads);
 Status api_occupancy_best_cluster_size(int *size, const void *pointer);
 Status api_occupancy_max_active_clusters(int *clusters, const void *pointer,
@@ -167,7 +193,7 @@ Status api_malloc_3d(PitchedPointer *result, Extent extent);
 Status api_malloc_managed(u64 *result, size_t size, u32 flags);
 Status api_host_alloc(u64 *result, size_t size, u32 flags);
 Status api_free(u64 address);
-Allocation *allocation_at(u64 address);
+Allocation *allocation_at(u64 address); // the live one that holds it, or NULL
 Status api_host_register(u64 address, size_t size, u32 flags);
 Status api_host_unregister(u64 address);
 MemoryType memory_type_of(const Allocation *allocation);
@@ -177,7 +203,7 @@ Status api_pointer_get_attributes(PointerAttributes *attributes, u64 address);
 Status api_mem_get_info(size_t *free_bytes, size_t *total);
 Status api_mem_prefetch_async_v2(u64 address, size_t size, MemoryLocation where, u32 flags,
                                  Stream *stream);
-Status api_mem_prefetch_async(u64 address, size_t size, MemoryLocation where, void *fourth,
+Status api_mem_prefetch_async(u64 address, size_t size, MemoryLocation where, u64 fourth,
                               Stream *stream);
 Status api_mem_advise_v2(u64 address, size_t size, int advice, MemoryLocation where);
 Status api_mem_advise(u64 address, size_t size, int advice, MemoryLocation where);
@@ -187,6 +213,8 @@ Status api_get_symbol_size(size_t *size, const void *symbol);
 
 // module.c
 Status api_load_library(Library **result, const void *image, const char *path);
+Status jit_take_options(u32 count, const u32 *options, void **values); // leaves its logs empty
+Status library_check_options(u32 count, const u32 *options);
 Status api_module_load_data_ex(Library **result, const void *image, u32 count, const u32 *options,
                                void **values);
 Status api_unload_library(Library *library);
@@ -225,7 +253,7 @@ Status api_graph_event_record_node_get_event(const Node *node, Event **result);
 Status api_graph_event_wait_node_get_event(const Node *node, Event **result);
 Status api_graph_mem_alloc_node_get_params(const Node *node, AllocationNode *result);
 Status api_graph_mem_free_node_get_params(const Node *node, u64 *result);
-Status api_graph_kernel_node_set_attribute(Node *node, u32 id, const void *value);
+Status api_graph_kernel_node_set_attribute(Node *node, u32 id, const AttributeValue *value);
 Status api_graph_node_set_enabled(Graph *executable, Node *node, u32 enabled);
 Status api_graph_node_get_enabled(Graph *executable, Node *node, u32 *enabled);
 
@@ -243,7 +271,7 @@ Status api_mem_pool_set_attribute(Pool *pool, u32 attribute, const void *value);
 Status api_mem_pool_set_access(Pool *pool, const AccessGrant *grants, size_t count);
 Status api_mem_pool_get_access(u32 *flags, Pool *pool, const MemoryLocation *location);
 Status api_device_get_graph_mem_attribute(int device, u32 attribute, u64 *value);
-Status api_device_set_graph_mem_attribute(int device, u32 attribute);
+Status api_device_set_graph_mem_attribute(int device, u32 attribute, const u64 *value);
 
 // properties.c
 Status api_device_get_attribute(int *value, int attribute, int device);
@@ -260,9 +288,6 @@ Status api_stream_get_flags(Stream *stream, u32 *result);
 Status api_stream_get_priority(Stream *stream, int *result);
 Status api_stream_get_id(Stream *stream, u64 *result);
 Status api_stream_get_device(Stream *stream, int *result);
-Status api_stream_set_attribute(Stream *stream, u32 attribute, const void *value);
-Status api_stream_get_attribute(Stream *stream, u32 attribute, int *value);
-Status api_stream_copy_attributes(Stream *to, Stream *from);
 Status api_stream_synchronize(Stream *stream);
 Status api_launch_host_func(Stream *stream, HostFunction *function, void *argument);
 Status api_stream_add_callback(Stream *stream, StreamCallback *function, void *argument, u32 flags);

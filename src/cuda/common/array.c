@@ -28,6 +28,9 @@ static Status check_extent(Extent extent, u32 flags) {
             extent.width, extent.height, extent.depth);
     REQUIRE(flags & ARRAY_LAYERED ? extent.depth : extent.height || !extent.depth,
             "the height and the depth do not fit the flags");
+    REQUIRE(!(flags & ARRAY_GATHER) ||
+                (extent.height && (!extent.depth || flags & (ARRAY_LAYERED | ARRAY_CUBEMAP))),
+            "only a two-dimensional array can be gathered from");
     if (flags & ARRAY_CUBEMAP)
         REQUIRE(extent.width == extent.height &&
                     (flags & ARRAY_LAYERED ? extent.depth % CUBE_FACES == 0
@@ -39,6 +42,7 @@ static Status check_extent(Extent extent, u32 flags) {
 Status api_malloc_3d_array(Array **result, const ChannelFormat *format, Extent extent, u32 flags) {
     REQUIRE_POINTER(result);
     TRY(format_check(format));
+    TRY(option_check_flags(OPTIONS_ARRAY_FLAGS, flags));
     TRY(check_extent(extent, flags));
     TRY(capture_forbid_unsafe());
     Array array = {.format = *format, .extent = extent, .flags = flags};

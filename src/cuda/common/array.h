@@ -3,7 +3,7 @@
 #include "cuda/common/api.h"
 #include "device/texture.h"
 
-enum { ARRAY_LAYERED = 1, ARRAY_CUBEMAP = 4, CUBE_FACES = 6 };
+enum { ARRAY_LAYERED = 1, ARRAY_CUBEMAP = 4, ARRAY_GATHER = 8, CUBE_FACES = 6 };
 
 struct Array {
     Handle handle;

@@ -14,7 +14,15 @@ Status api_stream_begin_capture(Stream *stream, CaptureMode mode) {
     return capture_begin(stream, mode, NULL);
 }
 
-static Status update_frontier(Stream *stream, Node *const *nodes, size_t count, bool replace) {
+static Status check_edges(const EdgeData *edges, size_t count) {
+    for (size_t i = 0; edges && i < count; i++)
+        if (!edge_is_full(&edges[i]))
+            return call_unsupported("a capture that depends on a port of a kernel");
+    return STATUS_OK;
+}
+
+static Status update_frontier(Stream *stream, Node *const *nodes, size_t count, u32 replace) {
+    TRY(option_check_flags(OPTIONS_CAPTURE_UPDATES, replace));
     TRY(stream_find(&stream));
     if (!stream->capture)
         return call_misuse(STATUS_ILLEGAL_STATE, "the stream is not being captured");
@@ -31,7 +39,7 @@ static Status update_frontier(Stream *stream, Node *const *nodes, size_t count, 
 
 Status api_stream_begin_capture_to_graph(Stream *stream, Graph *graph, Node *const *dependencies,
                                          const EdgeData *edges, size_t count, CaptureMode mode) {
-    (void)edges;
+    TRY(check_edges(edges, count));
     TRY(stream_find(&stream));
     TRY(check_mode(mode));
     TRY(graph_check_members(graph, dependencies, count));
@@ -81,13 +89,14 @@ Status api_stream_get_capture_info(Stream *stream, int *status, u64 *id, Graph *
 
 Status api_stream_update_capture_dependencies_v2(Stream *stream, Node *const *nodes,
                                                  const EdgeData *edges, size_t count, u32 replace) {
-    (void)edges;
+    TRY(check_edges(edges, count));
     return update_frontier(stream, nodes, count, replace);
 }
 
 // Before CUDA 13 it has no edge data, so the later arguments come one place sooner.
-Status api_stream_update_capture_dependencies(Stream *stream, Node *const *nodes, size_t third,
-                                              size_t fourth, u32 fifth) {
-    bool old = call_runtime_version() < 13;
-    return update_frontier(stream, nodes, old ? third : fourth, old ? (u32)fourth : fifth);
+Status api_stream_update_capture_dependencies(Stream *stream, Node *const *nodes,
+                                              const EdgeData *edges, size_t count, u32 replace) {
+    if (call_runtime_version() < 13)
+        return update_frontier(stream, nodes, (uintptr_t)edges, (u32)count);
+    return api_stream_update_capture_dependencies_v2(stream, nodes, edges, count, replace);
 }

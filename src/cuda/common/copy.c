@@ -133,9 +133,13 @@ Status work_of_fill(Pitched to, u32 pattern, u32 pattern_bytes, Extent extent, W
 }
 
 Status transfer_submit(Work *work, Stream *stream, bool asynchronous) {
+    enum { ALWAYS_WAITS = 0x80 }; // cudaDeviceSyncMemops
     work->copy.transfer.asynchronous = asynchronous;
     TRY(stream_submit(stream, work));
-    return asynchronous ? STATUS_OK : call_fail(device_current()->failure);
+    if (asynchronous) return STATUS_OK;
+    if (context_flags() & ALWAYS_WAITS && !stream_find(&stream))
+        order_host_waits_for_queue(stream->queue);
+    return call_fail(device_current()->failure);
 }
 
 CopySide side_in_memory(const void *pointer, size_t pitch) {

@@ -21,22 +21,35 @@ Status api_set_device(int device) {
     return STATUS_OK;
 }
 
-enum { DEVICE_FLAGS = 0xff, DEVICE_MAPS_HOST = 8 };
+Status device_check_flags(u32 flags) {
+    enum { WAYS_TO_WAIT = 7 };
+    TRY(option_check_flags(OPTIONS_DEVICE_FLAGS, flags));
+    REQUIRE(count_bits(flags & WAYS_TO_WAIT) <= 1, "its flags choose more than one way to wait");
+    return STATUS_OK;
+}
+
+u32 context_flags(void) {
+    const Device *device = device_current();
+    return context_current()->primary ? device->flags : context_current()->flags;
+}
+
+Status api_set_device_flags(int device, u32 flags) {
+    TRY(device_check(device));
+    TRY(device_check_flags(flags));
+    device_at(device)->flags = flags;
+    return STATUS_OK;
+}
 
 Status api_init_device(int device, u32 device_flags, u32 flags) {
-    TRY(device_check(device));
-    REQUIRE_FLAGS(device_flags, DEVICE_FLAGS);
-    if (flags) device_at(device)->flags = device_flags;
-    return STATUS_OK;
+    enum { FLAGS_ARE_VALID = 1 };
+    return flags & FLAGS_ARE_VALID ? api_set_device_flags(device, device_flags)
+                                   : device_check(device);
 }
 
-Status api_set_device_flags(u32 flags) {
-    REQUIRE_FLAGS(flags, DEVICE_FLAGS);
-    device_current()->flags = flags;
-    return STATUS_OK;
+Status api_get_device_flags(u32 *flags) {
+    enum { DEVICE_MAPS_HOST = 8 };
+    GIVE(flags, device_current()->flags | DEVICE_MAPS_HOST);
 }
-
-Status api_get_device_flags(u32 *flags) { GIVE(flags, device_current()->flags | DEVICE_MAPS_HOST); }
 
 Status api_device_synchronize(void) {
     TRY(capture_forbid_device());
@@ -52,7 +65,7 @@ Status api_device_reset(void) {
 
 static Status check_limit(u32 limit) {
     enum { SYNC_DEPTH = 3 };
-    REQUIRE(limit < DEVICE_LIMIT_COUNT, "%u is no cudaLimit", limit);
+    TRY(option_check(OPTIONS_LIMITS, limit));
     return limit == SYNC_DEPTH && profile_current()->arch >= 90
                ? call_fail(STATUS_UNSUPPORTED_LIMIT)
                : STATUS_OK;
@@ -63,8 +76,20 @@ Status api_device_get_limit(size_t *value, u32 limit) {
     GIVE(value, device_current()->limits[limit]);
 }
 
+static u64 largest_limit(u32 limit) {
+    enum { STACK, L2_FETCH = 5, PERSISTING_L2 };
+    switch (limit) {
+    case STACK: return 512 << 10;
+    case L2_FETCH: return 128;
+    case PERSISTING_L2: return profile_current()->persisting_l2_bytes ?: UINT64_MAX;
+    default: return UINT64_MAX;
+    }
+}
+
 Status api_device_set_limit(u32 limit, size_t value) {
     TRY(check_limit(limit));
+    REQUIRE(value <= largest_limit(limit), "%zu is over the most that this limit can be, %zu",
+            value, (size_t)largest_limit(limit));
     device_current()->limits[limit] = value;
     return STATUS_OK;
 }
@@ -72,7 +97,7 @@ Status api_device_set_limit(u32 limit, size_t value) {
 Status api_device_get_cache_config(u32 *config) { GIVE(config, device_current()->cache_config); }
 
 Status api_device_set_cache_config(u32 config) {
-    REQUIRE(config <= 3, "%u is no cudaFuncCache", config);
+    TRY(option_check(OPTIONS_CACHE_CONFIGS, config));
     device_current()->cache_config = config;
     return STATUS_OK;
 }
@@ -109,7 +134,7 @@ Status api_device_get_peer_attribute(int *value, int attribute, int device, int 
 Status api_device_enable_peer_access(int peer, u32 flags) {
     Device *device = device_current();
     TRY(device_check(peer));
-    REQUIRE_FLAGS(flags, 0);
+    REQUIRE_NO_FLAGS(flags);
     if (peer == device->index)
         return call_misuse(STATUS_PEER_ACCESS_UNSUPPORTED, "device %d is the current device itself",
                            peer);

@@ -1,6 +1,8 @@
 // Whole graphs: their edges, copies, launches and updates.
 #include "cuda/common/api.h"
 
+#include <string.h>
+
 Status graph_check_members(const Graph *graph, Node *const *nodes, size_t count) {
     TRY(handle_check(graph, HANDLE_GRAPH));
     REQUIRE(nodes || !count, "the list of %zu nodes is null", count);
@@ -31,7 +33,7 @@ Status api_destroy_graph(Graph *graph, HandleKind kind) {
 }
 
 Status api_graph_create(Graph **graph, u32 flags) {
-    REQUIRE_FLAGS(flags, 0);
+    REQUIRE_NO_FLAGS(flags);
     GIVE(graph, graph_new(HANDLE_GRAPH));
 }
 
@@ -85,8 +87,8 @@ Status api_graph_get_root_nodes(const Graph *graph, Node **list, size_t *count) 
     return give_dependents(graph, NULL, list, count);
 }
 
-// CUDA 13 put an array of edge data before the last argument of the calls below. Every edge here is
-// a full dependency, whose data is zero.
+// CUDA 13 put an array of edge data before the last argument of the calls below. Every edge reads
+// back as a full dependency, whose data is zero.
 #define LAST_ARGUMENT(before, last)                                                                \
     (call_runtime_version() < 13 ? (__typeof__(last))(before) : (last))
 
@@ -129,8 +131,24 @@ Status api_graph_get_edges(const Graph *graph, Node **from, Node **to, EdgeData 
     return with_edge_data(STATUS_OK, data, count);
 }
 
-static Status change_edges(Graph *graph, Node *const *from, Node *const *to, size_t count,
-                           bool add) {
+bool edge_is_full(const EdgeData *edge) { return !memcmp(edge, &(EdgeData){0}, sizeof *edge); }
+
+Status edge_apply(const EdgeData *edge, const Node *from, Work *to) {
+    enum { PROGRAMMATIC = 1 };
+    if (edge_is_full(edge)) return STATUS_OK;
+    REQUIRE(edge->type <= PROGRAMMATIC && !edge->to_port &&
+                !memcmp(edge->reserved, (u8[sizeof edge->reserved]){0}, sizeof edge->reserved),
+            "an edge has an unknown type, or a to_port or a reserved byte that is not 0");
+    REQUIRE(from->work.kind == WORK_LAUNCH && to->kind == WORK_LAUNCH,
+            "only an edge between two kernels can have a type or a port");
+    TRY(option_check(OPTIONS_EDGE_PORTS, edge->from_port));
+    to->launch.shape.starts_early |= edge->from_port != 0;
+    return STATUS_OK;
+}
+
+// `data` may be NULL.
+static Status change_edges(Graph *graph, Node *const *from, Node *const *to, const EdgeData *data,
+                           size_t count, bool add) {
     TRY(graph_check_members(graph, from, count));
     TRY(graph_check_members(graph, to, count));
     for (size_t i = 0; i < count; i++) {
@@ -138,6 +156,7 @@ static Status change_edges(Graph *graph, Node *const *from, Node *const *to, siz
         REQUIRE((nodes_find(before, from[i]) == before->count) == add, "edge %zu %s", i,
                 add ? "is there already" : "does not exist");
         REQUIRE(from[i] != to[i], "a node cannot depend on itself");
+        if (add && data) TRY(edge_apply(&data[i], from[i], &to[i]->work));
         if (add)
             VEC_PUSH(before, from[i]);
         else
@@ -148,19 +167,23 @@ static Status change_edges(Graph *graph, Node *const *from, Node *const *to, siz
 
 Status api_graph_add_dependencies(Graph *graph, Node *const *from, Node *const *to,
                                   const EdgeData *data, size_t count) {
-    return change_edges(graph, from, to, LAST_ARGUMENT(data, count), true);
+    return change_edges(graph, from, to, call_runtime_version() < 13 ? NULL : data,
+                        LAST_ARGUMENT(data, count), true);
 }
 
 Status api_graph_remove_dependencies(Graph *graph, Node *const *from, Node *const *to,
                                      const EdgeData *data, size_t count) {
-    return change_edges(graph, from, to, LAST_ARGUMENT(data, count), false);
+    return change_edges(graph, from, to, NULL, LAST_ARGUMENT(data, count), false);
 }
 
+enum { INSTANTIATE_AND_UPLOAD = 2 };
+
 Status api_graph_instantiate_with_flags(Graph **executable, Graph *graph, u64 flags) {
-    enum { DEVICE_LAUNCH = 4 };
     REQUIRE_POINTER(executable);
     TRY(handle_check(graph, HANDLE_GRAPH));
-    if (flags & DEVICE_LAUNCH) return call_unsupported("graphs that are launched by kernels");
+    TRY(option_check_flags(OPTIONS_INSTANTIATE_FLAGS, flags));
+    REQUIRE(!(flags & INSTANTIATE_AND_UPLOAD),
+            "uploading needs a stream, which only cudaGraphInstantiateWithParams takes");
     REQUIRE(!graph_has_cycle(graph), "the graph's dependencies form a cycle");
     *executable = graph_copy(graph, HANDLE_EXECUTABLE);
     (*executable)->flags = flags;
@@ -174,7 +197,8 @@ Status api_graph_instantiate(Graph **executable, Graph *graph, u64 flags) {
 
 Status api_graph_instantiate_with_params(Graph **executable, Graph *graph, Instantiation *how) {
     REQUIRE_POINTER(how);
-    Status status = api_graph_instantiate_with_flags(executable, graph, how->flags);
+    Status status = api_graph_instantiate_with_flags(executable, graph,
+                                                     how->flags & ~(u64)INSTANTIATE_AND_UPLOAD);
     how->bad_node = NULL;
     how->result = status != STATUS_OK;
     return status;
@@ -231,9 +255,10 @@ Status api_graph_exec_update(Graph *executable, const Graph *graph, UpdateInfo *
 }
 
 Status api_user_object_create(UserObject **object, void *data, HostFunction *destroy,
-                              u32 references) {
+                              u32 references, u32 flags) {
     REQUIRE_POINTER(object);
     REQUIRE(destroy && references, "it needs a destructor and at least one reference");
+    TRY(option_check(OPTIONS_USER_OBJECT_FLAGS, flags));
     *object = handle_new(HANDLE_USER_OBJECT, sizeof **object);
     **object = (UserObject){(*object)->handle, data, destroy, references};
     return STATUS_OK;
@@ -255,6 +280,7 @@ Status api_user_object_release(UserObject *object, u32 count) {
 
 Status api_graph_retain_user_object(Graph *graph, UserObject *object, u32 count, u32 move) {
     TRY(handle_check(graph, HANDLE_GRAPH));
+    TRY(option_check_flags(OPTIONS_RETAIN_FLAGS, move));
     TRY(api_user_object_retain(object, move ? 0 : count));
     while (count--) VEC_PUSH(&graph->objects, object);
     return STATUS_OK;

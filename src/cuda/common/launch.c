@@ -17,16 +17,18 @@ Status api_launch(const void *function, Dim3 grid, Dim3 block, size_t dynamic_sh
     return launch_submit(function, &shape, arguments, extra, stream);
 }
 
-static Status shape_of_config(const LaunchConfig *config, LaunchShape *shape) {
+Status api_launch_configured(const LaunchConfig *config, const void *function, void **arguments,
+                             void **extra) {
     REQUIRE_POINTER(config);
-    *shape = shape_of(config->grid, config->block, config->dynamic_shared);
-    return launch_apply_attributes(shape, config->attributes, config->attribute_count);
-}
-
-Status api_launch_kernel_ex(const LaunchConfig *config, const void *function, void **arguments) {
-    LaunchShape shape;
-    TRY(shape_of_config(config, &shape));
-    return launch_submit(function, &shape, arguments, NULL, config->stream);
+    LaunchShape shape = shape_of(config->grid, config->block, config->dynamic_shared);
+    Status status = attributes_apply(function, &shape, config->attributes, config->attribute_count);
+    if (!status) return launch_submit(function, &shape, arguments, extra, config->stream);
+    // The ledger must know that a launch never ran.
+    Work work;
+    if (launch_prepare(function, &shape, arguments, extra, &work)) return call_fail(status);
+    launch_refuse(&work);
+    work_free(&work);
+    return status;
 }
 
 Status api_get_kernel(Function **kernel, const void *stub) {
@@ -51,7 +53,7 @@ Status api_func_get_param_info(const void *pointer, size_t index, size_t *offset
     GIVE(offset, kernel->param_offsets[index]);
 }
 
-static Status limits_of(const void *pointer, Function **function, KernelLimits *limits) {
+Status function_limits(const void *pointer, Function **function, KernelLimits *limits) {
     TRY(function_find(pointer, function));
     return launch_limits(*function, limits);
 }
@@ -61,7 +63,7 @@ Status api_func_get_attributes(FunctionAttributes *attributes, const void *point
     KernelLimits limits;
     Kernel *kernel;
     REQUIRE_POINTER(attributes);
-    TRY(limits_of(pointer, &function, &limits));
+    TRY(function_limits(pointer, &function, &limits));
     TRY(function_kernel(function, &kernel));
     const FunctionSettings *chosen = &function->settings[device_current_index()];
     FunctionAttributes all = {
@@ -96,8 +98,9 @@ Status api_func_set_attribute(const void *pointer, int attribute, int value) {
     enum { DYNAMIC_SHARED = 8, CARVEOUT, CLUSTER_X = 11, LARGE_CLUSTERS = 14, CLUSTER_POLICY };
     Function *function;
     KernelLimits limits;
-    TRY(limits_of(pointer, &function, &limits));
+    TRY(function_limits(pointer, &function, &limits));
     FunctionSettings *chosen = &function->settings[device_current_index()];
+    TRY(option_check(OPTIONS_FUNCTION_ATTRIBUTES, (u32)attribute));
     switch (attribute) {
     case DYNAMIC_SHARED: return set_dynamic_shared(chosen, &limits, value);
     case CARVEOUT:
@@ -107,10 +110,11 @@ Status api_func_set_attribute(const void *pointer, int attribute, int value) {
         chosen->carveout = value;
         break;
     case LARGE_CLUSTERS: chosen->large_clusters = value; break;
-    case CLUSTER_POLICY: chosen->cluster_policy = (u32)value; break;
+    case CLUSTER_POLICY:
+        TRY(attribute_check_cluster_policy((u32)value));
+        chosen->cluster_policy = (u32)value;
+        break;
     default:
-        REQUIRE(attribute >= CLUSTER_X && attribute < LARGE_CLUSTERS,
-                "%d is no attribute that can be set", attribute);
         for (int i = 0; i < 3; i++) chosen->cluster[i] = MAX(chosen->cluster[i], 1);
         chosen->cluster[attribute - CLUSTER_X] = (u32)value;
     }
@@ -127,33 +131,25 @@ Status api_kernel_set_attribute_for_device(const void *kernel, int attribute, in
     return status;
 }
 
-Status api_func_set_cache_config(const void *pointer) {
+Status api_func_set_hint(const void *pointer, OptionSet set, u32 value) {
     Function *function;
-    return function_find(pointer, &function);
-}
-
-Status api_func_set_shared_mem_config(const void *pointer) {
-    Function *function;
-    return function_find(pointer, &function);
+    TRY(function_find(pointer, &function));
+    return option_check(set, value);
 }
 
 Status api_occupancy_blocks(int *blocks, const void *pointer, int threads, size_t dynamic_shared) {
     Function *function;
     KernelLimits limits;
-    TRY(limits_of(pointer, &function, &limits));
+    TRY(function_limits(pointer, &function, &limits));
     REQUIRE(threads > 0, "a block of %d threads is too small", threads);
     GIVE(blocks, (int)launch_occupancy(&limits, (u32)threads, dynamic_shared).blocks);
-}
-
-Status api_occupancy_plain(int *blocks, const void *function, int threads, size_t dynamic_shared) {
-    return api_occupancy_blocks(blocks, function, threads, dynamic_shared);
 }
 
 Status api_occupancy_dynamic_shared(size_t *bytes, const void *pointer, int blocks, int threads) {
     enum { GRANULE = 128 };
     Function *function;
     KernelLimits limits;
-    TRY(limits_of(pointer, &function, &limits));
+    TRY(function_limits(pointer, &function, &limits));
     REQUIRE(blocks > 0 && threads > 0, "the numbers of blocks and threads must be positive");
     u32 share = profile_current()->shared_bytes / (u32)blocks / GRANULE * GRANULE;
     GIVE(bytes, MIN(share - MIN(share, limits.static_shared), limits.max_dynamic_shared));
@@ -162,7 +158,7 @@ Status api_occupancy_dynamic_shared(size_t *bytes, const void *pointer, int bloc
 Status api_occupancy_best_cluster_size(int *size, const void *pointer) {
     Function *function;
     KernelLimits limits;
-    TRY(limits_of(pointer, &function, &limits));
+    TRY(function_limits(pointer, &function, &limits));
     u32 most = profile_current()->max_cluster;
     if (!function->settings[device_current_index()].large_clusters)
         most = MIN(most, LIMIT_PORTABLE_CLUSTER);
@@ -174,9 +170,10 @@ Status api_occupancy_max_active_clusters(int *clusters, const void *pointer,
                                          const LaunchConfig *config) {
     Function *function;
     KernelLimits limits;
-    LaunchShape shape;
-    TRY(limits_of(pointer, &function, &limits));
-    TRY(shape_of_config(config, &shape));
+    TRY(function_limits(pointer, &function, &limits));
+    REQUIRE_POINTER(config);
+    LaunchShape shape = shape_of(config->grid, config->block, config->dynamic_shared);
+    TRY(attributes_apply(pointer, &shape, config->attributes, config->attribute_count));
     const u32 *cluster = shape.cluster[0] ? shape.cluster : limits.cluster;
     u32 size = cluster[0] * cluster[1] * cluster[2],
         threads = shape.block[0] * shape.block[1] * shape.block[2];

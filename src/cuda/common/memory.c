@@ -2,6 +2,7 @@
 #include "check/access/lifetime.h"
 #include "cuda/common/api.h"
 #include "device/capture.h"
+#include "device/launch_options.h"
 #include "device/pool.h"
 
 enum { PITCH_ALIGNMENT = 512, HOST_MAPPED = 2 };
@@ -38,7 +39,7 @@ Status api_malloc_managed(u64 *result, size_t size, u32 flags) {
 }
 
 Status api_host_alloc(u64 *result, size_t size, u32 flags) {
-    REQUIRE_FLAGS(flags, 7);
+    TRY(option_check_flags(OPTIONS_HOST_ALLOC_FLAGS, flags));
     return allocate(MEMORY_PINNED, result, size, flags | HOST_MAPPED);
 }
 
@@ -53,7 +54,7 @@ Allocation *allocation_at(u64 address) {
 }
 
 Status api_host_register(u64 address, size_t size, u32 flags) {
-    REQUIRE_FLAGS(flags, 15);
+    TRY(option_check_flags(OPTIONS_HOST_REGISTER_FLAGS, flags));
     REQUIRE(address && size, "the range is null or empty");
     const Allocation *known = allocation_at(address);
     if (known && known->kind == MEMORY_PINNED) return call_fail(STATUS_INVALID_VALUE);
@@ -62,6 +63,7 @@ Status api_host_register(u64 address, size_t size, u32 flags) {
         memory_register(address, size, device_current()->index, call_occasion());
     if (!allocation) return call_fail(STATUS_HOST_MEMORY_ALREADY_REGISTERED);
     allocation->api_flags = flags | HOST_MAPPED;
+    if (flags & REGISTERED_READ_ONLY) launch_watch_read_only();
     return STATUS_OK;
 }
 
@@ -79,7 +81,7 @@ MemoryType memory_type_of(const Allocation *allocation) {
 
 // Programs find out whether memory is pinned by calling these two.
 Status api_host_get_device_pointer(u64 *result, u64 address, u32 flags) {
-    REQUIRE_FLAGS(flags, 0);
+    REQUIRE_NO_FLAGS(flags);
     const Allocation *allocation = allocation_at(address);
     if (!allocation || !memory_host_visible(allocation)) return call_fail(STATUS_INVALID_VALUE);
     GIVE(result, address);
@@ -121,22 +123,23 @@ static MemoryLocation location_of(int device) {
 
 Status api_mem_prefetch_async_v2(u64 address, size_t size, MemoryLocation where, u32 flags,
                                  Stream *stream) {
-    REQUIRE_FLAGS(flags, 0);
+    REQUIRE_NO_FLAGS(flags);
     TRY(check_advice(address, size, where));
     return stream_find(&stream);
 }
 
 // Before CUDA 13 the arguments after the size are a device and a stream.
-Status api_mem_prefetch_async(u64 address, size_t size, MemoryLocation where, void *fourth,
+Status api_mem_prefetch_async(u64 address, size_t size, MemoryLocation where, u64 fourth,
                               Stream *stream) {
     if (call_runtime_version() < 13)
-        return api_mem_prefetch_async_v2(address, size, location_of(where.type), 0, fourth);
-    return api_mem_prefetch_async_v2(address, size, where, (u32)(uintptr_t)fourth, stream);
+        return api_mem_prefetch_async_v2(address, size, location_of(where.type), 0,
+                                         (Stream *)memory_pointer(fourth));
+    return api_mem_prefetch_async_v2(address, size, where, (u32)fourth, stream);
 }
 
 Status api_mem_advise_v2(u64 address, size_t size, int advice, MemoryLocation where) {
-    enum { UNSET_READ_MOSTLY = 2, LAST = 6 };
-    REQUIRE(advice > 0 && advice <= LAST, "%d is no cudaMemoryAdvise", advice);
+    enum { UNSET_READ_MOSTLY = 2 };
+    TRY(option_check(OPTIONS_ADVICE, (u32)advice));
     return check_advice(address, size, advice <= UNSET_READ_MOSTLY ? (MemoryLocation){0} : where);
 }
 
@@ -146,8 +149,7 @@ Status api_mem_advise(u64 address, size_t size, int advice, MemoryLocation where
 }
 
 Status api_stream_attach_mem_async(Stream *stream, u64 address, size_t size, u32 flags) {
-    REQUIRE(flags == 1 || flags == 2 || flags == 4, "%#x is not one of the cudaMemAttach flags",
-            flags);
+    TRY(option_check(OPTIONS_ATTACHMENTS, flags));
     TRY(check_advice(address, size, (MemoryLocation){0}));
     return stream_find(&stream);
 }

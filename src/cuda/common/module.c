@@ -37,22 +37,40 @@ Status api_load_library(Library **result, const void *image, const char *path) {
     return status;
 }
 
-// Leaves the logs that the options ask for empty.
-static void empty_logs(u32 count, const u32 *options, void **values) {
-    enum { WALL_TIME = 2, INFO_LOG, INFO_LOG_SIZE, ERROR_LOG, ERROR_LOG_SIZE };
+// Of CUjit_option.
+enum { JIT_WALL_TIME = 2, JIT_INFO_LOG_SIZE = 4, JIT_ERROR_LOG_SIZE = 6, JIT_TARGET = 9 };
+
+Status jit_take_options(u32 count, const u32 *options, void **values) {
+    REQUIRE(!count || (options && values), "its list of %u options or of their values is null",
+            count);
     for (u32 i = 0; i < count; i++) {
-        if (options[i] == WALL_TIME) values[i] = NULL;
-        if (options[i] != INFO_LOG_SIZE && options[i] != ERROR_LOG_SIZE) continue;
+        TRY(option_check(OPTIONS_JIT_OPTIONS, options[i]));
+        if (options[i] == JIT_WALL_TIME) values[i] = NULL;
+        if (options[i] != JIT_INFO_LOG_SIZE && options[i] != JIT_ERROR_LOG_SIZE) continue;
+        // The option for a log's buffer comes just before that for its size.
         for (u32 log = 0; log < count; log++)
             if (options[log] == options[i] - 1 && values[log] && values[i])
                 *(char *)values[log] = 0;
         values[i] = NULL;
     }
+    return STATUS_OK;
+}
+
+Status library_check_options(u32 count, const u32 *options) {
+    REQUIRE(!count || options, "its list of %u library options is null", count);
+    for (u32 i = 0; i < count; i++) TRY(option_check(OPTIONS_LIBRARY_OPTIONS, options[i]));
+    return STATUS_OK;
 }
 
 Status api_module_load_data_ex(Library **result, const void *image, u32 count, const u32 *options,
                                void **values) {
-    empty_logs(count, options, values);
+    TRY(jit_take_options(count, options, values));
+    for (u32 i = 0; i < count; i++) {
+        u32 target = (u16)(uintptr_t)values[i]; // higher bits stand for the suffix of sm_90a
+        if (options[i] == JIT_TARGET && target / 10 != profile_current()->arch / 10)
+            return call_misuse(STATUS_INVALID_SOURCE, "CU_JIT_TARGET is sm_%u, but the %s is sm_%u",
+                               target, profile_current()->product, profile_current()->arch);
+    }
     return api_load_library(result, image, NULL);
 }
 
@@ -144,12 +162,11 @@ struct Linker {
     char *result;
 };
 
-// Numbered as CUjitInputType.
-enum { INPUT_ARCHIVE = 4, INPUT_NVVM = 5 };
+enum { INPUT_ARCHIVE = 4 }; // CU_JIT_INPUT_LIBRARY
 
 Status api_link_create(u32 count, const u32 *options, void **values, Linker **link) {
     REQUIRE_POINTER(link);
-    empty_logs(count, options, values);
+    TRY(jit_take_options(count, options, values));
     *link = handle_new(HANDLE_LINK, sizeof **link);
     (*link)->image.arch = profile_current()->arch;
     return STATUS_OK;
@@ -159,13 +176,13 @@ Status api_link_create(u32 count, const u32 *options, void **values, Linker **li
 // into any other is refused when it is reached.
 Status api_link_add_data(Linker *link, u32 type, const void *data, size_t size) {
     TRY(handle_check(link, HANDLE_LINK));
-    if (type == INPUT_NVVM) return call_unsupported("LTO-IR outside nvJitLink");
+    TRY(option_check(OPTIONS_LINK_INPUTS, type));
     return type == INPUT_ARCHIVE ? STATUS_OK : add_data(&link->image, data, size);
 }
 
 Status api_link_add_file(Linker *link, u32 type, const char *path) {
     TRY(handle_check(link, HANDLE_LINK));
-    if (type == INPUT_NVVM) return call_unsupported("LTO-IR outside nvJitLink");
+    TRY(option_check(OPTIONS_LINK_INPUTS, type));
     return type == INPUT_ARCHIVE ? STATUS_OK : add_file(&link->image, path);
 }
 

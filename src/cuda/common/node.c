@@ -92,6 +92,7 @@ Status api_set_node(Node *node, Work *work) {
     if (!status) status = check_reach(work);
     if (!status && work->kind == WORK_LAUNCH) {
         work->launch.shape.cooperative = node->work.launch.shape.cooperative;
+        work->launch.shape.starts_early = node->work.launch.shape.starts_early;
         if (!work->launch.shape.cluster[0])
             memcpy(work->launch.shape.cluster, node->work.launch.shape.cluster, sizeof(u32[3]));
     }
@@ -102,6 +103,9 @@ Status api_set_node(Node *node, Work *work) {
 
 Status work_of_any(AnyNode *any, Work *work) {
     REQUIRE_POINTER(any);
+    REQUIRE(!(any->reserved[0] | any->reserved[1] | any->reserved[2]),
+            "the node's reserved fields are not 0; clear the structure first");
+    if (any->type == NODE_COPY) REQUIRE_NO_FLAGS(any->copy.flags);
     WorkKind kind = WORK_NOTHING;
     while (kind < COUNT_OF(node_types) && node_types[kind] != any->type) kind++;
     switch (kind) {
@@ -109,7 +113,7 @@ Status work_of_any(AnyNode *any, Work *work) {
     case WORK_COPY: return work_of_copy_3d(&any->copy.copy, false, work);
     case WORK_FILL: return work_of_fill_node(&any->fill, work);
     case WORK_CALLBACK: return work_of_host(&any->host, work);
-    case WORK_GRAPH: return work_of_child(any->child, work);
+    case WORK_GRAPH: return work_of_child(any->child.graph, work);
     case WORK_WAIT:
     case WORK_RECORD: return work_of_event(kind, any->event, work);
     case WORK_ALLOCATE: return work_of_allocation(&any->allocation, work);
@@ -119,16 +123,33 @@ Status work_of_any(AnyNode *any, Work *work) {
     }
 }
 
+static Status apply_edges(const Graph *graph, Node *const *dependencies, const EdgeData *edges,
+                          size_t count, Work *work) {
+    TRY(graph_check_members(graph, dependencies, count));
+    for (size_t i = 0; edges && i < count; i++) TRY(edge_apply(&edges[i], dependencies[i], work));
+    return STATUS_OK;
+}
+
 // Before CUDA 13 it has no edge data, so the later arguments come one place sooner.
 Status api_graph_add_node(Node **node, Graph *graph, Node *const *dependencies,
                           const EdgeData *edges, size_t count, AnyNode *any) {
-    Work work;
+    enum { CHILD_IS_MOVED = 1 };
     if (call_runtime_version() < 13) {
         any = (AnyNode *)memory_pointer(count);
         count = (uintptr_t)edges;
+        edges = NULL;
     }
+    Work work;
     TRY(work_of_any(any, &work));
-    return api_add_node(node, graph, dependencies, count, &work);
+    Status status = apply_edges(graph, dependencies, edges, count, &work);
+    if (!status) status = api_add_node(node, graph, dependencies, count, &work);
+    work_free(&work);
+    // A node normally has its own copy of a child graph.
+    if (!status && work.kind == WORK_GRAPH && any->child.ownership == CHILD_IS_MOVED) {
+        graph_destroy((*node)->work.graph);
+        (*node)->work.graph = any->child.graph;
+    }
+    return status;
 }
 
 Status api_graph_node_get_type(const Node *node, NodeType *type) {
@@ -229,16 +250,15 @@ Status api_graph_mem_free_node_get_params(const Node *node, u64 *result) {
     GIVE(result, work->address);
 }
 
-Status api_graph_kernel_node_set_attribute(Node *node, u32 id, const void *value) {
+Status api_graph_kernel_node_set_attribute(Node *node, u32 id, const AttributeValue *value) {
     TRY(check_kind(node, WORK_LAUNCH));
-    REQUIRE_POINTER(value);
-    LaunchAttribute attribute = {.id = id};
-    memcpy(&attribute.value, value, sizeof attribute.value);
-    return launch_apply_attributes(&node->work.launch.shape, &attribute, 1);
+    return attribute_set_on_launch(&node->work, id, value);
 }
 
 Status api_graph_node_set_enabled(Graph *executable, Node *node, u32 enabled) {
     TRY(executable_find_node(executable, node, &node));
+    NodeType type = node_types[node->work.kind];
+    REQUIRE(type <= NODE_FILL, "only a kernel, a copy or a memset can be enabled or disabled");
     node->disabled = !enabled;
     return STATUS_OK;
 }

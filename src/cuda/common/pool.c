@@ -57,8 +57,9 @@ Status api_device_set_mem_pool(int device, Pool *pool) {
 Status api_mem_pool_create(Pool **pool, const PoolProperties *properties) {
     REQUIRE_POINTER(pool);
     REQUIRE_POINTER(properties);
-    if (properties->location.type != LOCATION_DEVICE)
-        return call_unsupported("pools of host memory");
+    TRY(option_check(OPTIONS_POOL_TYPES, (u32)properties->allocation_type));
+    TRY(option_check_flags(OPTIONS_POOL_HANDLE_TYPES, properties->handle_types));
+    TRY(option_check(OPTIONS_POOL_LOCATIONS, (u32)properties->location.type));
     TRY(device_check(properties->location.id));
     *pool = pool_new(properties->location.id);
     (*pool)->limit = properties->limit;
@@ -78,8 +79,7 @@ enum { POOL_THRESHOLD = 4, POOL_RESERVED, POOL_RESERVED_MOST };
 static Status check_attribute(const Pool *pool, u32 attribute, const void *value) {
     TRY(handle_check(pool, HANDLE_POOL));
     REQUIRE_POINTER(value);
-    REQUIRE(attribute && attribute < POOL_ATTRIBUTES, "%u is no cudaMemPoolAttr", attribute);
-    return STATUS_OK;
+    return option_check(OPTIONS_POOL_SETTINGS, attribute);
 }
 
 static size_t attribute_bytes(u32 attribute) {
@@ -103,15 +103,25 @@ Status api_mem_pool_set_attribute(Pool *pool, u32 attribute, const void *value) 
     TRY(check_attribute(pool, attribute, value));
     u64 *stored = attribute_in(pool, attribute);
     REQUIRE(stored != &pool->attributes[POOL_USED], "the current use of a pool cannot be set");
+    REQUIRE(stored != &pool->attributes[POOL_USED_MOST] || !*(const u64 *)value,
+            "the highest use can only be reset to 0");
     memcpy(stored, value, attribute_bytes(attribute));
     return STATUS_OK;
 }
+
+enum { ACCESS_READ = 1, ACCESS_READ_AND_WRITE = 3 };
 
 Status api_mem_pool_set_access(Pool *pool, const AccessGrant *grants, size_t count) {
     TRY(handle_check(pool, HANDLE_POOL));
     REQUIRE_POINTER(grants);
     for (const AccessGrant *grant = grants; grant < grants + count; grant++) {
         TRY(device_check(grant->location.id));
+        TRY(option_check(OPTIONS_POOL_ACCESS, grant->flags));
+        if (grant->flags == ACCESS_READ)
+            return call_misuse(STATUS_NOT_SUPPORTED, "access to a pool cannot be read-only");
+        if (!grant->flags && grant->location.id == pool->handle.device)
+            return call_misuse(STATUS_INVALID_DEVICE,
+                               "a pool's own device cannot lose access to it");
         u32 bit = 1U << grant->location.id;
         pool->access = grant->flags ? pool->access | bit : pool->access & ~bit;
     }
@@ -119,11 +129,10 @@ Status api_mem_pool_set_access(Pool *pool, const AccessGrant *grants, size_t cou
 }
 
 Status api_mem_pool_get_access(u32 *flags, Pool *pool, const MemoryLocation *location) {
-    enum { READ_AND_WRITE = 3 };
     TRY(handle_check(pool, HANDLE_POOL));
     REQUIRE_POINTER(location);
     TRY(device_check(location->id));
-    GIVE(flags, pool->access >> location->id & 1 ? READ_AND_WRITE : 0);
+    GIVE(flags, pool->access >> location->id & 1 ? ACCESS_READ_AND_WRITE : 0);
 }
 
 // The four attributes are the present and the highest use, then the same for the reserve.
@@ -133,9 +142,10 @@ Status api_device_get_graph_mem_attribute(int device, u32 attribute, u64 *value)
     GIVE(value, pool_of_graphs(device)->attributes[POOL_USED + attribute % 2]);
 }
 
-Status api_device_set_graph_mem_attribute(int device, u32 attribute) {
+Status api_device_set_graph_mem_attribute(int device, u32 attribute, const u64 *value) {
     TRY(device_check(device));
     REQUIRE(attribute == 1 || attribute == 3, "only the highest use can be reset");
+    REQUIRE(value && !*value, "the highest use can only be reset to 0");
     pool_of_graphs(device)->attributes[POOL_USED_MOST] = 0;
     return STATUS_OK;
 }

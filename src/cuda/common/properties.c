@@ -110,7 +110,7 @@ static int attribute_of(int device, int attribute) {
     case 97: return (int)profile_block_shared(p);
     case 106: return (int)p->blocks;
     case 108: return (int)p->persisting_l2_bytes;
-    case 109: return p->persisting_l2_bytes ? 1 << 27 : 0;
+    case 109: return p->persisting_l2_bytes ? LARGEST_ACCESS_WINDOW : 0;
     case 111: return (int)p->reserved_shared;
     case 120: // cluster launches
     case 127: // tensor maps

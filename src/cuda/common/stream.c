@@ -1,11 +1,9 @@
-// Streams, events, host functions and capture.
+// Streams, events and host functions.
 #include "cuda/common/api.h"
 #include "device/capture.h"
 
-#include <string.h>
-
 Status api_stream_create_with_priority(Stream **stream, u32 flags, int priority) {
-    REQUIRE_FLAGS(flags, STREAM_NON_BLOCKING);
+    TRY(option_check_flags(OPTIONS_STREAM_FLAGS, flags));
     GIVE(stream, stream_new(flags, priority));
 }
 
@@ -35,34 +33,6 @@ Status api_stream_get_id(Stream *stream, u64 *result) {
 Status api_stream_get_device(Stream *stream, int *result) {
     TRY(stream_find(&stream));
     GIVE(result, stream->handle.device);
-}
-
-Status api_stream_set_attribute(Stream *stream, u32 attribute, const void *value) {
-    TRY(stream_find(&stream));
-    REQUIRE_POINTER(value);
-    free(map_remove(&stream->attributes, attribute));
-    map_put(&stream->attributes, attribute,
-            memcpy(xalloc(STREAM_ATTRIBUTE_BYTES), value, STREAM_ATTRIBUTE_BYTES));
-    return STATUS_OK;
-}
-
-Status api_stream_get_attribute(Stream *stream, u32 attribute, int *value) {
-    TRY(stream_find(&stream));
-    REQUIRE_POINTER(value);
-    const void *held = map_get(&stream->attributes, attribute);
-    memset(value, 0, STREAM_ATTRIBUTE_BYTES);
-    if (attribute == ATTRIBUTE_PRIORITY) *value = stream->priority;
-    if (held) memcpy(value, held, STREAM_ATTRIBUTE_BYTES);
-    return STATUS_OK;
-}
-
-Status api_stream_copy_attributes(Stream *to, Stream *from) {
-    TRY(stream_find(&to));
-    TRY(stream_find(&from));
-    for (u32 attribute = 0; attribute <= ATTRIBUTE_LAST && to != from; attribute++)
-        if (map_get(&from->attributes, attribute))
-            TRY(api_stream_set_attribute(to, attribute, map_get(&from->attributes, attribute)));
-    return STATUS_OK;
 }
 
 Status api_stream_synchronize(Stream *stream) {
@@ -96,7 +66,7 @@ Status api_stream_add_callback(Stream *stream, StreamCallback *function, void *a
                                u32 flags) {
     Callback callback = {function, stream, argument};
     REQUIRE_POINTER(function);
-    REQUIRE_FLAGS(flags, 0);
+    REQUIRE_NO_FLAGS(flags);
     TRY(stream_find(&stream));
     if (stream->capture) return capture_forbid_stream(stream);
     return api_launch_host_func(stream, call_callback, &callback);
@@ -104,7 +74,7 @@ Status api_stream_add_callback(Stream *stream, StreamCallback *function, void *a
 
 Status api_event_create_with_flags(Event **event, u32 flags) {
     REQUIRE_POINTER(event);
-    REQUIRE_FLAGS(flags, EVENT_BLOCKING | EVENT_UNTIMED | EVENT_INTERPROCESS);
+    TRY(option_check_flags(OPTIONS_EVENT_FLAGS, flags));
     REQUIRE(!(flags & EVENT_INTERPROCESS) || flags & EVENT_UNTIMED,
             "cudaEventInterprocess needs cudaEventDisableTiming too");
     device_current();
@@ -119,12 +89,14 @@ Status api_event_destroy(Event *event) {
     return STATUS_OK;
 }
 
-enum { EVENT_EXTERNAL = 1 }; // in a capture, it becomes a node
-
+// The only flag is "external", with which a capture makes a node of the record or the wait.
 static Status prepare_event_use(Stream **stream, const Event *event, u32 flags) {
     TRY(handle_check(event, HANDLE_EVENT));
-    REQUIRE_FLAGS(flags, EVENT_EXTERNAL);
+    TRY(option_check_flags(OPTIONS_EVENT_USE_FLAGS, flags));
     TRY(stream_find(stream));
+    if (flags && !(*stream)->capture)
+        return call_misuse(STATUS_ILLEGAL_STATE,
+                           "its flag is only for a stream that is being captured");
     return capture_admit(*stream);
 }
 

@@ -67,13 +67,26 @@ static Status set_resource(Texture *texture, const Resource *resource) {
     return STATUS_OK;
 }
 
+// Linear memory is read with no modes, and a dimension that is absent needs none.
+static Status check_modes(const Texture *texture, const Sampling *sampling) {
+    if (texture->linear_memory) return STATUS_OK;
+    for (u32 i = 0; i < texture->dimensions; i++)
+        REQUIRE((u32)sampling->edges[i] <= EDGE_BORDER, "addressMode[%u] is %d, which is no mode",
+                i, sampling->edges[i]);
+    REQUIRE((u32)sampling->filter <= FILTER_LINEAR && (u32)sampling->level_filter <= FILTER_LINEAR,
+            "a filter mode is neither point nor linear");
+    return STATUS_OK;
+}
+
 static Status set_sampling(Texture *texture, const Sampling *sampling) {
     REQUIRE_POINTER(sampling);
-    if (sampling->read_as_float && (texture->kind == TEXEL_FLOAT || texture->channel_bytes == 4))
+    TRY(check_modes(texture, sampling));
+    bool as_float =
+        sampling->read_as_float == 1; // a GPU takes any other mode for the elements' own type
+    if (as_float && (texture->kind == TEXEL_FLOAT || texture->channel_bytes == 4))
         return call_misuse(STATUS_INVALID_NORM_SETTING,
                            "cudaReadModeNormalizedFloat is for integers of 8 or 16 bits");
-    if (sampling->filter && texture->kind != TEXEL_FLOAT && !sampling->read_as_float &&
-        !texture->linear_memory)
+    if (sampling->filter && texture->kind != TEXEL_FLOAT && !as_float && !texture->linear_memory)
         return call_misuse(STATUS_INVALID_FILTER_SETTING,
                            "linear filtering needs texels that are read as floats");
     memcpy(texture->edges, sampling->edges, sizeof texture->edges);
@@ -81,7 +94,7 @@ static Status set_sampling(Texture *texture, const Sampling *sampling) {
     texture->filter = sampling->filter;
     texture->level_filter = sampling->level_filter;
     texture->normalized_coordinates = sampling->normalized_coordinates;
-    texture->read_as_float = sampling->read_as_float;
+    texture->read_as_float = as_float;
     texture->srgb = sampling->srgb;
     texture->seamless = sampling->seamless;
     texture->level_bias = sampling->level_bias;

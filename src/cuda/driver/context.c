@@ -8,7 +8,6 @@
 
 typedef struct OwnContext {
     Context context;
-    u32 flags;
     Map memory; // the serial of the allocation at each address
 } OwnContext;
 
@@ -50,7 +49,7 @@ Status driver_begin(const char *name, CallNeeds needs) {
 }
 
 Status driver_init(u32 flags) {
-    REQUIRE_FLAGS(flags, 0);
+    REQUIRE_NO_FLAGS(flags);
     initialised = true;
     return STATUS_OK;
 }
@@ -112,12 +111,6 @@ Status driver_device_primary_context_release(int device) {
 Status driver_device_primary_context_reset(int device) {
     TRY(device_check(device));
     device_reset(device_at(device));
-    return STATUS_OK;
-}
-
-Status driver_device_primary_context_set_flags(int device, u32 flags) {
-    TRY(device_check(device));
-    device_at(device)->flags = flags;
     return STATUS_OK;
 }
 
@@ -196,20 +189,15 @@ Status driver_context_get_id(const Context *context, u64 *id) {
     return STATUS_OK;
 }
 
-Status driver_context_get_flags(u32 *flags) {
-    REQUIRE_POINTER(flags);
-    const Context *context = context_current();
-    *flags = context->primary ? device_current()->flags : ((const OwnContext *)context)->flags;
-    return STATUS_OK;
-}
+Status driver_context_get_flags(u32 *flags) { GIVE(flags, context_flags()); }
 
 Status driver_context_create(Context **context, u32 flags, int device) {
     REQUIRE_POINTER(context);
-    REQUIRE_FLAGS(flags, 0xff);
+    TRY(device_check_flags(flags));
     TRY(device_check(device));
     OwnContext *own = handle_new(HANDLE_CONTEXT, sizeof *own);
     own->context.handle.device = device;
-    own->flags = flags;
+    own->context.flags = flags;
     *context = &own->context;
     return driver_context_push_current(*context);
 }
@@ -223,9 +211,11 @@ Status driver_context_create_v3(Context **context, const void *affinities, int c
 Status driver_context_create_v4(Context **context, const ContextParameters *parameters, u32 flags,
                                 int device) {
     ContextParameters given = parameters ? *parameters : (ContextParameters){0};
+    if (given.graphics) return call_unsupported("a context that is shared with graphics");
     return driver_context_create_v3(context, given.affinities, given.affinity_count, flags, device);
 }
 
+// The memory at this address goes when the current context is destroyed.
 void context_adopt(u64 address) {
     if (context_current()->primary) return;
     OwnContext *own = (OwnContext *)context_current();

@@ -13,7 +13,6 @@ Status driver_device_compute_capability(u32 *major, u32 *minor, int device);
 Status driver_device_primary_context_retain(Context **context, int device);
 Status driver_device_primary_context_release(int device);
 Status driver_device_primary_context_reset(int device);
-Status driver_device_primary_context_set_flags(int device, u32 flags);
 Status driver_device_primary_context_get_state(int device, u32 *flags, int *active);
 Status driver_context_push_current(Context *context);
 Status driver_context_pop_current(Context **context);

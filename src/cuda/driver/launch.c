@@ -5,9 +5,9 @@
 Status driver_launch_kernel_ex(const DriverConfig *config, const void *function, void **arguments,
                                void **extra) {
     REQUIRE_POINTER(config);
-    LaunchShape shape = shape_of(config->grid, config->block, config->dynamic_shared);
-    TRY(launch_apply_attributes(&shape, config->attributes, config->attribute_count));
-    return launch_submit(function, &shape, arguments, extra, config->stream);
+    LaunchConfig same = {config->grid,   config->block,      config->dynamic_shared,
+                         config->stream, config->attributes, config->attribute_count};
+    return api_launch_configured(&same, function, arguments, extra);
 }
 
 Status driver_func_get_attribute(int *value, u32 attribute, const void *function) {
@@ -18,7 +18,8 @@ Status driver_func_get_attribute(int *value, u32 attribute, const void *function
         a.registers,          a.ptx_version,       a.binary_version,      a.cache_mode,
         a.max_dynamic_shared, a.carveout,          a.needs_cluster,       a.cluster[0],
         a.cluster[1],         a.cluster[2],        a.large_clusters,      a.cluster_policy};
-    REQUIRE(attribute < COUNT_OF(values), "%u is no CUfunction_attribute", attribute);
+    // A program may ask for an attribute of a newer driver, to learn whether this one has it.
+    if (attribute >= COUNT_OF(values)) return call_fail(STATUS_INVALID_VALUE);
     GIVE(value, values[attribute]);
 }
 
@@ -46,8 +47,8 @@ Status driver_occupancy_best_block_size(int *grid, int *block, const void *funct
     limit = limit > 0 ? MIN(limit, attributes.max_threads) : attributes.max_threads;
     int best = *grid = *block = 0;
     for (int threads = limit, blocks; threads > 0; threads = (threads - 1) / 32 * 32) {
-        TRY(api_occupancy_plain(&blocks, function, threads,
-                                shared_for ? shared_for(threads) : dynamic_shared));
+        TRY(api_occupancy_blocks(&blocks, function, threads,
+                                 shared_for ? shared_for(threads) : dynamic_shared));
         if (blocks * threads <= best) continue;
         best = blocks * threads;
         *grid = blocks * (int)profile_current()->multiprocessors;

@@ -94,9 +94,23 @@ static CopySide side_of(DriverMemory memory, Extent position, size_t pitch, size
     return (CopySide){NULL, position, {address, pitch, 0, height}};
 }
 
+// A side that claims to be on the host may be anywhere. On a GPU, the driver has judged the rest.
+static Status check_side(const DriverMemory *memory, const char *side) {
+    REQUIRE(memory->type >= DRIVER_TYPE_HOST && memory->type <= DRIVER_TYPE_UNIFIED,
+            "the %s's memory type is %d, which is no CUmemorytype", side, memory->type);
+    REQUIRE(memory->type != DRIVER_TYPE_DEVICE || memory_near(memory->device) ||
+                !memory_holds_bytes(),
+            "the %s's memory type is device, but its address is not", side);
+    return STATUS_OK;
+}
+
 Status work_of_driver_3d(const DriverCopy3D *copy, Work *work) {
     REQUIRE_POINTER(copy);
     const DriverSide3D *from = &copy->from, *to = &copy->to;
+    if (copy->extent.width && copy->extent.height && copy->extent.depth) {
+        TRY(check_side(&from->memory, "source"));
+        TRY(check_side(&to->memory, "destination"));
+    }
     Copy3D same = {side_of(from->memory, from->position, from->pitch, from->height),
                    side_of(to->memory, to->position, to->pitch, to->height), copy->extent,
                    COPY_INFERRED};

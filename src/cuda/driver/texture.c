@@ -4,9 +4,10 @@
 
 #include <string.h>
 
+enum { UNSUPPORTED_KIND = 4 }; // format_check refuses it
+
 // A CUarray_format of 1 to 3 is unsigned, 8 to 10 is signed, and 16 and 32 are floats so wide.
 static ChannelFormat format_of(DriverFormat given) {
-    enum { UNSUPPORTED_KIND = 4 };
     u32 element = given.element;
     bool is_float = element == 16 || element == 32, is_signed = element >= 8 && element <= 10;
     ChannelFormat format = {.kind = is_float       ? TEXEL_FLOAT
@@ -20,6 +21,11 @@ static ChannelFormat format_of(DriverFormat given) {
 
 Status driver_array_3d_create(Array **array, const ArrayShape3D *shape) {
     REQUIRE_POINTER(shape);
+    u32 channels = shape->format.channels;
+    REQUIRE(shape->format.element, "its format is 0, which is no CUarray_format");
+    REQUIRE(channels == 1 || channels == 2 || channels == 4 ||
+                format_of(shape->format).kind == UNSUPPORTED_KIND,
+            "an element has 1, 2 or 4 channels, not %u", channels);
     ChannelFormat format = format_of(shape->format);
     return api_malloc_3d_array(array, &format, shape->extent, shape->flags);
 }
@@ -49,6 +55,8 @@ Status driver_tex_object_create(u64 *object, const DriverResource *given, const 
                                 const void *view) {
     enum { AS_INTEGER = 1, NORMALIZED = 2, SRGB = 16, SEAMLESS = 64 };
     REQUIRE(given && how, "a description is null");
+    REQUIRE_NO_FLAGS(given->flags);
+    TRY(option_check_flags(OPTIONS_TEXTURE_FLAGS, how->flags));
     Resource resource = resource_of(given);
     Sampling sampling = {.filter = how->filter,
                          .read_as_float =

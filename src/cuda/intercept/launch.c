@@ -84,8 +84,7 @@ Status intercept_launch_configured(const InterceptedCall *call, const DriverConf
                          false};
     for (u32 i = 0; i < config->attribute_count; i++) {
         u32 id = config->attributes[i].id;
-        if (id == ATTRIBUTE_COOPERATIVE || id == ATTRIBUTE_CLUSTER)
-            launch_apply_attributes(&asked.shape, &config->attributes[i], 1);
+        attribute_apply(&asked.shape, id, &config->attributes[i].value);
         asked.only_as_asked |= id == ATTRIBUTE_PROGRAMMATIC_EVENT ||
                                id == ATTRIBUTE_COMPLETION_EVENT || id > ATTRIBUTE_LAST;
     }

@@ -54,10 +54,6 @@ static Status gemm(const Blas *blas, Gemm size, BlasFactors factors, Matrix a, M
     TRY(shape(&b, size.use_b, size.k, size.n));
     TRY(shape(&c, AS_STORED, size.m, size.n));
     REQUIRE(size.batch >= 0, "its batch count is %d", size.batch);
-    if (!element_bytes(a.type) || !element_bytes(c.type) || !element_bytes(factors.type))
-        return call_unsupported("a product of data type %d into data type %d", a.type, c.type);
-    if (a.type != b.type || element_parts(a.type) != element_parts(c.type))
-        return call_misuse(STATUS_NOT_SUPPORTED, "the data types of A, B and C do not go together");
     Routine routine = {
         ROUTINE_PRODUCT,    .a = a, .b = b, .c = c, .use_a = size.use_a, .use_b = size.use_b,
         .batch = size.batch};
@@ -151,44 +147,91 @@ BLAS_REAL_TYPES(FOR_REAL)
 BLAS_COMPLEX_TYPES(FOR_ANY)
 GEMMS(H, gemm, ELEMENT_F16)
 
-// The type of alpha and beta, from a cublasComputeType_t.
-static Element factor_type(int compute, Element result) {
-    enum { F16 = 64, F16_PEDANTIC, I32 = 72, I32_PEDANTIC };
-    if (compute < F16) return compute; // a cudaDataType, as before CUDA 11
-    if (compute == F16 || compute == F16_PEDANTIC) return ELEMENT_F16;
-    if (compute == I32 || compute == I32_PEDANTIC) return ELEMENT_I32;
-    if (result == ELEMENT_F64 || result == ELEMENT_C64 || result == ELEMENT_C32) return result;
-    return ELEMENT_F32;
+// The type in which a cublasComputeType_t computes, if there is such a one.
+static bool arithmetic_of(int compute, Element *type) {
+    switch (compute) {
+    case 64 ... 65: *type = ELEMENT_F16; return true;
+    case 68 ... 69:
+    case 74 ... 75:
+    case 77 ... 78: *type = ELEMENT_F32; return true;
+    case 70 ... 71:
+    case 79: *type = ELEMENT_F64; return true;
+    case 72 ... 73: *type = ELEMENT_I32; return true;
+    // Before CUDA 11 it was a cudaDataType.
+    case ELEMENT_BF16: *type = ELEMENT_F32; return true;
+    default: *type = element_real(compute); return element_bytes(compute);
+    }
 }
+
+// As recorded on an H100.
+static bool computes(Element arithmetic, Element in, Element out) {
+    if (in == ELEMENT_I8) return out == arithmetic && (out == ELEMENT_F32 || out == ELEMENT_I32);
+    if (element_is_half(in) && arithmetic == ELEMENT_F32) return out == in || out == ELEMENT_F32;
+    return out == in && element_real(in) == arithmetic && in != ELEMENT_I32;
+}
+
+enum { COMPUTE_F32 = 68, DEFAULT_ALGORITHM = -1 };
+
+typedef struct MixedGemm {
+    int compute, algorithm;
+    const void *alpha, *beta;
+} MixedGemm;
+
+static Status mixed_gemm(const Blas *blas, Gemm size, MixedGemm how, Matrix a, Matrix b, Matrix c) {
+    int algorithm = how.algorithm;
+    Element arithmetic;
+    REQUIRE((algorithm >= DEFAULT_ALGORITHM && algorithm <= 23) ||
+                (algorithm >= 99 && algorithm <= 115) || algorithm == 999,
+            "%d is no cublasGemmAlgo_t", algorithm);
+    if (!arithmetic_of(how.compute, &arithmetic))
+        return call_misuse(STATUS_NOT_SUPPORTED, "%d is no cublasComputeType_t", how.compute);
+    if (!element_bytes(a.type) || !element_bytes(c.type))
+        return call_unsupported("a product of data type %d into data type %d", a.type, c.type);
+    if (a.type != b.type || !computes(arithmetic, a.type, c.type))
+        return call_misuse(STATUS_NOT_SUPPORTED,
+                           "the data types of A, B and C and the compute type do not go together");
+    Element factor = element_parts(c.type) == 2 ? c.type : arithmetic;
+    return gemm(blas, size, (BlasFactors){factor, how.alpha, how.beta}, a, b, c);
+}
+
+#define MIXED_GEMM(batch, ...)                                                                     \
+    mixed_gemm(blas, (Gemm){use_a, use_b, m, n, k, batch},                                         \
+               (MixedGemm){compute, algorithm, alpha, beta}, __VA_ARGS__)
 
 EXPORT BlasStatus cublasSgemmEx(GEMM_PARAMETERS, const void *a, Element a_type, int lda,
                                 const void *b, Element b_type, int ldb, const void *beta, void *c,
                                 Element c_type, int ldc) {
-    GEMM_CALL(ELEMENT_F32, 1, operand("A", a_type, a, lda), operand("B", b_type, b, ldb),
-              operand("C", c_type, c, ldc));
+    const int compute = COMPUTE_F32, algorithm = DEFAULT_ALGORITHM;
+    BLAS_HANDLE_CALL(blas,
+                     c_type == ELEMENT_C32
+                         ? call_misuse(STATUS_NOT_SUPPORTED, "it takes no complex matrices")
+                         : MIXED_GEMM(1, operand("A", a_type, a, lda), operand("B", b_type, b, ldb),
+                                      operand("C", c_type, c, ldc)));
 }
 
-// These end with the choice of an algorithm, which does not matter here.
 EXPORT BlasStatus cublasGemmEx(GEMM_PARAMETERS, const void *a, Element a_type, int lda,
                                const void *b, Element b_type, int ldb, const void *beta, void *c,
-                               Element c_type, int ldc, int compute) {
-    GEMM_CALL(factor_type(compute, c_type), 1, operand("A", a_type, a, lda),
-              operand("B", b_type, b, ldb), operand("C", c_type, c, ldc));
+                               Element c_type, int ldc, int compute, int algorithm) {
+    BLAS_HANDLE_CALL(blas, MIXED_GEMM(1, operand("A", a_type, a, lda), operand("B", b_type, b, ldb),
+                                      operand("C", c_type, c, ldc)));
 }
 
 EXPORT BlasStatus cublasGemmBatchedEx(GEMM_PARAMETERS, const void *a, Element a_type, int lda,
                                       const void *b, Element b_type, int ldb, const void *beta,
-                                      void *c, Element c_type, int ldc, int batch, int compute) {
-    GEMM_CALL(factor_type(compute, c_type), batch, indirect(operand("A", a_type, a, lda)),
-              indirect(operand("B", b_type, b, ldb)), indirect(operand("C", c_type, c, ldc)));
+                                      void *c, Element c_type, int ldc, int batch, int compute,
+                                      int algorithm) {
+    BLAS_HANDLE_CALL(blas, MIXED_GEMM(batch, indirect(operand("A", a_type, a, lda)),
+                                      indirect(operand("B", b_type, b, ldb)),
+                                      indirect(operand("C", c_type, c, ldc))));
 }
 
 EXPORT BlasStatus cublasGemmStridedBatchedEx(GEMM_PARAMETERS, const void *a, Element a_type,
                                              int lda, long long a_step, const void *b,
                                              Element b_type, int ldb, long long b_step,
                                              const void *beta, void *c, Element c_type, int ldc,
-                                             long long c_step, int batch, int compute) {
-    GEMM_CALL(factor_type(compute, c_type), batch, strided(operand("A", a_type, a, lda), a_step),
-              strided(operand("B", b_type, b, ldb), b_step),
-              strided(operand("C", c_type, c, ldc), c_step));
+                                             long long c_step, int batch, int compute,
+                                             int algorithm) {
+    BLAS_HANDLE_CALL(blas, MIXED_GEMM(batch, strided(operand("A", a_type, a, lda), a_step),
+                                      strided(operand("B", b_type, b, ldb), b_step),
+                                      strided(operand("C", c_type, c, ldc), c_step)));
 }

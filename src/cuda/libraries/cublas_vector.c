@@ -15,11 +15,6 @@ static Routine on_vector(RoutineKind kind, Element type, int n, const void *x, i
     return on_vectors(kind, type, incx > 0 ? n : 0, x, incx, NULL, 0);
 }
 
-static Status check_types(Element x, Element y, Element other) {
-    if (x == y && element_bytes(x) && element_bytes(other)) return STATUS_OK;
-    return call_unsupported("the data types %d, %d and %d together", x, y, other);
-}
-
 static Status axpy(const Blas *blas, Element factor, Element type, int n, const void *alpha,
                    const void *x, int incx, void *y, int incy) {
     Routine routine = on_vectors(ROUTINE_SUM, type, n, x, incx, y, incy);
@@ -133,31 +128,44 @@ MEASURE(Dzasum, ROUTINE_ABSOLUTE_SUM, ELEMENT_C64, ELEMENT_F64)
 SCAL(Csscal, ELEMENT_F32, ELEMENT_C32)
 SCAL(Zdscal, ELEMENT_F64, ELEMENT_C64)
 
-// The last argument of each of these, the type to compute in, does not matter here.
+// Vectors of 16-bit floats are computed on in 32 bits.
+static Element widened(Element type) { return element_is_half(type) ? ELEMENT_F32 : type; }
+
+// `fit` says whether the call's other types go with that of its vector. As recorded on an H100.
+static Status check_types(Element vector, bool fit) {
+    if (!element_bytes(vector)) return call_unsupported("vectors of data type %d", vector);
+    if (fit && vector != ELEMENT_I8 && vector != ELEMENT_I32) return STATUS_OK;
+    return call_misuse(STATUS_NOT_SUPPORTED, "its data types do not go together");
+}
+
 EXPORT BlasStatus cublasAxpyEx(Blas *blas, int n, const void *alpha, Element alpha_type,
                                const void *x, Element x_type, int incx, void *y, Element y_type,
-                               int incy) {
-    BLAS_HANDLE_CALL(blas, check_types(x_type, y_type, alpha_type)
+                               int incy, Element compute) {
+    bool fit = y_type == x_type && alpha_type == compute && compute == widened(x_type);
+    BLAS_HANDLE_CALL(blas, check_types(x_type, fit)
                                ?: axpy(blas, alpha_type, x_type, n, alpha, x, incx, y, incy));
 }
 
 EXPORT BlasStatus cublasScalEx(Blas *blas, int n, const void *alpha, Element alpha_type, void *x,
-                               Element type, int incx) {
-    BLAS_HANDLE_CALL(blas, check_types(type, type, alpha_type)
-                               ?: scal(blas, alpha_type, type, n, alpha, x, incx));
+                               Element type, int incx, Element compute) {
+    bool fit = alpha_type == compute && compute == widened(type);
+    BLAS_HANDLE_CALL(blas,
+                     check_types(type, fit) ?: scal(blas, alpha_type, type, n, alpha, x, incx));
 }
 
 EXPORT BlasStatus cublasDotEx(Blas *blas, int n, const void *x, Element x_type, int incx,
                               const void *y, Element y_type, int incy, void *result,
-                              Element result_type) {
+                              Element result_type, Element compute) {
+    bool fit = y_type == x_type && result_type == x_type && compute == widened(x_type);
     BLAS_HANDLE_CALL(blas,
-                     check_types(x_type, y_type, result_type)
+                     check_types(x_type, fit)
                          ?: dot(blas, x_type, AS_STORED, n, x, incx, y, incy, result_type, result));
 }
 
 EXPORT BlasStatus cublasNrm2Ex(Blas *blas, int n, const void *x, Element type, int incx,
-                               void *result, Element result_type) {
+                               void *result, Element result_type, Element compute) {
+    bool fit = result_type == element_real(type) && compute == widened(result_type);
     BLAS_HANDLE_CALL(blas,
-                     check_types(type, type, result_type)
+                     check_types(type, fit)
                          ?: measure(blas, ROUTINE_NORM, type, n, x, incx, result_type, result));
 }

@@ -18,6 +18,7 @@ typedef enum RandomStatus {
 typedef struct Generator {
     Handle handle;
     bool on_host;
+    int type;
     Stream *stream;
 } Generator;
 
@@ -50,6 +51,7 @@ WRAPPER(RandomStatus, curandCreateGeneratorHost, void **real, int type) {
     if (status) return reported(status);
     Generator *generator = handle_new(HANDLE_GENERATOR, sizeof *generator);
     generator->on_host = true;
+    generator->type = type;
     map_put(&generators, (uintptr_t)*real, generator);
     return RANDOM_SUCCESS;
 }
@@ -75,6 +77,18 @@ WRAPPER(RandomStatus, curandSetStream, void *real, Stream *stream) {
     if (!generator) return RANDOM_NOT_INITIALIZED;
     generator->stream = stream;
     return RANDOM_SUCCESS;
+}
+
+// Each type of generator has one ordering that leaves the sequence to the device, and that its host
+// form therefore lacks.
+WRAPPER(RandomStatus, curandSetGeneratorOrdering, void *real, int ordering) {
+    enum { BEST = 100, DEFAULT, DYNAMIC = 104, MT19937 = 142 };
+    RANDOM_CALL();
+    const Generator *generator = find(real);
+    if (!generator) return RANDOM_NOT_INITIALIZED;
+    if (!generator->on_host && ordering == (generator->type == MT19937 ? BEST : DYNAMIC))
+        ordering = DEFAULT;
+    return reported(real_curandSetGeneratorOrdering(real, ordering));
 }
 
 // Numbers on their way to device memory.
@@ -153,13 +167,14 @@ WRAPPER(RandomStatus, curandGeneratePoissonMethod, void *real, u32 *output, size
 }
 
 static const Wrap wraps[] = {
-    WRAP(curandCreateGenerator),   WRAP(curandCreateGeneratorHost),
-    WRAP(curandDestroyGenerator),  WRAP(curandSetStream),
-    WRAP(curandGenerate),          WRAP(curandGenerateLongLong),
-    WRAP(curandGenerateUniform),   WRAP(curandGenerateUniformDouble),
-    WRAP(curandGenerateNormal),    WRAP(curandGenerateNormalDouble),
-    WRAP(curandGenerateLogNormal), WRAP(curandGenerateLogNormalDouble),
-    WRAP(curandGeneratePoisson),   WRAP(curandGeneratePoissonMethod),
+    WRAP(curandCreateGenerator),         WRAP(curandCreateGeneratorHost),
+    WRAP(curandDestroyGenerator),        WRAP(curandSetStream),
+    WRAP(curandSetGeneratorOrdering),    WRAP(curandGenerate),
+    WRAP(curandGenerateLongLong),        WRAP(curandGenerateUniform),
+    WRAP(curandGenerateUniformDouble),   WRAP(curandGenerateNormal),
+    WRAP(curandGenerateNormalDouble),    WRAP(curandGenerateLogNormal),
+    WRAP(curandGenerateLogNormalDouble), WRAP(curandGeneratePoisson),
+    WRAP(curandGeneratePoissonMethod),
 };
 
 const WrappedLibrary wrapped_curand = {"libcurand.", wraps, COUNT_OF(wraps)};

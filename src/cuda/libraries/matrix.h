@@ -21,6 +21,15 @@ static inline u32 element_parts(Element type) {
     return type == ELEMENT_C32 || type == ELEMENT_C64 ? 2 : 1;
 }
 
+// The type of a complex element's parts, or a real one's own.
+static inline Element element_real(Element type) {
+    return type == ELEMENT_C32 ? ELEMENT_F32 : type == ELEMENT_C64 ? ELEMENT_F64 : type;
+}
+
+static inline bool element_is_half(Element type) {
+    return type == ELEMENT_F16 || type == ELEMENT_BF16;
+}
+
 void elements_read(Element type, const void *from, u64 count, double *to);
 void elements_write(Element type, const double *from, u64 count, void *to);
 

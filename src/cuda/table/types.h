@@ -14,6 +14,9 @@ typedef struct Array Array;
 typedef struct Mipmap Mipmap;
 typedef struct Linker Linker;
 
+// A parameter of 32 bits in CUDA 13, in whose place CUDA 12 passes one of 64.
+typedef u64 Widened;
+
 typedef void HostFunction(void *argument);
 typedef void StreamCallback(Stream *stream, Status status, void *argument);
 typedef size_t SharedBytesOfBlock(int threads);
@@ -49,7 +52,7 @@ typedef struct MemoryLocation {
     int type, id;
 } MemoryLocation;
 
-enum { LOCATION_DEVICE = 1, LOCATION_HOST };
+enum { LOCATION_DEVICE = 1 };
 
 // cudaMemoryType.
 typedef enum MemoryType { TYPE_UNREGISTERED, TYPE_HOST, TYPE_DEVICE, TYPE_MANAGED } MemoryType;
@@ -354,6 +357,12 @@ typedef struct CopyNode {
     Copy3D copy;
 } CopyNode;
 
+// cudaChildGraphNodeParams.
+typedef struct ChildNode {
+    Graph *graph;
+    u32 ownership;
+} ChildNode;
+
 // cudaGraphNodeParams.
 typedef struct AnyNode {
     NodeType type;
@@ -363,7 +372,7 @@ typedef struct AnyNode {
         CopyNode copy;
         FillNode fill;
         HostNode host;
-        Graph *child;
+        ChildNode child;
         Event *event;
         AllocationNode allocation;
         u64 address;

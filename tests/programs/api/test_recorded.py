@@ -43,3 +43,21 @@ def test_driver_and_libraries(part):
     recorded = (folder / f"recorded.{part}.txt").read_text().splitlines()
     # cuBLAS prints complaints of its own, where warpgrind has findings.
     assert run.stdout.splitlines() == [line for line in recorded if " ** On entry" not in line]
+
+
+def recorded_options():
+    parts = re.findall(r"## (\w+)\n((?:[^#].*\n)*)", (HERE / "options.h100.txt").read_text())
+    return [pytest.param(name, text, id=name) for name, text in parts]
+
+
+@pytest.mark.parametrize(("part", "recorded"), recorded_options())
+def test_options(part, recorded):
+    program = build(HERE / "options.cu", "-arch=sm_90", "-lcuda", "-lcublas", "-lcurand")
+    run = warpgrind(program, part)
+    assert run.stdout == recorded
+    if part in ("blas_types", "random"):  # these print tables
+        return
+    # Each failure is reported once, but for a probe. A line in brackets shows a value.
+    failures = re.findall(r"(?m)^(?!\(|cuFuncGetAttribute).* = [1-9]", recorded)
+    assert sum(finding["count"] for finding in run.findings) == len(failures), run.stderr
+    assert set(run.kinds) <= {"api-error", "invalid-launch"}

@@ -1,0 +1,134 @@
+#include "device/launch_options.h"
+
+#include "base/settings.h"
+#include "base/text.h"
+#include "check/words.h"
+#include "code/decode/decode.h"
+#include "device/pool.h"
+
+#include <string.h>
+
+static bool has_read_only;
+
+void launch_watch_read_only(void) { has_read_only = true; }
+
+static void check_writable(Allocation *allocation, u64 begin, u64 end, u32 element_size,
+                           const Place *place) {
+    (void)begin, (void)end, (void)element_size;
+    if (allocation->kind != MEMORY_REGISTERED || !(allocation->api_flags & REGISTERED_READ_ONLY))
+        return;
+    u64 key = hash_place(hash_mix(FINDING_HOST_POINTER, REGISTERED_READ_ONLY), place);
+    if (finding_repeat(key, 1)) return;
+    Finding *finding = finding_new(FINDING_HOST_POINTER, SEVERITY_ERROR,
+                                   "a kernel writes host memory that was registered as read-only");
+    finding_at_device(finding, "write", place, "written here");
+    finding_at_allocation(finding, allocation);
+    finding_help(finding, "register it without cudaHostRegisterReadOnly, or write elsewhere");
+    finding_send(finding, key, 1);
+}
+
+static bool is_dependency_wait(const PtxInstruction *instruction) {
+    return decode(instruction)->opcode == OPCODE_GRIDDEPCONTROL && !instruction->guard &&
+           instruction->qualifier_count && same_text(instruction->qualifiers[0], "wait");
+}
+
+// What a called function does is not followed.
+static bool may_touch_global(const PtxInstruction *instruction) {
+    const Decoded *decoded = decode(instruction);
+    if (decoded->class == CLASS_CALL || decoded->class == CLASS_TEXTURE) return true;
+    if (!(decode_effects(instruction) & (EFFECT_READS | EFFECT_WRITES))) return false;
+    return decoded->space == PTX_GLOBAL || decoded->space == PTX_GENERIC ||
+           decoded->source_space == PTX_GLOBAL;
+}
+
+typedef VEC(u32) InstructionIndices;
+
+static void push_successors(InstructionIndices *pending, const PtxInstruction *instruction,
+                            u32 index) {
+    InstructionClass class = decode(instruction)->class;
+    bool leaves = class == CLASS_BRANCH || class == CLASS_RETURN || class == CLASS_TRAP;
+    if (!leaves || instruction->guard) VEC_PUSH(pending, index + 1);
+    for (u32 i = 0; class == CLASS_BRANCH && i < instruction->operand_count; i++) {
+        const PtxOperand *target = &instruction->operands[i];
+        if (target->kind == PTX_OPERAND_LABEL) VEC_PUSH(pending, target->index);
+        for (u32 j = 0; target->kind == PTX_OPERAND_LIST && j < target->count; j++)
+            VEC_PUSH(pending, target->items[j].index);
+    }
+}
+
+// One that a thread can reach without passing griddepcontrol.wait, or NULL.
+static const Place *find_early_access(const Kernel *kernel) {
+    Error error;
+    const PtxBody *body = ptx_body(kernel->function, &error);
+    const Place *found = NULL;
+    bool *seen = xalloc(body->instruction_count + 1);
+    InstructionIndices pending = {0};
+    VEC_PUSH(&pending, 0);
+    while (pending.count && !found) {
+        u32 index = pending.items[--pending.count];
+        const PtxInstruction *instruction = &body->instructions[index];
+        if (index == body->instruction_count || seen[index] || is_dependency_wait(instruction))
+            continue;
+        seen[index] = true;
+        if (may_touch_global(instruction)) found = instruction->place;
+        push_successors(&pending, instruction, index);
+    }
+    VEC_FREE(&pending);
+    free(seen);
+    return found;
+}
+
+// Here a launch starts when those before it have ended. That hides nothing if it waits for them
+// before it touches memory.
+static void check_early_start(const Launch *launch) {
+    const Place *access = find_early_access(launch->kernel);
+    u64 key = hash_place(FINDING_INCOMPLETE, access);
+    if (!access || finding_repeat(key, 1)) return;
+    Finding *finding = finding_new(
+        FINDING_INCOMPLETE, SEVERITY_ERROR,
+        MARK_SYMBOL
+        " may start before the previous kernel ends, and races between the two are not checked",
+        launch->info.kernel);
+    finding_at_device(finding, "use", access,
+                      "this may touch global memory before cudaGridDependencySynchronize");
+    finding_at_launch(finding, &launch->info);
+    finding_help(finding, "call cudaGridDependencySynchronize first, unless the previous kernel "
+                          "leaves this memory alone");
+    finding_send(finding, key, 1);
+}
+
+// The engines let every device reach a pool's memory.
+static void check_pool_access(const Launch *launch) {
+    for (size_t at = 0; at + sizeof(u64) <= launch->kernel->param_bytes; at += sizeof(u64)) {
+        u64 address;
+        memcpy(&address, launch->params + at, sizeof address);
+        const Allocation *allocation = memory_near(address);
+        const Pool *pool = allocation && allocation->live ? allocation->api_owner : NULL;
+        if (!handle_is(pool, HANDLE_POOL) || allocation->keeps_address ||
+            pool->access >> launch->device & 1)
+            continue;
+        Finding *finding =
+            finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR,
+                        MARK_SYMBOL " is given memory of a pool that device %d may not access, and "
+                                    "whether it touches that is not checked",
+                        launch->info.kernel, launch->device);
+        finding_at_launch(finding, &launch->info);
+        finding_at_allocation(finding, allocation);
+        finding_help(
+            finding,
+            "grant the access with cudaMemPoolSetAccess; peer access does not cover pools");
+        finding_send(
+            finding,
+            hash_mix(hash_mix(FINDING_INCOMPLETE, launch->info.stack), pool->handle.serial), 1);
+    }
+}
+
+void launch_heed_options(Launch *launch, const Work *work, Queue *queue) {
+    if (launch->filtered) return;
+    if (has_read_only) launch->on_store = check_writable;
+    if (work->launch.shape.starts_early && settings()->checks & CHECK_RACE && order_is_busy(queue))
+        check_early_start(launch);
+    // On a GPU, the model does not know the pools.
+    if (settings()->checks & CHECK_MEMORY && device_count() > 1 && memory_holds_bytes())
+        check_pool_access(launch);
+}
