@@ -75,7 +75,7 @@ set_source_files_properties(src/tool/report/html.c PROPERTIES OBJECT_DEPENDS ${p
                             COMPILE_DEFINITIONS WARPGRIND_PAGE_CSS="${page_css}")
 
 file(GLOB launcher_sources CONFIGURE_DEPENDS src/tool/cli/*.c)
-add_executable(warpgrind ${launcher_sources} src/device/profile.c)
+add_executable(warpgrind ${launcher_sources})
 target_link_libraries(warpgrind PRIVATE wg_report)
 set_target_properties(warpgrind PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 

@@ -29,8 +29,7 @@ static u32 usable_cores(void) {
 }
 
 Settings settings_default(void) {
-    return (Settings){
-        .checks = CHECKS_DEFAULT, .threads = usable_cores(), .device = "h100", .device_count = 1};
+    return (Settings){.checks = CHECKS_DEFAULT, .threads = usable_cores(), .device_count = 1};
 }
 
 static u64 get_number(const char *name, u64 otherwise) {
@@ -50,7 +49,7 @@ static void read_environment(void) {
     current = (Settings){
         .checks = (u32)get_number("WARPGRIND_CHECKS", usual.checks),
         .threads = threads ? threads : usual.threads,
-        .device = get_text("WARPGRIND_DEVICE", usual.device),
+        .device = get_text("WARPGRIND_DEVICE", NULL),
         .device_count = (u32)get_number("WARPGRIND_DEVICES", usual.device_count),
         .seeded = getenv("WARPGRIND_SEED") != NULL,
         .seed = get_number("WARPGRIND_SEED", 0),

@@ -21,7 +21,7 @@ typedef enum Simd { SIMD_BEST, SIMD_PORTABLE, SIMD_AVX2, SIMD_AVX512 } Simd;
 typedef struct Settings {
     u32 checks;         // of Check
     u32 threads;        // at least 1
-    const char *device; // name of the device profile
+    const char *device; // the name of a card; NULL to take one that can run the code
     u32 device_count;
     bool seeded;
     u64 seed;

@@ -72,7 +72,10 @@ Status launch_prepare(const void *function, const LaunchShape *shape, void **arg
     Status status = prepare(function, arguments, extra, work);
     if (!status) return STATUS_OK;
     if (status == STATUS_NO_KERNEL_IMAGE_FOR_DEVICE || status == STATUS_INVALID_PTX) {
-        ledger_close_launch(work, OUTCOME_UNCHECKED, 0);
+        if (work->launch.function->library->refusal)
+            launch_refuse(work);
+        else
+            ledger_close_launch(work, OUTCOME_UNCHECKED, 0);
         memory_each(excuse, NULL); // nothing says what its arguments are
     } else {
         launch_refuse(work);

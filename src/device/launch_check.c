@@ -205,7 +205,7 @@ static Status check_registers(const Attempt *attempt) {
                                     attempt->function->name, threads);
         finding_note(located(attempt, note, threads, most),
                      "compiled for sm_%u it has %u a thread, which allows %u threads",
-                     attempt->function->library->image.cubin_arch, limits->registers, most);
+                     attempt->function->library->image.cubin.arch, limits->registers, most);
         finding_help(note, "build with -arch=sm_%u for a sure answer", profile_current()->arch);
         finding_send(note, hash_mix(attempt->function->handle.serial, threads), 1);
         return STATUS_OK;

@@ -1,5 +1,6 @@
 #include "device/library.h"
 #include "base/text.h"
+#include "device/card_choice.h"
 
 #include <string.h>
 
@@ -14,11 +15,7 @@ static Map stubs, shadows; // Function and Variable, by the address in the progr
     for (size_t at = 0; at < (library)->functions.capacity; at++)                                  \
         for (Function *function = (library)->functions.entries[at].value; function; function = NULL)
 
-Library *library_new(void) {
-    Library *library = handle_new(HANDLE_LIBRARY, sizeof(Library));
-    library->image.arch = profile_current()->arch;
-    return library;
-}
+Library *library_new(void) { return handle_new(HANDLE_LIBRARY, sizeof(Library)); }
 
 void library_unload(Library *library, int device) {
     if (library->modules[device]) module_unload(library->modules[device]);
@@ -34,27 +31,75 @@ void library_destroy(Library *library) {
     handle_destroy(library);
 }
 
-static Status report_unusable(const Library *library, const char *wanted, const char *why) {
-    bool no_ptx = !library->image.ptx.count;
+static Finding *gap_in(const char *wanted, const char *why) {
     Finding *finding = wanted ? finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR,
                                             MARK_SYMBOL " cannot be checked: %s", wanted, why)
                               : finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR,
                                             "a module cannot be checked: %s", why);
     finding_at_host(finding, "call", call_occasion().stack, "needed here");
-    if (no_ptx)
+    return finding;
+}
+
+static Status send_gap(Finding *finding, u64 key, Status status) {
+    finding_send(finding, hash_mix(key, FINDING_INCOMPLETE), 1);
+    return call_fail(status);
+}
+
+Status report_lacking_code(const Image *image, const char *wanted) {
+    const Profile *profile = profile_current();
+    const BuildTargets *targets = &image->lacking;
+    bool foreign = image_is_foreign(image), has_ptx = targets_fit(targets, image->arch).has_ptx;
+    bool at_fault = foreign && card_is_binding(targets);
+    Status status = image->lacking_is_text ? STATUS_INVALID_PTX : STATUS_NO_KERNEL_IMAGE_FOR_DEVICE;
+    char *built = targets_text(targets);
+    char *why = foreign ? xformat("it was built for %s, which an %s (sm_%u) cannot run", built,
+                                  profile->product, profile->arch)
+                : has_ptx
+                    ? xformat("it was built for %s, and none of that is PTX for an %s (sm_%u)",
+                              built, profile->product, profile->arch)
+                    : xformat("it was built without PTX, and warpgrind cannot run machine code");
+    Finding *finding =
+        !at_fault ? gap_in(wanted, why)
+        : wanted ? call_finding(FINDING_INVALID_LAUNCH, MARK_SYMBOL " has no code for this GPU: %s",
+                                wanted, why)
+                 : call_finding(FINDING_API_ERROR, "the code is not for this GPU: %s", why);
+    CardId other = card_suggest(targets);
+    if (!foreign && !has_ptx)
         finding_help(finding,
                      "rebuild with -arch=sm_%u or with -lineinfo. Both keep the PTX, "
                      "which -arch=native and code=sm_NN alone leave out",
-                     library->image.arch);
-    finding_send(finding, hash_mix(library->handle.serial, hash_text(why)), 1);
-    return call_fail(no_ptx ? STATUS_NO_KERNEL_IMAGE_FOR_DEVICE : STATUS_INVALID_PTX);
+                     image->arch);
+    else if (other < CARD_COUNT)
+        finding_help(finding,
+                     "build it with -arch=sm_%u for this GPU, or check it with --device=%s",
+                     image->arch, known_cards[other].name);
+    else
+        finding_help(finding, "build it with -arch=sm_%u for this GPU", image->arch);
+    u64 key = hash_mix(hash_text(why), (uintptr_t)image);
+    free(built);
+    free(why);
+    return at_fault ? call_send(finding, status) : send_gap(finding, key, status);
+}
+
+static Status report_unusable(Library *library, const char *wanted, const char *why) {
+    if (library->refusal) return call_fail(library->refusal);
+    if (!library->image.ptx.count && library->image.lacking.count) {
+        Status status = report_lacking_code(&library->image, wanted);
+        if (image_is_foreign(&library->image) && card_is_binding(&library->image.lacking))
+            library->refusal = status;
+        return status;
+    }
+    return send_gap(gap_in(wanted, why), hash_mix(library->handle.serial, hash_text(why)),
+                    library->image.ptx.count ? STATUS_INVALID_PTX
+                                             : STATUS_NO_KERNEL_IMAGE_FOR_DEVICE);
 }
 
 static Module *load(Library *library, int device) {
     Image *image = &library->image;
-    const void *source = library->source;
-    library->source = NULL;
-    if (source && !image_add(image, source, IMAGE_SIZE_UNKNOWN, &library->error)) return NULL;
+    if (library->source && !image->arch) {
+        image->arch = card_require(library->source, IMAGE_SIZE_UNKNOWN);
+        if (!image_add(image, library->source, IMAGE_SIZE_UNKNOWN, &library->error)) return NULL;
+    }
     if (!image->ptx.count) {
         error_set(&library->error,
                   "it was built without PTX, and warpgrind cannot run machine code");

@@ -7,8 +7,9 @@
 typedef struct Library {
     Handle handle;
     Image image;
-    const void *source; // a registered fatbin that has not been read yet
+    const void *source; // a registered fatbin, which is read when first needed
     Error error;        // why it cannot be loaded, once that is known
+    Status refusal;     // set once it has been reported that the GPU itself could not run it
     Module *modules[MAX_DEVICES];
     Map functions; // by the hash of the name
 } Library;
@@ -37,6 +38,8 @@ void library_destroy(Library *library); // with its functions
 // On the current device. Code without PTX, or with PTX that warpgrind cannot read, is reported as
 // an incomplete check; `wanted` is the mangled name of what the program needs from it, or NULL.
 Status library_module(Library *library, const char *wanted, Module **module);
+// Reports the piece of an image that gave no PTX: as an error if the GPU could not run it either.
+Status report_lacking_code(const Image *image, const char *wanted);
 void library_unload(Library *library, int device);
 
 Function *library_function(Library *library, const char *name); // the name is not checked

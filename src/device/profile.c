@@ -1,115 +1,117 @@
 // Device profiles. The H100's figures were read from one; the others are NVIDIA's published ones.
 #include "device/profile.h"
-#include "base/settings.h"
-
-#include <ctype.h>
 
 #define KIB(count) ((count)*1024U)
 #define MIB(count) ((count) * (UINT64_C(1) << 20))
 
-static const Profile profiles[] = {
-    {.name = "h100",
-     .product = "NVIDIA H100 80GB HBM3",
-     .arch = 90,
-     .multiprocessors = 132,
-     .threads = 2048,
-     .blocks = 32,
-     .shared_bytes = KIB(228),
-     .reserved_shared = KIB(1),
-     .max_cluster = 16,
-     .memory_bytes = UINT64_C(85017493504),
-     .l2_bytes = MIB(50),
-     .persisting_l2_bytes = KIB(32000),
-     .clock_khz = 1980000,
-     .memory_clock_khz = 2619000,
-     .memory_bus_bits = 5120,
-     .copy_engines = 3,
-     .single_to_double = 2,
-     .ecc = true,
-     .peer_access = true,
-     .link_bytes_per_second = 50e9},
-    {.name = "a100",
-     .product = "NVIDIA A100-SXM4-40GB",
-     .arch = 80,
-     .multiprocessors = 108,
-     .threads = 2048,
-     .blocks = 32,
-     .shared_bytes = KIB(164),
-     .reserved_shared = KIB(1),
-     .memory_bytes = MIB(40338),
-     .l2_bytes = MIB(40),
-     .persisting_l2_bytes = MIB(25),
-     .clock_khz = 1410000,
-     .memory_clock_khz = 1215000,
-     .memory_bus_bits = 5120,
-     .copy_engines = 3,
-     .single_to_double = 2,
-     .ecc = true,
-     .peer_access = true,
-     .link_bytes_per_second = 25e9},
-    {.name = "rtx4090",
-     .product = "NVIDIA GeForce RTX 4090",
-     .arch = 89,
-     .multiprocessors = 128,
-     .threads = 1536,
-     .blocks = 24,
-     .shared_bytes = KIB(100),
-     .reserved_shared = KIB(1),
-     .memory_bytes = MIB(24210),
-     .l2_bytes = MIB(72),
-     .persisting_l2_bytes = KIB(50688),
-     .clock_khz = 2520000,
-     .memory_clock_khz = 10501000,
-     .memory_bus_bits = 384,
-     .copy_engines = 2,
-     .single_to_double = 64,
-     .link_bytes_per_second = 25e9},
-    {.name = "t4",
-     .product = "Tesla T4",
-     .arch = 75,
-     .multiprocessors = 40,
-     .threads = 1024,
-     .blocks = 16,
-     .shared_bytes = KIB(64),
-     .memory_bytes = MIB(15102),
-     .l2_bytes = MIB(4),
-     .clock_khz = 1590000,
-     .memory_clock_khz = 5001000,
-     .memory_bus_bits = 256,
-     .copy_engines = 3,
-     .single_to_double = 32,
-     .ecc = true,
-     .peer_access = true,
-     .link_bytes_per_second = 12e9},
+static const Profile profiles[CARD_COUNT] = {
+    [CARD_H100] = {.product = "NVIDIA H100 80GB HBM3",
+                   .multiprocessors = 132,
+                   .threads = 2048,
+                   .blocks = 32,
+                   .shared_bytes = KIB(228),
+                   .reserved_shared = KIB(1),
+                   .max_cluster = 16,
+                   .memory_bytes = UINT64_C(85017493504),
+                   .l2_bytes = MIB(50),
+                   .persisting_l2_bytes = KIB(32000),
+                   .clock_khz = 1980000,
+                   .memory_clock_khz = 2619000,
+                   .memory_bus_bits = 5120,
+                   .copy_engines = 3,
+                   .single_to_double = 2,
+                   .ecc = true,
+                   .peer_access = true,
+                   .link_bytes_per_second = 50e9},
+    [CARD_A100] = {.product = "NVIDIA A100-SXM4-40GB",
+                   .multiprocessors = 108,
+                   .threads = 2048,
+                   .blocks = 32,
+                   .shared_bytes = KIB(164),
+                   .reserved_shared = KIB(1),
+                   .memory_bytes = MIB(40338),
+                   .l2_bytes = MIB(40),
+                   .persisting_l2_bytes = MIB(25),
+                   .clock_khz = 1410000,
+                   .memory_clock_khz = 1215000,
+                   .memory_bus_bits = 5120,
+                   .copy_engines = 3,
+                   .single_to_double = 2,
+                   .ecc = true,
+                   .peer_access = true,
+                   .link_bytes_per_second = 25e9},
+    [CARD_RTX4090] = {.product = "NVIDIA GeForce RTX 4090",
+                      .multiprocessors = 128,
+                      .threads = 1536,
+                      .blocks = 24,
+                      .shared_bytes = KIB(100),
+                      .reserved_shared = KIB(1),
+                      .memory_bytes = MIB(24210),
+                      .l2_bytes = MIB(72),
+                      .persisting_l2_bytes = KIB(50688),
+                      .clock_khz = 2520000,
+                      .memory_clock_khz = 10501000,
+                      .memory_bus_bits = 384,
+                      .copy_engines = 2,
+                      .single_to_double = 64,
+                      .link_bytes_per_second = 25e9},
+    [CARD_T4] = {.product = "Tesla T4",
+                 .multiprocessors = 40,
+                 .threads = 1024,
+                 .blocks = 16,
+                 .shared_bytes = KIB(64),
+                 .memory_bytes = MIB(15102),
+                 .l2_bytes = MIB(4),
+                 .clock_khz = 1590000,
+                 .memory_clock_khz = 5001000,
+                 .memory_bus_bits = 256,
+                 .copy_engines = 3,
+                 .single_to_double = 32,
+                 .ecc = true,
+                 .peer_access = true,
+                 .link_bytes_per_second = 12e9},
+    [CARD_B200] = {.product = "NVIDIA B200",
+                   .multiprocessors = 148,
+                   .threads = 2048,
+                   .blocks = 32,
+                   .shared_bytes = KIB(228),
+                   .reserved_shared = KIB(1),
+                   .max_cluster = 16,
+                   .memory_bytes = MIB(182632),
+                   .l2_bytes = KIB(129536),
+                   .persisting_l2_bytes = KIB(80960),
+                   .clock_khz = 1965000,
+                   .memory_clock_khz = 3996000,
+                   .memory_bus_bits = 7680,
+                   .copy_engines = 4,
+                   .single_to_double = 2,
+                   .ecc = true,
+                   .peer_access = true,
+                   .link_bytes_per_second = 50e9},
+    [CARD_RTX5090] = {.product = "NVIDIA GeForce RTX 5090",
+                      .multiprocessors = 170,
+                      .threads = 1536,
+                      .blocks = 24,
+                      .shared_bytes = KIB(100),
+                      .reserved_shared = KIB(1),
+                      .max_cluster = 8,
+                      .memory_bytes = MIB(32109),
+                      .l2_bytes = MIB(96),
+                      .persisting_l2_bytes = MIB(60),
+                      .clock_khz = 2407000,
+                      .memory_clock_khz = 14001000,
+                      .memory_bus_bits = 512,
+                      .copy_engines = 2,
+                      .single_to_double = 64,
+                      .link_bytes_per_second = 50e9},
 };
 
-const Profile *profile_at(u32 index) {
-    return index < COUNT_OF(profiles) ? &profiles[index] : NULL;
+Profile profile_of(CardId card) {
+    Profile profile = profiles[card];
+    profile.name = known_cards[card].name;
+    profile.arch = known_cards[card].arch;
+    return profile;
 }
-
-static bool spells(const char *given, const char *name) {
-    for (; *given; given++)
-        if (isalnum((u8)*given) && tolower((u8)*given) != *name++) return false;
-    return !*name;
-}
-
-const Profile *profile_find(const char *name) {
-    for (u32 i = 0; i < COUNT_OF(profiles); i++)
-        if (spells(name, profiles[i].name)) return &profiles[i];
-    return NULL;
-}
-
-static Profile replacement;
-
-void profile_replace(const Profile *real) { replacement = *real; }
-
-const Profile *profile_current(void) {
-    if (replacement.name) return &replacement;
-    const Profile *profile = profile_find(settings()->device);
-    return profile ? profile : &profiles[0];
-}
-
-u32 profile_reveal_arch(void) { return profile_current()->arch; }
 
 // A multiprocessor's registers are split among four schedulers and given to warps 256 at a time,
 // as in the toolkit's cuda_occupancy.h.

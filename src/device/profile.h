@@ -1,6 +1,6 @@
 // The GPUs that an engine can stand for: the limits in which they differ, and their occupancy.
 #pragma once
-#include "base/base.h"
+#include "base/card.h"
 
 // The same on every profile.
 enum {
@@ -29,12 +29,12 @@ typedef struct Profile {
     double link_bytes_per_second; // to the host, from pinned memory; approximate
 } Profile;
 
-const Profile *profile_at(u32 index);          // NULL past the last
-const Profile *profile_find(const char *name); // NULL if unknown; "RTX 4090" finds rtx4090
-const Profile *profile_current(void);          // the one in the settings
+Profile profile_of(CardId card);
 
-// Its `arch`, to be told to the program, which may choose its code by it.
-u32 profile_reveal_arch(void);
+// The GPU that the program runs on; device/card_choice.c says how it is chosen.
+const Profile *profile_current(void);
+// The same, for telling the program what it may choose its code by. It can then no longer change.
+const Profile *profile_reveal(void);
 void profile_replace(const Profile *real); // with what a real GPU says of itself; copies it
 
 // What one block may have after opting in.

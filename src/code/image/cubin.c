@@ -6,20 +6,32 @@
 #include <stdio.h>
 #include <string.h>
 
-u32 cubin_arch(const ElfFile *cubin) {
-    u32 flags = cubin->header.e_flags;
-    return (cubin->header.e_ident[EI_ABIVERSION] >= 8 ? flags >> 8 : flags) & 0xff;
+// .nv.info and .nv.compat are lists of records: a format, an attribute, and a 16-bit value or size.
+enum { FORMAT_SIZED = 4, ATTRIBUTE_ARCH_SPECIFIC = 9, ATTRIBUTE_REGISTERS = 0x2f };
+
+static size_t payload_size(const u8 *record) {
+    return record[0] == FORMAT_SIZED ? record[2] | record[3] << 8 : 0;
 }
 
-// .nv.info is a list of records: a format, an attribute, and a 16-bit value or size.
-enum { FORMAT_SIZED = 4, ATTRIBUTE_REGISTERS = 0x2f };
+BuildTarget cubin_target(const ElfFile *cubin) {
+    enum { FLAG_ARCH_SPECIFIC = 0x800 };
+    u32 flags = cubin->header.e_flags;
+    if (cubin->header.e_ident[EI_ABIVERSION] < 8)
+        return (BuildTarget){flags & 0xff, .suffix = flags & FLAG_ARCH_SPECIFIC ? 'a' : 0};
+    BuildTarget target = {.arch = flags >> 8 & 0xff};
+    Bytes records = elf_file_find(cubin, ".nv.compat");
+    for (size_t at = 0; at + 4 <= records.size; at += 4 + payload_size(records.data + at))
+        if (records.data[at + 1] == ATTRIBUTE_ARCH_SPECIFIC && records.data[at + 2])
+            target.suffix = 'a';
+    return target;
+}
 
 void cubin_registers(const ElfFile *cubin, Map *registers) {
     ElfSymbols symbols = elf_file_symbols(cubin, SHT_SYMTAB);
     Bytes info = elf_file_find(cubin, ".nv.info");
     for (size_t at = 0; at + 4 <= info.size;) {
         const u8 *record = info.data + at;
-        size_t size = record[0] == FORMAT_SIZED ? record[2] | record[3] << 8 : 0;
+        size_t size = payload_size(record);
         at += 4 + size;
         if (record[1] != ATTRIBUTE_REGISTERS || size != 8 || at > info.size) continue;
         u32 fields[2];

@@ -2,8 +2,9 @@
 #pragma once
 #include "base/map.h"
 #include "code/image/elf_file.h"
+#include "code/image/target.h"
 
-u32 cubin_arch(const ElfFile *cubin);
+BuildTarget cubin_target(const ElfFile *cubin);
 
 // Enters each kernel's registers per thread under the hash_bytes of its name.
 void cubin_registers(const ElfFile *cubin, Map *registers);

@@ -6,13 +6,13 @@
 #include <string.h>
 #include <zstd.h>
 
-typedef struct Header {
+typedef struct FatbinHeader {
     u32 magic;
     u16 version, header_size;
     u64 size; // of the entries
-} Header;
+} FatbinHeader;
 
-typedef struct Entry {
+typedef struct FatbinEntry {
     u16 kind, version;
     u32 header_size;
     u64 padded_size;
@@ -20,24 +20,71 @@ typedef struct Entry {
     u16 minor, major;
     u32 arch, name_offset, name_size;
     u64 flags, reserved, plain_size;
-} Entry;
+} FatbinEntry;
 
-enum { ENTRY_LZ4 = 0x2000, ENTRY_ZSTD = 0x8000, ENTRY_ARCH_SPECIFIC = 0x100000 };
+enum {
+    ENTRY_LZ4 = 0x2000,
+    ENTRY_ZSTD = 0x8000,
+    ENTRY_ARCH_SPECIFIC = 0x100000,
+    ENTRY_FAMILY = 0x200000
+};
 
 bool fatbin_recognise(Bytes bytes) {
-    return bytes.size >= sizeof(Header) &&
+    return bytes.size >= sizeof(FatbinHeader) &&
            strncmp((const char *)bytes.data, "\x50\xed\x55\xba", 4) == 0;
 }
 
-// Higher is better: the newest that the GPU runs, else the oldest of those for newer GPUs.
-static i64 suitability(const Entry *entry, u32 arch) {
-    if (entry->arch > arch) return -(i64)entry->arch;
-    bool specific = entry->flags & ENTRY_ARCH_SPECIFIC;
-    return 2 * (i64)entry->arch + (specific && entry->arch == arch) -
-           (specific && entry->arch != arch);
+static BuildTarget target_of(const FatbinEntry *entry) {
+    char suffix = entry->flags & ENTRY_ARCH_SPECIFIC ? 'a' : entry->flags & ENTRY_FAMILY ? 'f' : 0;
+    return (BuildTarget){entry->arch, suffix, entry->kind == FATBIN_PTX};
 }
 
-static bool decompress(const Entry *entry, const u8 *payload, FatbinChoice *choice, Error *error) {
+// Of the entries that it can run, a GPU takes the newest, and of those the most specific.
+static u64 preference(const FatbinEntry *entry) {
+    char suffix = target_of(entry).suffix;
+    return 3 * (u64)entry->arch + (suffix == 'a' ? 2 : suffix == 'f');
+}
+
+typedef struct FatbinCursor {
+    const u8 *next, *payload;
+    u64 left;
+    FatbinEntry entry;
+} FatbinCursor;
+
+static bool first_entry(Bytes fatbin, FatbinCursor *cursor) {
+    FatbinHeader header;
+    memcpy(&header, fatbin.data, sizeof header);
+    if (header.header_size < sizeof header || header.header_size > fatbin.size ||
+        header.size > fatbin.size - header.header_size)
+        return false;
+    *cursor = (FatbinCursor){.next = fatbin.data + header.header_size, .left = header.size};
+    return true;
+}
+
+// False after the last, or with bytes left if the next overruns the fatbin.
+static bool next_entry(FatbinCursor *cursor) {
+    FatbinEntry entry = {0};
+    memcpy(&entry, cursor->next, MIN(cursor->left, sizeof entry));
+    if (entry.header_size < sizeof entry || entry.header_size > cursor->left ||
+        entry.padded_size > cursor->left - entry.header_size)
+        return false;
+    cursor->entry = entry;
+    cursor->payload = cursor->next + entry.header_size;
+    cursor->next = cursor->payload + entry.padded_size;
+    cursor->left -= entry.header_size + entry.padded_size;
+    return true;
+}
+
+void fatbin_targets(Bytes fatbin, BuildTargets *targets) {
+    FatbinCursor cursor;
+    if (!first_entry(fatbin, &cursor)) return;
+    while (next_entry(&cursor))
+        if (cursor.entry.kind == FATBIN_PTX || cursor.entry.kind == FATBIN_CUBIN)
+            VEC_PUSH(targets, target_of(&cursor.entry));
+}
+
+static bool decompress(const FatbinEntry *entry, const u8 *payload, FatbinChoice *choice,
+                       Error *error) {
     bool compressed = entry->flags & (ENTRY_LZ4 | ENTRY_ZSTD);
     u64 size = compressed ? entry->plain_size : entry->padded_size;
     if (size > IMAGE_MAX_BYTES)
@@ -57,33 +104,18 @@ static bool decompress(const Entry *entry, const u8 *payload, FatbinChoice *choi
         free(data);
         return error_set(error, "its fatbin is damaged: the code does not decompress");
     }
-    *choice = (FatbinChoice){data, made, entry->arch};
+    *choice = (FatbinChoice){data, made};
     return true;
 }
 
 bool fatbin_extract(Bytes fatbin, FatbinKind kind, u32 arch, FatbinChoice *choice, Error *error) {
     *choice = (FatbinChoice){0};
-    Header header;
-    memcpy(&header, fatbin.data, sizeof header);
-    if (header.header_size < sizeof header || header.header_size > fatbin.size ||
-        header.size > fatbin.size - header.header_size)
-        return error_set(error, "its fatbin is cut short");
-
-    Entry best = {0};
-    const u8 *payload = NULL, *next = fatbin.data + header.header_size;
-    for (u64 left = header.size; left > 0;) {
-        Entry entry = {0};
-        memcpy(&entry, next, MIN(left, sizeof entry));
-        if (entry.header_size < sizeof entry || entry.header_size > left ||
-            entry.padded_size > left - entry.header_size)
-            return error_set(error, "its fatbin is damaged: an entry overruns it");
-        if (entry.kind == kind &&
-            (!payload || suitability(&entry, arch) > suitability(&best, arch))) {
-            best = entry;
-            payload = next + entry.header_size;
-        }
-        next += entry.header_size + entry.padded_size;
-        left -= entry.header_size + entry.padded_size;
-    }
-    return !payload || decompress(&best, payload, choice, error);
+    FatbinCursor cursor, best = {0};
+    if (!first_entry(fatbin, &cursor)) return error_set(error, "its fatbin is cut short");
+    while (next_entry(&cursor))
+        if (cursor.entry.kind == kind && target_runs_on(target_of(&cursor.entry), arch) &&
+            (!best.payload || preference(&cursor.entry) > preference(&best.entry)))
+            best = cursor;
+    if (cursor.left) return error_set(error, "its fatbin is damaged: an entry overruns it");
+    return !best.payload || decompress(&best.entry, best.payload, choice, error);
 }

@@ -215,6 +215,7 @@ Status api_get_symbol_size(size_t *size, const void *symbol);
 Status api_load_library(Library **result, const void *image, const char *path);
 Status jit_take_options(u32 count, const u32 *options, void **values); // leaves its logs empty
 Status library_check_options(u32 count, const u32 *options);
+Status api_load_module(Library **result, const void *image, const char *path);
 Status api_module_load_data_ex(Library **result, const void *image, u32 count, const u32 *options,
                                void **values);
 Status api_unload_library(Library *library);

@@ -1,5 +1,6 @@
 #include "cuda/common/code.h"
 #include "code/image/elf_file.h"
+#include "device/card_choice.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -49,12 +50,17 @@ void code_remember(const void *cubin, size_t size, Image *source) {
     image_free(source);
 }
 
+static bool add_for_card(Image *image, Bytes code, Error *error) {
+    if (!image->arch) image->arch = card_require(code.data, code.size);
+    return image_add(image, code.data, code.size, error);
+}
+
 static bool add_elf(Image *image, const ElfFile *file, Error *error) {
     if (file->header.e_machine != EM_CUDA) {
         Bytes fatbin = elf_file_find(file, "__nv_relfatbin");
         if (!fatbin.size)
             return error_set(error, "it is an object without relocatable device code");
-        return image_add(image, fatbin.data, fatbin.size, error);
+        return add_for_card(image, fatbin, error);
     }
     u64 key = cubin_key(file);
     pthread_mutex_lock(&lock);
@@ -62,8 +68,10 @@ static bool add_elf(Image *image, const ElfFile *file, Error *error) {
     pthread_mutex_unlock(&lock);
 
     size_t units = image->ptx.count;
-    if (!image_add(image, file->bytes.data, file->bytes.size, error)) return false;
-    if (!packed) return true;
+    bool lacked = image->lacking.count;
+    if (!add_for_card(image, file->bytes, error)) return false;
+    if (!packed || image_is_foreign(image)) return true;
+    if (!lacked) VEC_FREE(&image->lacking);
     // The PTX inside a cubin has lost its columns.
     while (image->ptx.count > units) free(image->ptx.items[--image->ptx.count].text);
     unpack(image, packed, IMAGE_SIZE_UNKNOWN);
@@ -76,7 +84,8 @@ bool code_add(Image *image, const void *data, size_t size, Error *error) {
         elf_file_open(&file, (Bytes){data, size}))
         return add_elf(image, &file, error);
     if (size < strlen(unit_mark) || strncmp(data, unit_mark, strlen(unit_mark)) != 0)
-        return image_add(image, data, size, error);
+        return add_for_card(image, (Bytes){data, size}, error);
+    if (!image->arch) image->arch = profile_current()->arch;
     unpack(image, data, size);
     return true;
 }

@@ -6,7 +6,8 @@
 // Takes the image's PTX.
 void code_remember(const void *cubin, size_t size, Image *source);
 
-// As image_add. It also knows remembered cubins, host objects, and the result of code_pack.
+// As image_add, but an image that has no `arch` gets that of the program's GPU.
+// It also knows remembered cubins, host objects, and the result of code_pack.
 bool code_add(Image *image, const void *data, size_t size, Error *error);
 bool code_add_file(Image *image, const char *path, Error *error); // sets errno if it cannot read
 

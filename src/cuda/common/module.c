@@ -20,13 +20,16 @@ static Status add_file(Image *into, const char *path) {
     return call_misuse(STATUS_INVALID_KERNEL_IMAGE, "%s cannot be loaded: %s", path, error.text);
 }
 
-// One of `image` and `path` is set. A library, unlike a module, needs no context to be made.
-Status api_load_library(Library **result, const void *image, const char *path) {
+// One of `image` and `path` is set. A library, unlike a module, needs no context to be made,
+// and code that the GPU cannot run fails only when a kernel is asked for.
+static Status load(Library **result, const void *image, const char *path, bool is_module) {
     REQUIRE(result, "it has nowhere to put its result");
     Library *library = library_new();
     Status status = path ? add_file(&library->image, path)
                          : add_data(&library->image, image, IMAGE_SIZE_UNKNOWN);
     Module *module;
+    if (!status && is_module && image_is_foreign(&library->image))
+        status = report_lacking_code(&library->image, NULL);
     if (!status && context_current() && library->image.ptx.count &&
         library_module(library, NULL, &module))
         status = STATUS_INVALID_PTX;
@@ -35,6 +38,14 @@ Status api_load_library(Library **result, const void *image, const char *path) {
     else
         *result = library;
     return status;
+}
+
+Status api_load_library(Library **result, const void *image, const char *path) {
+    return load(result, image, path, false);
+}
+
+Status api_load_module(Library **result, const void *image, const char *path) {
+    return load(result, image, path, true);
 }
 
 // Of CUjit_option.
@@ -71,7 +82,7 @@ Status api_module_load_data_ex(Library **result, const void *image, u32 count, c
             return call_misuse(STATUS_INVALID_SOURCE, "CU_JIT_TARGET is sm_%u, but the %s is sm_%u",
                                target, profile_current()->product, profile_current()->arch);
     }
-    return api_load_library(result, image, NULL);
+    return api_load_module(result, image, NULL);
 }
 
 // Queries on a library work without a context, and must not leave one current.
@@ -168,7 +179,6 @@ Status api_link_create(u32 count, const u32 *options, void **values, Linker **li
     REQUIRE_POINTER(link);
     TRY(jit_take_options(count, options, values));
     *link = handle_new(HANDLE_LINK, sizeof **link);
-    (*link)->image.arch = profile_current()->arch;
     return STATUS_OK;
 }
 
@@ -189,6 +199,7 @@ Status api_link_add_file(Linker *link, u32 type, const char *path) {
 Status api_link_complete(Linker *link, void **cubin, size_t *size) {
     TRY(handle_check(link, HANDLE_LINK));
     REQUIRE_POINTER(cubin);
+    if (image_is_foreign(&link->image)) return report_lacking_code(&link->image, NULL);
     if (!link->image.ptx.count) return call_unsupported("linking code that has no PTX");
     if (!link->result) link->result = code_pack(&link->image);
     *cubin = link->result;

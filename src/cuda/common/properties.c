@@ -102,12 +102,12 @@ static int attribute_of(int device, int attribute) {
     case 38: return (int)p->l2_bytes;
     case 39: return (int)p->threads;
     case 40: return (int)p->copy_engines;
-    case 75: return (int)profile_reveal_arch() / 10;
-    case 76: return (int)profile_reveal_arch() % 10;
-    case 81: return (int)p->shared_bytes;
+    case 75: return (int)profile_reveal()->arch / 10;
+    case 76: return (int)profile_reveal()->arch % 10;
+    case 81: return (int)profile_reveal()->shared_bytes;
     case 85: return device;
     case 87: return (int)p->single_to_double;
-    case 97: return (int)profile_block_shared(p);
+    case 97: return (int)profile_block_shared(profile_reveal());
     case 106: return (int)p->blocks;
     case 108: return (int)p->persisting_l2_bytes;
     case 109: return p->persisting_l2_bytes ? LARGEST_ACCESS_WINDOW : 0;

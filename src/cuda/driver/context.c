@@ -86,8 +86,8 @@ Status driver_device_compute_capability(u32 *major, u32 *minor, int device) {
     REQUIRE_POINTER(major);
     REQUIRE_POINTER(minor);
     TRY(device_check(device));
-    *major = profile_reveal_arch() / 10;
-    *minor = profile_reveal_arch() % 10;
+    *major = profile_reveal()->arch / 10;
+    *minor = profile_reveal()->arch % 10;
     return STATUS_OK;
 }
 

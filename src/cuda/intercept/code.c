@@ -97,7 +97,6 @@ Status intercept_get_function(const InterceptedCall *call, Function **result, co
 static Image *image_of_link(const Linker *link) {
     Image *image = map_get(&links, (uintptr_t)link);
     if (!image) map_put(&links, (uintptr_t)link, image = xalloc(sizeof *image));
-    image->arch = profile_current()->arch;
     return image;
 }
 
@@ -135,19 +134,12 @@ const GpuKernel *kernel_of_handle(const GpuFunction *handle) {
     return latest = &by_name;
 }
 
-// PTX for a newer GPU is not what this one runs.
-static bool suits_device(const char *ptx) {
-    const char *target = strstr(ptx, ".target sm_");
-    return !target || strtoul(target + strlen(".target sm_"), NULL, 10) <= profile_current()->arch;
-}
-
 bool kernel_has_ptx(const GpuKernel *kernel) {
     LoadedCode *one = map_get(&loaded, (uintptr_t)kernel->owner);
     Image *image = &kernel->function->library->image;
     Error ignored;
     if (one && one->source) code_add(image, one->source, IMAGE_SIZE_UNKNOWN, &ignored);
     if (one) one->source = NULL;
-    if (image->ptx.count && !suits_device(image->ptx.items[0].text)) image_free(image);
     return image->ptx.count;
 }
 

@@ -7,6 +7,10 @@ static void adjust_profile(int device) {
     Profile profile = *profile_current();
     nvidia.cuDeviceGetAttribute(&profile.multiprocessors, GPU_MULTIPROCESSORS, device);
     nvidia.cuDeviceGetAttribute(&profile.shared_bytes, GPU_MULTIPROCESSOR_SHARED, device);
+    u32 major = profile.arch / 10, minor = profile.arch % 10;
+    nvidia.cuDeviceGetAttribute(&major, GPU_MAJOR, device);
+    nvidia.cuDeviceGetAttribute(&minor, GPU_MINOR, device);
+    profile.arch = 10 * major + minor;
     profile.memory_bytes = UINT64_MAX / 2; // whether an allocation fits is for the GPU to say
     profile_replace(&profile);
 }

@@ -2,7 +2,7 @@
 // also goes into a second link, whose result is PTX.
 #include "cuda/common/code.h"
 #include "cuda/libraries/wrapped.h"
-#include "device/profile.h"
+#include "base/text.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -37,6 +37,15 @@ static bool has_option(u32 count, const char *const *options, const char *wanted
     return false;
 }
 
+// nvJitLink insists on -arch=sm_NN or -arch=compute_NN.
+static u32 arch_in(u32 count, const char *const *options) {
+    u32 arch = 0;
+    for (u32 i = 0; i < count; i++)
+        if (options[i] && starts_with(options[i], "-arch=") && strchr(options[i], '_'))
+            arch = (u32)strtoul(strchr(options[i], '_') + 1, NULL, 10);
+    return arch;
+}
+
 WRAPPER(int, nvJitLinkCreate, void **handle, u32 count, const char *const *options) {
     if (!options) return real_nvJitLinkCreate(handle, count, options);
     VEC(const char *) all = {0};
@@ -47,7 +56,7 @@ WRAPPER(int, nvJitLinkCreate, void **handle, u32 count, const char *const *optio
     int status = real_nvJitLinkCreate(handle, all.count, all.items);
     if (!status && !has_option(count, options, "-ptx")) {
         JitLink *link = xalloc(sizeof *link);
-        link->image.arch = profile_current()->arch;
+        link->image.arch = arch_in(count, options);
         VEC_PUSH(&all, "-ptx");
         if (has_option(count, options, "-lto"))
             real_nvJitLinkCreate(&link->ptx_link, all.count, all.items);

@@ -1,5 +1,6 @@
 // The calls by which nvcc's generated code announces a program's kernels and variables.
 #include "device/stream.h"
+#include "device/card_choice.h"
 
 typedef struct Managed {
     Library *library;
@@ -13,6 +14,7 @@ EXPORT Library *__cudaRegisterFatBinary(const void *fatbin) {
     PLAIN_CALL();
     Library *library = library_new();
     library->source = fatbin;
+    card_offer(fatbin);
     return library;
 }
 
@@ -22,6 +24,7 @@ EXPORT void __cudaRegisterFatBinaryEnd(Library *library) { (void)library; }
 EXPORT void __cudaUnregisterFatBinary(Library *library) {
     PLAIN_CALL();
     stream_catch_up(NULL);
+    card_withdraw(library->source);
     size_t kept = 0;
     VEC_EACH (each, &managed)
         if (each->library != library) managed.items[kept++] = *each;

@@ -1,5 +1,5 @@
 // Compiles FILE.cu with nvcc.
-#include "device/profile.h"
+#include "base/card.h"
 #include "tool/cli/paths.h"
 #include "tool/cli/process.h"
 #include "tool/cli/program.h"
@@ -76,9 +76,8 @@ const char *program_compile(const Options *options, Error *error) {
     Words words = {0};
     VEC_PUSH(&words, nvcc);
     VEC_PUSH(&words, xformat("%s%s", *source == '-' ? "./" : "", source));
-    if (!add_user_flags(&words, options->nvcc_flags, profile_find(options->settings.device)->arch,
-                        error))
-        return NULL;
+    CardId card = options->settings.device ? card_find(options->settings.device) : CARD_H100;
+    if (!add_user_flags(&words, options->nvcc_flags, known_cards[card].arch, error)) return NULL;
     char *const last[] = {"-g", "-o", program, NULL};
     for (size_t i = 0; i < COUNT_OF(last); i++) VEC_PUSH(&words, last[i]);
 

@@ -1,6 +1,6 @@
 #include "tool/cli/gpu.h"
 
-#include "device/profile.h"
+#include "base/card.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -12,14 +12,6 @@ static bool refuse(Error *error, const char *why) {
                      "--engine=gpu and --compare need an NVIDIA GPU and its driver (%s). Without "
                      "those options, warpgrind runs the program on the CPU",
                      why);
-}
-
-static const Profile *nearest_profile(u32 arch) {
-    const Profile *best = NULL;
-    for (u32 i = 0; profile_at(i); i++)
-        if (profile_at(i)->arch <= arch && (!best || profile_at(i)->arch > best->arch))
-            best = profile_at(i);
-    return best;
 }
 
 bool gpu_prepare(Settings *chosen, Error *error) {
@@ -36,13 +28,14 @@ bool gpu_prepare(Settings *chosen, Error *error) {
         return refuse(error, "the driver is older than CUDA 12");
     get_attribute(&major, ATTRIBUTE_MAJOR, 0);
     get_attribute(&minor, ATTRIBUTE_MINOR, 0);
-    const Profile *profile = nearest_profile((u32)(major * 10 + minor));
-    if (!profile) return refuse(error, "this one is older than compute capability 7.5");
+    u32 arch = (u32)(major * 10 + minor);
+    if (arch < known_cards[CARD_T4].arch)
+        return refuse(error, "this one is older than compute capability 7.5");
 
     Dl_info file;
     dladdr(init, &file);
     chosen->driver = file.dli_fname;
-    chosen->device = profile->name;
+    chosen->device = known_cards[card_nearest(arch)].name;
     chosen->device_count = (u32)MIN(count, MOST_DEVICES);
     setenv("PYTORCH_NO_CUDA_MEMORY_CACHING", "1", 0);
     setenv("CUPY_CACHE_IN_MEMORY", "1", 0); // a cubin from an ordinary run has no PTX

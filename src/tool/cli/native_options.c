@@ -1,5 +1,5 @@
 // warpgrind's own options.
-#include "device/profile.h"
+#include "base/card.h"
 #include "tool/cli/option_table.h"
 #include "tool/report/words.h"
 
@@ -8,13 +8,13 @@
 enum { MAX_THREADS = 1024, MAX_DEVICES = 16, MAX_EXPLORE = 10000, MAX_TIMEOUT = 10000000 };
 
 static bool set_device(const Given *given) {
-    const Profile *profile = profile_find(given->value);
-    if (profile) {
-        given->options->settings.device = profile->name;
+    CardId id = card_find(given->value);
+    if (id < CARD_COUNT) {
+        given->options->settings.device = known_cards[id].name;
         return true;
     }
-    const char *known = profile_at(0)->name;
-    for (u32 i = 1; profile_at(i); i++) known = xformat("%s, %s", known, profile_at(i)->name);
+    const char *known = known_cards[0].name;
+    for (id = 1; id < CARD_COUNT; id++) known = xformat("%s, %s", known, known_cards[id].name);
     return error_set(given->error, "unknown device '%s'; choose from %s", given->value, known);
 }
 
@@ -102,7 +102,7 @@ const Option native_options[] = {
     {"engine", "cpu|gpu", set_choice, FIELD(engine), .help = "where the program runs (cpu)"},
     {"compare", NULL, set_flag, FIELD(settings.compare), .help =
      "run on both, and name the first launch whose results differ"},
-    {"device", "NAME", set_device, .help = "the GPU whose limits apply (h100)"},
+    {"device", "NAME", set_device, .help = "the GPU whose limits apply (h100, if it can run the code)"},
     {"devices", "N", set_devices, .help = "how many of them the program sees (1)"},
     {"threads", "N", set_threads, .help = "host threads (the cores that this process may use)"},
     {"seed", "N", set_seed, FIELD(settings.seed), .help =

@@ -1,5 +1,6 @@
 #include "tool/report/report.h"
 
+#include "base/card.h"
 #include "base/map.h"
 #include "tool/report/marks.h"
 #include "tool/report/source.h"
@@ -71,6 +72,16 @@ static void excuse_library(Record *finding) {
              "this is all inside a library's own kernel, which may do it on purpose");
 }
 
+static void remark_on_card(Report *report, u32 arch) {
+    const KnownCard *card = &known_cards[card_nearest(arch)];
+    const char *taken = card->arch == arch
+                            ? xformat("--device=%s", card->name)
+                            : xformat("a GPU of compute capability %u.%u with the limits of %s",
+                                      arch / 10, arch % 10, card->name);
+    report_remark(report,
+                  xformat("ran as %s, since the program has code that is not for an H100", taken));
+}
+
 void report_add_journal(Report *report, const Journal *from) {
     Records records = records_read(from);
     VEC_EACH (record, &records) {
@@ -81,6 +92,7 @@ void report_add_journal(Report *report, const Journal *from) {
         VEC_PUSH(&report->findings, *record);
     }
     for (int i = 0; i < OUTCOME_COUNT; i++) report->launches[i] += from->launches[i];
+    if (from->taken_arch) remark_on_card(report, from->taken_arch);
     report->threads += from->threads;
     report->processes += from->cuda_used || records.count || from->kernel[0];
     VEC_FREE(&records);

@@ -17,6 +17,7 @@ typedef struct GpuNode GpuNode;
 
 // Of CUdevice_attribute and of CUfunction_attribute.
 enum { GPU_MULTIPROCESSORS = 16, GPU_MULTIPROCESSOR_SHARED = 81, GPU_BLOCK_SHARED = 97 };
+enum { GPU_MAJOR = 75, GPU_MINOR };
 enum { GPU_KERNEL_THREADS = 0, GPU_KERNEL_DYNAMIC_SHARED = 8, GPU_KERNEL_LARGE_CLUSTERS = 14 };
 
 // The layer of calls defines these.
