@@ -19,7 +19,7 @@ def test_instructions_are_those_of_the_decoder():
 
 
 def test_every_kind_is_explained():
-    kinds = re.findall(r'(?m)^    \{"([a-z-]+)", ', (ROOT / "src/finding/kind.c").read_text())
+    kinds = re.findall(r'(?m)^KIND\(\w+, "([a-z-]+)"', (ROOT / "src/finding/kinds.def").read_text())
     page = (ROOT / "docs/findings.md").read_text()
     assert len(kinds) > 20
     assert [

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static void (*exhaustion_handler)(void);
@@ -55,4 +56,10 @@ bool error_set(Error *error, const char *format, ...) {
     vsnprintf(error->text, sizeof error->text, format, args);
     va_end(args);
     return false;
+}
+
+double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }

@@ -77,3 +77,5 @@ static inline u32 lowest_bit(u32 mask) { return (u32)__builtin_ctz(mask); }
 static inline u32 highest_bit(u32 mask) { return 31 - (u32)__builtin_clz(mask); }
 static inline u32 count_bits(u32 mask) { return (u32)__builtin_popcount(mask); }
 static inline u32 low_bits(u32 count) { return (u32)((UINT64_C(1) << count) - 1); }
+
+double seconds_now(void); // on a clock that never goes back

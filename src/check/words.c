@@ -129,3 +129,8 @@ u64 hash_place(u64 hash, const Place *place) {
 u64 hash_occasion(u64 hash, Occasion occasion) {
     return hash_place(hash_mix(hash, occasion.stack), occasion.place);
 }
+
+Phrase words_thread(const LaunchInfo *launch, u64 block, u32 thread) {
+    return phrase("thread %s of block %s", words_index(thread, launch->block).text,
+                  words_index(block, launch->grid).text);
+}

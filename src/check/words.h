@@ -16,6 +16,7 @@ Phrase words_count(u64 count, const char *noun); // "1 byte", "1,024 bytes"
 Phrase words_number(u64 number);                 // "1,024"
 Phrase words_symbol(const char *mangled);
 Phrase words_index(u64 linear, const u32 shape[3]); // "7", or "(7, 2)" in a wider shape
+Phrase words_thread(const LaunchInfo *launch, u64 block, u32 thread); // "thread 7 of block 0"
 // What location 0 accesses: the variable if there is one, else the name in the source there.
 Phrase words_array(const char *variable);
 // "a 16-element buffer", or "a 64-byte buffer" where elements are unknown or do not divide it.

@@ -70,9 +70,20 @@ static inline bool launch_completed(LaunchResult result) {
     return result == LAUNCH_DONE || result == LAUNCH_PASSED_ON_GPU;
 }
 
+typedef enum LaunchState {
+    LAUNCH_ENDED,
+    LAUNCH_STALLED, // every thread waits, and only something outside the launch can change that
+    LAUNCH_DOZING,  // likewise, but some sleep or watch host memory, so time alone may change it
+} LaunchState;
+
+// A launch is started, advanced any number of times and finished. Several may be under way at once.
+// These are thread-safe, and run one at a time.
 typedef struct Engine {
-    // Runs the launch to its end and sends its findings.
-    // Thread-safe; launches run one at a time.
-    LaunchResult (*launch)(const Launch *launch);
-    void (*finish)(void); // at exit
+    void *(*start)(const Launch *launch);               // which must outlive it
+    LaunchState (*advance)(void *running, bool *moved); // sets that if any thread got further
+    // Sends the last of its findings. A launch that has not ended is reported as hung.
+    LaunchResult (*finish)(void *running);
 } Engine;
+
+// All three steps. It has some seconds' patience with a launch that dozes.
+LaunchResult engine_run(const Engine *engine, const Launch *launch);

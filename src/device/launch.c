@@ -188,7 +188,7 @@ void launch_run(Work *work, Queue *queue) {
     if (settings()->perf && !launch.filtered) launch_note_occupancy(&launch.info, &limits);
     launch_heed_options(&launch, work, queue);
     launch.footprint = order_begin_launch(queue, &launch.info);
-    LaunchResult result = devices_engine()->launch(&launch);
+    LaunchResult result = engine_run(devices_engine(), &launch);
     if (!launch_completed(result)) copy_excuse_launch(work->data, work->data_size);
     order_end(launch.footprint);
     device->failure = failure_of(result);

@@ -1,9 +1,9 @@
 // Prepares a launch, and clears up after it.
 #include "engine/cpu/cpu.h"
 
+#include "check/perf/cost.h"
 #include "check/race/flags.h"
 #include "check/words.h"
-#include "engine/cpu/access/cost.h"
 #include "engine/cpu/access/site_cache.h"
 #include "engine/cpu/operations/builtin.h"
 #include "engine/cpu/operations/handlers.h"
@@ -17,29 +17,33 @@
 
 enum { WORKSPACE_BYTES = 32 };
 
+// The host's threads serve one launch at a time.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Run *current;
-static Worker *workers;
+static Run *spare_runs;
+static u64 launches;
+
+static const Run *run_of(const Detector *detector) {
+    return (const Run *)((const u8 *)detector - offsetof(Run, detector));
+}
 
 static const Place *place_of_site(const Detector *detector, u32 site) {
-    (void)detector;
-    return context_place_of_site(current->prepared, site);
+    return context_place_of_site(run_of(detector)->prepared, site);
 }
 
 static u64 block_index(const Detector *detector, u32 block) {
-    return cluster_block_index(current, block / detector->cluster_size,
+    return cluster_block_index(run_of(detector), block / detector->cluster_size,
                                block % detector->cluster_size);
 }
 
-static void set_up(void) {
-    handlers_set_up();
-    current = xalloc_aligned(sizeof *current);
-    current->detector.place_of = place_of_site;
-    current->detector.block_index = block_index;
-    for (u32 i = 0; i < FLAG_SHARDS; i++)
-        pthread_mutex_init(&current->detector.shards[i].lock, NULL);
-    workers = xalloc_aligned(settings()->threads * sizeof(Worker));
-    for (u32 i = 0; i < settings()->threads; i++) workers[i].index = i;
+static Run *new_run(void) {
+    Run *run = xalloc_aligned(sizeof *run);
+    run->detector.place_of = place_of_site;
+    run->detector.block_index = block_index;
+    pthread_mutex_init(&run->lock, NULL);
+    for (u32 i = 0; i < FLAG_SHARDS; i++) pthread_mutex_init(&run->detector.shards[i].lock, NULL);
+    run->workers = xalloc_aligned(settings()->threads * sizeof(Worker));
+    for (u32 i = 0; i < settings()->threads; i++) run->workers[i].index = i;
+    return run;
 }
 
 static void set_slot(Run *run, u32 slot, u32 value) {
@@ -103,7 +107,7 @@ static void lay_out_shared(Run *run, const Launch *launch) {
                        kernel->dynamic_shared_offset, launch->info.dynamic_shared, NULL};
 }
 
-// Reads of the other allocations cannot race.
+// Reads of the other allocations cannot race. Another launch may take the marks during a pause.
 static void mark_writable(Run *run, const Launch *launch) {
     Reach reach = run->prepared->root->code->reach;
     run->writes_anywhere = reach.anywhere || run->plain;
@@ -127,14 +131,14 @@ static void begin(Run *run, const Launch *launch) {
     const Settings *chosen = settings();
     run->launch = launch;
     run->prepared = prepared_of(launch->kernel, handler_for);
-    run->serial++;
+    run->serial = ++launches;
     run->checks = launch->filtered ? 0 : chosen->checks;
     run->races = run->checks & CHECK_RACE;
     run->tracks_defined = chosen->checks & CHECK_INIT;
     run->reads_defined = run->checks & CHECK_INIT;
     run->plain = chosen->plain_paths;
     run->seeded = run->preempts = chosen->seeded;
-    run->perf = chosen->perf && !launch->filtered;
+    run->observers = launch->filtered ? (Observers){0} : observers_in_use();
     run->threads = (u32)volume(launch->info.block);
     run->warps = (run->threads + WARP_SIZE - 1) / WARP_SIZE;
     run->cluster_size = (u32)volume(launch->cluster);
@@ -146,8 +150,7 @@ static void begin(Run *run, const Launch *launch) {
     run->abandoned = run->polls_host = false;
     fill_banks(run, launch);
     lay_out_shared(run, launch);
-    mark_writable(run, launch);
-    if (run->seeded) chance_begin_launch();
+    if (run->seeded) run->temperament = chance_temperament();
 
     Detector *detector = &run->detector;
     const Program *program = run->prepared->program;
@@ -161,36 +164,71 @@ static void begin(Run *run, const Launch *launch) {
     detector_begin(detector);
 }
 
-static void end(Run *run) {
-    for (u32 i = 0; i < (run->detector.parallel ? settings()->threads : 1); i++) {
-        windows_close(run, &workers[i]);
-        spills_reset(&workers[i].spills);
+static void end_observing(const Run *run, Worker *worker) {
+    for (u32 i = 0; i < run->observers.count; i++) {
+        const Observer *observer = run->observers.all[i];
+        if (worker->observer_states[i] && observer->end_launch)
+            observer->end_launch(worker->observer_states[i]);
+        worker->observer_states[i] = NULL;
     }
-    if (run->perf) cost_end_launch(run, workers);
-    builtin_end_launch();
-    detector_end(&run->detector);
-    if (run->workspace) memory_free(run->workspace, run->workspace->allocated);
+    if (worker->branch_costs) cost_observer()->end_launch(worker->branch_costs);
+    worker->branch_costs = NULL;
 }
 
-static LaunchResult launch_on_cpu(const Launch *launch) {
-    pthread_mutex_lock(&lock);
-    femode_t program_mode;
-    fegetmode(&program_mode);
+static femode_t use_default_rounding(void) {
+    femode_t before;
+    fegetmode(&before);
     fesetmode(FE_DFL_MODE);
-    if (!current) set_up();
-    u64 blocks = volume(launch->info.grid);
-    progress_launch_runs(launch->info.kernel, blocks);
-    begin(current, launch);
-    grid_run(current, workers);
-    end(current);
-    LaunchResult result = current->result;
-    progress_launch_rests();
+    return before;
+}
+
+static void *start(const Launch *launch) {
+    pthread_mutex_lock(&lock);
+    if (!launches) handlers_set_up();
+    Run *run = spare_runs ? spare_runs : new_run();
+    spare_runs = run->next_spare;
+    femode_t program_mode = use_default_rounding();
+    progress_launch_runs(launch->info.kernel, volume(launch->info.grid));
+    begin(run, launch);
+    grid_begin(run);
     fesetmode(&program_mode);
+    pthread_mutex_unlock(&lock);
+    return run;
+}
+
+// It holds on to no allocation when it returns, for the host may free one before it goes on.
+static LaunchState advance(void *running, bool *moved) {
+    Run *run = running;
+    pthread_mutex_lock(&lock);
+    femode_t program_mode = use_default_rounding();
+    mark_writable(run, run->launch);
+    LaunchState state = grid_advance(run, moved);
+    for (u32 i = 0; i < grid_worker_count(run); i++) windows_close(run, &run->workers[i]);
+    fesetmode(&program_mode);
+    pthread_mutex_unlock(&lock);
+    return state;
+}
+
+static LaunchResult finish(void *running) {
+    Run *run = running;
+    pthread_mutex_lock(&lock);
+    grid_end(run);
+    for (u32 i = 0; i < grid_worker_count(run); i++) {
+        spills_reset(&run->workers[i].spills);
+        end_observing(run, &run->workers[i]);
+    }
+    builtin_end_launch(run);
+    detector_end(&run->detector);
+    if (run->workspace) memory_free(run->workspace, run->workspace->allocated);
+    LaunchResult result = run->result;
+    run->next_spare = spare_runs;
+    spare_runs = run;
+    progress_launch_rests();
     pthread_mutex_unlock(&lock);
     return result;
 }
 
 const Engine *cpu_engine(void) {
-    static const Engine engine = {launch_on_cpu, cost_send_notes};
+    static const Engine engine = {start, advance, finish};
     return &engine;
 }

@@ -2,11 +2,13 @@
 // worker, so nothing in it needs a lock.
 #pragma once
 #include "base/settings.h"
+#include "check/observer.h"
 #include "check/race/shared.h"
 #include "code/ir/sync.h"
 #include "device/engine.h"
 #include "engine/cpu/lanes.h"
 #include "engine/cpu/schedule/call_tree.h"
+#include "engine/cpu/schedule/chance.h"
 
 typedef u32 Slot[WARP_SIZE];
 
@@ -141,7 +143,8 @@ typedef struct Worker {
     u64 next, end; // clusters that it has claimed and not begun
     u32 tokens;
     struct Bench *bench; // for matrices
-    Map costs;           // for --perf
+    void *branch_costs;  // for --perf
+    void *observer_states[MOST_OBSERVERS];
 } Worker;
 
 typedef struct SharedWindow {
@@ -150,6 +153,7 @@ typedef struct SharedWindow {
     const char *name;
 } SharedWindow;
 
+// One launch, with all that it needs to go on after a pause. Finished ones are used again.
 typedef struct Run {
     _Alignas(SLOT_BYTES) Slot bank[LAUNCH_PARAMS + LAUNCH_PARAM_WORDS];
     Slot warp_banks[MOST_WARPS][WARP_SLOTS];
@@ -161,7 +165,7 @@ typedef struct Run {
     u32 checks;
     bool races, tracks_defined, reads_defined;
     bool writes_anywhere;
-    bool plain, seeded, perf;
+    bool plain, seeded;
     bool preempts;      // warps take turns of a few instructions
     u32 threads, warps; // of a block
     u32 cluster_size, cluster_grid[3];
@@ -169,6 +173,18 @@ typedef struct Run {
     u32 shared_bytes;
     Allocation *workspace; // of a cooperative launch
     Detector detector;
+    Observers observers;
+    Temperament temperament; // of a seeded launch
+    Worker *workers;         // one for each host thread
+    struct Grid *grid;
+    struct Run *next_spare;
+
+    // What its threads have asked of their surroundings, which the end of the launch settles.
+    _Alignas(64) pthread_mutex_t lock;
+    struct Printout *printout;
+    struct NestedCalls *nested;
+    VEC(Allocation *) freed; // blocks of the device heap
+    u32 failed_asserts;
 
     _Alignas(64) LaunchResult result;
     bool abandoned;

@@ -106,9 +106,3 @@ bool standard_streams_occupy(void) {
     close(file);
     return error_closed;
 }
-
-double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}

@@ -29,5 +29,3 @@ void child_kill_all(Child *child); // with all its descendants
 // Fills any standard stream that is closed, so that no file takes its number; the program still
 // finds it closed. Returns whether standard error was one.
 bool standard_streams_occupy(void);
-
-double seconds_now(void);

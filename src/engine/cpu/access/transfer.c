@@ -3,7 +3,6 @@
 
 #include "check/race/flags.h"
 #include "engine/cpu/access/combine.h"
-#include "engine/cpu/access/cost.h"
 #include "engine/cpu/access/lane_value.h"
 #include "engine/cpu/access/site_cache.h"
 #include "engine/cpu/schedule/warp.h"
@@ -370,6 +369,29 @@ static void note_poll(const Job *job) {
     warp_poll(job->warp, hash);
 }
 
+static void show_observers(const Job *job, Touch touch) {
+    Warp *warp = job->warp;
+    const Target *target = &job->target;
+    const Observers *observers = &warp->run->observers;
+    WarpAccess access = {.launch = &warp->run->launch->info,
+                         .site = job->site,
+                         .place = context_place(warp->context, job->site->place),
+                         .touch = touch,
+                         .storage = target->storage,
+                         .allocation = target->allocation,
+                         .variable = target->variable,
+                         .block = warp->block->index,
+                         .first_thread = warp->index * WARP_SIZE,
+                         .lanes = target->lanes,
+                         .bulk = job->reference->issuer,
+                         .base = target->base,
+                         .offsets = target->offsets,
+                         .words = job->in ? job->in->words : (const Slot *)job->out->words};
+    for (u32 i = 0; i < observers->count; i++)
+        if (observers->all[i]->wants(job->site, touch))
+            observers->all[i]->observe(&warp->worker->observer_states[i], &access);
+}
+
 static void run_job(Job *job) {
     Warp *warp = job->warp;
     const Site *site = job->site = job->reference->site;
@@ -402,7 +424,7 @@ static void run_job(Job *job) {
         else
             perform(&access, target->lanes);
         if (target->allocation) add_to_footprint(job);
-        if (UNLIKELY(warp->run->perf)) cost_access(warp, job->reference, target, shown);
+        if (UNLIKELY(warp->run->observers.count)) show_observers(job, shown);
     }
     if (site->semantics && job->out) note_poll(job);
 }

@@ -12,8 +12,6 @@
 
 enum { MOST_PRINTED_ASSERTS = 1024 };
 
-static u32 failed_asserts;
-
 static const Insn *fail(Warp *warp, const Insn *insn, FindingKind kind, Phrase what,
                         const char *help) {
     const LaunchInfo *launch = &warp->run->launch->info;
@@ -61,7 +59,9 @@ static const Insn *fail_assertion(Warp *warp, const Insn *insn) {
         texts[i] = print_read_text(warp, insn->detail, first,
                                    source_wide(warp, insn, i * 2 + i / 2, first));
     FOR_EACH_LANE (lane, warp->run->launch->silent ? 0 : warp->lanes.active) {
-        if (__atomic_fetch_add(&failed_asserts, 1, __ATOMIC_RELAXED) >= MOST_PRINTED_ASSERTS) break;
+        if (__atomic_fetch_add(&warp->run->failed_asserts, 1, __ATOMIC_RELAXED) >=
+            MOST_PRINTED_ASSERTS)
+            break;
         fprintf(stderr, "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n",
                 texts[1], (u32)source_wide(warp, insn, 4, lane), texts[2],
                 axis_of(warp, BANK_BLOCK, 0, lane), axis_of(warp, BANK_BLOCK, 1, lane),
@@ -96,11 +96,11 @@ static const Insn *run_builtin(Lanes *lanes, const Insn *insn) {
     return insn + 1;
 }
 
-void builtin_end_launch(void) {
-    print_flush();
-    nested_end_launch();
-    heap_end_launch();
-    failed_asserts = 0;
+void builtin_end_launch(Run *run) {
+    print_flush(run);
+    nested_end_launch(run);
+    heap_end_launch(run);
+    run->failed_asserts = 0;
 }
 
 void builtin_handlers(Handler *table) {

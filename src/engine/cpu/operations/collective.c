@@ -194,7 +194,7 @@ static u32 run_in_group(Warp *warp, const Insn *insn) {
         u32 alike = lanes_with_mask(warp, operand, rest, mask);
         rest &= ~alike;
         if (alike & ~mask) {
-            sync_report_omitted(warp, insn, alike & ~mask, operand[lowest_bit(alike)]);
+            report_omitted_lanes(warp, insn, alike & ~mask, operand[lowest_bit(alike)]);
         } else if (alike != mask) {
             left |= alike;
             continue;
@@ -289,6 +289,6 @@ void collective_force(Warp *warp) {
     u32 mask;
     while (group->state != GROUP_AT_COLLECTIVE) group++;
     u32 lanes = find_partners(warp, group, lowest_bit(group->lanes), &mask);
-    if (mask & ~lanes) sync_report_absent(warp, group, lanes, mask);
+    if (mask & ~lanes) report_absent_lanes(warp, group, lanes, mask);
     complete(warp, lanes);
 }

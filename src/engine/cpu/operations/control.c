@@ -2,8 +2,8 @@
 #include "engine/cpu/operations/control.h"
 
 #include "base/text.h"
+#include "check/perf/cost.h"
 #include "check/words.h"
-#include "engine/cpu/access/cost.h"
 #include "engine/cpu/access/taint.h"
 #include "engine/cpu/operations/builtin.h"
 #include "engine/cpu/schedule/warp.h"
@@ -48,7 +48,10 @@ static const Insn *run_branch_unless(Lanes *lanes, const Insn *insn) {
 
 static const Insn *run_counted_branch(Lanes *lanes, const Insn *insn) {
     u32 truth = lanes_predicate(lanes, insn->arg[0]) ^ (insn->op == OP_BRANCH_IF ? 0 : ALL_LANES);
-    cost_branch(warp_of(lanes), insn, truth & lanes->active);
+    Warp *warp = warp_of(lanes);
+    if (warp->run->observers.count)
+        cost_branch(&warp->worker->branch_costs, &warp->run->launch->info, warp_place(warp, insn),
+                    lanes->active, truth & lanes->active);
     return branch(lanes, insn, truth);
 }
 

@@ -13,6 +13,7 @@
 
 static Handler handlers[OP_COUNT];
 static FastChoice *choose_access, *choose_warp;
+static Observers observers;
 
 static Simd best_simd(Simd wanted) {
     Simd best = SIMD_PORTABLE;
@@ -28,15 +29,27 @@ static Simd best_simd(Simd wanted) {
 }
 
 static bool decides_branch(const Insn *insn) {
-    if (!choose_access || insn->result_count != 1 || !operand_is_predicate(insn->arg[0]))
+    if (!choose_access || settings()->perf || insn->result_count != 1 ||
+        !operand_is_predicate(insn->arg[0]))
         return false;
     return (insn[1].op == OP_BRANCH_IF || insn[1].op == OP_BRANCH_UNLESS) &&
            insn[1].arg[0] == insn->arg[0];
 }
 
+// Only the general path shows an access to observers.
+static bool is_observed(const Insn *insn) {
+    if (insn->op != OP_LOAD && insn->op != OP_STORE && insn->op != OP_ATOMIC) return false;
+    Touch touch = insn->op == OP_LOAD    ? TOUCH_READ
+                  : insn->op == OP_STORE ? TOUCH_WRITE
+                                         : TOUCH_ATOMIC;
+    for (u32 i = 0; i < observers.count; i++)
+        if (observers.all[i]->wants(insn->detail, touch)) return true;
+    return false;
+}
+
 Handler handler_for(Insn *insn) {
     insn->decides = decides_branch(insn);
-    Handler fast = choose_access ? choose_access(insn) : NULL;
+    Handler fast = choose_access && !is_observed(insn) ? choose_access(insn) : NULL;
     if (!fast && choose_warp) fast = choose_warp(insn);
     return fast ? fast : handlers[insn->op];
 }
@@ -44,6 +57,7 @@ Handler handler_for(Insn *insn) {
 void handlers_set_up(void) {
     Simd simd = best_simd(settings()->simd);
     arithmetic_handlers(handlers, simd, settings()->plain_paths);
+    observers = observers_in_use();
     control_handlers(handlers);
     barrier_handlers(handlers);
     async_handlers(handlers);
@@ -55,5 +69,5 @@ void handlers_set_up(void) {
         if (op_info[op].family == FAMILY_COLLECTIVE) handlers[op] = run_collective;
     }
     if (!settings()->plain_paths) choose_warp = FAST_FOR(simd, fast_warp);
-    if (choose_warp && !settings()->perf) choose_access = FAST_FOR(simd, fast_access);
+    if (choose_warp) choose_access = FAST_FOR(simd, fast_access);
 }

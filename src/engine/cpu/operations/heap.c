@@ -2,8 +2,8 @@
 
 #include "check/access/lifetime.h"
 
+// The heap is the device's. A freed block stays allocated until its launch ends, but takes no room.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static VEC(Allocation *) freed;
 static u64 freed_bytes;
 
 u64 heap_allocate(Warp *warp, const Insn *insn, u64 size) {
@@ -24,13 +24,15 @@ void heap_free(Warp *warp, const Insn *insn, u64 address) {
     Allocation *allocation = address ? lifetime_free_in_kernel(address, occasion) : NULL;
     if (!allocation) return;
     pthread_mutex_lock(&lock);
-    VEC_PUSH(&freed, allocation);
+    VEC_PUSH(&warp->run->freed, allocation);
     freed_bytes += allocation->size;
     pthread_mutex_unlock(&lock);
 }
 
-void heap_end_launch(void) {
-    VEC_EACH (allocation, &freed) lifetime_release(*allocation);
-    VEC_FREE(&freed);
-    freed_bytes = 0;
+void heap_end_launch(Run *run) {
+    VEC_EACH (allocation, &run->freed) {
+        freed_bytes -= (*allocation)->size;
+        lifetime_release(*allocation);
+    }
+    VEC_FREE(&run->freed);
 }

@@ -10,37 +10,41 @@
 enum { INVALID_VALUE = 1, NO_MEMORY = 2, INVALID_CONFIGURATION = 9 }; // of cudaError_t
 enum { FIRST_HANDLE = 16, MOST_THREADS = 1024, STREAM_PER_THREAD = 2 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Map prepared;    // a Request for each parameter buffer that is being filled
-static Map last_errors; // by thread
-static u64 handles = FIRST_HANDLE;
+typedef struct NestedCalls {
+    Map prepared;    // a Request for each parameter buffer that is being filled
+    Map last_errors; // by thread
+} NestedCalls;
+
+// A stream or an event may be handed from one launch to another.
+static _Atomic u64 handles = FIRST_HANDLE;
 
 // One lane's call.
-typedef struct Call {
+typedef struct DeviceCall {
     Warp *warp;
     const Insn *insn;
     u32 lane;
-} Call;
+    NestedCalls *all;
+} DeviceCall;
 
-static u32 word(const Call *call, u32 at) {
+static u32 word(const DeviceCall *call, u32 at) {
     return source_word(call->warp, call->insn, at, call->lane);
 }
-static u64 wide(const Call *call, u32 at) {
+static u64 wide(const DeviceCall *call, u32 at) {
     return source_wide(call->warp, call->insn, at, call->lane);
 }
 
-static u64 thread_key(const Call *call) {
+static u64 thread_key(const DeviceCall *call) {
     return hash_mix(call->warp->block->index, call->warp->index * WARP_SIZE + call->lane + 1);
 }
 
 // Each block has its own stream 0.
-static u64 stream_at(const Call *call, u32 at) {
+static u64 stream_at(const DeviceCall *call, u32 at) {
     u64 stream = wide(call, at);
     if (stream == STREAM_PER_THREAD) return thread_key(call);
     return stream ? stream : ~call->warp->block->index;
 }
 
-static u32 give(const Call *call, u64 value, u32 size) {
+static u32 give(const DeviceCall *call, u64 value, u32 size) {
     Site site = *(const Site *)call->insn->detail;
     site.size = site.element_size = (u8)size;
     Reference reference = {.site = &site, .lanes = 1U << call->lane};
@@ -53,14 +57,14 @@ static u32 give(const Call *call, u64 value, u32 size) {
     return 0;
 }
 
-static u32 queue(const Call *call, Request request) {
+static u32 queue(const DeviceCall *call, Request request) {
     request.place = warp_place(call->warp, call->insn);
     VEC_PUSH(call->warp->run->launch->requests, request);
     return 0;
 }
 
 // (kernel, grid, block, dynamic shared memory) gives the buffer for the arguments.
-static u64 prepare(const Call *call) {
+static u64 prepare(const DeviceCall *call) {
     Module *module = call->warp->run->launch->kernel->module;
     const PtxFunction *function = module_function_at(module, wide(call, 0));
     Error error;
@@ -78,25 +82,25 @@ static u64 prepare(const Call *call) {
         request->grid[axis] = word(call, 2 + axis);
         request->block[axis] = word(call, 5 + axis);
     }
-    map_put(&prepared, buffer, request);
+    map_put(&call->all->prepared, buffer, request);
     return buffer;
 }
 
 // The API layer reports an invalid shape; the thread gets only the status.
-static u32 launch(const Call *call) {
+static u32 launch(const DeviceCall *call) {
     u64 buffer = wide(call, 0);
-    Request *draft = map_get(&prepared, buffer);
-    if (!draft || draft->params) return INVALID_VALUE;
-    u32 size = draft->kernel->param_bytes;
-    draft->params = memcpy(xalloc(size + 1), memory_near(buffer)->data, size);
-    draft->stream = stream_at(call, 2);
-    queue(call, *draft);
+    Request *request = map_get(&call->all->prepared, buffer);
+    if (!request || request->params) return INVALID_VALUE;
+    u32 size = request->kernel->param_bytes;
+    request->params = memcpy(xalloc(size + 1), memory_near(buffer)->data, size);
+    request->stream = stream_at(call, 2);
+    queue(call, *request);
     heap_free(call->warp, call->insn, buffer);
-    u64 threads = volume(draft->block);
-    return threads && threads <= MOST_THREADS && volume(draft->grid) ? 0 : INVALID_CONFIGURATION;
+    u64 threads = volume(request->block);
+    return threads && threads <= MOST_THREADS && volume(request->grid) ? 0 : INVALID_CONFIGURATION;
 }
 
-static u32 status_of(const Call *call) {
+static u32 status_of(const DeviceCall *call) {
     switch (call->insn->mode) {
     case NESTED_LAUNCH: return launch(call);
     case NESTED_CREATE: return give(call, handles++, 8);
@@ -120,27 +124,34 @@ static u32 status_of(const Call *call) {
     }
 }
 
-static u64 serve(const Call *call) {
+static u64 serve(const DeviceCall *call) {
     Builtin builtin = call->insn->mode;
     if (builtin == NESTED_PREPARE) return prepare(call);
     bool asks = builtin == NESTED_GET_ERROR || builtin == NESTED_PEEK_ERROR;
-    u32 status = asks ? (u32)(uintptr_t)map_get(&last_errors, thread_key(call)) : status_of(call);
+    u32 status =
+        asks ? (u32)(uintptr_t)map_get(&call->all->last_errors, thread_key(call)) : status_of(call);
     if (builtin == NESTED_GET_ERROR)
-        map_remove(&last_errors, thread_key(call));
+        map_remove(&call->all->last_errors, thread_key(call));
     else if (status)
-        map_put(&last_errors, thread_key(call), memory_pointer(status));
+        map_put(&call->all->last_errors, thread_key(call), memory_pointer(status));
     return status;
 }
 
 u64 nested_call(Warp *warp, const Insn *insn, u32 lane) {
-    pthread_mutex_lock(&lock);
-    u64 result = serve(&(Call){warp, insn, lane});
-    pthread_mutex_unlock(&lock);
+    Run *run = warp->run;
+    pthread_mutex_lock(&run->lock);
+    if (!run->nested) run->nested = xalloc(sizeof(NestedCalls));
+    u64 result = serve(&(DeviceCall){warp, insn, lane, run->nested});
+    pthread_mutex_unlock(&run->lock);
     return result;
 }
 
-void nested_end_launch(void) {
-    for (size_t i = 0; i < prepared.capacity; i++) free(prepared.entries[i].value);
-    map_free(&prepared);
-    map_free(&last_errors);
+void nested_end_launch(Run *run) {
+    NestedCalls *all = run->nested;
+    if (!all) return;
+    for (size_t i = 0; i < all->prepared.capacity; i++) free(all->prepared.entries[i].value);
+    map_free(&all->prepared);
+    map_free(&all->last_errors);
+    free(all);
+    run->nested = NULL;
 }

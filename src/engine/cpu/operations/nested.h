@@ -3,4 +3,4 @@
 #include "engine/cpu/state.h"
 
 u64 nested_call(Warp *warp, const Insn *insn, u32 lane); // returns the call's result
-void nested_end_launch(void);
+void nested_end_launch(Run *run);

@@ -14,9 +14,10 @@ typedef struct Printed {
     size_t size;
 } Printed;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static VEC(Printed) kept;
-static size_t kept_bytes;
+typedef struct Printout {
+    VEC(Printed) kept;
+    size_t bytes;
+} Printout;
 
 static int in_order(const void *left, const void *right) {
     const Printed *a = left, *b = right;
@@ -24,19 +25,28 @@ static int in_order(const void *left, const void *right) {
     return a->order < b->order ? -1 : 1;
 }
 
-static void write_kept(void) {
-    qsort(kept.items, kept.count, sizeof(Printed), in_order);
-    VEC_EACH (printed, &kept) {
+void print_flush(Run *run) {
+    Printout *printout = run->printout;
+    if (!printout) return;
+    qsort(printout->kept.items, printout->kept.count, sizeof(Printed), in_order);
+    VEC_EACH (printed, &printout->kept) {
         fwrite(printed->text, 1, printed->size, stdout);
         free(printed->text);
     }
-    VEC_FREE(&kept);
-    kept_bytes = 0;
     fflush(stdout);
+    VEC_FREE(&printout->kept);
+    free(printout);
+    run->printout = NULL;
 }
 
-void print_flush(void) {
-    if (kept.count) write_kept();
+static void keep(Run *run, Printed printed) {
+    pthread_mutex_lock(&run->lock);
+    if (!run->printout) run->printout = xalloc(sizeof(Printout));
+    Printout *printout = run->printout;
+    printed.order = printout->kept.count;
+    VEC_PUSH(&printout->kept, printed);
+    if ((printout->bytes += printed.size + sizeof printed) > MOST_KEPT_BYTES) print_flush(run);
+    pthread_mutex_unlock(&run->lock);
 }
 
 char *print_read_text(Warp *warp, const Site *site, u32 lane, u64 address) {
@@ -48,15 +58,15 @@ char *print_read_text(Warp *warp, const Site *site, u32 lane, u64 address) {
     return text.items;
 }
 
-typedef struct Call {
+typedef struct PrintCall {
     Warp *warp;
     const Site *site;
     u32 lane;
     u64 next; // the address of the next argument
     i32 count;
-} Call;
+} PrintCall;
 
-static u64 take(Call *call, u32 size) {
+static u64 take(PrintCall *call, u32 size) {
     u64 value = 0;
     call->next = align_up(call->next, size) + size;
     call->count++;
@@ -64,7 +74,7 @@ static u64 take(Call *call, u32 size) {
     return value;
 }
 
-static int take_number(Call *call, const char **at) {
+static int take_number(PrintCall *call, const char **at) {
     long number = 0;
     if (**at == '*') {
         (*at)++;
@@ -76,7 +86,7 @@ static int take_number(Call *call, const char **at) {
 }
 
 // Prints the conversion that follows a percent sign, and returns its end.
-static const char *convert(Call *call, FILE *out, const char *start) {
+static const char *convert(PrintCall *call, FILE *out, const char *start) {
     const char *at = start + strspn(start, "-+ #0");
     int flags = (int)MIN(at - start, 8), width = take_number(call, &at), precision = -1;
     if (*at == '.') at++, precision = take_number(call, &at);
@@ -108,7 +118,7 @@ static const char *convert(Call *call, FILE *out, const char *start) {
 
 i32 print_formatted(Warp *warp, const Site *site, u32 lane, u64 format, u64 arguments) {
     if (!format) return -1;
-    Call call = {warp, site, lane, arguments, 0};
+    PrintCall call = {warp, site, lane, arguments, 0};
     Printed printed = {.cluster = warp->run->seeded ? 0 : warp->block->cluster->index};
     char *text = print_read_text(warp, site, lane, format);
     FILE *out = open_memstream(&printed.text, &printed.size);
@@ -124,10 +134,6 @@ i32 print_formatted(Warp *warp, const Site *site, u32 lane, u64 format, u64 argu
         free(printed.text);
         return call.count;
     }
-    pthread_mutex_lock(&lock);
-    printed.order = kept.count;
-    VEC_PUSH(&kept, printed);
-    if ((kept_bytes += printed.size + sizeof printed) > MOST_KEPT_BYTES) write_kept();
-    pthread_mutex_unlock(&lock);
+    keep(warp->run, printed);
     return call.count;
 }

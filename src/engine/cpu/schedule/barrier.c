@@ -71,7 +71,7 @@ static bool inspect(Block *block, const Barrier *barrier) {
             if (LIKELY(group->pc == first->pc && group->context == first->context)) continue;
             reduces |= group->pc->result_count;
             if (!barrier->threads && group->pc->mode & first->pc->mode & BARRIER_ALIGNED)
-                sync_report_divergence(first_warp, first, warp, group);
+                report_divergent_barrier(first_warp, first, warp, group);
         }
     }
     return reduces;

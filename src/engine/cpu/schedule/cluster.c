@@ -161,13 +161,13 @@ void cluster_end(Run *run, Worker *worker, Cluster *cluster) {
 }
 
 // One short step of one warp. A preempted warp counts as having had its time.
-static void seeded_step(Block *block) {
+static void seeded_step(const Run *run, Block *block) {
     u32 ready = block->ready, index;
     do {
         u32 rest = ready;
         for (u64 skip = chance_below(count_bits(ready)); skip; skip--) rest &= rest - 1;
         index = lowest_bit(rest);
-    } while (ready & (ready - 1) && chance_starves(block->index << 5 | index));
+    } while (ready & (ready - 1) && chance_starves(&run->temperament, block->index << 5 | index));
     if (!warp_step(&block->warps[index])) block->cluster->tired = true;
 }
 
@@ -186,7 +186,7 @@ Turn cluster_turn(Run *run, Cluster *cluster) {
         for (Block *block = cluster->blocks; block < cluster->blocks + run->cluster_size; block++) {
             if (!block->ready) continue;
             if (UNLIKELY(run->preempts))
-                seeded_step(block);
+                seeded_step(run, block);
             else
                 warps_run(block);
         }

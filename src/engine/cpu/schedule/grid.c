@@ -10,7 +10,6 @@
 #include "finding/progress.h"
 
 #include <sched.h>
-#include <time.h>
 
 enum {
     MOST_CLAIMED = 64,
@@ -21,13 +20,11 @@ enum {
     MOST_SEEDED_CLUSTERS = 48,
 };
 #define WORTH_HELP_SECONDS 30e-6
-#define PATIENCE_SECONDS 5.0 // with threads that sleep, or wait for the host
 
-static struct Grid {
-    Run *run;
-    Worker *workers;
+typedef struct Grid {
     double began;
     bool helped;
+    bool moved, stalled;       // since it was last advanced; read often and written once
     u64 window, stride, shift; // a seeded run permutes each window of clusters
     u32 seeded_clusters;
     _Alignas(64) u64 next;
@@ -35,63 +32,57 @@ static struct Grid {
     // An epoch ends whenever a worker may have changed what others wait for.
     _Alignas(64) pthread_mutex_t lock;
     u64 epoch;
-    double epoch_began;
     u32 working, still;
-    bool dozing;
+    bool dozing; // some thread sleeps, or polls memory that the host can write
     Hang hang;
-} grid = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-static double seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
+} Grid;
 
 static u64 greatest_divisor(u64 a, u64 b) { return b ? greatest_divisor(b, a % b) : a; }
 
-static void choose_permutation(const Run *run) {
-    grid.window = MIN(run->cluster_count, (u64)grid.tokens);
-    do grid.stride = 1 + chance_below(grid.window);
-    while (greatest_divisor(grid.stride, grid.window) != 1);
-    grid.shift = chance_below(grid.window);
-    grid.seeded_clusters = 1 + (u32)chance_below(MOST_SEEDED_CLUSTERS);
+static void choose_permutation(Grid *grid, u64 cluster_count) {
+    grid->window = MIN(cluster_count, (u64)grid->tokens);
+    do grid->stride = 1 + chance_below(grid->window);
+    while (greatest_divisor(grid->stride, grid->window) != 1);
+    grid->shift = chance_below(grid->window);
+    grid->seeded_clusters = 1 + (u32)chance_below(MOST_SEEDED_CLUSTERS);
 }
 
 static u64 permuted(const Run *run, u64 index) {
-    u64 start = index - index % grid.window;
-    if (start + grid.window > run->cluster_count) return index;
-    return start + (index % grid.window * grid.stride + grid.shift) % grid.window;
+    const Grid *grid = run->grid;
+    u64 start = index - index % grid->window;
+    if (start + grid->window > run->cluster_count) return index;
+    return start + (index % grid->window * grid->stride + grid->shift) % grid->window;
 }
 
 // A cluster that others might wait for is not left claimed and idle.
 static bool claim(const Run *run, Worker *worker) {
-    u64 next = __atomic_load_n(&grid.next, __ATOMIC_RELAXED), count = 1;
+    u64 next = __atomic_load_n(&run->grid->next, __ATOMIC_RELAXED), count = 1;
     if (next >= run->cluster_count) return false;
     if (!run->prepared->program->polls)
         count = MIN((run->cluster_count - next) / (settings()->threads * 8) + 1, MOST_CLAIMED);
-    worker->next = __atomic_fetch_add(&grid.next, count, __ATOMIC_RELAXED);
+    worker->next = __atomic_fetch_add(&run->grid->next, count, __ATOMIC_RELAXED);
     worker->end = MIN(worker->next + count, run->cluster_count);
     if (!worker->index) progress_blocks_done(next * run->cluster_size);
     return worker->next < worker->end;
 }
 
-static bool take_token(Worker *worker) {
-    i64 left = __atomic_load_n(&grid.tokens, __ATOMIC_RELAXED);
-    while (left > 0 && !__atomic_compare_exchange_n(&grid.tokens, &left, left - 1, true,
+static bool take_token(const Run *run, Worker *worker) {
+    i64 left = __atomic_load_n(&run->grid->tokens, __ATOMIC_RELAXED);
+    while (left > 0 && !__atomic_compare_exchange_n(&run->grid->tokens, &left, left - 1, true,
                                                     __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
     }
     worker->tokens += left > 0;
     return left > 0;
 }
 
-static void return_tokens(Worker *worker, u32 kept) {
+static void return_tokens(const Run *run, Worker *worker, u32 kept) {
     if (worker->tokens <= kept) return;
-    __atomic_fetch_add(&grid.tokens, worker->tokens - kept, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&run->grid->tokens, worker->tokens - kept, __ATOMIC_RELAXED);
     worker->tokens = kept;
 }
 
 static bool admit(Run *run, Worker *worker) {
-    if (worker->live.count == worker->tokens && !take_token(worker)) return false;
+    if (worker->live.count == worker->tokens && !take_token(run, worker)) return false;
     if (run_abandoned(run)) return false;
     if (worker->next >= worker->end && !claim(run, worker)) return false;
     u64 index = run->seeded ? permuted(run, worker->next++) : worker->next++;
@@ -100,9 +91,10 @@ static bool admit(Run *run, Worker *worker) {
 }
 
 static void give_up(Run *run, Hang hang) {
-    pthread_mutex_lock(&grid.lock);
-    if (!grid.hang && !__atomic_load_n(&run->result, __ATOMIC_RELAXED)) grid.hang = hang;
-    pthread_mutex_unlock(&grid.lock);
+    pthread_mutex_lock(&run->grid->lock);
+    if (!run->grid->hang && !__atomic_load_n(&run->result, __ATOMIC_RELAXED))
+        run->grid->hang = hang;
+    pthread_mutex_unlock(&run->grid->lock);
     run_fail(run, LAUNCH_HUNG, true);
 }
 
@@ -114,8 +106,9 @@ static Round play_round(Run *run, Worker *worker) {
     Round round = {0};
     size_t kept = 0;
     VEC_EACH (cluster, &worker->live) {
-        bool skipped = run_abandoned(run) || (run->preempts && worker->live.count > 1 &&
-                                              chance_starves(~(*cluster)->index));
+        bool skipped =
+            run_abandoned(run) || (run->preempts && worker->live.count > 1 &&
+                                   chance_starves(&run->temperament, ~(*cluster)->index));
         Turn turn = skipped ? TURN_WORKED : cluster_turn(run, *cluster);
         if (turn == TURN_FINISHED) {
             cluster_end(run, worker, *cluster);
@@ -128,18 +121,18 @@ static Round play_round(Run *run, Worker *worker) {
         worker->live.items[kept++] = *cluster;
     }
     worker->live.count = kept;
-    if (round.finished) return_tokens(worker, (u32)kept + 1);
+    if (round.finished) return_tokens(run, worker, (u32)kept + 1);
     return round;
 }
 
-static void new_epoch(i32 joining) {
-    pthread_mutex_lock(&grid.lock);
-    grid.epoch++;
-    grid.epoch_began = 0;
-    grid.working += (u32)joining;
-    grid.still = 0;
-    grid.dozing = false;
-    pthread_mutex_unlock(&grid.lock);
+static void new_epoch(Run *run, i32 joining) {
+    Grid *grid = run->grid;
+    pthread_mutex_lock(&grid->lock);
+    grid->epoch++;
+    grid->working += (u32)joining;
+    grid->still = 0;
+    grid->dozing &= grid->stalled;
+    pthread_mutex_unlock(&grid->lock);
 }
 
 // How long a worker's clusters have stood still.
@@ -151,28 +144,28 @@ typedef struct Watch {
 } Watch;
 
 static void note_stillness(Run *run, Watch *watch, bool dozing) {
-    if (!watch->still_rounds++) new_epoch(0);
-    pthread_mutex_lock(&grid.lock);
-    if (watch->epoch != grid.epoch) *watch = (Watch){watch->rounds, 1, grid.epoch, false};
-    if (!grid.epoch_began) grid.epoch_began = seconds();
+    Grid *grid = run->grid;
+    if (!watch->still_rounds++) new_epoch(run, 0);
+    pthread_mutex_lock(&grid->lock);
+    if (watch->epoch != grid->epoch) *watch = (Watch){watch->rounds, 1, grid->epoch, false};
     if (watch->still_rounds > STILL_ROUNDS && !watch->counted) {
         watch->counted = true;
-        grid.still++;
+        grid->still++;
     }
-    grid.dozing |= dozing || __atomic_load_n(&run->polls_host, __ATOMIC_RELAXED);
-    bool hung = grid.still == grid.working &&
-                (!grid.dozing || seconds() - grid.epoch_began > PATIENCE_SECONDS);
-    pthread_mutex_unlock(&grid.lock);
-    if (hung) give_up(run, HANG_DEADLOCK);
+    grid->dozing |= dozing || __atomic_load_n(&run->polls_host, __ATOMIC_RELAXED);
+    if (grid->still == grid->working) __atomic_store_n(&grid->stalled, true, __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&grid->lock);
 }
 
-static void note_movement(Watch *watch) {
-    if (watch->still_rounds) new_epoch(0);
+static void note_movement(Run *run, Watch *watch) {
+    if (!__atomic_load_n(&run->grid->moved, __ATOMIC_RELAXED))
+        __atomic_store_n(&run->grid->moved, true, __ATOMIC_RELAXED);
+    if (watch->still_rounds) new_epoch(run, 0);
     watch->still_rounds = 0;
 }
 
 // The worker can start no more clusters, and none of its own has seen anything new for a while.
-static void look_for_deadlock(Run *run, Worker *worker, Watch *watch) {
+static void look_for_stall(Run *run, Worker *worker, Watch *watch) {
     bool still = true, dozing = false;
     VEC_EACH (cluster, &worker->live) {
         if (cluster_stands_still(run, *cluster)) continue;
@@ -182,23 +175,23 @@ static void look_for_deadlock(Run *run, Worker *worker, Watch *watch) {
     if (still)
         note_stillness(run, watch, dozing);
     else
-        note_movement(watch);
+        note_movement(run, watch);
 }
 
-static void help(u32 helper);
+static void help(void *context, u32 helper);
 
 static void call_for_help(Run *run) {
     u64 count = MIN(settings()->threads, run->cluster_count) - 1;
-    grid.helped = true;
+    run->grid->helped = true;
     if (!count || run->seeded) return;
     run->detector.parallel = true;
-    pool_start((u32)count, help);
+    helpers_start((u32)count, help, run);
 }
 
 // A short step says nothing about whether a cluster waits, so every so often all run in full.
 static void prepare_seeded_round(Run *run, Worker *worker, const Watch *watch) {
     enum { LONGEST_PREEMPTION = 4096 };
-    while (worker->live.count < grid.seeded_clusters && admit(run, worker)) {
+    while (worker->live.count < run->grid->seeded_clusters && admit(run, worker)) {
     }
     Cluster **a = worker->live.items, **b = a + chance_below(MAX(worker->live.count, 1));
     if (a != b) {
@@ -219,56 +212,99 @@ static bool admit_more(Run *run, Worker *worker, Round round, const Watch *watch
 static void work(Run *run, Worker *worker) {
     Watch watch = {0};
     u32 rounds = 0;
-    worker->next = worker->end = 0;
-    while (!run_abandoned(run) && (worker->live.count || admit(run, worker))) {
+    while (!run_abandoned(run) && !__atomic_load_n(&run->grid->stalled, __ATOMIC_RELAXED) &&
+           (worker->live.count || admit(run, worker))) {
         if (UNLIKELY(run->seeded)) prepare_seeded_round(run, worker, &watch);
         Round round = play_round(run, worker);
         // Reading the clock costs as much as a small block.
         rounds++;
-        if (!worker->index && !grid.helped && rounds % ROUNDS_PER_LOOK == 1 &&
-            seconds() - grid.began > WORTH_HELP_SECONDS)
+        if (!worker->index && !run->grid->helped && rounds % ROUNDS_PER_LOOK == 1 &&
+            seconds_now() - run->grid->began > WORTH_HELP_SECONDS)
             call_for_help(run);
         if (UNLIKELY(progress_stop_requested())) give_up(run, HANG_STOPPED);
         watch.rounds = round.finished || round.worked ? 0 : watch.rounds + 1;
         if (!watch.rounds || admit_more(run, worker, round, &watch)) {
-            note_movement(&watch);
+            note_movement(run, &watch);
             continue;
         }
         if (watch.rounds > ROUNDS_BEFORE_SUSPICION && !run->preempts &&
             (!round.tired || watch.still_rounds || watch.rounds % ROUNDS_PER_EXTRA <= 1))
-            look_for_deadlock(run, worker, &watch);
+            look_for_stall(run, worker, &watch);
         if (!round.tired && run->detector.parallel) sched_yield();
     }
-    VEC_EACH (cluster, &worker->live) {
-        census_add(run, *cluster);
-        cluster_end(run, worker, *cluster);
-    }
-    worker->live.count = 0;
-    return_tokens(worker, 0);
+    return_tokens(run, worker, (u32)worker->live.count);
     clusters_trim(worker);
     knowledge_forget_joins();
-    if (run->detector.parallel) new_epoch(-1);
+    if (run->detector.parallel) new_epoch(run, -1);
 }
 
-static void help(u32 helper) {
-    new_epoch(1);
-    work(grid.run, &grid.workers[helper]);
+static bool is_occupied(const Worker *worker) {
+    return worker->live.count || worker->next < worker->end;
 }
 
-void grid_run(Run *run, Worker *workers) {
-    grid.run = run;
-    grid.workers = workers;
-    grid.began = seconds();
-    grid.helped = grid.dozing = false;
-    grid.next = grid.still = 0;
-    grid.tokens = MAX(run->launch->resident_blocks / run->cluster_size, 1);
-    grid.working = 1;
-    grid.hang = HANG_NONE;
-    if (run->seeded) choose_permutation(run);
-    if (run->prepared->long_running) call_for_help(run);
-    work(run, workers);
-    if (run->detector.parallel) pool_join();
-    run->prepared->long_running = grid.helped && seconds() - grid.began > WORTH_HELP_SECONDS;
-    u64 unstarted = run->cluster_count - MIN(grid.next, run->cluster_count);
-    if (run->result) census_report(run, grid.hang, unstarted * run->cluster_size);
+// One that is occupied has been counted as working since the launch went on.
+static void help(void *context, u32 helper) {
+    Run *run = context;
+    if (!is_occupied(&run->workers[helper])) new_epoch(run, 1);
+    work(run, &run->workers[helper]);
+}
+
+void grid_begin(Run *run) {
+    if (!run->grid) {
+        run->grid = xalloc_aligned(sizeof(Grid));
+        pthread_mutex_init(&run->grid->lock, NULL);
+    }
+    Grid *grid = run->grid;
+    grid->began = seconds_now();
+    grid->next = 0;
+    grid->tokens = MAX(run->launch->resident_blocks / run->cluster_size, 1);
+    grid->hang = HANG_NONE;
+    if (run->seeded) choose_permutation(grid, run->cluster_count);
+}
+
+static u32 occupied_workers(const Run *run, u32 from) {
+    u32 count = 0;
+    for (u32 i = from; i < grid_worker_count(run); i++) count += is_occupied(&run->workers[i]);
+    return count;
+}
+
+LaunchState grid_advance(Run *run, bool *moved) {
+    Grid *grid = run->grid;
+    u32 resuming = occupied_workers(run, 1);
+    grid->helped = grid->dozing = grid->stalled = false;
+    grid->moved = !grid->next;
+    grid->still = 0;
+    grid->working = 1 + resuming;
+    if (resuming || (run->prepared->long_running && !grid->next)) call_for_help(run);
+    work(run, run->workers);
+    if (run->detector.parallel) helpers_join(resuming);
+    *moved |= grid->moved;
+    if (run_abandoned(run) || (!occupied_workers(run, 0) && grid->next >= run->cluster_count))
+        return LAUNCH_ENDED;
+    return grid->dozing ? LAUNCH_DOZING : LAUNCH_STALLED;
+}
+
+void grid_end(Run *run) {
+    Grid *grid = run->grid;
+    Census census = {0};
+    if (!run_abandoned(run) && occupied_workers(run, 0)) give_up(run, HANG_DEADLOCK);
+    for (Worker *worker = run->workers; worker < run->workers + grid_worker_count(run); worker++) {
+        VEC_EACH (cluster, &worker->live) {
+            census_add_cluster(&census, run, *cluster);
+            cluster_end(run, worker, *cluster);
+        }
+        worker->live.count = worker->tokens = 0;
+        worker->next = worker->end = 0;
+        clusters_trim(worker);
+    }
+    run->prepared->long_running = grid->helped && seconds_now() - grid->began > WORTH_HELP_SECONDS;
+    if (!run->result) return;
+    knowledge_forget_joins();
+    u64 unstarted = run->cluster_count - MIN(grid->next, run->cluster_count);
+    census_report(&census,
+                  &(Stoppage){.launch = &run->launch->info,
+                              .hang = grid->hang,
+                              .unstarted_blocks = unstarted * run->cluster_size,
+                              .resident_blocks = run->launch->resident_blocks,
+                              .may_wait_outside = run->polls_host || run->launch->others_pending});
 }

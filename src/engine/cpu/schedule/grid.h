@@ -2,5 +2,13 @@
 #pragma once
 #include "engine/cpu/state.h"
 
-// Returns when the launch has ended or was given up. There is a worker for each host thread.
-void grid_run(Run *run, Worker *workers);
+void grid_begin(Run *run);
+// Runs until the launch has ended, was given up, or has stalled.
+LaunchState grid_advance(Run *run, bool *moved);
+// Gives up, and reports, what has not ended.
+void grid_end(Run *run);
+
+// How many of the run's workers have taken part.
+static inline u32 grid_worker_count(const Run *run) {
+    return run->detector.parallel ? settings()->threads : 1;
+}

@@ -11,17 +11,13 @@ enum { SPINS = 200 };
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t wake, done;
-    u32 made, wanted, busy;
+    u32 made, wanted, begun, busy;
     u64 round;
-    void (*work)(u32 helper);
-} pool = {PTHREAD_MUTEX_INITIALIZER,
-          PTHREAD_COND_INITIALIZER,
-          PTHREAD_COND_INITIALIZER,
-          0,
-          0,
-          0,
-          0,
-          NULL};
+    void (*work)(void *context, u32 helper);
+    void *context;
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER,
+          .wake = PTHREAD_COND_INITIALIZER,
+          .done = PTHREAD_COND_INITIALIZER};
 
 static void *help(void *argument) {
     u32 helper = (u32)(uintptr_t)argument;
@@ -34,8 +30,9 @@ static void *help(void *argument) {
         seen = pool.round;
         if (helper <= pool.wanted) {
             __atomic_fetch_add(&pool.busy, 1, __ATOMIC_RELAXED);
+            pool.begun++;
             pthread_mutex_unlock(&pool.lock);
-            pool.work(helper);
+            pool.work(pool.context, helper);
             pthread_mutex_lock(&pool.lock);
             if (!__atomic_sub_fetch(&pool.busy, 1, __ATOMIC_RELAXED))
                 pthread_cond_signal(&pool.done);
@@ -70,19 +67,23 @@ static void make_helpers(u32 count) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-void pool_start(u32 count, void (*work)(u32 helper)) {
+void helpers_start(u32 count, void (*work)(void *context, u32 helper), void *context) {
     pthread_mutex_lock(&pool.lock);
     pool.wanted = count;
+    pool.begun = 0;
     pool.work = work;
+    pool.context = context;
     __atomic_store_n(&pool.round, pool.round + 1, __ATOMIC_RELAXED);
     if (pool.made < count) make_helpers(count);
     pthread_mutex_unlock(&pool.lock);
     pthread_cond_broadcast(&pool.wake);
 }
 
-void pool_join(void) {
+void helpers_join(bool all) {
     for (u32 i = 0; i < SPINS && __atomic_load_n(&pool.busy, __ATOMIC_RELAXED); i++) sched_yield();
     pthread_mutex_lock(&pool.lock);
+    while (all && pool.begun < MIN(pool.wanted, pool.made))
+        pthread_cond_wait(&pool.done, &pool.lock);
     pool.wanted = 0;
     while (pool.busy) pthread_cond_wait(&pool.done, &pool.lock);
     pthread_mutex_unlock(&pool.lock);

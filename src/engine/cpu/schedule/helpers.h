@@ -2,7 +2,7 @@
 #pragma once
 #include "base/base.h"
 
-// Has each of helpers 1 to `count` call `work` once, unless pool_join comes first.
-void pool_start(u32 count, void (*work)(u32 helper));
-// Waits for those that have begun.
-void pool_join(void);
+// Has each of helpers 1 to `count` call `work` once, unless helpers_join comes first.
+void helpers_start(u32 count, void (*work)(void *context, u32 helper), void *context);
+// Waits for those that have begun, or with `all` for every one.
+void helpers_join(bool all);

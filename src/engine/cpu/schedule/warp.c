@@ -108,7 +108,8 @@ static const Insn *pick(Warp *warp) {
     Group *groups = warp->groups, *best = NULL;
     for (Group *group = groups; group < groups + warp->group_count; group++)
         if (group->state == GROUP_READY &&
-            (!best || (UNLIKELY(warp->run->seeded) && chance_reorders_lanes()) ||
+            (!best ||
+             (UNLIKELY(warp->run->seeded) && chance_reorders_lanes(&warp->run->temperament)) ||
              goes_before(group, best)))
             best = group;
     if (!best) return NULL;
@@ -161,7 +162,8 @@ static inline const Insn *run_group(Warp *warp, const Insn *pc) {
 
 // `pc` is where the running group has stopped, or NULL if none has run yet.
 static __attribute__((noinline)) void run_groups(Warp *warp, const Insn *pc) {
-    u32 budget = UNLIKELY(warp->run->preempts) ? chance_budget() : UINT32_MAX;
+    u32 budget =
+        UNLIKELY(warp->run->preempts) ? chance_budget(&warp->run->temperament) : UINT32_MAX;
     for (u32 i = 0; !pc && i < warp->group_count; i++)
         if (warp->groups[i].state == GROUP_YIELDED) warp->groups[i].state = GROUP_READY;
     while (pc != WARP_SETTLED) {

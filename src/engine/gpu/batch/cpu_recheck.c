@@ -81,17 +81,34 @@ static LaunchResult judge(const Launch *launch) {
     wait_for(now.stream);
     gpu_memory_use_context();
     remote_begin_fetching();
-    LaunchResult result = cpu_engine()->launch(&watched);
+    LaunchResult result = engine_run(cpu_engine(), &watched);
     now.touched = remote_end_fetching();
     now.harmful = finding_total(HARMFUL) > before;
     if (result != LAUNCH_DONE && !now.harmful) now.touched = NULL;
     return result;
 }
 
-static void finish(void) { cpu_engine()->finish(); }
+// The GPU itself does the waiting, so each launch is judged in one step.
+static void *start(const Launch *launch) {
+    LaunchResult *result = xalloc(sizeof *result);
+    *result = judge(launch);
+    return result;
+}
+
+static LaunchState advance(void *running, bool *moved) {
+    (void)running;
+    *moved = true;
+    return LAUNCH_ENDED;
+}
+
+static LaunchResult finish(void *running) {
+    LaunchResult result = *(LaunchResult *)running;
+    free(running);
+    return result;
+}
 
 const Engine *gpu_engine(void) {
-    static const Engine engine = {judge, finish};
+    static const Engine engine = {start, advance, finish};
     return &engine;
 }
 

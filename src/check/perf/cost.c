@@ -1,10 +1,12 @@
 // Counts as an H100 does. Times are rough, and serve only to rank the notes.
-#include "engine/cpu/access/cost.h"
+#include "check/perf/cost.h"
 
+#include "base/map.h"
+#include "base/settings.h"
 #include "check/words.h"
-#include "device/profile.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { BANKS = 32, SECTOR_BYTES = 32, BRANCH_CYCLES = 8 };
 
@@ -21,23 +23,24 @@ typedef struct Tally {
 
 static Map totals;
 
-static Tally *tally_of(Warp *warp, FindingKind kind, const Place *place, Touch touch) {
-    place = context_place(warp->context, place);
+static Tally *tally_of(void **state, const LaunchInfo *launch, FindingKind kind, const Place *place,
+                       Touch touch) {
+    if (!*state) *state = xalloc(sizeof(Map));
     u64 key = hash_mix((uintptr_t)place, kind * 4 + touch);
-    Tally *tally = map_get(&warp->worker->costs, key);
+    Tally *tally = map_get(*state, key);
     if (tally) return tally;
     tally = xalloc(sizeof *tally);
-    *tally = (Tally){kind, place, touch, .launch = warp->run->launch->info};
-    map_put(&warp->worker->costs, key, tally);
+    *tally = (Tally){kind, place, touch, .launch = *launch};
+    map_put(*state, key, tally);
     return tally;
 }
 
 // The lanes that are the first at their unit of memory.
 static u32 distinct(const u32 *offsets, u32 lanes, u32 unit) {
     u32 firsts = 0;
-    FOR_EACH_LANE (lane, lanes) {
+    FOR_EACH_BIT (lane, lanes) {
         bool seen = false;
-        FOR_EACH_LANE (earlier, firsts) seen |= offsets[earlier] / unit == offsets[lane] / unit;
+        FOR_EACH_BIT (earlier, firsts) seen |= offsets[earlier] / unit == offsets[lane] / unit;
         firsts |= (u32)!seen << lane;
     }
     return firsts;
@@ -45,7 +48,7 @@ static u32 distinct(const u32 *offsets, u32 lanes, u32 unit) {
 
 static u32 wavefronts(const u32 *offsets, u32 lanes, u32 size) {
     u32 depth[BANKS] = {0}, deepest = 0, unit = MAX(size, 4);
-    FOR_EACH_LANE (lane, distinct(offsets, lanes, unit)) {
+    FOR_EACH_BIT (lane, distinct(offsets, lanes, unit)) {
         u32 queue = ++depth[offsets[lane] / unit % (BANKS * 4 / unit)];
         deepest = MAX(deepest, queue);
     }
@@ -53,7 +56,7 @@ static u32 wavefronts(const u32 *offsets, u32 lanes, u32 size) {
 }
 
 static bool share_in_pairs(const u32 *offsets, u32 lanes, u32 distance) {
-    FOR_EACH_LANE (lane, lanes)
+    FOR_EACH_BIT (lane, lanes)
         if (lanes >> (lane ^ distance) & 1 && offsets[lane] != offsets[lane ^ distance])
             return false;
     return true;
@@ -61,53 +64,57 @@ static bool share_in_pairs(const u32 *offsets, u32 lanes, u32 distance) {
 
 // Wide accesses are served a half or a quarter of the warp at a time, or twice that many lanes if
 // neighbours read the same address.
-static void count_shared(const Target *target, u32 size, Touch touch, u32 *count, u32 *ideal) {
+static void count_shared(const WarpAccess *access, u32 *count, u32 *ideal) {
+    u32 size = access->site->size;
     u32 together = WARP_SIZE * 4 / MAX(size, 4);
-    if (size > 4 && touch == TOUCH_READ &&
-        (share_in_pairs(target->offsets, target->lanes, 1) ||
-         share_in_pairs(target->offsets, target->lanes, 2)))
+    if (size > 4 && access->touch == TOUCH_READ &&
+        (share_in_pairs(access->offsets, access->lanes, 1) ||
+         share_in_pairs(access->offsets, access->lanes, 2)))
         together *= 2;
     for (u32 first = 0; first < WARP_SIZE; first += together) {
-        u32 lanes = target->lanes & low_bits(together) << first;
-        *count += wavefronts(target->offsets, lanes, size);
+        u32 lanes = access->lanes & low_bits(together) << first;
+        *count += wavefronts(access->offsets, lanes, size);
         *ideal += lanes != 0;
     }
 }
 
-void cost_access(Warp *warp, const Reference *reference, const Target *target, Touch touch) {
-    const Site *site = reference->site;
-    bool shared = target->storage == STORAGE_SHARED;
-    if (target->allocation && touch == TOUCH_READ)
-        target->allocation->element_size = site->element_size;
-    if (reference->issuer ||
-        (!shared && (!target->allocation || target->allocation->kind == MEMORY_CONSTANT)))
+static void count_access(void **state, const WarpAccess *access) {
+    const Site *site = access->site;
+    Touch touch = access->touch;
+    bool shared = access->storage == STORAGE_SHARED;
+    if (access->allocation && touch == TOUCH_READ)
+        access->allocation->element_size = site->element_size;
+    if (access->bulk ||
+        (!shared && (!access->allocation || access->allocation->kind == MEMORY_CONSTANT)))
         return;
     u32 count = 0, ideal = 0;
     if (shared) {
-        count_shared(target, site->size, touch, &count, &ideal);
+        count_shared(access, &count, &ideal);
     } else {
-        count = count_bits(distinct(target->offsets, target->lanes, SECTOR_BYTES));
-        ideal = (count_bits(distinct(target->offsets, target->lanes, site->size)) * site->size +
+        count = count_bits(distinct(access->offsets, access->lanes, SECTOR_BYTES));
+        ideal = (count_bits(distinct(access->offsets, access->lanes, site->size)) * site->size +
                  SECTOR_BYTES - 1) /
                 SECTOR_BYTES;
     }
     Tally *tally =
-        tally_of(warp, shared ? FINDING_BANK_CONFLICT : FINDING_UNCOALESCED, site->place, touch);
-    tally->variable = target->variable;
+        tally_of(state, access->launch, shared ? FINDING_BANK_CONFLICT : FINDING_UNCOALESCED,
+                 access->place, touch);
+    tally->variable = access->variable;
     tally->requests++;
     tally->count += count;
     tally->ideal += ideal;
     if (count - ideal <= tally->worst) return;
     tally->worst = count - ideal;
     tally->worst_size = site->size;
-    FOR_ALL_LANES (lane)
-        tally->worst_offsets[lane] = target->lanes >> lane & 1 ? (i64)target->offsets[lane] : -1;
+    for (u32 lane = 0; lane < WARP_SIZE; lane++)
+        tally->worst_offsets[lane] = access->lanes >> lane & 1 ? (i64)access->offsets[lane] : -1;
 }
 
 // A branch that splits off one run of lanes is a guard at an edge, or picks a leader.
-void cost_branch(Warp *warp, const Insn *insn, u32 taken) {
-    u32 active = warp->lanes.active, skipped = active & ~taken;
-    Tally *tally = tally_of(warp, FINDING_DIVERGENCE, insn->place, TOUCH_READ);
+void cost_branch(void **state, const LaunchInfo *launch, const Place *place, u32 active,
+                 u32 taken) {
+    u32 skipped = active & ~taken;
+    Tally *tally = tally_of(state, launch, FINDING_DIVERGENCE, place, TOUCH_READ);
     tally->requests++;
     tally->count += taken && skipped && highest_bit(taken) > lowest_bit(skipped) &&
                     highest_bit(skipped) > lowest_bit(taken);
@@ -128,13 +135,19 @@ static void add_to_totals(Tally *tally) {
     free(tally);
 }
 
-void cost_end_launch(const Run *run, Worker *workers) {
-    for (u32 i = 0; i < (run->detector.parallel ? settings()->threads : 1); i++) {
-        Map *costs = &workers[i].costs;
-        for (size_t j = 0; j < costs->capacity; j++)
-            if (costs->entries[j].value) add_to_totals(costs->entries[j].value);
-        map_free(costs);
-    }
+static void end_launch(void *state) {
+    Map *tallies = state;
+    for (size_t i = 0; i < tallies->capacity; i++)
+        if (tallies->entries[i].value) add_to_totals(tallies->entries[i].value);
+    map_free(tallies);
+    free(tallies);
+}
+
+static bool wants_all(const Site *site, Touch touch) { return (void)site, (void)touch, true; }
+
+const Observer *cost_observer(void) {
+    static const Observer observer = {wants_all, count_access, end_launch};
+    return settings()->perf ? &observer : NULL;
 }
 
 // The distance between neighbouring lanes in the worst request, in bytes; 0 if it varies.
@@ -162,7 +175,7 @@ static Finding *describe_access(const Tally *tally) {
     if (stride) finding_note(finding, "neighbouring threads are %" PRId64 " bytes apart", stride);
     if (shared) {
         char words[WARP_SIZE * 12], *end = words;
-        FOR_ALL_LANES (lane)
+        for (u32 lane = 0; lane < WARP_SIZE; lane++)
             end += sprintf(end, lane ? ",%d" : "%d",
                            tally->worst_offsets[lane] < 0 ? -1
                                                           : (int)(tally->worst_offsets[lane] / 4));
@@ -198,12 +211,8 @@ static Finding *describe_branch(const Tally *tally) {
     return finding;
 }
 
-void cost_send_notes(void) {
-    const Profile *profile = profile_current();
-    double cycle =
-        1e6 / profile->clock_khz / profile->multiprocessors; // of the whole device, in ns
-    double sector =
-        SECTOR_BYTES * 1e6 / (profile->memory_clock_khz * (profile->memory_bus_bits / 4.0));
+void cost_send_notes(double cycles_per_second, double bytes_per_second) {
+    double cycle = 1e9 / cycles_per_second, sector = SECTOR_BYTES * 1e9 / bytes_per_second; // in ns
     for (size_t i = 0; i < totals.capacity; i++) {
         const Tally *tally = totals.entries[i].value;
         bool branch = tally && tally->kind == FINDING_DIVERGENCE;

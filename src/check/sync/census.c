@@ -1,0 +1,77 @@
+#include "check/sync/census.h"
+
+#include "check/words.h"
+
+enum { SHOWN_CROWDS = 6 };
+
+void census_add(Census *census, Crowd found) {
+    VEC_EACH (crowd, census) {
+        if (crowd->place != found.place || crowd->waiting != found.waiting) continue;
+        found.threads = crowd->threads += found.threads;
+        if (found.block < crowd->block) *crowd = found;
+        return;
+    }
+    VEC_PUSH(census, found);
+}
+
+static int loops_first(const void *left, const void *right) {
+    const Crowd *a = left, *b = right;
+    if (a->waiting != b->waiting) return a->waiting - b->waiting;
+    return (a->place->line > b->place->line) - (a->place->line < b->place->line);
+}
+
+static Finding *describe_hang(const Stoppage *stoppage, bool loops) {
+    const char *kernel = stoppage->launch->kernel;
+    u64 unstarted = stoppage->unstarted_blocks;
+    Finding *finding;
+    if (stoppage->hang == HANG_STOPPED) {
+        finding = finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
+                              MARK_SYMBOL " was still running when it was stopped", kernel);
+        finding_help(finding, "if it should have ended by now, look at the condition of this loop");
+    } else if (loops && !unstarted && stoppage->may_wait_outside) {
+        finding = finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
+                              MARK_SYMBOL " waits for something outside its launch", kernel);
+        finding_note(finding, "warpgrind runs each launch to its end before the host or another "
+                              "stream goes on, so it cannot tell this from a deadlock");
+    } else if (loops && unstarted) {
+        finding = finding_new(FINDING_DEADLOCK, SEVERITY_ERROR,
+                              MARK_SYMBOL " never ends: all %s that fit on the device are "
+                                          "waiting, and %s cannot start until one of them ends",
+                              kernel, words_count(stoppage->resident_blocks, "block").text,
+                              words_number(unstarted).text);
+        finding_help(finding,
+                     "blocks may wait for later ones only if the whole grid is resident. Launch at "
+                     "most %s, with cudaLaunchCooperativeKernel, or split the kernel in two",
+                     words_count(stoppage->resident_blocks, "block").text);
+    } else {
+        finding =
+            finding_new(FINDING_DEADLOCK, SEVERITY_ERROR,
+                        MARK_SYMBOL " never ends: every thread is waiting for another", kernel);
+        finding_help(finding, loops ? "no thread that is still running can change what this loop "
+                                      "tests. Check who should set it, and that they can get there"
+                                    : "check that each barrier is reached by as many threads as it "
+                                      "expects, and in the same order by all");
+    }
+    return finding;
+}
+
+void census_report(Census *census, const Stoppage *stoppage) {
+    const LaunchInfo *launch = stoppage->launch;
+    Hang hang = stoppage->hang;
+    if (hang && census->count) {
+        qsort(census->items, census->count, sizeof(Crowd), loops_first);
+        Finding *finding = describe_hang(stoppage, !census->items[0].waiting);
+        for (const Crowd *crowd = census->items;
+             crowd < census->items + MIN(census->count, SHOWN_CROWDS); crowd++)
+            finding_at_device(finding, crowd->waiting ? "barrier" : "loop", crowd->place,
+                              "%s %s here, such as thread %s of block %s",
+                              words_count(crowd->threads, "thread").text,
+                              crowd->waiting ? "waiting" : "looping",
+                              words_index(crowd->thread, launch->block).text,
+                              words_index(crowd->block, launch->grid).text);
+        finding_at_launch(finding, launch);
+        finding_send(finding, hash_place(hash_mix(FINDING_DEADLOCK, hang), census->items[0].place),
+                     1);
+    }
+    VEC_FREE(census);
+}
