@@ -22,6 +22,10 @@ foreach(source IN LISTS unit_tests)
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
 
+# The random traces run against a shadow that asserts its invariants, whatever the build type.
+target_sources(support_check PRIVATE ${PROJECT_SOURCE_DIR}/src/check/race/race.c)
+target_compile_options(support_check PRIVATE -UNDEBUG)
+
 add_library(stand_in SHARED gpu/stand_in.c)
 warpgrind_as_driver(stand_in)
 set_target_properties(stand_in PROPERTIES OUTPUT_NAME warpgrind-stand-in)

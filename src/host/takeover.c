@@ -11,12 +11,12 @@
 #include <string.h>
 
 // A library whose functions share a prefix, and the status by which it says "not supported".
-typedef struct Family {
+typedef struct CallFamily {
     const char *file, *prefix;
     int unsupported;
-} Family;
+} CallFamily;
 
-static const Family families[] = {
+static const CallFamily families[] = {
     {"libcudart", "cuda", STATUS_NOT_SUPPORTED},
     {"libcublas", "cublas", 15},
     {"libcurand", "curand", 999},
@@ -29,11 +29,11 @@ static const Family families[] = {
     {"libnpp", "npp", -9999},
     {"libnvjpeg", "nvjpeg", 9},
 };
-static const Family *const runtime = &families[0];
+static const CallFamily *const runtime = &families[0];
 
 typedef struct Refusal {
     const char *name;
-    const Family *family;
+    const CallFamily *family;
 } Refusal;
 
 static Refusal refusals[UINT16_MAX + 1];
@@ -45,7 +45,7 @@ static int refuse(u32 number) {
 }
 
 // Entry 0 serves all names once the table is full.
-static u16 refusal_number(const char *name, const Family *family) {
+static u16 refusal_number(const char *name, const CallFamily *family) {
     static Map numbers;
     refusals[0] = (Refusal){"a call to a CUDA library", family};
     uintptr_t number = (uintptr_t)map_get(&numbers, hash_text(name));
@@ -78,14 +78,14 @@ static uintptr_t own_function(const char *name) {
     return (uintptr_t)map_get(&exports, hash_text(name));
 }
 
-typedef struct Target {
+typedef struct PatchTarget {
     const char *name;
     uintptr_t address, replacement;
-} Target;
+} PatchTarget;
 
-typedef VEC(Target) Targets;
+typedef VEC(PatchTarget) Targets;
 
-static Targets find_targets(const ElfSymbols *symbols, const Family *family, uintptr_t base) {
+static Targets find_targets(const ElfSymbols *symbols, const CallFamily *family, uintptr_t base) {
     Targets targets = {0};
     for (size_t i = 0; i < symbols->count; i++) {
         Elf64_Sym symbol;
@@ -94,7 +94,7 @@ static Targets find_targets(const ElfSymbols *symbols, const Family *family, uin
         if (!is_function(&symbol) || !has_room) continue;
         bool internal = starts_with(name, "__");
         if (!starts_with(name + (internal ? 2 : 0), family->prefix) || strchr(name, '.')) continue;
-        Target target = {name, base + symbol.st_value, own_function(name)};
+        PatchTarget target = {name, base + symbol.st_value, own_function(name)};
         if (target.replacement || !internal) VEC_PUSH(&targets, target);
     }
     return targets;
@@ -126,7 +126,7 @@ static bool only_describes(const char *name) {
            strstr(name, "Version") || strstr(name, "GetProperty") || strstr(name, "GetLastError");
 }
 
-static bool redirect(const Targets *targets, const Family *family) {
+static bool redirect(const Targets *targets, const CallFamily *family) {
     uintptr_t begin = UINTPTR_MAX, end = 0;
     VEC_EACH (target, targets) {
         begin = MIN(begin, target->address);
@@ -164,7 +164,7 @@ static u32 runtime_version(const Targets *targets) {
     return address_of(targets, "cudaThreadSynchronize") ? 11 : 13;
 }
 
-static const Family *family_of(const char *path) {
+static const CallFamily *family_of(const char *path) {
     const char *slash = strrchr(path, '/');
     for (size_t i = 0; i < COUNT_OF(families); i++)
         if (starts_with(slash ? slash + 1 : path, families[i].file)) return &families[i];
@@ -174,7 +174,7 @@ static const Family *family_of(const char *path) {
 void takeover_object(const char *path, const char *shown_name, uintptr_t base) {
     ElfFile file;
     if (!elf_file_map(&file, path)) return;
-    const Family *library = family_of(path), *family = library ? library : runtime;
+    const CallFamily *library = family_of(path), *family = library ? library : runtime;
     ElfSymbols symbols = elf_file_symbols(&file, library ? SHT_DYNSYM : SHT_SYMTAB);
     Targets targets = find_targets(&symbols, family, base);
     bool has_runtime = family == runtime && address_of(&targets, "cudaGetExportTable") &&

@@ -5,15 +5,15 @@
 
 #include <string.h>
 
-typedef struct Piece {
+typedef struct PoolPiece {
     Range bytes;
     bool live;
     Occasion made, freed;
-} Piece;
+} PoolPiece;
 
 typedef struct Pieces {
     VEC(Range) pools;
-    VEC(Piece) all; // apart, and in order; a freed one stays until another takes its place
+    VEC(PoolPiece) all; // apart, and in order; a freed one stays until another takes its place
 } Pieces;
 
 static Pieces *pieces_of(Allocation *allocation) {
@@ -34,9 +34,9 @@ static size_t count_up_to(const Pieces *pieces, u64 offset) {
     return low;
 }
 
-static Piece *live_piece_at(Allocation *allocation, u64 start) {
+static PoolPiece *live_piece_at(Allocation *allocation, u64 start) {
     size_t count = allocation->pieces ? count_up_to(allocation->pieces, start) : 0;
-    Piece *piece = count ? &allocation->pieces->all.items[count - 1] : NULL;
+    PoolPiece *piece = count ? &allocation->pieces->all.items[count - 1] : NULL;
     return piece && piece->live && piece->bytes.begin == start ? piece : NULL;
 }
 
@@ -64,20 +64,20 @@ void pieces_add(Allocation *allocation, Range piece, Occasion occasion) {
     size_t first = count_up_to(pieces, piece.begin), end = count_up_to(pieces, piece.end - 1);
     if (first && pieces->all.items[first - 1].bytes.end > piece.begin) first--;
     VEC_RESERVE(&pieces->all, pieces->all.count + 1);
-    Piece *items = pieces->all.items;
-    memmove(items + first + 1, items + end, (pieces->all.count - end) * sizeof(Piece));
-    items[first] = (Piece){.bytes = piece, .live = true, .made = occasion};
+    PoolPiece *items = pieces->all.items;
+    memmove(items + first + 1, items + end, (pieces->all.count - end) * sizeof(PoolPiece));
+    items[first] = (PoolPiece){.bytes = piece, .live = true, .made = occasion};
     pieces->all.count += first + 1 - end;
 }
 
 bool pieces_resize(Allocation *allocation, Range piece) {
-    const Piece *old = live_piece_at(allocation, piece.begin);
+    const PoolPiece *old = live_piece_at(allocation, piece.begin);
     if (old) pieces_add(allocation, piece, old->made);
     return old;
 }
 
 bool pieces_free(Allocation *allocation, u64 start, Occasion occasion) {
-    Piece *piece = live_piece_at(allocation, start);
+    PoolPiece *piece = live_piece_at(allocation, start);
     if (!piece) return false;
     piece->live = false;
     piece->freed = occasion;
@@ -103,7 +103,7 @@ Range pieces_room(const Allocation *allocation, u64 offset) {
             room.end = MIN(room.end, pool->begin);
         } else {
             size_t count = count_up_to(pieces, offset);
-            const Piece *piece = count ? &pieces->all.items[count - 1] : NULL;
+            const PoolPiece *piece = count ? &pieces->all.items[count - 1] : NULL;
             return piece && piece->live && offset < piece->bytes.end ? piece->bytes
                                                                      : (Range){offset, offset};
         }
@@ -111,7 +111,7 @@ Range pieces_room(const Allocation *allocation, u64 offset) {
     return room;
 }
 
-static Allocation view_of(const Allocation *allocation, const Piece *piece) {
+static Allocation view_of(const Allocation *allocation, const PoolPiece *piece) {
     Allocation view = *allocation;
     view.pieces = NULL;
     view.base += piece->bytes.begin;
@@ -125,13 +125,13 @@ static Allocation view_of(const Allocation *allocation, const Piece *piece) {
 Allocation pieces_nearest(const Allocation *allocation, u64 offset) {
     const Pieces *pieces = allocation->pieces;
     size_t count = count_up_to(pieces, offset);
-    const Piece *piece = count ? &pieces->all.items[count - 1] : NULL;
-    const Piece *next = count < pieces->all.count ? &pieces->all.items[count] : NULL;
+    const PoolPiece *piece = count ? &pieces->all.items[count - 1] : NULL;
+    const PoolPiece *next = count < pieces->all.count ? &pieces->all.items[count] : NULL;
     if (!piece || (next && offset >= piece->bytes.end &&
                    next->bytes.begin - offset <= offset - piece->bytes.end))
         piece = next;
     return view_of(allocation,
-                   piece ? piece : &(Piece){.live = true, .made = allocation->allocated});
+                   piece ? piece : &(PoolPiece){.live = true, .made = allocation->allocated});
 }
 
 void pieces_each(const Allocation *allocation, void (*visit)(Allocation *piece, void *context),

@@ -11,7 +11,7 @@
 
 enum { RECENT_READS = 64 };
 
-typedef struct Source {
+typedef struct OriginRecord {
     Origin origin;
     u64 key; // the same for unrolled copies of the read
     FirstRead read;
@@ -19,10 +19,10 @@ typedef struct Source {
     Occasion allocated;
     History history;
     bool reported;
-} Source;
+} OriginRecord;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static VEC(Source *) sources;
+static VEC(OriginRecord *) sources;
 static Map source_by_read;
 
 static u64 hash_object(const FirstRead *read) {
@@ -30,8 +30,8 @@ static u64 hash_object(const FirstRead *read) {
     return read->allocation ? hash_occasion(hash, read->allocation->allocated) : hash;
 }
 
-static Source *source_new(const FirstRead *read) {
-    Source *source = xalloc(sizeof *source);
+static OriginRecord *source_new(const FirstRead *read) {
+    OriginRecord *source = xalloc(sizeof *source);
     source->key = hash_place(hash_object(read), read->place);
     source->read = *read;
     source->read.allocation = NULL;
@@ -56,7 +56,7 @@ Origin origin_of_read(const FirstRead *read) {
     if (recent[key % RECENT_READS].key == key) return recent[key % RECENT_READS].origin;
 
     pthread_mutex_lock(&lock);
-    Source *source = map_get(&source_by_read, key);
+    OriginRecord *source = map_get(&source_by_read, key);
     if (!source) map_put(&source_by_read, key, source = source_new(read));
     pthread_mutex_unlock(&lock);
     recent[key % RECENT_READS].key = key;
@@ -64,8 +64,8 @@ Origin origin_of_read(const FirstRead *read) {
 }
 
 // NULL for a value whose first read is unknown.
-static Source *source_of(Origin origin) {
-    static _Thread_local Source *last;
+static OriginRecord *source_of(Origin origin) {
+    static _Thread_local OriginRecord *last;
     origin &= ~ORIGIN_COMPUTED;
     if (last && last->origin == origin) return last;
     pthread_mutex_lock(&lock);
@@ -98,7 +98,7 @@ static Phrase deed_text(const FirstRead *read) {
     }
 }
 
-static void explain(Finding *finding, const Source *source) {
+static void explain(Finding *finding, const OriginRecord *source) {
     const FirstRead *read = &source->read;
     switch (read->storage) {
     case STORAGE_GLOBAL:
@@ -125,7 +125,7 @@ static void explain(Finding *finding, const Source *source) {
     }
 }
 
-static Finding *begin_report(Source *source, const char *consequence) {
+static Finding *begin_report(OriginRecord *source, const char *consequence) {
     const FirstRead *read = &source->read;
     bool lane = read->storage == STORAGE_LANE;
     __atomic_store_n(&source->reported, true, __ATOMIC_RELAXED);
@@ -158,7 +158,7 @@ static const char *const use_texts[] = {
 void origin_report_use(Origin origin, UndefinedUse use, const Place *place,
                        const LaunchInfo *launch, u64 count) {
     // All the uses inside one call from the kernel, to a sort say, are one finding.
-    Source *source = source_of(origin);
+    OriginRecord *source = source_of(origin);
     const Place *outermost = place;
     while (outermost && outermost->caller) outermost = outermost->caller;
     u64 key = hash_place(hash_mix(FINDING_UNINITIALIZED, source ? source->key : 0), outermost);
@@ -177,7 +177,7 @@ void origin_report_use(Origin origin, UndefinedUse use, const Place *place,
 }
 
 void origin_report_host_use(Origin origin, Occasion occasion, const char *what, u64 count) {
-    Source *source = source_of(origin);
+    OriginRecord *source = source_of(origin);
     u64 key = hash_occasion(hash_mix(FINDING_UNINITIALIZED, source ? source->key : 0), occasion);
     if (finding_repeat(key, count)) return;
 
@@ -194,7 +194,7 @@ void origin_report_host_use(Origin origin, Occasion occasion, const char *what, 
 }
 
 void origin_report_unused(Origin origin) {
-    Source *source = source_of(origin);
+    OriginRecord *source = source_of(origin);
     if (!source || __atomic_load_n(&source->reported, __ATOMIC_RELAXED)) return;
     u64 key = hash_mix(FINDING_UNINITIALIZED, source->key);
     if (finding_repeat(key, 1)) return;
@@ -205,7 +205,7 @@ void origin_report_unused(Origin origin) {
 }
 
 bool origin_add_first_read(Finding *finding, Origin origin) {
-    Source *source = source_of(origin);
+    OriginRecord *source = source_of(origin);
     if (!source) return false;
     finding_at_device(finding, "read", source->read.place,
                       MARK_SYMBOL " read the undefined value here, in %s, and passed it on",

@@ -89,7 +89,7 @@ typedef struct Piece {
     RaceAccess *access;
     Entry entry;
     u64 line;  // its index in the shadow
-    bool late; // from the log: the actor has moved on, so its present order says nothing
+    bool late; // from the log: the warp has moved on, so its present order says nothing
 } Piece;
 
 // Tells apart the words of every object. `at` is a byte of the shadow.
@@ -98,7 +98,7 @@ static inline const void *word_name(const RaceAccess *access, u64 at) {
 }
 
 static inline const void **own_write(const RaceAccess *access, const void *word) {
-    return &access->actor->own_writes[(uintptr_t)word / 4 % OWN_WRITES];
+    return &access->order->own_writes[(uintptr_t)word / 4 % OWN_WRITES];
 }
 
 // Calls `perform` for the lanes that have been checked and not yet performed.

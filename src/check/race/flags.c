@@ -25,25 +25,25 @@ void flags_free(Map *flags) {
     map_free(flags);
 }
 
-static void observe(Actor *actor, const FlagAccess *access, u32 lanes, Level level,
+static void observe(WarpOrder *warp_order, const FlagAccess *access, u32 lanes, Level level,
                     const Flag *flag) {
     bool frozen = access->generational && level == LEVEL_DEVICE;
-    actor_learn(actor, lanes, access->acquires ? VIEW_ACQUIRED : VIEW_SEEN + level,
-                frozen ? flag->generation : flag->published);
-    if (!access->writes) actor_learn_reads(actor, flag->reads);
+    warp_order_learn(warp_order, lanes, access->acquires ? VIEW_ACQUIRED : VIEW_SEEN + level,
+                     frozen ? flag->generation : flag->published);
+    if (!access->writes) warp_order_learn_reads(warp_order, flag->reads);
 }
 
 // A store replaces what the flag held; an update adds to it. Returns whether it made a new flag.
-static bool publish(Actor *actor, const FlagAccess *access, u32 lane, Level level, Map *flags,
-                    u64 key) {
-    const Detector *detector = actor->team->detector;
+static bool publish(WarpOrder *warp_order, const FlagAccess *access, u32 lane, Level level,
+                    Map *flags, u64 key) {
+    const Detector *detector = warp_order->block->detector;
     Flag *flag = map_get(flags, key), fresh = {0};
     if (flag && !access->reads) knowledge_set(&flag->published, NULL);
     Flag *target = flag ? flag : &fresh;
-    actor_publish(actor, lane, level, access->releases, &target->published);
+    warp_order_publish(warp_order, lane, level, access->releases, &target->published);
     if (level == LEVEL_DEVICE && !access->reads &&
         __atomic_load_n(&detector->flag_count, __ATOMIC_RELAXED) < MOST_UNFENCED_FLAGS)
-        actor_publish_reads(actor, &target->reads);
+        warp_order_publish_reads(warp_order, &target->reads);
     if (access->ends_generation) knowledge_set(&target->generation, target->published);
     if (!fresh.published && !fresh.reads) return false;
     flag = xalloc(sizeof *flag);
@@ -52,44 +52,44 @@ static bool publish(Actor *actor, const FlagAccess *access, u32 lane, Level leve
     return true;
 }
 
-static bool access_level(Actor *actor, const FlagAccess *access, Level level, Map *flags) {
+static bool access_level(WarpOrder *warp_order, const FlagAccess *access, Level level, Map *flags) {
     u64 key = access->address * LEVEL_COUNT + level;
     bool made = false;
-    if (!access->writes || (access->reads && !access->releases && !actor->team->informed)) {
+    if (!access->writes || (access->reads && !access->releases && !warp_order->block->informed)) {
         const Flag *flag = map_get(flags, key);
-        if (flag && access->observes) observe(actor, access, access->lanes, level, flag);
+        if (flag && access->observes) observe(warp_order, access, access->lanes, level, flag);
         return false;
     }
     FOR_EACH_BIT (lane, access->lanes) {
         const Flag *flag = access->observes ? map_get(flags, key) : NULL;
-        if (flag) observe(actor, access, 1U << lane, level, flag);
-        made |= publish(actor, access, lane, level, flags, key);
+        if (flag) observe(warp_order, access, 1U << lane, level, flag);
+        made |= publish(warp_order, access, lane, level, flags, key);
     }
     return made;
 }
 
-static void access_far(Actor *actor, const FlagAccess *access) {
-    Team *team = actor->team;
-    Detector *detector = team->detector;
-    bool may_publish = access->writes && (access->releases || team->informed ||
-                                          (!access->reads && team->barrier_time));
+static void access_far(WarpOrder *warp_order, const FlagAccess *access) {
+    BlockOrder *block_order = warp_order->block;
+    Detector *detector = block_order->detector;
+    bool may_publish = access->writes && (access->releases || block_order->informed ||
+                                          (!access->reads && block_order->barrier_time));
     if (!may_publish && !__atomic_load_n(&detector->flag_count, __ATOMIC_RELAXED)) return;
     FlagShard *shard = &detector->shards[hash_mix(0, access->address / 128) % FLAG_SHARDS];
     pthread_mutex_lock(&shard->lock);
-    if (access_level(actor, access, LEVEL_DEVICE, &shard->flags))
+    if (access_level(warp_order, access, LEVEL_DEVICE, &shard->flags))
         __atomic_fetch_add(&detector->flag_count, 1, __ATOMIC_RELAXED);
     pthread_mutex_unlock(&shard->lock);
 }
 
-void flag_access(Actor *actor, const FlagAccess *access) {
-    Team *team = actor->team;
-    if (team->detector->far_hand_offs) {
-        team->informed |= access_level(actor, access, LEVEL_BLOCK, &team->flags);
-        if (access->level >= LEVEL_CLUSTER && team->detector->cluster_size > 1)
-            team->leader->informed |=
-                access_level(actor, access, LEVEL_CLUSTER, &team->leader->flags);
+void flag_access(WarpOrder *warp_order, const FlagAccess *access) {
+    BlockOrder *block_order = warp_order->block;
+    if (block_order->detector->far_hand_offs) {
+        block_order->informed |= access_level(warp_order, access, LEVEL_BLOCK, &block_order->flags);
+        if (access->level >= LEVEL_CLUSTER && block_order->detector->cluster_size > 1)
+            block_order->leader->informed |=
+                access_level(warp_order, access, LEVEL_CLUSTER, &block_order->leader->flags);
     }
-    if (access->level == LEVEL_DEVICE && !access->in_cluster) access_far(actor, access);
+    if (access->level == LEVEL_DEVICE && !access->in_cluster) access_far(warp_order, access);
 }
 
 void detector_begin(Detector *detector) {

@@ -16,7 +16,7 @@ typedef struct FlagAccess {
     bool generational, ends_generation;
 } FlagAccess;
 
-void flag_access(Actor *actor, const FlagAccess *access);
+void flag_access(WarpOrder *warp_order, const FlagAccess *access);
 void flags_free(Map *flags);
 
 // The caller sets the detector's public fields before the first.

@@ -3,23 +3,25 @@
 #pragma once
 #include "check/race/line.h"
 
-ALWAYS_INLINE bool entry_is_own_words(const Entry *entry, const Actor *actor) {
-    return entry->warp == actor->number &&
+#include <assert.h>
+
+ALWAYS_INLINE bool entry_is_own_words(const Entry *entry, const WarpOrder *warp_order) {
+    return entry->warp == warp_order->number &&
            (entry->flags & ~ACCESS_WRITES) == 2 << ENTRY_SIZE_SHIFT && !entry->offset &&
            entry->stride == 4;
 }
 
-// Records the access and returns its line, which the caller gives to whole_line_end after making
+// Records the access and returns its line, which the caller gives to full_line_end after making
 // the access. NULL if it needs race_check instead.
-ALWAYS_INLINE Line *whole_line_begin(const Shadow *shadow, u64 offset, const Actor *actor, u32 site,
-                                     bool writes) {
+ALWAYS_INLINE Line *full_line_begin(const Shadow *shadow, u64 offset, const WarpOrder *warp_order,
+                                    u32 site, bool writes) {
     Line *line = (Line *)shadow->lines + offset / LINE_BYTES;
     u32 stamp = shadow->locked ? line_lock(line) : line->stamp, written = 0;
     if (stamp == shadow->stamp) {
         written = line->writes;
         if (line_spilled(line) || (written | line->reads) > 1 ||
-            (written && !entry_is_own_words(&line->few[0], actor)) ||
-            (line->reads && !entry_is_own_words(&line->few[1], actor))) {
+            (written && !entry_is_own_words(&line->few[0], warp_order)) ||
+            (line->reads && !entry_is_own_words(&line->few[1], warp_order))) {
             __atomic_store_n(&line->stamp, stamp, __ATOMIC_RELEASE);
             return NULL;
         }
@@ -29,8 +31,8 @@ ALWAYS_INLINE Line *whole_line_begin(const Shadow *shadow, u64 offset, const Act
     line->capacity = INLINE_ENTRIES;
     line->few[!writes] = (Entry){UINT32_MAX,
                                  UINT32_MAX,
-                                 actor->number,
-                                 actor->team->clock,
+                                 warp_order->number,
+                                 warp_order->block->clock,
                                  site,
                                  2 << ENTRY_SIZE_SHIFT | (writes ? ACCESS_WRITES : 0),
                                  0,
@@ -38,6 +40,7 @@ ALWAYS_INLINE Line *whole_line_begin(const Shadow *shadow, u64 offset, const Act
     return line;
 }
 
-ALWAYS_INLINE void whole_line_end(const Shadow *shadow, Line *line) {
+ALWAYS_INLINE void full_line_end(const Shadow *shadow, Line *line) {
+    assert(line_is_sound(line));
     __atomic_store_n(&line->stamp, shadow->stamp, __ATOMIC_RELEASE);
 }

@@ -59,8 +59,8 @@ typedef struct LaneOrder LaneOrder;
 enum { OWN_WRITES = 4 };
 
 // A warp.
-typedef struct Actor {
-    struct Team *team;
+typedef struct WarpOrder {
+    struct BlockOrder *block;
     u32 number;
     u32 members, live;       // lanes that exist, and that have not exited
     u32 sync_time, met_time; // of the last __syncwarp, and shuffle or vote, of the whole warp
@@ -70,14 +70,14 @@ typedef struct Actor {
     // Lanes that use flags side by side publish and learn the same reads: the last of each.
     Knowledge *reads_published, *reads_learnt;
     const void *own_writes[OWN_WRITES]; // recent words that it stored a single value to
-} Actor;
+} WarpOrder;
 
 // A block.
-typedef struct Team {
+typedef struct BlockOrder {
     Detector *detector;
-    struct Team *leader; // of the cluster
-    Actor *actors;
-    u32 number, actor_count;
+    struct BlockOrder *leader; // of the cluster
+    WarpOrder *warps;
+    u32 number, warp_count;
     u32 clock, barrier_time;
     bool informed; // some view in the block may hold something
     bool muted;    // its races would only be consequences of another finding
@@ -88,7 +88,7 @@ typedef struct Team {
     const Place *last_barrier; // likewise
     View view;
     Map flags;
-} Team;
+} BlockOrder;
 
 // An earlier access.
 typedef struct Past {
@@ -104,50 +104,54 @@ typedef enum Bond {
     BOND_FULL,
 } Bond;
 
-// `actors` stay with the team from one block to the next, and start zeroed.
-void team_begin(Team *team, Detector *detector, Team *leader, u32 number, u32 threads);
-void team_end(Team *team);
-void team_free(Team *team);
+// `warps` stay with the block from one block to the next, and start zeroed.
+void block_order_begin(BlockOrder *block_order, Detector *detector, BlockOrder *leader, u32 number,
+                       u32 threads);
+void block_order_end(BlockOrder *block_order);
+void block_order_free(BlockOrder *block_order);
 
-void team_gather_views(Team *team);
+void block_order_gather_views(BlockOrder *block_order);
 // Every thread of the block that has not exited is at a barrier.
-static inline void team_barrier(Team *team, const Place *place) {
-    if (team->informed) team_gather_views(team);
-    team->barrier_time = ++team->clock;
-    team->last_barrier = place;
+static inline void block_order_barrier(BlockOrder *block_order, const Place *place) {
+    if (block_order->informed) block_order_gather_views(block_order);
+    block_order->barrier_time = ++block_order->clock;
+    block_order->last_barrier = place;
 }
 
-void actor_sync(Actor *actor, u32 lanes); // __syncwarp
-void actor_meet(Actor *actor, u32 lanes); // a shuffle or a vote
-void actor_fence(Actor *actor, u32 lanes, Level level, bool acquires, bool releases);
+void warp_order_sync(WarpOrder *warp_order, u32 lanes); // __syncwarp
+void warp_order_meet(WarpOrder *warp_order, u32 lanes); // a shuffle or a vote
+void warp_order_fence(WarpOrder *warp_order, u32 lanes, Level level, bool acquires, bool releases);
 
 // A barrier of some threads is a View that they give to on arriving and take from on leaving.
-void actor_give(Actor *actor, u32 lanes, View *gate);
-void actor_take(Actor *actor, u32 lanes, const View *gate);
+void warp_order_give(WarpOrder *warp_order, u32 lanes, View *gate);
+void warp_order_take(WarpOrder *warp_order, u32 lanes, const View *gate);
 void view_copy(View *to, const View *from);
 void view_clear(View *view);
 
-// False if a relaxed write by the actor would publish nothing.
-static inline bool actor_has_released(const Actor *actor) { return actor->team->released; }
+// False if a relaxed write by the warp would publish nothing.
+static inline bool warp_order_has_released(const WarpOrder *warp_order) {
+    return warp_order->block->released;
+}
 
 // Ends a batch of asynchronous copies. Giving the time that it returns stands for their completion.
-static inline u32 actor_tick(Actor *actor) { return ++actor->team->clock; }
-void actor_give_copies(const Actor *actor, u32 lanes, u32 agent, u32 time, View *gate);
-void actor_complete_copies(Actor *actor, u32 lanes, u32 copiers, u32 agent, u32 time);
+static inline u32 warp_order_tick(WarpOrder *warp_order) { return ++warp_order->block->clock; }
+void warp_order_give_copies(const WarpOrder *warp_order, u32 lanes, u32 agent, u32 time,
+                            View *gate);
+void warp_order_complete_copies(WarpOrder *warp_order, u32 lanes, u32 copiers, u32 agent, u32 time);
 
-// Whether every lane of the actor follows what those lanes of another warp did.
-bool actor_knows(const Actor *actor, Past past, u32 lanes);
-static inline bool actor_follows(const Actor *actor, Past past, u32 lanes) {
-    const Team *team = actor->team;
-    if (!past.agent && past.warp >> team->detector->warp_shift == team->number &&
-        (past.time < team->barrier_time ||
-         (past.warp == actor->number && past.time < actor->sync_time)))
+// Whether every lane of the warp follows what those lanes of another warp did.
+bool warp_order_knows(const WarpOrder *warp_order, Past past, u32 lanes);
+static inline bool warp_order_follows(const WarpOrder *warp_order, Past past, u32 lanes) {
+    const BlockOrder *block_order = warp_order->block;
+    if (!past.agent && past.warp >> block_order->detector->warp_shift == block_order->number &&
+        (past.time < block_order->barrier_time ||
+         (past.warp == warp_order->number && past.time < warp_order->sync_time)))
         return true;
-    return team->informed && actor_knows(actor, past, lanes);
+    return block_order->informed && warp_order_knows(warp_order, past, lanes);
 }
 
 // The same for one lane of each.
-Bond actor_bond(const Actor *actor, u32 lane, Past past, u32 past_lane);
+Bond warp_order_bond(const WarpOrder *warp_order, u32 lane, Past past, u32 past_lane);
 
 // The narrowest level that holds both warps.
 static inline Level detector_distance(const Detector *detector, u32 warp, u32 other) {
@@ -159,7 +163,8 @@ static inline Level detector_distance(const Detector *detector, u32 warp, u32 ot
 
 // For flags.c: what a lane publishes at a level, with a releasing access or a relaxed one; what it
 // publishes with no fence at all; and the other direction.
-void actor_publish(Actor *actor, u32 lane, Level level, bool releases, Knowledge **into);
-void actor_publish_reads(Actor *actor, Knowledge **into);
-void actor_learn_reads(Actor *actor, Knowledge *reads);
-void actor_learn(Actor *actor, u32 lanes, u32 part, Knowledge *knowledge);
+void warp_order_publish(WarpOrder *warp_order, u32 lane, Level level, bool releases,
+                        Knowledge **into);
+void warp_order_publish_reads(WarpOrder *warp_order, Knowledge **into);
+void warp_order_learn_reads(WarpOrder *warp_order, Knowledge *reads);
+void warp_order_learn(WarpOrder *warp_order, u32 lanes, u32 part, Knowledge *knowledge);

@@ -58,15 +58,15 @@ static bool was_observed(Line *line, const Piece *piece, u32 lane, const Entry *
         if (entry_class(read) != STRONG_READ || !entries_overlap(read, write)) continue;
         FOR_EACH_BIT (reader, read->lanes)
             if (lanes_overlap(read, reader, &piece->entry, lane) &&
-                actor_bond(piece->access->actor, lane, entry_past(read), reader) == BOND_FULL)
+                warp_order_bond(piece->access->order, lane, entry_past(read), reader) == BOND_FULL)
                 return true;
     }
     return false;
 }
 
-static Verdict judge_strong(const Piece *piece, u32 lane, const Entry *past) {
+static RaceVerdict judge_strong(const Piece *piece, u32 lane, const Entry *past) {
     const Entry *now = &piece->entry;
-    Level needed = detector_distance(piece->access->actor->team->detector, now->warp, past->warp);
+    Level needed = detector_distance(piece->access->order->block->detector, now->warp, past->warp);
     if (MIN(entry_level(now), entry_level(past)) < needed) return VERDICT_NARROW_SCOPE;
     // Lanes that pass data in step take part in both accesses; one that waits for a flag does not.
     bool exchange = now->warp == past->warp && now->flags & past->flags & ACCESS_VOLATILE &&
@@ -75,16 +75,16 @@ static Verdict judge_strong(const Piece *piece, u32 lane, const Entry *past) {
     return exchange ? VERDICT_VOLATILE_EXCHANGE : VERDICT_NONE;
 }
 
-static Verdict judge_lanes(Line *line, const Piece *piece, u32 lane, const Entry *past,
-                           u32 past_lane) {
+static RaceVerdict judge_lanes(Line *line, const Piece *piece, u32 lane, const Entry *past,
+                               u32 past_lane) {
     const Entry *now = &piece->entry;
     u32 thread = piece->access->issuer ? piece->access->issuer - 1U : lane;
-    Bond bond = actor_bond(piece->access->actor, thread, entry_past(past), past_lane);
+    Bond bond = warp_order_bond(piece->access->order, thread, entry_past(past), past_lane);
     if (bond == BOND_FULL) return VERDICT_NONE;
     if (!(past->flags & ACCESS_WRITES) && bond != BOND_NONE && bond != BOND_SEEN)
         return VERDICT_NONE;
     if (now->flags & past->flags & ACCESS_STRONG) {
-        Verdict verdict = judge_strong(piece, lane, past);
+        RaceVerdict verdict = judge_strong(piece, lane, past);
         if (verdict == VERDICT_NARROW_SCOPE)
             return bond == BOND_SEEN ? VERDICT_NO_ACQUIRE : verdict;
         return bond == BOND_MET ? VERDICT_NONE : verdict;
@@ -115,7 +115,7 @@ static void judge_entry(Line *line, Piece *piece, const Entry *past) {
     FOR_EACH_BIT (lane, now->lanes) {
         FOR_EACH_BIT (past_lane, lanes_at_words(by_word, now, lane)) {
             if (!lanes_overlap(past, past_lane, now, lane)) continue;
-            Verdict verdict = judge_lanes(line, piece, lane, past, past_lane);
+            RaceVerdict verdict = judge_lanes(line, piece, lane, past, past_lane);
             if (verdict > worst.verdict) worst = (Race){verdict, piece, past, lane, past_lane};
             if (!verdict) continue;
             count++;
@@ -140,7 +140,7 @@ static inline bool may_race(const Piece *piece, const Entry *past) {
         if (now->stride ? lanes == now->lanes || lanes == past->lanes : !(lanes & (lanes - 1)))
             return false;
     }
-    return !actor_follows(piece->access->actor, entry_past(past), past->lanes);
+    return !warp_order_follows(piece->access->order, entry_past(past), past->lanes);
 }
 
 static void judge_entries(Line *line, Piece *piece, const Entry *entries, u32 count) {

@@ -137,3 +137,25 @@ bool line_make_room(Line *line, Spills *spills, Detector *detector, bool needed)
     line->capacity = capacity;
     return true;
 }
+
+static bool entry_is_sound(const Line *line, const Entry *entry, bool among_writes) {
+    u32 part = entry_part(entry), words = entry_project(entry, 0, false);
+    if (!entry->mask || !entry->lanes || part > LINE_BYTES / PART_BYTES) return false;
+    if (entry->offset >= LINE_BYTES || entry->stride >= LINE_BYTES) return false;
+    if (entry_size(entry) < 4 && !part) return false;
+    if (among_writes != !!(entry->flags & ACCESS_WRITES)) return false;
+    // The summaries may say too much, but never too little.
+    return !line_spilled(line) || (!(words & ~line->touched[entry_class(entry)]) &&
+                                   (line->delicate || !entry_is_delicate(entry)));
+}
+
+bool line_is_sound(Line *line) {
+    if (line->capacity < INLINE_ENTRIES || line->capacity > MOST_ENTRIES ||
+        line->capacity & (line->capacity - 1) || line->writes + line->reads > line->capacity)
+        return false;
+    for (u32 i = 0; i < line->writes; i++)
+        if (!entry_is_sound(line, line_entries(line) + i, true)) return false;
+    for (u32 i = 0; i < line->reads; i++)
+        if (!entry_is_sound(line, line_reads(line) + i, false)) return false;
+    return true;
+}

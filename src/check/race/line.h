@@ -38,6 +38,9 @@ static inline bool entry_is_delicate(const Entry *entry) {
            (entry->flags & ACCESS_VOLATILE && entry->lanes & (entry->lanes - 1));
 }
 
+// Whether the line is as its type says. A debug build asserts this after each access.
+bool line_is_sound(Line *line);
+
 u32 line_lock_contended(Line *line);
 // Returns the stamp that the line had. Storing a stamp unlocks it.
 static inline u32 line_lock(Line *line) {

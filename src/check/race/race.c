@@ -1,8 +1,31 @@
 // Cuts a warp's access into pieces of one line each, checks them, and keeps the entries that a
 // later access could still race with.
+//
+// An example. A block has two warps, and `a` is an array of floats that starts a 128-byte line.
+//
+//     a[threadIdx.x] = 1;          // site 1
+//     __syncthreads();
+//     x = a[threadIdx.x ^ 32];     // site 2
+//     a[threadIdx.x] = x;          // site 3
+//
+// 1. Warp 0 stores to a[0..31], which is line 0. That is one piece, so the line gets one entry:
+//    a write by warp 0 at time 0, to all 32 words, lane i at byte 4 i. Warp 1 does so to line 1.
+// 2. The barrier moves the block's clock to 1 and notes that as its barrier time. It touches no
+// line.
+// 3. Warp 0 reads line 1 and finds warp 1's write. Time 0 is before the barrier time, so the read
+//    follows the write, and joins the line as a second entry, at time 1.
+// 4. Warp 1 stores to line 1 and finds warp 0's read. Time 1 is not before the barrier time, and no
+//    flag or other barrier has told warp 1 of it (happens.c). So judge.c works out from the two
+//    entries which lanes meet at which words, and reports a race between sites 2 and 3.
+// 5. The store then takes its words out of the older entries, which are left empty and removed.
+//    Whatever would race with those also races with this store.
+//
+// Each line carries the number of the launch that last used it, so the next launch takes it as
+// empty and nothing has to be cleared.
 #include "check/race/line.h"
 #include "check/race/report.h"
 
+#include <assert.h>
 #include <sched.h>
 
 // A longer list is searched only so far for entries to replace; thin_out finds the rest.
@@ -49,22 +72,22 @@ static inline void pair_add(Pair *pair, u32 owner, u32 mask) {
 
 static inline bool replaces(const Piece *piece, const Entry *past) {
     const Entry *now = &piece->entry;
-    const Actor *actor = piece->access->actor;
+    const WarpOrder *warp_order = piece->access->order;
     if (piece->access->exchanges &&
-        entry_level(now) >= detector_distance(actor->team->detector, now->warp, past->warp))
+        entry_level(now) >= detector_distance(warp_order->block->detector, now->warp, past->warp))
         return true;
     if ((entry_same_shape(past, now) && !(past->lanes & ~now->lanes)) ||
         entry_same_thread(past, now))
         return true;
-    return !piece->late && actor_follows(actor, entry_past(past), past->lanes);
+    return !piece->late && warp_order_follows(warp_order, entry_past(past), past->lanes);
 }
 
 // Drops the entries of its own kind that a read or an atomic follows. Returns whether those that
 // remain make it redundant.
 static bool absorb(Line *line, const Piece *piece) {
     const Entry *now = &piece->entry;
-    const Team *team = piece->access->actor->team;
-    const Detector *detector = team->detector;
+    const BlockOrder *block_order = piece->access->order->block;
+    const Detector *detector = block_order->detector;
     bool writes = now->flags & ACCESS_WRITES;
     u32 count = MIN(writes ? line->writes : line->reads, SEARCHED_ENTRIES);
     u32 kind = piece->access->exchanges ? ENTRY_KIND & ~ACCESS_VOLATILE : ENTRY_KIND;
@@ -83,7 +106,7 @@ static bool absorb(Line *line, const Piece *piece) {
         u32 filled = entry_project(entry, entry_part(now), true) & now->mask;
         pair_add(&clusters, detector->cluster_size > 1 ? block / detector->cluster_size : block,
                  filled);
-        if (block == team->number && entry->time >= team->barrier_time)
+        if (block == block_order->number && entry->time >= block_order->barrier_time)
             pair_add(&warps, entry->warp, filled);
     }
     if (detector->far_hand_offs || entry_is_delicate(now)) return false;
@@ -118,7 +141,7 @@ static inline void append(const Shadow *shadow, Line *line, const Piece *piece) 
     if (!(now->lanes & (now->lanes - 1)) && !(now->flags & ACCESS_STRONG) && extend(line, now))
         return;
     if (UNLIKELY(line->writes + line->reads == line->capacity) &&
-        !line_make_room(line, shadow->spills, piece->access->actor->team->detector,
+        !line_make_room(line, shadow->spills, piece->access->order->block->detector,
                         entry_class(now) == WEAK_WRITE)) {
         line->lost |= entry_project(now, 0, false);
         return;
@@ -186,6 +209,7 @@ ALWAYS_INLINE void visit(const Shadow *shadow, Piece *piece) {
         line->capacity = INLINE_ENTRIES;
         line->few[!writes] = *now;
     }
+    assert(line_is_sound(line));
     access->checked |= lanes;
     if (shadow->locked) access_catch_up(access);
     __atomic_store_n(&line->stamp, shadow->stamp, __ATOMIC_RELEASE);
@@ -236,7 +260,7 @@ static inline bool add_atomic(Line *line, const RaceAccess *access, const Entry 
         if (past->flags == now->flags && past->mask == now->mask && !earlier)
             earlier = past;
         else if (entry_class(past) != WEAK_WRITE ||
-                 !actor_follows(access->actor, entry_past(past), past->lanes))
+                 !warp_order_follows(access->order, entry_past(past), past->lanes))
             return false;
     }
     if (earlier && !access->exchanges) {
@@ -282,12 +306,12 @@ static inline bool is_word_scatter(const Shadow *shadow, const RaceAccess *acces
     enum { ATOMIC = ACCESS_WRITES | ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT };
     return access->shape == SHAPE_ANY && access->size == 4 && !shadow->locked && !access->issuer &&
            (access->flags == ATOMIC || access->flags == ACCESS_WRITES) &&
-           !access->actor->team->detector->plain;
+           !access->order->block->detector->plain;
 }
 
 ALWAYS_INLINE void visit_all(const Shadow *shadow, RaceAccess *access, u32 time, bool late) {
     Piece piece = {.access = access,
-                   .entry = {.warp = access->actor->number, .time = time, .site = access->site},
+                   .entry = {.warp = access->order->number, .time = time, .site = access->site},
                    .late = late};
     u32 flags = access->flags | lowest_bit(access->size) << ENTRY_SIZE_SHIFT;
     Entry word = piece.entry;
@@ -295,6 +319,8 @@ ALWAYS_INLINE void visit_all(const Shadow *shadow, RaceAccess *access, u32 time,
     word.flags = (u16)flags;
     for (u32 rest = access->lanes; rest;) {
         if (scatters && visit_word(shadow, access, &word, rest)) {
+            assert(line_is_sound((Line *)shadow->lines +
+                                 (access->base + access->offsets[lowest_bit(rest)]) / LINE_BYTES));
             access->checked |= word.lanes;
             rest &= rest - 1;
             continue;
@@ -307,7 +333,7 @@ ALWAYS_INLINE void visit_all(const Shadow *shadow, RaceAccess *access, u32 time,
 }
 
 void race_check(const Shadow *shadow, RaceAccess *access) {
-    visit_all(shadow, access, access->actor->team->clock, false);
+    visit_all(shadow, access, access->order->block->clock, false);
 }
 
 void race_record(const Shadow *shadow, RaceAccess *access, u32 time) {

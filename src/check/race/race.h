@@ -46,7 +46,7 @@ typedef struct RaceObject {
 
 // An aligned access of at most 16 bytes a lane.
 typedef struct RaceAccess {
-    Actor *actor;
+    WarpOrder *order;
     u32 site, flags;
     u32 lanes, size, element_size;
     Shape shape;

@@ -12,7 +12,7 @@ typedef struct Side {
 
 typedef struct Story {
     const Race *race;
-    const Team *team;
+    const BlockOrder *block;
     const LaunchInfo *launch;
     Side sides[2]; // a write comes first
     Level distance;
@@ -48,21 +48,21 @@ static const char *verb_of(const Side *side) {
 
 static Story story_of(const Race *race) {
     const Piece *piece = race->piece;
-    const Team *team = piece->access->actor->team;
-    Side past = side_of(team->detector, race->past, race->past_lane);
-    Side now = side_of(team->detector, &piece->entry, race->lane);
+    const BlockOrder *block_order = piece->access->order->block;
+    Side past = side_of(block_order->detector, race->past, race->past_lane);
+    Side now = side_of(block_order->detector, &piece->entry, race->lane);
     bool swap = writes(&now) && (!writes(&past) || now.place->line < past.place->line);
     u32 in_line =
         MAX(entry_offset(race->past, race->past_lane), entry_offset(&piece->entry, race->lane));
-    return (Story){.race = race,
-                   .team = team,
-                   .launch = team->detector->launch,
-                   .sides = {swap ? now : past, swap ? past : now},
-                   .distance =
-                       detector_distance(team->detector, race->past->warp, piece->entry.warp),
-                   .one_warp = race->past->warp == piece->entry.warp,
-                   .one_line = now.place->line && hash_lines(now.place) == hash_lines(past.place),
-                   .offset = piece->line * LINE_BYTES + in_line - piece->access->object.start};
+    return (Story){
+        .race = race,
+        .block = block_order,
+        .launch = block_order->detector->launch,
+        .sides = {swap ? now : past, swap ? past : now},
+        .distance = detector_distance(block_order->detector, race->past->warp, piece->entry.warp),
+        .one_warp = race->past->warp == piece->entry.warp,
+        .one_line = now.place->line && hash_lines(now.place) == hash_lines(past.place),
+        .offset = piece->line * LINE_BYTES + in_line - piece->access->object.start};
 }
 
 static Phrase element_text(const Story *story) {
@@ -141,14 +141,14 @@ static Phrase advice_text(const Story *story) {
     const Side *a = &story->sides[0], *b = &story->sides[1];
     const char *fixed = fixed_advice(story);
     if (fixed) return phrase("%s", fixed);
-    if ((a->entry->flags ^ b->entry->flags) & ACCESS_STRONG && !story->team->polled)
+    if ((a->entry->flags ^ b->entry->flags) & ACCESS_STRONG && !story->block->polled)
         return phrase("an atomic protects a value only from other atomics. Make both accesses "
                       "atomic, or separate them with %s",
                       story->distance == LEVEL_BLOCK ? "__syncthreads()" : "a second launch");
-    if (story->distance != LEVEL_BLOCK && story->team->polled)
+    if (story->distance != LEVEL_BLOCK && story->block->polled)
         return phrase("if a flag or a lock is meant to order these, %s. Otherwise use atomics, or "
                       "split the kernel in two",
-                      story->team->fenced_near
+                      story->block->fenced_near
                           ? "its fences must be __threadfence(), not __threadfence_block()"
                           : "call __threadfence() after the data and before setting the flag, and "
                             "again after reading it");
@@ -168,7 +168,8 @@ static Phrase advice_text(const Story *story) {
     return phrase("call %s %s%s, where every thread reaches it",
                   story->one_warp ? "__syncwarp() or __syncthreads()" : "__syncthreads()",
                   between_text(story).text,
-                  story->team->barrier_time ? " (in a loop, also from one round to the next)" : "");
+                  story->block->barrier_time ? " (in a loop, also from one round to the next)"
+                                             : "");
 }
 
 static void add_sides(Finding *finding, const Story *story) {
@@ -178,8 +179,8 @@ static void add_sides(Finding *finding, const Story *story) {
                           words_index(side->thread, story->launch->block).text,
                           words_index(side->block, story->launch->grid).text, verb_of(side));
     const Allocation *allocation = story->race->piece->access->object.allocation;
-    if (story->distance == LEVEL_BLOCK && story->team->last_barrier)
-        finding_at_device(finding, "barrier", story->team->last_barrier, "the last barrier");
+    if (story->distance == LEVEL_BLOCK && story->block->last_barrier)
+        finding_at_device(finding, "barrier", story->block->last_barrier, "the last barrier");
     if (allocation) finding_at_allocation(finding, allocation);
     finding_at_launch(finding, story->launch);
 }
@@ -200,7 +201,7 @@ static void add_facts(Finding *finding, const Story *story) {
     finding_number(finding, "block_threads", (i64)volume(story->launch->block));
 }
 
-static Severity severity_of(Verdict verdict) {
+static Severity severity_of(RaceVerdict verdict) {
     if (verdict == VERDICT_SAME_VALUE) return SEVERITY_NOTE;
     return verdict <= VERDICT_NO_ACQUIRE ? SEVERITY_WARNING : SEVERITY_ERROR;
 }
@@ -224,11 +225,11 @@ static u64 send(const Race *race, u64 count) {
 void race_report(const Race *race, u64 count) {
     enum { REMEMBERED = 32 };
     static _Thread_local struct { u64 sites, key; } recent[REMEMBERED];
-    Team *team = race->piece->access->actor->team;
-    team->raced = true;
-    if (team->muted) return;
+    BlockOrder *block_order = race->piece->access->order->block;
+    block_order->raced = true;
+    if (block_order->muted) return;
     u64 sites = hash_mix((u64)race->past->site << 32 | race->piece->entry.site,
-                         (u64)team->detector->stamp << 8 | race->verdict);
+                         (u64)block_order->detector->stamp << 8 | race->verdict);
     if (recent[sites % REMEMBERED].sites == sites) {
         finding_repeat(recent[sites % REMEMBERED].key, count);
         return;
@@ -238,7 +239,7 @@ void race_report(const Race *race, u64 count) {
 }
 
 void race_report_lost(const Piece *piece) {
-    const Detector *detector = piece->access->actor->team->detector;
+    const Detector *detector = piece->access->order->block->detector;
     const Place *place = detector->place_of(detector, piece->entry.site);
     u64 key = hash_place(FINDING_INCOMPLETE, place);
     if (finding_repeat(key, 1)) return;

@@ -3,7 +3,7 @@
 #include "check/race/entry.h"
 
 // Mildest first.
-typedef enum Verdict {
+typedef enum RaceVerdict {
     VERDICT_NONE,
     VERDICT_SAME_VALUE,
     VERDICT_VOLATILE_EXCHANGE,
@@ -11,10 +11,10 @@ typedef enum Verdict {
     VERDICT_NO_ACQUIRE,
     VERDICT_NARROW_SCOPE,
     VERDICT_UNORDERED,
-} Verdict;
+} RaceVerdict;
 
 typedef struct Race {
-    Verdict verdict;
+    RaceVerdict verdict;
     const Piece *piece;
     const Entry *past;
     u32 lane, past_lane;

@@ -55,7 +55,7 @@ static const u32 *offsets_of(SharedRaces *races, u32 index) {
 }
 
 static void record(SharedRaces *races, const Logged *logged, const u32 *offsets, u32 lanes) {
-    RaceAccess access = {.actor = logged->actor,
+    RaceAccess access = {.order = logged->order,
                          .site = logged->site,
                          .flags = logged->flags,
                          .lanes = lanes,
@@ -87,21 +87,21 @@ enum {
     TWO_WARPS = 32 << SEEN_WARP
 };
 
-static u64 seen_as(SharedRaces *races, const Actor *actor, u32 size, u32 time) {
+static u64 seen_as(SharedRaces *races, const WarpOrder *warp_order, u32 size, u32 time) {
     if (UNLIKELY(!races->seen)) races->seen = xalloc(races->line_count * LINE_BYTES * sizeof(u64));
     return (u64)(races->shadow.stamp / 2) << SEEN_STAMP | (u64)size << SEEN_SIZE |
            (u64)(time & low_bits(SEEN_SIZE - SEEN_TIME)) << SEEN_TIME |
-           (u64)(actor - actor->team->actors) << SEEN_WARP;
+           (u64)(warp_order - warp_order->block->warps) << SEEN_WARP;
 }
 
 static u32 lanes_with_news(SharedRaces *races, const Logged *logged, const u32 *offsets) {
-    const Team *team = logged->actor->team;
+    const BlockOrder *block_order = logged->order->block;
     bool strong_read = (logged->flags & (ACCESS_STRONG | ACCESS_WRITES)) == ACCESS_STRONG;
     if (strong_read) return logged->lanes; // it cannot stand for a plain one
-    u64 now = seen_as(races, logged->actor, logged->size, logged->time),
+    u64 now = seen_as(races, logged->order, logged->size, logged->time),
         kind = now >> SEEN_SIZE << SEEN_SIZE;
     u64 *seen = races->seen + logged->base;
-    bool pairs = !team->detector->near_hand_offs;
+    bool pairs = !block_order->detector->near_hand_offs;
     u32 news = 0;
     FOR_EACH_BIT (lane, logged->lanes) {
         u64 old = seen[offsets[lane]], next = now | lane;
@@ -132,7 +132,7 @@ void shared_races_fold(SharedRaces *races) {
 // Lanes that repeat their own plain access, or read their own write, with no synchronisation since.
 // Whatever could race with that would race with the first too.
 static u32 repeating_lanes(SharedRaces *races, const RaceAccess *access) {
-    u64 base = seen_as(races, access->actor, access->size, access->actor->team->clock);
+    u64 base = seen_as(races, access->order, access->size, access->order->block->clock);
     u64 written = base | UINT64_C(2) << SEEN_CHECKED,
         now = access->flags ? written : base | UINT64_C(1) << SEEN_CHECKED;
     u64 *seen = races->seen + access->base;
@@ -150,7 +150,7 @@ static u32 repeating_lanes(SharedRaces *races, const RaceAccess *access) {
 void shared_races_check(SharedRaces *races, u32 group, RaceAccess *access) {
     shared_races_make_exact(races, group);
     if (access->shape == SHAPE_ANY && !(access->flags & ~ACCESS_WRITES) && races->filters &&
-        ++races->scattered > SCATTERED_BEFORE_FILTER && !access->actor->team->raced) {
+        ++races->scattered > SCATTERED_BEFORE_FILTER && !access->order->block->raced) {
         u32 repeating = repeating_lanes(races, access);
         if (repeating && access->perform) access->perform(access, repeating);
         access->lanes &= ~repeating;

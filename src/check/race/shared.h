@@ -7,7 +7,7 @@
 enum { SHARED_GROUPS = 64, SHARED_LOG_ENTRIES = 8192 };
 
 typedef struct Logged {
-    Actor *actor;
+    WarpOrder *order;
     u32 site, time, lanes, base;
     u8 group, flags, size, shape;
     u32 first_offset; // all that is kept of a regular shape

@@ -6,7 +6,7 @@
 enum { BUFFERED_RANGES = 62 };
 
 typedef struct Buffer {
-    Site *site;
+    OperationSite *site;
     u32 count;
     Range ranges[BUFFERED_RANGES];
 } Buffer;
@@ -18,7 +18,7 @@ Footprint *footprint_new(void) {
     return footprint;
 }
 
-static Buffer *buffer_new(Footprint *footprint, u64 key, Site wanted) {
+static Buffer *buffer_new(Footprint *footprint, u64 key, OperationSite wanted) {
     Buffer *buffer = xrealloc(NULL, sizeof *buffer);
     buffer->count = 0;
     pthread_mutex_lock(&footprint->lock);
@@ -47,7 +47,8 @@ void footprint_add(Footprint *footprint, u32 worker, Allocation *allocation, u64
     u64 key = hash_mix(allocation->serial * 4 + touch, (uintptr_t)place);
     Buffer *buffer = map_get(&footprint->buffers[worker], key);
     if (!buffer) {
-        Site site = {allocation, allocation->serial, place, touch, {.limit = allocation->size}};
+        OperationSite site = {
+            allocation, allocation->serial, place, touch, {.limit = allocation->size}};
         map_put(&footprint->buffers[worker], key, buffer = buffer_new(footprint, key, site));
     }
     Range *last = buffer->count ? &buffer->ranges[buffer->count - 1] : NULL;
@@ -74,13 +75,13 @@ void footprint_fences(Footprint *footprint) {
 static int compare(u64 a, u64 b) { return (a > b) - (a < b); }
 
 static int by_allocation_and_line(const void *left, const void *right) {
-    const Site *a = *(Site *const *)left, *b = *(Site *const *)right;
+    const OperationSite *a = *(OperationSite *const *)left, *b = *(OperationSite *const *)right;
     if (a->serial != b->serial) return compare(a->serial, b->serial);
     if (touch_stores(a->touch) != touch_stores(b->touch)) return touch_stores(a->touch) ? -1 : 1;
     return compare(a->place ? a->place->line : 0, b->place ? b->place->line : 0);
 }
 
-static void site_free(Site *site) {
+static void site_free(OperationSite *site) {
     extents_free(&site->bytes);
     free(site);
 }
@@ -104,7 +105,7 @@ void footprint_finish(Footprint *footprint) {
         }
     }
     sites->count = kept;
-    if (kept > 1) qsort(sites->items, kept, sizeof(Site *), by_allocation_and_line);
+    if (kept > 1) qsort(sites->items, kept, sizeof(OperationSite *), by_allocation_and_line);
 }
 
 void footprint_free(Footprint *footprint) {

@@ -70,7 +70,7 @@ static void add_covered_pages(Guards *guards, const Allocation *allocation, Exte
     }
 }
 
-void guards_add(Guards *guards, Site *const *sites, size_t count, Moment until) {
+void guards_add(Guards *guards, OperationSite *const *sites, size_t count, Moment until) {
     const Allocation *allocation = sites[0]->allocation;
     if (!allocation->guardable) return;
     Extents bytes = {.limit = allocation->size};

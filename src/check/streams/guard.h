@@ -19,7 +19,7 @@ typedef struct Guards {
 } Guards;
 
 // `sites` are all that one operation did to the allocation.
-void guards_add(Guards *guards, Site *const *sites, size_t count, Moment until);
+void guards_add(Guards *guards, OperationSite *const *sites, size_t count, Moment until);
 void guards_retire(Guards *guards, const Allocation *allocation, const Clock *host);
 void guards_lift(Guards *guards, const Allocation *allocation); // all of them
 void guards_forget(Guards *guards);                             // the pages are gone

@@ -41,15 +41,15 @@ typedef struct Operation {
 } Operation;
 
 // All that one place of an operation did to one allocation in one way.
-typedef struct Site {
+typedef struct OperationSite {
     Allocation *allocation;
     u64 serial;
     const Place *place;
     Touch touch;
     Extents bytes;
-} Site;
+} OperationSite;
 
-typedef VEC(Site *) Sites;
+typedef VEC(OperationSite *) Sites;
 
 struct Footprint {
     Operation operation;

@@ -22,14 +22,14 @@ typedef struct Track {
     bool taken;
 } Track;
 
-typedef struct Device {
+typedef struct DeviceOrder {
     Clock all, legacy, blocking; // the work of those queues
     u64 queues[QUEUE_GRAPH_NODE + 1];
-} Device;
+} DeviceOrder;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static VEC(Track) tracks;
-static VEC(Device) devices;
+static VEC(DeviceOrder) devices;
 static Clock host; // what the host knows to be complete
 static u64 ticks, queue_count, running;
 
@@ -52,8 +52,8 @@ void clock_join(Clock *clock, const Clock *other) {
         clock_add(clock, (Moment){track, other->items[track]});
 }
 
-static Device *device_at(int device) {
-    while (devices.count <= (size_t)device) VEC_PUSH(&devices, (Device){0});
+static DeviceOrder *device_at(int device) {
+    while (devices.count <= (size_t)device) VEC_PUSH(&devices, (DeviceOrder){0});
     return &devices.items[device];
 }
 
@@ -81,14 +81,14 @@ bool queue_is_stream(const Queue *queue) { return queue->kind != QUEUE_GRAPH_NOD
 
 // The legacy stream and blocking streams each wait for what the other was given earlier.
 static void catch_up(Queue *queue) {
-    const Device *device = device_at(queue->device);
+    const DeviceOrder *device = device_at(queue->device);
     if (queue->kind == QUEUE_LEGACY) clock_join(&queue->clock, &device->blocking);
     if (queue->kind <= QUEUE_BLOCKING) clock_join(&queue->clock, &device->legacy);
     clock_join(&queue->clock, &host);
 }
 
 static void publish(const Queue *queue) {
-    Device *device = device_at(queue->device);
+    DeviceOrder *device = device_at(queue->device);
     if (queue->kind == QUEUE_LEGACY) clock_join(&device->legacy, &queue->clock);
     if (queue->kind == QUEUE_BLOCKING) clock_join(&device->blocking, &queue->clock);
     clock_join(&device->all, &queue->clock);
@@ -222,7 +222,7 @@ Footprint *order_begin_call(Queue *queue, Occasion occasion) {
     return order_begin(queue, OPERATION_CALL, occasion);
 }
 
-static void note_use(const Operation *operation, const Site *site) {
+static void note_use(const Operation *operation, const OperationSite *site) {
     if (operation->kind == OPERATION_ALLOCATE || operation->kind == OPERATION_FREE) return;
     if (site->place && touch_stores(site->touch) && site->allocation->kind != MEMORY_HEAP)
         history_store(site->allocation, &operation->launch, site->place, site->bytes.hull);

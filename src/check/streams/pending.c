@@ -10,18 +10,18 @@
 // A track is folded when it holds this many accesses; one with a bitmap counts as several.
 enum { FOLD_FROM = 1024, BITMAP_WEIGHT = 64, RECENT_ACCESSES = 16 };
 
-typedef struct Access {
+typedef struct PendingAccess {
     Operation operation;
     const Place *place;
     Touch touch;
     Extents bytes;
     bool sampled; // nothing but the host can have changed the bytes since `sample` was taken
     u64 sample;
-} Access;
+} PendingAccess;
 
 typedef struct Backlog {
     u32 track;
-    VEC(Access) accesses;
+    VEC(PendingAccess) accesses;
     u64 weight, fold_at;
 } Backlog;
 
@@ -57,22 +57,22 @@ void pending_forget(Allocation *allocation) {
     if (allocation->pending) clear(allocation->pending);
 }
 
-static u64 weight_of(const Access *access) { return access->bytes.bits ? BITMAP_WEIGHT : 1; }
+static u64 weight_of(const PendingAccess *access) { return access->bytes.bits ? BITMAP_WEIGHT : 1; }
 
-static Party party_of(const Access *access) {
+static Party party_of(const PendingAccess *access) {
     return (Party){&access->operation, access->place, access->touch};
 }
 
 static void remove_accesses(Backlog *backlog, size_t first, size_t count) {
     if (!count) return;
-    Access *accesses = backlog->accesses.items;
+    PendingAccess *accesses = backlog->accesses.items;
     for (size_t i = first; i < first + count; i++) {
         backlog->weight -= weight_of(&accesses[i]);
         extents_free(&accesses[i].bytes);
     }
     backlog->accesses.count -= count;
     memmove(accesses + first, accesses + first + count,
-            (backlog->accesses.count - first) * sizeof(Access));
+            (backlog->accesses.count - first) * sizeof(PendingAccess));
 }
 
 // How many of a backlog's accesses the clock follows.
@@ -90,11 +90,11 @@ static size_t count_followed(const Backlog *backlog, const Clock *clock) {
 
 #define UNORDERED_EACH(access, pending, clock)                                                     \
     VEC_EACH (backlog, &(pending)->backlogs)                                                       \
-        for (Access *access = backlog->accesses.items + count_followed(backlog, clock);            \
+        for (PendingAccess *access = backlog->accesses.items + count_followed(backlog, clock);     \
              (access) < backlog->accesses.items + backlog->accesses.count; (access)++)
 
 // Finds the host's stores where pages could not be protected.
-static void check_sample(const Pending *pending, Access *access) {
+static void check_sample(const Pending *pending, PendingAccess *access) {
     if (access->sampled && access->sample != guards_sample(pending->allocation, &access->bytes))
         stream_race_report_change(pending->allocation, party_of(access));
     access->sampled = false;
@@ -143,7 +143,7 @@ static bool conflict(Party a, Party b) {
 }
 
 // An inexact site may span bytes that it never touched: only its two ends are evidence.
-static void keep_what_is_certain(const Operation *operation, Site *site) {
+static void keep_what_is_certain(const Operation *operation, OperationSite *site) {
     if (operation->exact || memory_host_visible(site->allocation)) return;
     Range hull = site->bytes.hull;
     extents_free(&site->bytes);
@@ -153,7 +153,7 @@ static void keep_what_is_certain(const Operation *operation, Site *site) {
 }
 
 // Launches that fence and meet at an atomic word may be passing data through it.
-static void follow_hand_offs(Footprint *footprint, const Site *site) {
+static void follow_hand_offs(Footprint *footprint, const OperationSite *site) {
     if (!is_atomic(site->touch)) return;
     Pending *pending = pending_of(site->allocation);
     UNORDERED_EACH (access, pending, &footprint->clock) {
@@ -163,14 +163,14 @@ static void follow_hand_offs(Footprint *footprint, const Site *site) {
     }
 }
 
-static void find_races(Pending *pending, const Footprint *footprint, const Site *site) {
+static void find_races(Pending *pending, const Footprint *footprint, const OperationSite *site) {
     Party later = {&footprint->operation, site->place, site->touch};
     // Waiting for a stream's last read and last write would settle all its earlier ones too.
     VEC_EACH (backlog, &pending->backlogs) {
         bool reported[2] = {false, false};
         size_t followed = count_followed(backlog, &footprint->clock);
         for (size_t i = backlog->accesses.count; i-- > followed && !(reported[0] && reported[1]);) {
-            const Access *access = &backlog->accesses.items[i];
+            const PendingAccess *access = &backlog->accesses.items[i];
             bool *done = &reported[touch_stores(access->touch)];
             if (*done || !conflict(party_of(access), later)) continue;
             Range common = extents_first_common(&access->bytes, &site->bytes);
@@ -180,7 +180,7 @@ static void find_races(Pending *pending, const Footprint *footprint, const Site 
     }
 }
 
-static u64 hash_kind(const Access *access) {
+static u64 hash_kind(const PendingAccess *access) {
     u64 hash = hash_mix(access->operation.occasion.stack, (uintptr_t)access->place);
     return hash_mix(hash, access->touch);
 }
@@ -188,12 +188,12 @@ static u64 hash_kind(const Access *access) {
 // Merges the accesses of each place in the older half into the first of them. That makes the later
 // ones look earlier than they were, which may hide a race but cannot invent one.
 static void fold(Backlog *backlog) {
-    Access *accesses = backlog->accesses.items;
+    PendingAccess *accesses = backlog->accesses.items;
     Map firsts = {0};
     size_t kept = 0;
     for (size_t i = 0; i < backlog->accesses.count; i++) {
         u64 key = hash_kind(&accesses[i]);
-        Access *first = i < backlog->accesses.count / 2 ? map_get(&firsts, key) : NULL;
+        PendingAccess *first = i < backlog->accesses.count / 2 ? map_get(&firsts, key) : NULL;
         if (first) {
             extents_add_all(&first->bytes, &accesses[i].bytes);
             extents_free(&accesses[i].bytes);
@@ -221,10 +221,11 @@ static Backlog *backlog_of(Pending *pending, u32 track) {
 }
 
 // A loop that repeats its work leaves only the last round behind.
-static void drop_repeat(const Pending *pending, Backlog *backlog, const Access *access, bool busy) {
+static void drop_repeat(const Pending *pending, Backlog *backlog, const PendingAccess *access,
+                        bool busy) {
     size_t count = backlog->accesses.count;
     for (size_t i = count; i > 0 && i + RECENT_ACCESSES > count; i--) {
-        Access *old = &backlog->accesses.items[i - 1];
+        PendingAccess *old = &backlog->accesses.items[i - 1];
         if (old->place != access->place || old->touch != access->touch ||
             old->operation.occasion.stack != access->operation.occasion.stack ||
             !extents_cover(&access->bytes, &old->bytes))
@@ -235,8 +236,8 @@ static void drop_repeat(const Pending *pending, Backlog *backlog, const Access *
     }
 }
 
-static void keep(Pending *pending, const Operation *operation, Site *site, bool busy) {
-    Access access = {*operation, site->place, site->touch, site->bytes, false, 0};
+static void keep(Pending *pending, const Operation *operation, OperationSite *site, bool busy) {
+    PendingAccess access = {*operation, site->place, site->touch, site->bytes, false, 0};
     site->bytes = (Extents){0};
     if (memory_host_visible(site->allocation) && memory_holds_bytes() && !busy &&
         !is_atomic(site->touch)) {
@@ -254,7 +255,7 @@ static void keep(Pending *pending, const Operation *operation, Site *site, bool 
     if (backlog->weight >= backlog->fold_at) fold(backlog);
 }
 
-static void spoil_samples(Pending *pending, const Site *site) {
+static void spoil_samples(Pending *pending, const OperationSite *site) {
     VEC_EACH (backlog, &pending->backlogs)
         VEC_EACH (access, &backlog->accesses)
             if (!range_is_empty(range_common(access->bytes.hull, site->bytes.hull)))
@@ -262,7 +263,7 @@ static void spoil_samples(Pending *pending, const Site *site) {
 }
 
 // `sites` are all of one allocation.
-static void add_sites(Footprint *footprint, Site **sites, size_t count, const Clock *host,
+static void add_sites(Footprint *footprint, OperationSite **sites, size_t count, const Clock *host,
                       bool busy) {
     Allocation *allocation = sites[0]->allocation;
     Pending *pending = pending_of(allocation);
@@ -295,7 +296,7 @@ void pending_add(Footprint *footprint, const Clock *host, bool busy) {
 void pending_host_faults(Allocation *allocation, u64 offset, Touch touch, StackId stack,
                          const Clock *host) {
     Pending *pending = pending_of(allocation);
-    const Access *latest = NULL;
+    const PendingAccess *latest = NULL;
     UNORDERED_EACH (access, pending, host) {
         if (access->touch == TOUCH_POLL || (touch == TOUCH_READ && !touch_stores(access->touch)))
             continue;

@@ -203,7 +203,7 @@ static LaunchState advance(void *running, bool *moved) {
     femode_t program_mode = use_default_rounding();
     mark_writable(run, run->launch);
     LaunchState state = grid_advance(run, moved);
-    for (u32 i = 0; i < grid_worker_count(run); i++) windows_close(run, &run->workers[i]);
+    for (u32 i = 0; i < grid_worker_count(run); i++) site_cache_close(run, &run->workers[i]);
     fesetmode(&program_mode);
     pthread_mutex_unlock(&lock);
     return state;

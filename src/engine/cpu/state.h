@@ -25,13 +25,13 @@ typedef enum GroupState {
 // Lanes of a warp that are at one instruction with one call stack.
 typedef struct Group {
     const Insn *pc;
-    const Context *context;
+    const CallContext *context;
     u32 lanes;
     GroupState state;
 } Group;
 
 // A warp's frames. Each array has an element for each slot.
-typedef struct Stack {
+typedef struct WarpStack {
     u32 capacity;
     Slot *slots;
     u32 *predicates; // for a word of local memory: the lanes that never wrote it
@@ -39,16 +39,16 @@ typedef struct Stack {
     u32 *spoiled;    // likewise for a word of local memory that was written
     Slot *bits;      // which bits those are; made on demand, like the next
     Slot *origins;
-} Stack;
+} WarpStack;
 
 typedef struct Warp {
     Lanes lanes;    // of the group that is running
     uintptr_t stop; // it runs while its instructions lie below this
-    const Context *context;
+    const CallContext *context;
     struct Run *run;
     struct Worker *worker;
     struct Block *block;
-    Actor *actor;
+    WarpOrder *order;
     u32 index;
     u32 *undefined;  // the stack's, from the running frame on
     bool tainted;    // some register may be undefined
@@ -58,7 +58,7 @@ typedef struct Warp {
     u32 barrier, barrier_threads, barrier_truth;
     u32 cluster_arrived, cluster_due; // lanes that have arrived in this phase, or in a complete one
     u32 poll_count, clock_reads;
-    Stack stack;
+    WarpStack stack;
     u32 stack_used;
     struct Batches *batches; // of asynchronous copies
     u64 serial;              // of the launch that its first frame was opened for
@@ -72,9 +72,10 @@ static inline Warp *warp_of(Lanes *lanes) { return (Warp *)lanes; }
 typedef struct Barrier {
     u32 arrived, waiting; // a bit for each warp
     u32 threads;          // 0 for the whole block
-    u32 alike;            // warps known to wait, all lanes together, at the next two
+    u32 alike;            // those of them whose lanes all wait at `pc` in `context`, and so need
+                          // no check for divergence when the barrier completes
     const Insn *pc;
-    const Context *context;
+    const CallContext *context;
     View gate;
 } Barrier;
 
@@ -95,7 +96,7 @@ typedef struct Block {
     u32 live, ready; // a bit for each warp
     u32 busy_barriers;
     Warp *warps;
-    Team team;
+    BlockOrder order;
     SharedMemory shared;
     Map mbarriers;
     Barrier barriers[BARRIER_NUMBERS + MOST_WARPGROUPS];
@@ -118,22 +119,22 @@ typedef struct Cluster {
 
 // What a worker remembers of a site's last global access. Addresses with this high word, and a low
 // word in [low, low + limit), are in bounds; `low` is byte `start` of the allocation.
-typedef struct SiteState {
+typedef struct CachedSite {
     u32 high, low, limit;
     bool races, exact;
     u8 *data; // at `start`
     u64 start;
     Allocation *allocation;
-    const Context *context;
+    const CallContext *context;
     const Site *site;
     Touch touch;
     u32 first, end; // touched since it last told the footprint, from `start`
     u32 last;       // likewise: where a whole warp last began
-} SiteState;
+} CachedSite;
 
 typedef struct Worker {
     _Alignas(64) u32 index;
-    SiteState *sites; // by Site.number
+    CachedSite *sites; // by Site.number
     u32 site_capacity;
     VEC(u32) used_sites;
     Map stored; // allocations to be looked at when the launch ends

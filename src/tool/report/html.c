@@ -15,12 +15,12 @@ __asm__(".pushsection .rodata\n"
         ".popsection");
 extern const char page_css[] __attribute__((visibility("hidden")));
 
-typedef struct Page {
+typedef struct HtmlPage {
     FILE *out;
     const Record *findings;
     size_t count;
     Texts files; // that are listed whole
-} Page;
+} HtmlPage;
 
 static void element(FILE *out, const char *open, const char *text, const char *close) {
     fputs(open, out);
@@ -32,13 +32,13 @@ static const char *class_of(const Record *finding) {
     return finding->kind == FINDING_INCOMPLETE ? "incomplete" : severity_names[finding->severity];
 }
 
-static int file_index(const Page *page, const char *file) {
+static int file_index(const HtmlPage *page, const char *file) {
     VEC_EACH (known, &page->files)
         if (same_text(*known, file)) return (int)(known - page->files.items);
     return -1;
 }
 
-static void choose_files(Page *page) {
+static void choose_files(HtmlPage *page) {
     for (const Record *finding = page->findings; finding < page->findings + page->count;
          finding++) {
         VEC_EACH (location, &finding->locations) {
@@ -51,7 +51,7 @@ static void choose_files(Page *page) {
     }
 }
 
-static void write_place(const Page *page, const Frame *frame) {
+static void write_place(const HtmlPage *page, const Frame *frame) {
     const char *place = frame_place(frame), *function = frame->function ?: frame->module;
     int file = place ? file_index(page, frame->file) : -1;
     if (file >= 0) fprintf(page->out, "<a href=\"#s%d-%u\">", file, frame->line);
@@ -68,7 +68,7 @@ static void write_row(FILE *out, const char *file, u32 number, const char *attri
             length > MAX_LINE_BYTES ? "...</div>\n" : "</div>\n");
 }
 
-static void write_stack(const Page *page, const Location *location) {
+static void write_stack(const HtmlPage *page, const Location *location) {
     if (location->frames.count < 2) return;
     fprintf(page->out, "<details><summary>Stack of %zu frames</summary><ol>\n",
             location->frames.count);
@@ -80,7 +80,7 @@ static void write_stack(const Page *page, const Location *location) {
     fputs("</ol></details>\n", page->out);
 }
 
-static void write_location(const Page *page, const Record *finding, size_t index) {
+static void write_location(const HtmlPage *page, const Record *finding, size_t index) {
     FILE *out = page->out;
     const Location *location = &finding->locations.items[index];
     const Frame *frame = location_lead(location);
@@ -105,7 +105,7 @@ static void write_location(const Page *page, const Record *finding, size_t index
     write_stack(page, location);
 }
 
-static void write_finding(const Page *page, size_t index) {
+static void write_finding(const HtmlPage *page, size_t index) {
     FILE *out = page->out;
     const Record *finding = &page->findings[index];
     fprintf(out, "<article id=\"f%zu\" class=\"%s\">\n", index + 1, class_of(finding));
@@ -123,7 +123,7 @@ static void write_finding(const Page *page, size_t index) {
     fputs("</article>\n", out);
 }
 
-static void write_listing(const Page *page, int file) {
+static void write_listing(const HtmlPage *page, int file) {
     const char *path = page->files.items[file];
     size_t lines = source_get(path)->lines.count;
     const char **labels = xalloc((lines + 1) * sizeof *labels);
@@ -151,7 +151,7 @@ static void write_listing(const Page *page, int file) {
     free((void *)labels);
 }
 
-static void write_overview(const Page *page, const Report *report) {
+static void write_overview(const HtmlPage *page, const Report *report) {
     FILE *out = page->out;
     const char *verdict = verdict_name(report_verdict(report));
     fprintf(out, "<header class=\"%s\"><h1>warpgrind: <span class=\"tag\">%s</span></h1>\n",
@@ -175,7 +175,7 @@ static void write_overview(const Page *page, const Report *report) {
 }
 
 void html_write(FILE *out, const Report *report) {
-    Page page = {out, report->findings.items, MIN(report->findings.count, MAX_FINDINGS), {0}};
+    HtmlPage page = {out, report->findings.items, MIN(report->findings.count, MAX_FINDINGS), {0}};
     choose_files(&page);
     fprintf(out,
             "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"

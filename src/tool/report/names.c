@@ -14,14 +14,14 @@
 enum { MAX_ACCESSES = 32, MAX_STATEMENT = 2000 };
 enum { READS = 1, WRITES = 2, PASSES = 4, IS_ATOMIC = 8 }; // PASSES: its address goes to a call
 
-typedef struct Access {
+typedef struct NamedAccess {
     Mention mention;
     u32 how;
-} Access;
+} NamedAccess;
 
 typedef struct Accesses {
     size_t count;
-    Access items[MAX_ACCESSES];
+    NamedAccess items[MAX_ACCESSES];
 } Accesses;
 
 static bool is_word(char c) { return isalnum((u8)c) || c == '_' || (u8)c >= 0x80; }
@@ -122,22 +122,22 @@ static Span subject_of(const char *at) {
     return is_cast ? subject_of(open + 1) : first;
 }
 
-static Access access_at(const char *start, Span path) {
+static NamedAccess access_at(const char *start, Span path) {
     const char *first = path.start, *end = first + path.length;
     const char *arrow = memmem(first, path.length, "->", 2);
     if (*end == '(' && starts_with(first, "atomic")) {
         Span name = subject_of(end + 1);
-        return (Access){{name, {first, (size_t)(after_brackets(end) - first)}}, IS_ATOMIC};
+        return (NamedAccess){{name, {first, (size_t)(after_brackets(end) - first)}}, IS_ATOMIC};
     }
     if (has_prefix(start, first, '*') && *end != '(' && *end != '<' && *end != '[')
         first--;
     else if (arrow && *end != '[' && *end != '(')
         path.length = (size_t)(arrow - first);
     else if (*end != '[')
-        return (Access){0};
+        return (NamedAccess){0};
     while (*end == '[' || (*end == '.' && is_word(end[1])))
         end = *end == '[' ? after_brackets(end) : end + 1 + path_at(end + 1).length;
-    return (Access){{path, {first, (size_t)(end - first)}}, manner_of(start, first, end)};
+    return (NamedAccess){{path, {first, (size_t)(end - first)}}, manner_of(start, first, end)};
 }
 
 // From the frame's column to the end of its statement or condition.
@@ -168,7 +168,7 @@ static Accesses accesses_in(Span statement) {
     Accesses all = {0};
     if (!statement.start) return all;
     EACH_PATH (path, statement.start, statement.start + statement.length) {
-        Access access = access_at(statement.start, path);
+        NamedAccess access = access_at(statement.start, path);
         if (access.mention.name.start && all.count < MAX_ACCESSES) all.items[all.count++] = access;
     }
     return all;
@@ -177,7 +177,7 @@ static Accesses accesses_in(Span statement) {
 #define KEEP_IF(all, access, condition)                                                            \
     do {                                                                                           \
         size_t kept = 0;                                                                           \
-        for (Access *access = (all)->items; access < (all)->items + (all)->count; access++)        \
+        for (NamedAccess *access = (all)->items; access < (all)->items + (all)->count; access++)   \
             if (condition) (all)->items[kept++] = *access;                                         \
         (all)->count = kept;                                                                       \
     } while (0)

@@ -18,14 +18,14 @@ typedef struct XmlElement {
     VEC(struct XmlElement *) children;
 } XmlElement;
 
-typedef struct Reader {
+typedef struct XmlReader {
     XML_Parser parser;
     XmlElement *open;
-} Reader;
+} XmlReader;
 
 static void on_start(void *data, const char *name, const char **attributes) {
     (void)attributes;
-    Reader *reader = data;
+    XmlReader *reader = data;
     XmlElement *element = xalloc(sizeof *element);
     *element =
         (XmlElement){xformat("%s", name), .line = (u32)XML_GetCurrentLineNumber(reader->parser),
@@ -35,14 +35,14 @@ static void on_start(void *data, const char *name, const char **attributes) {
 }
 
 static void on_text(void *data, const char *text, int length) {
-    XmlElement *element = ((Reader *)data)->open;
+    XmlElement *element = ((XmlReader *)data)->open;
     for (int i = 0; i < length; i++)
         if (element->text.count || !isspace((u8)text[i])) VEC_PUSH(&element->text, text[i]);
 }
 
 static void on_end(void *data, const char *name) {
     (void)name;
-    Reader *reader = data;
+    XmlReader *reader = data;
     XmlElement *element = reader->open;
     while (element->text.count && isspace((u8)VEC_LAST(&element->text))) element->text.count--;
     VEC_PUSH(&element->text, '\0');
@@ -64,7 +64,7 @@ static const char *text_of(const XmlElement *element, const char *name) {
 bool xml_suppressions_read(Suppressions *all, const char *path, const char *text, size_t size,
                            Error *error) {
     XmlElement document = {0};
-    Reader reader = {XML_ParserCreate(NULL), &document};
+    XmlReader reader = {XML_ParserCreate(NULL), &document};
     XML_SetUserData(reader.parser, &reader);
     XML_SetElementHandler(reader.parser, on_start, on_end);
     XML_SetCharacterDataHandler(reader.parser, on_text);

@@ -22,13 +22,13 @@ typedef struct Setting {
 static u32 reports;
 static u64 random_state;
 static Detector detector;
-static Team teams[BLOCKS];
-static Actor actors[BLOCKS][WARPS];
+static BlockOrder teams[BLOCKS];
+static WarpOrder warps[BLOCKS][WARPS];
 static SharedRaces memory;
 
 void race_report(const Race *race, u64 count) {
     reports += race->verdict && count;
-    race->piece->access->actor->team->raced = true;
+    race->piece->access->order->block->raced = true;
 }
 void race_report_lost(const Piece *piece) { fail_msg("line %lu was lost", piece->line); }
 
@@ -62,9 +62,9 @@ static bool try_short_cut(const Setting *setting, const RaceAccess *access, Deed
                          ? shared_races_log(&memory, 0, deed == DEED_ATOMIC)
                          : NULL;
     if (logged) {
-        *logged = (Logged){access->actor,
+        *logged = (Logged){access->order,
                            access->site,
-                           access->actor->team->clock,
+                           access->order->block->clock,
                            access->lanes,
                            0,
                            0,
@@ -81,16 +81,16 @@ static bool try_short_cut(const Setting *setting, const RaceAccess *access, Deed
         ~access->lanes || access->offsets[0] % LINE_BYTES)
         return false;
     shared_races_make_exact(&memory, 0);
-    Line *line = whole_line_begin(&memory.shadow, access->offsets[0], access->actor, access->site,
-                                  deed == DEED_WRITE);
-    if (line) whole_line_end(&memory.shadow, line);
+    Line *line = full_line_begin(&memory.shadow, access->offsets[0], access->order, access->site,
+                                 deed == DEED_WRITE);
+    if (line) full_line_end(&memory.shadow, line);
     return line;
 }
 
-static void detect(const Setting *setting, Actor *actor, const Step *step, Shape shape) {
+static void detect(const Setting *setting, WarpOrder *warp_order, const Step *step, Shape shape) {
     static const u32 flags[] = {0, ACCESS_WRITES,
                                 ACCESS_WRITES | ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT};
-    RaceAccess access = {.actor = actor,
+    RaceAccess access = {.order = warp_order,
                          .site = below(2),
                          .flags = flags[step->deed],
                          .lanes = step->lanes,
@@ -101,17 +101,17 @@ static void detect(const Setting *setting, Actor *actor, const Step *step, Shape
         shared_races_check(&memory, 0, &access);
 }
 
-static void synchronise(const Setting *setting, u32 block, Actor *actor, u32 first) {
+static void synchronise(const Setting *setting, u32 block, WarpOrder *warp_order, u32 first) {
     u32 lanes = random_lanes(), choice = below(setting->hand_offs ? 12 : 4);
     if (choice == 0) {
-        team_barrier(&teams[block], NULL);
+        block_order_barrier(&teams[block], NULL);
         if (setting->shared) shared_races_barrier(&memory, !setting->short_cuts);
         oracle_barrier(block);
     } else if (choice < 4) {
-        actor_sync(actor, lanes);
+        warp_order_sync(warp_order, lanes);
         oracle_sync(first, lanes);
     } else if (choice < 7) {
-        actor_fence(actor, lanes, LEVEL_DEVICE, true, true);
+        warp_order_fence(warp_order, lanes, LEVEL_DEVICE, true, true);
         oracle_fence(first, lanes);
     } else {
         u32 lane = below(2), flag = below(FLAGS);
@@ -122,7 +122,7 @@ static void synchronise(const Setting *setting, u32 block, Actor *actor, u32 fir
                              .observes = true,
                              .writes = true};
         access.acquires = access.releases = below(2);
-        flag_access(actor, &access);
+        flag_access(warp_order, &access);
         oracle_exchange(first + lane, flag, access.acquires, access.releases);
     }
 }
@@ -134,7 +134,7 @@ static bool run_trace(const Setting *setting, u32 seed) {
         u32 block = setting->shared ? 0 : below(BLOCKS), warp = below(WARPS);
         u32 first = block * BLOCK_THREADS + warp * 32;
         if (!below(calm)) {
-            synchronise(setting, block, &actors[block][warp], first);
+            synchronise(setting, block, &warps[block][warp], first);
             continue;
         }
         Shape shape;
@@ -143,7 +143,7 @@ static bool run_trace(const Setting *setting, u32 seed) {
         bool races = oracle_races(&step);
         if (races && i < length) continue;
         oracle_access(&step);
-        detect(setting, &actors[block][warp], &step, shape);
+        detect(setting, &warps[block][warp], &step, shape);
         if (races != (reports > 0))
             fail_msg("trace %u, step %u: %s", seed, i, races ? "missed" : "false alarm");
         if (races) return true;
@@ -167,11 +167,11 @@ static void test_against_oracle(void **state) {
         detector_begin(&detector);
         shared_races_begin(&memory, false, !setting->shared || !setting->short_cuts);
         for (u32 i = 0; i < BLOCKS; i++) {
-            teams[i].actors = actors[i];
-            team_begin(&teams[i], &detector, &teams[i], i, BLOCK_THREADS);
+            teams[i].warps = warps[i];
+            block_order_begin(&teams[i], &detector, &teams[i], i, BLOCK_THREADS);
         }
         racy += run_trace(setting, seed);
-        for (u32 i = 0; i < BLOCKS; i++) team_end(&teams[i]);
+        for (u32 i = 0; i < BLOCKS; i++) block_order_end(&teams[i]);
         detector_end(&detector);
     }
     shared_races_free(&memory);

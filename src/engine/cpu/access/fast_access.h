@@ -20,8 +20,8 @@ ALWAYS_INLINE void data_slots(const Warp *warp, const Insn *insn, Action action,
 
 #define DEFINE_PERFORM(size)                                                                       \
     static inline void perform_##size(const RaceAccess *access, u32 lanes) {                       \
-        spread_deposit((u8 *)access->data, access->offsets, access->shape, lanes, size,            \
-                       access->values);                                                            \
+        lanes_deposit((u8 *)access->data, access->offsets, access->shape, lanes, size,             \
+                      access->values);                                                             \
     }
 DEFINE_PERFORM(1)
 DEFINE_PERFORM(2)
@@ -29,18 +29,18 @@ DEFINE_PERFORM(4)
 DEFINE_PERFORM(8)
 DEFINE_PERFORM(16)
 
-ALWAYS_INLINE RaceAccess race_access(const Warp *warp, const Site *site, const Spread *spread,
+ALWAYS_INLINE RaceAccess race_access(const Warp *warp, const Site *site, const LaneAddresses *where,
                                      Action action, u32 size, u32 flags, u8 *data,
                                      u32 *const *slots) {
-    RaceAccess access = {.actor = warp->actor,
+    RaceAccess access = {.order = warp->order,
                          .site = warp->context->first_site + site->index,
                          .flags = flags,
-                         .lanes = spread->lanes,
+                         .lanes = where->lanes,
                          .size = size,
                          .element_size = site->element_size,
-                         .shape = spread->shape,
+                         .shape = where->shape,
                          .exchanges = action == ACTION_FETCH_ADD,
-                         .offsets = spread->offsets};
+                         .offsets = where->offsets};
     if (action != ACTION_STORE) return access;
     access.flags |= ACCESS_WRITES;
     access.data = data;

@@ -6,27 +6,28 @@
 ALWAYS_INLINE const Insn *access_local(Warp *warp, const Insn *insn, const u32 *addresses, u32 name,
                                        Action action, u32 size) {
     const Site *site = insn->detail;
-    const Context *owner = context_of_object(warp->context, name);
+    const CallContext *owner = context_of_object(warp->context, name);
     if (size < 4 || !owner) return run_access(&warp->lanes, insn);
     LocalObject object = owner->code->objects[name - owner->first_object];
-    Stack *stack = &warp->stack;
-    Spread spread;
+    WarpStack *stack = &warp->stack;
+    LaneAddresses where;
     u32 lanes = warp->lanes.active, low = WINDOW_MIDDLE + object.offset - (u32)site->offset;
-    if (!spread_of(&spread, addresses, low, lanes, size) || (spread.first + object.offset) % size ||
-        !spread_below(&spread, limit_for(object.size, size), size))
+    if (!lane_addresses_of(&where, addresses, low, lanes, size) ||
+        (where.first + object.offset) % size ||
+        !lane_addresses_below(&where, limit_for(object.size, size), size))
         return run_access(&warp->lanes, insn);
-    bool together = spread.shape == SHAPE_UNIFORM;
+    bool together = where.shape == SHAPE_UNIFORM;
     u32 base = owner->base + owner->code->register_slots, *slots[MOST_ACCESS_WORDS], unsure = 0;
     data_slots(warp, insn, action, size, slots);
     FOR_EACH_LANE (lane, action == ACTION_STORE ? 0 : together ? lanes & -lanes : lanes) {
-        u32 slot = base + (object.offset + spread.offsets[lane]) / 4;
+        u32 slot = base + (object.offset + where.offsets[lane]) / 4;
         FOR_WORDS (i, size)
             unsure |= (stack->predicates[slot + i] | stack->spoiled[slot + i]) &
                       (together ? lanes : 1U << lane);
     }
     if (unsure) return run_access(&warp->lanes, insn);
     FOR_EACH_LANE (lane, together ? lanes & -lanes : lanes) {
-        u32 slot = base + (object.offset + spread.offsets[lane]) / 4;
+        u32 slot = base + (object.offset + where.offsets[lane]) / 4;
         u32 moved = together ? lanes : 1U << lane;
         FOR_WORDS (i, size) {
             u32 *to = action == ACTION_LOAD ? slots[i] : stack->slots[slot + i];
@@ -55,21 +56,22 @@ static inline bool range_is_defined(const Allocation *allocation, u64 begin, u64
     return defined_next_gap(allocation, begin, end).begin == end;
 }
 
-ALWAYS_INLINE bool is_one_range(const Spread *spread) {
-    return spread->shape == SHAPE_UNIFORM ||
-           (spread->shape == SHAPE_LINEAR && is_one_run(spread->lanes));
+ALWAYS_INLINE bool is_one_range(const LaneAddresses *where) {
+    return where->shape == SHAPE_UNIFORM ||
+           (where->shape == SHAPE_LINEAR && is_one_run(where->lanes));
 }
 
 // Tests that the lanes' bytes are defined, or with `define` makes them so.
-static bool global_defined(const SiteState *state, const Spread *spread, u32 size, bool define) {
+static bool global_defined(const CachedSite *state, const LaneAddresses *where, u32 size,
+                           bool define) {
     Allocation *allocation = state->allocation;
-    for (u32 rest = spread->lanes; rest;) {
-        u64 begin = spread->offsets[lowest_bit(rest)], end = begin;
-        if (is_one_range(spread)) {
-            end = spread_last(spread, size) + size;
+    for (u32 rest = where->lanes; rest;) {
+        u64 begin = where->offsets[lowest_bit(rest)], end = begin;
+        if (is_one_range(where)) {
+            end = lane_addresses_last(where, size) + size;
             rest = 0;
         }
-        for (; rest && spread->offsets[lowest_bit(rest)] == end; rest &= rest - 1) end += size;
+        for (; rest && where->offsets[lowest_bit(rest)] == end; rest &= rest - 1) end += size;
         begin += state->start, end += state->start;
         if (!define && !range_is_defined(allocation, begin, end)) return false;
         if (!define) continue;
@@ -82,67 +84,66 @@ static bool global_defined(const SiteState *state, const Spread *spread, u32 siz
     return true;
 }
 
-static void touch_scattered(Warp *warp, SiteState *state, const Spread *spread, u32 size) {
-    FOR_EACH_LANE (lane, spread->lanes) {
-        u32 at = spread->offsets[lane];
-        window_touch_exactly(warp, state, at, at + size);
+static void touch_scattered(Warp *warp, CachedSite *state, const LaneAddresses *where, u32 size) {
+    FOR_EACH_LANE (lane, where->lanes) {
+        u32 at = where->offsets[lane];
+        site_cache_touch_exactly(warp, state, at, at + size);
     }
 }
 
-ALWAYS_INLINE void touch(Warp *warp, SiteState *state, const Spread *spread, u32 size) {
-    if (is_one_range(spread) || (spread->shape == SHAPE_LINEAR && !state->exact)) {
-        u32 end = spread_last(spread, size) + size;
-        if (state->exact) window_touch_exactly(warp, state, spread->first, end);
-        state->first = MIN(state->first, spread->first);
+ALWAYS_INLINE void touch(Warp *warp, CachedSite *state, const LaneAddresses *where, u32 size) {
+    if (is_one_range(where) || (where->shape == SHAPE_LINEAR && !state->exact)) {
+        u32 end = lane_addresses_last(where, size) + size;
+        if (state->exact) site_cache_touch_exactly(warp, state, where->first, end);
+        state->first = MIN(state->first, where->first);
         state->end = MAX(state->end, end);
         return;
     }
     u32 outside =
-        lanes_from(spread->offsets, state->end) | ~lanes_from(spread->offsets, state->first);
-    if (!(outside &= spread->lanes)) return;
+        lanes_from(where->offsets, state->end) | ~lanes_from(where->offsets, state->first);
+    if (!(outside &= where->lanes)) return;
     if (state->exact) {
-        touch_scattered(warp, state, spread, size);
+        touch_scattered(warp, state, where, size);
         return;
     }
-    u32 least = spread->first, most = least;
+    u32 least = where->first, most = least;
     _Alignas(64) Slot offsets;
     FOR_CHUNKS (c)
-        chunk_set(offsets, c,
-                  chunk_select(outside, c, chunk_get(spread->offsets, c), splat(least)));
+        chunk_set(offsets, c, chunk_select(outside, c, chunk_get(where->offsets, c), splat(least)));
     FOR_ALL_LANES (lane) least = MIN(least, offsets[lane]), most = MAX(most, offsets[lane]);
     state->first = MIN(state->first, least);
     state->end = MAX(state->end, most + size);
 }
 
-ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, SiteState *state,
+ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, CachedSite *state,
                                         const u32 *addresses, Action action, u32 size) {
     const Site *site = insn->detail;
     const Run *run = warp->run;
     Allocation *allocation = state->allocation;
-    Spread spread;
-    if (UNLIKELY(!spread_of(&spread, addresses, state->low, warp->lanes.active, size) ||
-                 spread.first % size || !spread_below(&spread, state->limit, size)))
+    LaneAddresses where;
+    if (UNLIKELY(!lane_addresses_of(&where, addresses, state->low, warp->lanes.active, size) ||
+                 where.first % size || !lane_addresses_below(&where, state->limit, size)))
         return run_access(&warp->lanes, insn);
     if (!__atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED) &&
         (action == ACTION_LOAD ? run->reads_defined : run->tracks_defined) &&
-        !global_defined(state, &spread, size, action == ACTION_STORE))
+        !global_defined(state, &where, size, action == ACTION_STORE))
         return run_access(&warp->lanes, insn);
-    touch(warp, state, &spread, size);
+    touch(warp, state, &where, size);
     u32 *slots[MOST_ACCESS_WORDS];
     data_slots(warp, insn, action, size, slots);
     if (state->races) {
         Shadow shadow = allocation_shadow(warp, allocation);
-        RaceAccess access = race_access(warp, site, &spread, action, size, 0, state->data, slots);
+        RaceAccess access = race_access(warp, site, &where, action, size, 0, state->data, slots);
         access.object = (RaceObject){allocation, allocation->name, allocation->base % LINE_BYTES,
                                      allocation->size};
         access.base = access.object.start + state->start;
         race_check(&shadow, &access);
     } else if (action == ACTION_STORE) {
-        spread_deposit(state->data, spread.offsets, spread.shape, spread.lanes, size,
-                       (const u32 *const *)slots);
+        lanes_deposit(state->data, where.offsets, where.shape, where.lanes, size,
+                      (const u32 *const *)slots);
     }
     if (action == ACTION_LOAD)
-        spread_fetch(state->data, state->limit - 1 + size, &spread, size, slots);
+        lanes_fetch(state->data, state->limit - 1 + size, &where, size, slots);
     return lanes_go(&warp->lanes, insn + 1);
 }
 
@@ -155,14 +156,14 @@ ALWAYS_INLINE const Insn *access_generic(Warp *warp, const Insn *insn, Action ac
     const u32 *lows = lanes_source(&warp->lanes, address[0]);
     const u32 *highs = lanes_source(&warp->lanes, address[1]);
     u32 leader = lowest_bit(warp->lanes.active), high = highs[leader];
-    SiteState *state = &warp->worker->sites[site->number];
+    CachedSite *state = &warp->worker->sites[site->number];
     if (UNLIKELY(lanes_unlike(highs, high) & warp->lanes.active))
         return run_access(&warp->lanes, insn);
     if (UNLIKELY(high != state->high || lows[leader] - state->low >= state->limit ||
                  state->context != warp->context)) {
         if (high > WINDOW_NAME_MASK) return elsewhere(warp, insn, lows, high);
-        if (!window_open(warp, site, action == ACTION_LOAD ? TOUCH_READ : TOUCH_WRITE,
-                         (u64)high << 32 | lows[leader]))
+        if (!site_cache_open(warp, site, action == ACTION_LOAD ? TOUCH_READ : TOUCH_WRITE,
+                             (u64)high << 32 | lows[leader]))
             return run_access(&warp->lanes, insn);
     }
     return access_global(warp, insn, state, lows, action, size);
@@ -202,7 +203,7 @@ ALWAYS_INLINE bool are_adjacent(const u32 *lows, const u32 *highs, u32 high, u32
     return chunk_is_zero(odd);
 }
 
-ALWAYS_INLINE void move_adjacent(Warp *warp, const Insn *insn, SiteState *state, u32 at,
+ALWAYS_INLINE void move_adjacent(Warp *warp, const Insn *insn, CachedSite *state, u32 at,
                                  Action action, u32 size) {
     u32 *slots[MOST_ACCESS_WORDS], bytes = WARP_SIZE * size;
     u8 *data = state->data + at;
@@ -223,7 +224,7 @@ ALWAYS_INLINE void move_adjacent(Warp *warp, const Insn *insn, SiteState *state,
 
 // Adjacent elements in bounds, where there is more to do than move them. They must be defined, or
 // be a line that a store defines; loads that may race are of one line too.
-ALWAYS_INLINE const Insn *access_watched(Warp *warp, const Insn *insn, SiteState *state, u32 at,
+ALWAYS_INLINE const Insn *access_watched(Warp *warp, const Insn *insn, CachedSite *state, u32 at,
                                          Action action, u32 size, Handler otherwise) {
     const Site *site = insn->detail;
     Allocation *allocation = state->allocation;
@@ -242,26 +243,26 @@ ALWAYS_INLINE const Insn *access_watched(Warp *warp, const Insn *insn, SiteState
     if (state->races) {
         shadow = allocation_shadow(warp, allocation);
         __builtin_prefetch((Line *)shadow.lines + offset / LINE_BYTES + LINES_AHEAD);
-        line = whole_line_begin(&shadow, offset, warp->actor,
-                                warp->context->first_site + site->index, action == ACTION_STORE);
+        line = full_line_begin(&shadow, offset, warp->order,
+                               warp->context->first_site + site->index, action == ACTION_STORE);
         if (!line) return otherwise(&warp->lanes, insn);
     }
     if (!defined)
         __atomic_store_n(&allocation->line_defined[offset / LINE_BYTES], LINE_DEFINED,
                          __ATOMIC_RELEASE);
     move_adjacent(warp, insn, state, at, action, size);
-    if (line) whole_line_end(&shadow, line);
+    if (line) full_line_end(&shadow, line);
     return lanes_go(&warp->lanes, insn + 1);
 }
 
-typedef const Insn *Watched(Warp *warp, const Insn *insn, SiteState *state, u32 at);
+typedef const Insn *Watched(Warp *warp, const Insn *insn, CachedSite *state, u32 at);
 
 // A whole warp on adjacent elements. Stores are of words.
 ALWAYS_INLINE const Insn *access_adjacent(Warp *warp, const Insn *insn, Action action, u32 size,
                                           Watched *watched, Handler otherwise) {
     Lanes *lanes = &warp->lanes;
     const Site *site = insn->detail;
-    SiteState *state = &warp->worker->sites[site->number];
+    CachedSite *state = &warp->worker->sites[site->number];
     const Operand *address = address_of(insn, action, size);
     const u32 *lows = lanes_source(lanes, address[0]);
     u32 at = lows[0] - state->low;
@@ -278,7 +279,7 @@ ALWAYS_INLINE const Insn *access_adjacent(Warp *warp, const Insn *insn, Action a
 
 #define DEFINE_ADJACENT(name, action, size)                                                        \
     static __attribute__((noinline))                                                               \
-    const Insn *watched_##name(Warp *warp, const Insn *insn, SiteState *state, u32 at) {           \
+    const Insn *watched_##name(Warp *warp, const Insn *insn, CachedSite *state, u32 at) {          \
         return access_watched(warp, insn, state, at, action, size, generic_##name);                \
     }                                                                                              \
     static const Insn *adjacent_##name(Lanes *lanes, const Insn *insn) {                           \

@@ -19,16 +19,16 @@ static u32 advance_clean(SharedMemory *shared, const SharedWindow *window, u32 t
 }
 
 ALWAYS_INLINE bool shared_is_defined(SharedMemory *shared, const SharedWindow *window, u32 tag,
-                                     const Spread *spread, u32 size) {
+                                     const LaneAddresses *where, u32 size) {
     const u8 *undefined = shared->undefined + window->offset;
     if (!undefined[shared->clean[tag]] &&
-        spread_below(spread, limit_for(advance_clean(shared, window, tag), size), size))
+        lane_addresses_below(where, limit_for(advance_clean(shared, window, tag), size), size))
         return true;
     _Alignas(64) Slot shadow[MOST_ACCESS_WORDS];
     u32 *slots[] = {shadow[0], shadow[1], shadow[2], shadow[3]}, lanes = 0;
-    if (spread->lanes != ALL_LANES)
+    if (where->lanes != ALL_LANES)
         FOR_WORDS (i, size) memset(shadow[i], 0, sizeof(Slot));
-    spread_fetch(undefined, window->size + SLOT_BYTES, spread, size, slots);
+    lanes_fetch(undefined, window->size + SLOT_BYTES, where, size, slots);
     FOR_WORDS (i, size) lanes |= lanes_unlike(shadow[i], 0);
     return !lanes;
 }
@@ -37,9 +37,9 @@ ALWAYS_INLINE void fill_log(Logged *logged, Warp *warp, const Site *site, u32 ta
                             u32 size, Shape shape, u32 first, const Words *offsets) {
     SharedRaces *races = &warp->block->shared.races;
     u32 *kept = races->offsets[races->logged - 1];
-    *logged = (Logged){warp->actor,
+    *logged = (Logged){warp->order,
                        warp->context->first_site + site->index,
-                       warp->block->team.clock,
+                       warp->block->order.clock,
                        warp->lanes.active,
                        warp->run->windows[tag].offset,
                        (u8)tag,
@@ -52,37 +52,37 @@ ALWAYS_INLINE void fill_log(Logged *logged, Warp *warp, const Site *site, u32 ta
         FOR_CHUNKS (c) chunk_set(kept, c, offsets[c]);
 }
 
-ALWAYS_INLINE bool log_shared(Warp *warp, const Site *site, const Spread *spread, Action action,
-                              u32 size, u32 flags, u32 tag) {
+ALWAYS_INLINE bool log_shared(Warp *warp, const Site *site, const LaneAddresses *where,
+                              Action action, u32 size, u32 flags, u32 tag) {
     Logged *logged = shared_races_log(&warp->block->shared.races, tag, action != ACTION_LOAD);
     if (!logged) return false;
-    fill_log(logged, warp, site, tag, flags, size, spread->shape, spread->first,
-             (const Words *)spread->offsets);
+    fill_log(logged, warp, site, tag, flags, size, where->shape, where->first,
+             (const Words *)where->offsets);
     logged->exchanges = action == ACTION_FETCH_ADD;
     return true;
 }
 
 // False if it needs the whole check.
-ALWAYS_INLINE bool store_shared_line(Warp *warp, const Site *site, const Spread *spread, u32 size,
-                                     u32 tag) {
+ALWAYS_INLINE bool store_shared_line(Warp *warp, const Site *site, const LaneAddresses *where,
+                                     u32 size, u32 tag) {
     SharedRaces *races = &warp->block->shared.races;
-    u32 offset = warp->run->windows[tag].offset + spread->first;
-    if (size != 4 || spread->shape != SHAPE_LINEAR || spread->lanes != ALL_LANES ||
+    u32 offset = warp->run->windows[tag].offset + where->first;
+    if (size != 4 || where->shape != SHAPE_LINEAR || where->lanes != ALL_LANES ||
         offset % LINE_BYTES)
         return false;
     shared_races_make_exact(races, tag);
-    Line *line = whole_line_begin(&races->shadow, offset, warp->actor,
-                                  warp->context->first_site + site->index, true);
-    if (line) whole_line_end(&races->shadow, line);
+    Line *line = full_line_begin(&races->shadow, offset, warp->order,
+                                 warp->context->first_site + site->index, true);
+    if (line) full_line_end(&races->shadow, line);
     return line;
 }
 
-ALWAYS_INLINE u64 hash_read(const Site *site, const Spread *spread, const u32 *values) {
+ALWAYS_INLINE u64 hash_read(const Site *site, const LaneAddresses *where, const u32 *values) {
     Words sums = {0};
     FOR_CHUNKS (c) {
-        Words own = (chunk_get(values, c) * 0x9e3779b1U + chunk_get(spread->offsets, c)) *
+        Words own = (chunk_get(values, c) * 0x9e3779b1U + chunk_get(where->offsets, c)) *
                     (chunk_lane_numbers(c) * 2 + 0x85ebca6bU);
-        sums += chunk_select(spread->lanes, c, own ^ own >> 15, (Words){0});
+        sums += chunk_select(where->lanes, c, own ^ own >> 15, (Words){0});
     }
     u32 sum = 0;
     for (u32 i = 0; i < CHUNK_LANES; i++) sum += sums[i];
@@ -98,46 +98,48 @@ ALWAYS_INLINE const Insn *access_shared(Warp *warp, const Insn *insn, const u32 
     u32 first = addresses[lowest_bit(lanes)] + shift;
     u32 tag = first >> SHARED_OFFSET_BITS & (SHARED_TAG_COUNT - 1);
     const SharedWindow *window = &warp->run->windows[tag];
-    Spread spread;
-    if (UNLIKELY(!spread_of(&spread, addresses, window->low - shift, lanes, size) || first % size))
+    LaneAddresses where;
+    if (UNLIKELY(!lane_addresses_of(&where, addresses, window->low - shift, lanes, size) ||
+                 first % size))
         return run_access(&warp->lanes, insn);
-    if (!spread_below(&spread, limit_for(MIN(shared->clean[tag], window->size), size), size)) {
-        if (UNLIKELY(!spread_below(&spread, limit_for(window->size, size), size)))
+    if (!lane_addresses_below(&where, limit_for(MIN(shared->clean[tag], window->size), size),
+                              size)) {
+        if (UNLIKELY(!lane_addresses_below(&where, limit_for(window->size, size), size)))
             return run_access(&warp->lanes, insn);
         if (action == ACTION_STORE)
-            spread_deposit(shared->undefined + window->offset, spread.offsets, spread.shape, lanes,
-                           size, (const u32 *const[]){zeros, zeros, zeros, zeros});
-        else if (!shared_is_defined(shared, window, tag, &spread, size))
+            lanes_deposit(shared->undefined + window->offset, where.offsets, where.shape, lanes,
+                          size, (const u32 *const[]){zeros, zeros, zeros, zeros});
+        else if (!shared_is_defined(shared, window, tag, &where, size))
             return run_access(&warp->lanes, insn);
     }
     u8 *data = shared->data + window->offset;
     u32 *slots[MOST_ACCESS_WORDS];
     data_slots(warp, insn, action, size, slots);
     if (warp->run->races &&
-        (action == ACTION_STORE ? flags || !store_shared_line(warp, site, &spread, size, tag)
-                                : !log_shared(warp, site, &spread, action, size, flags, tag))) {
-        RaceAccess access = race_access(warp, site, &spread, action, size, flags, data, slots);
+        (action == ACTION_STORE ? flags || !store_shared_line(warp, site, &where, size, tag)
+                                : !log_shared(warp, site, &where, action, size, flags, tag))) {
+        RaceAccess access = race_access(warp, site, &where, action, size, flags, data, slots);
         access.base = window->offset;
         access.object = (RaceObject){NULL, window->name, window->offset, window->size};
         shared_races_check(&shared->races, tag, &access);
     } else if (action == ACTION_STORE) {
-        spread_deposit(data, spread.offsets, spread.shape, lanes, size, (const u32 *const *)slots);
+        lanes_deposit(data, where.offsets, where.shape, lanes, size, (const u32 *const *)slots);
     }
-    if (action == ACTION_LOAD) spread_fetch(data, window->size + SLOT_BYTES, &spread, size, slots);
-    if (action == ACTION_LOAD && flags) warp_poll(warp, hash_read(site, &spread, slots[0]));
+    if (action == ACTION_LOAD) lanes_fetch(data, window->size + SLOT_BYTES, &where, size, slots);
+    if (action == ACTION_LOAD && flags) warp_poll(warp, hash_read(site, &where, slots[0]));
     if (action == ACTION_ADD && lanes == ALL_LANES) {
 #pragma GCC unroll 32
-        FOR_ALL_LANES (lane) *(u32 *)(data + spread.offsets[lane]) += slots[0][lane];
+        FOR_ALL_LANES (lane) *(u32 *)(data + where.offsets[lane]) += slots[0][lane];
     } else if (action == ACTION_ADD) {
-        FOR_EACH_LANE (lane, lanes) *(u32 *)(data + spread.offsets[lane]) += slots[0][lane];
+        FOR_EACH_LANE (lane, lanes) *(u32 *)(data + where.offsets[lane]) += slots[0][lane];
     } else if (action == ACTION_FETCH_ADD) {
         u32 *old = lanes_result(&warp->lanes, insn->arg[0]);
         FOR_EACH_LANE (lane, lanes) {
-            u32 *word = (u32 *)(data + spread.offsets[lane]), before = *word;
+            u32 *word = (u32 *)(data + where.offsets[lane]), before = *word;
             *word = before + slots[0][lane];
             old[lane] = before;
         }
-        warp_poll(warp, hash_read(site, &spread, old));
+        warp_poll(warp, hash_read(site, &where, old));
     }
     return lanes_go(&warp->lanes, insn + 1);
 }
@@ -217,8 +219,8 @@ DEFINE_SIZE(16)
 // A word that may be a flag, while no flag of the block carries anything.
 ALWAYS_INLINE const Insn *access_strong(Lanes *lanes, const Insn *insn, Action action, u32 flags) {
     Warp *warp = warp_of(lanes);
-    if (warp->run->cluster_size > 1 || actor_has_released(warp->actor) ||
-        warp->block->team.flags.count)
+    if (warp->run->cluster_size > 1 || warp_order_has_released(warp->order) ||
+        warp->block->order.flags.count)
         return run_access(lanes, insn);
     return access_shared(warp, insn, lanes_source(lanes, insn->arg[action != ACTION_STORE]), 0,
                          action, 4, flags);
@@ -237,7 +239,7 @@ static const Insn *shared_fetch_add(Lanes *lanes, const Insn *insn) {
 // After a fence, even this atomic publishes something.
 static const Insn *shared_add(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
-    if (warp->run->cluster_size > 1 || actor_has_released(warp->actor))
+    if (warp->run->cluster_size > 1 || warp_order_has_released(warp->order))
         return run_access(lanes, insn);
     return access_shared(warp, insn, lanes_source(lanes, insn->arg[0]), 0, ACTION_ADD, 4,
                          ATOMIC_FLAGS);

@@ -6,12 +6,12 @@
 
 #include <string.h>
 
-typedef struct Spread {
+typedef struct LaneAddresses {
     _Alignas(64) Slot offsets; // anything in inactive lanes
     u32 lanes;
     u32 first; // the offset of the first active lane
     Shape shape;
-} Spread;
+} LaneAddresses;
 
 ALWAYS_INLINE u32 lanes_unlike(const u32 *slot, u32 value) {
     u32 lanes = 0;
@@ -28,39 +28,40 @@ ALWAYS_INLINE u32 lanes_from(const u32 *slot, u32 least) {
 ALWAYS_INLINE bool is_one_run(u32 lanes) { return !((lanes + (lanes & -lanes)) & lanes); }
 
 // The offsets are the addresses less `low`. False if some differ by other than multiples of `size`.
-ALWAYS_INLINE bool spread_of(Spread *spread, const u32 *addresses, u32 low, u32 lanes, u32 size) {
+ALWAYS_INLINE bool lane_addresses_of(LaneAddresses *where, const u32 *addresses, u32 low, u32 lanes,
+                                     u32 size) {
     u32 leader = lowest_bit(lanes), first = addresses[leader] - low, straight = 0, even = 0;
-    spread->lanes = lanes;
-    spread->first = first;
+    where->lanes = lanes;
+    where->first = first;
     FOR_CHUNKS (c) {
         Words offsets = chunk_get(addresses, c) - low;
-        chunk_set(spread->offsets, c, offsets);
+        chunk_set(where->offsets, c, offsets);
         straight |= chunk_equal(offsets, chunk_lane_numbers(c) * size + (first - leader * size), c);
     }
-    spread->shape = SHAPE_LINEAR;
+    where->shape = SHAPE_LINEAR;
     if (LIKELY(!(lanes & ~straight))) return true;
-    spread->shape = SHAPE_UNIFORM;
-    if (!(lanes_unlike(spread->offsets, first) & lanes)) return true;
-    spread->shape = SHAPE_ANY;
+    where->shape = SHAPE_UNIFORM;
+    if (!(lanes_unlike(where->offsets, first) & lanes)) return true;
+    where->shape = SHAPE_ANY;
     FOR_CHUNKS (c)
-        even |= chunk_equal((chunk_get(spread->offsets, c) ^ first) & (size - 1), splat(0), c);
+        even |= chunk_equal((chunk_get(where->offsets, c) ^ first) & (size - 1), splat(0), c);
     return !(lanes & ~even);
 }
 
 // Of a regular shape: the offset of the last active lane.
-ALWAYS_INLINE u32 spread_last(const Spread *spread, u32 size) {
-    u32 steps = highest_bit(spread->lanes) - lowest_bit(spread->lanes);
-    return spread->first + (spread->shape == SHAPE_LINEAR ? steps * size : 0);
+ALWAYS_INLINE u32 lane_addresses_last(const LaneAddresses *where, u32 size) {
+    u32 steps = highest_bit(where->lanes) - lowest_bit(where->lanes);
+    return where->first + (where->shape == SHAPE_LINEAR ? steps * size : 0);
 }
 
 // The offsets at which `size` bytes fit into so many are below this.
 ALWAYS_INLINE u32 limit_for(u32 bytes, u32 size) { return bytes < size ? 0 : bytes - size + 1; }
 
 // Whether every offset is below `limit`, which is at most 2^31.
-ALWAYS_INLINE bool spread_below(const Spread *spread, u32 limit, u32 size) {
-    if (spread->shape != SHAPE_ANY)
-        return spread->first < limit && spread_last(spread, size) < limit;
-    return !(lanes_from(spread->offsets, limit) & spread->lanes);
+ALWAYS_INLINE bool lane_addresses_below(const LaneAddresses *where, u32 limit, u32 size) {
+    if (where->shape != SHAPE_ANY)
+        return where->first < limit && lane_addresses_last(where, size) < limit;
+    return !(lanes_from(where->offsets, limit) & where->lanes);
 }
 
 ALWAYS_INLINE u32 word_at(const u8 *from, u32 size) {
@@ -126,19 +127,19 @@ ALWAYS_INLINE bool fetch_near(const u8 *data, const Words *offsets, u32 first, u
 }
 
 // With many lanes it is quicker to let the idle ones repeat the first than to skip them.
-ALWAYS_INLINE void fetch_scattered(const u8 *data, const Spread *spread, u32 size,
+ALWAYS_INLINE void fetch_scattered(const u8 *data, const LaneAddresses *where, u32 size,
                                    u32 *const *out) {
     enum { FEW_LANES = 8 };
-    u32 lanes = spread->lanes;
+    u32 lanes = where->lanes;
     if (count_bits(lanes) <= FEW_LANES) {
         FOR_EACH_LANE (lane, lanes)
-            FOR_WORDS (i, size) out[i][lane] = word_at(data + spread->offsets[lane] + i * 4, size);
+            FOR_WORDS (i, size) out[i][lane] = word_at(data + where->offsets[lane] + i * 4, size);
         return;
     }
     _Alignas(64) Slot offsets, words[MOST_ACCESS_WORDS];
     FOR_CHUNKS (c)
         chunk_set(offsets, c,
-                  chunk_select(lanes, c, chunk_get(spread->offsets, c), splat(spread->first)));
+                  chunk_select(lanes, c, chunk_get(where->offsets, c), splat(where->first)));
     u32 *to[MOST_ACCESS_WORDS];
     FOR_WORDS (i, size) to[i] = lanes == ALL_LANES ? out[i] : words[i];
 #pragma GCC unroll 8
@@ -150,28 +151,28 @@ ALWAYS_INLINE void fetch_scattered(const u8 *data, const Spread *spread, u32 siz
 }
 
 // `readable` bytes from `data` exist.
-ALWAYS_INLINE void spread_fetch(const u8 *data, u32 readable, const Spread *spread, u32 size,
-                                u32 *const *out) {
-    u32 lanes = spread->lanes, lead = lowest_bit(lanes) * size, start = spread->first - lead;
-    if (spread->shape == SHAPE_UNIFORM || !(lanes & (lanes - 1))) {
+ALWAYS_INLINE void lanes_fetch(const u8 *data, u32 readable, const LaneAddresses *where, u32 size,
+                               u32 *const *out) {
+    u32 lanes = where->lanes, lead = lowest_bit(lanes) * size, start = where->first - lead;
+    if (where->shape == SHAPE_UNIFORM || !(lanes & (lanes - 1))) {
         FOR_WORDS (i, size) {
-            Words value = (Words){0} + word_at(data + spread->first + i * 4, size);
+            Words value = (Words){0} + word_at(data + where->first + i * 4, size);
             FOR_CHUNKS (c) chunk_put(out[i], c, lanes, value);
         }
-    } else if (spread->shape == SHAPE_LINEAR &&
+    } else if (where->shape == SHAPE_LINEAR &&
                (lanes == ALL_LANES ||
-                (spread->first >= lead && start + WARP_SIZE * size <= readable))) {
+                (where->first >= lead && start + WARP_SIZE * size <= readable))) {
         FOR_WORDS (i, size)
             FOR_CHUNKS (c) chunk_put(out[i], c, lanes, chunk_adjacent(data + start, c, i, size));
-    } else if (size != 4 || !spread_below(spread, limit_for(readable, SLOT_BYTES), size) ||
-               !fetch_near(data, (const Words *)spread->offsets, spread->first, lanes, out[0])) {
-        fetch_scattered(data, spread, size, out);
+    } else if (size != 4 || !lane_addresses_below(where, limit_for(readable, SLOT_BYTES), size) ||
+               !fetch_near(data, (const Words *)where->offsets, where->first, lanes, out[0])) {
+        fetch_scattered(data, where, size, out);
     }
 }
 
 // Writes only the bytes of `lanes`.
-ALWAYS_INLINE void spread_deposit(u8 *data, const u32 *offsets, Shape shape, u32 lanes, u32 size,
-                                  const u32 *const *in) {
+ALWAYS_INLINE void lanes_deposit(u8 *data, const u32 *offsets, Shape shape, u32 lanes, u32 size,
+                                 const u32 *const *in) {
     if (shape == SHAPE_LINEAR && size == 4) {
         u8 *start = data + offsets[lowest_bit(lanes)] - lowest_bit(lanes) * 4;
         if (lanes == ALL_LANES) {

@@ -1,16 +1,17 @@
-// A window lies within one value of an address's high word, and is short enough for 32-bit offsets.
+// A cached range lies within one value of an address's high word, and is short enough for 32-bit
+// offsets.
 #include "engine/cpu/access/site_cache.h"
 
 #include "check/access/pieces.h"
 
 #include <string.h>
 
-enum { WINDOW_BYTES = 1 << 30 };
+enum { RANGE_BYTES = 1 << 30 };
 
-void windows_grow(Worker *worker, u32 site_count) {
+void site_cache_grow(Worker *worker, u32 site_count) {
     u32 old = worker->site_capacity, count = MAX(site_count, old * 2);
-    worker->sites = xrealloc(worker->sites, count * sizeof(SiteState));
-    memset(worker->sites + old, 0, (count - old) * sizeof(SiteState));
+    worker->sites = xrealloc(worker->sites, count * sizeof(CachedSite));
+    memset(worker->sites + old, 0, (count - old) * sizeof(CachedSite));
     worker->site_capacity = count;
 }
 
@@ -30,7 +31,7 @@ void worker_note_store(Worker *worker, Allocation *allocation) {
         map_put(&worker->stored, (uintptr_t)allocation, allocation);
 }
 
-static void flush(const Run *run, Worker *worker, SiteState *state) {
+static void flush(const Run *run, Worker *worker, CachedSite *state) {
     if (run->launch->on_store && state->first < state->end && state->touch != TOUCH_READ)
         run->launch->on_store(state->allocation, state->start + state->first,
                               state->start + state->end, state->site->element_size,
@@ -43,16 +44,16 @@ static void flush(const Run *run, Worker *worker, SiteState *state) {
     state->end = 0;
 }
 
-void window_touch_exactly(Warp *warp, SiteState *state, u32 first, u32 end) {
+void site_cache_touch_exactly(Warp *warp, CachedSite *state, u32 first, u32 end) {
     if (first > state->end || end < state->first) flush(warp->run, warp->worker, state);
     state->first = MIN(state->first, first);
     state->end = MAX(state->end, end);
 }
 
-bool window_open(Warp *warp, const Site *site, Touch touch, u64 operand) {
+bool site_cache_open(Warp *warp, const Site *site, Touch touch, u64 operand) {
     const Run *run = warp->run;
     Worker *worker = warp->worker;
-    SiteState *state = &worker->sites[site->number];
+    CachedSite *state = &worker->sites[site->number];
     u64 address = operand + (u64)site->offset;
     Allocation *allocation = memory_near(address);
     // Heap blocks may be freed while the launch runs.
@@ -69,29 +70,29 @@ bool window_open(Warp *warp, const Site *site, Touch touch, u64 operand) {
 
     u64 offset = address - allocation->base;
     Range room = pieces_room(allocation, offset);
-    u64 back = MIN(MIN(offset - room.begin, (u32)operand), WINDOW_BYTES) / site->size * site->size;
+    u64 back = MIN(MIN(offset - room.begin, (u32)operand), RANGE_BYTES) / site->size * site->size;
     u64 ahead = MIN(room.end - site->size - offset, UINT32_MAX - (u32)operand);
     bool races = allocation_may_race(run, allocation) || (run->races && touch != TOUCH_READ);
-    *state = (SiteState){.high = (u32)(operand >> 32),
-                         .low = (u32)(operand - back),
-                         .limit = (u32)(back + MIN(ahead, WINDOW_BYTES - 32) + 1),
-                         .races = races,
-                         .exact = allocation_needs_exact(run, allocation),
-                         .data = allocation->data + offset - back,
-                         .start = offset - back,
-                         .allocation = allocation,
-                         .context = warp->context,
-                         .site = site,
-                         .touch = touch,
-                         .first = UINT32_MAX};
+    *state = (CachedSite){.high = (u32)(operand >> 32),
+                          .low = (u32)(operand - back),
+                          .limit = (u32)(back + MIN(ahead, RANGE_BYTES - 32) + 1),
+                          .races = races,
+                          .exact = allocation_needs_exact(run, allocation),
+                          .data = allocation->data + offset - back,
+                          .start = offset - back,
+                          .allocation = allocation,
+                          .context = warp->context,
+                          .site = site,
+                          .touch = touch,
+                          .first = UINT32_MAX};
     if (touch != TOUCH_READ && !allocation->all_defined) worker_note_store(worker, allocation);
     return true;
 }
 
-void windows_close(const Run *run, Worker *worker) {
+void site_cache_close(const Run *run, Worker *worker) {
     VEC_EACH (number, &worker->used_sites) {
         flush(run, worker, &worker->sites[*number]);
-        worker->sites[*number] = (SiteState){0};
+        worker->sites[*number] = (CachedSite){0};
     }
     worker->used_sites.count = 0;
     for (size_t i = 0; i < worker->stored.capacity; i++)

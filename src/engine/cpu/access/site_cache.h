@@ -3,14 +3,14 @@
 #pragma once
 #include "engine/cpu/state.h"
 
-void windows_grow(Worker *worker, u32 site_count);
+void site_cache_grow(Worker *worker, u32 site_count);
 // Aims the site's state at the allocation around a lane's address operand. False if the access
 // needs the general path.
-bool window_open(Warp *warp, const Site *site, Touch touch, u64 operand);
-// Bytes [first, end), counted from the window's start, where an exact footprint is wanted.
-void window_touch_exactly(Warp *warp, SiteState *state, u32 first, u32 end);
+bool site_cache_open(Warp *warp, const Site *site, Touch touch, u64 operand);
+// Bytes [first, end), counted from the cached range's start, where an exact footprint is wanted.
+void site_cache_touch_exactly(Warp *warp, CachedSite *state, u32 first, u32 end);
 // At the end of a launch.
-void windows_close(const Run *run, Worker *worker);
+void site_cache_close(const Run *run, Worker *worker);
 
 // Whether an access must be checked for races.
 bool allocation_may_race(const Run *run, const Allocation *allocation);

@@ -7,7 +7,7 @@
 
 enum { MOST_SOURCES = 6, MOST_RESULTS = 2, STEPS_BETWEEN_LOOKS = 128 };
 
-void stack_need_bits(Stack *stack) {
+void stack_need_bits(WarpStack *stack) {
     if (stack->bits) return;
     stack->bits = xalloc_aligned(stack->capacity * sizeof(Slot));
     stack->origins = xalloc_aligned(stack->capacity * sizeof(Slot));
@@ -52,7 +52,7 @@ Origin taint_origin(const Warp *warp, const Place *place, u32 lane, FirstRead re
 
 void taint_report_origin(Warp *warp, const Place *place, Origin origin, UndefinedUse use,
                          u32 lanes) {
-    if (warp->block->team.muted) return;
+    if (warp->block->order.muted) return;
     origin_report_use(origin, use, context_place(warp->context, place), &warp->run->launch->info,
                       count_bits(lanes));
 }

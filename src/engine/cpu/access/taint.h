@@ -32,7 +32,7 @@ void taint_report_origin(Warp *warp, const Place *place, Origin origin, Undefine
 
 // Fills in who is reading. `place` has no callers yet.
 Origin taint_origin(const Warp *warp, const Place *place, u32 lane, FirstRead read);
-void stack_need_bits(Stack *stack);
+void stack_need_bits(WarpStack *stack);
 
 // The loop that follows undefined values. It also stops when `budget`, unless UINT32_MAX, is spent.
 const Insn *taint_run(Warp *warp, const Insn *pc, u32 *budget);

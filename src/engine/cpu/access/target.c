@@ -133,7 +133,7 @@ static void survey_named(Warp *warp, const Reference *reference, u32 rest, Targe
         target->size = warp->run->launch->kernel->param_bytes;
         survey->read_only = true;
     } else {
-        const Context *owner = context_of_object(warp->context, name);
+        const CallContext *owner = context_of_object(warp->context, name);
         target->storage = STORAGE_LOCAL;
         if (!(survey->dead = !owner)) {
             LocalObject object = owner->code->objects[name - owner->first_object];

@@ -42,70 +42,70 @@ void cargo_to_operands(const Cargo *cargo, Warp *warp, const Operand *results, u
     }
 }
 
-static void cell_from_cargo(Cell *cell, const Cargo *cargo, const Site *site, u32 lane) {
+static void value_from_cargo(LaneValue *value, const Cargo *cargo, const Site *site, u32 lane) {
     u32 kept = low_bits(MIN(site->size, 4) * 8);
-    *cell = (Cell){0};
+    *value = (LaneValue){0};
     for (u32 i = 0; i < word_count(site); i++) {
-        cell->words[i] = cargo->words[i][lane] & kept;
+        value->words[i] = cargo->words[i][lane] & kept;
         if (LIKELY(!(cargo->undefined[i].lanes >> lane & 1))) continue;
-        cell->bits[i] = cargo->undefined[i].bits[lane] & kept;
-        cell->origins[i] = cargo->undefined[i].origins[lane];
-        cell->undefined |= cell->bits[i];
+        value->bits[i] = cargo->undefined[i].bits[lane] & kept;
+        value->origins[i] = cargo->undefined[i].origins[lane];
+        value->undefined |= value->bits[i];
     }
 }
 
-static void cell_to_cargo(const Cell *cell, Cargo *cargo, const Site *site, u32 lane) {
+static void value_to_cargo(const LaneValue *value, Cargo *cargo, const Site *site, u32 lane) {
     for (u32 i = 0; i < word_count(site); i++) {
-        cargo->words[i][lane] = cell->words[i];
-        if (LIKELY(!cell->undefined || !cell->bits[i])) continue;
+        cargo->words[i][lane] = value->words[i];
+        if (LIKELY(!value->undefined || !value->bits[i])) continue;
         cargo->undefined[i].lanes |= 1U << lane;
-        cargo->undefined[i].bits[lane] = cell->bits[i];
-        cargo->undefined[i].origins[lane] = cell->origins[i];
+        cargo->undefined[i].bits[lane] = value->bits[i];
+        cargo->undefined[i].origins[lane] = value->origins[i];
     }
 }
 
-static void read_lane(const Job *job, u32 lane, Cell *cell) {
+static void read_lane(const Job *job, u32 lane, LaneValue *value) {
     const Target *target = &job->target;
     const Site *site = job->site;
-    cell_read(job->warp, target, lane, site->size, cell);
-    for (u32 i = 0; UNLIKELY(cell->undefined) && i < word_count(site); i++) {
-        if (!cell->bits[i] || cell->origins[i]) continue;
+    lane_value_read(job->warp, target, lane, site->size, value);
+    for (u32 i = 0; UNLIKELY(value->undefined) && i < word_count(site); i++) {
+        if (!value->bits[i] || value->origins[i]) continue;
         FirstRead read = {.storage = target->storage,
                           .allocation = target->allocation,
                           .variable = target->variable,
                           .offset = target->base + target->offsets[lane] - target->start + i * 4,
                           .object_size = target->size,
                           .element_size = site->element_size};
-        cell->origins[i] = taint_origin(job->warp, site->place, lane, read);
+        value->origins[i] = taint_origin(job->warp, site->place, lane, read);
     }
 }
 
 // Memory that the host reaches has no shadow, so a computed value is judged on its way there.
-static COLD void judge_for_host(const Job *job, u32 lane, const Cell *cell) {
+static COLD void judge_for_host(const Job *job, u32 lane, const LaneValue *value) {
     if (!job->target.allocation || !memory_host_visible(job->target.allocation)) return;
     for (u32 i = 0; i < word_count(job->site); i++) {
-        if (!cell->bits[i] || !(cell->origins[i] & ORIGIN_COMPUTED)) continue;
-        taint_report_origin(job->warp, job->site->place, cell->origins[i], USE_HOST_RESULT,
+        if (!value->bits[i] || !(value->origins[i] & ORIGIN_COMPUTED)) continue;
+        taint_report_origin(job->warp, job->site->place, value->origins[i], USE_HOST_RESULT,
                             1U << lane);
         return;
     }
 }
 
-static void spoil(Cell *cell, const Cell *cause, const Site *site) {
+static void spoil(LaneValue *value, const LaneValue *cause, const Site *site) {
     for (u32 i = 0; cause->undefined && i < word_count(site); i++) {
         if (!cause->bits[i]) continue;
-        if (!cell->undefined) memset(cell->bits, 0, sizeof cell->bits);
-        cell->undefined = true;
-        cell->bits[i] = low_bits(MIN(site->size, 4) * 8);
-        cell->origins[i] = cause->origins[i] | ORIGIN_COMPUTED;
+        if (!value->undefined) memset(value->bits, 0, sizeof value->bits);
+        value->undefined = true;
+        value->bits[i] = low_bits(MIN(site->size, 4) * 8);
+        value->origins[i] = cause->origins[i] | ORIGIN_COMPUTED;
     }
 }
 
 static void update_lane(Job *job, u32 lane) {
     const Site *site = job->site;
-    Cell operand, expected, old, next;
-    cell_from_cargo(&operand, job->in, site, lane);
-    if (job->expected) cell_from_cargo(&expected, job->expected, site, lane);
+    LaneValue operand, expected, old, next;
+    value_from_cargo(&operand, job->in, site, lane);
+    if (job->expected) value_from_cargo(&expected, job->expected, site, lane);
     do {
         read_lane(job, lane, &old);
         next = old;
@@ -118,23 +118,23 @@ static void update_lane(Job *job, u32 lane) {
             spoil(&next, &old, site);
             spoil(&next, &operand, site);
         }
-    } while (!cell_swap(job->warp, &job->target, lane, site->size, &old, &next));
+    } while (!lane_value_swap(job->warp, &job->target, lane, site->size, &old, &next));
     if (UNLIKELY(next.undefined)) judge_for_host(job, lane, &next);
     job->flipped |= (old.words[0] ^ next.words[0]) >> 31;
-    if (job->out) cell_to_cargo(&old, job->out, site, lane);
+    if (job->out) value_to_cargo(&old, job->out, site, lane);
 }
 
 static void move_lane(Job *job, u32 lane) {
-    Cell cell;
+    LaneValue value;
     if (job->site->combine) {
         update_lane(job, lane);
     } else if (job->out) {
-        read_lane(job, lane, &cell);
-        cell_to_cargo(&cell, job->out, job->site, lane);
+        read_lane(job, lane, &value);
+        value_to_cargo(&value, job->out, job->site, lane);
     } else {
-        cell_from_cargo(&cell, job->in, job->site, lane);
-        if (UNLIKELY(cell.undefined)) judge_for_host(job, lane, &cell);
-        cell_write(job->warp, &job->target, lane, job->site->size, &cell);
+        value_from_cargo(&value, job->in, job->site, lane);
+        if (UNLIKELY(value.undefined)) judge_for_host(job, lane, &value);
+        lane_value_write(job->warp, &job->target, lane, job->site->size, &value);
     }
 }
 
@@ -243,7 +243,7 @@ static void pass_flags(const Job *job, u32 lanes) {
                              .releases = releases(site->semantics),
                              .generational = generational,
                              .ends_generation = generational && job->flipped};
-        flag_access(job->warp->actor, &access);
+        flag_access(job->warp->order, &access);
     }
 }
 
@@ -262,10 +262,17 @@ static bool log_update(Job *job, const RaceAccess *access) {
         return false;
     Logged *logged = shared_races_log(races, target->tag, true);
     if (!logged) return false;
-    *logged =
-        (Logged){access->actor,    access->site,      access->actor->team->clock, access->lanes, 0,
-                 (u8)target->tag,  (u8)access->flags, (u8)access->size,           SHAPE_ANY,     0,
-                 access->exchanges};
+    *logged = (Logged){access->order,
+                       access->site,
+                       access->order->block->clock,
+                       access->lanes,
+                       0,
+                       (u8)target->tag,
+                       (u8)access->flags,
+                       (u8)access->size,
+                       SHAPE_ANY,
+                       0,
+                       access->exchanges};
     memcpy(races->offsets[races->logged - 1], target->offsets, sizeof(Slot));
     perform(access, access->lanes);
     return true;
@@ -273,10 +280,10 @@ static bool log_update(Job *job, const RaceAccess *access) {
 
 // An access to the block's own shared memory that has nothing to publish and nothing to learn.
 static bool is_idle_in_block(const Job *job) {
-    const Actor *actor = job->warp->actor;
+    const WarpOrder *warp_order = job->warp->order;
     return job->target.storage == STORAGE_SHARED && job->warp->run->cluster_size == 1 &&
-           !job->warp->run->plain && !releases(job->site->semantics) && !actor->team->flags.count &&
-           !actor_has_released(actor);
+           !job->warp->run->plain && !releases(job->site->semantics) &&
+           !warp_order->block->flags.count && !warp_order_has_released(warp_order);
 }
 
 static void check_races(Job *job, RaceAccess *access) {
@@ -297,7 +304,7 @@ static void check_races(Job *job, RaceAccess *access) {
         access->values = values;
         access->data = target->data + target->base;
     }
-    job->warp->block->team.polled |= site->semantics && job->out && target->allocation;
+    job->warp->block->order.polled |= site->semantics && job->out && target->allocation;
     access->exchanges = site->combine && job->out;
     access->object =
         (RaceObject){target->allocation, target->variable, target->start, target->size};
@@ -408,7 +415,7 @@ static void run_job(Job *job) {
     Touch shown = site->combine ? TOUCH_ATOMIC : job->in ? TOUCH_WRITE : TOUCH_READ;
     for (u32 rest = job->reference->lanes;
          target_next(warp, job->reference, shown, &rest, &job->target);) {
-        RaceAccess access = {.actor = warp->actor,
+        RaceAccess access = {.order = warp->order,
                              .site = warp->context->first_site + site->index,
                              .lanes = target->lanes,
                              .size = site->size,

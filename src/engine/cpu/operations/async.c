@@ -20,7 +20,7 @@ static const Insn *run_commit(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     if (!warp->run->races) return insn + 1;
     if (!warp->batches) warp->batches = xalloc(sizeof(Batches));
-    u32 now = actor_tick(warp->actor), *counts = warp->batches->counts[insn->mode];
+    u32 now = warp_order_tick(warp->order), *counts = warp->batches->counts[insn->mode];
     FOR_EACH_LANE (lane, lanes->active)
         warp->batches->ends[insn->mode][counts[lane]++ % REMEMBERED_BATCHES][lane] = now;
     return insn + 1;
@@ -28,7 +28,7 @@ static const Insn *run_commit(Lanes *lanes, const Insn *insn) {
 
 static const Insn *run_wait(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
-    Actor *actor = warp->actor;
+    WarpOrder *warp_order = warp->order;
     u32 pending = lanes_source(lanes, insn->arg[0])[lowest_bit(lanes->active)];
     if (!warp->batches || pending >= REMEMBERED_BATCHES) return insn + 1;
     u32 ends[WARP_SIZE], rest = 0;
@@ -43,8 +43,8 @@ static const Insn *run_wait(Lanes *lanes, const Insn *insn) {
         FOR_EACH_LANE (lane, rest) together |= (u32)(ends[lane] == end) << lane;
         rest &= ~together;
         // The lanes of the other kinds of copy are not the threads that issue them.
-        u32 copiers = insn->mode == ASYNC_PLAIN ? together : actor->members;
-        actor_complete_copies(actor, together, copiers, agent_of_kind(insn->mode), end);
+        u32 copiers = insn->mode == ASYNC_PLAIN ? together : warp_order->members;
+        warp_order_complete_copies(warp_order, together, copiers, agent_of_kind(insn->mode), end);
     }
     return insn + 1;
 }

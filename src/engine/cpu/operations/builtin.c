@@ -31,7 +31,7 @@ static const Insn *fail(Warp *warp, const Insn *insn, FindingKind kind, Phrase w
                      help);
         finding_send(finding, key, count_bits(lanes));
     }
-    warp->block->team.muted = true;
+    warp->block->order.muted = true;
     return warp_exit(warp, insn);
 }
 

@@ -82,7 +82,7 @@ static void shuffle(Warp *warp, Collective *collective) {
         // Unlike padding, such a value is a fault wherever the host sees it.
         FirstRead read = {
             .storage = STORAGE_LANE, .offset = from, .object_size = collective->lanes};
-        if (warp_checks(warp, CHECK_SYNC) && !warp->block->team.muted)
+        if (warp_checks(warp, CHECK_SYNC) && !warp->block->order.muted)
             set_undefined(collective, lane, UINT32_MAX,
                           taint_origin(warp, collective->insn->place, lane, read) |
                               ORIGIN_COMPUTED);
@@ -157,8 +157,8 @@ static void compute(Warp *warp, Collective *collective) {
     default: break;
     }
     if (!warp->run->races) return;
-    (collective->insn->op == OP_WARP_SYNC ? actor_sync : actor_meet)(warp->actor,
-                                                                     collective->lanes);
+    (collective->insn->op == OP_WARP_SYNC ? warp_order_sync : warp_order_meet)(warp->order,
+                                                                               collective->lanes);
 }
 
 static void scatter(Warp *warp, const Insn *insn, const Collective *collective) {
@@ -181,7 +181,7 @@ static void collective_begin(Collective *collective) {
 
 static u32 lanes_with_mask(const Warp *warp, const u32 *masks, u32 among, u32 mask) {
     u32 lanes = 0;
-    FOR_EACH_LANE (lane, among) lanes |= (u32)((masks[lane] & warp->actor->live) == mask) << lane;
+    FOR_EACH_LANE (lane, among) lanes |= (u32)((masks[lane] & warp->order->live) == mask) << lane;
     return lanes;
 }
 
@@ -190,7 +190,7 @@ static u32 run_in_group(Warp *warp, const Insn *insn) {
     const u32 *operand = lanes_source(&warp->lanes, mask_operand(insn));
     u32 active = warp->lanes.active, left = 0;
     for (u32 rest = active; rest;) {
-        u32 mask = operand[lowest_bit(rest)] & warp->actor->live;
+        u32 mask = operand[lowest_bit(rest)] & warp->order->live;
         u32 alike = lanes_with_mask(warp, operand, rest, mask);
         rest &= ~alike;
         if (alike & ~mask) {
@@ -228,7 +228,7 @@ static const u32 *masks_of(Warp *warp, const Group *group) {
 // The lanes that wait at the same kind of operation as `lane` of `first`, with the same mask.
 static u32 find_partners(Warp *warp, const Group *first, u32 lane, u32 *mask) {
     u32 lanes = 0;
-    *mask = masks_of(warp, first)[lane] & warp->actor->live;
+    *mask = masks_of(warp, first)[lane] & warp->order->live;
     for (const Group *group = warp->groups; group < warp->groups + warp->group_count; group++) {
         if (group->state != GROUP_AT_COLLECTIVE || group->pc->op != first->pc->op ||
             group->pc->mode != first->pc->mode)

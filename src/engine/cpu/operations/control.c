@@ -63,9 +63,9 @@ static void copy_lanes(u32 *to, const u32 *from, u32 lanes) {
 }
 
 // Moves words from the running frame into another, which is the running one afterwards.
-static void pass(Warp *warp, const Operand *sources, const Context *to, const Operand *results,
+static void pass(Warp *warp, const Operand *sources, const CallContext *to, const Operand *results,
                  u32 count) {
-    const Context *from = warp->context;
+    const CallContext *from = warp->context;
     for (u32 i = 0; i < count; i++) {
         copy_lanes(warp->stack.slots[to->base + operand_slot(results[i])],
                    lanes_source(&warp->lanes, sources[i]), warp->lanes.active);
@@ -102,7 +102,7 @@ static const Insn *run_call(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     const PtxFunction *callee = insn->detail ? insn->detail : indirect_callee(warp, insn);
     if (!callee) return builtin_bad_call(warp, insn);
-    const Context *context = context_call(warp->run->prepared, warp->context, insn, callee);
+    const CallContext *context = context_call(warp->run->prepared, warp->context, insn, callee);
     if (!context) return warp_refuse(warp, insn, "calls so deep, or recursion so wide");
     const Insn *enter = context->code->insns;
     warp_open_frame(warp, context, lanes->active);
@@ -113,7 +113,7 @@ static const Insn *run_call(Lanes *lanes, const Insn *insn) {
 
 static const Insn *run_return(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
-    const Context *context = warp->context;
+    const CallContext *context = warp->context;
     const Insn *call = context->call;
     pass(warp, sources_of(insn), context->parent, call->arg,
          MIN(call->result_count, insn->source_count));

@@ -17,7 +17,7 @@ ALWAYS_INLINE bool all_here(Warp *warp, const Insn *insn) {
     const Operand *sources = sources_of(insn);
     const u32 *masks = lanes_source(&warp->lanes, sources[insn->source_count - 1]);
     u32 active = warp->lanes.active, mask = masks[lowest_bit(active)];
-    if ((mask & warp->actor->live) != active || lanes_unlike(masks, mask) & active) return false;
+    if ((mask & warp->order->live) != active || lanes_unlike(masks, mask) & active) return false;
     if (LIKELY(!warp->tainted)) return true;
     for (u32 i = 0; i < insn->source_count; i++)
         if (taint_lanes(warp, sources[i])) return false;
@@ -26,14 +26,14 @@ ALWAYS_INLINE bool all_here(Warp *warp, const Insn *insn) {
 }
 
 ALWAYS_INLINE const Insn *met(Warp *warp, const Insn *insn) {
-    if (warp->run->races) actor_meet(warp->actor, warp->lanes.active);
+    if (warp->run->races) warp_order_meet(warp->order, warp->lanes.active);
     return lanes_go(&warp->lanes, insn + 1);
 }
 
 static const Insn *run_warp_sync(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     if (!all_here(warp, insn)) return run_collective(lanes, insn);
-    if (warp->run->races) actor_sync(warp->actor, lanes->active);
+    if (warp->run->races) warp_order_sync(warp->order, lanes->active);
     return lanes_go(&warp->lanes, insn + 1);
 }
 

@@ -35,7 +35,8 @@ static void report_misuse(Warp *warp, const Site *site, const char *fault, const
     const LaunchInfo *launch = &warp->run->launch->info;
     const Place *place = context_place(warp->context, site->place);
     u64 key = hash_place(hash_mix(FINDING_BARRIER_DIVERGENCE, (uintptr_t)fault), place);
-    if (!warp_checks(warp, CHECK_SYNC) || warp->block->team.muted || finding_repeat(key, 1)) return;
+    if (!warp_checks(warp, CHECK_SYNC) || warp->block->order.muted || finding_repeat(key, 1))
+        return;
     Finding *finding =
         finding_new(FINDING_BARRIER_DIVERGENCE, SEVERITY_ERROR,
                     "in " MARK_SYMBOL ", a cuda::barrier or mbarrier %s", launch->kernel, fault);
@@ -63,7 +64,7 @@ static Mbarrier *find_for(Warp *warp, const Site *site, u32 lanes, u64 address) 
     if (!locate(warp, site, lane, address, &target)) return NULL;
     u32 offset = target.offsets[lane];
     FOR_EACH_LANE (other, lanes) target.offsets[other] = offset;
-    RaceAccess access = {.actor = warp->actor,
+    RaceAccess access = {.order = warp->order,
                          .site = warp->context->first_site + site->index,
                          .flags = ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT,
                          .lanes = lanes,
@@ -96,8 +97,8 @@ static void advance(Warp *warp, Mbarrier *mbarrier) {
 
 void mbarrier_complete_copy(Warp *warp, Mbarrier *mbarrier, u32 bytes) {
     if (warp->run->races)
-        actor_give_copies(warp->actor, warp->actor->members, mbarrier_agent(mbarrier),
-                          actor_tick(warp->actor), &mbarrier->arriving);
+        warp_order_give_copies(warp->order, warp->order->members, mbarrier_agent(mbarrier),
+                               warp_order_tick(warp->order), &mbarrier->arriving);
     mbarrier->bytes -= (i32)bytes;
     advance(warp, mbarrier);
 }
@@ -160,8 +161,8 @@ static u32 step(Warp *warp, const Insn *insn, Mbarrier *mbarrier, u32 lanes) {
     if (step_of(insn) == MBARRIER_TEST || step_of(insn) == MBARRIER_TEST_PARITY)
         return test(warp, insn, mbarrier, lanes);
     if (warp->run->races && step_of(insn) == MBARRIER_AFTER_COPIES)
-        actor_give_copies(warp->actor, lanes, agent_of_kind(ASYNC_PLAIN), actor_tick(warp->actor),
-                          &mbarrier->arriving);
+        warp_order_give_copies(warp->order, lanes, agent_of_kind(ASYNC_PLAIN),
+                               warp_order_tick(warp->order), &mbarrier->arriving);
     else if (step_of(insn) != MBARRIER_EXPECT)
         gate_arrive(warp, insn->detail, lanes, &mbarrier->arriving);
     FOR_EACH_LANE (lane, lanes) arrive(warp, insn, mbarrier, lane);

@@ -41,7 +41,7 @@ static COLD void give_results(Block *block, u32 warps) {
     u32 count = 0, threads = 0;
     FOR_EACH_BIT (i, warps) {
         count += count_bits(block->warps[i].barrier_truth);
-        threads += count_bits(block->warps[i].actor->live);
+        threads += count_bits(block->warps[i].order->live);
         block->warps[i].barrier_truth = 0;
     }
     FOR_EACH_BIT (i, warps) {
@@ -80,11 +80,13 @@ static bool inspect(Block *block, const Barrier *barrier) {
 static void order(Block *block, Barrier *barrier, const Run *run) {
     if (!barrier->threads) {
         const Warp *first = &block->warps[lowest_bit(barrier->waiting)];
-        team_barrier(&block->team, context_place(first->groups->context, first->groups->pc->place));
+        block_order_barrier(&block->order,
+                            context_place(first->groups->context, first->groups->pc->place));
         if (run->shared_bytes) shared_races_barrier(&block->shared.races, run->plain);
         return;
     }
-    FOR_EACH_BIT (i, barrier->waiting) actor_take(block->warps[i].actor, ALL_LANES, &barrier->gate);
+    FOR_EACH_BIT (i, barrier->waiting)
+        warp_order_take(block->warps[i].order, ALL_LANES, &barrier->gate);
     view_clear(&barrier->gate);
 }
 
@@ -110,7 +112,7 @@ void barrier_warp_arrives(Warp *warp) {
     u32 bit = 1U << warp->index;
     if (!barrier->arrived) barrier->threads = warp->barrier_threads;
     if (UNLIKELY(barrier->threads) && warp->run->races)
-        actor_give(warp->actor, warp->actor->members, &barrier->gate);
+        warp_order_give(warp->order, warp->order->members, &barrier->gate);
     block->busy_barriers |= 1U << warp->barrier;
     barrier->arrived |= bit;
     if (UNLIKELY(kind_of(warp->groups->pc) == BARRIER_ARRIVE) && barrier->threads) {
@@ -165,7 +167,7 @@ static void count_for_cluster(Warp *arriving, u32 lanes) {
     view_copy(&cluster->arrived, &cluster->arriving);
     for (Block *block = cluster->blocks; block < cluster->blocks + run->cluster_size; block++) {
         for (Warp *warp = block->warps; warp < block->warps + run->warps; warp++) {
-            cluster->pending += count_bits(warp->actor->live);
+            cluster->pending += count_bits(warp->order->live);
             wake_from_cluster(warp);
         }
     }
@@ -181,14 +183,14 @@ void cluster_lanes_exit(Warp *warp, u32 lanes) {
 void gate_arrive(Warp *warp, const Site *site, u32 lanes, View *gate) {
     if (!warp->run->races) return;
     if (releases(site->semantics)) {
-        actor_give(warp->actor, lanes, gate);
+        warp_order_give(warp->order, lanes, gate);
         return;
     }
     Level level = warp->run->cluster_size > 1 ? LEVEL_CLUSTER : LEVEL_BLOCK;
-    FOR_EACH_LANE (lane, actor_has_released(warp->actor) ? lanes : 0)
-        actor_publish(warp->actor, lane, level, false, &gate->parts[VIEW_ACQUIRED]);
+    FOR_EACH_LANE (lane, warp_order_has_released(warp->order) ? lanes : 0)
+        warp_order_publish(warp->order, lane, level, false, &gate->parts[VIEW_ACQUIRED]);
     View done = {0};
-    actor_give(warp->actor, lanes, &done);
+    warp_order_give(warp->order, lanes, &done);
     knowledge_join(&gate->parts[VIEW_READS], done.parts[VIEW_ACQUIRED]);
     view_clear(&done);
 }
@@ -196,11 +198,11 @@ void gate_arrive(Warp *warp, const Site *site, u32 lanes, View *gate) {
 // After a relaxed wait, it takes an acquiring fence to follow the others' writes.
 void gate_pass(Warp *warp, const Site *site, u32 lanes, const View *gate) {
     if (acquires(site->semantics)) {
-        actor_take(warp->actor, lanes, gate);
+        warp_order_take(warp->order, lanes, gate);
         return;
     }
-    actor_learn(warp->actor, lanes, VIEW_SEEN + LEVEL_BLOCK, gate->parts[VIEW_ACQUIRED]);
-    actor_learn(warp->actor, lanes, VIEW_READS, gate->parts[VIEW_READS]);
+    warp_order_learn(warp->order, lanes, VIEW_SEEN + LEVEL_BLOCK, gate->parts[VIEW_ACQUIRED]);
+    warp_order_learn(warp->order, lanes, VIEW_READS, gate->parts[VIEW_READS]);
 }
 
 static const Insn *run_cluster_arrive(Lanes *lanes, const Insn *insn) {
@@ -234,8 +236,8 @@ static const Insn *run_fence(Lanes *lanes, const Insn *insn) {
     if (site->scope == SCOPE_SYSTEM) footprint_signals_host(footprint);
     if (!warp->run->races) return insn + 1;
     if (insn->mode == FENCE_TOO_STRONG) report_unmodelled(warp, insn, &restricted);
-    actor_fence(warp->actor, lanes->active, (Level)MIN(site->scope, SCOPE_DEVICE),
-                acquires(site->semantics), releases(site->semantics));
+    warp_order_fence(warp->order, lanes->active, (Level)MIN(site->scope, SCOPE_DEVICE),
+                     acquires(site->semantics), releases(site->semantics));
     return insn + 1;
 }
 

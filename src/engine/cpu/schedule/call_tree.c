@@ -18,7 +18,7 @@ static const Place *joined(const Place *place, const Place *caller) {
     return copy;
 }
 
-const Place *context_place(const Context *context, const Place *place) {
+const Place *context_place(const CallContext *context, const Place *place) {
     static _Thread_local struct { const Place *place, *caller, *joined; } recent[RECENT_PLACES];
     if (!context->caller) return place;
     u32 at = hash_mix((uintptr_t)place, (uintptr_t)context->caller) % RECENT_PLACES;
@@ -32,8 +32,8 @@ const Place *context_place(const Context *context, const Place *place) {
     return recent[at].joined;
 }
 
-static Context *add(Prepared *prepared, Context context, const PtxFunction *function) {
-    const Context *last = prepared->contexts.count ? VEC_LAST(&prepared->contexts) : NULL;
+static CallContext *add(Prepared *prepared, CallContext context, const PtxFunction *function) {
+    const CallContext *last = prepared->contexts.count ? VEC_LAST(&prepared->contexts) : NULL;
     context.code = program_code(prepared->program, function);
     context.site_limit = prepared->program->site_count;
     // Names of objects may come round again in a huge tree; the innermost frame then has them.
@@ -46,31 +46,32 @@ static Context *add(Prepared *prepared, Context context, const PtxFunction *func
         first_site + context.code->site_count > UINT32_MAX ||
         (last && context_top(&context) > MOST_STACK_SLOTS))
         return NULL;
-    context.children = ARENA_NEW(&prepared->arena, Context *, context.code->call_count + 1);
+    context.children = ARENA_NEW(&prepared->arena, CallContext *, context.code->call_count + 1);
     VEC_PUSH(&prepared->contexts, arena_copy(&prepared->arena, &context, sizeof context));
     return VEC_LAST(&prepared->contexts);
 }
 
-static Context *find_child(const Context *parent, const Insn *call, const PtxFunction *callee) {
-    Context *child = __atomic_load_n(&parent->children[call->mode], __ATOMIC_ACQUIRE);
+static CallContext *find_child(const CallContext *parent, const Insn *call,
+                               const PtxFunction *callee) {
+    CallContext *child = __atomic_load_n(&parent->children[call->mode], __ATOMIC_ACQUIRE);
     while (child && child->code->function != callee) child = child->sibling;
     return child;
 }
 
-const Context *context_call(Prepared *prepared, const Context *parent, const Insn *call,
-                            const PtxFunction *callee) {
-    Context *child = find_child(parent, call, callee);
+const CallContext *context_call(Prepared *prepared, const CallContext *parent, const Insn *call,
+                                const PtxFunction *callee) {
+    CallContext *child = find_child(parent, call, callee);
     if (LIKELY(child)) return child;
     pthread_mutex_lock(&prepared->lock);
     if (!(child = find_child(parent, call, callee))) {
-        Context wanted = {.parent = parent,
-                          .call = call,
-                          .caller = parent->depth < MOST_CALLERS
-                                        ? context_place(parent, call->place)
-                                        : parent->caller,
-                          .depth = parent->depth + 1,
-                          .base = context_top(parent) + 1,
-                          .sibling = parent->children[call->mode]};
+        CallContext wanted = {.parent = parent,
+                              .call = call,
+                              .caller = parent->depth < MOST_CALLERS
+                                            ? context_place(parent, call->place)
+                                            : parent->caller,
+                              .depth = parent->depth + 1,
+                              .base = context_top(parent) + 1,
+                              .sibling = parent->children[call->mode]};
         if ((child = add(prepared, wanted, callee)))
             __atomic_store_n(&parent->children[call->mode], child, __ATOMIC_RELEASE);
     }
@@ -85,7 +86,7 @@ const Place *context_place_of_site(Prepared *prepared, u32 site) {
         size_t middle = (low + high) / 2;
         *(prepared->contexts.items[middle]->first_site <= site ? &low : &high) = middle;
     }
-    const Context *context = prepared->contexts.items[low];
+    const CallContext *context = prepared->contexts.items[low];
     pthread_mutex_unlock(&prepared->lock);
     return context_place(context, context->code->sites[site - context->first_site]->place);
 }
@@ -104,7 +105,7 @@ Prepared *prepared_of(Kernel *kernel, Handler (*choose)(Insn *insn)) {
     Prepared *prepared = xalloc(sizeof *prepared);
     pthread_mutex_init(&prepared->lock, NULL);
     prepared->program = program_new(kernel, choose);
-    prepared->root = add(prepared, (Context){0}, kernel->function);
+    prepared->root = add(prepared, (CallContext){0}, kernel->function);
     kernel->code = prepared;
     kernel->free_code = prepared_free;
     return prepared;

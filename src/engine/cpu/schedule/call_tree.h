@@ -4,44 +4,44 @@
 #include "base/vec.h"
 #include "code/ir/code.h"
 
-typedef struct Context {
-    const struct Context *parent;
+typedef struct CallContext {
+    const struct CallContext *parent;
     const Insn *call; // in the parent
     const Code *code;
     const Place *caller; // the call, with all above it
     u32 depth;
-    u32 base;                     // of its frame, in slots
-    u32 first_site, first_object; // its code's are numbered from these
-    u32 site_limit;               // above the Site.number of all its code's sites
-    struct Context *sibling;      // another target of the same call
-    struct Context **children;    // by call
-} Context;
+    u32 base;                      // of its frame, in slots
+    u32 first_site, first_object;  // its code's are numbered from these
+    u32 site_limit;                // above the Site.number of all its code's sites
+    struct CallContext *sibling;   // another target of the same call
+    struct CallContext **children; // by call
+} CallContext;
 
 // A kernel as this engine keeps it.
 typedef struct Prepared {
     Program *program;
-    const Context *root;
+    const CallContext *root;
     bool long_running; // its last launch was worth waking the workers for
     pthread_mutex_t lock;
-    VEC(Context *) contexts;
+    VEC(CallContext *) contexts;
     Arena arena;
 } Prepared;
 
 Prepared *prepared_of(Kernel *kernel, Handler (*choose)(Insn *insn));
 
-static inline u32 context_top(const Context *context) {
+static inline u32 context_top(const CallContext *context) {
     return context->base + context->code->register_slots + context->code->local_slots;
 }
 
 // These are thread-safe. The first gives NULL past the limits on the stack and the tree.
-const Context *context_call(Prepared *prepared, const Context *parent, const Insn *call,
-                            const PtxFunction *callee);
+const CallContext *context_call(Prepared *prepared, const CallContext *parent, const Insn *call,
+                                const PtxFunction *callee);
 // The place with the context's calls as its callers. Never freed.
-const Place *context_place(const Context *context, const Place *place);
+const Place *context_place(const CallContext *context, const Place *place);
 const Place *context_place_of_site(Prepared *prepared, u32 site);
 
 // The context, this one or an ancestor, that a local object belongs to; NULL if it has returned.
-static inline const Context *context_of_object(const Context *context, u32 object) {
+static inline const CallContext *context_of_object(const CallContext *context, u32 object) {
     while (context && object - context->first_object >= context->code->object_count)
         context = context->parent;
     return context;

@@ -14,7 +14,7 @@ static void block_init(Block *block, Cluster *cluster) {
     u32 bytes = cluster->shared_capacity + SHARED_SLACK;
     block->cluster = cluster;
     block->warps = xalloc_aligned(cluster->warp_capacity * sizeof(Warp));
-    block->team.actors = xalloc(cluster->warp_capacity * sizeof(Actor));
+    block->order.warps = xalloc(cluster->warp_capacity * sizeof(WarpOrder));
     shared->data = xalloc_aligned(bytes);
     shared->undefined = xalloc_aligned(bytes);
     shared->origins = xalloc(bytes);
@@ -25,10 +25,10 @@ static void cluster_free(Cluster *cluster) {
     for (Block *block = cluster->blocks; block < cluster->blocks + cluster->block_capacity;
          block++) {
         for (u32 i = 0; i < cluster->warp_capacity; i++) warp_free(&block->warps[i]);
-        block->team.actor_count = cluster->warp_capacity;
-        team_free(&block->team);
+        block->order.warp_count = cluster->warp_capacity;
+        block_order_free(&block->order);
         shared_races_free(&block->shared.races);
-        void *parts[] = {block->warps, block->team.actors, block->shared.data,
+        void *parts[] = {block->warps, block->order.warps, block->shared.data,
                          block->shared.undefined, block->shared.origins};
         for (u32 i = 0; i < COUNT_OF(parts); i++) free(parts[i]);
     }
@@ -119,8 +119,8 @@ static void block_begin(Run *run, Worker *worker, Block *block) {
     Cluster *cluster = block->cluster;
     fill_bank(run, block);
     if (run->shared_bytes) clear_shared(run, &block->shared);
-    team_begin(&block->team, &run->detector, &cluster->blocks->team,
-               (u32)cluster->index * run->cluster_size + block->rank, run->threads);
+    block_order_begin(&block->order, &run->detector, &cluster->blocks->order,
+                      (u32)cluster->index * run->cluster_size + block->rank, run->threads);
     block->live = block->ready = low_bits(run->warps);
     warps_begin(block, run, worker);
 }
@@ -143,7 +143,7 @@ Cluster *cluster_begin(Run *run, Worker *worker, u64 index) {
 
 void cluster_end(Run *run, Worker *worker, Cluster *cluster) {
     for (Block *block = cluster->blocks; block < cluster->blocks + run->cluster_size; block++) {
-        team_end(&block->team);
+        block_order_end(&block->order);
         if (block->mbarriers.capacity) mbarriers_free(&block->mbarriers);
         FOR_EACH_BIT (number, block->busy_barriers) {
             view_clear(&block->barriers[number].gate);

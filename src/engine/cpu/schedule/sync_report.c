@@ -9,8 +9,8 @@ static LanesAt lanes_at(const Warp *warp, const Group *group, u32 lanes) {
 
 void report_divergent_barrier(const Warp *warp, const Group *group, const Warp *other_warp,
                               const Group *other) {
-    if (!warp_checks(warp, CHECK_SYNC) || warp->block->team.muted) return;
-    warp->block->team.muted =
+    if (!warp_checks(warp, CHECK_SYNC) || warp->block->order.muted) return;
+    warp->block->order.muted =
         sync_report_divergence(&warp->run->launch->info, lanes_at(warp, group, group->lanes),
                                lanes_at(other_warp, other, other->lanes));
 }
@@ -29,7 +29,7 @@ static const char *name_of(const Insn *insn) {
 void report_omitted_lanes(Warp *warp, const Insn *insn, u32 lanes, u32 mask) {
     if (!warp_checks(warp, CHECK_SYNC)) return;
     Group running = {.pc = insn, .context = warp->context};
-    warp->block->team.muted = true;
+    warp->block->order.muted = true;
     sync_report_omitted(&(MaskedCall){&warp->run->launch->info, name_of(insn),
                                       lanes_at(warp, &running, lanes), mask});
 }
@@ -44,8 +44,8 @@ void report_absent_lanes(Warp *warp, const Group *group, u32 lanes, u32 mask) {
                       : absent->pc == group->pc            ? AT_SAME_CALL
                                                            : AT_OTHER_CALL;
     sync_report_absent(&call, lanes_at(warp, absent, absent->lanes & mask & ~lanes), where,
-                       warp->block->team.muted);
-    warp->block->team.muted = true;
+                       warp->block->order.muted);
+    warp->block->order.muted = true;
 }
 
 // A yielded group is at the top of its loop, whose last branch has the line of the loop itself.

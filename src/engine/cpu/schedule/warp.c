@@ -22,7 +22,7 @@ static void *regrown(void *old, size_t old_size, size_t size) {
     return block;
 }
 
-void stack_grow(Stack *stack, u32 slots) {
+void stack_grow(WarpStack *stack, u32 slots) {
     size_t old = stack->capacity, count = MAX(slots, old * 2);
     stack->slots = regrown(stack->slots, old * sizeof(Slot), count * sizeof(Slot));
     stack->predicates = regrown(stack->predicates, old * sizeof(u32), count * sizeof(u32));
@@ -36,18 +36,18 @@ void stack_grow(Stack *stack, u32 slots) {
 }
 
 void warp_free(Warp *warp) {
-    Stack *stack = &warp->stack;
+    WarpStack *stack = &warp->stack;
     void *blocks[] = {stack->slots, stack->predicates, stack->undefined, stack->spoiled,
                       stack->bits,  stack->origins,    warp->batches};
     for (u32 i = 0; i < COUNT_OF(blocks); i++) free(blocks[i]);
 }
 
-void warp_open_frame(Warp *warp, const Context *context, u32 lanes) {
-    Stack *stack = &warp->stack;
+void warp_open_frame(Warp *warp, const CallContext *context, u32 lanes) {
+    WarpStack *stack = &warp->stack;
     u32 top = context_top(context);
     if (UNLIKELY(top >= stack->capacity)) stack_grow(stack, top + 1);
     if (UNLIKELY(context->site_limit > warp->worker->site_capacity))
-        windows_grow(warp->worker, context->site_limit);
+        site_cache_grow(warp->worker, context->site_limit);
     warp->stack_used = MAX(warp->stack_used, top);
     for (u32 slot = top - context->code->local_slots; slot < top; slot++) {
         stack->predicates[slot] |= lanes;
@@ -57,11 +57,11 @@ void warp_open_frame(Warp *warp, const Context *context, u32 lanes) {
 
 // What a warp needs unless it has just run this launch's kernel, and left nothing behind.
 static void renew(Warp *warp, Block *block, Run *run, Worker *worker) {
-    const Context *root = run->prepared->root;
+    const CallContext *root = run->prepared->root;
     if (!warp->run) {
         u32 index = (u32)(warp - block->warps);
         *warp = (Warp){.run = run, .worker = worker, .block = block, .index = index};
-        warp->actor = &block->team.actors[index];
+        warp->order = &block->order.warps[index];
         lanes_set_bank(&warp->lanes, BANK_LAUNCH, run->bank);
         lanes_set_bank(&warp->lanes, BANK_BLOCK, block->bank);
         lanes_set_bank(&warp->lanes, BANK_WARP, run->warp_banks[index]);
@@ -75,14 +75,14 @@ static void renew(Warp *warp, Block *block, Run *run, Worker *worker) {
 }
 
 void warps_begin(Block *block, Run *run, Worker *worker) {
-    const Context *root = run->prepared->root;
+    const CallContext *root = run->prepared->root;
     const Code *code = root->code;
-    const Actor *actor = block->team.actors;
+    const WarpOrder *warp_order = block->order.warps;
     const Insn *start = code->insns + code->invariant_count;
     u64 serial = run->serial;
     u32 top = context_top(root);
     bool has_locals = code->local_slots;
-    for (Warp *warp = block->warps, *end = warp + run->warps; warp < end; warp++, actor++) {
+    for (Warp *warp = block->warps, *end = warp + run->warps; warp < end; warp++, warp_order++) {
         bool first = warp->serial != serial;
         if (UNLIKELY(first || warp->tainted || warp->batches || warp->context != root ||
                      has_locals))
@@ -92,7 +92,8 @@ void warps_begin(Block *block, Run *run, Worker *worker) {
         warp->barrier_truth = warp->cluster_arrived = warp->cluster_due = 0;
         warp->poll_count = warp->clock_reads = 0;
         warp->stack_used = top;
-        warp->groups[0] = (Group){first ? code->insns : start, root, actor->members, GROUP_READY};
+        warp->groups[0] =
+            (Group){first ? code->insns : start, root, warp_order->members, GROUP_READY};
         warp->group_count = 1;
     }
 }
@@ -240,7 +241,7 @@ void warp_doze(Warp *warp) {
 
 const Insn *warp_exit(Warp *warp, const Insn *insn) {
     u32 lanes = warp->lanes.active;
-    warp->actor->live &= ~lanes;
+    warp->order->live &= ~lanes;
     warp->block->cluster->fresh = true;
     warp->lanes.active = 0;
     warp->stop = 0;
@@ -265,7 +266,7 @@ void warp_report_unsupported(Warp *warp, const Insn *insn, const char *what) {
         finding_note(finding, "its results are missing, and the rest of it is unchecked");
         finding_send(finding, key, 1);
     }
-    warp->block->team.muted = true;
+    warp->block->order.muted = true;
 }
 
 const Insn *warp_refuse(Warp *warp, const Insn *insn, const char *what) {

@@ -14,10 +14,10 @@ bool warp_step(Warp *warp);
 void warp_free(Warp *warp);
 u64 warp_fingerprint(Warp *warp);
 
-void stack_grow(Stack *stack, u32 slots);
+void stack_grow(WarpStack *stack, u32 slots);
 
 // Points the warp's operands at a frame.
-static inline void warp_enter(Warp *warp, const Context *context) {
+static inline void warp_enter(Warp *warp, const CallContext *context) {
     warp->context = context;
     lanes_set_bank(&warp->lanes, BANK_FRAME, warp->stack.slots + context->base);
     lanes_set_bank(&warp->lanes, BANK_CONSTANT, context->code->constants);
@@ -26,7 +26,7 @@ static inline void warp_enter(Warp *warp, const Context *context) {
 }
 
 // Makes room for a frame, whose local memory these lanes have then never written.
-void warp_open_frame(Warp *warp, const Context *context, u32 lanes);
+void warp_open_frame(Warp *warp, const CallContext *context, u32 lanes);
 
 static inline void warp_park(Warp *warp, const Insn *pc, u32 lanes, GroupState state) {
     for (Group *group = warp->groups; group < warp->groups + warp->group_count; group++) {
