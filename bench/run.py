@@ -16,6 +16,7 @@ HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("WARPGRIND_BUILD", HERE.parent / "build")).resolve()
 WARPGRIND = [str(BUILD / "bin" / "warpgrind"), "--quiet", "--warnings-as-errors"]
 WORKLOADS = sorted(path.stem for path in HERE.glob("*.cu") if path.stem != "overheads")
+AWKWARD = sorted(f"awkward/{path.stem}" for path in HERE.glob("awkward/*.cu"))
 TOOLS = ["memcheck", "initcheck", "synccheck", "racecheck"]
 
 
@@ -37,7 +38,9 @@ def build(source: Path, *compiler: str) -> str:
 
 def workload(name: str) -> str:
     local = BUILD / "cuda/bin/nvcc"
-    return build(HERE / f"{name}.cu", str(local) if local.exists() else "nvcc", "-lineinfo")
+    source = HERE / f"{name}.cu"
+    flags = " ".join(re.findall(r"(?m)^// nvcc: (.*)", source.read_text())).split()
+    return build(source, str(local) if local.exists() else "nvcc", "-lineinfo", f"-I{HERE}", *flags)
 
 
 def run_once(command: list[str], limit: float) -> Timing:
@@ -65,7 +68,7 @@ def checked(name: str, args: argparse.Namespace, *options: str) -> Timing:
 
 def table(columns: list[str], names: list[str], row: Callable[[str], list[float]]) -> None:
     def show(name: str, cells: list[str]) -> None:
-        print(f"{name:15}" + "".join(f"{cell:>16}" for cell in cells), flush=True)
+        print(f"{name:17}" + "".join(f"{cell:>16}" for cell in cells), flush=True)
 
     show("", columns)
     rows = []
@@ -149,7 +152,10 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--limit", type=float, default=120, help="seconds for one run")
     parser.add_argument("--option", action="append", default=[], help="passed to warpgrind")
+    parser.add_argument("--awkward", action="store_true", help="the workloads of awkward/")
     args = parser.parse_args()
+    if args.awkward:
+        args.workloads = AWKWARD
     modes[args.mode](args)
 
 

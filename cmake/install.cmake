@@ -19,7 +19,7 @@ install(FILES packaging/warpgrindConfig.cmake ${PROJECT_BINARY_DIR}/warpgrindCon
 install(FILES ${manual} DESTINATION share/man/man1)
 install(FILES packaging/completion.bash DESTINATION share/bash-completion/completions
         RENAME warpgrind)
-install(FILES README.md LICENSE DESTINATION share/doc/warpgrind)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/warpgrind)
 install(DIRECTORY docs examples DESTINATION share/doc/warpgrind PATTERN build EXCLUDE)
 
 set(CPACK_GENERATOR DEB TGZ)

@@ -54,7 +54,7 @@ def test_failed_launch_whose_check_is_off(probe, tmp_path, option, step, says):
     assert (shown.status, shown.report["verdict"], len(shown.findings)) == (0, "errors", 1)
 
 
-@pytest.mark.parametrize("step", ["hang", "assert", "refused"])
+@pytest.mark.parametrize("step", ["hang", "assert"])
 def test_failed_launch_whose_finding_is_suppressed(probe, tmp_path, step):
     (tmp_path / "all").write_text("*:*\n")
     run = warpgrind(f"--suppressions={tmp_path}/all", probe, "launch", step)

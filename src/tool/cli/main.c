@@ -43,7 +43,9 @@ static void conclude(const Options *options, Suppressions *suppressions, Report 
     VEC_EACH (finding, &report->findings)
         if (options->warnings_as_errors && finding->severity == SEVERITY_WARNING)
             finding->severity = SEVERITY_ERROR;
-    u64 failed = report->launches[OUTCOME_REFUSED] + report->launches[OUTCOME_ABANDONED];
+    // A refused launch does not run on a GPU either, so a suppression can accept it.
+    u64 failed = report->launches[OUTCOME_ABANDONED] +
+                 (report->suppressed ? 0 : report->launches[OUTCOME_REFUSED]);
     if (failed && report_verdict(report) == VERDICT_CLEAN)
         report_add_gap(report, xformat("%s did not run to the end", counted(failed, "launch")),
                        "the finding that says why is not shown. Run again with every check on, "
