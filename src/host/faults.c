@@ -1,7 +1,7 @@
 // The host's own faults in warpgrind's memory. They are synchronous and come from the program's
 // code, which holds none of our locks, so the handler may report as any function does.
 #include "check/access/lifetime.h"
-#include "check/streams/operation.h"
+#include "check/streams/watch.h"
 #include "check/words.h"
 
 #include <errno.h>
@@ -81,7 +81,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
     StackId stack = stack_capture_signal(context);
     if (allocation->live && allocation->guardable &&
         offset < align_up(allocation->size, PAGE_BYTES)) {
-        order_host_faults(allocation, offset, touch_of(context), stack);
+        watch_host_faults(allocation, offset, touch_of(context), stack);
     } else {
         report(allocation, (i64)offset, touch_of(context), stack);
         pass_on(number, info, context);

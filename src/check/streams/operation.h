@@ -53,8 +53,9 @@ typedef VEC(OperationSite *) Sites;
 
 struct Footprint {
     Operation operation;
-    Clock clock;     // what the operation follows
-    bool host_waits; // for the operation, or may learn of its end by polling
+    Clock clock;      // what the operation follows
+    bool host_waits;  // for the operation, or may learn of its end by polling
+    bool beside_host; // it ran while the program's host code was running too
     Sites sites;
     // The recorder's own.
     pthread_mutex_t lock;
@@ -73,8 +74,6 @@ Footprint *order_begin(Queue *queue, OperationKind kind, Occasion occasion);
 bool queue_is_stream(const Queue *queue);
 // Drops what is kept about an allocation that is about to be freed.
 void order_forget(Allocation *allocation);
-// The host faulted inside a live pinned or managed allocation. Reports the race and lets it go on.
-void order_host_faults(Allocation *allocation, u64 offset, Touch touch, StackId stack);
 
 static inline bool touch_stores(Touch touch) {
     return touch == TOUCH_WRITE || touch == TOUCH_ATOMIC;

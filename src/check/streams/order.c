@@ -7,6 +7,7 @@
 #include "check/init/history.h"
 #include "check/perf/traffic.h"
 #include "check/streams/pending.h"
+#include "check/streams/watch.h"
 
 enum { NO_TRACK = -1 };
 
@@ -31,7 +32,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static VEC(Track) tracks;
 static VEC(DeviceOrder) devices;
 static Clock host; // what the host knows to be complete
-static u64 ticks, queue_count, running;
+static u64 ticks, queue_count;
 
 static void take_lock(void) { pthread_mutex_lock(&lock); }
 static void drop_lock(void) { pthread_mutex_unlock(&lock); }
@@ -119,7 +120,7 @@ void order_wait_unrecorded(Queue *queue, StackId stack) {
 
 static void host_learns(const Clock *clock) {
     clock_join(&host, clock);
-    pending_retire(&host, running > 0);
+    watch_retire(&host);
 }
 
 void order_host_waits_for_event(const Clock *event) {
@@ -207,7 +208,6 @@ Footprint *order_begin(Queue *queue, OperationKind kind, Occasion occasion) {
                                        .queue_created = queue->created,
                                        .unrecorded_wait = queue->unrecorded_wait,
                                        .exact = exact};
-    running++;
     drop_lock();
     return footprint;
 }
@@ -235,8 +235,10 @@ void order_end(Footprint *footprint) {
     footprint_finish(footprint);
     VEC_EACH (site, &footprint->sites) note_use(&footprint->operation, *site);
     take_lock();
-    running--;
-    if (settings()->checks & CHECK_RACE) pending_add(footprint, &host, running > 0);
+    if (settings()->checks & CHECK_RACE) {
+        watch_add(footprint, &host);
+        pending_add(footprint, &host);
+    }
     if (footprint->host_waits) host_learns(&footprint->clock);
     drop_lock();
     footprint_free(footprint);
@@ -245,11 +247,6 @@ void order_end(Footprint *footprint) {
 void order_forget(Allocation *allocation) {
     take_lock();
     pending_forget(allocation);
-    drop_lock();
-}
-
-void order_host_faults(Allocation *allocation, u64 offset, Touch touch, StackId stack) {
-    take_lock();
-    pending_host_faults(allocation, offset, touch, stack, &host);
+    watch_forget(allocation);
     drop_lock();
 }

@@ -2,7 +2,6 @@
 // follow: with one stream, at none.
 #include "check/streams/pending.h"
 
-#include "check/streams/guard.h"
 #include "check/streams/report.h"
 
 #include <string.h>
@@ -15,8 +14,6 @@ typedef struct PendingAccess {
     const Place *place;
     Touch touch;
     Extents bytes;
-    bool sampled; // nothing but the host can have changed the bytes since `sample` was taken
-    u64 sample;
 } PendingAccess;
 
 typedef struct Backlog {
@@ -29,11 +26,7 @@ typedef struct Pending {
     Allocation *allocation;
     u64 serial;
     VEC(Backlog) backlogs;
-    Guards guards;
-    bool watched;
 } Pending;
-
-static VEC(Pending *) watched; // host-visible allocations with accesses
 
 static void clear(Pending *pending) {
     VEC_EACH (backlog, &pending->backlogs) {
@@ -41,7 +34,6 @@ static void clear(Pending *pending) {
         VEC_FREE(&backlog->accesses);
     }
     VEC_FREE(&pending->backlogs);
-    guards_forget(&pending->guards);
 }
 
 static Pending *pending_of(Allocation *allocation) {
@@ -93,41 +85,16 @@ static size_t count_followed(const Backlog *backlog, const Clock *clock) {
         for (PendingAccess *access = backlog->accesses.items + count_followed(backlog, clock);     \
              (access) < backlog->accesses.items + backlog->accesses.count; (access)++)
 
-// Finds the host's stores where pages could not be protected.
-static void check_sample(const Pending *pending, PendingAccess *access) {
-    if (access->sampled && access->sample != guards_sample(pending->allocation, &access->bytes))
-        stream_race_report_change(pending->allocation, party_of(access));
-    access->sampled = false;
-}
-
-static void retire(Pending *pending, const Clock *host, bool check) {
+static void retire(Pending *pending, const Clock *host) {
     size_t kept = 0;
     VEC_EACH (backlog, &pending->backlogs) {
-        size_t finished = count_followed(backlog, host);
-        for (size_t i = 0; check && i < finished; i++)
-            check_sample(pending, &backlog->accesses.items[i]);
-        remove_accesses(backlog, 0, finished);
+        remove_accesses(backlog, 0, count_followed(backlog, host));
         if (backlog->accesses.count)
             pending->backlogs.items[kept++] = *backlog;
         else
             VEC_FREE(&backlog->accesses);
     }
     pending->backlogs.count = kept;
-    guards_retire(&pending->guards, pending->allocation, host);
-}
-
-void pending_retire(const Clock *host, bool busy) {
-    size_t kept = 0;
-    VEC_EACH (item, &watched) {
-        Pending *pending = *item;
-        if (pending->allocation->live && pending->allocation->serial == pending->serial)
-            retire(pending, host, !busy);
-        else
-            clear(pending);
-        pending->watched = pending->backlogs.count > 0;
-        if (pending->watched) watched.items[kept++] = pending;
-    }
-    watched.count = kept;
 }
 
 static bool is_atomic(Touch touch) { return touch == TOUCH_ATOMIC || touch == TOUCH_POLL; }
@@ -197,7 +164,6 @@ static void fold(Backlog *backlog) {
         if (first) {
             extents_add_all(&first->bytes, &accesses[i].bytes);
             extents_free(&accesses[i].bytes);
-            first->sampled = false;
         } else {
             accesses[kept] = accesses[i];
             map_put(&firsts, key, &accesses[kept++]);
@@ -221,8 +187,7 @@ static Backlog *backlog_of(Pending *pending, u32 track) {
 }
 
 // A loop that repeats its work leaves only the last round behind.
-static void drop_repeat(const Pending *pending, Backlog *backlog, const PendingAccess *access,
-                        bool busy) {
+static void drop_repeat(Backlog *backlog, const PendingAccess *access) {
     size_t count = backlog->accesses.count;
     for (size_t i = count; i > 0 && i + RECENT_ACCESSES > count; i--) {
         PendingAccess *old = &backlog->accesses.items[i - 1];
@@ -230,22 +195,16 @@ static void drop_repeat(const Pending *pending, Backlog *backlog, const PendingA
             old->operation.occasion.stack != access->operation.occasion.stack ||
             !extents_cover(&access->bytes, &old->bytes))
             continue;
-        if (!busy) check_sample(pending, old);
         remove_accesses(backlog, i - 1, 1);
         return;
     }
 }
 
-static void keep(Pending *pending, const Operation *operation, OperationSite *site, bool busy) {
-    PendingAccess access = {*operation, site->place, site->touch, site->bytes, false, 0};
+static void keep(Pending *pending, const Operation *operation, OperationSite *site) {
+    PendingAccess access = {*operation, site->place, site->touch, site->bytes};
     site->bytes = (Extents){0};
-    if (memory_host_visible(site->allocation) && memory_holds_bytes() && !busy &&
-        !is_atomic(site->touch)) {
-        access.sampled = true;
-        access.sample = guards_sample(site->allocation, &access.bytes);
-    }
     Backlog *backlog = backlog_of(pending, operation->moment.track);
-    drop_repeat(pending, backlog, &access, busy);
+    drop_repeat(backlog, &access);
     // Two host threads may end their operations on one stream in either order.
     if (backlog->accesses.count)
         access.operation.moment.tick =
@@ -255,32 +214,16 @@ static void keep(Pending *pending, const Operation *operation, OperationSite *si
     if (backlog->weight >= backlog->fold_at) fold(backlog);
 }
 
-static void spoil_samples(Pending *pending, const OperationSite *site) {
-    VEC_EACH (backlog, &pending->backlogs)
-        VEC_EACH (access, &backlog->accesses)
-            if (!range_is_empty(range_common(access->bytes.hull, site->bytes.hull)))
-                access->sampled = false;
-}
-
 // `sites` are all of one allocation.
-static void add_sites(Footprint *footprint, OperationSite **sites, size_t count, const Clock *host,
-                      bool busy) {
-    Allocation *allocation = sites[0]->allocation;
-    Pending *pending = pending_of(allocation);
-    bool visible = memory_host_visible(allocation);
-    if (!visible) retire(pending, host, false);
-    for (size_t i = 0; i < count; i++) {
-        find_races(pending, footprint, sites[i]);
-        if (visible && touch_stores(sites[i]->touch)) spoil_samples(pending, sites[i]);
-    }
-    if (visible && !footprint->host_waits)
-        guards_add(&pending->guards, sites, count, footprint->operation.moment);
-    for (size_t i = 0; i < count; i++) keep(pending, &footprint->operation, sites[i], busy);
-    if (visible && !pending->watched) VEC_PUSH(&watched, pending);
-    pending->watched |= visible;
+static void add_sites(Footprint *footprint, OperationSite **sites, size_t count,
+                      const Clock *host) {
+    Pending *pending = pending_of(sites[0]->allocation);
+    retire(pending, host);
+    for (size_t i = 0; i < count; i++) find_races(pending, footprint, sites[i]);
+    for (size_t i = 0; i < count; i++) keep(pending, &footprint->operation, sites[i]);
 }
 
-void pending_add(Footprint *footprint, const Clock *host, bool busy) {
+void pending_add(Footprint *footprint, const Clock *host) {
     Sites *sites = &footprint->sites;
     VEC_EACH (site, sites) {
         keep_what_is_certain(&footprint->operation, *site);
@@ -289,26 +232,6 @@ void pending_add(Footprint *footprint, const Clock *host, bool busy) {
     for (size_t first = 0, end; first < sites->count; first = end) {
         for (end = first + 1; end < sites->count; end++)
             if (sites->items[end]->serial != sites->items[first]->serial) break;
-        add_sites(footprint, sites->items + first, end - first, host, busy);
+        add_sites(footprint, sites->items + first, end - first, host);
     }
-}
-
-void pending_host_faults(Allocation *allocation, u64 offset, Touch touch, StackId stack,
-                         const Clock *host) {
-    Pending *pending = pending_of(allocation);
-    const PendingAccess *latest = NULL;
-    UNORDERED_EACH (access, pending, host) {
-        if (access->touch == TOUCH_POLL || (touch == TOUCH_READ && !touch_stores(access->touch)))
-            continue;
-        Range run = extents_next(&access->bytes, offset);
-        if (run.begin != offset || range_is_empty(run)) continue;
-        if (!latest || access->operation.moment.tick > latest->operation.moment.tick)
-            latest = access;
-    }
-    if (latest) {
-        stream_race_report_host(allocation, offset, party_of(latest), touch, stack);
-        VEC_EACH (backlog, &pending->backlogs)
-            VEC_EACH (access, &backlog->accesses) access->sampled = false;
-    }
-    guards_lift(&pending->guards, allocation);
 }
