@@ -1,4 +1,4 @@
-"""Twins assemble, and give the results and findings that the CPU's checks give."""
+"""Instrumented kernels assemble, and give the results and findings that the CPU's checks give."""
 
 import re
 import subprocess
@@ -32,30 +32,32 @@ def scenarios_of(*sources):
 
 
 def both_ways(program, *arguments):
-    quick = on_card("--engine=gpu", program, *arguments)
+    fast = on_card("--engine=gpu", program, *arguments)
     plain = on_card("--engine=gpu", "--plain-paths", program, *arguments)
-    assert outcome(quick) == outcome(plain), quick.stderr + plain.stderr
+    assert outcome(fast) == outcome(plain), fast.stderr + plain.stderr
     assert screened(plain) == 0
-    return quick, plain
+    return fast, plain
 
 
 @pytest.mark.parametrize("checks", [MEMORY, ALL_CHECKS])
 @pytest.mark.parametrize(
     "source",
-    [HERE / "screen.cu", PROGRAMS / "race/sync.cu", ROOT / "bench/softmax.cu"],
+    [HERE / "instrument.cu", PROGRAMS / "race/sync.cu", ROOT / "bench/softmax.cu"],
     ids=lambda p: p.stem,
 )
-def test_twins_assemble(source, checks, tmp_path):
-    twins = tmp_path / "twins.ptx"
+def test_instrumented_kernels_assemble(source, checks, tmp_path):
+    instrumented = tmp_path / "instrumented.ptx"
     rewrite = [BUILD / "tests/rewrite", build(source, *flags_of(source), "-ptx"), checks]
-    twins.write_bytes(subprocess.run(rewrite, stdout=subprocess.PIPE, check=True).stdout)
-    assert ".entry" in twins.read_text()
+    instrumented.write_bytes(subprocess.run(rewrite, stdout=subprocess.PIPE, check=True).stdout)
+    assert ".entry" in instrumented.read_text()
     ptxas = Path(NVCC).resolve().with_name("ptxas")
-    subprocess.run([ptxas, "-arch=sm_90", twins, "-o", tmp_path / "twins.cubin"], check=True)
+    subprocess.run(
+        [ptxas, "-arch=sm_90", instrumented, "-o", tmp_path / "instrumented.cubin"], check=True
+    )
 
 
 @pytest.mark.parametrize("flags", [(), ("-G",)], ids=["optimised", "debug"])
-@pytest.mark.parametrize(("source", "scenario"), scenarios_of(HERE / "screen.cu"))
+@pytest.mark.parametrize(("source", "scenario"), scenarios_of(HERE / "instrument.cu"))
 def test_only_faulty_launches_leave_the_gpu(source, scenario, flags):
     run = on_card("--engine=gpu", build_for_card(source, *flags), *scenario.arguments)
     assert not list(finding_faults(source, scenario, run, strict_notes=False)), run.stderr
@@ -69,8 +71,8 @@ def test_only_faulty_launches_leave_the_gpu(source, scenario, flags):
 
 @pytest.mark.parametrize(("source", "scenario"), scenarios_of(*(PROGRAMS / p for p in COMPARED)))
 def test_scenario_keeps_its_findings(source, scenario):
-    quick, plain = both_ways(build_for_card(source, *flags_of(source)), *scenario.arguments)
-    assert scenario.buggy or quick.stdout == plain.stdout
+    fast, plain = both_ways(build_for_card(source, *flags_of(source)), *scenario.arguments)
+    assert scenario.buggy or fast.stdout == plain.stdout
 
 
 @pytest.mark.parametrize(("seed", "flags"), [(1, ()), (2, ()), (3, ("-G",))])
@@ -78,9 +80,9 @@ def test_random_kernels(seed, flags):
     count, source = 80, BUILD / f"programs/random-{seed}.cu"
     source.parent.mkdir(exist_ok=True)
     source.write_text(random_kernels.program(seed, count))
-    quick, plain = both_ways(build_for_card(source, *flags))
+    fast, plain = both_ways(build_for_card(source, *flags))
     named = {int(n) for f in plain.findings for n in re.findall(r"\bk(\d+)\b", f["message"])}
-    results = [run.stdout.splitlines() for run in (quick, plain)]
+    results = [run.stdout.splitlines() for run in (fast, plain)]
     assert all(results[0][i] == results[1][i] for i in range(count) if i not in named)
     assert len(named) > count // 8
-    assert screened(quick) > 0.9 * (count - len(named))
+    assert screened(fast) > 0.9 * (count - len(named))

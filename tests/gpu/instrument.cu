@@ -86,7 +86,7 @@ __global__ void count_set(const char *data, int *count) {
     if (data[threadIdx.x]) atomicAdd(count, 1); // expect holes: uninitialized
 }
 
-// What one twin writes is known, byte by byte, after its batch.
+// What one instrumented kernel writes is known, byte by byte, after its batch.
 BUG(holes) {
     char *data = unwritten<char>(128);
     set_bytes<<<1, 64>>>(data, fixed ? 1 : 2);
@@ -144,7 +144,7 @@ __global__ void in_turns(int *out) {
 }
 
 // says: in_turns is checked on the CPU, which is slow: it uses named or cluster barriers
-OK(no_twin) { in_turns<<<N, N>>>(unwritten(N * N)); }
+OK(not_instrumented) { in_turns<<<N, N>>>(unwritten(N * N)); }
 
 // says: MiB of shadow, which do not fit on the GPU
 OK(no_room) {
