@@ -60,6 +60,6 @@ size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t most, unsigned seed
     size_t changed = size - (word.end - word.begin) + length;
     if (changed > most) return size;
     memmove(data + word.begin + length, data + word.end, size - word.end);
-    memcpy(data + word.begin, added, length);
+    for (size_t i = 0; i < length; i++) data[word.begin + i] = (u8)added[i];
     return changed;
 }

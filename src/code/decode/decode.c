@@ -54,12 +54,6 @@ static const QualifierRow *find_qualifier(const InstructionRow *row, const char 
     return NULL;
 }
 
-static bool is_set(const char *word) {
-    for (const QualifierRow *qualifier = qualifier_rows; qualifier->set; qualifier++)
-        if (same_text(qualifier->set, word)) return true;
-    return false;
-}
-
 // "m16n8k8" or "m8n8".
 static void read_shape(const char *word, u32 shape[3]) {
     for (u32 i = 0; *word; i++) {
@@ -74,7 +68,7 @@ static void add_qualifier(Decoded *decoded, const char *word, u32 bit, u64 *give
     const InstructionRow *row = &instruction_rows[decoded->opcode];
     const QualifierRow *qualifier = find_qualifier(row, word, *given);
     if (!qualifier) {
-        if (!list_has(row->qualifiers, word) || is_set(word))
+        if (!list_has(row->qualifiers, word) || names_qualifier_set(word, strlen(word)))
             decoded->unknown = decoded->unknown ? decoded->unknown : word;
         else
             *(row->class == CLASS_HINT ? &decoded->hint_words : &decoded->options) |= bit;

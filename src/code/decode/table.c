@@ -34,3 +34,9 @@ bool words_have(const char *words, const char *word, size_t length) {
     }
     return false;
 }
+
+bool names_qualifier_set(const char *word, size_t length) {
+    for (const QualifierRow *row = qualifier_rows; row->set; row++)
+        if (words_have(row->set, word, length)) return true;
+    return false;
+}

@@ -29,3 +29,4 @@ extern const InstructionRow instruction_rows[OPCODE_COUNT]; // OPCODE_UNKNOWN ha
 
 // Whether a list, separated by spaces, has the word. In the list, # stands for any number.
 bool words_have(const char *words, const char *word, size_t length);
+bool names_qualifier_set(const char *word, size_t length); // such as "SPACE"

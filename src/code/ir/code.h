@@ -66,9 +66,12 @@ typedef struct Code {
 typedef struct Program {
     Kernel *kernel;
     Handler (*choose)(Insn *insn);
-    // Whether the kernel has EFFECT_ORDERS, EFFECT_GATES, EFFECT_ASYNC, EFFECT_POLLS,
-    // EFFECT_SHARED.
-    bool orders, gates, copies, polls, shares;
+    // Whether some instruction that the kernel may reach has this Effect.
+    bool orders; // EFFECT_ORDERS: a fence, an acquire or a release
+    bool gates;  // EFFECT_GATES: a barrier that is not simply of the whole block
+    bool copies; // EFFECT_ASYNC: an asynchronous access
+    bool polls;  // EFFECT_POLLS: a read that may be waiting for another block
+    bool shares; // EFFECT_SHARED: it names shared memory
     u32 site_count;
     pthread_mutex_t lock;
     Map codes, fragments;

@@ -11,10 +11,9 @@ static const char introduction[] =
     "# Instructions\n"
     "\n"
     "These are the PTX instructions, qualifiers and special registers that warpgrind accepts. A\n"
-    "thread that reaches any other, or a combination of types and operands that is not "
-    "implemented,\n"
-    "ends its launch and makes the check incomplete, in both engines. Code that no thread reaches\n"
-    "does not matter.\n"
+    "thread that reaches any other ends its launch and makes the check incomplete, in both\n"
+    "engines. So do types or operands that the CPU engine has no form for, when it runs them.\n"
+    "Code that no thread reaches does not matter.\n"
     "\n"
     "| Fate | Meaning |\n"
     "|---|---|\n"
@@ -30,16 +29,10 @@ static const char introduction[] =
 
 static const char *or_nothing(const char *text) { return text ? text : ""; }
 
-static bool is_set(const char *word, size_t length) {
-    for (const QualifierRow *row = qualifier_rows; row->set; row++)
-        if (words_have(row->set, word, length)) return true;
-    return false;
-}
-
 static void print_words(const char *words, const char *prefix, bool may_name_sets) {
     for (const char *separator = ""; *words; separator = " ") {
         int length = (int)strcspn(words, " ");
-        if (may_name_sets && is_set(words, length))
+        if (may_name_sets && names_qualifier_set(words, length))
             printf("%s%.*s", separator, length, words);
         else
             printf("%s`%s%.*s`", separator, prefix, length, words);

@@ -26,7 +26,9 @@ typedef struct Sources {
     bool loaded;        // or a pointer in memory
 } Sources;
 
-// How an access meets those of other lanes, warps and blocks. Two conflict if they make all bits.
+// How an access counts against those of other lanes, warps or blocks. The values are chosen so that
+// two accesses conflict just when the OR of theirs is MEETING_WRITE: a write conflicts with
+// anything, and a plain read with a strong (atomic or volatile) access.
 typedef enum Meeting { MEETING_READ = 1, MEETING_STRONG, MEETING_WRITE } Meeting;
 
 typedef struct StepAccess {

@@ -42,7 +42,7 @@ typedef struct Window {
 
 enum { RACE_CELL_BYTES = 8, MOST_STAMPS = 1 << 29, MOST_ROOTS = 40, MOST_WINDOWS = 64 };
 
-// The instrumented kernel's second parameter. The first holds all of the kernel's.
+// The instrumented kernel's second parameter. The first holds all those of the original.
 typedef struct Table {
     u64 verdict; // of a word that a suspect launch raises to `number`
     u32 number;
