@@ -1,5 +1,6 @@
 """Compiles test programs, once for each content, and runs warpgrind on them."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -49,7 +50,10 @@ def build(source, *flags):
         partial = program.with_suffix(f".{os.getpid()}")
         command = [NVCC, "-w", "-g", *lines, f"-I{PROGRAMS}", source, *flags, "-o", partial]
         subprocess.run(command, check=True, cwd=source.parent)
-        partial.rename(program)
+        # Another test may have built it meanwhile, and be running it.
+        with contextlib.suppress(FileExistsError):
+            os.link(partial, program)
+        partial.unlink()
     return program
 
 

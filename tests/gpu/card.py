@@ -37,7 +37,7 @@ def on_card(*arguments):
 
 
 def outcome(run):
-    """What screening must not change."""
+    """What instrumenting must not change."""
     found = {
         (f["kind"], f["severity"], f["locations"][0]["line"])
         for f in run.findings
@@ -46,5 +46,5 @@ def outcome(run):
     return run.status, run.report["verdict"], run.report["launches"]["checked"], found
 
 
-def screened(run):
+def passed_on_gpu(run):
     return run.report["launches"].get("screened", 0)

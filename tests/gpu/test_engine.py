@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from card import DRIVER_ALONE, HAS_GPU, HERE, on_card, screened, with_gpu
+from card import DRIVER_ALONE, HAS_GPU, HERE, on_card, passed_on_gpu, with_gpu
 
 from harness import ROOT, build, warpgrind
 
@@ -59,4 +59,4 @@ def test_python(name):
         assert line.endswith(("# unmasked", "# faulty"))
     twin = warpgrind(*command, "fixed")
     assert (twin.status, twin.findings, twin.stdout) == (0, [], "True\n"), twin.stderr
-    assert screened(twin) > 0
+    assert passed_on_gpu(twin) > 0

@@ -1,4 +1,4 @@
-"""Instrumented kernels assemble, and give the results and findings that the CPU's checks give."""
+"""Instrumented kernels assemble, and give the results and findings of the CPU's checks."""
 
 import re
 import subprocess
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import random_kernels
-from card import HERE, build_for_card, on_card, outcome, screened
+from card import HERE, build_for_card, on_card, outcome, passed_on_gpu, with_gpu
 
 from harness import BUILD, NVCC, PROGRAMS, ROOT, build
 from scenarios import finding_faults, read_scenarios, text_faults
@@ -35,7 +35,7 @@ def both_ways(program, *arguments):
     fast = on_card("--engine=gpu", program, *arguments)
     plain = on_card("--engine=gpu", "--plain-paths", program, *arguments)
     assert outcome(fast) == outcome(plain), fast.stderr + plain.stderr
-    assert screened(plain) == 0
+    assert passed_on_gpu(plain) == 0
     return fast, plain
 
 
@@ -45,14 +45,14 @@ def both_ways(program, *arguments):
     [HERE / "instrument.cu", PROGRAMS / "race/sync.cu", ROOT / "bench/softmax.cu"],
     ids=lambda p: p.stem,
 )
-def test_instrumented_kernels_assemble(source, checks, tmp_path):
-    instrumented = tmp_path / "instrumented.ptx"
+def test_they_assemble(source, checks, tmp_path):
+    rewritten = tmp_path / "rewritten.ptx"
     rewrite = [BUILD / "tests/rewrite", build(source, *flags_of(source), "-ptx"), checks]
-    instrumented.write_bytes(subprocess.run(rewrite, stdout=subprocess.PIPE, check=True).stdout)
-    assert ".entry" in instrumented.read_text()
+    rewritten.write_bytes(subprocess.run(rewrite, stdout=subprocess.PIPE, check=True).stdout)
+    assert ".entry" in rewritten.read_text()
     ptxas = Path(NVCC).resolve().with_name("ptxas")
     subprocess.run(
-        [ptxas, "-arch=sm_90", instrumented, "-o", tmp_path / "instrumented.cubin"], check=True
+        [ptxas, "-arch=sm_90", rewritten, "-o", tmp_path / "rewritten.cubin"], check=True
     )
 
 
@@ -66,7 +66,17 @@ def test_only_faulty_launches_leave_the_gpu(source, scenario, flags):
     assert not list(text_faults(source, scenario, run))
     on_cpu = "slow-check" in run.kinds or (scenario.buggy and scenario.name != "streams")
     on_cpu |= scenario.name == "tiles" and "-G" in flags  # it copies a struct's padding
-    assert run.report["launches"]["checked"] - screened(run) == on_cpu
+    assert run.report["launches"]["checked"] - passed_on_gpu(run) == on_cpu
+
+
+@with_gpu
+@pytest.mark.parametrize("stream", ["legacy", "per-thread"])
+@pytest.mark.parametrize(("source", "scenario"), scenarios_of(HERE / "calls.cu"))
+def test_intercepted_calls(source, scenario, stream):
+    run = on_card("--engine=gpu", build(source, "--default-stream", stream), *scenario.arguments)
+    assert not list(finding_faults(source, scenario, run, strict_notes=False)), run.stderr
+    assert "CHECK failed" not in run.stdout
+    assert run.status == (66 if scenario.buggy else 0)
 
 
 @pytest.mark.parametrize(("source", "scenario"), scenarios_of(*(PROGRAMS / p for p in COMPARED)))
@@ -85,4 +95,4 @@ def test_random_kernels(seed, flags):
     results = [run.stdout.splitlines() for run in (fast, plain)]
     assert all(results[0][i] == results[1][i] for i in range(count) if i not in named)
     assert len(named) > count // 8
-    assert screened(fast) > 0.9 * (count - len(named))
+    assert passed_on_gpu(fast) > 0.9 * (count - len(named))

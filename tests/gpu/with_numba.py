@@ -3,6 +3,9 @@ import sys
 import numpy
 from numba import cuda
 
+# Numba still looks for this name, which newer releases of NumPy have dropped.
+vars(numpy).setdefault("row_stack", numpy.vstack)
+
 FIXED = "fixed" in sys.argv
 
 
