@@ -78,7 +78,7 @@ Status api_stream_update_capture_dependencies_v2(Stream *stream, Node *const *no
 Status api_stream_update_capture_dependencies(Stream *stream, Node *const *nodes,
                                               const EdgeData *edges, size_t count, u32 replace);
 
-// copy.c
+// copy.c. With `in_bytes`, positions and widths in an array count bytes rather than elements.
 Status work_of_copy(u64 to, u64 from, u64 size, CopyDirection direction, Work *work);
 Status work_of_symbol_copy(const void *symbol, u64 other, u64 size, u64 offset,
                            CopyDirection direction, bool to_symbol, Work *work);
@@ -180,6 +180,7 @@ Status api_occupancy_max_active_clusters(int *clusters, const void *pointer,
                                          const LaunchConfig *config);
 
 // lookup.c
+// The form of a driver's call that cuGetProcAddress would give, or NULL.
 const char *lookup_symbol(const char *name, int version, u64 flags);
 Status lookup_address(const char *name, void **address, int version, u64 flags,
                       LookupResult *result);
@@ -212,6 +213,7 @@ Status api_get_symbol_address(u64 *address, const void *symbol);
 Status api_get_symbol_size(size_t *size, const void *symbol);
 
 // module.c
+// One of `image` and `path` is set.
 Status api_load_library(Library **result, const void *image, const char *path);
 Status jit_take_options(u32 count, const u32 *options, void **values); // leaves its logs empty
 Status library_check_options(u32 count, const u32 *options);
@@ -240,6 +242,7 @@ Status work_of_child(Graph *child, Work *work);
 Status work_of_allocation(AllocationNode *allocation, Work *work);
 Status work_of_address(WorkKind kind, u64 address, Work *work);
 Status work_of_any(AnyNode *any, Work *work);
+// These two free the work.
 Status api_add_node(Node **node, Graph *graph, Node *const *dependencies, size_t count, Work *work);
 Status api_set_node(Node *node, Work *work);
 Status api_graph_add_node(Node **node, Graph *graph, Node *const *dependencies,

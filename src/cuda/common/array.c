@@ -28,9 +28,8 @@ static Status check_extent(Extent extent, u32 flags) {
             extent.width, extent.height, extent.depth);
     REQUIRE(flags & ARRAY_LAYERED ? extent.depth : extent.height || !extent.depth,
             "the height and the depth do not fit the flags");
-    REQUIRE(!(flags & ARRAY_GATHER) ||
-                (extent.height && (!extent.depth || flags & (ARRAY_LAYERED | ARRAY_CUBEMAP))),
-            "only a two-dimensional array can be gathered from");
+    REQUIRE(!(flags & ARRAY_GATHER) || (extent.height && !extent.depth),
+            "only a plain two-dimensional array can be gathered from");
     if (flags & ARRAY_CUBEMAP)
         REQUIRE(extent.width == extent.height &&
                     (flags & ARRAY_LAYERED ? extent.depth % CUBE_FACES == 0

@@ -120,6 +120,7 @@ Status api_stream_get_attribute(Stream *stream, u32 id, AttributeValue *value) {
     REQUIRE_POINTER(value);
     const AttributeValue *stored = map_get(&stream->attributes, id);
     *value = stored ? *stored : (AttributeValue){0};
+    if (id == ATTRIBUTE_WAIT_POLICY && !stored) value->word = UINT32_MAX; // none of the policies
     if (id == ATTRIBUTE_PRIORITY) value->word = (u32)stream->priority;
     return STATUS_OK;
 }

@@ -1,4 +1,4 @@
-// Choosing and setting up devices, and the state of errors.
+// Choosing and setting up devices.
 #include "cuda/common/api.h"
 #include "device/capture.h"
 

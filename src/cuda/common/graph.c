@@ -142,7 +142,9 @@ Status edge_apply(const EdgeData *edge, const Node *from, Work *to) {
     REQUIRE(from->work.kind == WORK_LAUNCH && to->kind == WORK_LAUNCH,
             "only an edge between two kernels can have a type or a port");
     TRY(option_check(OPTIONS_EDGE_PORTS, edge->from_port));
-    to->launch.shape.starts_early |= edge->from_port != 0;
+    REQUIRE(edge->from_port && edge->type,
+            "an edge has a programmatic type or a programmatic port without the other");
+    to->launch.shape.starts_early = true;
     return STATUS_OK;
 }
 

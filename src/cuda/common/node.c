@@ -204,50 +204,42 @@ static AllocationNode allocation_of(u64 address) {
 
 Status api_graph_memcpy_node_get_params(const Node *node, Copy3D *result) {
     TRY(check_kind(node, WORK_COPY));
-    const Work *work = &node->work;
-    GIVE(result, copy_of(&work->copy.transfer));
+    GIVE(result, copy_of(&node->work.copy.transfer));
 }
 
 Status api_graph_memset_node_get_params(const Node *node, FillNode *result) {
     TRY(check_kind(node, WORK_FILL));
-    const Work *work = &node->work;
-    GIVE(result, fill_of(work));
+    GIVE(result, fill_of(&node->work));
 }
 
 Status api_graph_host_node_get_params(const Node *node, HostNode *result) {
     TRY(check_kind(node, WORK_CALLBACK));
-    const Work *work = &node->work;
-    GIVE(result, ((HostNode){work->callback.function, work->callback.argument}));
+    GIVE(result, ((HostNode){node->work.callback.function, node->work.callback.argument}));
 }
 
 Status api_graph_child_graph_node_get_graph(const Node *node, Graph **result) {
     TRY(check_kind(node, WORK_GRAPH));
-    const Work *work = &node->work;
-    GIVE(result, work->graph);
+    GIVE(result, node->work.graph);
 }
 
 Status api_graph_event_record_node_get_event(const Node *node, Event **result) {
     TRY(check_kind(node, WORK_RECORD));
-    const Work *work = &node->work;
-    GIVE(result, work->event);
+    GIVE(result, node->work.event);
 }
 
 Status api_graph_event_wait_node_get_event(const Node *node, Event **result) {
     TRY(check_kind(node, WORK_WAIT));
-    const Work *work = &node->work;
-    GIVE(result, work->event);
+    GIVE(result, node->work.event);
 }
 
 Status api_graph_mem_alloc_node_get_params(const Node *node, AllocationNode *result) {
     TRY(check_kind(node, WORK_ALLOCATE));
-    const Work *work = &node->work;
-    GIVE(result, allocation_of(work->address));
+    GIVE(result, allocation_of(node->work.address));
 }
 
 Status api_graph_mem_free_node_get_params(const Node *node, u64 *result) {
     TRY(check_kind(node, WORK_FREE));
-    const Work *work = &node->work;
-    GIVE(result, work->address);
+    GIVE(result, node->work.address);
 }
 
 Status api_graph_kernel_node_set_attribute(Node *node, u32 id, const AttributeValue *value) {

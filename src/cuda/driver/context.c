@@ -191,6 +191,14 @@ Status driver_context_get_id(const Context *context, u64 *id) {
 
 Status driver_context_get_flags(u32 *flags) { GIVE(flags, context_flags()); }
 
+Status driver_context_set_flags(u32 flags) {
+    Context *context = context_current();
+    if (context->primary) return api_set_device_flags(device_current_index(), flags);
+    TRY(device_check_flags(flags));
+    context->flags = flags;
+    return STATUS_OK;
+}
+
 Status driver_context_create(Context **context, u32 flags, int device) {
     REQUIRE_POINTER(context);
     TRY(device_check_flags(flags));
@@ -215,7 +223,6 @@ Status driver_context_create_v4(Context **context, const ContextParameters *para
     return driver_context_create_v3(context, given.affinities, given.affinity_count, flags, device);
 }
 
-// The memory at this address goes when the current context is destroyed.
 void context_adopt(u64 address) {
     if (context_current()->primary) return;
     OwnContext *own = (OwnContext *)context_current();

@@ -3,7 +3,7 @@
 #include "cuda/common/api.h"
 
 // context.c
-Status driver_begin(const char *name, CallNeeds needs);
+Status driver_begin(const char *name, CallNeeds needs); // as call_begin
 Status driver_init(u32 flags);
 Status driver_device_get(int *device, int ordinal);
 Status driver_device_get_name(char *name, int size, int device);
@@ -22,11 +22,13 @@ Status driver_context_get_device(int *device, const Context *context);
 Status driver_context_get_api_version(const Context *context, u32 *version);
 Status driver_context_get_id(const Context *context, u64 *id);
 Status driver_context_get_flags(u32 *flags);
+Status driver_context_set_flags(u32 flags);
 Status driver_context_create(Context **context, u32 flags, int device);
 Status driver_context_create_v3(Context **context, const void *affinities, int count, u32 flags,
                                 int device);
 Status driver_context_create_v4(Context **context, const ContextParameters *parameters, u32 flags,
                                 int device);
+// The memory at this address goes when the current context is destroyed.
 void context_adopt(u64 address);
 Status driver_context_destroy(Context *context);
 Status driver_context_synchronize(Context *context);

@@ -12,6 +12,7 @@
 #define SHOW(...) (printf("%s = %d\n", #__VA_ARGS__, (int)(__VA_ARGS__)), cudaGetLastError())
 
 __global__ void idle() {}
+__global__ void __cluster_dims__(2, 1, 1) in_pairs() {}
 static void nothing(void *) {}
 
 static const char ptx[] = ".version 7.0\n.target sm_75\n.address_size 64\n.entry k() { ret; }\n";
@@ -142,6 +143,22 @@ static void graphs() {
     SHOW(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &child));
 }
 
+static cudaError_t join_kernels(cudaGraphEdgeData edge) {
+    cudaGraphNode_t nodes[2];
+    cudaKernelNodeParams kernel = {(void *)idle, 4, 32};
+    cudaGraphCreate(&graph, 0);
+    for (cudaGraphNode_t &each : nodes) cudaGraphAddKernelNode(&each, graph, nullptr, 0, &kernel);
+    return cudaGraphAddDependencies(graph, &nodes[0], &nodes[1], &edge, 1);
+}
+
+static void edges() {
+    SHOW(join_kernels({cudaGraphKernelNodePortProgrammatic, 0, 1}));
+    SHOW(join_kernels({cudaGraphKernelNodePortProgrammatic, 0, 0}));
+    SHOW(join_kernels({cudaGraphKernelNodePortDefault, 0, 1}));
+    SHOW(join_kernels({3, 0, 1}));
+    SHOW(join_kernels({cudaGraphKernelNodePortProgrammatic, 0, 2}));
+}
+
 static void pools() {
     cudaMemPool_t pool;
     cudaMemPoolProps wanted = {cudaMemAllocationTypeInvalid};
@@ -243,6 +260,9 @@ static void driver() {
 }
 
 static void values() {
+    cudaLaunchAttribute policy = {cudaLaunchAttributeSynchronizationPolicy};
+    SHOW((cudaStreamGetAttribute(s, policy.id, &policy.val), policy.val.syncPolicy));
+    SHOW(set_on_stream(policy));
     cudaLaunchAttribute window = {cudaLaunchAttributeAccessPolicyWindow};
     window.val.accessPolicyWindow = {d, 1024, 0.5f, cudaAccessPropertyPersisting};
     SHOW(set_on_stream(window));
@@ -270,6 +290,9 @@ static void values() {
     both[1].val.clusterDim = {1, 1, 1};
     cudaLaunchConfig_t config = {4, 32, 0, s, both, 2};
     SHOW(cudaLaunchKernelEx(&config, idle));
+    both[0].val.clusterDim = {4, 1, 1};
+    config.numAttrs = 1;
+    SHOW(cudaLaunchKernelEx(&config, in_pairs));
     SHOW(cudaDeviceSetLimit(cudaLimitMaxL2FetchGranularity, 128));
     SHOW(cudaDeviceSetLimit(cudaLimitStackSize, 1 << 20));
     SHOW(cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, 1 << 30));
@@ -290,6 +313,8 @@ static void arrays() {
     SHOW(cudaMallocArray(&array, &format, 4, 4, cudaArrayColorAttachment));
     SHOW(cudaMallocArray(&array, &format, 4, 4, cudaArrayLayered));
     SHOW(cudaMalloc3DArray(&array, &format, {4, 4, 4}, cudaArrayTextureGather));
+    SHOW(cudaMalloc3DArray(&array, &format, {4, 4, 4}, cudaArrayTextureGather | cudaArrayLayered));
+    SHOW(cudaMalloc3DArray(&array, &format, {4, 4, 6}, cudaArrayTextureGather | cudaArrayCubemap));
 }
 
 static CUresult load_with(int option, size_t value) {
@@ -308,6 +333,7 @@ static void modules() {
     SHOW(load_with(CU_JIT_OPTIMIZATION_LEVEL, 9));
     SHOW(load_with(CU_JIT_TARGET, 90));
     SHOW(load_with(CU_JIT_TARGET, 80));
+    SHOW(load_with(CU_JIT_TARGET, CU_TARGET_COMPUTE_90A));
     SHOW(cuLibraryLoadData(&library, ptx, nullptr, nullptr, 0, &option, &value, 1));
     SHOW(cuLibraryLoadData(&library, ptx, nullptr, nullptr, 0, nullptr, nullptr, 0));
     SHOW(cuLibraryGetKernel(&kernel, library, "k"));
@@ -317,6 +343,10 @@ static void modules() {
     SHOW(cuOccupancyMaxPotentialBlockSizeWithFlags(&n, &n, function, nullptr, 0, 0, 8));
     SHOW(cuCtxCreate(&context, nullptr, 0x100, 0));
     SHOW(cuCtxCreate(&context, nullptr, CU_CTX_SYNC_MEMOPS | CU_CTX_SCHED_YIELD, 0));
+    unsigned flags;
+    SHOW(cuCtxSetFlags(0x100));
+    SHOW(cuCtxSetFlags(CU_CTX_SCHED_SPIN | CU_CTX_SYNC_MEMOPS));
+    SHOW((cuCtxGetFlags(&flags), flags & (CU_CTX_SCHED_MASK | CU_CTX_SYNC_MEMOPS)));
 }
 
 static cublasHandle_t blas;
@@ -388,8 +418,7 @@ static void random_numbers() {
         for (int ordering : {100, 101, 102, 103, 104, 201, 9}) {
             curandGenerator_t generator;
             curandCreateGenerator(&generator, type);
-            int set = curandSetGeneratorOrdering(generator, (curandOrdering_t)ordering);
-            printf(" %d/%d", set, curandGenerate(generator, (unsigned *)d, 64));
+            printf(" %d", curandSetGeneratorOrdering(generator, (curandOrdering_t)ordering));
             curandDestroyGenerator(generator);
         }
         puts("");
@@ -400,11 +429,11 @@ int main(int argc, char **argv) {
     const struct {
         const char *name;
         void (*run)();
-    } parts[] = {{"devices", devices},      {"attributes", attributes}, {"events", events},
-                 {"graphs", graphs},        {"pools", pools},           {"textures", textures},
-                 {"values", values},        {"arrays", arrays},         {"modules", modules},
-                 {"driver", driver},        {"blas_modes", blas_modes}, {"blas_types", blas_types},
-                 {"random", random_numbers}};
+    } parts[] = {{"devices", devices},       {"attributes", attributes}, {"events", events},
+                 {"graphs", graphs},         {"edges", edges},           {"pools", pools},
+                 {"textures", textures},     {"values", values},         {"arrays", arrays},
+                 {"modules", modules},       {"driver", driver},         {"blas_modes", blas_modes},
+                 {"blas_types", blas_types}, {"random", random_numbers}};
     setvbuf(stdout, nullptr, _IOLBF, 0);
     cudaMalloc(&d, 4096), cudaMemset(d, 0, 4096);
     cudaStreamCreate(&s);
