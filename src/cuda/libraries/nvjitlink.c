@@ -1,8 +1,8 @@
 // Keeps the PTX of each cubin that nvJitLink makes. Most inputs hold theirs. LTO-IR does not, so it
 // also goes into a second link, whose result is PTX.
+#include "base/text.h"
 #include "cuda/common/code.h"
 #include "cuda/libraries/wrapped.h"
-#include "base/text.h"
 
 #include <pthread.h>
 #include <string.h>

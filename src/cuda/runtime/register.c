@@ -1,6 +1,6 @@
 // The calls by which nvcc's generated code announces a program's kernels and variables.
-#include "device/stream.h"
 #include "device/card_choice.h"
+#include "device/stream.h"
 
 typedef struct Managed {
     Library *library;

@@ -15,7 +15,7 @@ bool nvidia_has(const char *symbol) { return library && dlsym(library, symbol); 
 
 void *nvidia_function(const char *symbol) {
     void *function = library ? dlsym(library, symbol) : NULL;
-    return function ? function : absent;
+    return function ? function : (void *)absent;
 }
 
 void nvidia_open(void) {
