@@ -27,9 +27,25 @@ static void check_writable(Allocation *allocation, u64 begin, u64 end, u32 eleme
     finding_send(finding, key, 1);
 }
 
+static bool is_dependency_control(const PtxInstruction *instruction, const char *action) {
+    return decode(instruction)->opcode == OPCODE_GRIDDEPCONTROL && instruction->qualifier_count &&
+           same_text(instruction->qualifiers[0], action);
+}
+
 static bool is_dependency_wait(const PtxInstruction *instruction) {
-    return decode(instruction)->opcode == OPCODE_GRIDDEPCONTROL && !instruction->guard &&
-           instruction->qualifier_count && same_text(instruction->qualifiers[0], "wait");
+    return !instruction->guard && is_dependency_control(instruction, "wait");
+}
+
+bool launch_lets_next_start(Function *function) {
+    Kernel *kernel;
+    Error error;
+    if (!handle_is(function, HANDLE_FUNCTION) || function_kernel(function, &kernel)) return false;
+    for (u32 i = 0; i < kernel->reachable_count; i++) {
+        const PtxBody *body = ptx_body(kernel->reachable[i], &error);
+        for (u32 j = 0; j < body->instruction_count; j++)
+            if (is_dependency_control(&body->instructions[j], "launch_dependents")) return true;
+    }
+    return false;
 }
 
 // What a called function does is not followed.
@@ -81,6 +97,8 @@ static const Place *find_early_access(const Kernel *kernel) {
 // Here a launch starts when those before it have ended. That hides nothing if it waits for them
 // before it touches memory.
 static void check_early_start(const Launch *launch) {
+    // CUB starts its own kernels early, and chooses what they do before they wait.
+    if (starts_with(launch->info.kernel, "_ZN3cub")) return;
     const Place *access = find_early_access(launch->kernel);
     u64 key = hash_place(FINDING_INCOMPLETE, access);
     if (!access || finding_repeat(key, 1)) return;

@@ -1,6 +1,7 @@
 #include "device/stream.h"
 #include "device/capture.h"
 #include "device/deferred.h"
+#include "device/launch_options.h"
 #include "device/ledger.h"
 
 static _Thread_local Stream *per_thread[MAX_DEVICES];
@@ -57,9 +58,13 @@ Status stream_submit(Stream *stream, const Work *work) {
     TRY(stream_find(&stream));
     TRY(capture_admit(stream));
     Work issued = *work;
-    if (work->kind == WORK_LAUNCH) issued.launch.shape.starts_early &= stream->follows_kernel;
-    if (work->kind != WORK_RECORD)
-        stream->follows_kernel = work->kind != WORK_COPY && work->kind != WORK_FILL;
+    if (work->kind == WORK_LAUNCH) {
+        bool *starts_early = &issued.launch.shape.starts_early;
+        *starts_early = *starts_early && launch_lets_next_start(stream->last_kernel);
+        stream->last_kernel = work->launch.function;
+    } else if (work->kind == WORK_COPY || work->kind == WORK_FILL) {
+        stream->last_kernel = NULL;
+    }
     if (stream->capture) return capture_add(stream, &issued);
     ledger_open(&issued);
     if (deferred_take(stream, &issued)) return STATUS_OK;

@@ -20,7 +20,7 @@ typedef struct Stream {
     u32 flags;
     int priority;
     bool legacy, built_in;
-    bool follows_kernel;     // the last work that it was given to do is a kernel, or may be
+    Function *last_kernel;   // NULL if a copy or a memset has come since
     Map attributes;          // the values of those that are only hints, by their ids
     struct Capture *capture; // or NULL
     Nodes frontier;          // what the next captured node depends on

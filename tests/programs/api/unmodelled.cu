@@ -2,7 +2,12 @@
 // nvcc: -arch=sm_90
 #include "scenario.h"
 
-__global__ void produce(int *data) { data[threadIdx.x] = 1; }
+__global__ void produce(int *data) {
+    cudaTriggerProgrammaticLaunchCompletion();
+    data[threadIdx.x] = 1;
+}
+
+__global__ void produce_with_no_trigger(int *data) { data[threadIdx.x] = 1; }
 
 template <bool waits_first> __global__ void consume(const int *data, int *out) {
     if (waits_first) cudaGridDependencySynchronize();
@@ -32,6 +37,9 @@ OK(early_start_with_no_kernel_to_overtake) {
     produce<<<1, 32>>>(data);
     cudaDeviceSynchronize();
     launch_early(consume<false>, data, out);
+    produce_with_no_trigger<<<1, 32>>>(data);
+    launch_early(consume<false>, data, out);
+    produce<<<1, 32>>>(data);
     cudaMemsetAsync(data, 0, 128);
     launch_early(consume<false>, data, out);
     CHECK(first(out) == 0);
