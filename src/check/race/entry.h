@@ -4,7 +4,7 @@
 
 enum {
     ENTRY_KIND = ACCESS_WRITES | ACCESS_STRONG | ACCESS_VOLATILE | 3 << ACCESS_LEVEL_SHIFT |
-                 (AGENT_COUNT - 1) << ACCESS_AGENT_SHIFT,
+                 AGENT_KIND_MASK << ACCESS_AGENT_SHIFT,
     ENTRY_SAME_VALUE = 1 << 9, // an unordered write of the value that was there
     ENTRY_SIZE_SHIFT = 10,     // its logarithm
     ENTRY_SIZE = 7 << ENTRY_SIZE_SHIFT,
@@ -31,11 +31,17 @@ static inline u32 entry_size(const Entry *entry) {
 static inline Level entry_level(const Entry *entry) {
     return (Level)(entry->flags >> ACCESS_LEVEL_SHIFT & 3);
 }
-static inline u32 entry_agent(const Entry *entry) {
-    return entry->flags >> ACCESS_AGENT_SHIFT & (AGENT_COUNT - 1);
+static inline AgentKind entry_agent(const Entry *entry) {
+    return (AgentKind)(entry->flags >> ACCESS_AGENT_SHIFT & AGENT_KIND_MASK);
+}
+static inline u32 entry_queue(const Entry *entry) {
+    return entry_agent(entry) ? entry->site >> SITE_QUEUE_SHIFT : 0;
+}
+static inline u32 entry_site(const Entry *entry) {
+    return entry->site ^ entry_queue(entry) << SITE_QUEUE_SHIFT;
 }
 static inline Past entry_past(const Entry *entry) {
-    return (Past){entry->warp, entry->time, entry_agent(entry)};
+    return (Past){entry->warp, entry->time, agent_of(entry_agent(entry), entry_queue(entry))};
 }
 static inline u32 entry_offset(const Entry *entry, u32 lane) {
     return (entry->offset + lane * entry->stride) % LINE_BYTES;
@@ -91,6 +97,18 @@ typedef struct Piece {
     u64 line;  // its index in the shadow
     bool late; // from the log: the warp has moved on, so its present order says nothing
 } Piece;
+
+// The lane of the thread on whose behalf a lane of the piece acts.
+static inline u32 piece_thread(const Piece *piece, u32 lane) {
+    return piece->access->issuer ? piece->access->issuer - 1U : lane;
+}
+
+// Whether it takes a proxy fence, too, to order the entry before the piece. A read needs none: its
+// value is in hand, and CUTLASS's pipelines refill their buffers without one.
+static inline bool piece_crosses_proxy(const Piece *piece, const Entry *past) {
+    return UNLIKELY(piece->access->fenced_part) && past->flags & ACCESS_WRITES &&
+           agent_is_generic(entry_agent(past));
+}
 
 // Tells apart the words of every object. `at` is a byte of the shadow.
 static inline const void *word_name(const RaceAccess *access, u64 at) {

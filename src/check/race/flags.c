@@ -11,6 +11,7 @@ typedef struct Flag {
     Knowledge *published;
     Knowledge *reads;
     Knowledge *generation;
+    Knowledge *fenced[FENCED_PARTS];
 } Flag;
 
 void flags_free(Map *flags) {
@@ -20,6 +21,7 @@ void flags_free(Map *flags) {
         knowledge_set(&flag->published, NULL);
         knowledge_set(&flag->reads, NULL);
         knowledge_set(&flag->generation, NULL);
+        for (u32 part = 0; part < FENCED_PARTS; part++) knowledge_set(&flag->fenced[part], NULL);
         free(flag);
     }
     map_free(flags);
@@ -30,6 +32,7 @@ static void observe(WarpOrder *warp_order, const FlagAccess *access, u32 lanes, 
     bool frozen = access->generational && level == LEVEL_DEVICE;
     warp_order_learn(warp_order, lanes, access->acquires ? VIEW_ACQUIRED : VIEW_SEEN + level,
                      frozen ? flag->generation : flag->published);
+    warp_order_learn_fenced(warp_order, lanes, flag->fenced);
     if (!access->writes) warp_order_learn_reads(warp_order, flag->reads);
 }
 
@@ -41,6 +44,7 @@ static bool publish(WarpOrder *warp_order, const FlagAccess *access, u32 lane, L
     if (flag && !access->reads) knowledge_set(&flag->published, NULL);
     Flag *target = flag ? flag : &fresh;
     warp_order_publish(warp_order, lane, level, access->releases, &target->published);
+    if (target->published) warp_order_publish_fenced(warp_order, lane, target->fenced);
     if (level == LEVEL_DEVICE && !access->reads &&
         __atomic_load_n(&detector->flag_count, __ATOMIC_RELAXED) < MOST_UNFENCED_FLAGS)
         warp_order_publish_reads(warp_order, &target->reads);

@@ -18,7 +18,11 @@ struct LaneOrder {
     u32 met_times[LANES], met_lanes[LANES];
 };
 
-static u64 key_of(u32 warp, u32 agent, u32 lane) { return (u64)warp << 16 | agent << 8 | lane; }
+enum { KEY_AGENT_SHIFT = 8, KEY_WARP_SHIFT = 24 };
+
+static u64 key_of(u32 warp, Agent agent, u32 lane) {
+    return (u64)warp << KEY_WARP_SHIFT | (u32)agent << KEY_AGENT_SHIFT | lane;
+}
 
 static u64 block_key(const Detector *detector, u32 warp) {
     return key_of(warp >> detector->warp_shift << detector->warp_shift, AGENT_THREAD, WHOLE_BLOCK);
@@ -76,7 +80,7 @@ void block_order_begin(BlockOrder *block_order, Detector *detector, BlockOrder *
     block_order->clock = block_order->barrier_time = 0;
     block_order->informed = block_order->released = block_order->raced = block_order->muted =
         block_order->polled = block_order->fenced_near = false;
-    block_order->last_barrier = NULL;
+    block_order->last_barrier = block_order->relaxed_arrival = block_order->relaxed_wait = NULL;
     for (u32 i = 0; i < block_order->warp_count; i++) {
         WarpOrder *warp_order = &block_order->warps[i];
         warp_order->block = block_order;
@@ -104,7 +108,7 @@ void block_order_free(BlockOrder *block_order) {
     for (u32 i = 0; i < block_order->warp_count; i++) free(block_order->warps[i].lanes);
 }
 
-static void add_lanes(Knowledge **into, const WarpOrder *warp_order, u32 lanes, u32 agent,
+static void add_lanes(Knowledge **into, const WarpOrder *warp_order, u32 lanes, Agent agent,
                       u32 time) {
     if (lanes == warp_order->members)
         knowledge_add(into, key_of(warp_order->number, agent, WHOLE_WARP), time);
@@ -285,6 +289,23 @@ void warp_order_publish_reads(WarpOrder *warp_order, Knowledge **into) {
     knowledge_join(into, *own);
 }
 
+void warp_order_publish_fenced(const WarpOrder *warp_order, u32 lane,
+                               Knowledge *into[FENCED_PARTS]) {
+    const View *views[] = {&warp_order->block->view, &warp_order->view,
+                           viewing(warp_order, 1U << lane) ? &warp_order->lanes->views[lane]
+                                                           : NULL};
+    for (u32 v = 0; v < COUNT_OF(views) && views[v]; v++)
+        for (u32 i = 0; i < FENCED_PARTS; i++)
+            if (views[v]->parts[VIEW_FENCED + i])
+                knowledge_join(&into[i], views[v]->parts[VIEW_FENCED + i]);
+}
+
+void warp_order_learn_fenced(WarpOrder *warp_order, u32 lanes,
+                             Knowledge *const from[FENCED_PARTS]) {
+    for (u32 i = 0; i < FENCED_PARTS; i++)
+        warp_order_learn(warp_order, lanes, VIEW_FENCED + i, from[i]);
+}
+
 void warp_order_learn_reads(WarpOrder *warp_order, Knowledge *reads) {
     if (!reads || reads == warp_order->reads_learnt) return;
     knowledge_set(&warp_order->reads_learnt, reads);
@@ -307,7 +328,36 @@ void warp_order_take(WarpOrder *warp_order, u32 lanes, const View *gate) {
         warp_order_learn(warp_order, lanes, part, gate->parts[part]);
 }
 
-void warp_order_give_copies(const WarpOrder *warp_order, u32 lanes, u32 agent, u32 time,
+// Like a relaxed store to a flag, it passes on what an earlier fence released, and that the lanes'
+// reads are over. PTX ISA, "Release and Acquire Patterns".
+void warp_order_give_relaxed(WarpOrder *warp_order, u32 lanes, View *gate) {
+    Level level = warp_order->block->detector->cluster_size > 1 ? LEVEL_CLUSTER : LEVEL_BLOCK;
+    FOR_EACH_BIT (lane, warp_order_has_released(warp_order) ? lanes : 0)
+        warp_order_publish(warp_order, lane, level, false, &gate->parts[VIEW_ACQUIRED]);
+    View done = {0};
+    warp_order_give(warp_order, lanes, &done);
+    for (u32 part = 0; part < VIEW_RELEASED; part++) {
+        bool fenced = part >= VIEW_FENCED && part < VIEW_SEEN;
+        knowledge_join(&gate->parts[fenced ? part : VIEW_READS], done.parts[part]);
+    }
+    view_clear(&done);
+}
+
+// It then takes an acquiring fence to follow the others' writes.
+void warp_order_take_relaxed(WarpOrder *warp_order, u32 lanes, const View *gate) {
+    warp_order_learn(warp_order, lanes, VIEW_SEEN + LEVEL_BLOCK, gate->parts[VIEW_ACQUIRED]);
+    for (u32 part = VIEW_READS; part < VIEW_RELEASED; part++)
+        warp_order_learn(warp_order, lanes, part, gate->parts[part]);
+}
+
+void warp_order_fence_into(WarpOrder *warp_order, u32 lanes, u32 from_part, u32 to_part) {
+    View own = {0};
+    warp_order_give(warp_order, lanes, &own);
+    warp_order_learn(warp_order, lanes, to_part, own.parts[from_part]);
+    view_clear(&own);
+}
+
+void warp_order_give_copies(const WarpOrder *warp_order, u32 lanes, Agent agent, u32 time,
                             View *gate) {
     add_lanes(&gate->parts[VIEW_ACQUIRED], warp_order, lanes, agent, time);
 }
@@ -325,17 +375,33 @@ static u32 unknown(const Detector *detector, const Knowledge *knowledge, Past pa
     return lanes;
 }
 
+bool view_is_after(const View *view, const Detector *detector, Past past, u32 past_lane) {
+    for (u32 part = 0; part < VIEW_PARTS; part++)
+        if (!unknown(detector, view->parts[part], past, 1U << past_lane)) return true;
+    return false;
+}
+
+bool view_is_after_start(const View *view, const BlockOrder *other) {
+    u64 key = key_of(other->warps->number, AGENT_THREAD, 0);
+    for (u32 part = 0; part < VIEW_PARTS; part++)
+        if (knowledge_has_prefix(view->parts[part], key,
+                                 KEY_WARP_SHIFT + other->detector->warp_shift))
+            return true;
+    return false;
+}
+
 static u32 unknown_to_warp(const WarpOrder *warp_order, u32 part, Past past, u32 lanes) {
     const BlockOrder *block_order = warp_order->block;
     lanes = unknown(block_order->detector, block_order->view.parts[part], past, lanes);
     return unknown(block_order->detector, warp_order->view.parts[part], past, lanes);
 }
 
-bool warp_order_knows(const WarpOrder *warp_order, Past past, u32 lanes) {
-    return !unknown_to_warp(warp_order, VIEW_ACQUIRED, past, lanes);
+bool warp_order_holds(const WarpOrder *warp_order, u32 part, Past past, u32 lanes) {
+    return !unknown_to_warp(warp_order, part, past, lanes);
 }
 
-static bool lane_knows(const WarpOrder *warp_order, u32 lane, u32 part, Past past, u32 past_lane) {
+bool warp_order_lane_holds(const WarpOrder *warp_order, u32 lane, u32 part, Past past,
+                           u32 past_lane) {
     u32 rest = unknown_to_warp(warp_order, part, past, 1U << past_lane);
     if (viewing(warp_order, 1U << lane))
         rest = unknown(warp_order->block->detector, warp_order->lanes->views[lane].parts[part],
@@ -359,14 +425,16 @@ Bond warp_order_bond(const WarpOrder *warp_order, u32 lane, Past past, u32 past_
     if (near == BOND_FULL || warp_order_follows(warp_order, past, 1U << past_lane))
         return BOND_FULL;
     if (!warp_order->block->informed) return near;
-    if (lane_knows(warp_order, lane, VIEW_ACQUIRED, past, past_lane)) return BOND_FULL;
+    if (warp_order_lane_holds(warp_order, lane, VIEW_ACQUIRED, past, past_lane)) return BOND_FULL;
     if (near) return near;
     for (Level level = 0; level < LEVEL_COUNT; level++)
-        if (lane_knows(warp_order, lane, VIEW_SEEN + level, past, past_lane)) return BOND_SEEN;
-    return lane_knows(warp_order, lane, VIEW_READS, past, past_lane) ? BOND_READS : BOND_NONE;
+        if (warp_order_lane_holds(warp_order, lane, VIEW_SEEN + level, past, past_lane))
+            return BOND_SEEN;
+    return warp_order_lane_holds(warp_order, lane, VIEW_READS, past, past_lane) ? BOND_READS
+                                                                                : BOND_NONE;
 }
 
-void warp_order_complete_copies(WarpOrder *warp_order, u32 lanes, u32 copiers, u32 agent,
+void warp_order_complete_copies(WarpOrder *warp_order, u32 lanes, u32 copiers, Agent agent,
                                 u32 time) {
     // Each lane of a warp that waits together is taken to follow the copies of the others too.
     View done = {0};

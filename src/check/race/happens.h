@@ -6,6 +6,7 @@
 #pragma once
 #include "base/map.h"
 #include "check/init/origin.h"
+#include "check/race/agent.h"
 #include "check/race/knowledge.h"
 
 #include <pthread.h>
@@ -13,15 +14,21 @@
 // How far an atomic or a fence reaches.
 typedef enum Level { LEVEL_BLOCK, LEVEL_CLUSTER, LEVEL_DEVICE, LEVEL_COUNT } Level;
 
-// Who makes an access: 0 is the thread itself, any other is a queue of its asynchronous copies.
-enum { AGENT_THREAD, AGENT_COUNT = 16 };
-
 enum {
     VIEW_ACQUIRED,
     VIEW_READS, // orders earlier reads only: their values were in hand before a flag was set
-    VIEW_SEEN,  // for each level: read from flags, and waiting for an acquiring fence
+    // The accesses that lie before a fence of a special kind, which the threads in turn follow.
+    // Every barrier and flag passes these on, relaxed or not.
+    VIEW_ASYNC_SHARED, // fence.proxy.async, for each space
+    VIEW_ASYNC_GLOBAL,
+    VIEW_MAP_RELEASED, // fence.proxy.tensormap
+    VIEW_MAP_ACQUIRED,
+    VIEW_MBARRIER_INIT, // fence.mbarrier_init
+    VIEW_SEEN,          // for each level: read from flags, and waiting for an acquiring fence
     VIEW_RELEASED = VIEW_SEEN + LEVEL_COUNT, // for each level: what setting a flag would publish
     VIEW_PARTS = VIEW_RELEASED + LEVEL_COUNT,
+    VIEW_FENCED = VIEW_ASYNC_SHARED,
+    FENCED_PARTS = VIEW_SEEN - VIEW_FENCED,
 };
 
 // What some threads follow. A zeroed one is empty.
@@ -86,13 +93,15 @@ typedef struct BlockOrder {
                    // released
     bool polled, fenced_near;  // clues for advice: it read a flag; it ran a fence of block scope
     const Place *last_barrier; // likewise
+    const Place *relaxed_arrival, *relaxed_wait; // likewise, for the whole cluster, in its leader
     View view;
     Map flags;
 } BlockOrder;
 
 // An earlier access.
 typedef struct Past {
-    u32 warp, time, agent;
+    u32 warp, time;
+    Agent agent;
 } Past;
 
 // What orders an earlier access before a thread's next one, weakest first.
@@ -125,8 +134,23 @@ void warp_order_fence(WarpOrder *warp_order, u32 lanes, Level level, bool acquir
 // A barrier of some threads is a View that they give to on arriving and take from on leaving.
 void warp_order_give(WarpOrder *warp_order, u32 lanes, View *gate);
 void warp_order_take(WarpOrder *warp_order, u32 lanes, const View *gate);
+// With .relaxed on either side, writes are passed on only by way of fences.
+void warp_order_give_relaxed(WarpOrder *warp_order, u32 lanes, View *gate);
+void warp_order_take_relaxed(WarpOrder *warp_order, u32 lanes, const View *gate);
 void view_copy(View *to, const View *from);
 void view_clear(View *view);
+
+// These ask only what has run first, whether or not its writes are visible.
+bool view_is_after(const View *view, const Detector *detector, Past past, u32 past_lane);
+bool view_is_after_start(const View *view, const BlockOrder *other);
+
+// A fence of a special kind. What the lanes hold in one part of their view, they then hold in
+// another. VIEW_ACQUIRED stands for all that they follow, their own accesses included.
+void warp_order_fence_into(WarpOrder *warp_order, u32 lanes, u32 from_part, u32 to_part);
+// Whether every lane of the warp holds in that part what those lanes of a warp did.
+bool warp_order_holds(const WarpOrder *warp_order, u32 part, Past past, u32 lanes);
+bool warp_order_lane_holds(const WarpOrder *warp_order, u32 lane, u32 part, Past past,
+                           u32 past_lane);
 
 // False if a relaxed write by the warp would publish nothing.
 static inline bool warp_order_has_released(const WarpOrder *warp_order) {
@@ -135,19 +159,19 @@ static inline bool warp_order_has_released(const WarpOrder *warp_order) {
 
 // Ends a batch of asynchronous copies. Giving the time that it returns stands for their completion.
 static inline u32 warp_order_tick(WarpOrder *warp_order) { return ++warp_order->block->clock; }
-void warp_order_give_copies(const WarpOrder *warp_order, u32 lanes, u32 agent, u32 time,
+void warp_order_give_copies(const WarpOrder *warp_order, u32 lanes, Agent agent, u32 time,
                             View *gate);
-void warp_order_complete_copies(WarpOrder *warp_order, u32 lanes, u32 copiers, u32 agent, u32 time);
+void warp_order_complete_copies(WarpOrder *warp_order, u32 lanes, u32 copiers, Agent agent,
+                                u32 time);
 
 // Whether every lane of the warp follows what those lanes of another warp did.
-bool warp_order_knows(const WarpOrder *warp_order, Past past, u32 lanes);
 static inline bool warp_order_follows(const WarpOrder *warp_order, Past past, u32 lanes) {
     const BlockOrder *block_order = warp_order->block;
     if (!past.agent && past.warp >> block_order->detector->warp_shift == block_order->number &&
         (past.time < block_order->barrier_time ||
          (past.warp == warp_order->number && past.time < warp_order->sync_time)))
         return true;
-    return block_order->informed && warp_order_knows(warp_order, past, lanes);
+    return block_order->informed && warp_order_holds(warp_order, VIEW_ACQUIRED, past, lanes);
 }
 
 // The same for one lane of each.
@@ -166,5 +190,8 @@ static inline Level detector_distance(const Detector *detector, u32 warp, u32 ot
 void warp_order_publish(WarpOrder *warp_order, u32 lane, Level level, bool releases,
                         Knowledge **into);
 void warp_order_publish_reads(WarpOrder *warp_order, Knowledge **into);
+void warp_order_publish_fenced(const WarpOrder *warp_order, u32 lane,
+                               Knowledge *into[FENCED_PARTS]);
+void warp_order_learn_fenced(WarpOrder *warp_order, u32 lanes, Knowledge *const from[FENCED_PARTS]);
 void warp_order_learn_reads(WarpOrder *warp_order, Knowledge *reads);
 void warp_order_learn(WarpOrder *warp_order, u32 lanes, u32 part, Knowledge *knowledge);

@@ -78,8 +78,12 @@ static RaceVerdict judge_strong(const Piece *piece, u32 lane, const Entry *past)
 static RaceVerdict judge_lanes(Line *line, const Piece *piece, u32 lane, const Entry *past,
                                u32 past_lane) {
     const Entry *now = &piece->entry;
-    u32 thread = piece->access->issuer ? piece->access->issuer - 1U : lane;
+    u32 thread = piece_thread(piece, lane);
     Bond bond = warp_order_bond(piece->access->order, thread, entry_past(past), past_lane);
+    if (bond == BOND_FULL && piece_crosses_proxy(piece, past) &&
+        !warp_order_lane_holds(piece->access->order, thread, piece->access->fenced_part,
+                               entry_past(past), past_lane))
+        return VERDICT_NO_PROXY_FENCE;
     if (bond == BOND_FULL) return VERDICT_NONE;
     if (!(past->flags & ACCESS_WRITES) && bond != BOND_NONE && bond != BOND_SEEN)
         return VERDICT_NONE;
@@ -129,11 +133,15 @@ static void judge_entry(Line *line, Piece *piece, const Entry *past) {
 static inline bool may_race(const Piece *piece, const Entry *past) {
     const Entry *now = &piece->entry;
     if (!entries_overlap(past, now)) return false;
+    if (piece_crosses_proxy(piece, past) &&
+        !warp_order_holds(piece->access->order, piece->access->fenced_part, entry_past(past),
+                          past->lanes))
+        return true;
     if (entry_same_thread(past, now) && !entry_agent(past) && !piece->access->issuer) return false;
     if (now->flags & past->flags & ACCESS_STRONG && !entry_is_delicate(now) &&
         !entry_is_delicate(past))
         return false;
-    if (entry_same_shape(past, now) && !entry_agent(past)) {
+    if (entry_same_shape(past, now) && !entry_agent(past) && !piece->access->issuer) {
         // Each lane meets only itself, unless two of them are a whole line's worth of strides
         // apart.
         u32 lanes = now->lanes | past->lanes;

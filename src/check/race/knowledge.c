@@ -104,6 +104,12 @@ u32 knowledge_time(const Knowledge *knowledge, u64 key) {
     return knowledge->prefix == key ? knowledge->weight : 0;
 }
 
+bool knowledge_has_prefix(const Knowledge *knowledge, u64 key, u32 free_bits) {
+    if (!knowledge) return false;
+    while (knowledge->bit >> free_bits) knowledge = knowledge->sides[(key & knowledge->bit) != 0];
+    return !((knowledge->prefix ^ key) >> free_bits);
+}
+
 void knowledge_set(Knowledge **variable, Knowledge *value) {
     Knowledge *old = *variable;
     if (old == value) return;

@@ -7,6 +7,8 @@
 typedef struct Knowledge Knowledge;
 
 u32 knowledge_time(const Knowledge *knowledge, u64 key); // 0 if absent
+// Whether some key differs from this one only in so many low bits.
+bool knowledge_has_prefix(const Knowledge *knowledge, u64 key, u32 free_bits);
 
 // Each variable owns a reference, which these replace. The later time of a key wins.
 void knowledge_set(Knowledge **variable, Knowledge *value);

@@ -76,8 +76,9 @@ static inline bool replaces(const Piece *piece, const Entry *past) {
     if (piece->access->exchanges &&
         entry_level(now) >= detector_distance(warp_order->block->detector, now->warp, past->warp))
         return true;
-    if ((entry_same_shape(past, now) && !(past->lanes & ~now->lanes)) ||
-        entry_same_thread(past, now))
+    if (((entry_same_shape(past, now) && !(past->lanes & ~now->lanes)) ||
+         entry_same_thread(past, now)) &&
+        entry_queue(past) == entry_queue(now))
         return true;
     return !piece->late && warp_order_follows(warp_order, entry_past(past), past->lanes);
 }

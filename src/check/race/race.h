@@ -52,6 +52,8 @@ typedef struct RaceAccess {
     Shape shape;
     u8 issuer;      // of a bulk copy, whose lanes are no threads: the real lane plus one
     bool exchanges; // an atomic update whose result is used, so it has seen the earlier ones
+    u8 fenced_part; // if not 0, earlier writes of the generic proxy must be in this part of the
+                    // view
     u64 base;       // lane i touches byte base + offsets[i] of the shadow
     const u32 *offsets;
     RaceObject object;
@@ -63,6 +65,15 @@ typedef struct RaceAccess {
     void *context;
     u32 checked; // the layer's own; starts 0
 } RaceAccess;
+
+// An entry has no room of its own for an agent's queue, which therefore lies above its site.
+enum { SITE_QUEUE_SHIFT = 32 - AGENT_QUEUE_BITS };
+
+static inline void race_access_set_agent(RaceAccess *access, Agent agent) {
+    access->flags |= (u32)agent_kind(agent) << ACCESS_AGENT_SHIFT;
+    access->site = (access->site & low_bits(SITE_QUEUE_SHIFT)) | agent_queue(agent)
+                                                                     << SITE_QUEUE_SHIFT;
+}
 
 void race_check(const Shadow *shadow, RaceAccess *access);
 // Remembers an access that was made at `time` and can race with nothing recorded so far.

@@ -1,6 +1,7 @@
 // Words a race, and chooses the fix that fits it.
 #include "check/race/report.h"
 
+#include "check/race/async.h"
 #include "check/words.h"
 
 typedef struct Side {
@@ -21,7 +22,7 @@ typedef struct Story {
 } Story;
 
 static Side side_of(const Detector *detector, const Entry *entry, u32 lane) {
-    return (Side){entry, detector->place_of(detector, entry->site),
+    return (Side){entry, detector->place_of(detector, entry_site(entry)),
                   detector->block_index(detector, entry->warp >> detector->warp_shift),
                   (entry->warp & low_bits(detector->warp_shift)) * 32 + lane};
 }
@@ -72,22 +73,12 @@ static Phrase element_text(const Story *story) {
     return phrase("%s[%" PRIu64 "]", array.text, story->offset / access->element_size);
 }
 
-static const Side *copying_side(const Story *story) {
-    for (const Side *side = story->sides; side < story->sides + 2; side++)
-        if (side->entry == story->race->past && entry_agent(side->entry)) return side;
-    return NULL;
-}
-
 static Phrase deed_text(const Story *story) {
     const char *who = story->one_warp                  ? "threads of one warp"
                       : story->distance == LEVEL_BLOCK ? "threads of one block"
                                                        : "threads of different blocks";
     Phrase element = element_text(story);
-    const Side *copy = copying_side(story);
-    if (copy)
-        return phrase("a thread %s %s while an asynchronous copy may still be %s it",
-                      verb_of(&story->sides[copy == story->sides]), element.text,
-                      writes(copy) ? "writing" : "reading");
+    if (race_is_async(story->race)) return async_deed(story->race, element.text);
     bool both_write = writes(&story->sides[1]);
     const char *verb = both_write ? "write" : "write and read";
     switch (story->race->verdict) {
@@ -115,9 +106,6 @@ static Phrase between_text(const Story *story) {
 }
 
 static const char *fixed_advice(const Story *story) {
-    if (copying_side(story))
-        return "wait for the copy first (__pipeline_wait_prior, or the barrier that it completes "
-               "on). If another thread issued it, call __syncthreads() after that wait";
     switch (story->race->verdict) {
     case VERDICT_SAME_VALUE:
         return "this is harmless while the values agree. Let one thread write, or use an atomic";
@@ -140,6 +128,7 @@ static const char *fixed_advice(const Story *story) {
 static Phrase advice_text(const Story *story) {
     const Side *a = &story->sides[0], *b = &story->sides[1];
     const char *fixed = fixed_advice(story);
+    if (race_is_async(story->race)) return async_advice(story->race);
     if (fixed) return phrase("%s", fixed);
     if ((a->entry->flags ^ b->entry->flags) & ACCESS_STRONG && !story->block->polled)
         return phrase("an atomic protects a value only from other atomics. Make both accesses "
@@ -174,12 +163,14 @@ static Phrase advice_text(const Story *story) {
 
 static void add_sides(Finding *finding, const Story *story) {
     for (const Side *side = story->sides; side < story->sides + 2; side++)
-        finding_at_device(finding, role_of(side), side->place, "%sthread %s of block %s %s it",
-                          entry_agent(side->entry) ? "an asynchronous copy by " : "",
-                          words_index(side->thread, story->launch->block).text,
+        finding_at_device(finding, role_of(side), side->place, "%s of block %s %s it",
+                          async_actor(side->entry, side->thread, story->launch).text,
                           words_index(side->block, story->launch->grid).text, verb_of(side));
     const Allocation *allocation = story->race->piece->access->object.allocation;
-    if (story->distance == LEVEL_BLOCK && story->block->last_barrier)
+    const Place *relaxed = race_relaxed_barrier(story->race);
+    if (relaxed)
+        finding_at_device(finding, "barrier", relaxed, "this is .relaxed");
+    else if (story->distance == LEVEL_BLOCK && story->block->last_barrier)
         finding_at_device(finding, "barrier", story->block->last_barrier, "the last barrier");
     if (allocation) finding_at_allocation(finding, allocation);
     finding_at_launch(finding, story->launch);
@@ -201,20 +192,26 @@ static void add_facts(Finding *finding, const Story *story) {
     finding_number(finding, "block_threads", (i64)volume(story->launch->block));
 }
 
-static Severity severity_of(RaceVerdict verdict) {
+static Severity severity_of(const Race *race) {
+    RaceVerdict verdict = race->verdict;
+    if (verdict == VERDICT_NO_PROXY_FENCE || race_relaxed_barrier(race))
+        return async_severity(race);
     if (verdict == VERDICT_SAME_VALUE) return SEVERITY_NOTE;
     return verdict <= VERDICT_NO_ACQUIRE ? SEVERITY_WARNING : SEVERITY_ERROR;
 }
 
 static u64 send(const Race *race, u64 count) {
     Story story = story_of(race);
-    u64 key = hash_mix(hash_lines(story.sides[0].place) + hash_lines(story.sides[1].place),
-                       FINDING_RACE << 8 | severity_of(race->verdict));
+    u64 key = 0;
+    // One missing proxy fence is one cause, however many lines wrote the data.
+    for (const Side *side = story.sides; side < story.sides + 2; side++)
+        if (race->verdict != VERDICT_NO_PROXY_FENCE || side->entry != race->past)
+            key += hash_lines(side->place);
+    key = hash_mix(key, FINDING_RACE << 8 | severity_of(race));
     key = hash_mix(key, (uintptr_t)race->piece->access->object.variable);
     if (finding_repeat(key, count)) return key;
-    Finding *finding =
-        finding_new(FINDING_RACE, severity_of(race->verdict), "in " MARK_SYMBOL ", %s",
-                    story.launch->kernel, deed_text(&story).text);
+    Finding *finding = finding_new(FINDING_RACE, severity_of(race), "in " MARK_SYMBOL ", %s",
+                                   story.launch->kernel, deed_text(&story).text);
     add_sides(finding, &story);
     add_facts(finding, &story);
     finding_help(finding, "%s", advice_text(&story).text);
@@ -240,7 +237,7 @@ void race_report(const Race *race, u64 count) {
 
 void race_report_lost(const Piece *piece) {
     const Detector *detector = piece->access->order->block->detector;
-    const Place *place = detector->place_of(detector, piece->entry.site);
+    const Place *place = detector->place_of(detector, entry_site(&piece->entry));
     u64 key = hash_place(FINDING_INCOMPLETE, place);
     if (finding_repeat(key, 1)) return;
     Finding *finding =

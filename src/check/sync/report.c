@@ -81,3 +81,75 @@ void sync_report_absent(const MaskedCall *call, LanesAt absent, Elsewhere where,
                           "move the call out of the branch");
     finding_send(finding, key, count_bits(lanes));
 }
+
+void sync_report_numbered(const LaunchInfo *launch, BarrierMisuse misuse, u32 number,
+                          LanesAt earlier, LanesAt later) {
+    static const struct {
+        const char *fault, *label, *help;
+    } words[] = {
+        [BARRIER_TWO_GROUPS] =
+            {"is used by more warps than it counts, in no fixed order", "could take its place",
+             "a barrier lets through the first warps that reach its count, "
+             "whichever they are. Give each group of warps a number of its own, "
+             "from 1 to 15, since __syncthreads() has 0. After bar.arrive, a warp "
+             "must learn that the round is over before it arrives again"},
+        [BARRIER_TWO_COUNTS] = {"is given two different thread counts at once",
+                                "gives another count",
+                                "all warps that meet at a barrier must give one count. Give each "
+                                "group of warps a number of its own, from 1 to 15, since "
+                                "__syncthreads() has 0"},
+        [BARRIER_ARRIVES_TWICE] =
+            {"gets two arrivals from one warp in one round", "arrives again",
+             "bar.arrive does not wait. Before the warp arrives again, let it "
+             "wait at a second barrier, which the others reach after this one"},
+    };
+    u64 key = hash_mix(FINDING_BARRIER_DIVERGENCE,
+                       hash_place(0, earlier.place) + hash_place(0, later.place));
+    if (finding_repeat(key, 1)) return;
+    Finding *finding =
+        finding_new(FINDING_BARRIER_DIVERGENCE, SEVERITY_ERROR, "in " MARK_SYMBOL ", barrier %u %s",
+                    launch->kernel, number, words[misuse].fault);
+    finding_at_device(finding, "barrier", earlier.place, "the warp of %s arrives here",
+                      thread_text(launch, earlier).text);
+    finding_at_device(finding, "barrier", later.place, "and that of %s %s",
+                      thread_text(launch, later).text, words[misuse].label);
+    finding_at_launch(finding, launch);
+    finding_help(finding, "%s", words[misuse].help);
+    finding_send(finding, key, 1);
+}
+
+static void send_product_note(Finding *finding, const LaunchInfo *launch, u64 key) {
+    finding_at_launch(finding, launch);
+    finding_note(finding, "PTX leaves this undefined. NVIDIA's assembler mends it by adding waits "
+                          "or fences of its own, which can cost much speed");
+    finding_send(finding, key, 1);
+}
+
+void sync_report_product_pending(const LaunchInfo *launch, LanesAt use, const Place *product) {
+    u64 key = hash_place(hash_mix(FINDING_RACE, 1), product);
+    if (finding_repeat(key, 1)) return;
+    Finding *finding = finding_new(
+        FINDING_RACE, SEVERITY_NOTE,
+        "in " MARK_SYMBOL ", registers are used while a wgmma may still be working on them",
+        launch->kernel);
+    finding_at_device(finding, "use", use.place, "%s uses them here",
+                      thread_text(launch, use).text);
+    finding_at_device(finding, "write", product, "this wgmma has not been waited for");
+    finding_help(finding, "run wgmma.commit_group and then wgmma.wait_group first, with a count "
+                          "that does not leave this product pending. Name the registers as \"+f\" "
+                          "operands of the wait, so that the compiler keeps their uses after it");
+    send_product_note(finding, launch, key);
+}
+
+void sync_report_product_unfenced(const LaunchInfo *launch, LanesAt product) {
+    u64 key = hash_place(hash_mix(FINDING_RACE, 2), product.place);
+    if (finding_repeat(key, 1)) return;
+    Finding *finding =
+        finding_new(FINDING_RACE, SEVERITY_NOTE,
+                    "in " MARK_SYMBOL ", a wgmma has no wgmma.fence before it", launch->kernel);
+    finding_at_device(finding, "use", product.place, "%s starts it here",
+                      thread_text(launch, product).text);
+    finding_help(finding, "run wgmma.fence before the first wgmma, and again after other "
+                          "instructions have written its accumulators or the registers of A");
+    send_product_note(finding, launch, key);
+}

@@ -47,7 +47,8 @@ static bool is_restricted_acquire(const Insn *insn) {
 }
 
 static bool synchronises(const Insn *insn) {
-    return op_info[insn->op].family == FAMILY_SYNC || insn->op == OP_MBARRIER;
+    return op_info[insn->op].family == FAMILY_SYNC || insn->op == OP_MBARRIER ||
+           insn->op == OP_ASYNC_STORE;
 }
 
 void mark_strong_fences(Lower *lower) {

@@ -1,4 +1,4 @@
-// mbarriers and asynchronous copies.
+// mbarriers, asynchronous copies and their fences.
 #include "code/ir/builder.h"
 #include "code/ir/sync.h"
 
@@ -102,12 +102,35 @@ static void lower_async_store(Lower *lower) {
         return;
     }
     AccessAddress address = lower_address(lower, lower_operand(lower, 0), decoded->space, size);
-    Operand args[2 + MOST_ACCESS_WORDS] = {address.value.lo, address.value.hi};
-    u32 count = 2 + lower_pack(lower, data, type, args + 2);
-    lower_emit(lower, decoded->combine ? OP_ATOMIC : OP_STORE, 0, count, args)->detail =
-        address.site;
-    emit_mbarrier(lower, MBARRIER_COMPLETE, signalled_mbarrier(lower, 2, decoded->space),
-                  one_word(lower, lower_constant(lower, size)));
+    AccessAddress mbarrier = signalled_mbarrier(lower, 2, decoded->space);
+    Operand args[4 + MOST_ACCESS_WORDS] = {address.value.lo, address.value.hi, mbarrier.value.lo,
+                                           mbarrier.value.hi};
+    u32 count = 4 + lower_pack(lower, data, type, args + 4);
+    AsyncCopy copy = {.to = address.site, .mbarrier = mbarrier.site};
+    lower_emit(lower, OP_ASYNC_STORE, 0, count, args)->detail =
+        arena_copy(lower_arena(lower), &copy, sizeof copy);
+}
+
+static void emit_special_fence(Lower *lower, SpecialFence fence) {
+    lower_emit(lower, OP_SPECIAL_FENCE, 0, 0, NULL)->mode = fence;
+}
+
+static void lower_init_fence(Lower *lower) { emit_special_fence(lower, FENCE_MBARRIER_INIT); }
+
+// One that acquires or releases is an ordinary fence too. The address and size that a fence of a
+// tensor map may have are not looked at.
+static void lower_proxy_fence(Lower *lower) {
+    const Decoded *decoded = lower->decoded;
+    if (decoded->effects & EFFECT_ORDERS) {
+        const Site *site = lower_site(lower, PTX_GENERIC, 0);
+        lower_emit(lower, OP_FENCE, 0, 0, NULL)->detail = site;
+    }
+    if (decoded->proxy == PROXY_TENSOR_MAP)
+        emit_special_fence(lower,
+                           releases(decoded->semantics) ? FENCE_MAP_RELEASE : FENCE_MAP_ACQUIRE);
+    if (decoded->proxy != PROXY_ASYNC) return;
+    if (decoded->space != PTX_GLOBAL) emit_special_fence(lower, FENCE_ASYNC_SHARED);
+    if (decoded->space != PTX_SHARED) emit_special_fence(lower, FENCE_ASYNC_GLOBAL);
 }
 
 static void emit_commit(Lower *lower, AsyncKind kind) {
@@ -216,6 +239,9 @@ Lowering *const async_lowerings[OPCODE_COUNT] = {
     [OPCODE_MBARRIER_TEST_WAIT] = lower_test,
     [OPCODE_MBARRIER_TRY_WAIT] = lower_test,
     [OPCODE_MBARRIER_PENDING_COUNT] = lower_pending_count,
+    [OPCODE_FENCE_MBARRIER_INIT] = lower_init_fence,
+    [OPCODE_FENCE_PROXY] = lower_proxy_fence,
+    [OPCODE_MEMBAR_PROXY] = lower_proxy_fence,
     [OPCODE_ST_ASYNC] = lower_async_store,
     [OPCODE_RED_ASYNC] = lower_async_store,
     [OPCODE_CP_ASYNC] = lower_plain_copy,

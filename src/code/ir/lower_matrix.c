@@ -255,7 +255,6 @@ Lowering *const matrix_lowerings[OPCODE_COUNT] = {
     [OPCODE_WMMA_LOAD] = lower_fragment_access,
     [OPCODE_WMMA_STORE] = lower_fragment_access,
     [OPCODE_WGMMA_MMA_ASYNC] = lower_group_product,
-    [OPCODE_WGMMA_FENCE] = lower_converge,
     [OPCODE_WGMMA_COMMIT_GROUP] = lower_group_commit,
     [OPCODE_WGMMA_WAIT_GROUP] = lower_group_wait,
 };

@@ -150,14 +150,6 @@ static void lower_atomic(Lower *lower) {
     if (at) lower_unpack(lower, lower_operand(lower, 0), type, args, 0);
 }
 
-// All proxies see the same bytes here, so only a fence that also acquires or releases does
-// anything. The address and size that a fence of a tensor map may have are not looked at.
-static void lower_proxy_fence(Lower *lower) {
-    if (!(lower->decoded->effects & EFFECT_ORDERS)) return;
-    const Site *site = lower_site(lower, PTX_GENERIC, 0);
-    lower_emit(lower, OP_FENCE, 0, 0, NULL)->detail = site;
-}
-
 // A cache policy changes no result.
 static void lower_createpolicy(Lower *lower) {
     Value target = lower_target(lower, lower_operand(lower, 0), PTX_B64);
@@ -166,12 +158,7 @@ static void lower_createpolicy(Lower *lower) {
 }
 
 Lowering *const memory_lowerings[OPCODE_COUNT] = {
-    [OPCODE_LD] = lower_ld,
-    [OPCODE_LDU] = lower_ld,
-    [OPCODE_ST] = lower_st,
-    [OPCODE_ATOM] = lower_atomic,
-    [OPCODE_RED] = lower_atomic,
-    [OPCODE_FENCE_PROXY] = lower_proxy_fence,
-    [OPCODE_MEMBAR_PROXY] = lower_proxy_fence,
-    [OPCODE_CREATEPOLICY] = lower_createpolicy,
+    [OPCODE_LD] = lower_ld,      [OPCODE_LDU] = lower_ld,
+    [OPCODE_ST] = lower_st,      [OPCODE_ATOM] = lower_atomic,
+    [OPCODE_RED] = lower_atomic, [OPCODE_CREATEPOLICY] = lower_createpolicy,
 };

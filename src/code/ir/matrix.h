@@ -42,6 +42,9 @@ typedef enum Summation {
     SUM_IN_ORDER,     // a chain of f32 operations; then C is added
 } Summation;
 
+// The mode of a wgmma whose registers other operations may have written since the last wgmma.fence.
+enum { PRODUCT_AFTER_WRITE = 1 };
+
 // D = A * B + C for one warp. The results are D. The sources are A, B, C and then, if A is sparse,
 // its metadata. A matrix in shared memory is given by the two words of its descriptor.
 typedef struct Product {

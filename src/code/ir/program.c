@@ -58,6 +58,7 @@ static Code *compile(Program *program, const PtxFunction *function) {
     flow_order(&lower);
     optimise(&lower);
     mark_strong_fences(&lower);
+    watch_product_registers(&lower);
     trace_cas_seeds(&lower);
     code->reach = trace_reach(&lower);
     if (function->is_kernel && !settings()->plain_paths) hoist_invariants(&lower);

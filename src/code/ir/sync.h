@@ -32,6 +32,15 @@ typedef struct Unmodelled {
 // the engine does, may hide a race.
 enum { FENCE_TOO_STRONG = 1 };
 
+// A fence that orders one kind of access after what its thread follows.
+typedef enum SpecialFence {
+    FENCE_ASYNC_SHARED,
+    FENCE_ASYNC_GLOBAL,
+    FENCE_MAP_RELEASE,
+    FENCE_MAP_ACQUIRE,
+    FENCE_MBARRIER_INIT,
+} SpecialFence;
+
 // The mode of OP_BARRIER is a BarrierKind and these flags.
 enum {
     BARRIER_KIND_MASK = 7,
@@ -77,7 +86,7 @@ typedef enum AsyncKind {
 } AsyncKind;
 
 typedef struct AsyncCopy {
-    const Site *to, *from;
-    const Site *mbarrier; // NULL if a group wait completes it
-    u8 rank;              // of a tensor, whose map is the global address; 0 for plain bytes
+    const Site *to, *from; // st.async has no source
+    const Site *mbarrier;  // NULL if a group wait completes it
+    u8 rank;               // of a tensor, whose map is the global address; 0 for plain bytes
 } AsyncCopy;

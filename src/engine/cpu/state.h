@@ -72,6 +72,7 @@ static inline Warp *warp_of(Lanes *lanes) { return (Warp *)lanes; }
 typedef struct Barrier {
     u32 arrived, waiting; // a bit for each warp
     u32 threads;          // 0 for the whole block
+    bool watched;         // it has lately been given a number of threads; see barrier_rounds.c
     u32 alike;            // those of them whose lanes all wait at `pc` in `context`, and so need
                           // no check for divergence when the barrier completes
     const Insn *pc;
@@ -99,6 +100,8 @@ typedef struct Block {
     BlockOrder order;
     SharedMemory shared;
     Map mbarriers;
+    Map visits;                   // see check/sync/visits.h
+    struct BarrierRounds *rounds; // for each barrier number; made on demand
     Barrier barriers[BARRIER_NUMBERS + MOST_WARPGROUPS];
 } Block;
 
@@ -107,8 +110,9 @@ typedef struct Cluster {
     u32 block_capacity, warp_capacity, shared_capacity;
     u32 live_blocks;
     u64 index;
-    u32 window;  // the high word of its shared memory's generic addresses
-    u32 pending; // threads that have yet to arrive at its barrier or exit
+    u32 window;         // the high word of its shared memory's generic addresses
+    u32 pending;        // threads that have yet to arrive at its barrier or exit
+    u32 mbarrier_count; // so many have been initialised
     View arriving, arrived;
     // What happened in this turn.
     bool fresh; // a thread exited, or read something new from a flag

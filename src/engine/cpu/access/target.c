@@ -120,7 +120,9 @@ static void survey_shared(Warp *warp, const Reference *reference, u32 rest, Targ
     target->start = place.variable.offset;
     target->size = place.variable.size;
     survey->dynamic = target->tag == SHARED_TAG_DYNAMIC;
-    survey->dead = !target->block->live || (generic && first >> 32 != warp->block->cluster->window);
+    // With happens-before at hand, an access to a block that has exited is judged as a visit.
+    survey->dead = (!target->block->live && !warp->run->races) ||
+                   (generic && first >> 32 != warp->block->cluster->window);
 }
 
 // Local memory and the parameters: the high word names the object.

@@ -6,7 +6,7 @@
 typedef struct Reference {
     const Site *site;
     u32 lanes;
-    u8 agent;                 // AGENT_THREAD, or a queue of asynchronous copies
+    Agent agent;
     u8 issuer;                // as in RaceAccess
     u64 addresses[WARP_SIZE]; // with the site's offset added
 } Reference;

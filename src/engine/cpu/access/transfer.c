@@ -5,6 +5,7 @@
 #include "engine/cpu/access/combine.h"
 #include "engine/cpu/access/lane_value.h"
 #include "engine/cpu/access/site_cache.h"
+#include "engine/cpu/access/visit.h"
 #include "engine/cpu/schedule/warp.h"
 #include "finding/progress.h"
 
@@ -286,12 +287,19 @@ static bool is_idle_in_block(const Job *job) {
            !warp_order->block->flags.count && !warp_order_has_released(warp_order);
 }
 
+static u8 fenced_part_of(const Job *job) {
+    if (job->site->proxy == PROXY_TENSOR_MAP) return VIEW_MAP_ACQUIRED;
+    if (job->site->proxy != PROXY_ASYNC) return 0;
+    return job->target.storage == STORAGE_SHARED ? VIEW_ASYNC_SHARED : VIEW_ASYNC_GLOBAL;
+}
+
 static void check_races(Job *job, RaceAccess *access) {
     const Target *target = &job->target;
     const Site *site = job->site;
     const u32 *values[MOST_ACCESS_WORDS];
-    access->flags = (job->in ? ACCESS_WRITES : 0) | (u32)job->reference->agent
-                                                        << ACCESS_AGENT_SHIFT;
+    access->flags = job->in ? ACCESS_WRITES : 0;
+    if (job->reference->agent) race_access_set_agent(access, job->reference->agent);
+    access->fenced_part = fenced_part_of(job);
     if (site->semantics) {
         const Run *run = job->warp->run;
         access->flags |= ACCESS_STRONG | level_of(job) << ACCESS_LEVEL_SHIFT |
@@ -426,6 +434,9 @@ static void run_job(Job *job) {
                              .perform = perform,
                              .context = job};
         job->flags = job->flipped = false;
+        if (target->storage == STORAGE_SHARED &&
+            UNLIKELY(target->block != warp->block || job->reference->issuer))
+            visit_memory(warp, job->reference, target, shown);
         if (may_race(job))
             check_races(job, &access);
         else

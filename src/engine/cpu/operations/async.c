@@ -3,32 +3,42 @@
 
 #include "engine/cpu/access/transfer.h"
 #include "engine/cpu/operations/bulk.h"
+#include "engine/cpu/operations/mbarrier.h"
 
 #include <string.h>
 
-// A wait may leave more groups pending than this; it then completes none.
-enum { REMEMBERED_BATCHES = 32 };
+Batches *batches_of(Warp *warp) {
+    if (!warp->batches) warp->batches = xalloc(sizeof(Batches));
+    return warp->batches;
+}
 
-typedef struct Batches {
-    u32 counts[ASYNC_KIND_COUNT][WARP_SIZE];
-    u32 ends[ASYNC_KIND_COUNT][REMEMBERED_BATCHES][WARP_SIZE];
-} Batches;
-
-void batches_clear(Batches *batches) { memset(batches->counts, 0, sizeof batches->counts); }
+void batches_clear(Batches *batches) { memset(batches, 0, offsetof(Batches, ends)); }
 
 static const Insn *run_commit(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     if (!warp->run->races) return insn + 1;
-    if (!warp->batches) warp->batches = xalloc(sizeof(Batches));
-    u32 now = warp_order_tick(warp->order), *counts = warp->batches->counts[insn->mode];
+    u32 now = warp_order_tick(warp->order), *counts = batches_of(warp)->counts[insn->mode];
     FOR_EACH_LANE (lane, lanes->active)
         warp->batches->ends[insn->mode][counts[lane]++ % REMEMBERED_BATCHES][lane] = now;
     return insn + 1;
 }
 
+// The lanes of a bulk copy or a product are not threads, so those are completed for a whole warp.
+static void complete_groups(Warp *warp, AsyncKind kind, u32 lanes, u32 end) {
+    WarpOrder *order = warp->order;
+    if (kind == ASYNC_PLAIN) {
+        warp_order_complete_copies(order, lanes, lanes, AGENT_COPY, end);
+    } else if (kind == ASYNC_MATRIX) {
+        warp_order_complete_copies(order, lanes, order->members, AGENT_PRODUCT, end);
+    } else {
+        AgentKind agent = kind == ASYNC_BULK ? AGENT_BULK_WRITES : AGENT_BULK_READS;
+        FOR_EACH_LANE (lane, lanes & warp->batches->bulk_lanes)
+            warp_order_complete_copies(order, lanes, order->members, agent_of(agent, lane), end);
+    }
+}
+
 static const Insn *run_wait(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
-    WarpOrder *warp_order = warp->order;
     u32 pending = lanes_source(lanes, insn->arg[0])[lowest_bit(lanes->active)];
     if (!warp->batches || pending >= REMEMBERED_BATCHES) return insn + 1;
     u32 ends[WARP_SIZE], rest = 0;
@@ -42,9 +52,7 @@ static const Insn *run_wait(Lanes *lanes, const Insn *insn) {
         u32 end = ends[lowest_bit(rest)], together = 0;
         FOR_EACH_LANE (lane, rest) together |= (u32)(ends[lane] == end) << lane;
         rest &= ~together;
-        // The lanes of the other kinds of copy are not the threads that issue them.
-        u32 copiers = insn->mode == ASYNC_PLAIN ? together : warp_order->members;
-        warp_order_complete_copies(warp_order, together, copiers, agent_of_kind(insn->mode), end);
+        complete_groups(warp, (AsyncKind)insn->mode, together, end);
     }
     return insn + 1;
 }
@@ -80,7 +88,7 @@ static const Insn *run_copy(Lanes *lanes, const Insn *insn) {
     taint_use(warp, insn, insn->arg[4], USE_ADDRESS);
     reference_from(&to, warp, insn, copy->to, insn->arg);
     reference_from(&from, warp, insn, copy->from, insn->arg + 2);
-    to.agent = from.agent = agent_of_kind(ASYNC_PLAIN);
+    to.agent = from.agent = AGENT_COPY;
     cargo_define(&cargo);
     FOR_EACH_LANE (lane, lanes->active) {
         if (bytes[lane] >= copy->from->size) continue;
@@ -113,6 +121,7 @@ static const Insn *run_discard(Lanes *lanes, const Insn *insn) {
 void async_handlers(Handler *table) {
     table[OP_MBARRIER] = run_mbarrier;
     table[OP_ASYNC_COPY] = run_copy;
+    table[OP_ASYNC_STORE] = run_async_store;
     table[OP_BULK_COPY] = run_bulk_copy;
     table[OP_ASYNC_COMMIT] = run_commit;
     table[OP_ASYNC_WAIT] = run_wait;

@@ -1,19 +1,27 @@
-// Asynchronous copies and mbarriers. A copy's bytes move at once; for the race check it is made by
-// an agent that nothing follows until the copy has been waited for.
+// Asynchronous work. Its bytes move at once; for the race check it is done by an agent that nothing
+// follows until the work has been waited for (check/race/agent.h).
 #pragma once
 #include "engine/cpu/access/target.h"
 
+// A wait may leave more groups pending than the first; it then completes none.
+enum { REMEMBERED_BATCHES = 32, REMEMBERED_PRODUCTS = 256 };
+
+// For matrix/registers.c. The times are those of the block's clock plus one, or 0 for never.
+typedef struct ProductLog {
+    bool fenced; // since the last wgmma
+    u32 last;
+    u32 times[REMEMBERED_PRODUCTS]; // of each wgmma's last start, by the number of its site
+} ProductLog;
+
+// What a warp has started and committed.
+typedef struct Batches {
+    u32 counts[ASYNC_KIND_COUNT][WARP_SIZE];
+    u32 bulk_lanes; // those that have issued a bulk copy to be waited for in a group
+    ProductLog products;
+    u32 ends[ASYNC_KIND_COUNT][REMEMBERED_BATCHES][WARP_SIZE];
+} Batches;
+
+Batches *batches_of(Warp *warp);
+void batches_clear(Batches *batches);
+
 void async_handlers(Handler *table);
-void batches_clear(struct Batches *batches);
-
-static inline u8 agent_of_kind(AsyncKind kind) { return (u8)(1 + kind); }
-
-typedef struct Mbarrier Mbarrier;
-
-// The mbarrier at one lane's address; NULL after a report.
-Mbarrier *mbarrier_find(Warp *warp, const Site *site, u32 lane, u64 address);
-u8 mbarrier_agent(const Mbarrier *mbarrier);
-// The copies that its agent has made for this warp are complete, and were so many bytes.
-void mbarrier_complete_copy(Warp *warp, Mbarrier *mbarrier, u32 bytes);
-void mbarriers_free(Map *mbarriers);
-const Insn *run_mbarrier(Lanes *lanes, const Insn *insn);

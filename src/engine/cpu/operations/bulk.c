@@ -1,14 +1,16 @@
 // One thread issues the copy. Its units are dealt out to the lanes of as many accesses as it takes.
 #include "engine/cpu/operations/bulk.h"
 
+#include "check/access/bulk.h"
 #include "device/tensor_map.h"
 #include "engine/cpu/access/transfer.h"
 #include "engine/cpu/operations/async.h"
+#include "engine/cpu/operations/mbarrier.h"
 #include "engine/cpu/schedule/warp.h"
 
 #include <string.h>
 
-enum { UNIT_BYTES = 16, MOST_BULK_BYTES = 1 << 20 };
+enum { MOST_BULK_BYTES = 1 << 20 };
 
 typedef struct Mover {
     Warp *warp;
@@ -64,11 +66,11 @@ static void move_row(Mover *mover, const Tile *tile, u64 row, u32 shared, bool l
     i64 extent = (i64)map->extents[0] * tile->element;
     for (u32 at = 0, size; at < tile->counts[0] * tile->element; at += size) {
         i64 x = (i64)tile->corner[0] * tile->element + at;
-        bool whole = at % UNIT_BYTES == 0 && x % UNIT_BYTES == 0 &&
-                     (!inside || x < 0 || x >= extent || x + UNIT_BYTES <= extent);
+        bool whole = at % BULK_UNIT_BYTES == 0 && x % BULK_UNIT_BYTES == 0 &&
+                     (!inside || x < 0 || x >= extent || x + BULK_UNIT_BYTES <= extent);
         bool present = inside && x >= 0 && x < extent;
         u32 near = swizzled(shared + at, map->swizzle_bytes);
-        size = whole ? UNIT_BYTES : tile->element;
+        size = whole ? BULK_UNIT_BYTES : tile->element;
         if (loads)
             add_unit(mover, size, near, global + (u64)x, present);
         else if (present)
@@ -79,7 +81,10 @@ static void move_row(Mover *mover, const Tile *tile, u64 row, u32 shared, bool l
 static bool read_tile(Warp *warp, const Insn *insn, u32 lane, u64 address, Tile *tile) {
     const AsyncCopy *copy = insn->detail;
     const Site *site = copy->to->space == PTX_SHARED ? copy->from : copy->to;
-    Site plain = {.number = site->number, .index = site->index, .place = site->place};
+    Site plain = {.number = site->number,
+                  .index = site->index,
+                  .proxy = PROXY_TENSOR_MAP,
+                  .place = site->place};
     u64 words[sizeof(TensorMap) / 8];
     for (u32 i = 0; i < COUNT_OF(words); i++)
         if (!transfer_read(warp, &plain, lane, address + i * 8, 8, USE_ADDRESS, &words[i]))
@@ -118,12 +123,18 @@ static void copy_once(Warp *warp, const Insn *insn, u32 lane, const Tile *tile, 
     const AsyncCopy *copy = insn->detail;
     Mbarrier *mbarrier =
         copy->mbarrier ? mbarrier_find(warp, copy->mbarrier, lane, barrier_address) : NULL;
+    if (copy->mbarrier && !mbarrier) return;
     Mover mover = {.warp = warp, .to_site = *copy->to, .from_site = *copy->from};
     mover.to.site = &mover.to_site;
     mover.from.site = &mover.from_site;
     mover.to.issuer = mover.from.issuer = (u8)(lane + 1);
-    mover.to.agent = mbarrier ? mbarrier_agent(mbarrier) : agent_of_kind(ASYNC_BULK);
-    mover.from.agent = mbarrier ? mbarrier_agent(mbarrier) : agent_of_kind(ASYNC_BULK_READS);
+    if (mbarrier) {
+        mover.to.agent = mover.from.agent = mbarrier_agent(mbarrier, AGENT_BULK_SIGNAL);
+    } else {
+        mover.to.agent = agent_of(AGENT_BULK_WRITES, lane);
+        mover.from.agent = agent_of(AGENT_BULK_READS, lane);
+        batches_of(warp)->bulk_lanes |= 1U << lane;
+    }
     u32 bytes = MIN(lanes_source(&warp->lanes, insn->arg[6])[lane], MOST_BULK_BYTES);
     if (tile) {
         bool loads = copy->to->space == PTX_SHARED;
@@ -132,11 +143,30 @@ static void copy_once(Warp *warp, const Insn *insn, u32 lane, const Tile *tile, 
             move_row(&mover, tile, row, (u32)(loads ? to : from), loads);
         bytes = (u32)tile->rows * tile->counts[0] * tile->element;
     } else {
-        for (u32 at = 0; at < bytes; at += UNIT_BYTES)
-            add_unit(&mover, UNIT_BYTES, to + at, from + at, true);
+        u32 whole = bytes / BULK_UNIT_BYTES * BULK_UNIT_BYTES;
+        for (u32 at = 0; at < whole; at += BULK_UNIT_BYTES)
+            add_unit(&mover, BULK_UNIT_BYTES, to + at, from + at, true);
+        // An odd size has been reported. Copying the rest too spares the user its consequences.
+        for (u32 at = whole; at < bytes && !copy->to->combine; at++)
+            add_unit(&mover, 1, to + at, from + at, true);
     }
     flush(&mover);
     if (mbarrier) mbarrier_complete_copy(warp, mbarrier, bytes);
+}
+
+static void check_operands(const Warp *warp, const Insn *insn, u32 lane, const Tile *tile, u64 to,
+                           u64 from) {
+    const AsyncCopy *copy = insn->detail;
+    BulkIssue issue = {&warp->run->launch->info, warp_place(warp, insn), warp->block->index,
+                       warp->index * WARP_SIZE + lane};
+    if (!tile) {
+        bulk_check_size(&issue, lanes_source(&warp->lanes, insn->arg[6])[lane]);
+        return;
+    }
+    bool loads = copy->to->space == PTX_SHARED;
+    bulk_check_map(&issue, loads ? from : to);
+    bulk_check_tile(&issue, &(TileOperands){(u32)(loads ? to : from), copy->rank, tile->element,
+                                            tile->corner, !loads});
 }
 
 const Insn *run_bulk_copy(Lanes *lanes, const Insn *insn) {
@@ -153,6 +183,7 @@ const Insn *run_bulk_copy(Lanes *lanes, const Insn *insn) {
             !read_tile(warp, insn, lane, copy->to->space == PTX_SHARED ? source : target, &tile))
             return warp_refuse(warp, insn,
                                "a tensor map that is interleaved, or was never encoded");
+        check_operands(warp, insn, lane, chosen, target, source);
         u32 barrier = lanes_source(lanes, insn->arg[4])[lane] +
                       (copy->mbarrier ? (u32)copy->mbarrier->offset : 0);
         u32 blocks = lanes_source(lanes, insn->arg[7])[lane] & low_bits(warp->run->cluster_size);

@@ -1,22 +1,26 @@
 // An mbarrier's state is kept beside the block, under the offset of its word.
-#include "engine/cpu/operations/async.h"
+#include "engine/cpu/operations/mbarrier.h"
 
 #include "check/words.h"
 #include "engine/cpu/access/transfer.h"
+#include "engine/cpu/access/visit.h"
 #include "engine/cpu/schedule/barrier.h"
 #include "engine/cpu/schedule/warp.h"
 
+enum { MOST_ARRIVALS = (1 << 20) - 1 };
+
 struct Mbarrier {
-    u32 offset, phase;
+    Block *block;
+    u32 queue; // its number in the cluster
+    u32 phase;
     i32 expected, pending, bytes;
+    Past init;
+    u32 init_lane;
     View arriving, arrived;
 };
 
-enum { FIRST_AGENT = 1 + ASYNC_KIND_COUNT };
-
-// Neighbours, as the stages of a pipeline are, get different agents.
-u8 mbarrier_agent(const Mbarrier *mbarrier) {
-    return (u8)(FIRST_AGENT + mbarrier->offset / 8 % (AGENT_COUNT - FIRST_AGENT));
+Agent mbarrier_agent(const Mbarrier *mbarrier, AgentKind kind) {
+    return agent_of(kind, mbarrier->queue);
 }
 
 static void mbarrier_free(Mbarrier *mbarrier) {
@@ -57,7 +61,19 @@ static bool locate(Warp *warp, const Site *site, u32 lane, u64 address, Target *
     return target->storage == STORAGE_SHARED;
 }
 
-// Every use must follow the initialisation, which is a plain write.
+static bool follows_init_fence(const Warp *warp, const Mbarrier *mbarrier, u32 lanes) {
+    const WarpOrder *order = warp->order;
+    if (warp_order_holds(order, VIEW_MBARRIER_INIT, mbarrier->init, 1U << mbarrier->init_lane))
+        return true;
+    FOR_EACH_LANE (lane, lanes)
+        if (!warp_order_lane_holds(order, lane, VIEW_MBARRIER_INIT, mbarrier->init,
+                                   mbarrier->init_lane))
+            return false;
+    return true;
+}
+
+// Every use must follow the initialisation, which is a plain write. fence.mbarrier_init releases
+// that write and no other, so a use that follows such a fence is only recorded.
 static Mbarrier *find_for(Warp *warp, const Site *site, u32 lanes, u64 address) {
     Target target;
     u32 lane = lowest_bit(lanes);
@@ -73,11 +89,21 @@ static Mbarrier *find_for(Warp *warp, const Site *site, u32 lanes, u64 address) 
                          .shape = SHAPE_UNIFORM,
                          .offsets = target.offsets,
                          .object = {NULL, target.variable, target.start, target.size}};
-    if (warp->run->races) shared_races_check(&target.block->shared.races, target.tag, &access);
     Mbarrier *mbarrier = map_get(&target.block->mbarriers, offset);
+    SharedRaces *races = &target.block->shared.races;
+    if (warp->run->races && mbarrier && follows_init_fence(warp, mbarrier, lanes)) {
+        shared_races_make_exact(races, target.tag);
+        race_record(&races->shadow, &access, warp->block->order.clock);
+    } else if (warp->run->races) {
+        shared_races_check(races, target.tag, &access);
+    }
     if (!mbarrier) {
-        report_misuse(warp, site, "is used before it is initialised",
-                      "let one thread call init(&barrier, count), and then call __syncthreads()");
+        report_misuse(
+            warp, site, "is used before it is initialised",
+            target.block == warp->block
+                ? "let one thread call init(&barrier, count), and then call __syncthreads()"
+                : "it is another block's, so call cluster.sync() after that block has initialised "
+                  "it");
         run_fail(warp->run, LAUNCH_TRAPPED, true);
     }
     return mbarrier;
@@ -97,7 +123,8 @@ static void advance(Warp *warp, Mbarrier *mbarrier) {
 
 void mbarrier_complete_copy(Warp *warp, Mbarrier *mbarrier, u32 bytes) {
     if (warp->run->races)
-        warp_order_give_copies(warp->order, warp->order->members, mbarrier_agent(mbarrier),
+        warp_order_give_copies(warp->order, warp->order->members,
+                               mbarrier_agent(mbarrier, AGENT_BULK_SIGNAL),
                                warp_order_tick(warp->order), &mbarrier->arriving);
     mbarrier->bytes -= (i32)bytes;
     advance(warp, mbarrier);
@@ -110,6 +137,7 @@ static MbarrierStep step_of(const Insn *insn) {
 static void initialise(Warp *warp, const Insn *insn, const Reference *reference) {
     const u32 *counts = lanes_source(&warp->lanes, sources_of(insn)[2]);
     Cargo zeros = {0};
+    Past now = {warp->order->number, warp->block->order.clock, AGENT_THREAD};
     transfer_store(warp, reference, &zeros);
     FOR_EACH_LANE (lane, reference->lanes) {
         Target target;
@@ -117,9 +145,16 @@ static void initialise(Warp *warp, const Insn *insn, const Reference *reference)
         mbarrier_free(map_remove(&target.block->mbarriers, target.offsets[lane]));
         if (step_of(insn) == MBARRIER_INVALIDATE) continue;
         Mbarrier *mbarrier = xalloc(sizeof *mbarrier);
-        mbarrier->offset = target.offsets[lane];
+        mbarrier->block = target.block;
+        mbarrier->queue = warp->block->cluster->mbarrier_count++;
+        mbarrier->init = now;
+        mbarrier->init_lane = lane;
         mbarrier->expected = mbarrier->pending = (i32)counts[lane];
-        map_put(&target.block->mbarriers, mbarrier->offset, mbarrier);
+        map_put(&target.block->mbarriers, target.offsets[lane], mbarrier);
+        if (!counts[lane] || counts[lane] > MOST_ARRIVALS)
+            report_misuse(warp, reference->site,
+                          "is initialised with a count outside 1 to 1,048,575",
+                          "give it the number of arrivals in each phase");
     }
 }
 
@@ -160,13 +195,24 @@ static u32 test(Warp *warp, const Insn *insn, const Mbarrier *mbarrier, u32 lane
 static u32 step(Warp *warp, const Insn *insn, Mbarrier *mbarrier, u32 lanes) {
     if (step_of(insn) == MBARRIER_TEST || step_of(insn) == MBARRIER_TEST_PARITY)
         return test(warp, insn, mbarrier, lanes);
+    if (mbarrier->block != warp->block && step_of(insn) != MBARRIER_EXPECT)
+        visit_mbarrier(warp, insn->detail, lanes, mbarrier->block);
     if (warp->run->races && step_of(insn) == MBARRIER_AFTER_COPIES)
-        warp_order_give_copies(warp->order, lanes, agent_of_kind(ASYNC_PLAIN),
-                               warp_order_tick(warp->order), &mbarrier->arriving);
+        warp_order_give_copies(warp->order, lanes, AGENT_COPY, warp_order_tick(warp->order),
+                               &mbarrier->arriving);
     else if (step_of(insn) != MBARRIER_EXPECT)
         gate_arrive(warp, insn->detail, lanes, &mbarrier->arriving);
     FOR_EACH_LANE (lane, lanes) arrive(warp, insn, mbarrier, lane);
     return 0;
+}
+
+// Takes out of *rest its first lane, and those with the same address.
+static u32 take_together(const Reference *reference, u32 *rest) {
+    u64 address = reference->addresses[lowest_bit(*rest)];
+    u32 together = 0;
+    FOR_EACH_LANE (lane, *rest) together |= (u32)(reference->addresses[lane] == address) << lane;
+    *rest &= ~together;
+    return together;
 }
 
 const Insn *run_mbarrier(Lanes *lanes, const Insn *insn) {
@@ -179,13 +225,40 @@ const Insn *run_mbarrier(Lanes *lanes, const Insn *insn) {
     if (resets) initialise(warp, insn, &reference);
     for (u32 rest = resets ? 0 : lanes->active; rest;) {
         u64 address = reference.addresses[lowest_bit(rest)];
-        u32 together = 0;
-        FOR_EACH_LANE (lane, rest) together |= (u32)(reference.addresses[lane] == address) << lane;
-        rest &= ~together;
+        u32 together = take_together(&reference, &rest);
         Mbarrier *mbarrier = find_for(warp, reference.site, together, address);
         done |= mbarrier ? step(warp, insn, mbarrier, together) : together;
     }
     lanes_set_predicate(lanes, insn->arg[2], done);
     for (u32 i = 0; i < insn->result_count; i++) taint_clear(warp, insn->arg[i]);
+    return insn + 1;
+}
+
+// Only its mbarrier tells that the store is done. That releases the thread's earlier accesses too.
+const Insn *run_async_store(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    const AsyncCopy *copy = insn->detail;
+    Reference to, signal;
+    Cargo cargo;
+    reference_from(&to, warp, insn, copy->to, insn->arg);
+    reference_from(&signal, warp, insn, copy->mbarrier, insn->arg + 2);
+    cargo_from_operands(&cargo, warp, insn->arg + 4, insn->source_count - 4U);
+    for (u32 rest = lanes->active; rest;) {
+        u64 address = signal.addresses[lowest_bit(rest)];
+        to.lanes = take_together(&signal, &rest);
+        Mbarrier *mbarrier = find_for(warp, signal.site, to.lanes, address);
+        if (!mbarrier) continue;
+        to.agent = mbarrier_agent(mbarrier, AGENT_STORE);
+        if (copy->to->combine)
+            transfer_update(warp, &to, &cargo, NULL, NULL);
+        else
+            transfer_store(warp, &to, &cargo);
+        if (warp->run->races)
+            warp_order_give_copies(warp->order, to.lanes, to.agent, warp_order_tick(warp->order),
+                                   &mbarrier->arriving);
+        gate_arrive(warp, signal.site, to.lanes, &mbarrier->arriving);
+        mbarrier->bytes -= (i32)(copy->to->size * count_bits(to.lanes));
+        advance(warp, mbarrier);
+    }
     return insn + 1;
 }

@@ -3,6 +3,7 @@
 
 #include "engine/cpu/access/taint.h"
 #include "engine/cpu/operations/control.h"
+#include "engine/cpu/schedule/barrier_rounds.h"
 #include "engine/cpu/schedule/sync_report.h"
 #include "engine/cpu/schedule/warp.h"
 
@@ -110,6 +111,8 @@ void barrier_warp_arrives(Warp *warp) {
     Block *block = warp->block;
     Barrier *barrier = &block->barriers[warp->barrier];
     u32 bit = 1U << warp->index;
+    if (UNLIKELY(warp->barrier_threads || barrier->watched) && warp->barrier < BARRIER_NUMBERS)
+        barrier_rounds_arrive(warp);
     if (!barrier->arrived) barrier->threads = warp->barrier_threads;
     if (UNLIKELY(barrier->threads) && warp->run->races)
         warp_order_give(warp->order, warp->order->members, &barrier->gate);
@@ -129,7 +132,7 @@ const Insn *run_block_barrier(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     Block *block = warp->block;
     Barrier *barrier = block->barriers;
-    if (UNLIKELY(warp->group_count || barrier->threads)) return run_barrier(lanes, insn);
+    if (UNLIKELY(warp->group_count || barrier->watched)) return run_barrier(lanes, insn);
     u32 bit = 1U << warp->index;
     warp->groups[0] = (Group){insn, warp->context, lanes->active, GROUP_AT_BARRIER};
     warp->group_count = 1;
@@ -178,31 +181,23 @@ void cluster_lanes_exit(Warp *warp, u32 lanes) {
     count_for_cluster(warp, lanes & ~warp->cluster_arrived);
 }
 
-// A relaxed arrival is like a relaxed store to a flag. It passes on what an earlier fence released,
-// and that the lanes' reads are over. PTX ISA, "Release and Acquire Patterns".
 void gate_arrive(Warp *warp, const Site *site, u32 lanes, View *gate) {
     if (!warp->run->races) return;
     if (releases(site->semantics)) {
         warp_order_give(warp->order, lanes, gate);
         return;
     }
-    Level level = warp->run->cluster_size > 1 ? LEVEL_CLUSTER : LEVEL_BLOCK;
-    FOR_EACH_LANE (lane, warp_order_has_released(warp->order) ? lanes : 0)
-        warp_order_publish(warp->order, lane, level, false, &gate->parts[VIEW_ACQUIRED]);
-    View done = {0};
-    warp_order_give(warp->order, lanes, &done);
-    knowledge_join(&gate->parts[VIEW_READS], done.parts[VIEW_ACQUIRED]);
-    view_clear(&done);
+    warp->block->order.leader->relaxed_arrival = context_place(warp->context, site->place);
+    warp_order_give_relaxed(warp->order, lanes, gate);
 }
 
-// After a relaxed wait, it takes an acquiring fence to follow the others' writes.
 void gate_pass(Warp *warp, const Site *site, u32 lanes, const View *gate) {
     if (acquires(site->semantics)) {
         warp_order_take(warp->order, lanes, gate);
         return;
     }
-    warp_order_learn(warp->order, lanes, VIEW_SEEN + LEVEL_BLOCK, gate->parts[VIEW_ACQUIRED]);
-    warp_order_learn(warp->order, lanes, VIEW_READS, gate->parts[VIEW_READS]);
+    warp->block->order.leader->relaxed_wait = context_place(warp->context, site->place);
+    warp_order_take_relaxed(warp->order, lanes, gate);
 }
 
 static const Insn *run_cluster_arrive(Lanes *lanes, const Insn *insn) {
@@ -241,7 +236,25 @@ static const Insn *run_fence(Lanes *lanes, const Insn *insn) {
     return insn + 1;
 }
 
+static const Insn *run_special_fence(Lanes *lanes, const Insn *insn) {
+    static const struct {
+        u8 from, to;
+    } parts[] = {
+        [FENCE_ASYNC_SHARED] = {VIEW_ACQUIRED, VIEW_ASYNC_SHARED},
+        [FENCE_ASYNC_GLOBAL] = {VIEW_ACQUIRED, VIEW_ASYNC_GLOBAL},
+        [FENCE_MAP_RELEASE] = {VIEW_ACQUIRED, VIEW_MAP_RELEASED},
+        [FENCE_MAP_ACQUIRE] = {VIEW_MAP_RELEASED, VIEW_MAP_ACQUIRED},
+        [FENCE_MBARRIER_INIT] = {VIEW_ACQUIRED, VIEW_MBARRIER_INIT},
+    };
+    Warp *warp = warp_of(lanes);
+    if (warp->run->races)
+        warp_order_fence_into(warp->order, lanes->active, parts[insn->mode].from,
+                              parts[insn->mode].to);
+    return insn + 1;
+}
+
 void barrier_handlers(Handler *table) {
+    table[OP_SPECIAL_FENCE] = run_special_fence;
     table[OP_BARRIER] = run_barrier;
     table[OP_CLUSTER_ARRIVE] = run_cluster_arrive;
     table[OP_CLUSTER_WAIT] = run_cluster_wait;

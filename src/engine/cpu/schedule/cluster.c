@@ -1,7 +1,9 @@
 // Sets blocks up, reusing the memory of finished ones, and gives their warps turns.
 #include "engine/cpu/schedule/cluster.h"
 
-#include "engine/cpu/operations/async.h"
+#include "engine/cpu/access/visit.h"
+#include "engine/cpu/operations/mbarrier.h"
+#include "engine/cpu/schedule/barrier_rounds.h"
 #include "engine/cpu/schedule/chance.h"
 #include "engine/cpu/schedule/warp.h"
 
@@ -133,7 +135,7 @@ Cluster *cluster_begin(Run *run, Worker *worker, u64 index) {
         (run->shared_bytes ? (hash_mix(0, run->serial) + index) & WINDOW_NAME_MASK : 0);
     cluster->live_blocks = run->cluster_size;
     cluster->pending = run->cluster_size * run->threads;
-    cluster->fingerprint = 0;
+    cluster->fingerprint = cluster->mbarrier_count = 0;
     for (u32 rank = 0; rank < run->cluster_size; rank++) {
         cluster->blocks[rank].rank = rank;
         block_begin(run, worker, &cluster->blocks[rank]);
@@ -143,6 +145,8 @@ Cluster *cluster_begin(Run *run, Worker *worker, u64 index) {
 
 void cluster_end(Run *run, Worker *worker, Cluster *cluster) {
     for (Block *block = cluster->blocks; block < cluster->blocks + run->cluster_size; block++) {
+        if (block->visits.capacity) visits_end(run, block);
+        if (block->rounds) barrier_rounds_end(block);
         block_order_end(&block->order);
         if (block->mbarriers.capacity) mbarriers_free(&block->mbarriers);
         FOR_EACH_BIT (number, block->busy_barriers) {

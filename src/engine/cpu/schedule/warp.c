@@ -234,6 +234,12 @@ void warp_poll(Warp *warp, u64 hash) {
     warp->block->cluster->fresh = true;
 }
 
+bool block_has_polled(const Block *block, const Run *run) {
+    for (u32 i = 0; i < run->warps; i++)
+        if (block->warps[i].poll_count) return true;
+    return false;
+}
+
 void warp_doze(Warp *warp) {
     warp->block->cluster->dozed = true;
     start_polling(warp);

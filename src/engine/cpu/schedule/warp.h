@@ -53,6 +53,8 @@ const Insn *warp_exit(Warp *warp, const Insn *insn); // of the running lanes
 // They have read from a flag; `hash` covers where and what.
 void warp_poll(Warp *warp, u64 hash);
 void warp_doze(Warp *warp);
+// Whether some thread has read a flag. Without fences, flags leave no trace in happens-before.
+bool block_has_polled(const Block *block, const Run *run);
 
 // Ends the launch as unchecked. `what` is the object of "cannot run".
 void warp_report_unsupported(Warp *warp, const Insn *insn, const char *what);

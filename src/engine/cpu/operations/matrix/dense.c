@@ -62,13 +62,13 @@ void dense_to_registers(const Dense *dense, Warp *warp, const Fragment *fragment
     }
 }
 
-static Reference reference_to(const Site *site, u8 agent, const ElementRun *units, u32 count) {
+static Reference reference_to(const Site *site, Agent agent, const ElementRun *units, u32 count) {
     Reference reference = {.site = site, .lanes = low_bits(MIN(count, WARP_SIZE)), .agent = agent};
     FOR_EACH_LANE (lane, reference.lanes) reference.addresses[lane] = units[lane].address;
     return reference;
 }
 
-void dense_load(Dense *dense, Warp *warp, const Site *site, u8 agent, u32 bits,
+void dense_load(Dense *dense, Warp *warp, const Site *site, Agent agent, u32 bits,
                 const ElementRun *units, u32 count) {
     u32 kept = low_bits(MIN(bits, 32));
     for (const ElementRun *end = units + count; units < end; units += WARP_SIZE) {

@@ -38,7 +38,7 @@ typedef struct ElementRun {
 } ElementRun;
 
 // These deal the units out to the lanes of as many accesses as it takes.
-void dense_load(Dense *dense, Warp *warp, const Site *site, u8 agent, u32 bits,
+void dense_load(Dense *dense, Warp *warp, const Site *site, Agent agent, u32 bits,
                 const ElementRun *units, u32 count);
 void dense_store(const Dense *dense, Warp *warp, const Site *site, u32 bits,
                  const ElementRun *units, u32 count);

@@ -2,10 +2,10 @@
 #include "engine/cpu/operations/matrix/matrix.h"
 
 #include "engine/cpu/fast.h"
-#include "engine/cpu/operations/async.h"
 #include "engine/cpu/operations/bulk.h"
 #include "engine/cpu/operations/matrix/dense.h"
 #include "engine/cpu/operations/matrix/dot.h"
+#include "engine/cpu/operations/matrix/registers.h"
 
 #include <string.h>
 
@@ -112,7 +112,7 @@ static void load_described(Warp *warp, const Insn *insn, const Operand *words, D
             units[count++] = (ElementRun){address_in(&descriptor, first + i, k, bits),
                                           dense_at(dense, (Spot){(u16)i, (u16)k}),
                                           transposed ? dense->outer_step : dense->inner_step};
-    dense_load(dense, warp, p->site, agent_of_kind(ASYNC_MATRIX), bits, units, count);
+    dense_load(dense, warp, p->site, AGENT_PRODUCT, bits, units, count);
 }
 
 // PTX ISA, "Sparse matrix storage". Four bits of metadata say where two halves of a chunk go.
@@ -165,6 +165,7 @@ static const Insn *run_product(Lanes *lanes, const Insn *insn) {
     const Operand *a = sources_of(insn), *b = a + p->a_words, *c = b + p->b_words,
                   *rest = c + p->c_words;
     Dense *given = p->sparse ? &bench->packed : &bench->a;
+    if (p->site) product_starts(warp, insn);
     dense_begin(&bench->a, p->rows, p->depth, true);
     dense_begin(given, p->rows, p->depth >> p->sparse, true);
     dense_begin(&bench->b, p->four_products ? 32 : p->columns, p->depth, false);
@@ -214,4 +215,6 @@ void matrix_handlers(Handler *table, Simd simd) {
     table[OP_TRANSPOSE] = run_transpose;
     table[OP_FRAGMENT_LOAD] = table[OP_FRAGMENT_STORE] = run_fragment;
     table[OP_PRODUCT] = run_product;
+    table[OP_PRODUCT_FENCE] = run_product_fence;
+    table[OP_PRODUCT_USE] = run_product_use;
 }

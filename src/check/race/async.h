@@ -1,0 +1,19 @@
+// The words for races that involve asynchronous work, a proxy or a relaxed barrier. Private to this
+// layer.
+#pragma once
+#include "check/race/report.h"
+#include "check/words.h"
+
+// The relaxed arrival or wait that is all that lies between a write and the later access, or NULL.
+const Place *race_relaxed_barrier(const Race *race);
+
+static inline bool race_is_async(const Race *race) {
+    return race->verdict == VERDICT_NO_PROXY_FENCE || race_relaxed_barrier(race) ||
+           entry_agent(race->past) || entry_agent(&race->piece->entry);
+}
+
+Phrase async_deed(const Race *race, const char *element);
+Phrase async_advice(const Race *race);
+Severity async_severity(const Race *race); // of a missing proxy fence, or a relaxed barrier
+// "thread 7", "a cp.async by thread 7" or "a bulk copy by warp 0".
+Phrase async_actor(const Entry *entry, u32 thread, const LaunchInfo *launch);
