@@ -156,6 +156,12 @@ Phrase async_advice(const Race *race) {
     const Entry *past = race->past, *now = &race->piece->entry;
     if (race->verdict == VERDICT_NO_PROXY_FENCE) return proxy_advice(race);
     if (race_relaxed_barrier(race)) return relaxed_advice(race);
+    if (entry_agent(past) == AGENT_BULK_SIGNAL && entry_agent(now) == AGENT_BULK_SIGNAL &&
+        writes(past) && writes(now))
+        return phrase(
+            "give each copy a place of its own. Before a stage is filled again, its readers "
+            "must wait on the first copy's mbarrier and then release the stage, at a "
+            "barrier or a second mbarrier that the issuing thread waits on");
     // Between warps, the one that ran first here need not be the one that was meant to.
     bool either =
         entry_agent(now) && past->warp != now->warp && entry_agent(now) != entry_agent(past);

@@ -20,7 +20,42 @@ static int loops_first(const void *left, const void *right) {
     return (a->place->line > b->place->line) - (a->place->line < b->place->line);
 }
 
-static Finding *describe_hang(const Stoppage *stoppage, bool loops) {
+static Phrase debt_text(MbarrierDebt debt) {
+    if (!debt.expected) return (Phrase){""};
+    if (debt.arrivals)
+        return phrase("; its mbarrier lacks %d of %s", debt.arrivals,
+                      words_count((u64)debt.expected, "arrival").text);
+    return phrase("; its mbarrier got %s %s than expect_tx announced",
+                  words_count((u64)abs(debt.bytes), "byte").text,
+                  debt.bytes > 0 ? "fewer" : "more");
+}
+
+// Only the threads of a cluster can end the phase of one of its mbarriers.
+static bool all_at_mbarriers(const Census *census) {
+    VEC_EACH (crowd, census)
+        if (!crowd->waiting && !crowd->debt.expected) return false;
+    return true;
+}
+
+// NULL if no thread waits on an mbarrier.
+static const char *mbarrier_advice(const Census *census) {
+    const char *advice = NULL;
+    VEC_EACH (crowd, census) {
+        if (!crowd->debt.expected) continue;
+        if (!crowd->debt.arrivals)
+            return "expect_tx must announce exactly the bytes that the copies of that phase bring. "
+                   "A tensor copy brings its whole box, also where that lies outside the tensor";
+        advice =
+            "an mbarrier's phase ends after as many arrivals as it was initialised with. Check "
+            "that count, that each of those threads arrives, and that each wait names the "
+            "right phase: its parity flips every time";
+    }
+    return advice;
+}
+
+static Finding *describe_hang(const Census *census, const Stoppage *stoppage) {
+    bool loops = !census->items[0].waiting;
+    const char *of_mbarrier = mbarrier_advice(census);
     const char *kernel = stoppage->launch->kernel;
     u64 unstarted = stoppage->unstarted_blocks;
     Finding *finding;
@@ -28,12 +63,12 @@ static Finding *describe_hang(const Stoppage *stoppage, bool loops) {
         finding = finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
                               MARK_SYMBOL " was still running when it was stopped", kernel);
         finding_help(finding, "if it should have ended by now, look at the condition of this loop");
-    } else if (loops && !unstarted && stoppage->may_wait_outside) {
+    } else if (loops && !unstarted && stoppage->may_wait_outside && !all_at_mbarriers(census)) {
         finding = finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
                               MARK_SYMBOL " waits for something outside its launch", kernel);
         finding_note(finding, "warpgrind runs each launch to its end before the host or another "
                               "stream goes on, so it cannot tell this from a deadlock");
-    } else if (loops && unstarted) {
+    } else if (loops && unstarted && !all_at_mbarriers(census)) {
         finding = finding_new(FINDING_DEADLOCK, SEVERITY_ERROR,
                               MARK_SYMBOL " never ends: all %s that fit on the device are "
                                           "waiting, and %s cannot start until one of them ends",
@@ -47,10 +82,12 @@ static Finding *describe_hang(const Stoppage *stoppage, bool loops) {
         finding =
             finding_new(FINDING_DEADLOCK, SEVERITY_ERROR,
                         MARK_SYMBOL " never ends: every thread is waiting for another", kernel);
-        finding_help(finding, loops ? "no thread that is still running can change what this loop "
-                                      "tests. Check who should set it, and that they can get there"
-                                    : "check that each barrier is reached by as many threads as it "
-                                      "expects, and in the same order by all");
+        finding_help(finding, "%s",
+                     of_mbarrier ? of_mbarrier
+                     : loops     ? "no thread that is still running can change what this loop "
+                                   "tests. Check who should set it, and that they can get there"
+                                 : "check that each barrier is reached by as many threads as it "
+                                   "expects, and in the same order by all");
     }
     return finding;
 }
@@ -60,15 +97,15 @@ void census_report(Census *census, const Stoppage *stoppage) {
     Hang hang = stoppage->hang;
     if (hang && census->count) {
         qsort(census->items, census->count, sizeof(Crowd), loops_first);
-        Finding *finding = describe_hang(stoppage, !census->items[0].waiting);
+        Finding *finding = describe_hang(census, stoppage);
         for (const Crowd *crowd = census->items;
              crowd < census->items + MIN(census->count, SHOWN_CROWDS); crowd++)
-            finding_at_device(finding, crowd->waiting ? "barrier" : "loop", crowd->place,
-                              "%s %s here, such as thread %s of block %s",
-                              words_count(crowd->threads, "thread").text,
-                              crowd->waiting ? "waiting" : "looping",
-                              words_index(crowd->thread, launch->block).text,
-                              words_index(crowd->block, launch->grid).text);
+            finding_at_device(
+                finding, crowd->waiting ? "barrier" : "loop", crowd->place,
+                "%s %s here, such as thread %s of block %s%s",
+                words_count(crowd->threads, "thread").text, crowd->waiting ? "waiting" : "looping",
+                words_index(crowd->thread, launch->block).text,
+                words_index(crowd->block, launch->grid).text, debt_text(crowd->debt).text);
         finding_at_launch(finding, launch);
         finding_send(finding, hash_place(hash_mix(FINDING_DEADLOCK, hang), census->items[0].place),
                      1);

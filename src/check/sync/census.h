@@ -5,12 +5,19 @@
 
 typedef enum Hang { HANG_NONE, HANG_DEADLOCK, HANG_STOPPED } Hang;
 
+// What keeps an mbarrier's phase from ending. All 0 stands for no mbarrier.
+typedef struct MbarrierDebt {
+    i32 expected, arrivals,
+        bytes; // arrivals of each phase; those, and bytes, that have yet to come
+} MbarrierDebt;
+
 // Threads that are at one place, and the first of them.
 typedef struct Crowd {
     const Place *place;
     bool waiting; // at a barrier or a warp operation, rather than looping
     u64 threads, block;
     u32 thread;
+    MbarrierDebt debt; // of the mbarrier that its warp is waiting on
 } Crowd;
 
 typedef VEC(Crowd) Census;

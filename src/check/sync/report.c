@@ -88,7 +88,7 @@ void sync_report_numbered(const LaunchInfo *launch, BarrierMisuse misuse, u32 nu
         const char *fault, *label, *help;
     } words[] = {
         [BARRIER_TWO_GROUPS] =
-            {"is used by more warps than it counts, in no fixed order", "could take its place",
+            {"gets more arrivals than it counts, in no fixed order", "could take its place",
              "a barrier lets through the first warps that reach its count, "
              "whichever they are. Give each group of warps a number of its own, "
              "from 1 to 15, since __syncthreads() has 0. After bar.arrive, a warp "
@@ -98,10 +98,6 @@ void sync_report_numbered(const LaunchInfo *launch, BarrierMisuse misuse, u32 nu
                                 "all warps that meet at a barrier must give one count. Give each "
                                 "group of warps a number of its own, from 1 to 15, since "
                                 "__syncthreads() has 0"},
-        [BARRIER_ARRIVES_TWICE] =
-            {"gets two arrivals from one warp in one round", "arrives again",
-             "bar.arrive does not wait. Before the warp arrives again, let it "
-             "wait at a second barrier, which the others reach after this one"},
     };
     u64 key = hash_mix(FINDING_BARRIER_DIVERGENCE,
                        hash_place(0, earlier.place) + hash_place(0, later.place));

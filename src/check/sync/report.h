@@ -29,9 +29,8 @@ typedef enum Elsewhere { AT_SAME_CALL, AT_OTHER_CALL, AT_BARRIER } Elsewhere;
 void sync_report_absent(const MaskedCall *call, LanesAt absent, Elsewhere where, bool quietly);
 
 typedef enum BarrierMisuse {
-    BARRIER_TWO_GROUPS,    // the later warp could as well have arrived in the earlier one's round
-    BARRIER_TWO_COUNTS,    // they are in one round, and give different numbers of threads
-    BARRIER_ARRIVES_TWICE, // in one round
+    BARRIER_TWO_GROUPS, // the later warp could as well have arrived in the earlier one's round
+    BARRIER_TWO_COUNTS, // they are in one round, and give different numbers of threads
 } BarrierMisuse;
 void sync_report_numbered(const LaunchInfo *launch, BarrierMisuse misuse, u32 number,
                           LanesAt earlier, LanesAt later);

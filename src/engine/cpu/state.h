@@ -72,6 +72,7 @@ static inline Warp *warp_of(Lanes *lanes) { return (Warp *)lanes; }
 typedef struct Barrier {
     u32 arrived, waiting; // a bit for each warp
     u32 threads;          // 0 for the whole block
+    u8 repeats;           // arrivals of warps that had arrived already, which count again
     bool watched;         // it has lately been given a number of threads; see barrier_rounds.c
     u32 alike;            // those of them whose lanes all wait at `pc` in `context`, and so need
                           // no check for divergence when the barrier completes

@@ -132,6 +132,21 @@ __global__ void many_mbarriers(const int *in, int *out, int skipped) {
 
 BUG(every_mbarrier_but_its_own) { many_mbarriers<<<1, 1>>>(filled(4), filled(1), fixed ? 2 : 1); }
 
+__global__ void phases(const int *in, int *out, bool flips, int announced) {
+    __shared__ alignas(16) int tile[4];
+    __shared__ long long mbarrier;
+    init(&mbarrier);
+    for (int round = 0; round < 2; round++) {
+        if (announced) PTX("mbarrier.expect_tx.shared.b64 [%0], %1;", "r"(at(&mbarrier)), "r"(announced));
+        LOAD(tile, in, 16, &mbarrier);
+        wait(&mbarrier, flips ? round : 0); // expect too_many_bytes_announced: deadlock "32 bytes fewer"
+        out[round] = tile[0]; // expect parity_never_flips: race "phase"
+    }
+}
+
+BUG(parity_never_flips) { phases<<<1, 1>>>(filled(4), filled(2), fixed, 0); }
+BUG(too_many_bytes_announced) { phases<<<1, 1>>>(filled(4), filled(2), true, fixed ? 0 : 32); }
+
 __global__ void two_issuers(int *out, int waiters) {
     __shared__ alignas(16) int tiles[2][4];
     if (threadIdx.x < 8) tiles[threadIdx.x / 4][threadIdx.x % 4] = 1;

@@ -150,9 +150,26 @@ OK(last_group_has_its_own) { beside_syncthreads<<<2, 128>>>(1, 1); }
 __global__ void run_ahead(int producer, bool waits) {
     for (int round = 0; round < 2; round++) {
         if (threadIdx.x / 32 == producer) ARRIVE(1, 64); // expect producer_runs_ahead: barrier-divergence
-        else MEET(1, 64);
+        else MEET(1, 64); // expect producer_runs_ahead: barrier-divergence
         if (waits) MEET(2, 64);
     }
 }
 
-BUG(producer_runs_ahead) { run_ahead<<<1, 64>>>(0, fixed); }
+BUG(producer_runs_ahead) { run_ahead<<<1, 64>>>(1, fixed); }
+
+// Two groups take turns. The first gives itself the first turn, so it arrives twice in one round.
+__global__ void take_turns(int *total) {
+    int group = threadIdx.x / 64;
+    if (!group) ARRIVE(1, 128);
+    for (int round = 0; round < 3; round++) {
+        MEET(1 + group, 128);
+        if (threadIdx.x % 64 == 0) ++*total;
+        ARRIVE(2 - group, 128);
+    }
+}
+
+OK(groups_take_turns) {
+    int *total = filled(1);
+    take_turns<<<1, 128>>>(total);
+    CHECK(first(total) == 6);
+}

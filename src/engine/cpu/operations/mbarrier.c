@@ -16,7 +16,10 @@ struct Mbarrier {
     i32 expected, pending, bytes;
     Past init;
     u32 init_lane;
-    View arriving, arrived;
+    u32 waiters; // warps that have found this phase incomplete
+    // The last bulk copy of this phase and of the one before. Without one the agent is 0.
+    Past copy, earlier_copy;
+    View arriving, arrived, arrived_earlier; // so far, in the last complete phase, and before that
 };
 
 Agent mbarrier_agent(const Mbarrier *mbarrier, AgentKind kind) {
@@ -27,12 +30,23 @@ static void mbarrier_free(Mbarrier *mbarrier) {
     if (!mbarrier) return;
     view_clear(&mbarrier->arriving);
     view_clear(&mbarrier->arrived);
+    view_clear(&mbarrier->arrived_earlier);
     free(mbarrier);
 }
 
 void mbarriers_free(Map *mbarriers) {
     for (size_t i = 0; i < mbarriers->capacity; i++) mbarrier_free(mbarriers->entries[i].value);
     map_free(mbarriers);
+}
+
+MbarrierDebt mbarrier_awaited_by(const Warp *warp) {
+    const Map *mbarriers = &warp->block->mbarriers;
+    for (size_t i = 0; i < mbarriers->capacity; i++) {
+        const Mbarrier *mbarrier = mbarriers->entries[i].value;
+        if (mbarrier && mbarrier->waiters >> warp->index & 1)
+            return (MbarrierDebt){mbarrier->expected, mbarrier->pending, mbarrier->bytes};
+    }
+    return (MbarrierDebt){0};
 }
 
 static void report_misuse(Warp *warp, const Site *site, const char *fault, const char *help) {
@@ -118,14 +132,20 @@ static void advance(Warp *warp, Mbarrier *mbarrier) {
     if (mbarrier->pending || mbarrier->bytes) return;
     mbarrier->phase++;
     mbarrier->pending = mbarrier->expected;
+    mbarrier->waiters = 0;
+    mbarrier->earlier_copy = mbarrier->copy;
+    mbarrier->copy = (Past){0};
+    view_copy(&mbarrier->arrived_earlier, &mbarrier->arrived);
     view_copy(&mbarrier->arrived, &mbarrier->arriving);
 }
 
 void mbarrier_complete_copy(Warp *warp, Mbarrier *mbarrier, u32 bytes) {
-    if (warp->run->races)
-        warp_order_give_copies(warp->order, warp->order->members,
-                               mbarrier_agent(mbarrier, AGENT_BULK_SIGNAL),
+    if (warp->run->races) {
+        Agent agent = mbarrier_agent(mbarrier, AGENT_BULK_SIGNAL);
+        mbarrier->copy = (Past){warp->order->number, warp->block->order.clock, agent};
+        warp_order_give_copies(warp->order, warp->order->members, agent,
                                warp_order_tick(warp->order), &mbarrier->arriving);
+    }
     mbarrier->bytes -= (i32)bytes;
     advance(warp, mbarrier);
 }
@@ -182,13 +202,30 @@ static void arrive(Warp *warp, const Insn *insn, Mbarrier *mbarrier, u32 lane) {
     advance(warp, mbarrier);
 }
 
+// Copies complete at once here. On a GPU the last phase may still be waiting for its copy, unless
+// the warp has learnt otherwise. A wait for the parity of the phase before would then pass at once,
+// so it does here, and what the warp does next races with the copy.
+static bool may_be_a_phase_behind(Warp *warp, const Mbarrier *mbarrier) {
+    Past copy = mbarrier->earlier_copy;
+    if (!copy.agent || warp_order_follows(warp->order, copy, 1)) return false;
+    FOR_EACH_LANE (lane, warp->order->members)
+        if (warp_order_bond(warp->order, lane, copy, 0) != BOND_NONE) return false;
+    return !block_has_polled(warp->block, warp->run);
+}
+
 // Returns the lanes whose phase is complete.
-static u32 test(Warp *warp, const Insn *insn, const Mbarrier *mbarrier, u32 lanes) {
+static u32 test(Warp *warp, const Insn *insn, Mbarrier *mbarrier, u32 lanes) {
     const u32 *phases = lanes_source(&warp->lanes, sources_of(insn)[2]);
     u32 done = 0;
     FOR_EACH_LANE (lane, lanes) done |= ((phases[lane] ^ mbarrier->phase) & 1) << lane;
     if (done) gate_pass(warp, insn->detail, done, &mbarrier->arrived);
-    if (done != lanes) warp_doze(warp);
+    if (done == lanes) return done;
+    if (step_of(insn) == MBARRIER_TEST_PARITY && may_be_a_phase_behind(warp, mbarrier)) {
+        gate_pass(warp, insn->detail, lanes & ~done, &mbarrier->arrived_earlier);
+        return lanes;
+    }
+    mbarrier->waiters |= 1U << warp->index;
+    warp_doze(warp);
     return done;
 }
 

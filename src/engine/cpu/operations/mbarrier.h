@@ -1,5 +1,6 @@
 // mbarriers, and the asynchronous work that completes on them.
 #pragma once
+#include "check/sync/census.h"
 #include "engine/cpu/access/target.h"
 
 typedef struct Mbarrier Mbarrier;
@@ -9,6 +10,7 @@ Mbarrier *mbarrier_find(Warp *warp, const Site *site, u32 lane, u64 address);
 Agent mbarrier_agent(const Mbarrier *mbarrier, AgentKind kind);
 // The bulk copies that its agent has made for this warp are complete, and were so many bytes.
 void mbarrier_complete_copy(Warp *warp, Mbarrier *mbarrier, u32 bytes);
+MbarrierDebt mbarrier_awaited_by(const Warp *warp);
 void mbarriers_free(Map *mbarriers);
 
 const Insn *run_mbarrier(Lanes *lanes, const Insn *insn);

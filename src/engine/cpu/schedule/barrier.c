@@ -93,8 +93,9 @@ static void order(Block *block, Barrier *barrier, const Run *run) {
 
 static void complete_if_due(Block *block, u32 number, const Run *run) {
     Barrier *barrier = &block->barriers[number];
-    if (barrier->threads ? count_bits(barrier->arrived) * WARP_SIZE < barrier->threads
-                         : (block->live & ~barrier->arrived) != 0)
+    if (barrier->threads
+            ? (count_bits(barrier->arrived) + barrier->repeats) * WARP_SIZE < barrier->threads
+            : (block->live & ~barrier->arrived) != 0)
         return;
     if (barrier->waiting & ~barrier->alike && inspect(block, barrier))
         give_results(block, barrier->waiting);
@@ -104,7 +105,7 @@ static void complete_if_due(Block *block, u32 number, const Run *run) {
     FOR_EACH_BIT (i, barrier->alike) let_group_go(warps[i].groups);
     block->ready |= barrier->waiting;
     block->busy_barriers &= ~(1U << number);
-    barrier->arrived = barrier->waiting = barrier->alike = barrier->threads = 0;
+    barrier->arrived = barrier->waiting = barrier->alike = barrier->threads = barrier->repeats = 0;
 }
 
 void barrier_warp_arrives(Warp *warp) {
@@ -117,6 +118,7 @@ void barrier_warp_arrives(Warp *warp) {
     if (UNLIKELY(barrier->threads) && warp->run->races)
         warp_order_give(warp->order, warp->order->members, &barrier->gate);
     block->busy_barriers |= 1U << warp->barrier;
+    barrier->repeats += (barrier->arrived & bit) != 0;
     barrier->arrived |= bit;
     if (UNLIKELY(kind_of(warp->groups->pc) == BARRIER_ARRIVE) && barrier->threads) {
         let_go(warp);

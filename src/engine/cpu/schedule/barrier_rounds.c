@@ -11,14 +11,14 @@ typedef struct Arrival {
     u32 time;
 } Arrival;
 
-typedef struct Round {
+typedef struct BarrierRound {
     u32 arrived, waited; // a bit for each warp
     u32 threads;
     Arrival arrivals[MOST_WARPS];
-} Round;
+} BarrierRound;
 
 typedef struct BarrierRounds {
-    Round both[2];
+    BarrierRound both[2];
     u32 current;
 } BarrierRounds;
 
@@ -47,7 +47,7 @@ static bool follows(const View *known, const Warp *other, u32 time) {
     return false;
 }
 
-static void check_order(Warp *warp, const Round *last) {
+static void check_order(Warp *warp, const BarrierRound *last) {
     u32 others = last->arrived & ~(1U << warp->index);
     bool alone = last->threads == WARP_SIZE && warp->barrier_threads == WARP_SIZE;
     if (!others || last->waited >> warp->index & 1 || alone || !warp->run->races ||
@@ -65,9 +65,7 @@ static u32 warps_counted(const Run *run, u32 threads) {
     return threads ? (threads + WARP_SIZE - 1) / WARP_SIZE : run->warps;
 }
 
-static void check_company(Warp *warp, const Barrier *barrier, const Round *round) {
-    if (round->arrived >> warp->index & 1)
-        report(warp, BARRIER_ARRIVES_TWICE, warp->index, round->arrivals[warp->index]);
+static void check_company(Warp *warp, const Barrier *barrier, const BarrierRound *round) {
     if (warps_counted(warp->run, barrier->threads) ==
         warps_counted(warp->run, warp->barrier_threads))
         return;
@@ -83,7 +81,7 @@ void barrier_rounds_arrive(Warp *warp) {
     if (!block->rounds) block->rounds = xalloc(BARRIER_NUMBERS * sizeof(BarrierRounds));
     BarrierRounds *rounds = &block->rounds[warp->barrier];
     if (!barrier->arrived) rounds->current ^= 1;
-    Round *round = &rounds->both[rounds->current], *last = &rounds->both[!rounds->current];
+    BarrierRound *round = &rounds->both[rounds->current], *last = &rounds->both[!rounds->current];
     if (!barrier->arrived) {
         round->arrived = round->waited = 0;
         round->threads = warp->barrier_threads;

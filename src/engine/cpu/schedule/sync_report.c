@@ -1,6 +1,7 @@
 #include "engine/cpu/schedule/sync_report.h"
 
 #include "check/sync/report.h"
+#include "engine/cpu/operations/mbarrier.h"
 
 static LanesAt lanes_at(const Warp *warp, const Group *group, u32 lanes) {
     return (LanesAt){context_place(group->context, group->pc->place), warp->block->index,
@@ -59,8 +60,12 @@ static const Place *waiting_place(const Group *group) {
 }
 
 static Crowd crowd_of(const Warp *warp, const Group *group) {
-    return (Crowd){waiting_place(group), group->state > GROUP_YIELDED, count_bits(group->lanes),
-                   warp->block->index, warp->index * WARP_SIZE + lowest_bit(group->lanes)};
+    return (Crowd){waiting_place(group),
+                   group->state > GROUP_YIELDED,
+                   count_bits(group->lanes),
+                   warp->block->index,
+                   warp->index * WARP_SIZE + lowest_bit(group->lanes),
+                   group->state > GROUP_YIELDED ? (MbarrierDebt){0} : mbarrier_awaited_by(warp)};
 }
 
 void census_add_cluster(Census *census, const Run *run, const Cluster *cluster) {
