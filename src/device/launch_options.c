@@ -147,6 +147,6 @@ void launch_heed_options(Launch *launch, const Work *work, Queue *queue) {
     if (work->launch.shape.starts_early && settings()->checks & CHECK_RACE && order_is_busy(queue))
         check_early_start(launch);
     // On a GPU, the model does not know the pools.
-    if (settings()->checks & CHECK_MEMORY && device_count() > 1 && memory_holds_bytes())
+    if (device_count() > 1 && settings()->checks & CHECK_MEMORY && memory_holds_bytes())
         check_pool_access(launch);
 }

@@ -7,6 +7,8 @@
 #include "cuda/table/row.h"
 #include "device/launch.h"
 
+#include <string.h>
+
 #define DIM3(x, y, z) ((Dim3){{x, y, z}})
 
 // For the rows of the table. `make` is a call of a work_of_ function, which fills in `work`.
@@ -158,9 +160,21 @@ Status api_graph_retain_user_object(Graph *graph, UserObject *object, u32 count,
 Status api_graph_release_user_object(Graph *graph, UserObject *object, u32 count);
 
 // launch.c
-LaunchShape shape_of(Dim3 grid, Dim3 block, u64 dynamic_shared);
-Status api_launch(const void *function, Dim3 grid, Dim3 block, size_t dynamic_shared,
-                  bool cooperative, void **arguments, void **extra, Stream *stream);
+static inline LaunchShape shape_of(Dim3 grid, Dim3 block, u64 dynamic_shared) {
+    LaunchShape shape = {.dynamic_shared = dynamic_shared};
+    memcpy(shape.grid, grid.sizes, sizeof shape.grid);
+    memcpy(shape.block, block.sizes, sizeof shape.block);
+    return shape;
+}
+
+// Inline, since each frame adds to the cost of capturing a launch's stack.
+ALWAYS_INLINE Status api_launch(const void *function, Dim3 grid, Dim3 block, size_t dynamic_shared,
+                                bool cooperative, void **arguments, void **extra, Stream *stream) {
+    LaunchShape shape = shape_of(grid, block, dynamic_shared);
+    shape.cooperative = cooperative;
+    return launch_submit(function, &shape, arguments, extra, stream);
+}
+
 Status api_launch_configured(const LaunchConfig *config, const void *function, void **arguments,
                              void **extra);
 // `pointer` is as for function_find.

@@ -3,20 +3,6 @@
 
 #include <string.h>
 
-LaunchShape shape_of(Dim3 grid, Dim3 block, u64 dynamic_shared) {
-    LaunchShape shape = {.dynamic_shared = dynamic_shared};
-    memcpy(shape.grid, grid.sizes, sizeof shape.grid);
-    memcpy(shape.block, block.sizes, sizeof shape.block);
-    return shape;
-}
-
-Status api_launch(const void *function, Dim3 grid, Dim3 block, size_t dynamic_shared,
-                  bool cooperative, void **arguments, void **extra, Stream *stream) {
-    LaunchShape shape = shape_of(grid, block, dynamic_shared);
-    shape.cooperative = cooperative;
-    return launch_submit(function, &shape, arguments, extra, stream);
-}
-
 Status api_launch_configured(const LaunchConfig *config, const void *function, void **arguments,
                              void **extra) {
     REQUIRE_POINTER(config);
