@@ -8,6 +8,7 @@
 const Place *race_relaxed_barrier(const Race *race);
 
 static inline bool race_is_async(const Race *race) {
+    if (race->verdict == VERDICT_SAME_VALUE) return false;
     return race->verdict == VERDICT_NO_PROXY_FENCE || race_relaxed_barrier(race) ||
            entry_agent(race->past) || entry_agent(&race->piece->entry);
 }

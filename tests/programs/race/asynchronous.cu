@@ -174,6 +174,22 @@ OK(pending_at_exit) { emit_sized<<<1, 1>>>(filled(8), 32, false); }
 // never says: may have exited
 OK(awaited_at_exit) { emit_sized<<<1, 1>>>(filled(8), 32, true); }
 
+__global__ void emit_by_every_lane(int *out) {
+    __shared__ alignas(16) int tile[32];
+    tile[threadIdx.x] = 5;
+    PTX("fence.proxy.async;");
+    __syncwarp();
+    STORE(out, tile, 128);
+    FINISH();
+}
+
+// never says: note[
+OK(one_store_from_every_lane) {
+    int *out = unwritten(32);
+    emit_by_every_lane<<<1, 32>>>(out);
+    CHECK(first(out + 31) == 5);
+}
+
 // Tensors. An H100 aborts each faulty form of these copies.
 
 static CUtensorMap map_of_square() {

@@ -169,6 +169,16 @@ static void check_operands(const Warp *warp, const Insn *insn, u32 lane, const T
                                             tile->corner, !loads});
 }
 
+// CUTLASS lets every lane of a warp issue one and the same store. The first stands for the others.
+static bool repeats_first_lane(const Warp *warp, const Insn *insn, u32 lane) {
+    const AsyncCopy *copy = insn->detail;
+    u32 first = lowest_bit(warp->lanes.active);
+    if (lane == first || copy->mbarrier || copy->to->combine) return false;
+    for (u32 i = 0; i < insn->source_count; i++)
+        if (source_word(warp, insn, i, lane) != source_word(warp, insn, i, first)) return false;
+    return true;
+}
+
 const Insn *run_bulk_copy(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     const AsyncCopy *copy = insn->detail;
@@ -177,6 +187,7 @@ const Insn *run_bulk_copy(Lanes *lanes, const Insn *insn) {
     reference_from(&to, warp, insn, copy->to, insn->arg);
     reference_from(&from, warp, insn, copy->from, insn->arg + 2);
     FOR_EACH_LANE (lane, lanes->active) {
+        if (repeats_first_lane(warp, insn, lane)) continue;
         Tile tile, *chosen = copy->rank ? &tile : NULL;
         u64 target = to.addresses[lane], source = from.addresses[lane];
         if (chosen &&
