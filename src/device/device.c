@@ -1,6 +1,7 @@
 #include "device/device.h"
 #include "base/settings.h"
 #include "check/access/lifetime.h"
+#include "check/numeric/report.h"
 #include "check/perf/cost.h"
 #include "device/stream.h"
 #include "finding/journal.h"
@@ -50,6 +51,7 @@ void devices_finish(void) {
     cost_send_notes(1e3 * profile->clock_khz * profile->multiprocessors,
                     1e3 * profile->memory_clock_khz * profile->memory_bus_bits / 4);
     copy_send_notes(profile_current()->link_bytes_per_second, seconds_per_copy);
+    numeric_send_notes();
     lifetime_report_leaks();
     journal_depart(DEPARTURE_EXIT);
 }

@@ -5,7 +5,7 @@
 #include "device/handle.h"
 #include "device/profile.h"
 
-enum { MAX_DEVICES = 16, DEVICE_LIMIT_COUNT = 7, DEVICE_LIMIT_HEAP = 2 };
+enum { MAX_DEVICES = 16, DEVICE_LIMIT_COUNT = 7, DEVICE_LIMIT_STACK = 0, DEVICE_LIMIT_HEAP = 2 };
 
 typedef struct Context {
     Handle handle; // handle.device is the context's

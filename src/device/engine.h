@@ -41,6 +41,7 @@ typedef struct Launch {
     u32 multiprocessors;
     u32 resident_blocks;  // how many the whole device holds at once
     u64 heap_limit;       // cudaLimitMallocHeapSize
+    u64 stack_limit;      // cudaLimitStackSize
     bool filtered;        // run it without reporting; its writes still define memory
     bool others_pending;  // the program has other streams, whose work it might wait for
     bool silent;          // a real GPU runs it too, and prints what it has to say

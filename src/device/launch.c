@@ -168,6 +168,9 @@ void launch_run(Work *work, Queue *queue) {
     }
     const Function *function = work->launch.function;
     KernelLimits limits = launch_limits_on(function, kernel, device->index);
+    // The driver enlarges the stack for a kernel that needs it, and leaves it so.
+    u64 *stack_limit = &device->limits[DEVICE_LIMIT_STACK];
+    *stack_limit = align_up(MAX(*stack_limit, kernel->stack_bytes), 16);
     Requests requests = {0};
     Launch launch = {
         .kernel = kernel,
@@ -180,6 +183,7 @@ void launch_run(Work *work, Queue *queue) {
         .multiprocessors = profile_current()->multiprocessors,
         .resident_blocks = launch_resident_blocks(&limits, shape),
         .heap_limit = device->limits[DEVICE_LIMIT_HEAP],
+        .stack_limit = *stack_limit,
         .filtered = filter_leaves_out(function->name),
         .others_pending = streams_were_created(),
     };

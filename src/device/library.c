@@ -107,7 +107,8 @@ static Module *load(Library *library, int device) {
     }
     PtxText *units = xalloc(image->ptx.count * sizeof *units);
     for (size_t i = 0; i < image->ptx.count; i++)
-        units[i] = (PtxText){image->ptx.items[i].text, image->ptx.items[i].size};
+        units[i] = (PtxText){image->ptx.items[i].text, image->ptx.items[i].size,
+                             image->ptx.items[i].unfused};
     Error error;
     Module *module = module_load(device, units, image->ptx.count, &error);
     if (!module) library->error = error;

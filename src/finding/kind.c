@@ -8,4 +8,4 @@ const KindInfo finding_kinds[FINDING_KIND_COUNT] = {
 };
 
 const char *const severity_names[] = {"error", "warning", "note"};
-const char *const check_names[] = {"memory", "init", "race", "sync", "api", "leak"};
+const char *const check_names[] = {"memory", "init", "race", "sync", "api", "leak", "numeric"};

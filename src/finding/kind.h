@@ -10,7 +10,7 @@ typedef struct KindInfo {
 
 extern const KindInfo finding_kinds[FINDING_KIND_COUNT];
 extern const char *const severity_names[SEVERITY_NOTE + 1];
-extern const char *const check_names[6]; // by bit of Check
+extern const char *const check_names[7]; // by bit of Check
 
 static inline bool kind_is_performance(FindingKind kind) {
     return kind >= FINDING_BANK_CONFLICT && kind < FINDING_INCOMPLETE;

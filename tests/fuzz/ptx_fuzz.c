@@ -96,7 +96,7 @@ static void instrument_kernel(const Kernel *kernel) {
 static void check_kernels(const u8 *data, size_t size) {
     Error error;
     u32 count = 0;
-    Module *module = module_load(0, &(PtxText){(const char *)data, size}, 1, &error);
+    Module *module = module_load(0, &(PtxText){(const char *)data, size, false}, 1, &error);
     if (!module) return;
     const PtxFunction *const *functions = module_kernels(module, &count);
     for (u32 i = 0; i < count; i++) {

@@ -10,7 +10,7 @@ int main(int argc, char **argv) {
     size_t size = 0;
     Error error = {"cannot read the file"};
     Module *module = file && getdelim(&text, &size, 0, file) > 0
-                         ? module_load(0, &(PtxText){text, size}, 1, &error)
+                         ? module_load(0, &(PtxText){text, size, false}, 1, &error)
                          : NULL;
     free(text);
     if (file) fclose(file);

@@ -11,7 +11,7 @@ from card import HERE, build_for_card, on_card, outcome, passed_on_gpu, with_gpu
 from harness import BUILD, NVCC, PROGRAMS, ROOT, build
 from scenarios import finding_faults, read_scenarios, text_faults
 
-MEMORY, ALL_CHECKS = "1", "31"
+MEMORY, ALL_CHECKS = "1", "95"
 COMPARED = ["race/threads.cu", "race/sync.cu", "race/protocols.cu", "memory/faults.cu"]
 COMPARED += ["memory/uninitialised.cu"]
 # These run for many seconds where the CPU plays the GPU.
@@ -42,7 +42,12 @@ def both_ways(program, *arguments):
 @pytest.mark.parametrize("checks", [MEMORY, ALL_CHECKS])
 @pytest.mark.parametrize(
     "source",
-    [HERE / "instrument.cu", PROGRAMS / "race/sync.cu", ROOT / "bench/softmax.cu"],
+    [
+        HERE / "instrument.cu",
+        PROGRAMS / "race/sync.cu",
+        ROOT / "bench/softmax.cu",
+        PROGRAMS / "numeric/floats.cu",
+    ],
     ids=lambda p: p.stem,
 )
 def test_they_assemble(source, checks, tmp_path):
@@ -54,6 +59,25 @@ def test_they_assemble(source, checks, tmp_path):
     subprocess.run(
         [ptxas, "-arch=sm_90", rewritten, "-o", tmp_path / "rewritten.cubin"], check=True
     )
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "kind"),
+    [
+        ("floats", "by_zero", "nan"),
+        ("floats", "double_by_zero", "nan"),
+        ("floats", "through_kernels", "nan"),
+        ("floats", "half_pair", "nan"),
+        ("floats", "summed", "nan"),
+        ("integers", "quotient", "arithmetic"),
+        ("integers", "wide", "arithmetic"),
+    ],
+)
+def test_bad_numbers_leave_the_gpu(source, name, kind):
+    program = build_for_card(PROGRAMS / f"numeric/{source}.cu")
+    assert on_card("--engine=gpu", program, name).kinds == [kind]
+    fixed = on_card("--engine=gpu", program, name, "fixed")
+    assert (fixed.kinds, passed_on_gpu(fixed)) == ([], fixed.report["launches"]["checked"])
 
 
 @pytest.mark.parametrize("flags", [(), ("-G",)], ids=["optimised", "debug"])

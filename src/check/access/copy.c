@@ -5,6 +5,7 @@
 #include "check/access/region.h"
 #include "check/init/history.h"
 #include "check/init/unwritten.h"
+#include "check/numeric/report.h"
 #include "check/perf/traffic.h"
 #include "check/streams/operation.h"
 #include "check/words.h"
@@ -98,6 +99,7 @@ static void carry_definedness(const Region *to, const Region *from, Occasion occ
         note_fill(to, occasion);
     } else {
         Extents bytes = region_bytes(from);
+        numeric_check_bytes(from->allocation, &bytes, occasion, "the host");
         unwritten_check_download(from->allocation, &bytes, occasion);
         extents_free(&bytes);
     }
@@ -211,6 +213,7 @@ u8 *copy_operand(Footprint *footprint, Occasion occasion, const char *operand, P
     record(footprint, &region);
     if (touch != TOUCH_WRITE && !region.allocation->all_defined) {
         Extents bytes = region_bytes(&region);
+        numeric_check_bytes(region.allocation, &bytes, occasion, occasion.call);
         unwritten_check_operand(region.allocation, &bytes, occasion, operand);
         extents_free(&bytes);
     }

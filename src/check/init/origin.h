@@ -42,6 +42,7 @@ typedef enum UndefinedUse {
     USE_PRINT,
     USE_SYNC,        // a barrier's number or count, or a lane mask
     USE_HOST_RESULT, // a computed value was stored where the host reads it directly
+    USE_STORE,       // it was stored anywhere, which is a use only of a shift past the width
 } UndefinedUse;
 
 // Reports that `count` threads used an undefined value at `place`.

@@ -5,6 +5,7 @@
 
 #include "base/settings.h"
 #include "check/init/history.h"
+#include "check/numeric/report.h"
 #include "check/perf/traffic.h"
 #include "check/streams/pending.h"
 #include "check/streams/watch.h"
@@ -121,6 +122,7 @@ void order_wait_unrecorded(Queue *queue, StackId stack) {
 static void host_learns(const Clock *clock) {
     clock_join(&host, clock);
     watch_retire(&host);
+    numeric_host_waited();
 }
 
 void order_host_waits_for_event(const Clock *event) {

@@ -30,6 +30,28 @@ const PtxInstruction **find_definitions(const PtxFunction *function, const PtxBo
     return definitions;
 }
 
+bool branches_to_next(const PtxBody *body, u32 index) {
+    const PtxInstruction *instruction = &body->instructions[index];
+    return instruction->operand_count == 1 && instruction->operands->kind == PTX_OPERAND_LABEL &&
+           instruction->operands->index == index + 1;
+}
+
+static void note_labels(bool *targets, const PtxOperand *operands, u32 count) {
+    for (u32 i = 0; i < count; i++) {
+        if (operands[i].kind == PTX_OPERAND_LABEL) targets[operands[i].index] = true;
+        note_labels(targets, operands[i].items, operands[i].count);
+    }
+}
+
+const bool *find_branch_targets(const PtxBody *body, Arena *arena) {
+    bool *targets = ARENA_NEW(arena, bool, body->instruction_count + 1);
+    for (u32 i = 0; i < body->instruction_count; i++)
+        if (!branches_to_next(body, i))
+            note_labels(targets, body->instructions[i].operands,
+                        body->instructions[i].operand_count);
+    return targets;
+}
+
 static bool is_depot_base(const PtxInstruction *const *definitions, const PtxOperand *operand) {
     if (operand->kind != PTX_OPERAND_REG) return false;
     const PtxInstruction *definition = definitions[operand->index];

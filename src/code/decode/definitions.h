@@ -7,6 +7,10 @@
 const PtxInstruction **find_definitions(const PtxFunction *function, const PtxBody *body,
                                         Arena *arena);
 
+// For each instruction, whether a branch from elsewhere than the one before it goes there.
+const bool *find_branch_targets(const PtxBody *body, Arena *arena);
+bool branches_to_next(const PtxBody *body, u32 index); // and so does nothing
+
 // Compilers keep all local arrays in one variable, the depot, and reach each by adding its offset
 // to a register that holds the depot's address. For each instruction, this gives the size of the
 // array whose address it so takes, else 0. NULL if the arrays cannot be told apart.

@@ -104,7 +104,10 @@ static bool decompress(const FatbinEntry *entry, const u8 *payload, FatbinChoice
         free(data);
         return error_set(error, "its fatbin is damaged: the code does not decompress");
     }
-    *choice = (FatbinChoice){data, made};
+    // They follow the name of the source file, in the rest of the header.
+    size_t start = MAX((size_t)entry->name_offset + entry->name_size, sizeof *entry);
+    size_t extra = entry->header_size - MIN(start, entry->header_size);
+    *choice = (FatbinChoice){data, made, {payload - extra, extra}};
     return true;
 }
 

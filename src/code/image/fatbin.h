@@ -10,6 +10,7 @@ bool fatbin_recognise(Bytes bytes);
 typedef struct FatbinChoice {
     u8 *data; // decompressed, with a zero after it; NULL if the GPU runs none of that kind
     size_t size;
+    Bytes options; // for the assembler, among other bytes
 } FatbinChoice;
 
 // Adds the target of each entry, as far as the fatbin is whole.

@@ -21,7 +21,15 @@ enum { TAKE_PTX = 1, TAKE_REGISTERS = 2 };
 
 void image_add_ptx(Image *image, const char *text, size_t size) {
     size = strnlen(text, size);
-    VEC_PUSH(&image->ptx, (ImageText){memcpy(xalloc(size + 1), text, size), size});
+    VEC_PUSH(&image->ptx, (ImageText){memcpy(xalloc(size + 1), text, size), size, false});
+}
+
+static bool forbid_fusing(Bytes options) {
+    static const char *const spellings[] = {"-fmad false", "-fmad=false",  "-O0",
+                                            "-O 0",        "-opt-level 0", "-opt-level=0"};
+    for (size_t i = 0; options.size && i < COUNT_OF(spellings); i++)
+        if (memmem(options.data, options.size, spellings[i], strlen(spellings[i]))) return true;
+    return false;
 }
 
 static bool add_cubin(Image *image, Bytes bytes, u32 take, Error *error) {
@@ -33,10 +41,11 @@ static bool add_cubin(Image *image, Bytes bytes, u32 take, Error *error) {
         cubin_registers(&cubin, &image->registers);
     }
     if (!runs) return true;
+    bool unfused = forbid_fusing(elf_file_find(&cubin, ".note.nv.tkinfo"));
     for (u32 i = 0; (take & TAKE_PTX) && i < cubin.header.e_shnum; i++) {
         ElfSection section = elf_file_section(&cubin, i);
         char *text = cubin_ptx(&cubin, &section);
-        if (text) VEC_PUSH(&image->ptx, (ImageText){text, strlen(text)});
+        if (text) VEC_PUSH(&image->ptx, (ImageText){text, strlen(text), unfused});
     }
     return true;
 }
@@ -47,7 +56,8 @@ static bool add_fatbin(Image *image, Bytes fatbin, u32 take, Error *error) {
     if ((take & TAKE_PTX) && !fatbin_extract(fatbin, FATBIN_PTX, image->arch, &ptx, error))
         return false;
     if (ptx.data) {
-        VEC_PUSH(&image->ptx, (ImageText){(char *)ptx.data, strlen((char *)ptx.data)});
+        VEC_PUSH(&image->ptx, (ImageText){(char *)ptx.data, strlen((char *)ptx.data),
+                                          forbid_fusing(ptx.options)});
         take &= ~TAKE_PTX;
     }
     if (!take) return true;

@@ -9,6 +9,7 @@
 typedef struct ImageText {
     char *text; // terminated
     size_t size;
+    bool unfused; // the assembler was told to fuse no multiplications
 } ImageText;
 
 // Set `arch` in a zeroed one before adding to it. Architectures are numbers: sm_90a is 90.

@@ -29,6 +29,20 @@ static inline u32 mode_converting(PtxType to, PtxType from) {
     return (u32)to << MODE_TO_SHIFT | (u32)from << MODE_FROM_SHIFT;
 }
 
+// What the sources of an OP_MATH_RESULT after the first tell of the function's arguments.
+typedef enum MathOperands {
+    MATH_CALLED,        // they are the arguments, and the function was not inlined
+    MATH_ARGUMENTS,     // they are the arguments
+    MATH_POWER_OF_TWO,  // the size of the result's exponent
+    MATH_NEGATIVE_BASE, // nothing, but the first argument is negative
+} MathOperands;
+
+// The detail of OP_MATH_RESULT, and of the OP_EX2 in expf, whose second source is its argument.
+typedef struct MathCall {
+    const char *name;
+    MathOperands operands;
+} MathCall;
+
 typedef enum VideoOp {
     VIDEO_NONE,
     VIDEO_ADD,

@@ -26,6 +26,8 @@ struct Lower {
     u32 virtual_count;
     u32 *first_virtual;                 // of each PTX register; 0 until it is used
     const PtxInstruction **definitions; // of each PTX register that is assigned exactly once
+    const bool *branch_targets;         // by PTX instruction
+    const struct Fusion *fusions;       // likewise; or NULL
     Operand carry;
     VEC(u32) constants; // WARP_SIZE words each
     Map constant_slots;
@@ -98,6 +100,10 @@ extern Lowering *const texture_lowerings[OPCODE_COUNT];
 // By the instruction's DIRECT row in ops.def. False if it has none.
 bool lower_direct(Lower *lower);
 
+// math_library.c: after an instruction or a call is lowered, marks a result of the math library.
+void math_mark_inlined(Lower *lower);
+void math_mark_call(Lower *lower, const PtxFunction *callee);
+
 // lower_control.c
 void lower_entry(Lower *lower);
 void lower_return(Lower *lower);
@@ -109,5 +115,6 @@ void mark_strong_fences(Lower *lower);
 void watch_product_registers(Lower *lower);
 void trace_cas_seeds(Lower *lower);
 Reach trace_reach(const Lower *lower);
+u32 count_saved_words(Lower *lower);
 void hoist_invariants(Lower *lower);
 u32 slots_assign(Lower *lower); // returns how many

@@ -58,6 +58,7 @@ typedef struct Code {
     u32 object_count;
     const Site *const *sites;
     u32 site_count;
+    u32 saved_words; // that it keeps across a call; counted only where there may be recursion
     u32 call_count;  // a call's mode is its number
     Reach reach;     // variables aside
     u32 block_slots; // how many of BANK_BLOCK it may read

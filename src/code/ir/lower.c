@@ -1,6 +1,7 @@
 // Walks a function's instructions, hands each to its lowering, and deals with guards and refusals.
 #include "code/decode/definitions.h"
 #include "code/ir/builder.h"
+#include "code/ir/fuse.h"
 
 #include <string.h>
 
@@ -134,6 +135,7 @@ static void lower_unguarded(Lower *lower) {
         refuse_qualifier(lower);
     else if (!dispatch(lower) || lower->untaken)
         lower_refuse(lower);
+    math_mark_inlined(lower);
     if (!lower->refusal) return;
     lower->insns.count = start;
     lower_emit(lower, OP_UNSUPPORTED, 0, 0, NULL)->detail = lower->refusal;
@@ -174,6 +176,8 @@ void lower_function(Lower *lower) {
     lower->carry = lower_temporary(lower);
     lower_constant(lower, 0);
     lower->definitions = find_definitions(lower->function, lower->body, &lower->scratch);
+    lower->branch_targets = find_branch_targets(body, &lower->scratch);
+    lower->fusions = find_fusions(lower);
     frame_lay_out(lower);
 
     lower->instruction = &edge;

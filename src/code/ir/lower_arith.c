@@ -1,18 +1,6 @@
 // Finds the lowering of an arithmetic instruction, and holds the steps that all of them use.
 #include "code/ir/lower_arith.h"
 
-PtxType arith_element(PtxType type) {
-    switch (type) {
-    case PTX_F16X2: return PTX_F16;
-    case PTX_BF16X2: return PTX_BF16;
-    case PTX_E4M3X2: return PTX_E4M3;
-    case PTX_E5M2X2: return PTX_E5M2;
-    case PTX_U16X2: return PTX_U16;
-    case PTX_S16X2: return PTX_S16;
-    default: return type;
-    }
-}
-
 static Number number_of(Value value, PtxType type) {
     return (Number){value.lo, value.hi, type_is_wide(type)};
 }

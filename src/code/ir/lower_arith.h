@@ -24,7 +24,6 @@ static inline Number number_high(Number number) { return number_word(number.hi);
 
 static inline bool type_in(PtxType type, u64 set) { return set >> type & 1; }
 static inline bool type_is_wide(PtxType type) { return ptx_type_bits(type) == 64; }
-PtxType arith_element(PtxType type); // of a packed pair; any other type is its own
 
 Number arith_source(Lower *lower, u32 index, PtxType type);
 Number arith_extended(Lower *lower, u32 index, PtxType type); // fills a word by the type's sign

@@ -59,7 +59,7 @@ static Number comparand(Lower *lower, u32 index, PtxType type, u32 element, Rela
     if (!type_in(type, TYPES_HALF))
         return (relation == EQUAL ? arith_source : arith_extended)(lower, index, type);
     Number a = arith_source(lower, index, type);
-    PtxType half = arith_element(type);
+    PtxType half = ptx_type_element(type);
     if (half != type) a = arith_unpack(lower, a, element, 16, false);
     if (ftz) a = ARITH_WORD(lower, OP_MIN_F16, MODE_FTZ, a, a);
     return arith_convert(lower, arith_temporary(lower, false), a, PTX_F32, half, 0);
@@ -77,14 +77,14 @@ static Combiner take_combiner(Lower *lower) {
 static void compare(Lower *lower, PtxType type, const Number *results, u32 count) {
     static const Op combining[] = {OP_AND_PREDICATE, OP_OR_PREDICATE, OP_XOR_PREDICATE};
     Comparison how = take_comparison(lower, type_in(type, TYPES_FLOAT | TYPES_HALF));
-    bool flushes = type == PTX_F32 || arith_element(type) == PTX_F16;
+    bool flushes = type == PTX_F32 || ptx_type_element(type) == PTX_F16;
     u32 ftz = flushes ? arith_flag(lower, "ftz", MODE_FTZ) : 0;
     Combiner combiner = take_combiner(lower);
     Number answers[2];
     for (u32 i = 0; i < count; i++) {
         Number a = comparand(lower, how.swap ? 2 : 1, type, i, how.relation, ftz);
         Number b = comparand(lower, how.swap ? 1 : 2, type, i, how.relation, ftz);
-        bool invert = how.invert != (i == 1 && arith_element(type) == type);
+        bool invert = how.invert != (i == 1 && ptx_type_element(type) == type);
         answers[i] = combiner.kind < 0 ? results[i] : arith_predicate(lower);
         ARITH(lower, comparison_op(how.relation, type), ftz | (invert ? MODE_INVERT : 0),
               answers[i], a, b);
@@ -108,7 +108,7 @@ static void lower_setp(Lower *lower, PtxType type, u32 variant) {
 }
 
 static u32 truth_value(PtxType type, bool packed) {
-    switch (arith_element(type)) {
+    switch (ptx_type_element(type)) {
     case PTX_F32: return 0x3f800000;
     case PTX_F16: return 0x3c00;
     case PTX_BF16: return 0x3f80;
@@ -122,7 +122,7 @@ static void lower_set(Lower *lower, PtxType type, u32 variant) {
     (void)variant;
     PtxType compared = lower_type(lower, 1);
     if (!type_in(compared, COMPARABLE)) lower_refuse(lower);
-    bool packed = arith_element(compared) != compared;
+    bool packed = ptx_type_element(compared) != compared;
     Number answers[2] = {arith_predicate(lower), arith_predicate(lower)};
     compare(lower, compared, answers, 1U + packed);
     Number yes = arith_word(lower, truth_value(type, packed)), no = arith_word(lower, 0);

@@ -109,7 +109,8 @@ static void lower_scalar(Lower *lower, PtxType to, u32 variant) {
 
 // A pair from two f32, of which the first goes high, or from another pair.
 static void lower_pair(Lower *lower, PtxType type, u32 from_floats) {
-    PtxType source = lower_type(lower, 1), from = arith_element(source), to = arith_element(type);
+    PtxType source = lower_type(lower, 1), from = ptx_type_element(source),
+            to = ptx_type_element(type);
     if (from_floats ? source != PTX_F32 : !type_in(source, PAIRS)) lower_refuse(lower);
     u32 mode = take_mode(lower);
     Number halves[2];

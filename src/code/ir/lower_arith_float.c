@@ -1,5 +1,6 @@
 // Lowers floating-point arithmetic. The halves of a packed pair are computed apart, so that one
 // may be defined while the other is not.
+#include "code/ir/fuse.h"
 #include "code/ir/lower_arith.h"
 
 typedef enum FloatKind { ADD, SUB, MUL, FMA, SMALLER, LARGER, NEG, ABS } FloatKind;
@@ -8,7 +9,7 @@ static u32 take_rounding(Lower *lower) { return lower_take_choice(lower, "rn rz 
 static u32 take_ftz(Lower *lower) { return arith_flag(lower, "ftz", MODE_FTZ); }
 
 static u32 take_mode(Lower *lower, PtxType type, FloatKind kind) {
-    bool half = type_in(type, TYPES_HALF), bfloat = arith_element(type) == PTX_BF16;
+    bool half = type_in(type, TYPES_HALF), bfloat = ptx_type_element(type) == PTX_BF16;
     u32 mode = bfloat ? MODE_BFLOAT : 0;
     if (kind <= FMA) mode |= half ? arith_flag(lower, "rn", ROUND_NEAREST) : take_rounding(lower);
     if (type == PTX_F64) return mode;
@@ -28,13 +29,53 @@ static u32 read_sources(Lower *lower, PtxType type, Number *sources) {
     return count;
 }
 
+static Number negative(Lower *lower, Number a, PtxType type) {
+    u32 signs = ptx_type_bits(ptx_type_element(type)) > 16 ? 0x80000000
+                : ptx_type_bits(type) == 16                ? 0x8000
+                                                           : 0x80008000;
+    Number top = a.wide ? number_high(a) : a;
+    u64 constant;
+    top = arith_is_constant(lower, top, &constant)
+              ? arith_word(lower, (u32)constant ^ signs)
+              : ARITH_WORD(lower, OP_XOR_32, 0, top, arith_word(lower, signs));
+    return a.wide ? number_pair(a, top) : top;
+}
+
+static Number factor(Lower *lower, Factors *factors, u32 index, bool wide) {
+    for (u32 i = 0; !factors->named && i < 2; i++)
+        factors->values[i] = (Value){lower_temporary(lower), lower_temporary(lower)};
+    factors->named = true;
+    return (Number){factors->values[index].lo, factors->values[index].hi, wide};
+}
+
+// A fused multiplication keeps its factors, and each of its additions becomes an FMA of them. The
+// optimiser drops the product if none is left to read it. Returns the new number of sources.
+static u32 fuse(Lower *lower, PtxType type, u32 *kind, Number *sources, u32 count) {
+    Fusion fusion = lower_fusion(lower);
+    if (!fusion.factors) return count;
+    Number a = factor(lower, fusion.factors, 0, sources->wide),
+           b = factor(lower, fusion.factors, 1, sources->wide);
+    if (!fusion.operand) {
+        arith_move(lower, a, sources[0]);
+        arith_move(lower, b, sources[1]);
+        return count;
+    }
+    Number addend = sources[fusion.operand == 1];
+    bool subtracts_product = *kind == SUB && fusion.operand == 2;
+    sources[0] = a;
+    sources[1] = subtracts_product != fusion.negated ? negative(lower, b, type) : b;
+    sources[2] = *kind == SUB && !subtracts_product ? negative(lower, addend, type) : addend;
+    *kind = FMA;
+    return 3;
+}
+
 static void lower_basic(Lower *lower, PtxType type, u32 kind) {
     static const Op ops[][2] = {{OP_ADD_F32, OP_ADD_F64}, {OP_SUB_F32, OP_SUB_F64},
                                 {OP_MUL_F32, OP_MUL_F64}, {OP_FMA_F32, OP_FMA_F64},
                                 {OP_MIN_F32, OP_MIN_F64}, {OP_MAX_F32, OP_MAX_F64},
                                 {OP_NEG_F32, OP_NEG_F64}, {OP_ABS_F32, OP_ABS_F64}};
     Number numbers[4];
-    u32 count = read_sources(lower, type, numbers + 1);
+    u32 count = fuse(lower, type, &kind, numbers + 1, read_sources(lower, type, numbers + 1));
     numbers[0] = arith_target(lower, 0, type);
     arith_emit(lower, ops[kind][type == PTX_F64], take_mode(lower, type, kind), numbers, count + 1);
 }
@@ -42,11 +83,11 @@ static void lower_basic(Lower *lower, PtxType type, u32 kind) {
 // Lowers one 16-bit element.
 typedef void (*HalfStep)(Lower *lower, u32 variant, u32 mode, Number d, const Number *sources);
 
-static void each_half(Lower *lower, PtxType type, HalfStep step, u32 variant, u32 mode) {
-    Number sources[3] = {0}, elements[3] = {0}, halves[2];
-    u32 count = read_sources(lower, type, sources);
+static void each_half(Lower *lower, PtxType type, HalfStep step, u32 variant, u32 mode,
+                      const Number *sources, u32 count) {
+    Number elements[3] = {0}, halves[2];
     Number d = arith_target(lower, 0, type);
-    if (arith_element(type) == type) {
+    if (ptx_type_element(type) == type) {
         step(lower, variant, mode, d, sources);
         return;
     }
@@ -74,7 +115,9 @@ static void basic_half(Lower *lower, u32 kind, u32 mode, Number d, const Number 
 }
 
 static void lower_half(Lower *lower, PtxType type, u32 kind) {
-    each_half(lower, type, basic_half, kind, take_mode(lower, type, kind));
+    Number sources[3] = {0};
+    u32 count = fuse(lower, type, &kind, sources, read_sources(lower, type, sources));
+    each_half(lower, type, basic_half, kind, take_mode(lower, type, kind), sources, count);
 }
 
 static void function_half(Lower *lower, u32 op, u32 mode, Number d, const Number *in) {
@@ -86,12 +129,12 @@ static void function_half(Lower *lower, u32 op, u32 mode, Number d, const Number
 static void lower_function(Lower *lower, PtxType type, u32 op) {
     if (!lower_take(lower, "approx")) lower_refuse(lower);
     u32 mode = take_ftz(lower);
+    Number a = arith_source(lower, 1, type);
     if (type == PTX_F32) {
-        Number a = arith_source(lower, 1, type);
         ARITH(lower, op, mode, arith_target(lower, 0, type), a);
     } else {
-        mode |= arith_element(type) == PTX_BF16 ? MODE_BFLOAT : 0;
-        each_half(lower, type, function_half, op, mode);
+        mode |= ptx_type_element(type) == PTX_BF16 ? MODE_BFLOAT : 0;
+        each_half(lower, type, function_half, op, mode, &a, 1);
     }
 }
 

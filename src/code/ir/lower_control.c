@@ -1,5 +1,6 @@
 // Branches, calls and the ends of functions. Arguments and results travel as lists of words.
 #include "code/ir/builder.h"
+#include "code/ir/print_call.h"
 #include "code/ir/sync.h"
 
 #include <string.h>
@@ -116,6 +117,8 @@ static void emit_builtin(Lower *lower, const PtxFunction *callee, size_t results
     Insn *insn = emit_words(lower, OP_BUILTIN, results, words);
     insn->mode = provided ? provided->builtin : 0;
     insn->detail = site;
+    const PtxOperand *passed = lower_operand(lower, lower->instruction->operand_count - 1U);
+    if (insn->mode == BUILTIN_PRINTF) insn->detail = print_site_of(lower, site, passed);
 }
 
 // call (results), callee, (arguments), prototype; all but the callee are optional.
@@ -138,10 +141,12 @@ static void lower_call(Lower *lower) {
     }
     const PtxFunction *function =
         module_resolve_function(lower->program->kernel->module, callee->function);
-    if (function->has_body && !find_provided(function))
-        emit_words(lower, OP_CALL, results, &words)->detail = function;
-    else
+    if (!function->has_body || find_provided(function)) {
         emit_builtin(lower, function, results, &words);
+        return;
+    }
+    emit_words(lower, OP_CALL, results, &words)->detail = function;
+    math_mark_call(lower, function);
 }
 
 static void copy_to_memory(Lower *lower, const Home *home) {

@@ -94,6 +94,21 @@ static void fuse_indexing(Lower *lower, Usage *usages, const bool *drop) {
     }
 }
 
+// x + x is a shift, which carries no undefined bit into those above it.
+static void double_by_shifting(Lower *lower, Usage *usages) {
+    VEC_EACH (insn, &lower->insns) {
+        if (insn->op != OP_ADD_32 && insn->op != OP_ADD_64) continue;
+        u32 words = insn->result_count;
+        const Operand *in = insn_sources(insn);
+        if (in[0] != in[words] || in[words - 1] != in[2 * words - 1]) continue;
+        count_reads(usages, insn, -1);
+        insn->op = words == 1 ? OP_SHL_32_BY : OP_SHL_64_BY;
+        insn->mode = 1;
+        insn->source_count = (u16)words;
+        count_reads(usages, insn, 1);
+    }
+}
+
 static bool results_unread(const Insn *insn, Usage *usages) {
     for (u32 i = 0; i < insn->result_count; i++)
         if (usage_of(usages, insn->arg[i])->reads) return false;
@@ -142,6 +157,7 @@ void optimise(Lower *lower) {
     Usage *usages = survey(lower);
     bool *drop = ARENA_NEW(&lower->scratch, bool, lower->insns.count);
     propagate_copies(lower, usages);
+    double_by_shifting(lower, usages);
     drop_unread(lower, usages, drop);
     if (!settings()->plain_paths) fuse_indexing(lower, usages, drop);
     drop_unread(lower, usages, drop);

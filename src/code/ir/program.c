@@ -61,6 +61,9 @@ static Code *compile(Program *program, const PtxFunction *function) {
     watch_product_registers(&lower);
     trace_cas_seeds(&lower);
     code->reach = trace_reach(&lower);
+    if (!function->is_kernel &&
+        (program->kernel->recurses || program->kernel->effects & EFFECT_CALLS_POINTER))
+        code->saved_words = count_saved_words(&lower);
     if (function->is_kernel && !settings()->plain_paths) hoist_invariants(&lower);
     code->invariant_count = lower.invariant_count;
     code->register_slots = slots_assign(&lower);

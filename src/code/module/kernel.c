@@ -165,21 +165,51 @@ static bool lay_out_shared(Kernel *kernel, const Symbols *symbols, Error *error)
     return fits(kernel, dynamic_offset, MAX_FRAME_BYTES, "shared memory", error);
 }
 
-static bool measure_frame(Kernel *kernel, Error *error) {
-    const PtxBody *body = ptx_body(kernel->function, error);
+static u64 frame_bytes(const PtxFunction *function) {
+    Error ignored;
+    const PtxBody *body = ptx_body(function, &ignored);
     u64 end = 0;
     for (u32 i = 0; i < body->variable_count; i++)
         if (body->variables[i]->space == PTX_LOCAL) append(&end, body->variables[i]);
-    kernel->local_bytes = (u32)end;
-    return fits(kernel, end, MAX_FRAME_BYTES, "local memory", error);
+    return end;
+}
+
+// Enters each function in `seen`: as itself while its calls are being followed, then as the module.
+static bool recurses(Module *module, const PtxFunction *function, Map *seen) {
+    const void *state = map_get(seen, (uintptr_t)function);
+    if (state || !function->has_body) return state == function;
+    Error ignored;
+    const PtxBody *body = ptx_body(function, &ignored);
+    map_put(seen, (uintptr_t)function, (void *)function);
+    for (u32 i = 0; body && i < body->instruction_count; i++) {
+        const PtxInstruction *call = &body->instructions[i];
+        for (u32 j = 0; decode(call)->class == CLASS_CALL && j < call->operand_count; j++)
+            if (call->operands[j].kind == PTX_OPERAND_FUNCTION &&
+                recurses(module, module_resolve_function(module, call->operands[j].function), seen))
+                return true;
+    }
+    map_put(seen, (uintptr_t)function, module);
+    return false;
+}
+
+static bool measure_stack(Kernel *kernel, const Symbols *symbols, Error *error) {
+    Map seen = {0};
+    u64 own = frame_bytes(kernel->function);
+    kernel->local_bytes = (u32)own;
+    kernel->recurses = recurses(kernel->module, kernel->function, &seen);
+    map_free(&seen);
+    VEC_EACH (function, &symbols->functions)
+        if (!kernel->recurses || *function == kernel->function)
+            kernel->stack_bytes += frame_bytes(*function);
+    return fits(kernel, own, MAX_FRAME_BYTES, "local memory", error);
 }
 
 static Kernel *prepare(Module *module, const PtxFunction *function, Error *error) {
     Kernel unfinished = {.module = module, .function = function}, *kernel = NULL;
     Symbols symbols = {.module = module};
     if (gather_symbols(&symbols, function, error) && lay_out_params(&unfinished, error) &&
-        lay_out_shared(&unfinished, &symbols, error) && measure_frame(&unfinished, error) &&
-        allocate_variables(&symbols, error)) {
+        lay_out_shared(&unfinished, &symbols, error) &&
+        measure_stack(&unfinished, &symbols, error) && allocate_variables(&symbols, error)) {
         unfinished.effects = symbols.effects;
         unfinished.reachable_count = (u32)symbols.functions.count;
         unfinished.reachable = arena_copy(&module->arena, symbols.functions.items,

@@ -60,6 +60,7 @@ Module *module_load(int device, const PtxText *units, size_t count, Error *error
     pthread_mutex_init(&module->lock, NULL);
     for (size_t i = 0; i < count; i++) {
         PtxModule *unit = ptx_parse(units[i].text, units[i].size, error);
+        if (unit) unit->unfused = units[i].unfused;
         if (unit) VEC_PUSH(&module->units, unit);
         if (!unit || !link_unit(module, unit, error)) {
             module_unload(module);

@@ -9,6 +9,7 @@ typedef struct Module Module;
 typedef struct PtxText {
     const char *text;
     size_t size;
+    bool unfused; // as in PtxModule
 } PtxText;
 
 enum {
@@ -36,6 +37,10 @@ typedef struct Kernel {
     u32 shared_count;
     u32 static_shared_bytes, dynamic_shared_offset;
     u32 local_bytes; // of the kernel's own frame
+    // The driver enlarges the stack to this for a launch. It counts the frames of callees only if
+    // there is no recursion among them.
+    u64 stack_bytes;
+    bool recurses; // by direct calls
     // The engine's prepared form, released with the module.
     void *code;
     void (*free_code)(void *code);

@@ -56,7 +56,8 @@ typedef enum PtxType {
 u32 ptx_type_bits(PtxType type);
 bool ptx_type_is_signed(PtxType type); // a signed integer
 bool ptx_type_is_float(PtxType type);
-const char *ptx_type_name(PtxType type);                 // without the dot
+PtxType ptx_type_element(PtxType type);  // of a packed pair; any other type is its own
+const char *ptx_type_name(PtxType type); // without the dot
 PtxType ptx_type_named(const char *name, size_t length); // PTX_NO_TYPE if it is none
 
 typedef enum PtxSpace {
@@ -172,9 +173,10 @@ struct PtxFunction {
 };
 
 struct PtxModule {
-    u32 version; // 9.0 is 90
-    u32 target;  // sm_90a is 90
-    bool debug;  // built with -G
+    u32 version;  // 9.0 is 90
+    u32 target;   // sm_90a is 90
+    bool debug;   // built with -G
+    bool unfused; // the assembler was told to fuse no multiplications; set by whoever loads it
     const PtxFunction *const *functions;
     const PtxVariable *const *variables;
     u32 function_count, variable_count;

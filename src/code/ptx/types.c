@@ -34,6 +34,18 @@ bool ptx_type_is_signed(PtxType type) { return types[type].class == SIGNED; }
 bool ptx_type_is_float(PtxType type) { return types[type].class == FLOAT; }
 const char *ptx_type_name(PtxType type) { return types[type].name; }
 
+PtxType ptx_type_element(PtxType type) {
+    switch (type) {
+    case PTX_F16X2: return PTX_F16;
+    case PTX_BF16X2: return PTX_BF16;
+    case PTX_E4M3X2: return PTX_E4M3;
+    case PTX_E5M2X2: return PTX_E5M2;
+    case PTX_U16X2: return PTX_U16;
+    case PTX_S16X2: return PTX_S16;
+    default: return type;
+    }
+}
+
 PtxType ptx_type_named(const char *name, size_t length) {
     for (PtxType type = PTX_PRED; type < PTX_TYPE_COUNT; type++)
         if (!strncmp(types[type].name, name, length) && !types[type].name[length]) return type;

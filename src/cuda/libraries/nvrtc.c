@@ -38,7 +38,7 @@ WRAPPER(int, nvrtcGetCUBIN, void *program, char *cubin) {
         real_nvrtcGetPTXSize(program, &size) || size <= 1)
         return status;
     Image image = {0};
-    VEC_PUSH(&image.ptx, (ImageText){xalloc(size), size - 1});
+    VEC_PUSH(&image.ptx, (ImageText){.text = xalloc(size), .size = size - 1});
     real_nvrtcGetPTX(program, image.ptx.items[0].text);
     code_remember(cubin, cubin_size, &image);
     return status;

@@ -134,8 +134,8 @@ static void begin(Run *run, const Launch *launch) {
     run->serial = ++launches;
     run->checks = launch->filtered ? 0 : chosen->checks;
     run->races = run->checks & CHECK_RACE;
-    run->tracks_defined = chosen->checks & CHECK_INIT;
-    run->reads_defined = run->checks & CHECK_INIT;
+    run->tracks_defined = chosen->checks & (CHECK_INIT | CHECK_NUMERIC);
+    run->reads_defined = run->checks & (CHECK_INIT | CHECK_NUMERIC);
     run->plain = chosen->plain_paths;
     run->seeded = run->preempts = chosen->seeded;
     run->observers = launch->filtered ? (Observers){0} : observers_in_use();

@@ -13,6 +13,7 @@ typedef struct Lanes {
     u32 active;
     i32 fuel;        // backward branches until the warp yields
     uintptr_t reach; // a handler may itself go on to an instruction below this
+    bool watches;    // they are a warp's, whose bad results go to taint_watch
 } Lanes;
 
 // For a handler to return, if it has left `stop` alone and `next` lies further on. A jump from each
@@ -20,6 +21,10 @@ typedef struct Lanes {
 ALWAYS_INLINE const Insn *lanes_go(Lanes *lanes, const Insn *next) {
     return LIKELY((uintptr_t)next < lanes->reach) ? next->run(lanes, next) : next;
 }
+
+// For an arithmetic handler to return, before it has changed anything, if lanes that watch may get
+// a bad result (check/numeric/result.h). It runs the handler again, and marks those results.
+const Insn *taint_watch(Lanes *lanes, const Insn *insn);
 
 static inline void lanes_set_bank(Lanes *lanes, Bank bank, const void *slots) {
     lanes->banks[bank] = (uintptr_t)slots - bank;

@@ -191,6 +191,8 @@ typedef struct Run {
     struct NestedCalls *nested;
     VEC(Allocation *) freed; // blocks of the device heap
     u32 failed_asserts;
+    u32 deepest_bytes; // of stack, that `deepest` needs; 0 while no call has passed the limit
+    DeepCall deepest;
 
     _Alignas(64) LaunchResult result;
     bool abandoned;

@@ -27,10 +27,10 @@ static bool set_checks(const Given *given) {
         for (size_t i = 0; i < COUNT_OF(check_names); i++)
             named |= (u32)same_text(name, check_names[i]) << i;
         if (!named && !same_text(name, "none"))
-            return error_set(
-                given->error,
-                "unknown check '%s'; choose from memory, init, race, sync, api, leak, all, none",
-                name);
+            return error_set(given->error,
+                             "unknown check '%s'; choose from memory, init, race, sync, api, "
+                             "numeric, leak, all, none",
+                             name);
         checks |= named;
     }
     given->options->settings.checks = checks;
@@ -97,7 +97,7 @@ static bool set_generated(const Given *given) {
 // clang-format off
 const Option native_options[] = {
     {"checks", "LIST", set_checks, .help =
-     "memory, init, race, sync, api, leak, all or none (all but leak)"},
+     "memory, init, race, sync, api, numeric, leak, all or none (all but leak)"},
     {"perf", NULL, set_flag, FIELD(settings.perf), .help = "add notes on performance"},
     {"engine", "cpu|gpu", set_choice, FIELD(engine), .help = "where the program runs (cpu)"},
     {"compare", NULL, set_flag, FIELD(settings.compare), .help =

@@ -12,7 +12,7 @@
 static Error error;
 
 static Module *load(const char *first, const char *second) {
-    PtxText units[] = {{first, strlen(first)}, {second, strlen(second)}};
+    PtxText units[] = {{first, strlen(first), false}, {second, strlen(second), false}};
     return module_load(0, units, 2, &error);
 }
 

@@ -39,9 +39,7 @@ void combine(const Site *site, bool global, u32 *value, const u32 *operand) {
         *value = add_f32(global, *value, *operand);
         return;
     }
-    PtxType type = site->type == PTX_F16X2    ? PTX_F16
-                   : site->type == PTX_BF16X2 ? PTX_BF16
-                                              : site->type;
+    PtxType type = ptx_type_element(site->type);
     if (site->combine == COMBINE_EXCHANGE) {
         memcpy(value, operand, site->size);
         return;

@@ -179,7 +179,10 @@ bool lane_value_swap(Warp *warp, const Target *target, u32 lane, u32 size, const
     }
     u64 offset = target->base + target->offsets[lane];
     u8 *at = target->data + offset;
-    if (warp->run->tracks_defined) write_global_shadow(target->allocation, offset, size, value);
+    // A swap that is about to fail must not wipe out the taint that another worker has just
+    // written.
+    if (warp->run->tracks_defined && (old->undefined || value->undefined))
+        write_global_shadow(target->allocation, offset, size, value);
     switch (size) {
     case 2: return SWAP(u16, at, old->words[0], value->words[0]);
     case 4: return SWAP(u32, at, old->words[0], value->words[0]);

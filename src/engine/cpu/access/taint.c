@@ -1,6 +1,9 @@
-// Carries undefined bits through each operation by its DefinednessRule.
+// Carries undefined bits through each operation by its DefinednessRule. Bad results travel as
+// undefined bits do, and the kind of each Origin tells them apart.
 #include "engine/cpu/access/taint.h"
 
+#include "check/numeric/report.h"
+#include "engine/cpu/access/bad_results.h"
 #include "engine/cpu/access/transfer.h"
 
 #include <string.h>
@@ -53,8 +56,9 @@ Origin taint_origin(const Warp *warp, const Place *place, u32 lane, FirstRead re
 void taint_report_origin(Warp *warp, const Place *place, Origin origin, UndefinedUse use,
                          u32 lanes) {
     if (warp->block->order.muted) return;
-    origin_report_use(origin, use, context_place(warp->context, place), &warp->run->launch->info,
-                      count_bits(lanes));
+    (origin_kind(origin) ? numeric_report_use
+                         : origin_report_use)(origin, use, context_place(warp->context, place),
+                                              &warp->run->launch->info, count_bits(lanes));
 }
 
 void taint_report(Warp *warp, const Insn *insn, Operand operand, UndefinedUse use) {
@@ -95,24 +99,50 @@ typedef struct Flow {
     u32 computed; // lanes whose result is more than a move of the undefined bits
 } Flow;
 
-static void gather(const Warp *warp, const Insn *insn, Flow *flow, Slot origins) {
-    flow->any = 0;
-    for (u32 i = insn->source_count; i-- > 0;) {
+static void gather_values(const Warp *warp, const Insn *insn, Flow *flow) {
+    for (u32 i = 0; i < insn->source_count; i++) {
         Operand source = sources_of(insn)[i];
-        u32 lanes = flow->lanes[i] = taint_lanes(warp, source);
-        u32 kept = operand_is_predicate(source) ? 1 : UINT32_MAX;
-        if (kept == 1)
+        if (operand_is_predicate(source))
             FOR_ALL_LANES (lane)
                 flow->values[i][lane] = lanes_predicate(&warp->lanes, source) >> lane & 1;
         else
             memcpy(flow->values[i], lanes_source(&warp->lanes, source), sizeof(Slot));
+    }
+}
+
+// The lanes in which a source matters: a selection takes no origin from the side that it passes
+// over.
+static u32 lanes_that_read(const Warp *warp, const Insn *insn, u32 source) {
+    u32 words = insn->result_count;
+    if ((insn->op != OP_SELECT_32 && insn->op != OP_SELECT_64) || source == 2 * words)
+        return ALL_LANES;
+    u32 chosen = lanes_predicate(&warp->lanes, sources_of(insn)[2 * words]);
+    return source < words ? chosen : ~chosen;
+}
+
+// Takes the undefined bits of one kind. Returns a bit for each kind that the sources have.
+static u32 gather_bits(const Warp *warp, const Insn *insn, OriginKind kind, Flow *flow,
+                       Slot origins) {
+    u32 kinds = 0;
+    flow->any = 0;
+    for (u32 i = insn->source_count; i-- > 0;) {
+        Operand source = sources_of(insn)[i];
+        u32 lanes = taint_lanes(warp, source) & lanes_that_read(warp, insn, i);
+        u32 kept = operand_is_predicate(source) ? 1 : UINT32_MAX, slot = stack_slot(warp, source);
         memset(flow->bits[i], 0, sizeof(Slot));
         FOR_EACH_LANE (lane, lanes) {
-            flow->bits[i][lane] = warp->stack.bits[stack_slot(warp, source)][lane] & kept;
-            origins[lane] = warp->stack.origins[stack_slot(warp, source)][lane];
+            Origin origin = warp->stack.origins[slot][lane];
+            kinds |= 1U << origin_kind(origin);
+            if (origin_kind(origin) != kind) {
+                lanes &= ~(1U << lane);
+                continue;
+            }
+            flow->bits[i][lane] = warp->stack.bits[slot][lane] & kept;
+            origins[lane] = origin;
         }
-        flow->any |= lanes;
+        flow->any |= flow->lanes[i] = lanes;
     }
+    return kinds;
 }
 
 static void spoil(Flow *flow, u32 lanes) {
@@ -166,34 +196,112 @@ static u64 flow_lane(const Insn *insn, const Flow *flow, DefinednessRule rule, u
     }
 }
 
-static COLD const Insn *propagate(Warp *warp, const Insn *insn) {
-    Flow flow;
-    Taint taint;
+// Adds to the results' taints the undefined bits of one kind, in the lanes that have none yet.
+// Returns a bit for each kind that the sources have.
+static u32 follow(const Warp *warp, const Insn *insn, OriginKind kind, Flow *flow, Taint *results) {
+    Slot origins;
     DefinednessRule rule = op_info[insn->op].rule;
-    gather(warp, insn, &flow, taint.origins);
-    flow.computed = 0;
+    u32 kinds = gather_bits(warp, insn, kind, flow, origins);
+    if (!flow->any) return kinds;
+    flow->computed = 0;
     if (rule == RULE_ANY) {
-        spoil(&flow, flow.any);
+        spoil(flow, flow->any);
     } else if (rule == RULE_BITS) {
-        flow_bits(warp, insn, &flow);
+        flow_bits(warp, insn, flow);
     } else {
-        if (rule != RULE_AND && rule != RULE_OR) flow.computed = flow.any;
-        FOR_EACH_LANE (lane, flow.any) {
-            u64 bits = flow_lane(insn, &flow, rule, lane);
-            flow.results[0][lane] = (u32)bits;
-            flow.results[1][lane] = (u32)(bits >> 32);
+        if (rule != RULE_AND && rule != RULE_OR) flow->computed = flow->any;
+        FOR_EACH_LANE (lane, flow->any) {
+            u64 bits = flow_lane(insn, flow, rule, lane);
+            flow->results[0][lane] = (u32)bits;
+            flow->results[1][lane] = (u32)(bits >> 32);
         }
     }
-    FOR_EACH_LANE (lane, flow.computed) taint.origins[lane] |= ORIGIN_COMPUTED;
-    insn->run(&warp->lanes, insn);
+    FOR_EACH_LANE (lane, flow->computed) origins[lane] |= ORIGIN_COMPUTED;
     for (u32 i = 0; i < insn->result_count; i++) {
-        u32 kept = operand_is_predicate(insn->arg[i]) ? 1 : UINT32_MAX;
-        taint.lanes = 0;
-        FOR_EACH_LANE (lane, flow.any)
-            taint.lanes |= (u32)((taint.bits[lane] = flow.results[i][lane] & kept) != 0) << lane;
-        taint_put(warp, insn->arg[i], &taint);
+        u32 kept = operand_is_predicate(insn->arg[i]) ? 1 : UINT32_MAX, added = 0;
+        FOR_EACH_LANE (lane, flow->any & ~results[i].lanes) {
+            added |= (u32)((results[i].bits[lane] = flow->results[i][lane] & kept) != 0) << lane;
+            results[i].origins[lane] = origins[lane];
+        }
+        results[i].lanes |= added;
     }
+    return kinds;
+}
+
+// A NaN or an infinity also survives being moved, packed, or given another sign.
+static void follow_not_finite(const Warp *warp, const Insn *insn, Flow *flow, Taint *results) {
+    DefinednessRule rule = op_info[insn->op].rule;
+    if ((rule != RULE_BITS && rule != RULE_AND && rule != RULE_OR && rule != RULE_XOR) ||
+        operand_is_predicate(insn->arg[0]))
+        return;
+    u32 before[MOST_RESULTS] = {results[0].lanes, results[1].lanes};
+    follow(warp, insn, ORIGIN_NOT_FINITE, flow, results);
+    for (u32 i = 0; i < insn->result_count; i++) {
+        const u32 *words = lanes_result(&warp->lanes, insn->arg[i]);
+        FOR_EACH_LANE (lane, results[i].lanes & ~before[i])
+            if (!(results[i].bits[lane] = marks_borne_out(results[i].bits[lane], words[lane])))
+                results[i].lanes &= ~(1U << lane);
+    }
+}
+
+// Those in which the first result is undefined for a graver reason than a shift.
+static u32 lanes_not_shifted(const Taint *result) {
+    u32 lanes = 0;
+    FOR_EACH_LANE (lane, result->lanes)
+        lanes |= (u32)(origin_kind(result->origins[lane]) != ORIGIN_SHIFT) << lane;
+    return lanes;
+}
+
+static void run_unwatched(Lanes *lanes, const Insn *insn) {
+    bool watches = lanes->watches;
+    lanes->watches = false;
+    lanes->reach = 0;
+    insn->run(lanes, insn);
+    lanes->watches = watches;
+}
+
+// Running it leaves the sources' taints as they were, and `flow` keeps their values.
+static COLD const Insn *propagate(Warp *warp, const Insn *insn) {
+    Flow flow;
+    Formula formula;
+    Taint results[MOST_RESULTS];
+    results[0].lanes = results[1].lanes = 0;
+    gather_values(warp, insn, &flow);
+    u32 kinds = follow(warp, insn, ORIGIN_UNWRITTEN, &flow, results);
+    if (kinds & 1 << ORIGIN_QUOTIENT) follow(warp, insn, ORIGIN_QUOTIENT, &flow, results);
+    if (kinds & 1 << ORIGIN_SHIFT) follow(warp, insn, ORIGIN_SHIFT, &flow, results);
+    u32 undefined = kinds & 1 << ORIGIN_SHIFT ? lanes_not_shifted(results) : results[0].lanes;
+    run_unwatched(&warp->lanes, insn);
+    if (kinds & 1 << ORIGIN_NOT_FINITE) follow_not_finite(warp, insn, &flow, results);
+    bad_results_keep_bfloat(warp, insn, flow.values, results);
+    if (formula_of(insn, &formula))
+        bad_results_judge(warp, insn, &formula, flow.values, undefined, results);
+    for (u32 i = 0; i < insn->result_count; i++) taint_put(warp, insn->arg[i], &results[i]);
     return insn + 1; // even if it could decide the branch, which must see the undefined bits
+}
+
+const Insn *taint_watch(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    Formula formula;
+    if (formula_of(insn, &formula) && result_wanted(formula.kind, warp_place(warp, insn)))
+        return propagate(warp, insn);
+    run_unwatched(lanes, insn);
+    return insn + 1;
+}
+
+// A shift past the width gives a GPU a sure result, which is not followed into memory.
+static const Insn *access_tainted(Warp *warp, const Insn *insn) {
+    for (u32 i = 2; i < insn->source_count; i++) {
+        Operand source = sources_of(insn)[i];
+        u32 slot = stack_slot(warp, source), shifted = 0;
+        FOR_EACH_LANE (lane, taint_lanes(warp, source))
+            shifted |= (u32)(origin_kind(warp->stack.origins[slot][lane]) == ORIGIN_SHIFT) << lane;
+        if (!shifted) continue;
+        taint_report_origin(warp, insn->place, warp->stack.origins[slot][lowest_bit(shifted)],
+                            USE_STORE, shifted);
+        warp->stack.undefined[slot] &= ~shifted;
+    }
+    return run_access(&warp->lanes, insn);
 }
 
 static inline const Insn *step(Warp *warp, const Insn *insn) {
@@ -204,7 +312,7 @@ static inline const Insn *step(Warp *warp, const Insn *insn) {
     } else if (accesses || op_info[op].rule != RULE_HANDLER) {
         for (u32 i = 0; i < insn->source_count; i++)
             undefined |= taint_lanes(warp, sources_of(insn)[i]);
-        if (undefined) return accesses ? run_access(&warp->lanes, insn) : propagate(warp, insn);
+        if (undefined) return accesses ? access_tainted(warp, insn) : propagate(warp, insn);
         for (u32 i = 0; i < insn->result_count; i++) taint_clear(warp, insn->arg[i]);
     }
     return insn->run(&warp->lanes, insn);

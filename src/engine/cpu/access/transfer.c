@@ -1,7 +1,9 @@
 // Takes each target of an access through the race check, which calls back to move its lanes.
 #include "engine/cpu/access/transfer.h"
 
+#include "check/numeric/report.h"
 #include "check/race/flags.h"
+#include "engine/cpu/access/bad_results.h"
 #include "engine/cpu/access/combine.h"
 #include "engine/cpu/access/lane_value.h"
 #include "engine/cpu/access/site_cache.h"
@@ -86,6 +88,13 @@ static COLD void judge_for_host(const Job *job, u32 lane, const LaneValue *value
     if (!job->target.allocation || !memory_host_visible(job->target.allocation)) return;
     for (u32 i = 0; i < word_count(job->site); i++) {
         if (!value->bits[i] || !(value->origins[i] & ORIGIN_COMPUTED)) continue;
+        if (origin_kind(value->origins[i]) == ORIGIN_NOT_FINITE) {
+            u64 offset = job->target.base + job->target.offsets[lane] + i * 4;
+            numeric_left_for_host(value->origins[i], job->target.allocation,
+                                  offset + (value->bits[i] >> 16 ? 2 : 0),
+                                  context_place(job->warp->context, job->site->place));
+            continue;
+        }
         taint_report_origin(job->warp, job->site->place, value->origins[i], USE_HOST_RESULT,
                             1U << lane);
         return;
@@ -94,7 +103,7 @@ static COLD void judge_for_host(const Job *job, u32 lane, const LaneValue *value
 
 static void spoil(LaneValue *value, const LaneValue *cause, const Site *site) {
     for (u32 i = 0; cause->undefined && i < word_count(site); i++) {
-        if (!cause->bits[i]) continue;
+        if (!cause->bits[i] || origin_kind(cause->origins[i]) == ORIGIN_NOT_FINITE) continue;
         if (!value->undefined) memset(value->bits, 0, sizeof value->bits);
         value->undefined = true;
         value->bits[i] = low_bits(MIN(site->size, 4) * 8);
@@ -109,6 +118,7 @@ static void update_lane(Job *job, u32 lane) {
     if (job->expected) value_from_cargo(&expected, job->expected, site, lane);
     do {
         read_lane(job, lane, &old);
+        bad_results_verify(&old, word_count(site));
         next = old;
         if (job->expected && memcmp(old.words, expected.words, site->size) != 0) break;
         if (site->combine >= COMBINE_EXCHANGE) {
@@ -118,6 +128,7 @@ static void update_lane(Job *job, u32 lane) {
             combine(site, job->target.storage == STORAGE_GLOBAL, next.words, operand.words);
             spoil(&next, &old, site);
             spoil(&next, &operand, site);
+            bad_results_combine(job->warp, site, lane, &old, &operand, &next);
         }
     } while (!lane_value_swap(job->warp, &job->target, lane, site->size, &old, &next));
     if (UNLIKELY(next.undefined)) judge_for_host(job, lane, &next);
@@ -160,11 +171,15 @@ static u32 defined_lanes(const Job *job, u32 lanes) {
     return lanes;
 }
 
-static void update_words(Job *job, u32 lanes, u8 *data) {
+// Stops at a float sum that may not be finite, and returns the lanes that are left.
+static u32 update_words(Job *job, u32 lanes, u8 *data) {
     const Site *site = job->site;
     bool global = job->target.storage == STORAGE_GLOBAL;
     bool contended = global && (job->warp->run->detector.parallel ||
                                 memory_host_visible(job->target.allocation));
+    u32 watched = !ptx_type_is_float(site->type) ? 0
+                  : site->type == PTX_F32        ? 0xffff0000
+                                                 : UINT32_MAX;
     FOR_EACH_LANE (lane, lanes) {
         u32 *word = (u32 *)(data + job->target.offsets[lane]);
         u32 old = __atomic_load_n(word, __ATOMIC_ACQUIRE), next;
@@ -172,12 +187,14 @@ static void update_words(Job *job, u32 lanes, u8 *data) {
             next = old;
             if (job->expected && old != job->expected->words[0][lane]) break;
             next = combine_word(site, global, old, job->in->words[0][lane]);
+            if (UNLIKELY(marks_borne_out(watched, next))) return lanes & -(1U << lane);
             if (!contended) *word = next;
         } while (contended && !__atomic_compare_exchange_n(word, &old, next, true, __ATOMIC_SEQ_CST,
                                                            __ATOMIC_SEQ_CST));
         job->flipped |= (old ^ next) >> 31;
         if (job->out) job->out->words[0][lane] = old;
     }
+    return 0;
 }
 
 // The shadow goes first, so that whoever sees the value finds it defined.
@@ -202,7 +219,7 @@ static bool move_words(Job *job, u32 lanes) {
         return false;
     u8 *data = target->data + target->base;
     if (job->site->combine)
-        update_words(job, lanes, data);
+        FOR_EACH_LANE (lane, update_words(job, lanes, data)) update_lane(job, lane);
     else if (job->out)
         FOR_EACH_LANE (lane, lanes)
             job->out->words[0][lane] =

@@ -100,7 +100,9 @@ void builtin_end_launch(Run *run) {
     print_flush(run);
     nested_end_launch(run);
     heap_end_launch(run);
-    run->failed_asserts = 0;
+    run->deepest.endless = run->result == LAUNCH_UNSUPPORTED;
+    if (run->deepest_bytes) report_stack_overflow(&run->deepest);
+    run->failed_asserts = run->deepest_bytes = 0;
 }
 
 void builtin_handlers(Handler *table) {

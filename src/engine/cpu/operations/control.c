@@ -98,12 +98,36 @@ static const PtxFunction *indirect_callee(Warp *warp, const Insn *insn) {
     return callee && callee->has_body && !callee->is_kernel ? callee : NULL;
 }
 
+// The lanes go on, so that the report can say how much stack they need in all.
+static COLD void note_deep_call(Warp *warp, const CallContext *context) {
+    Run *run = warp->run;
+    if (!warp_checks(warp, CHECK_MEMORY) ||
+        context->stack.likely <= __atomic_load_n(&run->deepest_bytes, __ATOMIC_RELAXED))
+        return;
+    pthread_mutex_lock(&run->lock);
+    if (context->stack.likely > run->deepest_bytes) {
+        __atomic_store_n(&run->deepest_bytes, context->stack.likely, __ATOMIC_RELAXED);
+        run->deepest =
+            (DeepCall){.launch = &run->launch->info,
+                       .place = warp_place(warp, context->call),
+                       .function = context->code->function->name,
+                       .block = warp->block->index,
+                       .thread = warp->index * WARP_SIZE + lowest_bit(warp->lanes.active),
+                       .depth = context->depth,
+                       .use = context->stack,
+                       .limit = run->launch->stack_limit};
+    }
+    pthread_mutex_unlock(&run->lock);
+}
+
 static const Insn *run_call(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     const PtxFunction *callee = insn->detail ? insn->detail : indirect_callee(warp, insn);
     if (!callee) return builtin_bad_call(warp, insn);
     const CallContext *context = context_call(warp->run->prepared, warp->context, insn, callee);
     if (!context) return warp_refuse(warp, insn, "calls so deep, or recursion so wide");
+    if (UNLIKELY(context->unsized) && context->stack.likely > warp->run->launch->stack_limit)
+        note_deep_call(warp, context);
     const Insn *enter = context->code->insns;
     warp_open_frame(warp, context, lanes->active);
     warp_enter(warp, warp->context); // the stack may have moved

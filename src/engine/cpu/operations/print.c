@@ -1,6 +1,7 @@
 // Reads the format and the arguments through the checks, and lets the C library convert each one.
 #include "engine/cpu/operations/print.h"
 
+#include "check/access/print_arguments.h"
 #include "engine/cpu/access/transfer.h"
 #include "engine/cpu/operations/arith/format.h"
 
@@ -62,15 +63,36 @@ typedef struct PrintCall {
     Warp *warp;
     const Site *site;
     u32 lane;
-    u64 next; // the address of the next argument
+    u64 buffer, next; // the addresses of the first and the next argument
     i32 count;
+    Conversion conversion; // that is being printed
+    PrintCheck check;
 } PrintCall;
 
-static u64 take(PrintCall *call, u32 size) {
+// After a conversion that does not fit, the holes and the end of the buffer are no new fault.
+static u64 word_if_passed(const PrintCall *call, u64 address) {
+    const PrintSite *passed = call->check.passed;
+    u64 word = 0;
+    for (u32 i = 0; i < passed->count; i++)
+        if (address - call->buffer - passed->arguments[i].offset < passed->arguments[i].size)
+            transfer_read(call->warp, call->site, call->lane, address, 4, USE_PRINT, &word);
+    return word;
+}
+
+static u64 take(PrintCall *call, u32 size, NumberKind kind) {
     u64 value = 0;
+    call->conversion.size = size;
+    call->conversion.kind = kind;
+    if (warp_checks(call->warp, CHECK_API)) print_check_conversion(&call->check, call->conversion);
     call->next = align_up(call->next, size) + size;
     call->count++;
-    transfer_read(call->warp, call->site, call->lane, call->next - size, size, USE_PRINT, &value);
+    if (!call->check.misread) {
+        transfer_read(call->warp, call->site, call->lane, call->next - size, size, USE_PRINT,
+                      &value);
+        return value;
+    }
+    for (u32 at = 0; at < size; at += 4)
+        value |= word_if_passed(call, call->next - size + at) << at * 8;
     return value;
 }
 
@@ -78,7 +100,7 @@ static int take_number(PrintCall *call, const char **at) {
     long number = 0;
     if (**at == '*') {
         (*at)++;
-        number = (i32)take(call, 4);
+        number = (i32)take(call, 4, NUMBER_INTEGER);
     } else if (**at >= '0' && **at <= '9') {
         number = strtol(*at, (char **)at, 10);
     }
@@ -88,6 +110,8 @@ static int take_number(PrintCall *call, const char **at) {
 // Prints the conversion that follows a percent sign, and returns its end.
 static const char *convert(PrintCall *call, FILE *out, const char *start) {
     const char *at = start + strspn(start, "-+ #0");
+    size_t length = strspn(start, "-+ #0123456789.*hlzjtL");
+    call->conversion = (Conversion){.text = start - 1, .length = (u32)length + 1 + !!start[length]};
     int flags = (int)MIN(at - start, 8), width = take_number(call, &at), precision = -1;
     if (*at == '.') at++, precision = take_number(call, &at);
     size_t modifiers = strspn(at, "hlzjtL");
@@ -97,15 +121,17 @@ static const char *convert(PrintCall *call, FILE *out, const char *start) {
     snprintf(format, sizeof format, "%%%.*s*.*%.*s%c", flags, start,
              integer ? (wide ? 2 : (int)MIN(modifiers, 2)) : 0, wide ? "ll" : at, letter);
     if (integer && wide) {
-        fprintf(out, format, width, precision, take(call, 8));
+        fprintf(out, format, width, precision,
+                take(call, 8, strchr("xX", letter) ? NUMBER_UNKNOWN : NUMBER_INTEGER));
     } else if (integer || letter == 'c') {
-        fprintf(out, format, width, precision, (u32)take(call, 4));
+        fprintf(out, format, width, precision, (u32)take(call, 4, NUMBER_INTEGER));
     } else if (letter && strchr("fFeEgGaA", letter)) {
-        fprintf(out, format, width, precision, double_of(take(call, 8)));
+        fprintf(out, format, width, precision, double_of(take(call, 8, NUMBER_FLOAT)));
     } else if (letter == 'p') {
-        fprintf(out, format, width, precision, memory_pointer(take(call, 8)));
+        fprintf(out, format, width, precision, memory_pointer(take(call, 8, NUMBER_INTEGER)));
     } else if (letter == 's') {
-        u64 address = take(call, 8);
+        u64 address = take(call, 8, NUMBER_INTEGER);
+        if (call->check.misread) address = 0;
         char *text = address ? print_read_text(call->warp, call->site, call->lane, address) : NULL;
         fprintf(out, format, width, precision, text ? text : "(null)");
         free(text);
@@ -116,9 +142,20 @@ static const char *convert(PrintCall *call, FILE *out, const char *start) {
     return at + modifiers + 1;
 }
 
-i32 print_formatted(Warp *warp, const Site *site, u32 lane, u64 format, u64 arguments) {
+i32 print_formatted(Warp *warp, const PrintSite *passed, u32 lane, u64 format, u64 arguments) {
     if (!format) return -1;
-    PrintCall call = {warp, site, lane, arguments, 0};
+    static const PrintSite none = {.known = true};
+    const Site *site = passed->site;
+    PrintCall call = {warp,
+                      site,
+                      lane,
+                      arguments,
+                      arguments,
+                      .check = {.passed = arguments ? passed : &none,
+                                .launch = &warp->run->launch->info,
+                                .place = context_place(warp->context, site->place),
+                                .block = warp->block->index,
+                                .thread = warp->index * WARP_SIZE + lane}};
     Printed printed = {.cluster = warp->run->seeded ? 0 : warp->block->cluster->index};
     char *text = print_read_text(warp, site, lane, format);
     FILE *out = open_memstream(&printed.text, &printed.size);

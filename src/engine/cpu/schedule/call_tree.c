@@ -32,9 +32,23 @@ const Place *context_place(const CallContext *context, const Place *place) {
     return recent[at].joined;
 }
 
+// A function that is called anew while it runs must save its return address and its variables.
+static void measure_stack(CallContext *context, const Kernel *kernel) {
+    enum { RETURN_ADDRESS_BYTES = 8, FRAME_ALIGNMENT = 8 };
+    const CallContext *parent = context->parent, *same = parent;
+    while (same && same->code != context->code) same = same->parent;
+    u32 least = context->code->local_slots * 4 + (same ? RETURN_ADDRESS_BYTES : 0);
+    u32 likely = least + (same ? context->code->saved_words * 4 : 0);
+    context->stack = parent ? parent->stack : (StackUse){0};
+    context->stack.least += least;
+    context->stack.likely += same ? (u32)align_up(likely, FRAME_ALIGNMENT) : likely;
+    context->unsized = same || (parent ? parent->unsized : kernel->recurses);
+}
+
 static CallContext *add(Prepared *prepared, CallContext context, const PtxFunction *function) {
     const CallContext *last = prepared->contexts.count ? VEC_LAST(&prepared->contexts) : NULL;
     context.code = program_code(prepared->program, function);
+    measure_stack(&context, prepared->program->kernel);
     context.site_limit = prepared->program->site_count;
     // Names of objects may come round again in a huge tree; the innermost frame then has them.
     u64 first_site = last ? (u64)last->first_site + last->code->site_count : 0;

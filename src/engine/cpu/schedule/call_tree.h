@@ -2,6 +2,7 @@
 // context says where their frames lie, which of their local variables are alive, and whom to blame.
 #pragma once
 #include "base/vec.h"
+#include "check/access/stack.h"
 #include "code/ir/code.h"
 
 typedef struct CallContext {
@@ -10,7 +11,9 @@ typedef struct CallContext {
     const Code *code;
     const Place *caller; // the call, with all above it
     u32 depth;
-    u32 base;                      // of its frame, in slots
+    StackUse stack; // on a GPU, with its own frame
+    bool unsized;   // there is recursion, so the driver cannot have made room for that
+    u32 base;       // of its frame, in slots
     u32 first_site, first_object;  // its code's are numbered from these
     u32 site_limit;                // above the Site.number of all its code's sites
     struct CallContext *sibling;   // another target of the same call

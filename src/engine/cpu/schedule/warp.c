@@ -69,6 +69,7 @@ static void renew(Warp *warp, Block *block, Run *run, Worker *worker) {
     if (warp->tainted) memset(warp->stack.undefined, 0, warp->stack_used * sizeof(u32));
     if (warp->batches) batches_clear(warp->batches);
     warp->tainted = false;
+    warp->lanes.watches = run->checks & CHECK_NUMERIC;
     warp->serial = run->serial;
     warp_open_frame(warp, root, ALL_LANES);
     warp_enter(warp, root);
@@ -83,9 +84,9 @@ void warps_begin(Block *block, Run *run, Worker *worker) {
     u32 top = context_top(root);
     bool has_locals = code->local_slots;
     for (Warp *warp = block->warps, *end = warp + run->warps; warp < end; warp++, warp_order++) {
-        bool first = warp->serial != serial;
-        if (UNLIKELY(first || warp->tainted || warp->batches || warp->context != root ||
-                     has_locals))
+        // The results that it keeps from block to block lose their taint, and so are made anew.
+        bool first = warp->serial != serial || warp->tainted;
+        if (UNLIKELY(first || warp->batches || warp->context != root || has_locals))
             renew(warp, block, run, worker);
         warp->polling = false;
         warp->lanes.fuel = QUANTUM;

@@ -17,7 +17,7 @@
 enum {
     HARMFUL = 1 << FINDING_OUT_OF_BOUNDS | 1 << FINDING_MISALIGNED | 1 << FINDING_USE_AFTER_FREE |
               1 << FINDING_HOST_POINTER | 1 << FINDING_BARRIER_DIVERGENCE | 1 << FINDING_WARP_SYNC |
-              1 << FINDING_DEADLOCK,
+              1 << FINDING_DEADLOCK | 1 << FINDING_STACK_OVERFLOW,
 };
 
 // The launch in progress, under the API lock.

@@ -107,6 +107,7 @@ typedef struct Builder {
     Area shared, local;
     u32 barriers;
     bool collectives, reduces; // it has warp operations; it has barriers with a result
+    bool computes_floats;
     FILE *out;
     u32 converged_until; // up to this step, whole warps are known to arrive together
 } Builder;
@@ -193,6 +194,10 @@ void put_table_load(Builder *builder, const char *target, size_t offset, size_t 
 void write_address(Builder *builder, const KernelStep *step);
 void write_conversion(Builder *builder, const KernelStep *step);
 void write_access(Builder *builder, const KernelStep *step);
+
+// write_numeric.c. `guard` is empty, or as in "@p ".
+bool computes_floats(const Builder *builder);
+void write_numeric(Builder *builder, const KernelStep *step, const char *guard);
 
 // write_sync.c. The control block in shared memory has a word for barriers of each parity, and one
 // for each thread; see gather in routines.ptx.

@@ -112,6 +112,8 @@ static void write_step(Builder *builder, const KernelStep *step) {
         step->instruction.guard ? text_of_operand(builder, step->instruction.guard) : NULL;
     if (step->is_target) put(builder, "step%u:", number);
     track_registers(builder, step);
+    if (checks(builder, CHECK_NUMERIC))
+        write_numeric(builder, step, guard ? builder_format(builder, "@%s ", guard) : "");
     if (step->kind == STEP_PLAIN || step->kind == STEP_ARGUMENT) {
         if (step->decoded.opcode) put_instruction(builder, step, NULL, NULL, NULL);
     } else if (step->kind == STEP_BRANCH) {
@@ -224,6 +226,7 @@ static void analyse(Builder *builder) {
     if (checks(builder, CHECK_INIT)) find_doubtful_registers(builder);
     if (checks(builder, CHECK_RACE)) find_racing_accesses(builder);
     group_accesses(builder);
+    builder->computes_floats = computes_floats(builder);
 
     instrumented->dynamic_offset = builder->kernel->dynamic_shared_offset - SHARED_RESERVED_BYTES;
     instrumented->shared_shift = builder->shared.shift;

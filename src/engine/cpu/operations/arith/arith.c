@@ -1,5 +1,6 @@
 // Chooses the handlers of the arithmetic operations, and runs the scalar ones.
 #include "engine/cpu/operations/arith/arith.h"
+#include "engine/cpu/operations/arith/formula.h"
 #include "engine/cpu/operations/arith/rounding.h"
 #include "engine/cpu/operations/arith/scalar.h"
 #include "engine/cpu/simd.h"
@@ -44,6 +45,16 @@ static void scatter(Lanes *lanes, const Insn *insn, const u64 *out) {
     }
 }
 
+static bool has_bad_result(const Lanes *lanes, const Insn *insn, u32 in[][MOST_SOURCES],
+                           const u64 *out) {
+    Formula formula;
+    if (!formula_of(insn, &formula)) return false;
+    FOR_EACH_LANE (lane, lanes->active)
+        if (formula_goes_bad(&formula, in[lane], (u32)(out[lane] >> (insn->result_count - 1) * 32)))
+            return true;
+    return false;
+}
+
 const Insn *scalar_run(Lanes *lanes, const Insn *insn) {
     u32 in[WARP_SIZE][MOST_SOURCES] = {0};
     u64 out[WARP_SIZE] = {0};
@@ -53,6 +64,7 @@ const Insn *scalar_run(Lanes *lanes, const Insn *insn) {
     if (directed) rounding_set(mode_rounding(insn->mode));
     FOR_EACH_LANE (lane, lanes->active) out[lane] = scalar(insn, in[lane]);
     if (directed) rounding_set(ROUND_NEAREST);
+    if (lanes->watches && has_bad_result(lanes, insn, in, out)) return taint_watch(lanes, insn);
     scatter(lanes, insn, out);
     return insn + 1;
 }

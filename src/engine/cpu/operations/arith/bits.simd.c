@@ -112,6 +112,11 @@ ALWAYS_INLINE Words choose(const ChunkStep *step, u32 predicate, Words yes, Word
                         no);
 }
 
+ALWAYS_INLINE Words shift_count(ChunkStep *step, u32 words) {
+    step->odd |= chunk_below(splat(32 * words - 1), WORD(words), step->chunk);
+    return WORD(words);
+}
+
 #define PAIR(lo, hi) ((Wide){lo, hi})
 #define COUNT (step->mode % 32)
 
@@ -124,12 +129,12 @@ ALWAYS_INLINE Words choose(const ChunkStep *step, u32 predicate, Words yes, Word
     X(XOR_64, WIDE, PAIR(WORD(0) ^ WORD(2), WORD(1) ^ WORD(3)))                                    \
     X(SELECT_32, WORD, choose(step, 2, WORD(0), WORD(1)))                                          \
     X(SELECT_64, WIDE, PAIR(choose(step, 4, WORD(0), WORD(2)), choose(step, 4, WORD(1), WORD(3)))) \
-    X(SHL_32, WORD, left(WORD(0), WORD(1)))                                                        \
-    X(SHR_U32, WORD, right(WORD(0), WORD(1)))                                                      \
-    X(SHR_S32, WORD, right_signed(WORD(0), WORD(1)))                                               \
-    X(SHL_64, WIDE, left_wide(WIDE(0), WORD(2)))                                                   \
-    X(SHR_U64, WIDE, right_wide(WIDE(0), WORD(2), splat(0)))                                       \
-    X(SHR_S64, WIDE, right_wide(WIDE(0), WORD(2), sign_of(WORD(1))))                               \
+    X(SHL_32, WORD, left(WORD(0), shift_count(step, 1)))                                           \
+    X(SHR_U32, WORD, right(WORD(0), shift_count(step, 1)))                                         \
+    X(SHR_S32, WORD, right_signed(WORD(0), shift_count(step, 1)))                                  \
+    X(SHL_64, WIDE, left_wide(WIDE(0), shift_count(step, 2)))                                      \
+    X(SHR_U64, WIDE, right_wide(WIDE(0), shift_count(step, 2), splat(0)))                          \
+    X(SHR_S64, WIDE, right_wide(WIDE(0), shift_count(step, 2), sign_of(WORD(1))))                  \
     X(SHL_32_BY, WORD, WORD(0) << COUNT)                                                           \
     X(SHR_U32_BY, WORD, WORD(0) >> COUNT)                                                          \
     X(SHR_S32_BY, WORD, (Words)(INT(0) >> COUNT))                                                  \

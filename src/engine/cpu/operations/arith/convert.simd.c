@@ -96,7 +96,10 @@ ALWAYS_INLINE Wide f32_to_f64(ChunkStep *step) {
 
 ALWAYS_INLINE Words f64_to_f32(ChunkStep *step) {
     step_mark_hard(step, is_nan_wide(WIDE(0)));
-    return finish_rounded(step, (Floats)narrowed(WIDE(0)));
+    Words bits = narrowed(WIDE(0));
+    if (step->mode & MODE_FTZ) step_mark_hard(step, size_of(bits) == 1 << 23);
+    step_mark_odd(step, (size_of(bits) == F32_INFINITY) & ((Ints)size_of(WORD(1)) < F64_INFINITY));
+    return flush(bits, step->mode);
 }
 
 ALWAYS_INLINE Floats half_value(Words a) {
@@ -129,6 +132,23 @@ ALWAYS_INLINE Words bfloat_bits(Words a) {
     return pick(is_nan(a), splat(0x7fff), (a + 0x7fff + (a >> 16 & 1)) >> 16);
 }
 
+// `bits` is an f32 as a 16-bit number.
+ALWAYS_INLINE Words watch_narrowing(ChunkStep *step, Words bits, u32 infinity) {
+    step_mark_odd(step, ((bits & INT16_MAX) == infinity) & ((Ints)size_of(WORD(0)) < F32_INFINITY));
+    return bits;
+}
+
+ALWAYS_INLINE Words watch_half(ChunkStep *step, Words bits, u32 infinity) {
+    watch_float(step, bits & INT16_MAX, infinity, 1);
+    return bits;
+}
+
+// An f64's top word, like an f32, has at least these bits set if it is not finite.
+ALWAYS_INLINE Words math_result(ChunkStep *step) {
+    step_mark_odd(step, (WORD(0) & F32_INFINITY) == F32_INFINITY);
+    return WORD(0);
+}
+
 // The product of two 16-bit numbers is exact in an f32. The sum is rounded to odd, so that rounding
 // it again is right.
 ALWAYS_INLINE Words fused_half(ChunkStep *step) {
@@ -141,10 +161,10 @@ ALWAYS_INLINE Words fused_half(ChunkStep *step) {
     Floats error = (product - (sum - c_part)) + (c - c_part);
     Words inexact = (Words)((error < 0) | (error > 0));
     Words odd = ((Words)sum + (sign_of((Words)sum ^ (Words)error) & inexact)) | (inexact & 1);
-    if (!bfloat) return half_bits((Floats)odd);
+    if (!bfloat) return watch_half(step, half_bits((Floats)odd), F16_INFINITY);
     Ints near_limits = size_of((Words)product) - (1 << 23) >= 252U << 23;
     step_mark_hard(step, near_limits & (a != 0) & (b != 0));
-    return bfloat_bits(odd);
+    return watch_half(step, bfloat_bits(odd), BF16_INFINITY);
 }
 
 #define OPERATIONS(X)                                                                              \
@@ -163,8 +183,9 @@ ALWAYS_INLINE Words fused_half(ChunkStep *step) {
     X(F32_TO_F64, WIDE, f32_to_f64(step))                                                          \
     X(F64_TO_F32, WORD, f64_to_f32(step))                                                          \
     X(F16_TO_F32, WORD, finish_f32(half_value(WORD(0)), 0))                                        \
-    X(F32_TO_F16, WORD, half_bits((Floats)WORD(0)))                                                \
-    X(F32_TO_BF16, WORD, bfloat_bits(WORD(0)))                                                     \
+    X(F32_TO_F16, WORD, watch_narrowing(step, half_bits((Floats)WORD(0)), F16_INFINITY))           \
+    X(F32_TO_BF16, WORD, watch_narrowing(step, bfloat_bits(WORD(0)), BF16_INFINITY))               \
+    X(MATH_RESULT, WORD, math_result(step))                                                        \
     X(FMA_F16, WORD, fused_half(step))
 
 OPERATIONS(DEFINE_HANDLER)

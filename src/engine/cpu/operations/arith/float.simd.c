@@ -59,7 +59,10 @@ ALWAYS_INLINE Floats divide_approximately(Floats a, Floats b) {
 
 // Which NaN comes out is for the scalar code to say.
 ALWAYS_INLINE Wide finish_f64(ChunkStep *step, Wide result) {
+    if (LIKELY(!chunk_below(splat(F64_INFINITY - 1), size_of(result.hi), step->chunk)))
+        return result;
     step_mark_hard(step, is_nan_wide(result));
+    watch_float(step, size_of(result.hi), F64_INFINITY, 2);
     return result;
 }
 
@@ -110,7 +113,7 @@ ALWAYS_INLINE Words high_word_function(ChunkStep *step, bool takes_root) {
     X(NEG_F32, WORD, finish_f32(-F32(0), 0))                                                       \
     X(ABS_F32, WORD, finish_f32((Floats)size_of((Words)F32(0)), 0))                                \
     X(DIV_APPROX_F32, WORD, RESULT_F32(divide_approximately(F32(0), F32(1))))                      \
-    X(RSQRT_F32, WORD, finish_f32(1 / root(F32(0)), 0))                                            \
+    X(RSQRT_F32, WORD, finish_watched(step, 1 / root(F32(0)), 0))                                  \
     X(EQUAL_F32, TRUTH, F32(0) == F32(1))                                                          \
     X(UNEQUAL_F32, TRUTH, (F32(0) < F32(1)) | (F32(0) > F32(1)))                                   \
     X(LESS_F32, TRUTH, F32(0) < F32(1))                                                            \

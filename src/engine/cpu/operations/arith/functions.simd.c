@@ -84,10 +84,10 @@ ALWAYS_INLINE Floats tanh_of(Floats x) {
 }
 
 #define OPERATIONS(X)                                                                              \
-    X(EX2, WORD, finish_f32(exp2_of(F32(0)), step->mode &MODE_FTZ))                                \
-    X(LG2, WORD, finish_f32(log2_of(F32(0)), 0))                                                   \
-    X(SIN, WORD, finish_f32(sine_or_cosine(F32(0), false), MODE_FTZ))                              \
-    X(COS, WORD, finish_f32(sine_or_cosine(F32(0), true), 0))                                      \
+    X(EX2, WORD, finish_watched(step, exp2_of(F32(0)), step->mode &MODE_FTZ))                      \
+    X(LG2, WORD, finish_watched(step, log2_of(F32(0)), 0))                                         \
+    X(SIN, WORD, finish_watched(step, sine_or_cosine(F32(0), false), MODE_FTZ))                    \
+    X(COS, WORD, finish_watched(step, sine_or_cosine(F32(0), true), 0))                            \
     X(TANH, WORD, finish_f32(tanh_of(F32(0)), 0))
 
 OPERATIONS(DEFINE_HANDLER)

@@ -55,6 +55,7 @@ static u64 nan_result(PtxType to, PtxType from, u64 bits) {
 }
 
 u64 scalar_convert(const Insn *insn, const u32 *in) {
+    if (insn->op == OP_MATH_RESULT) return in[0];
     u32 mode = insn->mode;
     PtxType from = mode_from(mode), to = mode_to(mode);
     u64 bits = insn->source_count == 2 ? scalar_wide(in) : in[0];

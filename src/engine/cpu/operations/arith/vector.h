@@ -2,8 +2,8 @@
 //
 // A file lists its operations as X(operation, result, expression), where the result is WORD, WIDE,
 // TRUTH (a vector) or MASK (the chunk's bits). The expression reads its sources through `step`, and
-// may mark lanes as hard, which sends the whole instruction to the scalar code. Nothing is stored
-// until every chunk is computed.
+// may mark lanes as hard, which sends the whole instruction to the scalar code, or as odd, which
+// sends it to the numeric check. Nothing is stored until every chunk is computed.
 #pragma once
 #include "engine/cpu/operations/arith/rounding.h"
 #include "engine/cpu/operations/arith/scalar.h"
@@ -77,12 +77,13 @@ ELEMENTWISE(min_signed, Ints, min_epi32, <)
 ELEMENTWISE(max_signed, Ints, max_epi32, >)
 
 enum { F32_NAN = 0x7fffffff, F32_INFINITY = 0x7f800000, F32_ONE = 0x3f800000 };
+enum { F64_INFINITY = 0x7ff00000, F16_INFINITY = 0x7c00, BF16_INFINITY = 0x7f80 }; // top words
 #define SIGN_BIT 0x80000000U
 
 ALWAYS_INLINE Words size_of(Words a) { return a & ~SIGN_BIT; }
 ALWAYS_INLINE Ints is_nan(Words a) { return (Ints)size_of(a) > F32_INFINITY; }
 ALWAYS_INLINE Ints is_nan_wide(Wide a) {
-    return (Ints)(size_of(a.hi) | min_unsigned(a.lo, splat(1))) > 0x7ff00000;
+    return (Ints)(size_of(a.hi) | min_unsigned(a.lo, splat(1))) > F64_INFINITY;
 }
 
 ALWAYS_INLINE Words flush(Words a, u32 mode) {
@@ -106,8 +107,9 @@ ALWAYS_INLINE Words finish_f32(Floats value, u32 mode) {
 typedef struct ChunkStep {
     const Lanes *lanes;
     const Operand *sources;
+    const Insn *insn;
     u32 mode, chunk;
-    u32 hard; // lane mask
+    u32 hard, odd; // lane masks
 } ChunkStep;
 
 ALWAYS_INLINE Words step_word(const ChunkStep *step, u32 i) {
@@ -118,11 +120,40 @@ ALWAYS_INLINE void step_mark_hard(ChunkStep *step, Ints truth) {
     step->hard |= chunk_mask(truth, step->chunk);
 }
 
+ALWAYS_INLINE void step_mark_odd(ChunkStep *step, Ints truth) {
+    step->odd |= chunk_mask(truth, step->chunk);
+}
+
+// Marks the lanes that make a NaN or an infinity from better sources. These have `words` words
+// each, and the result's format. `size` is the result's top word, without the sign.
+ALWAYS_INLINE void watch_float(ChunkStep *step, Words size, u32 infinity, u32 words) {
+    if (LIKELY(!chunk_below(splat(infinity - 1), size, step->chunk))) return;
+    Words worst = splat(infinity - 1);
+    for (u32 i = words - 1; i < step->insn->source_count; i += words)
+        worst = max_signed(worst, step_word(step, i) & (infinity >> 16 ? INT32_MAX : INT16_MAX));
+    step_mark_odd(step, (Ints)min_signed(size, splat(infinity + 1)) > (Ints)worst);
+}
+
+// finish_f32 for the result of f32 sources. A finite one, as most are, needs no more than this
+// test.
+ALWAYS_INLINE Words finish_watched(ChunkStep *step, Floats value, u32 mode) {
+#if defined(__AVX512DQ__)
+    enum { NAN_OR_INFINITE = 0x99 };
+    bool finite = !_mm512_fpclass_ps_mask((__m512)value, NAN_OR_INFINITE);
+#else
+    bool finite = chunk_is_zero((Words)((Ints)size_of((Words)value) >= F32_INFINITY));
+#endif
+    if (LIKELY(finite && !(mode & MODE_SATURATE))) return flush((Words)value, mode);
+    Words bits = finish_f32(value, mode);
+    watch_float(step, size_of(bits), F32_INFINITY, 1);
+    return bits;
+}
+
 // Whether to flush a result that may have been rounded up to a normal is for the scalar code to
 // say.
 ALWAYS_INLINE Words finish_rounded(ChunkStep *step, Floats value) {
     if (step->mode & MODE_FTZ) step_mark_hard(step, size_of((Words)value) == 1 << 23);
-    return finish_f32(value, step->mode);
+    return finish_watched(step, value, step->mode);
 }
 
 #define WORD(i) step_word(step, i)
@@ -204,12 +235,15 @@ enum { WORD_RESULTS = 1, WIDE_RESULTS = 2, TRUTH_RESULTS = 1, MASK_RESULTS = 1 }
 
 #define DEFINE_BODY(op, result, expression)                                                        \
     ALWAYS_INLINE const Insn *body_##op(Lanes *lanes, const Insn *insn, u32 mode, bool goes_on) {  \
-        ChunkStep state = {lanes, insn->arg + result##_RESULTS, mode, 0, 0}, *step = &state;       \
+        ChunkStep state = {lanes, insn->arg + result##_RESULTS, insn, mode, 0, 0, 0},              \
+                  *step = &state;                                                                  \
         ChunkResults results;                                                                      \
         EACH_CHUNK(c) {                                                                            \
             step->chunk = c;                                                                       \
             keep_##result(&results, c, expression);                                                \
         }                                                                                          \
+        if (UNLIKELY(step->odd & lanes->active) && lanes->watches)                                 \
+            return taint_watch(lanes, insn);                                                       \
         if (UNLIKELY(step->hard & lanes->active)) return scalar_run(lanes, insn);                  \
         return store_##result(lanes, insn, &results, goes_on);                                     \
     }

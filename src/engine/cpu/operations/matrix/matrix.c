@@ -3,7 +3,7 @@
 
 #include "engine/cpu/fast.h"
 #include "engine/cpu/operations/bulk.h"
-#include "engine/cpu/operations/matrix/dense.h"
+#include "engine/cpu/operations/matrix/bad_sums.h"
 #include "engine/cpu/operations/matrix/dot.h"
 #include "engine/cpu/operations/matrix/registers.h"
 
@@ -158,6 +158,15 @@ static void spoil_sums(const Product *p, Bench *bench) {
     }
 }
 
+// With no registers, they are zeros.
+static void load_addends(const Warp *warp, const Product *p, const Operand *registers, Dense *to) {
+    dense_begin(to, p->rows, p->columns, true);
+    if (registers)
+        dense_from_registers(to, warp, p->c, registers);
+    else
+        memset(to->bits, 0, to->count * sizeof(u64));
+}
+
 static const Insn *run_product(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     Bench *bench = bench_of(warp);
@@ -169,7 +178,6 @@ static const Insn *run_product(Lanes *lanes, const Insn *insn) {
     dense_begin(&bench->a, p->rows, p->depth, true);
     dense_begin(given, p->rows, p->depth >> p->sparse, true);
     dense_begin(&bench->b, p->four_products ? 32 : p->columns, p->depth, false);
-    dense_begin(&bench->sums, p->rows, p->columns, true);
     if (p->a_in_memory)
         load_described(warp, insn, a, given, warp->index % 4 * p->rows, p->rows,
                        p->depth >> p->sparse, p->a_transposed);
@@ -180,16 +188,18 @@ static const Insn *run_product(Lanes *lanes, const Insn *insn) {
         load_described(warp, insn, b, &bench->b, 0, p->columns, p->depth, p->b_transposed);
     else
         dense_from_registers(&bench->b, warp, p->b, b);
-    if (!p->site || lanes_predicate(lanes, *rest) & lanes->active)
-        dense_from_registers(&bench->sums, warp, p->c, c);
-    else
-        memset(bench->sums.bits, 0, bench->sums.count * sizeof(u64));
+    bool adds = !p->site || lanes_predicate(lanes, *rest) & lanes->active;
+    load_addends(warp, p, adds ? c : NULL, &bench->sums);
 
     u32 rows = p->four_products ? 8 : p->rows;
     for (u32 row = 0; row < p->rows; row += rows)
         multiply(p, bench->a.bits + row * p->depth, bench->b.bits + row, bench->b.inner_step,
                  bench->sums.bits + row * p->columns, rows);
     if (bench->a.undefined || bench->b.undefined || bench->sums.undefined) spoil_sums(p, bench);
+    if (lanes->watches && !sums_are_finite(p, &bench->sums)) {
+        load_addends(warp, p, adds ? c : NULL, &bench->packed);
+        sums_judge(warp, insn, &bench->a, &bench->b, &bench->packed, &bench->sums);
+    }
     dense_to_registers(&bench->sums, warp, p->d, insn->arg, insn->result_count);
     return insn + 1;
 }
