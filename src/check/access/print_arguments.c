@@ -3,14 +3,16 @@
 #include "check/words.h"
 
 static const char *name_of(u32 size, NumberKind kind) {
-    if (size == 4) return "a 32-bit integer";
+    if (size == 4) return kind == NUMBER_FLOAT ? "a 32-bit value" : "a 32-bit integer";
     return kind == NUMBER_FLOAT     ? "a floating-point number"
            : kind == NUMBER_INTEGER ? "a 64-bit integer"
                                     : "a 64-bit value";
 }
 
 static const char *advice_for(const PrintArgument *argument) {
-    if (!argument) return "pass an argument for each conversion, and write %% for a percent sign";
+    if (!argument)
+        return "pass an argument for each conversion, and write %% for a percent sign. The "
+               "compiler also drops an argument that was never assigned";
     if (argument->size == 4) return "print it with %d or %u, or cast it to the type that is meant";
     if (argument->kind == NUMBER_FLOAT) return "print it with %f or %g, or cast it to an integer";
     return "print a size_t or long long with %llu or %lld, a pointer with %p, and a float or "

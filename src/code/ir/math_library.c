@@ -1,6 +1,7 @@
 // The math library does not compute log(0) or pow(-1, 0.5): it tests the argument, and picks a
 // constant. A program's own constants are no fault, so these must be told from them. Under -G each
 // function is called by its name. Otherwise it is inlined, and is known by the constants around.
+#include "base/text.h"
 #include "code/ir/arithmetic.h"
 #include "code/ir/builder.h"
 
@@ -162,27 +163,34 @@ void math_mark_inlined(Lower *lower) {
         mark_chosen_constant(lower, type);
 }
 
-void math_mark_call(Lower *lower, const PtxFunction *callee) {
+// The name without its f, if it is a math function that may give a NaN or an infinity; else NULL.
+static const char *math_name(const char *callee, bool is_double) {
     static const char *const names[] = {
         "acos",  "acosh", "asin",      "atanh", "cos",   "cosh",   "erfcinv", "erfinv", "exp",
         "exp10", "exp2",  "expm1",     "fmod",  "hypot", "lgamma", "log",     "log10",  "log1p",
         "log2",  "pow",   "remainder", "rsqrt", "sin",   "sinh",   "sqrt",    "tan",    "tgamma"};
+    for (u32 i = 0; i < COUNT_OF(names); i++)
+        if (starts_with(callee, names[i]) &&
+            !strcmp(callee + strlen(names[i]), is_double ? "" : "f"))
+            return names[i];
+    return NULL;
+}
+
+void math_mark_call(Lower *lower, const PtxFunction *callee) {
     Insn call = VEC_LAST(&lower->insns);
     u32 words = call.result_count;
     if (!callee->module->debug || !words || words > 2 ||
         (call.source_count != words && call.source_count != 2 * words))
         return;
-    for (u32 i = 0; i < COUNT_OF(names); i++) {
-        size_t length = strlen(names[i]);
-        if (strncmp(callee->name, names[i], length) != 0 ||
-            strcmp(callee->name + length, words == 1 ? "f" : "") != 0)
-            continue;
-        Operand args[6] = {call.arg[words - 1], call.arg[words - 1]};
-        memcpy(args + 2, insn_sources(&call), call.source_count * sizeof(Operand));
-        PtxType type = words == 1 ? PTX_F32 : PTX_F64;
-        Insn *insn = lower_emit(lower, OP_MATH_RESULT, 1, 1U + call.source_count, args);
-        insn->mode = mode_converting(type, type);
-        insn->detail =
-            arena_copy(lower_arena(lower), &(MathCall){names[i], MATH_CALLED}, sizeof(MathCall));
-    }
+    // For older cards, this conversion too picks a constant for a NaN.
+    bool narrows = words == 1 && strstr(callee->name, "__float2bfloat16") &&
+                   !strstr(callee->name, "bfloat162");
+    const char *name = narrows ? "__float2bfloat16" : math_name(callee->name, words == 2);
+    if (!name) return;
+    Operand args[6] = {call.arg[words - 1], call.arg[words - 1]};
+    memcpy(args + 2, insn_sources(&call), call.source_count * sizeof(Operand));
+    PtxType type = words == 1 ? PTX_F32 : PTX_F64;
+    Insn *insn = lower_emit(lower, OP_MATH_RESULT, 1, 1U + call.source_count, args);
+    insn->mode = mode_converting(narrows ? PTX_BF16 : type, type);
+    insn->detail = arena_copy(lower_arena(lower), &(MathCall){name, MATH_CALLED}, sizeof(MathCall));
 }

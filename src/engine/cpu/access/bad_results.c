@@ -54,7 +54,7 @@ static Origin judge_float(const Warp *warp, const Insn *insn, const Formula *for
     bool made = warp->lanes.watches && formula_goes_bad(formula, in, top);
     if (insn->op == OP_MATH_RESULT && !(made && call->operands == MATH_CALLED)) {
         Origin own = mark_of(warp, sources_of(insn)[0], lane, formula->to, top);
-        if (own || !made) return own;
+        if (own) return own;
     }
     if (!rank) *absorbed = worst.origin;
     if (!made) return worst.unmarked < rank ? worst.origin : 0;
