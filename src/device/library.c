@@ -52,19 +52,20 @@ Status report_lacking_code(const Image *image, const char *wanted) {
     bool at_fault = foreign && card_is_binding(targets);
     Status status = image->lacking_is_text ? STATUS_INVALID_PTX : STATUS_NO_KERNEL_IMAGE_FOR_DEVICE;
     char *built = targets_text(targets);
-    char *why = foreign ? xformat("it was built for %s, which an %s (sm_%u) cannot run", built,
-                                  profile->product, profile->arch)
-                : has_ptx
-                    ? xformat("it was built for %s, and none of that is PTX for an %s (sm_%u)",
-                              built, profile->product, profile->arch)
-                    : xformat("it was built without PTX, and warpgrind cannot run machine code");
+    char *why =
+        foreign ? xformat("it was built for %s, which the %s (sm_%u) cannot run", built,
+                          profile->product, profile->arch)
+        : has_ptx
+            ? xformat("it was built for %s, and what the %s (sm_%u) would run of that has no PTX",
+                      built, profile->product, profile->arch)
+            : xformat("it was built without PTX, and warpgrind cannot run machine code");
     Finding *finding =
         !at_fault ? gap_in(wanted, why)
         : wanted ? call_finding(FINDING_INVALID_LAUNCH, MARK_SYMBOL " has no code for this GPU: %s",
                                 wanted, why)
                  : call_finding(FINDING_API_ERROR, "the code is not for this GPU: %s", why);
     CardId other = card_suggest(targets);
-    if (!foreign && !has_ptx)
+    if (!foreign && (!has_ptx || other == CARD_COUNT))
         finding_help(finding,
                      "rebuild with -arch=sm_%u or with -lineinfo. Both keep the PTX, "
                      "which -arch=native and code=sm_NN alone leave out",

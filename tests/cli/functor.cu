@@ -16,6 +16,17 @@ struct Collide {
     }
 };
 
+__global__ void branch(const int *in, int *out) {
+    if (framework_load(in) > 0) atomicAdd(out, 1);
+}
+
+__global__ void diverge() {
+    if (threadIdx.x >= 32)
+        __syncthreads();
+    else
+        framework_barrier();
+}
+
 int main(int, char **argv) {
     int *out;
     cudaMalloc(&out, 16 * sizeof(int));
@@ -25,5 +36,9 @@ int main(int, char **argv) {
     if (fault == "shared-race") for_each<<<1, 64>>>(Collide{out});
     if (fault == "framework-overrun") framework_fill<<<1, 17>>>(out);
     if (fault == "framework-race") framework_collide<<<1, 64>>>(out);
+    int *unwritten;
+    cudaMalloc(&unwritten, sizeof(int));
+    if (fault == "user-branch") branch<<<1, 1>>>(unwritten, out);
+    if (fault == "shared-barrier") diverge<<<1, 64>>>();
     cudaDeviceSynchronize();
 }

@@ -146,3 +146,48 @@ def test_links_modes_and_streams_are_kept(tmp_path, probe):
     with open("build.log", "a") as log:
         run("--log-file=/dev/stderr", "--json=/dev/null", probe, "overrun", stderr=log)
     assert (tmp_path / "build.log").read_text().startswith("earlier\nerror[out-of-bounds]")
+
+
+def test_suppressions_that_look_generated_are_kept(probe, tmp_path):
+    (tmp_path / "mine").write_text("# benign\nrace:flags.cu:16\n")
+    assert_refused(tmp_path, "mine", "--gen-suppressions=mine", probe, "launch")
+    run("--gen-suppressions=grown", probe, "overrun")
+    with (tmp_path / "grown").open("a") as grown:
+        grown.write("# benign\nrace:flags.cu:16\n")
+    assert_refused(tmp_path, "grown", "--gen-suppressions=grown", probe, "launch")
+
+
+def test_log_with_notes_added_is_kept(probe, tmp_path):
+    run("--log-file=log", probe, "overrun")
+    with (tmp_path / "log").open("a") as log:
+        log.write("try again tomorrow\n")
+    assert_refused(tmp_path, "log", "--log-file=log", probe, "launch")
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+def test_run_that_never_starts_spares_old_findings(probe, tmp_path, option):
+    run(f"{option}=old", probe, "overrun")
+    before = contents(tmp_path)
+    done = run(f"{option}=old", "./no-such-program")
+    assert (done.returncode, contents(tmp_path)) == (125, before)
+    assert "no-such-program" in done.stderr
+
+
+def test_run_that_never_starts_leaves_no_clean_report(probe, tmp_path):
+    run("--json=old", probe, "launch")
+    run("--json=old", "./no-such-program")
+    assert json.loads((tmp_path / "old").read_text())["verdict"] == "incomplete"
+
+
+def test_merge_claims_only_the_checks_of_all(probe, tmp_path):
+    run("--json=one", probe, "launch")
+    run("--json=two", "--checks=race", probe, "launch")
+    run("--merge", "--json=both", "one", "two")
+    merged = json.loads((tmp_path / "both").read_text())
+    assert (merged["checks"], len(merged["remarks"])) == (["race"], 1)
+
+
+def test_program_that_obeys_a_termination_is_incomplete(probe, tmp_path):
+    script = 'trap "exit 0" TERM; "$0" launch; kill $PPID; while :; do sleep 0.01; done'
+    assert run("--json=out", "sh", "-c", script, probe).returncode == 125
+    assert json.loads((tmp_path / "out").read_text())["verdict"] == "incomplete"

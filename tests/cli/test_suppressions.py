@@ -32,6 +32,8 @@ def test_written_suppressions(probe, tmp_path, text):
         ("*:third_party/*", "framework-race", True),
         ("*:third_party/*", "user-overrun", False),
         ("*:third_party/*", "shared-race", False),
+        ("*:third_party/*", "user-branch", False),
+        ("*:third_party/*", "shared-barrier", False),
         ("*:framework.cuh:4", "user-overrun", False),
         ("*:for_each", "user-overrun", True),
         ("*:functor.cu", "user-overrun", True),

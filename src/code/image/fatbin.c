@@ -39,12 +39,6 @@ static BuildTarget target_of(const FatbinEntry *entry) {
     return (BuildTarget){entry->arch, suffix, entry->kind == FATBIN_PTX};
 }
 
-// Of the entries that it can run, a GPU takes the newest, and of those the most specific.
-static u64 preference(const FatbinEntry *entry) {
-    char suffix = target_of(entry).suffix;
-    return 3 * (u64)entry->arch + (suffix == 'a' ? 2 : suffix == 'f');
-}
-
 typedef struct FatbinCursor {
     const u8 *next, *payload;
     u64 left;
@@ -117,7 +111,8 @@ bool fatbin_extract(Bytes fatbin, FatbinKind kind, u32 arch, FatbinChoice *choic
     if (!first_entry(fatbin, &cursor)) return error_set(error, "its fatbin is cut short");
     while (next_entry(&cursor))
         if (cursor.entry.kind == kind && target_runs_on(target_of(&cursor.entry), arch) &&
-            (!best.payload || preference(&cursor.entry) > preference(&best.entry)))
+            (!best.payload ||
+             target_rank(target_of(&cursor.entry)) > target_rank(target_of(&best.entry))))
             best = cursor;
     if (cursor.left) return error_set(error, "its fatbin is damaged: an entry overruns it");
     return !best.payload || decompress(&best.entry, best.payload, choice, error);

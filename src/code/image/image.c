@@ -53,7 +53,15 @@ static bool add_cubin(Image *image, Bytes bytes, u32 take, Error *error) {
 static bool add_fatbin(Image *image, Bytes fatbin, u32 take, Error *error) {
     if (!fatbin_recognise(fatbin)) return error_set(error, "its fatbin has an unknown format");
     FatbinChoice ptx = {0}, cubin;
-    if ((take & TAKE_PTX) && !fatbin_extract(fatbin, FATBIN_PTX, image->arch, &ptx, error))
+    BuildTargets targets = {0};
+    u32 older = 0; // machine code for another GPU still gives an estimate of the registers
+    fatbin_targets(fatbin, &targets);
+    VEC_EACH (target, &targets)
+        if (!target->is_ptx && target->arch <= image->arch) older = MAX(older, target->arch);
+    bool ptx_runs = targets_fit(&targets, image->arch).ptx_runs;
+    VEC_FREE(&targets);
+    if ((take & TAKE_PTX) && ptx_runs &&
+        !fatbin_extract(fatbin, FATBIN_PTX, image->arch, &ptx, error))
         return false;
     if (ptx.data) {
         VEC_PUSH(&image->ptx, (ImageText){(char *)ptx.data, strlen((char *)ptx.data),
@@ -62,16 +70,9 @@ static bool add_fatbin(Image *image, Bytes fatbin, u32 take, Error *error) {
     }
     if (!take) return true;
     if (!fatbin_extract(fatbin, FATBIN_CUBIN, image->arch, &cubin, error)) return false;
-    if (!cubin.data && (take & TAKE_REGISTERS)) {
-        // Machine code for another GPU still gives an estimate of the registers.
-        BuildTargets targets = {0};
-        fatbin_targets(fatbin, &targets);
-        u32 other = 0;
-        VEC_EACH (target, &targets)
-            if (!target->is_ptx && target->arch <= image->arch) other = MAX(other, target->arch);
-        VEC_FREE(&targets);
-        if (!fatbin_extract(fatbin, FATBIN_CUBIN, other, &cubin, error)) return false;
-    }
+    if (!cubin.data && (take & TAKE_REGISTERS) &&
+        !fatbin_extract(fatbin, FATBIN_CUBIN, older, &cubin, error))
+        return false;
     bool added = !cubin.data || add_cubin(image, (Bytes){cubin.data, cubin.size}, take, error);
     free(cubin.data);
     return added;

@@ -27,14 +27,20 @@ BuildTarget target_of_ptx(const char *text, size_t size) {
     return target;
 }
 
+u32 target_rank(BuildTarget target) {
+    return 3 * target.arch + 1 + (target.suffix == 'a' ? 2 : target.suffix == 'f');
+}
+
 TargetFit targets_fit(const BuildTargets *targets, u32 arch) {
+    u32 best[2] = {0}; // of machine code, and of PTX
     TargetFit fit = {0};
     VEC_EACH (target, targets) {
-        bool runs = target_runs_on(*target, arch);
-        fit.runs |= runs;
         fit.has_ptx |= target->is_ptx;
-        fit.ptx_runs |= runs && target->is_ptx;
+        if (target_runs_on(*target, arch))
+            best[target->is_ptx] = MAX(best[target->is_ptx], target_rank(*target));
     }
+    fit.runs = best[0] || best[1];
+    fit.ptx_runs = best[1] && best[1] >= best[0];
     return fit;
 }
 

@@ -12,13 +12,15 @@ typedef struct BuildTarget {
 typedef VEC(BuildTarget) BuildTargets;
 
 bool target_runs_on(BuildTarget target, u32 arch);
+// Of the targets that it can run, a GPU takes the highest: the newest, then the most specific.
+u32 target_rank(BuildTarget target);
 BuildTarget target_of_ptx(const char *text, size_t size); // its arch is 0 if it names none
 
 // What one GPU can make of code that was built for several targets.
 typedef struct TargetFit {
-    bool runs;    // some of it
-    bool has_ptx; // for any GPU
-    bool ptx_runs;
+    bool runs;     // some of it
+    bool has_ptx;  // for any GPU
+    bool ptx_runs; // and the GPU would not prefer machine code from later source
 } TargetFit;
 
 TargetFit targets_fit(const BuildTargets *targets, u32 arch);

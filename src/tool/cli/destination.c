@@ -27,7 +27,7 @@ static bool cannot_write(const Destination *to, Error *error) {
                      errno == EFBIG ? " for the limit of ulimit -f" : "");
 }
 
-static bool may_replace(const Destination *to, Error *error) {
+static bool may_replace(Destination *to, Error *error) {
     struct stat status;
     if (stat(to->path, &status) || !status.st_size) return true;
     size_t size = (size_t)status.st_size;
@@ -38,6 +38,7 @@ static bool may_replace(const Destination *to, Error *error) {
         return error_set(error, "%s cannot be read, so it is not replaced", to->name);
     bool ours = format_recognise(to->format, bytes, size);
     bool shard = ours && to->may_be_shard && !json_is_merged(bytes, size);
+    to->is_precious = !(to->format == FORMAT_JSON && ours && json_is_clean(bytes, size));
     munmap(bytes, size);
     if (shard)
         return error_set(error,
@@ -125,7 +126,8 @@ static bool replace(const char *path, const char *bytes, size_t size) {
 
 bool destination_write(const Destination *to, const char *bytes, size_t size, Error *error) {
     if (to->stream) return write_all(to->stream, bytes, size) || cannot_write(to, error);
-    if (!may_replace(to, error)) return false; // the program may have written it meanwhile
+    Destination now = *to;
+    if (!may_replace(&now, error)) return false; // the program may have written it meanwhile
     bool written = folder_is_writable(to->path) ? replace(to->path, bytes, size)
                                                 : fill(fopen(to->path, "we"), bytes, size);
     return written || cannot_write(to, error);

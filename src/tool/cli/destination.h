@@ -11,6 +11,7 @@ typedef struct Destination {
     FILE *stream;      // a terminal, pipe or device, or a standard stream; else NULL
     const char *path;  // otherwise the regular file, with links resolved
     bool may_be_shard; // the name may be the first report to merge, taken for a missing name
+    bool is_precious;  // it holds a report that says more than "clean"
 } Destination;
 
 // Checks that the file may be replaced and can be written, and leaves it as it is.

@@ -13,10 +13,12 @@
 // NULL without such a limit.
 static const char *address_limit_help(void) {
     u64 limit = resource_limit(RLIMIT_AS);
+    char option = limit == UINT64_MAX ? 'd' : 'v';
+    if (limit == UINT64_MAX) limit = resource_limit(RLIMIT_DATA);
     if (limit == UINT64_MAX) return NULL;
-    return xformat("ulimit -v is %s KiB, and warpgrind needs far more addresses than memory, as "
+    return xformat("ulimit -%c is %s KiB, and warpgrind needs far more addresses than memory, as "
                    "CUDA itself does. Remove that limit.",
-                   grouped(limit >> 10));
+                   option, grouped(limit >> 10));
 }
 
 static const char *storage_help(int error) {
@@ -105,9 +107,13 @@ static void add_departure(Report *report, const Journal *from, const Ending *end
             xformat("%s ended by _exit or exec, so its leaks were not looked for", NAME_IN(from)),
             NULL);
     if (from->departure || from->pid == ending->pid || ending->timed_out || ending->stopped) return;
-    if (!journal_is_alive(from))
+    if (!journal_is_alive(from)) {
         add_death(report, xformat("%s crashed or was killed", NAME_IN(from)));
-    else if (!ending->survivor)
+        if (from->stop == SIGTERM)
+            VEC_PUSH(&VEC_LAST(&report->findings).helps,
+                     "if the program ends its workers so, let them exit instead. In Python, call a "
+                     "pool's close() and join() before its `with` block ends.");
+    } else if (!ending->survivor)
         report_add_gap(report,
                        xformat("%s was still running when the program ended", NAME_IN(from)), NULL);
 }
@@ -130,7 +136,7 @@ static void add_program_ending(const Options *options, const Ending *ending, Rep
     if (number)
         add_death(report,
                   xformat("the program was ended by signal %d (%s)", number, strsignal(number)));
-    else if (ending->stopped || (ending->interrupted && ending->wait_status))
+    else if (ending->stopped || ending->interrupted)
         add_death(report, "the program was interrupted");
     if (options->banner && ending->wait_status && !options->ignore_exit_status)
         report_remark(report, number ? "Error: process didn't terminate successfully"

@@ -117,8 +117,17 @@ static bool deliver(const Destination *to, bool is_log, const Options *options,
     if (is_log && has_banner(options) && !to->stream) write_banner(out, options);
     render(out, to->format, &style, report);
     if (is_log && options->gen_suppressions) render(out, FORMAT_SUPPRESSIONS, &style, report);
+    fflush(out);
+    if (to->format == FORMAT_SUPPRESSIONS && to->path && text.size)
+        fputs(suppressions_seal(text.text, text.size), out);
     writer_close(&text);
     Error error;
+    // A run that never started has nothing to put in place of an earlier one's findings.
+    if (report->refused && to->is_precious) {
+        if (is_log) fwrite(text.text, 1, text.size, stderr);
+        fprintf(stderr, "warpgrind: %s is left as an earlier run wrote it\n", to->name);
+        return true;
+    }
     // Nobody need be reading a standard stream, as after `| head`.
     if (destination_write(to, text.text, text.size, &error) || !to->name) return true;
     if (is_log && to->stream != stderr) fwrite(text.text, 1, text.size, stderr);

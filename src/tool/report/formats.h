@@ -44,3 +44,6 @@ bool json_read(Report *report, const char *path, Error *error);
 // none of the user's work. The text formats count as one.
 bool format_recognise(Format format, const char *bytes, size_t size);
 bool json_is_merged(const char *bytes, size_t size); // written by --merge, rather than by a run
+bool json_is_clean(const char *bytes, size_t size);
+// The last line of a generated file of suppressions, which shows that the rest is unedited.
+char *suppressions_seal(const char *bytes, size_t size);

@@ -216,9 +216,14 @@ bool json_read(Report *report, const char *path, Error *error) {
     report->threads += number_in(root, "threads");
     report->processes += (u32)number_in(root, "processes");
     report->suppressed += number_in(root, "suppressed");
+    u32 checks = 0;
     EACH_VALUE(value, root, "checks")
     for (size_t i = 0; i < COUNT_OF(check_names); i++)
-        report->checks |= (u32)same_text(json_string_value(value), check_names[i]) << i;
+        checks |= (u32)same_text(json_string_value(value), check_names[i]) << i;
+    if (report->merged > 1 && checks != report->checks)
+        report_remark(report,
+                      "the reports were made with different checks; those of all are listed");
+    report->checks = report->merged > 1 ? report->checks & checks : checks;
     if (!report->exploration.runs)
         report->exploration = to_exploration(json_object_get(root, "explore"));
     Texts remarks = texts_in(root, "remarks");

@@ -88,14 +88,21 @@ static Naming naming_of(const char *pattern, const Location *location) {
 }
 
 // By where it happened, not by where its memory or launch came from. A line or function of either
-// side names a race, but whole files must hold both sides.
+// side names a race. Whole files must hold both sides of a race or of a divergent barrier, and both
+// the read and the use of an unwritten value.
 static Naming naming_of_finding(const char *pattern, const Record *finding) {
     if (same_text(pattern, "*")) return NAMES_PLACE;
     if (!finding->locations.count) return NAMES_NOTHING;
     Naming first = naming_of(pattern, &finding->locations.items[0]);
     bool is_race = finding->kind == FINDING_RACE || finding->kind == FINDING_STREAM_RACE;
-    if (!is_race || finding->locations.count < 2) return first;
-    Naming second = naming_of(pattern, &finding->locations.items[1]);
+    if (finding->locations.count < 2) return first;
+    const Location *other = &finding->locations.items[1];
+    Naming second = naming_of(pattern, other);
+    if (!is_race) {
+        bool takes_part =
+            finding->kind == FINDING_BARRIER_DIVERGENCE || same_text(other->role, "use");
+        return takes_part && first == NAMES_FILE && second < NAMES_FILE ? NAMES_CALLER : first;
+    }
     return MAX(first, second) == NAMES_FILE && first != second ? NAMES_CALLER : MAX(first, second);
 }
 

@@ -29,6 +29,7 @@ def piece(kind, code):
         ("compute_75", 90, 75, None),
         ("compute_75 compute_120", 90, 75, None),
         ("sm_90 compute_120", 90, 90, None),
+        ("compute_80 sm_90", 90, 90, None),
         ("sm_80", 80, 80, "--device=a100"),
         ("sm_86", 89, 86, "--device=rtx4090"),
         ("compute_100f", 100, 100, "--device=b200"),
@@ -44,14 +45,15 @@ def test_card_is_taken_to_suit_the_code(codes, card, code, said):
     assert [said in remark for remark in run.report["remarks"]] == ([True] if said else [])
 
 
-def test_ptx_for_another_card_does_not_stand_in_for_machine_code(tmp_path):
-    flags = ["-gencode=arch=compute_90,code=sm_90", "-gencode=arch=compute_120,code=compute_120"]
+@pytest.mark.parametrize(("ptx", "card"), [(120, "rtx5090"), (80, "a100")])
+def test_ptx_for_another_card_does_not_stand_in_for_machine_code(tmp_path, ptx, card):
+    flags = ["-gencode=arch=compute_90,code=sm_90", f"-gencode=arch=compute_{ptx},code=compute_{ptx}"]
     program = tmp_path / "no_lines"
     subprocess.run([NVCC, SOURCE, *flags, "-lcuda", "-o", program], check=True)
-    assert "card 120\n" in warpgrind(program, "ask", "own").stdout
+    assert f"card {ptx}\n" in warpgrind(program, "ask", "own").stdout
     run = warpgrind("--device=h100", program, "own")
     assert (run.status, set(run.kinds), "code for" in run.stdout) == (125, {"incomplete"}, False)
-    assert "--device=rtx5090" in run.stderr
+    assert f"--device={card}" in run.stderr
 
 
 @pytest.mark.parametrize(
