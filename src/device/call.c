@@ -19,6 +19,7 @@ typedef struct ApiCall {
 } ApiCall;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
 static _Thread_local ApiCall call;
 static _Thread_local Status last_error;
 static u32 runtime_version = 13;
@@ -30,7 +31,11 @@ void call_watch_scripts(StackId (*stack)(void)) { script_stack = stack; }
 bool call_runtime_used(void) { return runtime_used; }
 
 // The child of a fork has only the thread that forked, which is outside any call.
-static void reset_lock(void) { pthread_mutex_init(&lock, NULL); }
+static void reset_lock(void) {
+    pthread_mutex_init(&lock, NULL);
+    pthread_cond_init(&wake, NULL);
+}
+
 __attribute__((constructor)) static void watch_forks(void) {
     pthread_atfork(NULL, NULL, reset_lock);
 }
@@ -127,6 +132,20 @@ bool call_set_per_thread(bool per_thread) {
 }
 
 bool call_is_per_thread(void) { return call.per_thread; }
+
+void call_pause(double seconds) {
+    int cancels; // a thread that was cancelled here would keep the lock
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancels);
+    double end = seconds_now() + seconds;
+    struct timespec until = {(time_t)end, (long)((end - (double)(time_t)end) * 1e9)};
+    if (seconds < 0)
+        pthread_cond_wait(&wake, &lock);
+    else
+        pthread_cond_clockwait(&wake, &lock, CLOCK_MONOTONIC, &until);
+    pthread_setcancelstate(cancels, &cancels);
+}
+
+void call_wake_all(void) { pthread_cond_broadcast(&wake); }
 
 void call_back(void (*function)(void *), void *argument) {
     ApiCall suspended = call;

@@ -64,6 +64,10 @@ Status call_last_error(bool clear);
 bool call_set_per_thread(bool per_thread);
 bool call_is_per_thread(void);
 
+// Lets other threads in until call_wake_all, or for at most that long; a negative time is for ever.
+void call_pause(double seconds);
+void call_wake_all(void);
+
 // Runs the program's own code, a stream's callback, without the lock.
 void call_back(void (*function)(void *), void *argument);
 

@@ -43,7 +43,6 @@ Status capture_begin(Stream *stream, CaptureMode mode, Graph *graph) {
                          .mode = mode,
                          .thread = pthread_self(),
                          .began = call_occasion().stack};
-    stream_catch_up(stream);
     join(capture, stream);
     VEC_PUSH(&captures, capture);
     return STATUS_OK;
@@ -132,9 +131,19 @@ Status capture_admit(Stream *stream) {
 Status capture_add(Stream *stream, const Work *work) {
     Node *node =
         node_add(stream->capture->graph, stream->frontier.items, stream->frontier.count, work);
+    node->work.mark = (CaptureMark){stream->capture->id, (u32)node->graph->nodes.count - 1, false};
     stream->frontier.count = 0;
     VEC_PUSH(&stream->frontier, node);
     return STATUS_OK;
+}
+
+// A blocking copy cannot be captured, so it is not meant to be.
+CaptureMark capture_mark_escape(const Work *work) {
+    bool blocking = work->kind == WORK_COPY && !work->copy.transfer.asynchronous;
+    VEC_EACH (capture, &captures)
+        if (!blocking && pthread_equal((*capture)->thread, pthread_self()))
+            return (CaptureMark){(*capture)->id, (u32)(*capture)->graph->nodes.count, true};
+    return (CaptureMark){0};
 }
 
 Status capture_record(Stream *stream, Event *event) {

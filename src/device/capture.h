@@ -29,6 +29,9 @@ Status capture_record(Stream *stream, Event *event);
 // Returns false if the wait has nothing to do with a capture.
 bool capture_wait(Stream *stream, Event *event, Status *status);
 
+// For work that is about to run in a stream which is not being captured.
+CaptureMark capture_mark_escape(const Work *work);
+
 // For calls that a capture forbids: those that wait for this stream, for the whole device, or for
 // this event, and those that allocate or free.
 Status capture_forbid_stream(Stream *stream);

@@ -3,7 +3,9 @@
 #include "check/access/lifetime.h"
 #include "check/numeric/report.h"
 #include "check/perf/cost.h"
-#include "device/stream.h"
+#include "device/background.h"
+#include "device/printout.h"
+#include "device/waiting.h"
 #include "finding/journal.h"
 #include "finding/progress.h"
 
@@ -43,10 +45,12 @@ void devices_finish(void) {
         return;
     }
     // Another thread may be in a launch that never ends, so the lock is taken only if needed.
-    if (streams_have_deferred_work()) {
+    if (background_has_work()) {
         PLAIN_CALL();
-        stream_catch_up(NULL);
+        wait_at_exit();
     }
+    printout_at_exit();
+    events_report_unanswered();
     const Profile *profile = profile_current();
     cost_send_notes(1e3 * profile->clock_khz * profile->multiprocessors,
                     1e3 * profile->memory_clock_khz * profile->memory_bus_bits / 4);
@@ -101,8 +105,7 @@ static void release(void *object, void *context) {
 void device_reset(Device *device) {
     static const HandleKind owned[] = {HANDLE_STREAM, HANDLE_EVENT, HANDLE_ARRAY, HANDLE_MIPMAP,
                                        HANDLE_LIBRARY};
-    stream_catch_up(NULL);
-    order_host_waits_for_device(device->index);
+    wait_for_device(device->index);
     lifetime_reset_device(device->index, call_occasion());
     for (size_t i = 0; i < COUNT_OF(owned); i++) handle_each(owned[i], release, device);
     set_defaults(device);

@@ -3,6 +3,7 @@
 #include "base/vec.h"
 #include "check/init/origin.h"
 #include "check/streams/footprint.h"
+#include "check/sync/census.h"
 #include "code/module/module.h"
 
 typedef enum RequestKind {
@@ -16,7 +17,7 @@ typedef enum RequestKind {
 // cudaStreamTailLaunch and cudaStreamFireAndForget. Any other number just names a stream.
 enum { STREAM_TAIL = 3, STREAM_FIRE_AND_FORGET = 4 };
 
-// Work that a kernel has queued, to be run once it has ended.
+// Work that a kernel has queued, for the device layer to issue.
 typedef struct Request {
     RequestKind kind;
     u64 stream, event;
@@ -24,10 +25,9 @@ typedef struct Request {
     const Kernel *kernel;
     u32 grid[3], block[3], dynamic_shared;
     u8 *params;         // the request's own
+    Clock after;        // what the kernel had done by then
     u64 to, from, size; // `from` is a fill's value
 } Request;
-
-typedef VEC(Request) Requests;
 
 // A launch that the API has found valid.
 typedef struct Launch {
@@ -49,7 +49,11 @@ typedef struct Launch {
     // If set, it is told of ranges that hold all that each store wrote to global memory.
     void (*on_store)(Allocation *allocation, u64 begin, u64 end, u32 element_size,
                      const Place *place);
-    Requests *requests; // the engine appends to these
+    // Of a programmatic dependent launch: for what a cluster does before it waits. Else NULL.
+    Footprint *early_footprint;
+    // Takes a request. It begins a new `footprint`, so the engine must have filled in the old one,
+    // and must run such a kernel on one thread.
+    void (*on_request)(const struct Launch *launch, const Request *request);
 } Launch;
 
 // A pool has its own rules of access, which are not checked.
@@ -71,20 +75,33 @@ static inline bool launch_completed(LaunchResult result) {
     return result == LAUNCH_DONE || result == LAUNCH_PASSED_ON_GPU;
 }
 
+// From the least lively on.
 typedef enum LaunchState {
     LAUNCH_ENDED,
     LAUNCH_STALLED, // every thread waits, and only something outside the launch can change that
-    LAUNCH_DOZING,  // likewise, but some sleep or watch host memory, so time alone may change it
+    LAUNCH_DOZING,  // likewise, but some sleep or read the clock, so time alone may change it
+    LAUNCH_BUSY,    // it keeps polling while it does other things, which may or may not end
 } LaunchState;
+
+// A launch that has only dozed for this long, with nothing else to change its lot, is deadlocked.
+#define DOZING_SECONDS 5.0
+
+// What came of advancing one launch, or several.
+typedef struct Progress {
+    LaunchState state;
+    bool moved;        // some thread got further
+    bool watches_host; // some thread has polled memory that the host can write
+} Progress;
+
+static inline Progress progress_of_both(Progress a, Progress b) {
+    return (Progress){MAX(a.state, b.state), a.moved || b.moved, a.watches_host || b.watches_host};
+}
 
 // A launch is started, advanced any number of times and finished. Several may be under way at once.
 // These are thread-safe, and run one at a time.
 typedef struct Engine {
-    void *(*start)(const Launch *launch);               // which must outlive it
-    LaunchState (*advance)(void *running, bool *moved); // sets that if any thread got further
-    // Sends the last of its findings. A launch that has not ended is reported as hung.
-    LaunchResult (*finish)(void *running);
+    void *(*start)(const Launch *launch); // which must outlive it
+    Progress (*advance)(void *running);
+    // Sends the last of its findings. One that has not ended is given up, for the reason given.
+    LaunchResult (*finish)(void *running, const Standstill *why);
 } Engine;
-
-// All three steps. It has some seconds' patience with a launch that dozes.
-LaunchResult engine_run(const Engine *engine, const Launch *launch);

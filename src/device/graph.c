@@ -1,7 +1,7 @@
 // Each node runs on a queue of its own, which waits only for the node's dependencies.
 #include "device/graph.h"
 
-#include "check/access/lifetime.h"
+#include "device/background.h"
 #include "device/launch.h"
 #include "device/shuffle.h"
 
@@ -94,9 +94,32 @@ void user_object_release(UserObject *object, u32 count) {
     call_back(object->destroy, object->data);
 }
 
+typedef struct KeptObject {
+    UserObject *object;
+    Clock until;
+} KeptObject;
+
+static VEC(KeptObject) kept_objects;
+
+// A destructor runs without the lock, so the list may change under it.
+void graphs_release_objects(void) {
+    for (size_t i = 0; i < kept_objects.count; i++) {
+        KeptObject kept = kept_objects.items[i];
+        if (agenda_has(&host_agenda, &kept.until)) continue;
+        kept_objects.items[i--] = kept_objects.items[--kept_objects.count];
+        clock_free(&kept.until);
+        user_object_release(kept.object, 1);
+    }
+}
+
 void graph_destroy(Graph *graph) {
     VEC_EACH (node, &graph->nodes) node_free(*node);
-    VEC_EACH (object, &graph->objects) user_object_release(*object, 1);
+    VEC_EACH (object, &graph->objects) {
+        VEC_PUSH(&kept_objects, (KeptObject){.object = *object});
+        clock_set(&VEC_LAST(&kept_objects).until, &graph->last_launch);
+    }
+    graphs_release_objects();
+    clock_free(&graph->last_launch);
     VEC_FREE(&graph->nodes);
     VEC_FREE(&graph->objects);
     handle_destroy(graph);
@@ -129,34 +152,56 @@ bool graph_has_cycle(Graph *graph) {
 
 static void free_last_allocations(const Graph *graph, Queue *queue) {
     VEC_EACH (node, &graph->nodes) {
-        const Work *work = &(*node)->work;
-        if (work->kind == WORK_ALLOCATE && memory_near(work->address)->live)
-            lifetime_free_on(queue, work->address, call_occasion());
+        if ((*node)->work.kind != WORK_ALLOCATE) continue;
+        Work work = work_new(WORK_FREE);
+        work.address = (*node)->work.address;
+        work.if_allocated = true;
+        queue_submit(queue, &work);
     }
+}
+
+// A programmatic edge is not told apart from the node's other edges, so it is known only where it
+// is the one that comes from a kernel.
+static Moment launch_ahead_of(const Node *node) {
+    Moment ahead = {0};
+    VEC_EACH (dependency, &node->dependencies) {
+        if ((*dependency)->launched.tick && ahead.tick) return (Moment){0};
+        if ((*dependency)->launched.tick) ahead = (*dependency)->launched;
+    }
+    return ahead;
+}
+
+static Status run_node(Node *node, const Clock *start, Status so_far) {
+    Queue *own = queue_create(QUEUE_GRAPH_NODE, node->work.device, node->work.occasion.stack);
+    Status status = so_far;
+    order_wait(own, start);
+    VEC_EACH (dependency, &node->dependencies) order_wait(own, &(*dependency)->clock);
+    order_set_latest_launch(own, launch_ahead_of(node));
+    if (!node->disabled && !so_far)
+        status = queue_submit(own, &node->work);
+    else if (!node->disabled && node->work.kind == WORK_LAUNCH)
+        launch_refuse(&node->work);
+    order_record(&node->clock, own);
+    node->launched = node->work.kind == WORK_LAUNCH ? order_latest(own) : (Moment){0};
+    queue_destroy(own);
+    return status;
 }
 
 Status graph_run(Graph *graph, Queue *queue) {
     Nodes order = sorted(graph);
     Clock start = {0};
     Status status = STATUS_OK;
+    order_wait(queue, &graph->last_launch);
     if (graph->flags & GRAPH_FREE_ON_LAUNCH) free_last_allocations(graph, queue);
     order_record(&start, queue);
-    VEC_EACH (each, &order) {
-        Node *node = *each;
-        Queue *own = queue_create(QUEUE_GRAPH_NODE, node->work.device, node->work.occasion.stack);
-        order_wait(own, &start);
-        VEC_EACH (dependency, &node->dependencies) order_wait(own, &(*dependency)->clock);
-        if (!node->disabled && !status)
-            status = work_run(&node->work, own);
-        else if (!node->disabled && node->work.kind == WORK_LAUNCH)
-            launch_refuse(&node->work);
-        order_record(&node->clock, own);
-        queue_destroy(own);
-    }
+    VEC_EACH (node, &order) status = run_node(*node, &start, status);
     VEC_EACH (node, &order) {
-        if (!(*node)->dependents.count) order_wait(queue, &(*node)->clock);
+        if (!(*node)->dependents.count) clock_join(&start, &(*node)->clock);
         clock_free(&(*node)->clock);
     }
+    order_wait(queue, &start);
+    order_set_latest_launch(queue, (Moment){0});
+    clock_set(&graph->last_launch, &start);
     clock_free(&start);
     VEC_FREE(&order);
     return status;

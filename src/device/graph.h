@@ -11,6 +11,7 @@ typedef struct Node {
     bool disabled;
     void **arguments; // made when the program asks for a launch's parameters
     Clock clock;      // while the graph runs
+    Moment launched;  // likewise, if it is a launch
     u32 unfinished;   // likewise, or while it is sorted
     Nodes dependents; // likewise
 } Node;
@@ -27,6 +28,7 @@ typedef struct Graph {
     Nodes nodes;
     VEC(UserObject *) objects; // once for each reference
     u64 flags;                 // of an executable
+    Clock last_launch;         // likewise, which its next one follows
 } Graph;
 
 enum { GRAPH_FREE_ON_LAUNCH = 1 };
@@ -35,7 +37,10 @@ Graph *graph_new(HandleKind kind);
 Graph *graph_copy(const Graph *graph, HandleKind kind);
 void graph_destroy(Graph *graph);
 bool graph_has_cycle(Graph *graph);
-Status graph_run(Graph *graph, Queue *queue);
+Status graph_run(Graph *graph, Queue *queue); // issues its nodes
+// Releases the user objects that destroyed graphs have kept for their last launch, if that has
+// ended.
+void graphs_release_objects(void);
 
 // The dependencies are nodes of that graph.
 Node *node_add(Graph *graph, Node *const *dependencies, size_t count, const Work *work);

@@ -1,11 +1,8 @@
 #include "device/launch.h"
-#include "base/filter.h"
 #include "base/settings.h"
 #include "device/capture.h"
 #include "device/launch_check.h"
-#include "device/launch_options.h"
 #include "device/ledger.h"
-#include "device/nested.h"
 
 #include <string.h>
 
@@ -114,88 +111,4 @@ Status launch_submit(const void *function, const LaunchShape *shape, void **argu
     status = launch_submit_prepared(&work, stream);
     work_free(&work);
     return status;
-}
-
-static Status failure_of(LaunchResult result) {
-    switch (result) {
-    case LAUNCH_ASSERTED: return STATUS_ASSERT;
-    case LAUNCH_TRAPPED: return STATUS_LAUNCH_FAILURE;
-    case LAUNCH_HUNG: return STATUS_LAUNCH_TIMEOUT;
-    default: return STATUS_OK;
-    }
-}
-
-static void close_entry(Work *work, const Launch *launch, LaunchResult result) {
-    u64 threads = volume(launch->info.grid) * volume(launch->info.block);
-    switch (result) {
-    case LAUNCH_DONE:
-        if (launch->filtered)
-            ledger_close_launch(work, OUTCOME_FILTERED, 0);
-        else
-            ledger_close_launch(work, OUTCOME_CHECKED, threads);
-        break;
-    case LAUNCH_PASSED_ON_GPU: ledger_close_launch(work, OUTCOME_PASSED_ON_GPU, threads); break;
-    case LAUNCH_ASSERTED:
-        ledger_fail_launch(work, OUTCOME_ABANDONED, CHECK_API, "failed an assertion");
-        break;
-    case LAUNCH_TRAPPED: ledger_fail_launch(work, OUTCOME_ABANDONED, CHECK_API, "trapped"); break;
-    case LAUNCH_HUNG:
-        ledger_fail_launch(work, OUTCOME_ABANDONED, CHECK_SYNC, "could not end, and was given up");
-        break;
-    case LAUNCH_UNSUPPORTED: ledger_close_launch(work, OUTCOME_UNCHECKED, 0); break;
-    }
-}
-
-// A graph may outlive the module that it launches from, or see the device reset.
-static Kernel *kernel_of(const Work *work) {
-    Device *device = device_at(work->device);
-    Context *context = context_current();
-    Kernel *kernel = NULL;
-    context_set_current(device->primary);
-    if (!handle_check(work->launch.function, HANDLE_FUNCTION))
-        function_kernel(work->launch.function, &kernel);
-    context_set_current(context);
-    return kernel;
-}
-
-void launch_run(Work *work, Queue *queue) {
-    Device *device = device_at(work->device);
-    const LaunchShape *shape = &work->launch.shape;
-    Kernel *kernel = device->failure ? NULL : kernel_of(work);
-    if (!kernel) {
-        launch_refuse(work);
-        return;
-    }
-    const Function *function = work->launch.function;
-    KernelLimits limits = launch_limits_on(function, kernel, device->index);
-    // The driver enlarges the stack for a kernel that needs it, and leaves it so.
-    u64 *stack_limit = &device->limits[DEVICE_LIMIT_STACK];
-    *stack_limit = align_up(MAX(*stack_limit, kernel->stack_bytes), 16);
-    Requests requests = {0};
-    Launch launch = {
-        .kernel = kernel,
-        .requests = &requests,
-        .info = launch_info(function, shape, work->occasion.stack),
-        .params = work->data,
-        .cooperative = shape->cooperative,
-        .device = device->index,
-        .peers = device->peers,
-        .multiprocessors = profile_current()->multiprocessors,
-        .resident_blocks = launch_resident_blocks(&limits, shape),
-        .heap_limit = device->limits[DEVICE_LIMIT_HEAP],
-        .stack_limit = *stack_limit,
-        .filtered = filter_leaves_out(function->name),
-        .others_pending = streams_were_created(),
-    };
-    launch.info.place = work->occasion.place;
-    for (int i = 0; i < 3; i++) launch.cluster[i] = MAX(shape->cluster[i], 1);
-    if (settings()->perf && !launch.filtered) launch_note_occupancy(&launch.info, &limits);
-    launch_heed_options(&launch, work, queue);
-    launch.footprint = order_begin_launch(queue, &launch.info);
-    LaunchResult result = engine_run(devices_engine(), &launch);
-    if (!launch_completed(result)) copy_excuse_launch(work->data, work->data_size);
-    order_end(launch.footprint);
-    device->failure = failure_of(result);
-    close_entry(work, &launch, result);
-    if (requests.count) nested_run(work, queue, &requests);
 }

@@ -23,6 +23,16 @@ Status launch_submit_prepared(Work *work, Stream *stream);
 Status launch_submit(const void *function, const LaunchShape *shape, void **arguments, void **extra,
                      Stream *stream);
 
-// Both close its entry in the ledger. A kernel's failure shows in later calls.
-void launch_run(Work *work, Queue *queue);
-void launch_refuse(Work *work); // after the reason has been reported
+// Closes its entry in the ledger, after the reason has been reported.
+void launch_refuse(Work *work);
+
+// A launch on its way, with the work that it launches. A kernel's failure shows in later calls.
+typedef struct RunningLaunch RunningLaunch;
+
+// NULL if it was refused. `overlaps` is the launch that it may start beside, or has the tick 0.
+RunningLaunch *launch_start(Work *work, Queue *ticket, Moment overlaps);
+// Once it has ended, it has been freed and its entry in the ledger is closed.
+Progress launch_advance(RunningLaunch *running);
+// The program goes on beside it. `work` is a copy that lasts as long as it does.
+void launch_park(RunningLaunch *running, Work *work);
+void launch_give_up(RunningLaunch *running, Standstill why); // it ends when it is next advanced

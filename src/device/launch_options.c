@@ -1,7 +1,6 @@
 #include "device/launch_options.h"
 
 #include "base/settings.h"
-#include "base/text.h"
 #include "check/words.h"
 #include "code/decode/decode.h"
 #include "device/pool.h"
@@ -27,25 +26,8 @@ static void check_writable(Allocation *allocation, u64 begin, u64 end, u32 eleme
     finding_send(finding, key, 1);
 }
 
-static bool is_dependency_control(const PtxInstruction *instruction, const char *action) {
-    return decode(instruction)->opcode == OPCODE_GRIDDEPCONTROL && instruction->qualifier_count &&
-           same_text(instruction->qualifiers[0], action);
-}
-
 static bool is_dependency_wait(const PtxInstruction *instruction) {
-    return !instruction->guard && is_dependency_control(instruction, "wait");
-}
-
-bool launch_lets_next_start(Function *function) {
-    Kernel *kernel;
-    Error error;
-    if (!handle_is(function, HANDLE_FUNCTION) || function_kernel(function, &kernel)) return false;
-    for (u32 i = 0; i < kernel->reachable_count; i++) {
-        const PtxBody *body = ptx_body(kernel->reachable[i], &error);
-        for (u32 j = 0; j < body->instruction_count; j++)
-            if (is_dependency_control(&body->instructions[j], "launch_dependents")) return true;
-    }
-    return false;
+    return decode(instruction)->opcode == OPCODE_GRIDDEPCONTROL_WAIT && !instruction->guard;
 }
 
 // What a called function does is not followed.
@@ -72,11 +54,10 @@ static void push_successors(InstructionIndices *pending, const PtxInstruction *i
     }
 }
 
-// One that a thread can reach without passing griddepcontrol.wait, or NULL.
-static const Place *find_early_access(const Kernel *kernel) {
+bool kernel_may_touch_early(const Kernel *kernel) {
     Error error;
     const PtxBody *body = ptx_body(kernel->function, &error);
-    const Place *found = NULL;
+    bool found = false;
     bool *seen = xalloc(body->instruction_count + 1);
     InstructionIndices pending = {0};
     VEC_PUSH(&pending, 0);
@@ -86,33 +67,12 @@ static const Place *find_early_access(const Kernel *kernel) {
         if (index == body->instruction_count || seen[index] || is_dependency_wait(instruction))
             continue;
         seen[index] = true;
-        if (may_touch_global(instruction)) found = instruction->place;
+        found = may_touch_global(instruction);
         push_successors(&pending, instruction, index);
     }
     VEC_FREE(&pending);
     free(seen);
     return found;
-}
-
-// Here a launch starts when those before it have ended. That hides nothing if it waits for them
-// before it touches memory.
-static void check_early_start(const Launch *launch) {
-    // CUB starts its own kernels early, and chooses what they do before they wait.
-    if (starts_with(launch->info.kernel, "_ZN3cub")) return;
-    const Place *access = find_early_access(launch->kernel);
-    u64 key = hash_place(FINDING_INCOMPLETE, access);
-    if (!access || finding_repeat(key, 1)) return;
-    Finding *finding = finding_new(
-        FINDING_INCOMPLETE, SEVERITY_ERROR,
-        MARK_SYMBOL
-        " may start before the previous kernel ends, and races between the two are not checked",
-        launch->info.kernel);
-    finding_at_device(finding, "use", access,
-                      "this may touch global memory before cudaGridDependencySynchronize");
-    finding_at_launch(finding, &launch->info);
-    finding_help(finding, "call cudaGridDependencySynchronize first, unless the previous kernel "
-                          "leaves this memory alone");
-    finding_send(finding, key, 1);
 }
 
 // The engines let every device reach a pool's memory.
@@ -141,11 +101,9 @@ static void check_pool_access(const Launch *launch) {
     }
 }
 
-void launch_heed_options(Launch *launch, const Work *work, Queue *queue) {
+void launch_heed_options(Launch *launch) {
     if (launch->filtered) return;
     if (has_read_only) launch->on_store = check_writable;
-    if (work->launch.shape.starts_early && settings()->checks & CHECK_RACE && order_is_busy(queue))
-        check_early_start(launch);
     // On a GPU, the model does not know the pools.
     if (device_count() > 1 && settings()->checks & CHECK_MEMORY && memory_holds_bytes())
         check_pool_access(launch);

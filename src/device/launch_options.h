@@ -6,9 +6,9 @@ enum { REGISTERED_READ_ONLY = 8 }; // in Allocation.api_flags, as cudaHostRegist
 
 void launch_watch_read_only(void); // the program has registered such memory
 
-// Whether the kernel can let a dependent launch start before it has ended. False for NULL.
-bool launch_lets_next_start(Function *function);
-
 // Call it before the launch is entered in the queue. Where a result may depend on an option that
 // the engines do not model, it makes the check incomplete.
-void launch_heed_options(Launch *launch, const Work *work, Queue *queue);
+void launch_heed_options(Launch *launch);
+
+// Whether a thread can reach an access to global memory without passing griddepcontrol.wait.
+bool kernel_may_touch_early(const Kernel *kernel);

@@ -1,21 +1,41 @@
 #include "device/nested.h"
 
-#include "check/words.h"
+#include "device/agenda.h"
 #include "device/launch_check.h"
 
-// The streams and events of one grid.
-typedef struct Family {
-    const Work *parent;
-    Clock born;
+struct Family {
+    Work parent; // without its data
+    Queue *own;  // of the parent's threads after their first request, and then of tail launches
     Map streams, events;
     VEC(Queue *) queues;
-} Family;
+    VEC(Request) requests, tails;
+    Agenda agenda;
+};
+
+Family *family_new(const Work *parent, const Queue *ticket) {
+    Family *family = xalloc(sizeof *family);
+    family->parent = *parent;
+    family->parent.in_ledger = false;
+    family->parent.data = NULL;
+    family->own = queue_create(QUEUE_IN_KERNEL, parent->device, 0);
+    order_wait(family->own, ticket_clock(ticket));
+    return family;
+}
+
+void family_take(Family *family, const Request *request, Launch *parent) {
+    if (request->stream == STREAM_TAIL) {
+        VEC_PUSH(&family->tails, *request);
+        return;
+    }
+    VEC_PUSH(&family->requests, *request);
+    order_record(&VEC_LAST(&family->requests).after, family->own);
+    parent->footprint = order_go_on(parent->footprint, family->own);
+}
 
 static Queue *queue_of(Family *family, u64 stream) {
     Queue *queue = stream == STREAM_FIRE_AND_FORGET ? NULL : map_get(&family->streams, stream);
     if (queue) return queue;
-    queue = queue_create(QUEUE_GRAPH_NODE, family->parent->device, family->parent->occasion.stack);
-    order_wait(queue, &family->born);
+    queue = queue_create(QUEUE_IN_KERNEL, family->parent.device, family->parent.occasion.stack);
     map_put(&family->streams, stream, queue);
     VEC_PUSH(&family->queues, queue);
     return queue;
@@ -27,8 +47,8 @@ static Clock *event_of(Family *family, u64 event) {
     return clock;
 }
 
-static void launch_child(const Work *parent, const Request *request, Queue *queue) {
-    Work work = *parent;
+static void launch_child(Family *family, const Request *request, Queue *queue) {
+    Work work = family->parent;
     LaunchShape *shape = &work.launch.shape;
     *shape = (LaunchShape){.dynamic_shared = request->dynamic_shared};
     for (u32 axis = 0; axis < 3; axis++) {
@@ -39,10 +59,10 @@ static void launch_child(const Work *parent, const Request *request, Queue *queu
     work.data = request->params;
     work.data_size = request->kernel->param_bytes;
     work.launch.function =
-        library_function(parent->launch.function->library, request->kernel->function->name);
+        library_function(work.launch.function->library, request->kernel->function->name);
     Status host_error = call_last_error(false);
     if (!launch_check(work.launch.function, request->kernel, shape, request->place)) {
-        work_run(&work, queue);
+        agenda_issue(&family->agenda, &work, queue, HOLD_NONE);
         return;
     }
     launch_refuse(&work);
@@ -50,64 +70,79 @@ static void launch_child(const Work *parent, const Request *request, Queue *queu
     call_fail(host_error);
 }
 
-static void perform(Family *family, const Request *request, Queue *queue) {
-    Transfer transfer = {
-        .occasion = {request->kind == REQUEST_COPY ? "cudaMemcpyAsync" : "cudaMemsetAsync",
-                     family->parent->occasion.stack, request->place},
-        .queue = queue,
-        .asynchronous = true,
-        .to = {.address = request->to},
-        .from = {.address = request->from},
-        .width = request->size,
-        .height = 1,
-        .depth = 1,
-        .direction = COPY_DEVICE_TO_DEVICE};
+static void transfer_for_child(Family *family, const Request *request, Queue *queue) {
+    bool copies = request->kind == REQUEST_COPY;
+    Work work = {.kind = copies ? WORK_COPY : WORK_FILL,
+                 .occasion = {copies ? "cudaMemcpyAsync" : "cudaMemsetAsync",
+                              family->parent.occasion.stack, request->place},
+                 .device = family->parent.device,
+                 .copy = {.transfer = {.asynchronous = true,
+                                       .to = {.address = request->to},
+                                       .from = {.address = request->from},
+                                       .width = request->size,
+                                       .height = 1,
+                                       .depth = 1,
+                                       .direction = COPY_DEVICE_TO_DEVICE},
+                          .pattern = (u32)request->from,
+                          .pattern_bytes = 1}};
+    Status host_error = call_last_error(false);
+    if (!agenda_issue(&family->agenda, &work, queue, HOLD_NONE)) return;
+    call_last_error(true);
+    call_fail(host_error);
+}
+
+static void issue(Family *family, Request *request, Queue *queue) {
+    order_wait(queue, &request->after);
     switch (request->kind) {
-    case REQUEST_LAUNCH: launch_child(family->parent, request, queue); break;
-    case REQUEST_COPY: copy_run(&transfer); break;
-    case REQUEST_FILL: copy_fill(&transfer, (u32)request->from, 1); break;
+    case REQUEST_LAUNCH: launch_child(family, request, queue); break;
+    case REQUEST_COPY:
+    case REQUEST_FILL: transfer_for_child(family, request, queue); break;
     case REQUEST_RECORD: order_record(event_of(family, request->event), queue); break;
     case REQUEST_WAIT: order_wait(queue, event_of(family, request->event)); break;
     }
+    clock_free(&request->after);
+    free(request->params);
 }
 
-static void note_limit(const Request *request) {
-    u64 key = hash_mix(FINDING_RACE, REQUEST_LAUNCH);
-    if (finding_repeat(key, 1)) return;
-    Finding *finding =
-        finding_new(FINDING_RACE, SEVERITY_NOTE,
-                    "races between a grid and the work that it launches are not checked");
-    finding_at_device(
-        finding, "launch", request->place,
-        "this runs after the whole of its parent here, but may run beside it on a GPU");
-    finding_send(finding, key, 1);
+static void join_streams(Family *family) {
+    Clock done = {0};
+    VEC_EACH (queue, &family->queues) {
+        order_record(&done, *queue);
+        order_wait(family->own, &done);
+        queue_destroy(*queue);
+    }
+    clock_free(&done);
+    VEC_FREE(&family->queues);
 }
 
-void nested_run(const Work *parent, Queue *queue, Requests *requests) {
-    Family family = {.parent = parent};
-    order_record(&family.born, queue);
-    VEC_EACH (request, requests) {
-        if (request->stream == STREAM_TAIL) continue;
-        note_limit(request);
-        perform(&family, request, queue_of(&family, request->stream));
-    }
-    VEC_EACH (child, &family.queues) {
-        order_record(&family.born, *child);
-        order_wait(queue, &family.born);
-        queue_destroy(*child);
-    }
-    VEC_EACH (request, requests) {
-        if (request->stream == STREAM_TAIL) perform(&family, request, queue);
-        free(request->params);
-    }
-    for (size_t i = 0; i < family.events.capacity; i++) {
-        Clock *clock = family.events.entries[i].value;
+Progress family_advance(Family *family, bool parent_has_ended) {
+    Progress issued = {.moved = family->requests.count};
+    VEC_EACH (request, &family->requests) issue(family, request, queue_of(family, request->stream));
+    VEC_FREE(&family->requests);
+    Progress progress = progress_of_both(issued, agenda_advance(&family->agenda));
+    if (!parent_has_ended || progress.state != LAUNCH_ENDED) return progress;
+    join_streams(family);
+    issued.moved = family->tails.count;
+    VEC_EACH (request, &family->tails) issue(family, request, family->own);
+    VEC_FREE(&family->tails);
+    return progress_of_both(progress_of_both(progress, issued), agenda_advance(&family->agenda));
+}
+
+void family_give_up(Family *family, Standstill why) { agenda_give_up(&family->agenda, why); }
+
+void family_end(Family *family, Queue *ticket) {
+    Clock all = {0};
+    order_record(&all, family->own);
+    ticket_takes_in(ticket, &all);
+    clock_free(&all);
+    for (size_t i = 0; i < family->events.capacity; i++) {
+        Clock *clock = family->events.entries[i].value;
         if (clock) clock_free(clock);
         free(clock);
     }
-    clock_free(&family.born);
-    map_free(&family.streams);
-    map_free(&family.events);
-    VEC_FREE(&family.queues);
-    VEC_FREE(requests);
+    queue_destroy(family->own);
+    map_free(&family->streams);
+    map_free(&family->events);
+    VEC_FREE(&family->agenda.unblocked);
+    free(family);
 }

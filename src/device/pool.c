@@ -4,6 +4,8 @@
 #include "base/settings.h"
 #include "check/access/lifetime.h"
 #include "device/capture.h"
+#include "device/printout.h"
+#include "device/waiting.h"
 
 #include <inttypes.h>
 
@@ -54,10 +56,28 @@ static void count_free(u64 address) {
     if (allocation && allocation->base == address) count_use(allocation, true);
 }
 
+// This does not wait for the memory's users, so it is an operation that follows only the host.
+static Status free_from_pool(u64 address, int device) {
+    Queue *queue = queue_create(QUEUE_HOST, device, 0);
+    drain_seeded_work();
+    count_free(address);
+    bool freed = lifetime_free_on(queue, address, call_occasion());
+    Clock done = {0};
+    order_record(&done, queue);
+    order_host_waits_for_event(&done);
+    clock_free(&done);
+    queue_destroy(queue);
+    return freed ? STATUS_OK : call_fail(STATUS_INVALID_VALUE);
+}
+
 Status device_free(u64 address, u32 kinds) {
-    if (!address) return STATUS_OK;
+    if (!address) return printout_flush(), STATUS_OK;
     TRY(capture_forbid_unsafe());
-    stream_catch_up(NULL);
+    const Allocation *allocation = memory_near(address);
+    if (allocation && kinds & MEMORY_KIND_BIT(MEMORY_DEVICE) &&
+        handle_is(allocation->api_owner, HANDLE_POOL) && !allocation->keeps_address)
+        return free_from_pool(address, allocation->device);
+    if (allocation) wait_for_device(allocation->device);
     if (kinds & MEMORY_KIND_BIT(MEMORY_DEVICE)) count_free(address);
     return lifetime_free(address, kinds, call_occasion()) ? STATUS_OK
                                                           : call_fail(STATUS_INVALID_VALUE);
@@ -89,6 +109,7 @@ Status pool_run_allocate(const Work *work, Queue *queue) {
 }
 
 Status pool_run_free(const Work *work, Queue *queue) {
+    if (work->if_allocated && !memory_near(work->address)->live) return STATUS_OK;
     count_free(work->address);
     return lifetime_free_on(queue, work->address, work->occasion) ? STATUS_OK
                                                                   : call_fail(STATUS_INVALID_VALUE);

@@ -1,8 +1,10 @@
 #include "device/stream.h"
+#include "device/background.h"
 #include "device/capture.h"
-#include "device/deferred.h"
-#include "device/launch_options.h"
-#include "device/ledger.h"
+#include "device/shuffle.h"
+#include "device/waiting.h"
+
+#include <string.h>
 
 static _Thread_local Stream *per_thread[MAX_DEVICES];
 
@@ -31,7 +33,7 @@ Stream *stream_new(u32 flags, int priority) {
 }
 
 void stream_destroy(Stream *stream) {
-    stream_catch_up(stream);
+    clock_free(&stream->asked.work);
     if (stream->capture) capture_forget_stream(stream);
     queue_destroy(stream->queue);
     for (size_t i = 0; i < stream->attributes.capacity; i++)
@@ -54,40 +56,79 @@ Status stream_find(Stream **stream) {
     return STATUS_OK;
 }
 
+Status queue_submit(Queue *queue, const Work *work) {
+    switch (work->kind) {
+    case WORK_NOTHING: return STATUS_OK;
+    case WORK_GRAPH: return graph_run(work->graph, queue);
+    case WORK_RECORD:
+    case WORK_WAIT:
+        TRY(handle_check(work->event, HANDLE_EVENT));
+        if (work->kind == WORK_RECORD)
+            event_record(work->event, work, queue);
+        else
+            event_await(work->event, queue);
+        return STATUS_OK;
+    default: return agenda_issue(&host_agenda, work, queue, HOLD_NONE);
+    }
+}
+
+static bool stream_is_blocked(const Stream *stream) {
+    if (!host_agenda.oldest) return false;
+    Clock work = {0};
+    order_outstanding_in_queue(&work, stream->queue);
+    bool blocked = agenda_has(&host_agenda, &work);
+    clock_free(&work);
+    return blocked;
+}
+
+// The program may change pageable memory as soon as the call returns. A card takes a small piece at
+// once, and for a large one waits its turn.
+static void stage_upload(Stream *stream, Work *work) {
+    enum { MOST_STAGED = 64 << 10 };
+    const Transfer *transfer = &work->copy.transfer;
+    if (!stream_is_blocked(stream) || !copy_is_from_pageable(transfer)) return;
+    if (transfer->width > MOST_STAGED || transfer->height > 1 || transfer->depth > 1 ||
+        !transfer->from.address) {
+        drain_stream(stream);
+        return;
+    }
+    work->data = memory_pointer(transfer->from.address);
+    work->data_size = transfer->width;
+}
+
+// cudaMemcpyPeer follows all earlier work of its devices, and all their later work follows it.
+static Status submit_between_peers(Stream *stream, const Work *work) {
+    Clock clock = {0};
+    FOR_EACH_BIT (device, work->copy.peers) order_outstanding_in_device(&clock, (int)device);
+    order_wait(stream->queue, &clock);
+    shuffle_release_before(stream);
+    Status status = queue_submit(stream->queue, work);
+    order_record(&clock, stream->queue);
+    FOR_EACH_BIT (device, work->copy.peers) order_device_waits((int)device, &clock);
+    clock_free(&clock);
+    return status;
+}
+
+static Status issue(Stream *stream, Work *work) {
+    if (shuffle_holds(stream, work))
+        return agenda_issue(&host_agenda, work, stream->queue, HOLD_BY_SEED);
+    if (work->kind != WORK_RECORD && work->kind != WORK_WAIT) shuffle_release_before(stream);
+    if (work->kind != WORK_COPY) return queue_submit(stream->queue, work);
+    if (work->copy.peers && !work->copy.transfer.asynchronous)
+        return submit_between_peers(stream, work);
+    stage_upload(stream, work);
+    return queue_submit(stream->queue, work);
+}
+
 Status stream_submit(Stream *stream, const Work *work) {
+    shuffle_host_threads();
     TRY(stream_find(&stream));
     TRY(capture_admit(stream));
+    if (stream->capture) return capture_add(stream, work);
     Work issued = *work;
-    if (work->kind == WORK_LAUNCH) {
-        bool *starts_early = &issued.launch.shape.starts_early;
-        *starts_early = *starts_early && launch_lets_next_start(stream->last_kernel);
-        stream->last_kernel = work->launch.function;
-    } else if (work->kind == WORK_COPY || work->kind == WORK_FILL) {
-        stream->last_kernel = NULL;
-    }
-    if (stream->capture) return capture_add(stream, &issued);
-    ledger_open(&issued);
-    if (deferred_take(stream, &issued)) return STATUS_OK;
-    stream_catch_up(work->kind == WORK_FREE || work->kind == WORK_GRAPH ? NULL : stream);
-    return work_run(&issued, stream->queue);
-}
-
-void event_record(Event *event, Queue *queue) {
-    order_record(&event->clock, queue);
-    clock_gettime(CLOCK_MONOTONIC, &event->time);
-    event->recorded = true;
-    event->capture_id = 0;
-}
-
-void event_await(Event *event, Queue *queue) {
-    if (event->recorded)
-        order_wait(queue, &event->clock);
-    else
-        order_wait_unrecorded(queue, call_occasion().stack);
-}
-
-void event_destroy(Event *event) {
-    clock_free(&event->clock);
-    VEC_FREE(&event->frontier);
-    handle_destroy(event);
+    issued.mark = capture_mark_escape(work);
+    double began = background_call_begins();
+    Status status = issue(stream, &issued);
+    background_call_ends(began);
+    return status;
 }

@@ -1,7 +1,8 @@
 // What the 64-bit handle of a texture or surface object stands for. Texels lie row after row in an
 // ordinary allocation, also those of a CUDA array, so its shadows apply to them.
 #pragma once
-#include "memory/memory.h"
+#include "check/init/origin.h"
+#include "check/streams/footprint.h"
 
 enum { TEXTURE_MAX_LEVELS = 17 };
 
@@ -36,10 +37,19 @@ typedef struct Texture {
     float level_bias, min_level, max_level;
     // `destroyed.call` is NULL while the object lives.
     Occasion created, destroyed;
+    // The launches that have used it, and the last of them.
+    Clock users;
+    Moment last_moment;
+    LaunchInfo last_launch;
+    const Place *last_place;
 } Texture;
 
 // NULL if the handle was never one. A destroyed object stays findable for a long while. Lock-free.
 const Texture *texture_find(u64 handle);
+
+// A launch uses the object. Thread-safe.
+void texture_note_use(u64 handle, const Footprint *footprint, const LaunchInfo *launch,
+                      const Place *place);
 
 // For the API layer, which calls these one at a time.
 u64 texture_create(const Texture *texture); // copies it; 0 if too many are alive

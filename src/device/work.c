@@ -1,6 +1,4 @@
 #include "device/work.h"
-#include "device/graph.h"
-#include "device/launch.h"
 #include "device/ledger.h"
 #include "device/pool.h"
 
@@ -37,6 +35,8 @@ static bool transfer(const Work *work, Queue *queue) {
     Transfer transfer = work->copy.transfer;
     transfer.occasion = work->occasion;
     transfer.queue = queue;
+    if (work->data)
+        transfer.from.address = (uintptr_t)work->data; // it was staged when it was issued
     if (!transfer.width || !transfer.height || !transfer.depth) return true;
     if (work->kind == WORK_COPY) return copy_run(&transfer);
     return copy_fill(&transfer, work->copy.pattern, work->copy.pattern_bytes);
@@ -51,35 +51,17 @@ static bool compute(const Work *work, Queue *queue) {
 
 static Status status_of(bool done) { return done ? STATUS_OK : call_fail(STATUS_INVALID_VALUE); }
 
-static Status perform(Work *work, Queue *queue) {
+static Status perform(const Work *work, Queue *ticket) {
     switch (work->kind) {
-    case WORK_NOTHING: break;
-    case WORK_LAUNCH: launch_run(work, queue); break;
-    case WORK_COPY:
-    case WORK_FILL: return status_of(transfer(work, queue));
-    case WORK_ROUTINE: return status_of(compute(work, queue));
-    case WORK_CALLBACK:
-        order_host_waits_for_queue(queue);
-        call_back(work->callback.function, work->callback.argument);
-        break;
-    case WORK_ALLOCATE: return pool_run_allocate(work, queue);
-    case WORK_FREE: return pool_run_free(work, queue);
-    case WORK_RECORD:
-        TRY(handle_check(work->event, HANDLE_EVENT));
-        event_record(work->event, queue);
-        break;
-    case WORK_WAIT:
-        TRY(handle_check(work->event, HANDLE_EVENT));
-        event_await(work->event, queue);
-        break;
-    case WORK_GRAPH: return graph_run(work->graph, queue);
+    case WORK_ROUTINE: return status_of(compute(work, ticket));
+    case WORK_ALLOCATE: return pool_run_allocate(work, ticket);
+    case WORK_FREE: return pool_run_free(work, ticket);
+    default: return status_of(transfer(work, ticket));
     }
-    return STATUS_OK;
 }
 
-Status work_run(Work *work, Queue *queue) {
-    ledger_open(work);
-    Status status = perform(work, queue);
-    if (work->kind != WORK_LAUNCH) ledger_close(work);
+Status work_perform(Work *work, Queue *ticket) {
+    Status status = perform(work, ticket);
+    ledger_close(work);
     return status;
 }

@@ -12,7 +12,7 @@ typedef enum WorkKind {
     WORK_ROUTINE,  // a library call that warpgrind computes on the host
     WORK_ALLOCATE,
     WORK_FREE,
-    WORK_RECORD, // these three only in graphs
+    WORK_RECORD,
     WORK_WAIT,
     WORK_GRAPH,
 } WorkKind;
@@ -25,11 +25,14 @@ typedef struct LaunchShape {
     bool starts_early; // a GPU may start it before the previous kernel of its stream has ended
 } LaunchShape;
 
+struct Stream;
+
 typedef struct Work {
     WorkKind kind;
     Occasion occasion;
     int device;
     bool in_ledger; // it has been issued, and has no outcome yet
+    CaptureMark mark;
     // A launch's parameters or a routine's arguments. They are copied if the work is kept.
     void *data;
     size_t data_size;
@@ -41,14 +44,21 @@ typedef struct Work {
         struct {
             Transfer transfer; // but for its occasion and queue
             u32 pattern, pattern_bytes;
-        } copy; // and fill
+            u32 peers; // a bit for each device whose work a cudaMemcpyPeer is ordered with
+        } copy;        // and fill
         struct {
             void (*function)(void *);
             void *argument;
+            // For cudaStreamAddCallback, in place of `function`.
+            void (*with_status)(struct Stream *stream, Status status, void *argument);
+            struct Stream *stream;
         } callback;
         // Returns false after reporting a bad operand. See copy_operand for the footprint.
         bool (*routine)(const void *data, Footprint *footprint, Occasion occasion);
-        u64 address; // allocate and free
+        struct {
+            u64 address;       // allocate and free
+            bool if_allocated; // a free that may find nothing to do
+        };
         struct Event *event;
         struct Graph *graph;
     };
@@ -62,5 +72,5 @@ void work_free(Work *work);       // of such a copy
 // A launch's parameters as an array of pointers into its data. The caller frees the array.
 void **work_arguments(const Work *work, const Kernel *kernel);
 
-// Enters it in the ledger unless it is there, runs it, and closes the entry.
-Status work_run(Work *work, Queue *queue);
+// Does a copy, a fill, a routine, an allocation or a free, and closes its entry in the ledger.
+Status work_perform(Work *work, Queue *ticket);

@@ -44,7 +44,7 @@ typedef struct Journal {
     _Atomic u64 launches[OUTCOME_COUNT];
     _Atomic u64 threads;
     _Atomic u32 cuda_used;
-    _Atomic u32 running; // a launch has begun and not ended
+    _Atomic u32 running; // launches that have begun and not ended
     _Atomic u64 blocks, blocks_done;
     u32 taken_arch; // of the GPU that was taken because an H100 cannot run the code; else 0
     i32 pid;

@@ -49,7 +49,7 @@ void progress_launch_runs(const char *kernel, u64 blocks) {
     to->kernel[length] = '\0';
     atomic_store_explicit(&to->blocks, blocks, memory_order_relaxed);
     atomic_store_explicit(&to->blocks_done, 0, memory_order_relaxed);
-    atomic_store_explicit(&to->running, true, memory_order_release);
+    atomic_store_explicit(&to->running, to->running + 1, memory_order_release);
 }
 
 void progress_blocks_done(u64 blocks) {
@@ -58,7 +58,7 @@ void progress_blocks_done(u64 blocks) {
 
 void progress_launch_rests(void) {
     Journal *to = journal();
-    to->running = false;
+    to->running = to->running - 1;
     if (to->stop && settings()->record_folder) end_by((int)to->stop);
 }
 

@@ -121,18 +121,6 @@ static void note_traffic(const Region *to, const Region *from, Occasion occasion
     extents_free(&bytes);
 }
 
-static bool is_on_host(const Region *region) {
-    return !region_on_device(region) &&
-           (!region->allocation || region->allocation->kind != MEMORY_MANAGED);
-}
-
-static bool host_waits(const Transfer *transfer, const Region *to, const Region *from) {
-    if (!queue_is_stream(transfer->queue)) return false;
-    if (!to->allocation) return true;
-    if (transfer->asynchronous) return !from->allocation && is_on_host(to);
-    return !region_on_device(to) || (from->allocation && !region_on_device(from));
-}
-
 // A real GPU moves the bytes itself.
 static u64 rows_to_move(const Region *to) { return memory_holds_bytes() ? region_rows(to) : 0; }
 
@@ -149,9 +137,8 @@ bool copy_run(const Transfer *transfer) {
         return false;
     }
 
-    // The host waits for earlier work before it stages pageable data, but not for the copy itself.
-    bool staged = !transfer->asynchronous && !from.allocation && region_on_device(&to);
-    if (staged) order_host_waits_for_queue(transfer->queue);
+    CopyWait wait = queue_is_stream(transfer->queue) ? copy_wait(transfer) : COPY_RETURNS;
+    bool staged = wait == COPY_WAITS_BEFORE;
     Footprint *footprint =
         order_begin(transfer->queue, staged ? OPERATION_STAGED_UPLOAD : OPERATION_CALL, occasion);
     record(footprint, &from);
@@ -166,7 +153,7 @@ bool copy_run(const Transfer *transfer) {
     }
     for (u64 row = 0; row < rows_to_move(&to); row++)
         memmove(to.data + region_row(&to, row), from.data + region_row(&from, row), to.width);
-    if (footprint) footprint->host_waits = host_waits(transfer, &to, &from);
+    if (footprint) footprint->host_waits = wait == COPY_WAITS;
     order_end(footprint);
     return true;
 }
@@ -193,7 +180,7 @@ bool copy_fill(const Transfer *transfer, u32 pattern, u32 pattern_bytes) {
     for (u64 row = 0; row < rows_to_move(&to); row++)
         fill_row(to.data + region_row(&to, row), to.width, pattern, pattern_bytes);
     define(&to, transfer->occasion);
-    if (footprint) footprint->host_waits = !transfer->asynchronous && !region_on_device(&to);
+    if (footprint) footprint->host_waits = copy_fill_wait(transfer) == COPY_WAITS;
     order_end(footprint);
     return true;
 }

@@ -27,6 +27,17 @@ typedef struct Transfer {
     CopyDirection direction;
 } Transfer;
 
+typedef enum CopyWait {
+    COPY_RETURNS,      // at once
+    COPY_WAITS_BEFORE, // for the stream's earlier work, but not for the data to arrive
+    COPY_WAITS,        // until it is done
+} CopyWait;
+
+// What the host does in a call that issues this to a stream.
+CopyWait copy_wait(const Transfer *transfer);
+CopyWait copy_fill_wait(const Transfer *transfer);
+bool copy_is_from_pageable(const Transfer *transfer);
+
 // These return false after reporting misuse, and then change no byte: cudaErrorInvalidValue. The
 // caller has checked that the pitches are no less than the width.
 bool copy_run(const Transfer *transfer);

@@ -94,10 +94,7 @@ static void release(Allocation *allocation, Occasion occasion) {
 bool lifetime_free(u64 address, u32 kinds, Occasion occasion) {
     pthread_mutex_lock(&lock);
     Allocation *allocation = find_freeable(address, kinds, occasion);
-    if (allocation) {
-        order_host_waits_for_device(allocation->device);
-        release(allocation, occasion);
-    }
+    if (allocation) release(allocation, occasion);
     pthread_mutex_unlock(&lock);
     return allocation;
 }
@@ -217,7 +214,6 @@ static void run_sweep(Sweep sweep) {
 }
 
 void lifetime_reset_device(int device, Occasion occasion) {
-    order_host_waits_for_device(device);
     run_sweep((Sweep){.resets = true, .device = device, .occasion = occasion});
 }
 

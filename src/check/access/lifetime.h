@@ -9,9 +9,8 @@ void lifetime_watch_host(void);
 
 #define MEMORY_KIND_BIT(kind) (1U << (kind))
 
-// cudaFree, cudaFreeHost or cudaHostUnregister. `kinds`
-// has a MEMORY_KIND_BIT for each kind that this call may free. It first waits for the
-// allocation's device, as CUDA does. Returns false after reporting an invalid free. The caller
+// cudaFree, cudaFreeHost or cudaHostUnregister, after its wait. `kinds` has a MEMORY_KIND_BIT for
+// each kind that this call may free. Returns false after reporting an invalid free. The caller
 // handles a null pointer.
 bool lifetime_free(u64 address, u32 kinds, Occasion occasion);
 

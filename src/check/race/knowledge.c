@@ -143,3 +143,13 @@ void knowledge_forget_joins(void) {
     free(joins);
     joins = NULL;
 }
+
+bool knowledge_covers(const Knowledge *outer, const Knowledge *inner) {
+    if (!inner || (outer && outer->digest == inner->digest)) return true;
+    if (!inner->bit) return knowledge_time(outer, inner->prefix) >= inner->weight;
+    if (!outer || outer->bit < inner->bit) return false;
+    if (outer->bit > inner->bit)
+        return knowledge_covers(outer->sides[(inner->prefix & outer->bit) != 0], inner);
+    return knowledge_covers(outer->sides[0], inner->sides[0]) &&
+           knowledge_covers(outer->sides[1], inner->sides[1]);
+}

@@ -9,6 +9,8 @@ typedef struct Knowledge Knowledge;
 u32 knowledge_time(const Knowledge *knowledge, u64 key); // 0 if absent
 // Whether some key differs from this one only in so many low bits.
 bool knowledge_has_prefix(const Knowledge *knowledge, u64 key, u32 free_bits);
+// Whether it has each key of `inner`, at that time or a later one.
+bool knowledge_covers(const Knowledge *outer, const Knowledge *inner);
 
 // Each variable owns a reference, which these replace. The later time of a key wins.
 void knowledge_set(Knowledge **variable, Knowledge *value);

@@ -8,6 +8,7 @@ enum { BUFFERED_RANGES = 62 };
 typedef struct Buffer {
     OperationSite *site;
     u32 count;
+    Range loose; // only its two ends are certain
     Range ranges[BUFFERED_RANGES];
 } Buffer;
 
@@ -21,6 +22,7 @@ Footprint *footprint_new(void) {
 static Buffer *buffer_new(Footprint *footprint, u64 key, OperationSite wanted) {
     Buffer *buffer = xrealloc(NULL, sizeof *buffer);
     buffer->count = 0;
+    buffer->loose = (Range){0, 0};
     pthread_mutex_lock(&footprint->lock);
     buffer->site = map_get(&footprint->site_by_key, key);
     if (!buffer->site) {
@@ -40,17 +42,30 @@ static void flush(Footprint *footprint, Buffer *buffer) {
     buffer->count = 0;
 }
 
+static Buffer *buffer_of(Footprint *footprint, u32 worker, Allocation *allocation, Touch touch,
+                         const Place *place) {
+    u64 key = hash_mix(allocation->serial * 4 + touch, (uintptr_t)place);
+    Buffer *buffer = map_get(&footprint->buffers[worker], key);
+    if (buffer) return buffer;
+    OperationSite site = {
+        allocation, allocation->serial, place, touch, {.limit = allocation->size}};
+    map_put(&footprint->buffers[worker], key, buffer = buffer_new(footprint, key, site));
+    return buffer;
+}
+
+void footprint_add_ends(Footprint *footprint, u32 worker, Allocation *allocation, u64 begin,
+                        u64 end, Touch touch, const Place *place) {
+    end = MIN(end, allocation->size);
+    if (!footprint || begin >= end) return;
+    Buffer *buffer = buffer_of(footprint, worker, allocation, touch, place);
+    buffer->loose = range_hull(buffer->loose, (Range){begin, end});
+}
+
 void footprint_add(Footprint *footprint, u32 worker, Allocation *allocation, u64 begin, u64 end,
                    Touch touch, const Place *place) {
     end = MIN(end, allocation->size);
     if (!footprint || begin >= end) return;
-    u64 key = hash_mix(allocation->serial * 4 + touch, (uintptr_t)place);
-    Buffer *buffer = map_get(&footprint->buffers[worker], key);
-    if (!buffer) {
-        OperationSite site = {
-            allocation, allocation->serial, place, touch, {.limit = allocation->size}};
-        map_put(&footprint->buffers[worker], key, buffer = buffer_new(footprint, key, site));
-    }
+    Buffer *buffer = buffer_of(footprint, worker, allocation, touch, place);
     Range *last = buffer->count ? &buffer->ranges[buffer->count - 1] : NULL;
     if (last && begin <= last->end && end >= last->begin) {
         *last = range_hull(*last, (Range){begin, end});
@@ -60,9 +75,13 @@ void footprint_add(Footprint *footprint, u32 worker, Allocation *allocation, u64
     buffer->ranges[buffer->count++] = (Range){begin, end};
 }
 
-bool footprint_wants_exact(const Footprint *footprint) {
-    return footprint && footprint->operation.exact;
+bool footprint_wants_exact(const Footprint *footprint) { return footprint && footprint->exact; }
+
+void footprint_ran_beside_host(Footprint *footprint) {
+    if (footprint) footprint->beside_host = true;
 }
+
+Moment footprint_moment(const Footprint *footprint) { return footprint->operation.moment; }
 
 void footprint_signals_host(Footprint *footprint) {
     if (footprint) __atomic_store_n(&footprint->host_waits, true, __ATOMIC_RELAXED);
@@ -86,10 +105,20 @@ static void site_free(OperationSite *site) {
     free(site);
 }
 
+// The workers have stopped, so it needs no lock.
+static void drain(const Buffer *buffer) {
+    Extents *bytes = &buffer->site->bytes;
+    Range loose = buffer->loose;
+    for (u32 i = 0; i < buffer->count; i++) extents_add(bytes, buffer->ranges[i]);
+    if (range_is_empty(loose)) return;
+    extents_add(bytes, (Range){loose.begin, loose.begin + 1});
+    extents_add(bytes, (Range){loose.end - 1, loose.end});
+}
+
 void footprint_finish(Footprint *footprint) {
     for (Map *map = footprint->buffers; map < footprint->buffers + settings()->threads; map++) {
         for (size_t i = 0; i < map->capacity; i++) {
-            if (map->entries[i].value) flush(footprint, map->entries[i].value);
+            if (map->entries[i].value) drain(map->entries[i].value);
             free(map->entries[i].value);
         }
         map_free(map);
@@ -111,7 +140,9 @@ void footprint_finish(Footprint *footprint) {
 void footprint_free(Footprint *footprint) {
     VEC_EACH (site, &footprint->sites) site_free(*site);
     VEC_FREE(&footprint->sites);
-    VEC_FREE(&footprint->clock);
+    clock_free(&footprint->clock);
+    clock_free(&footprint->host);
+    clock_free(&footprint->handed);
     map_free(&footprint->site_by_key);
     pthread_mutex_destroy(&footprint->lock);
     free(footprint->buffers);

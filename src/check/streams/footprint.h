@@ -1,5 +1,6 @@
 // The bytes that one launch, copy or memset touched, for finding races between such operations.
 #pragma once
+#include "check/streams/clock.h"
 #include "memory/memory.h"
 
 typedef struct Footprint Footprint;
@@ -17,8 +18,13 @@ typedef enum Touch {
 void footprint_add(Footprint *footprint, u32 worker, Allocation *allocation, u64 begin, u64 end,
                    Touch touch, const Place *place);
 
-// False if nothing that exists now can run beside this operation. The engine may then record, for
-// memory that the host cannot reach, one range from the lowest to the highest byte of a place.
+// The same where only the first and the last byte are sure to have been touched. It keeps the two
+// outermost bytes of each place.
+void footprint_add_ends(Footprint *footprint, u32 worker, Allocation *allocation, u64 begin,
+                        u64 end, Touch touch, const Place *place);
+
+// False if nothing that exists now can run beside this operation. For memory that the host cannot
+// reach, the engine may then give only the ends of what would be costly to give in full.
 bool footprint_wants_exact(const Footprint *footprint);
 
 // The launch wrote host-visible memory with a volatile or system-scope access, or ran a
@@ -27,3 +33,6 @@ void footprint_signals_host(Footprint *footprint);
 // The launch ran a device-wide fence, acquire or release. Two such launches that also share an
 // atomic word are taken to synchronise through it. Thread-safe.
 void footprint_fences(Footprint *footprint);
+// The launch was paused while the program went on, so the host may have seen its results.
+void footprint_ran_beside_host(Footprint *footprint);
+Moment footprint_moment(const Footprint *footprint);

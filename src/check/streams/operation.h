@@ -15,20 +15,6 @@ typedef enum OperationKind {
     OPERATION_FREE,
 } OperationKind;
 
-// Operations on one track happen in the order of their ticks. A Clock holds, for each track, the
-// latest tick that it follows.
-typedef struct Moment {
-    u32 track;
-    u64 tick;
-} Moment;
-
-static inline bool clock_follows(const Clock *clock, Moment moment) {
-    return moment.track < clock->count && clock->items[moment.track] >= moment.tick;
-}
-
-void clock_join(Clock *clock, const Clock *other);
-void clock_add(Clock *clock, Moment moment);
-
 typedef struct Operation {
     OperationKind kind;
     Moment moment;
@@ -36,7 +22,6 @@ typedef struct Operation {
     LaunchInfo launch;
     QueueKind queue_kind;
     StackId queue_created, unrecorded_wait;
-    bool exact; // else only the first and last byte of a site in device memory are certain
     bool fences;
 } Operation;
 
@@ -53,7 +38,13 @@ typedef VEC(OperationSite *) Sites;
 
 struct Footprint {
     Operation operation;
-    Clock clock;      // what the operation follows
+    Clock clock;     // what the operation follows
+    Clock host;      // and what the host knew to be done when it was issued
+    Clock handed;    // operations that it has met at a flag, and so follows too
+    Moment overlaps; // a launch whose stores it does not follow after all; else its tick is 0
+    Queue *ticket;   // or NULL
+    CaptureMark mark;
+    bool exact;       // no byte may be left out
     bool host_waits;  // for the operation, or may learn of its end by polling
     bool beside_host; // it ran while the program's host code was running too
     Sites sites;
@@ -62,6 +53,11 @@ struct Footprint {
     Map site_by_key;
     Map *buffers; // for each worker
 };
+
+static inline bool footprint_follows(const Footprint *footprint, Moment moment) {
+    return clock_follows(&footprint->clock, moment) || clock_follows(&footprint->host, moment) ||
+           clock_follows(&footprint->handed, moment);
+}
 
 Footprint *footprint_new(void);
 // Completes `sites`: those of live allocations, grouped by allocation, in a repeatable order.

@@ -1,13 +1,21 @@
-// Accesses are kept by track, oldest first, so an operation looks only at the ones that it does not
-// follow: with one stream, at none.
+// An access is filed in a bin by how it touches memory, by the power of two that its span fits, and
+// by where it starts in steps of that. So a new one looks only at those that it may conflict with,
+// however many streams there are.
 #include "check/streams/pending.h"
 
 #include "check/streams/report.h"
 
 #include <string.h>
 
-// A track is folded when it holds this many accesses; one with a bitmap counts as several.
-enum { FOLD_FROM = 1024, BITMAP_WEIGHT = 64, RECENT_ACCESSES = 16 };
+enum {
+    FOLD_FROM = 256, // accesses in a bin; one with a bitmap counts as several
+    BITMAP_WEIGHT = 16,
+    RECENT_ACCESSES = 8,
+    SUMMED_FROM = 32,
+    SWEEP_FROM = 64,
+    MOST_RIVALS = 8, // that are reported for one site
+    TOUCH_COUNT = TOUCH_POLL + 1,
+};
 
 typedef struct PendingAccess {
     Operation operation;
@@ -16,31 +24,45 @@ typedef struct PendingAccess {
     Extents bytes;
 } PendingAccess;
 
-typedef struct Backlog {
-    u32 track;
-    VEC(PendingAccess) accesses;
+typedef struct Bin {
+    u64 key;
+    VEC(PendingAccess) accesses; // oldest first
     u64 weight, fold_at;
-} Backlog;
+    Clock all; // their moments, or empty if that has not been worked out
+} Bin;
 
 typedef struct Pending {
-    Allocation *allocation;
     u64 serial;
-    VEC(Backlog) backlogs;
+    Map by_key;
+    VEC(Bin *) bins;
+    u64 levels[TOUCH_COUNT]; // a bit for each power of two that is in use
+    u64 additions, sweep_at;
 } Pending;
 
+static u64 weight_of(const PendingAccess *access) { return access->bytes.bits ? BITMAP_WEIGHT : 1; }
+
+static Party party_of(const PendingAccess *access) {
+    return (Party){&access->operation, access->place, access->touch};
+}
+
+static void bin_free(Bin *bin) {
+    VEC_EACH (access, &bin->accesses) extents_free(&access->bytes);
+    VEC_FREE(&bin->accesses);
+    clock_free(&bin->all);
+    free(bin);
+}
+
 static void clear(Pending *pending) {
-    VEC_EACH (backlog, &pending->backlogs) {
-        VEC_EACH (access, &backlog->accesses) extents_free(&access->bytes);
-        VEC_FREE(&backlog->accesses);
-    }
-    VEC_FREE(&pending->backlogs);
+    VEC_EACH (bin, &pending->bins) bin_free(*bin);
+    VEC_FREE(&pending->bins);
+    map_free(&pending->by_key);
+    *pending = (Pending){0};
 }
 
 static Pending *pending_of(Allocation *allocation) {
     if (!allocation->pending) allocation->pending = xalloc(sizeof(Pending));
     Pending *pending = allocation->pending;
     if (pending->serial != allocation->serial) clear(pending);
-    pending->allocation = allocation;
     pending->serial = allocation->serial;
     return pending;
 }
@@ -49,52 +71,40 @@ void pending_forget(Allocation *allocation) {
     if (allocation->pending) clear(allocation->pending);
 }
 
-static u64 weight_of(const PendingAccess *access) { return access->bytes.bits ? BITMAP_WEIGHT : 1; }
+static u32 level_of(Range span) { return 64 - __builtin_clzll((span.end - span.begin - 1) | 1); }
 
-static Party party_of(const PendingAccess *access) {
-    return (Party){&access->operation, access->place, access->touch};
-}
+static u64 key_of(Touch touch, u32 level, u64 step) { return (step << 6 | level) * 4 + touch + 1; }
 
-static void remove_accesses(Backlog *backlog, size_t first, size_t count) {
-    if (!count) return;
-    PendingAccess *accesses = backlog->accesses.items;
-    for (size_t i = first; i < first + count; i++) {
-        backlog->weight -= weight_of(&accesses[i]);
-        extents_free(&accesses[i].bytes);
-    }
-    backlog->accesses.count -= count;
-    memmove(accesses + first, accesses + first + count,
-            (backlog->accesses.count - first) * sizeof(PendingAccess));
-}
-
-// How many of a backlog's accesses the clock follows.
-static size_t count_followed(const Backlog *backlog, const Clock *clock) {
-    size_t low = 0, high = backlog->accesses.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (clock_follows(clock, backlog->accesses.items[middle].operation.moment))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-#define UNORDERED_EACH(access, pending, clock)                                                     \
-    VEC_EACH (backlog, &(pending)->backlogs)                                                       \
-        for (PendingAccess *access = backlog->accesses.items + count_followed(backlog, clock);     \
-             (access) < backlog->accesses.items + backlog->accesses.count; (access)++)
-
-static void retire(Pending *pending, const Clock *host) {
+// An access is dropped by emptying it. This closes the gaps.
+static void tidy(Bin *bin) {
     size_t kept = 0;
-    VEC_EACH (backlog, &pending->backlogs) {
-        remove_accesses(backlog, 0, count_followed(backlog, host));
-        if (backlog->accesses.count)
-            pending->backlogs.items[kept++] = *backlog;
-        else
-            VEC_FREE(&backlog->accesses);
+    bin->weight = 0;
+    VEC_EACH (access, &bin->accesses) {
+        if (range_is_empty(access->bytes.hull)) continue;
+        bin->weight += weight_of(access);
+        if (access != &bin->accesses.items[kept]) bin->accesses.items[kept] = *access;
+        kept++;
     }
-    pending->backlogs.count = kept;
+    bin->accesses.count = kept;
+}
+
+static void sweep(Pending *pending, const Clock *settled) {
+    size_t kept = 0, left = 0;
+    VEC_EACH (each, &pending->bins) {
+        Bin *bin = *each;
+        VEC_EACH (access, &bin->accesses)
+            if (clock_follows(settled, access->operation.moment)) extents_free(&access->bytes);
+        tidy(bin);
+        left += bin->accesses.count;
+        if (bin->accesses.count) {
+            pending->bins.items[kept++] = bin;
+        } else {
+            map_remove(&pending->by_key, bin->key);
+            bin_free(bin);
+        }
+    }
+    pending->bins.count = kept;
+    pending->sweep_at = pending->additions + MAX(left, SWEEP_FROM);
 }
 
 static bool is_atomic(Touch touch) { return touch == TOUCH_ATOMIC || touch == TOUCH_POLL; }
@@ -104,134 +114,170 @@ static bool is_lifetime(const Operation *operation) {
 }
 
 static bool conflict(Party a, Party b) {
+    // Memory that nothing has used may be freed at once.
+    if (a.operation->kind == OPERATION_ALLOCATE && b.operation->queue_kind == QUEUE_HOST)
+        return false;
     if (is_lifetime(a.operation) || is_lifetime(b.operation)) return true;
     if (a.touch == TOUCH_POLL || b.touch == TOUCH_POLL) return false;
     return a.touch == TOUCH_WRITE || b.touch == TOUCH_WRITE || a.touch != b.touch;
 }
 
-// An inexact site may span bytes that it never touched: only its two ends are evidence.
-static void keep_what_is_certain(const Operation *operation, OperationSite *site) {
-    if (operation->exact || memory_host_visible(site->allocation)) return;
-    Range hull = site->bytes.hull;
-    extents_free(&site->bytes);
-    extents_add(&site->bytes, (Range){hull.begin, hull.begin + 1});
-    extents_add(&site->bytes, (Range){hull.end - 1, hull.end});
-    extents_settle(&site->bytes);
-}
+// One site of a new operation, as it is held against the bins.
+typedef struct Search {
+    Footprint *footprint;
+    const OperationSite *site;
+    u32 rival_count;
+    u64 rivals[MOST_RIVALS];
+} Search;
 
-// Launches that fence and meet at an atomic word may be passing data through it.
-static void follow_hand_offs(Footprint *footprint, const OperationSite *site) {
-    if (!is_atomic(site->touch)) return;
-    Pending *pending = pending_of(site->allocation);
-    UNORDERED_EACH (access, pending, &footprint->clock) {
-        if (access->operation.fences && is_atomic(access->touch) &&
-            !range_is_empty(extents_first_common(&access->bytes, &site->bytes)))
-            clock_add(&footprint->clock, access->operation.moment);
+static void search_bins(Pending *pending, Touch touch, Search *search,
+                        void (*visit)(Bin *, Search *)) {
+    Range span = search->site->bytes.hull;
+    for (u64 rest = pending->levels[touch]; rest; rest &= rest - 1) {
+        u32 level = (u32)__builtin_ctzll(rest);
+        u64 first = span.begin >> level, last = (span.end - 1) >> level;
+        if (last - first > pending->bins.count) {
+            VEC_EACH (bin, &pending->bins)
+                if ((u8)(*bin)->key == (u8)key_of(touch, level, 0)) visit(*bin, search);
+            continue;
+        }
+        for (u64 step = first ? first - 1 : 0; step <= last; step++) {
+            Bin *bin = map_get(&pending->by_key, key_of(touch, level, step));
+            if (bin) visit(bin, search);
+        }
     }
 }
 
-static void find_races(Pending *pending, const Footprint *footprint, const OperationSite *site) {
+// Launches that fence and meet at an atomic word may be passing data through it.
+static void follow_hand_offs(Bin *bin, Search *search) {
+    VEC_EACH (access, &bin->accesses)
+        if (access->operation.fences &&
+            !footprint_follows(search->footprint, access->operation.moment) &&
+            !range_is_empty(extents_first_common(&access->bytes, &search->site->bytes)))
+            clock_add(&search->footprint->handed, access->operation.moment);
+}
+
+static bool follows_whole_bin(const Footprint *footprint, Bin *bin) {
+    if (bin->accesses.count < SUMMED_FROM || footprint->overlaps.tick) return false;
+    if (!bin->all.ticks)
+        VEC_EACH (access, &bin->accesses) clock_add(&bin->all, access->operation.moment);
+    return clock_covers(&footprint->clock, &bin->all) || clock_covers(&footprint->host, &bin->all);
+}
+
+// Waiting for a stream's last read and last write would settle all its earlier ones too.
+static bool is_new_rival(Search *search, const PendingAccess *access) {
+    u64 rival = (u64)access->operation.moment.track * 2 + touch_stores(access->touch);
+    for (u32 i = 0; i < search->rival_count; i++)
+        if (search->rivals[i] == rival) return false;
+    search->rivals[search->rival_count++] = rival;
+    return true;
+}
+
+static void find_races(Bin *bin, Search *search) {
+    const Footprint *footprint = search->footprint;
+    const OperationSite *site = search->site;
     Party later = {&footprint->operation, site->place, site->touch};
-    // Waiting for a stream's last read and last write would settle all its earlier ones too.
-    VEC_EACH (backlog, &pending->backlogs) {
-        bool reported[2] = {false, false};
-        size_t followed = count_followed(backlog, &footprint->clock);
-        for (size_t i = backlog->accesses.count; i-- > followed && !(reported[0] && reported[1]);) {
-            const PendingAccess *access = &backlog->accesses.items[i];
-            bool *done = &reported[touch_stores(access->touch)];
-            if (*done || !conflict(party_of(access), later)) continue;
-            Range common = extents_first_common(&access->bytes, &site->bytes);
-            if ((*done = !range_is_empty(common)))
-                stream_race_report(site->allocation, common, party_of(access), later);
-        }
+    if (follows_whole_bin(footprint, bin)) return;
+    for (size_t i = bin->accesses.count; i-- > 0 && search->rival_count < MOST_RIVALS;) {
+        const PendingAccess *access = &bin->accesses.items[i];
+        Moment moment = access->operation.moment;
+        bool early = touch_stores(access->touch) && same_moment(moment, footprint->overlaps);
+        if ((!early && footprint_follows(footprint, moment)) || !conflict(party_of(access), later))
+            continue;
+        Range common = extents_first_common(&access->bytes, &site->bytes);
+        if (range_is_empty(common) || !is_new_rival(search, access)) continue;
+        (early ? stream_race_report_early : stream_race_report)(site->allocation, common,
+                                                                party_of(access), later);
     }
 }
 
 static u64 hash_kind(const PendingAccess *access) {
     u64 hash = hash_mix(access->operation.occasion.stack, (uintptr_t)access->place);
-    return hash_mix(hash, access->touch);
+    return hash_mix(hash, access->operation.moment.track);
 }
 
-// Merges the accesses of each place in the older half into the first of them. That makes the later
-// ones look earlier than they were, which may hide a race but cannot invent one.
-static void fold(Backlog *backlog) {
-    PendingAccess *accesses = backlog->accesses.items;
+// Merges the accesses of each place and track in the older half into the first of them. That makes
+// the later ones look earlier than they were, which may hide a race but cannot invent one.
+static void fold(Bin *bin) {
     Map firsts = {0};
-    size_t kept = 0;
-    for (size_t i = 0; i < backlog->accesses.count; i++) {
-        u64 key = hash_kind(&accesses[i]);
-        PendingAccess *first = i < backlog->accesses.count / 2 ? map_get(&firsts, key) : NULL;
-        if (first) {
-            extents_add_all(&first->bytes, &accesses[i].bytes);
-            extents_free(&accesses[i].bytes);
-        } else {
-            accesses[kept] = accesses[i];
-            map_put(&firsts, key, &accesses[kept++]);
+    for (size_t i = 0; i < bin->accesses.count / 2; i++) {
+        PendingAccess *access = &bin->accesses.items[i],
+                      *first = map_get(&firsts, hash_kind(access));
+        if (!first) {
+            map_put(&firsts, hash_kind(access), access);
+            continue;
         }
+        extents_add_all(&first->bytes, &access->bytes);
+        extents_free(&access->bytes);
     }
     map_free(&firsts);
-    backlog->accesses.count = kept;
-    backlog->weight = 0;
-    VEC_EACH (access, &backlog->accesses) {
-        extents_settle(&access->bytes);
-        backlog->weight += weight_of(access);
-    }
-    backlog->fold_at = MAX(backlog->weight * 3 / 2, FOLD_FROM);
+    VEC_EACH (access, &bin->accesses) extents_settle(&access->bytes);
+    tidy(bin);
+    bin->fold_at = MAX(bin->weight * 2, FOLD_FROM);
 }
 
-static Backlog *backlog_of(Pending *pending, u32 track) {
-    VEC_EACH (backlog, &pending->backlogs)
-        if (backlog->track == track) return backlog;
-    VEC_PUSH(&pending->backlogs, (Backlog){.track = track, .fold_at = FOLD_FROM});
-    return &VEC_LAST(&pending->backlogs);
-}
-
-// A loop that repeats its work leaves only the last round behind.
-static void drop_repeat(Backlog *backlog, const PendingAccess *access) {
-    size_t count = backlog->accesses.count;
+// A loop that repeats its work leaves only the last round behind: whatever does not follow the old
+// access does not follow the new one either.
+static void drop_repeat(Bin *bin, const Footprint *footprint, const PendingAccess *access) {
+    size_t count = bin->accesses.count;
     for (size_t i = count; i > 0 && i + RECENT_ACCESSES > count; i--) {
-        PendingAccess *old = &backlog->accesses.items[i - 1];
-        if (old->place != access->place || old->touch != access->touch ||
+        PendingAccess *old = &bin->accesses.items[i - 1];
+        if (old->place != access->place ||
             old->operation.occasion.stack != access->operation.occasion.stack ||
+            same_moment(old->operation.moment, footprint->overlaps) ||
+            !footprint_follows(footprint, old->operation.moment) ||
             !extents_cover(&access->bytes, &old->bytes))
             continue;
-        remove_accesses(backlog, i - 1, 1);
+        bin->weight -= weight_of(old);
+        extents_free(&old->bytes);
+        memmove(old, old + 1, (--bin->accesses.count - (i - 1)) * sizeof *old);
         return;
     }
 }
 
-static void keep(Pending *pending, const Operation *operation, OperationSite *site) {
-    PendingAccess access = {*operation, site->place, site->touch, site->bytes};
+static void keep(Pending *pending, const Footprint *footprint, OperationSite *site) {
+    PendingAccess access = {footprint->operation, site->place, site->touch, site->bytes};
     site->bytes = (Extents){0};
-    Backlog *backlog = backlog_of(pending, operation->moment.track);
-    drop_repeat(backlog, &access);
-    // Two host threads may end their operations on one stream in either order.
-    if (backlog->accesses.count)
-        access.operation.moment.tick =
-            MAX(operation->moment.tick, VEC_LAST(&backlog->accesses).operation.moment.tick);
-    VEC_PUSH(&backlog->accesses, access);
-    backlog->weight += weight_of(&access);
-    if (backlog->weight >= backlog->fold_at) fold(backlog);
-}
-
-// `sites` are all of one allocation.
-static void add_sites(Footprint *footprint, OperationSite **sites, size_t count,
-                      const Clock *host) {
-    Pending *pending = pending_of(sites[0]->allocation);
-    retire(pending, host);
-    for (size_t i = 0; i < count; i++) find_races(pending, footprint, sites[i]);
-    for (size_t i = 0; i < count; i++) keep(pending, &footprint->operation, sites[i]);
-}
-
-void pending_add(Footprint *footprint, const Clock *host) {
-    Sites *sites = &footprint->sites;
-    VEC_EACH (site, sites) {
-        keep_what_is_certain(&footprint->operation, *site);
-        if (footprint->operation.fences) follow_hand_offs(footprint, *site);
+    u32 level = level_of(access.bytes.hull);
+    u64 key = key_of(access.touch, level, access.bytes.hull.begin >> level);
+    Bin *bin = map_get(&pending->by_key, key);
+    if (!bin) {
+        bin = xalloc(sizeof *bin);
+        *bin = (Bin){.key = key, .fold_at = FOLD_FROM};
+        map_put(&pending->by_key, key, bin);
+        VEC_PUSH(&pending->bins, bin);
+        pending->levels[access.touch] |= UINT64_C(1) << level;
     }
-    for (size_t first = 0, end; first < sites->count; first = end) {
-        for (end = first + 1; end < sites->count; end++)
-            if (sites->items[end]->serial != sites->items[first]->serial) break;
-        add_sites(footprint, sites->items + first, end - first, host);
+    drop_repeat(bin, footprint, &access);
+    VEC_PUSH(&bin->accesses, access);
+    if (bin->all.ticks) clock_add(&bin->all, access.operation.moment);
+    if ((bin->weight += weight_of(&access)) >= bin->fold_at) fold(bin);
+    pending->additions++;
+}
+
+static void check(Footprint *footprint, const OperationSite *site) {
+    Pending *pending = pending_of(site->allocation);
+    Search search = {.footprint = footprint, .site = site};
+    for (Touch touch = 0; touch <= TOUCH_POLL; touch++) {
+        // An allocation and a free are filed as writes.
+        bool may_conflict =
+            touch == TOUCH_WRITE || is_lifetime(&footprint->operation) ||
+            (touch != site->touch && touch != TOUCH_POLL && site->touch != TOUCH_POLL);
+        if (may_conflict) search_bins(pending, touch, &search, find_races);
+    }
+}
+
+void pending_add(Footprint *footprint, const Clock *settled) {
+    VEC_EACH (site, &footprint->sites) {
+        if (!footprint->operation.fences || !is_atomic((*site)->touch)) continue;
+        Search search = {.footprint = footprint, .site = *site};
+        search_bins(pending_of((*site)->allocation), TOUCH_ATOMIC, &search, follow_hand_offs);
+        search_bins(pending_of((*site)->allocation), TOUCH_POLL, &search, follow_hand_offs);
+    }
+    VEC_EACH (site, &footprint->sites) check(footprint, *site);
+    VEC_EACH (site, &footprint->sites) {
+        Pending *pending = pending_of((*site)->allocation);
+        if (pending->additions >= pending->sweep_at) sweep(pending, settled);
+        keep(pending, footprint, *site);
     }
 }

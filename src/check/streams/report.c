@@ -19,6 +19,8 @@ static const char *queue_text(Party party) {
         [QUEUE_BLOCKING] = "in a stream",
         [QUEUE_NON_BLOCKING] = "in a non-blocking stream",
         [QUEUE_GRAPH_NODE] = "in a graph",
+        [QUEUE_IN_KERNEL] = "on the device",
+        [QUEUE_HOST] = "at once",
     };
     return texts[party.operation->queue_kind];
 }
@@ -53,6 +55,12 @@ static u64 hash_party(Party party) {
     return hash_mix(hash, (uintptr_t)party.operation->launch.kernel);
 }
 
+// Both come from one launch by the host. A parent's own queue was created nowhere.
+static bool is_family(const Operation *earlier, const Operation *later) {
+    return earlier->queue_kind == QUEUE_IN_KERNEL && later->queue_kind == QUEUE_IN_KERNEL &&
+           earlier->occasion.stack == later->occasion.stack;
+}
+
 static void add_help(Finding *finding, const Operation *earlier, const Operation *later) {
     bool legacy = earlier->queue_kind == QUEUE_LEGACY || later->queue_kind == QUEUE_LEGACY;
     bool apart =
@@ -66,6 +74,20 @@ static void add_help(Finding *finding, const Operation *earlier, const Operation
         finding_help(finding, "a copy from pageable memory may return before its data has arrived, "
                               "and a non-blocking stream does not wait for it. Synchronise after "
                               "the copy, or use cudaMemcpyAsync in the stream that needs the data");
+    } else if (later->queue_kind == QUEUE_HOST) {
+        finding_help(finding,
+                     "%s does not wait when the memory is from a pool. Free it with "
+                     "cudaFreeAsync in the stream that uses it last, or synchronise first",
+                     later->occasion.call);
+    } else if (is_family(earlier, later) && (!earlier->queue_created || !later->queue_created)) {
+        finding_help(finding,
+                     "a child grid may run at any time after its launch, and its parent cannot "
+                     "wait for it. Touch the data before the launch, or move that part to a "
+                     "kernel that is launched in cudaStreamTailLaunch");
+    } else if (is_family(earlier, later)) {
+        finding_help(finding,
+                     "work that kernels issue is ordered only within one stream of one block. "
+                     "Issue both there, or the later one to cudaStreamTailLaunch");
     } else if (later->kind == OPERATION_FREE) {
         finding_help(finding, "free it in the stream that uses it last, or let the freeing stream "
                               "wait for an event recorded after that use");
@@ -103,7 +125,7 @@ void stream_race_report(const Allocation *allocation, Range bytes, Party earlier
     Party second = first.operation == later.operation ? earlier : later;
     bool staged = earlier.operation->kind == OPERATION_STAGED_UPLOAD;
     Finding *finding =
-        finding_new(FINDING_STREAM_RACE, staged ? SEVERITY_NOTE : SEVERITY_ERROR,
+        finding_new(FINDING_STREAM_RACE, staged ? SEVERITY_WARNING : SEVERITY_ERROR,
                     "%s %s %s while %s %s it, with nothing ordering them", actor_text(first).text,
                     verb_of(first), object_text(allocation, first.place).text,
                     actor_text(second).text, verb_of(second));
@@ -116,6 +138,44 @@ void stream_race_report(const Allocation *allocation, Range bytes, Party earlier
                  words_number(allocation->size).text);
     add_help(finding, earlier.operation, later.operation);
     add_facts(finding, allocation, bytes, first.touch, second.touch);
+    finding_send(finding, key, 1);
+}
+
+void stream_race_report_early(const Allocation *allocation, Range bytes, Party earlier,
+                              Party later) {
+    u64 key = hash_place(hash_mix(FINDING_STREAM_RACE, hash_party(earlier)), later.place);
+    if (finding_repeat(key, 1)) return;
+    Finding *finding = finding_new(
+        FINDING_STREAM_RACE, SEVERITY_ERROR, "%s %s %s before it has waited for %s, which %s it",
+        actor_text(later).text, verb_of(later), object_text(allocation, true).text,
+        actor_text(earlier).text, verb_of(earlier));
+    add_access(finding, later, ", with no cudaGridDependencySynchronize before");
+    add_access(finding, earlier, ", and may still be running");
+    add_launch(finding, later);
+    add_launch(finding, earlier);
+    finding_help(finding,
+                 "a programmatic dependent launch may start before the kernel ahead of it has "
+                 "ended. Call cudaGridDependencySynchronize() before this access");
+    add_facts(finding, allocation, bytes, later.touch, earlier.touch);
+    finding_send(finding, key, 1);
+}
+
+void stream_report_escape(const Allocation *allocation, Party escaped, Party node) {
+    u64 key =
+        hash_mix(hash_mix(FINDING_API_ERROR, QUEUE_GRAPH_NODE), escaped.operation->occasion.stack);
+    if (finding_repeat(key, 1)) return;
+    Finding *finding =
+        finding_new(FINDING_API_ERROR, SEVERITY_WARNING,
+                    "%s ran once during a capture, and is missing from the graph whose "
+                    "data it %s",
+                    actor_text(escaped).text, verb_of(escaped));
+    finding_at_host(finding, escaped.place ? "launch" : "call", escaped.operation->occasion.stack,
+                    "issued %s, which was not being captured", queue_text(escaped));
+    add_access(finding, node, "");
+    finding_at_allocation(finding, allocation);
+    finding_help(finding,
+                 "issue it to the stream that is being captured. If it is meant to run only "
+                 "once, move it before cudaStreamBeginCapture");
     finding_send(finding, key, 1);
 }
 

@@ -9,6 +9,10 @@ typedef struct Party {
 } Party;
 
 void stream_race_report(const Allocation *allocation, Range bytes, Party earlier, Party later);
+// A programmatic dependent launch touched the bytes before it waited for the earlier one.
+void stream_race_report_early(const Allocation *allocation, Range bytes, Party earlier,
+                              Party later);
+void stream_report_escape(const Allocation *allocation, Party escaped, Party node);
 void stream_race_report_host(const Allocation *allocation, u64 offset, Party device, Touch touch,
                              StackId stack);
 // The host stored to the bytes at some time before the call that is running now.

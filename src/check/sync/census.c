@@ -63,11 +63,24 @@ static Finding *describe_hang(const Census *census, const Stoppage *stoppage) {
         finding = finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
                               MARK_SYMBOL " was still running when it was stopped", kernel);
         finding_help(finding, "if it should have ended by now, look at the condition of this loop");
-    } else if (loops && !unstarted && stoppage->may_wait_outside && !all_at_mbarriers(census)) {
+    } else if (stoppage->why.kind == STANDSTILL_AT_EXIT) {
+        finding = finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
+                              MARK_SYMBOL " was still waiting when the program ended", kernel);
+        finding_help(finding, "let it end, and call cudaDeviceSynchronize before the program does");
+    } else if (loops && !unstarted && stoppage->why.kind == STANDSTILL_ISOLATED && !all_at_mbarriers(census)) {
         finding = finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
                               MARK_SYMBOL " waits for something outside its launch", kernel);
-        finding_note(finding, "warpgrind runs each launch to its end before the host or another "
-                              "stream goes on, so it cannot tell this from a deadlock");
+        finding_help(finding, "check it with --engine=cpu, which runs it beside the host and the "
+                              "other streams");
+    } else if (loops && stoppage->polls_host && stoppage->why.waiter.call && !all_at_mbarriers(census)) {
+        finding =
+            finding_new(FINDING_DEADLOCK, SEVERITY_ERROR,
+                        MARK_SYMBOL " never ends: it polls host memory, while the host waits for "
+                                    "it in %s",
+                        kernel, stoppage->why.waiter.call);
+        finding_help(finding,
+                     "if the host is to release the kernel, do so before that call, or from "
+                     "another thread");
     } else if (loops && unstarted && !all_at_mbarriers(census)) {
         finding = finding_new(FINDING_DEADLOCK, SEVERITY_ERROR,
                               MARK_SYMBOL " never ends: all %s that fit on the device are "
@@ -92,10 +105,20 @@ static Finding *describe_hang(const Census *census, const Stoppage *stoppage) {
     return finding;
 }
 
+static void add_outside(Finding *finding, const Standstill *why) {
+    if (why->waiter.call) finding_at_occasion(finding, "call", why->waiter, "the host waits here");
+    if (why->behind.call)
+        finding_at_occasion(finding, "call", why->behind,
+                            "this cannot start before the kernel ends, so it cannot release it");
+    if (why->other_waiting)
+        finding_note(finding, "%s in other streams can go no further either",
+                     words_count(why->other_waiting, "kernel").text);
+}
+
 void census_report(Census *census, const Stoppage *stoppage) {
     const LaunchInfo *launch = stoppage->launch;
     Hang hang = stoppage->hang;
-    if (hang && census->count) {
+    if (hang && census->count && stoppage->why.kind != STANDSTILL_FOLLOWING) {
         qsort(census->items, census->count, sizeof(Crowd), loops_first);
         Finding *finding = describe_hang(census, stoppage);
         for (const Crowd *crowd = census->items;
@@ -107,6 +130,7 @@ void census_report(Census *census, const Stoppage *stoppage) {
                 words_index(crowd->thread, launch->block).text,
                 words_index(crowd->block, launch->grid).text, debt_text(crowd->debt).text);
         finding_at_launch(finding, launch);
+        add_outside(finding, &stoppage->why);
         finding_send(finding, hash_place(hash_mix(FINDING_DEADLOCK, hang), census->items[0].place),
                      1);
     }

@@ -22,12 +22,28 @@ typedef struct Crowd {
 
 typedef VEC(Crowd) Census;
 
+// Why a launch that waits is waited for no longer.
+typedef enum StandstillKind {
+    STANDSTILL_DEADLOCK,  // nothing in the program can release it
+    STANDSTILL_AT_EXIT,   // the program ends, and the host might have released it
+    STANDSTILL_ISOLATED,  // it is run apart from the host and other streams, which might release it
+    STANDSTILL_FOLLOWING, // its device has failed, which has been reported
+} StandstillKind;
+
+typedef struct Standstill {
+    StandstillKind kind;
+    Occasion waiter;   // the call in which the host waits, if `call` is set
+    Occasion behind;   // likewise, the first work that cannot start before the launch has ended
+    u32 other_waiting; // launches that are stuck too
+} Standstill;
+
 typedef struct Stoppage {
     const LaunchInfo *launch;
     Hang hang;
     u64 unstarted_blocks;
     u32 resident_blocks;
-    bool may_wait_outside; // for the host, or for another stream
+    bool polls_host;
+    Standstill why;
 } Stoppage;
 
 void census_add(Census *census, Crowd found);

@@ -235,6 +235,7 @@ Status api_load_module(Library **result, const void *image, const char *path);
 Status api_module_load_data_ex(Library **result, const void *image, u32 count, const u32 *options,
                                void **values);
 Status api_unload_library(Library *library);
+Status api_unload_module(Library *module);
 Status api_get_function(Function **function, Library *library, const char *name);
 Status api_get_global(u64 *address, size_t *size, Library *library, const char *name);
 Status api_count_functions(u32 *count, Library *library);
@@ -307,6 +308,8 @@ Status api_stream_get_priority(Stream *stream, int *result);
 Status api_stream_get_id(Stream *stream, u64 *result);
 Status api_stream_get_device(Stream *stream, int *result);
 Status api_stream_synchronize(Stream *stream);
+Status api_stream_query(Stream *stream);
+Status api_event_query(Event *event);
 Status api_launch_host_func(Stream *stream, HostFunction *function, void *argument);
 Status api_stream_add_callback(Stream *stream, StreamCallback *function, void *argument, u32 flags);
 Status api_event_create_with_flags(Event **event, u32 flags);

@@ -1,5 +1,8 @@
 // Copies and memsets of every shape become one kind of work.
 #include "cuda/common/array.h"
+#include "device/capture.h"
+#include "device/printout.h"
+#include "device/waiting.h"
 
 #include <inttypes.h>
 
@@ -135,11 +138,20 @@ Status work_of_fill(Pitched to, u32 pattern, u32 pattern_bytes, Extent extent, W
 Status transfer_submit(Work *work, Stream *stream, bool asynchronous) {
     enum { ALWAYS_WAITS = 0x80 }; // cudaDeviceSyncMemops
     work->copy.transfer.asynchronous = asynchronous;
+    const Transfer *transfer = &work->copy.transfer;
+    TRY(stream_find(&stream));
+    bool empty = !transfer->width || !transfer->height || !transfer->depth;
+    CopyWait wait = empty || stream->capture  ? COPY_RETURNS
+                    : work->kind == WORK_COPY ? copy_wait(transfer)
+                                              : copy_fill_wait(transfer);
+    if (!asynchronous && context_flags() & ALWAYS_WAITS) wait = COPY_WAITS;
+    // Waiting first lets it run within this call, which can then give its status.
+    TRY(capture_admit(stream));
+    if (wait && !stream->capture) wait_for_stream(stream);
     TRY(stream_submit(stream, work));
-    if (asynchronous) return STATUS_OK;
-    if (context_flags() & ALWAYS_WAITS && !stream_find(&stream))
-        order_host_waits_for_queue(stream->queue);
-    return call_fail(device_current()->failure);
+    if (wait == COPY_WAITS && handle_is(stream, HANDLE_STREAM)) wait_for_stream(stream);
+    if (!asynchronous && !empty && work->kind == WORK_COPY) printout_flush();
+    return asynchronous ? STATUS_OK : call_fail(device_current()->failure);
 }
 
 CopySide side_in_memory(const void *pointer, size_t pitch) {
@@ -159,15 +171,19 @@ Status work_of_peer_copy(u64 to, int to_device, u64 from, int from_device, size_
                          Work *work) {
     TRY(device_check(to_device));
     TRY(device_check(from_device));
-    return work_of_copy(to, from, size, COPY_DEVICE_TO_DEVICE, work);
+    TRY(work_of_copy(to, from, size, COPY_DEVICE_TO_DEVICE, work));
+    work->copy.peers = 1U << work->device | 1U << to_device | 1U << from_device;
+    return STATUS_OK;
 }
 
 Status work_of_peer_copy_3d(const PeerCopy3D *copy, Work *work) {
     REQUIRE_POINTER(copy);
     TRY(device_check(copy->to_device));
     TRY(device_check(copy->from_device));
-    return work_of_copy_3d(&(Copy3D){copy->from, copy->to, copy->extent, COPY_DEVICE_TO_DEVICE},
-                           false, work);
+    TRY(work_of_copy_3d(&(Copy3D){copy->from, copy->to, copy->extent, COPY_DEVICE_TO_DEVICE}, false,
+                        work));
+    work->copy.peers = 1U << work->device | 1U << copy->to_device | 1U << copy->from_device;
+    return STATUS_OK;
 }
 
 // These copies run on through the rows of an array, which lie end to end here.

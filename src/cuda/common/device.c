@@ -1,6 +1,7 @@
 // Choosing and setting up devices.
 #include "cuda/common/api.h"
 #include "device/capture.h"
+#include "device/waiting.h"
 
 Status api_driver_get_version(int *version) { GIVE(version, DRIVER_VERSION); }
 
@@ -53,8 +54,8 @@ Status api_get_device_flags(u32 *flags) {
 
 Status api_device_synchronize(void) {
     TRY(capture_forbid_device());
-    stream_catch_up(NULL);
-    order_host_waits_for_device(device_current()->index);
+    wait_for_device(device_current()->index);
+    graphs_release_objects();
     return call_fail(device_current()->failure);
 }
 

@@ -1,6 +1,5 @@
 // Whole graphs: their edges, copies, launches and updates.
 #include "cuda/common/api.h"
-#include "device/launch_options.h"
 
 #include <string.h>
 
@@ -145,7 +144,7 @@ Status edge_apply(const EdgeData *edge, const Node *from, Work *to) {
     TRY(option_check(OPTIONS_EDGE_PORTS, edge->from_port));
     REQUIRE(edge->from_port && edge->type,
             "an edge has a programmatic type or a programmatic port without the other");
-    to->launch.shape.starts_early |= launch_lets_next_start(from->work.launch.function);
+    to->launch.shape.starts_early = true;
     return STATUS_OK;
 }
 

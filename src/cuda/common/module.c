@@ -1,6 +1,8 @@
 // Modules, libraries and the driver's linker. A CUmodule and a CUlibrary are both a Library.
 #include "cuda/common/api.h"
 #include "cuda/common/code.h"
+#include "device/printout.h"
+#include "device/waiting.h"
 
 #include <errno.h>
 #include <string.h>
@@ -45,6 +47,7 @@ Status api_load_library(Library **result, const void *image, const char *path) {
 }
 
 Status api_load_module(Library **result, const void *image, const char *path) {
+    printout_flush();
     return load(result, image, path, true);
 }
 
@@ -96,9 +99,15 @@ static Status loaded(Library *library, const char *wanted, Module **module) {
 
 Status api_unload_library(Library *library) {
     TRY(handle_check(library, HANDLE_LIBRARY));
-    stream_catch_up(NULL);
+    drain_library(library);
     library_destroy(library);
     return STATUS_OK;
+}
+
+Status api_unload_module(Library *module) {
+    TRY(handle_check(module, HANDLE_LIBRARY));
+    wait_for_device(device_current_index());
+    return api_unload_library(module);
 }
 
 Status api_get_function(Function **function, Library *library, const char *name) {

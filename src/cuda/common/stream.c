@@ -1,6 +1,8 @@
 // Streams, events and host functions.
 #include "cuda/common/api.h"
 #include "device/capture.h"
+#include "device/printout.h"
+#include "device/waiting.h"
 
 Status api_stream_create_with_priority(Stream **stream, u32 flags, int priority) {
     TRY(option_check_flags(OPTIONS_STREAM_FLAGS, flags));
@@ -38,9 +40,25 @@ Status api_stream_get_device(Stream *stream, int *result) {
 Status api_stream_synchronize(Stream *stream) {
     TRY(stream_find(&stream));
     TRY(capture_forbid_stream(stream));
-    stream_catch_up(stream);
-    order_host_waits_for_queue(stream->queue);
-    return call_fail(device_at(stream->handle.device)->failure);
+    int device = stream->handle.device;
+    wait_for_stream(stream);
+    graphs_release_objects();
+    return call_fail(device_at(device)->failure);
+}
+
+static Status answer(bool done, int device) {
+    return call_fail(device_at(device)->failure ?: done ? STATUS_OK : STATUS_NOT_READY);
+}
+
+Status api_stream_query(Stream *stream) {
+    TRY(stream_find(&stream));
+    TRY(capture_forbid_stream(stream));
+    Clock work = {0};
+    int device = stream->handle.device;
+    order_outstanding_in_queue(&work, stream->queue);
+    bool done = query_work(&work, &stream->asked);
+    clock_free(&work);
+    return answer(done, device);
 }
 
 Status api_launch_host_func(Stream *stream, HostFunction *function, void *argument) {
@@ -48,28 +66,22 @@ Status api_launch_host_func(Stream *stream, HostFunction *function, void *argume
     Work work = work_new(WORK_CALLBACK);
     work.callback.function = function;
     work.callback.argument = argument;
+    printout_flush();
     return stream_submit(stream, &work);
-}
-
-typedef struct Callback {
-    void (*function)(Stream *stream, Status status, void *argument);
-    Stream *stream;
-    void *argument;
-} Callback;
-
-static void call_callback(void *data) {
-    const Callback *callback = data;
-    callback->function(callback->stream, STATUS_OK, callback->argument);
 }
 
 Status api_stream_add_callback(Stream *stream, StreamCallback *function, void *argument,
                                u32 flags) {
-    Callback callback = {function, stream, argument};
+    Work work = work_new(WORK_CALLBACK);
+    work.callback.with_status = function;
+    work.callback.stream = stream;
+    work.callback.argument = argument;
     REQUIRE_POINTER(function);
     REQUIRE_NO_FLAGS(flags);
     TRY(stream_find(&stream));
     if (stream->capture) return capture_forbid_stream(stream);
-    return api_launch_host_func(stream, call_callback, &callback);
+    printout_flush();
+    return stream_submit(stream, &work);
 }
 
 Status api_event_create_with_flags(Event **event, u32 flags) {
@@ -126,8 +138,16 @@ Status api_stream_wait_event(Stream *stream, Event *event, u32 flags) {
 Status api_event_synchronize(Event *event) {
     TRY(handle_check(event, HANDLE_EVENT));
     TRY(capture_forbid_event(event));
-    order_host_waits_for_event(&event->clock);
-    return STATUS_OK;
+    int device = event->handle.device;
+    wait_for_work(&event->clock);
+    return answer(true, device);
+}
+
+Status api_event_query(Event *event) {
+    TRY(handle_check(event, HANDLE_EVENT));
+    TRY(capture_forbid_event(event));
+    int device = event->handle.device;
+    return answer(query_work(&event->clock, &event->asked), device);
 }
 
 Status api_event_elapsed_time(float *milliseconds, Event *start, Event *end) {
@@ -138,8 +158,16 @@ Status api_event_elapsed_time(float *milliseconds, Event *start, Event *end) {
             return call_misuse(STATUS_INVALID_RESOURCE_HANDLE, "the %s event %s",
                                i ? "second" : "first",
                                events[i]->recorded ? "has timing disabled" : "was never recorded");
-        TRY(api_event_synchronize(events[i]));
+        TRY(capture_forbid_event(events[i]));
     }
-    GIVE(milliseconds, (float)((double)(end->time.tv_sec - start->time.tv_sec) * 1e3 +
-                               (double)(end->time.tv_nsec - start->time.tv_nsec) * 1e-6));
+    REQUIRE_POINTER(milliseconds);
+    Clock both = {0};
+    clock_join(&both, &start->clock);
+    clock_join(&both, &end->clock);
+    bool done = query_work(&both, &end->asked);
+    clock_free(&both);
+    event_note_answer(end, done);
+    // A real GPU has given its own time.
+    if (done && memory_holds_bytes()) *milliseconds = (float)((end->time - start->time) * 1e3);
+    return answer(done, end->handle.device);
 }

@@ -1,5 +1,6 @@
 // Texture and surface objects.
 #include "cuda/common/array.h"
+#include "device/waiting.h"
 
 #include <string.h>
 
@@ -137,7 +138,7 @@ Status api_destroy_texture(u64 object) {
     const Described *described;
     if (!object) return STATUS_OK;
     TRY(find(object, &described));
-    stream_catch_up(NULL);
+    drain_seeded_work();
     free(map_remove(&descriptions, object));
     texture_destroy(object, call_occasion());
     return STATUS_OK;

@@ -2,6 +2,7 @@
 #include "check/access/lifetime.h"
 #include "cuda/common/api.h"
 #include "cuda/driver/driver.h"
+#include "device/waiting.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -235,7 +236,7 @@ Status driver_context_destroy(Context *context) {
     if (context->primary)
         return call_misuse(STATUS_DEVICE_UNINITIALIZED,
                            "a primary context is released with cuDevicePrimaryCtxRelease");
-    stream_catch_up(NULL);
+    wait_for_device(context->handle.device);
     Map *memory = &((OwnContext *)context)->memory;
     for (const MapEntry *entry = memory->entries; entry < memory->entries + memory->capacity;
          entry++) {

@@ -84,7 +84,7 @@ Status work_of_context_copy(u64 to, const Context *target, u64 from, const Conte
                             size_t size, Work *work) {
     TRY(handle_check(target, HANDLE_CONTEXT));
     TRY(handle_check(source, HANDLE_CONTEXT));
-    return work_of_copy(to, from, size, COPY_DEVICE_TO_DEVICE, work);
+    return work_of_peer_copy(to, target->handle.device, from, source->handle.device, size, work);
 }
 
 static CopySide side_of(DriverMemory memory, Extent position, size_t pitch, size_t height) {

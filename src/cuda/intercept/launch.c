@@ -1,5 +1,7 @@
 // A launch with PTX runs as its instrumented kernel if it can, and is otherwise checked on the CPU.
+#include "base/settings.h"
 #include "cuda/intercept/intercept.h"
+#include "device/launch_options.h"
 #include "device/ledger.h"
 #include "engine/gpu/batch/batch.h"
 #include "memory/remote.h"
@@ -37,6 +39,13 @@ static Status launch_closed(const InterceptedCall *call, const GpuKernel *kernel
 
 static Status issue_as_asked(const void *call) { return call_nvidia(call); }
 
+// Only the CPU tells what a dependent launch touches before its wait.
+static bool may_touch_early(const Work *work) {
+    Kernel *kernel = NULL;
+    return work->launch.shape.starts_early && settings()->checks & CHECK_RACE &&
+           !function_kernel(work->launch.function, &kernel) && kernel_may_touch_early(kernel);
+}
+
 static Status check_and_launch(const InterceptedCall *call, const AskedLaunch *asked) {
     if (!asked->function) return call_nvidia(call);
     WITH_MODEL(call);
@@ -53,7 +62,8 @@ static Status check_and_launch(const InterceptedCall *call, const AskedLaunch *a
                                    &launch.work);
     bool refused = status;
     if (!refused) ledger_open(&launch.work);
-    if (!refused && !destroyed && !asked->only_as_asked && batch_take(kernel, &launch))
+    if (!refused && !destroyed && !asked->only_as_asked && !may_touch_early(&launch.work) &&
+        batch_take(kernel, &launch))
         return STATUS_OK;
     batch_settle();
     if (!refused) status = cpu_recheck(&launch, issue_as_asked, call, &refused);

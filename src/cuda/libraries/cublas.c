@@ -2,6 +2,7 @@
 #include "cuda/libraries/cublas.h"
 #include "cuda/common/api.h"
 #include "cuda/libraries/openblas.h"
+#include "device/waiting.h"
 
 BlasStatus blas_status(Status status) {
     switch (status) {
@@ -78,8 +79,13 @@ static Status destroy(Blas *blas) {
     return STATUS_OK;
 }
 
+static Status wait_and_destroy(Blas *blas) {
+    wait_for_device(blas->handle.device);
+    return destroy(blas);
+}
+
 EXPORT BlasStatus cublasCreate_v2(Blas **blas) { BLAS_CALL(create(blas)); }
-EXPORT BlasStatus cublasDestroy_v2(Blas *blas) { BLAS_HANDLE_CALL(blas, destroy(blas)); }
+EXPORT BlasStatus cublasDestroy_v2(Blas *blas) { BLAS_HANDLE_CALL(blas, wait_and_destroy(blas)); }
 EXPORT BlasStatus cublasLtCreate(Blas **blas) { BLAS_CALL(create(blas)); }
 EXPORT BlasStatus cublasLtDestroy(Blas *blas) { BLAS_HANDLE_CALL(blas, destroy(blas)); }
 

@@ -2,6 +2,7 @@
 // device generator is one of its host generators whose output is checked and put in device memory.
 #include "cuda/libraries/wrapped.h"
 #include "device/stream.h"
+#include "device/waiting.h"
 
 #include <string.h>
 
@@ -67,6 +68,7 @@ WRAPPER(RandomStatus, curandDestroyGenerator, void *real) {
     RANDOM_CALL();
     Generator *generator = find(real);
     if (!generator) return RANDOM_NOT_INITIALIZED;
+    wait_for_device(generator->handle.device);
     handle_destroy(generator);
     return real_curandDestroyGenerator(real);
 }

@@ -1,6 +1,6 @@
 // The calls by which nvcc's generated code announces a program's kernels and variables.
 #include "device/card_choice.h"
-#include "device/stream.h"
+#include "device/waiting.h"
 
 typedef struct Managed {
     Library *library;
@@ -23,7 +23,7 @@ EXPORT void __cudaRegisterFatBinaryEnd(Library *library) { (void)library; }
 // The program's destructors may still use its kernels, so the code stays.
 EXPORT void __cudaUnregisterFatBinary(Library *library) {
     PLAIN_CALL();
-    stream_catch_up(NULL);
+    drain_seeded_work();
     card_withdraw(library->source);
     size_t kept = 0;
     VEC_EACH (each, &managed)

@@ -32,8 +32,11 @@ typedef enum CallNeeds {
 // What a call waits for, and so what it orders. `on_cpu` may read it as `order`.
 typedef enum CallOrder {
     NO_WAIT,
-    IN_STREAM,        // its work follows the stream's earlier work, and the host does not wait
-    BLOCKING_COPY,    // the same in the default stream; the host waits as the kinds of memory say
+    IN_STREAM,     // its work follows the stream's earlier work, and the host does not wait
+    BLOCKING_COPY, // the same in the default stream; the host waits as the kinds of memory say
+    PEER_COPY,     // follows all work of the devices, whose later work follows it; the host goes on
+    HOST_FUNCTION, // in the stream; the host learns of earlier work only when the function runs
+    ASKS,          // the host learns that the work is done only if the answer says so
     WAITS_FOR_STREAM, // the host learns that the stream's earlier work is done
     WAITS_FOR_EVENT,
     WAITS_FOR_DEVICE,

@@ -4,9 +4,11 @@
 #include "check/perf/cost.h"
 #include "check/race/flags.h"
 #include "check/words.h"
+#include "device/printout.h"
 #include "engine/cpu/access/site_cache.h"
 #include "engine/cpu/operations/builtin.h"
 #include "engine/cpu/operations/handlers.h"
+#include "engine/cpu/operations/print.h"
 #include "engine/cpu/schedule/chance.h"
 #include "engine/cpu/schedule/cluster.h"
 #include "engine/cpu/schedule/grid.h"
@@ -42,7 +44,8 @@ static Run *new_run(void) {
     pthread_mutex_init(&run->lock, NULL);
     for (u32 i = 0; i < FLAG_SHARDS; i++) pthread_mutex_init(&run->detector.shards[i].lock, NULL);
     run->workers = xalloc_aligned(settings()->threads * sizeof(Worker));
-    for (u32 i = 0; i < settings()->threads; i++) run->workers[i].index = i;
+    for (u32 i = 0; i < settings()->threads; i++)
+        run->workers[i] = (Worker){.index = i, .spare_ranges = FIRST_SPARE_RANGES};
     return run;
 }
 
@@ -147,7 +150,7 @@ static void begin(Run *run, const Launch *launch) {
     run->cluster_count = volume(run->cluster_grid);
     run->workspace = launch->cooperative ? new_workspace(launch) : NULL;
     run->result = LAUNCH_DONE;
-    run->abandoned = run->polls_host = false;
+    run->abandoned = run->polls_host = run->some_waited = false;
     fill_banks(run, launch);
     lay_out_shared(run, launch);
     if (run->seeded) run->temperament = chance_temperament();
@@ -197,22 +200,23 @@ static void *start(const Launch *launch) {
 }
 
 // It holds on to no allocation when it returns, for the host may free one before it goes on.
-static LaunchState advance(void *running, bool *moved) {
+static Progress advance(void *running) {
     Run *run = running;
     pthread_mutex_lock(&lock);
     femode_t program_mode = use_default_rounding();
     mark_writable(run, run->launch);
-    LaunchState state = grid_advance(run, moved);
+    Progress progress = grid_advance(run);
+    if (progress.state != LAUNCH_ENDED) print_flush(run);
     for (u32 i = 0; i < grid_worker_count(run); i++) site_cache_close(run, &run->workers[i]);
     fesetmode(&program_mode);
     pthread_mutex_unlock(&lock);
-    return state;
+    return progress;
 }
 
-static LaunchResult finish(void *running) {
+static LaunchResult finish(void *running, const Standstill *why) {
     Run *run = running;
     pthread_mutex_lock(&lock);
-    grid_end(run);
+    grid_end(run, why);
     for (u32 i = 0; i < grid_worker_count(run); i++) {
         spills_reset(&run->workers[i].spills);
         end_observing(run, &run->workers[i]);
@@ -223,6 +227,7 @@ static LaunchResult finish(void *running) {
     LaunchResult result = run->result;
     run->next_spare = spare_runs;
     spare_runs = run;
+    if (progress_stop_requested()) printout_flush();
     progress_launch_rests();
     pthread_mutex_unlock(&lock);
     return result;

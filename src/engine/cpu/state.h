@@ -115,6 +115,7 @@ typedef struct Cluster {
     u32 pending;        // threads that have yet to arrive at its barrier or exit
     u32 mbarrier_count; // so many have been initialised
     View arriving, arrived;
+    bool has_waited; // for the launch ahead of its own, at griddepcontrol.wait
     // What happened in this turn.
     bool fresh; // a thread exited, or read something new from a flag
     bool tired; // a warp ran out of fuel
@@ -126,8 +127,9 @@ typedef struct Cluster {
 // word in [low, low + limit), are in bounds; `low` is byte `start` of the allocation.
 typedef struct CachedSite {
     u32 high, low, limit;
-    bool races, exact;
-    u8 *data; // at `start`
+    bool races;
+    bool exact; // `first` to `end` has no gaps
+    u8 *data;   // at `start`
     u64 start;
     Allocation *allocation;
     const CallContext *context;
@@ -142,7 +144,9 @@ typedef struct Worker {
     CachedSite *sites; // by Site.number
     u32 site_capacity;
     VEC(u32) used_sites;
-    Map stored; // allocations to be looked at when the launch ends
+    u32 spare_ranges; // that it may yet give to a footprint that need not be exact
+    bool is_early;    // its running cluster has yet to wait for the launch ahead
+    Map stored;       // allocations to be looked at when the launch ends
     Spills spills;
     VEC(Cluster *) live;
     VEC(Cluster *) spare;
@@ -196,7 +200,8 @@ typedef struct Run {
 
     _Alignas(64) LaunchResult result;
     bool abandoned;
-    bool polls_host; // a thread has been waiting on memory that the host can write
+    bool some_waited; // as Cluster.has_waited
+    bool polls_host;  // a thread has been waiting on memory that the host can write
 } Run;
 
 static inline bool run_abandoned(const Run *run) {

@@ -48,7 +48,6 @@ __global__ void descend(int *digits, int depth) {
     if (depth < 3) descend<<<1, 1, 0, cudaStreamFireAndForget>>>(digits, depth + 1);
 }
 
-// says: are not checked
 OK(tail_launches_wait_for_descendants) {
     int *digits = filled(1);
     descend<<<1, 1>>>(digits, 1);
@@ -65,4 +64,45 @@ OK(copies_in_order) {
     int *data = unwritten(2);
     stage<<<1, 1>>>(data);
     CHECK(first(data + 1) == 1);
+}
+
+__global__ void touches_around_child(int *data, bool after) {
+    data[0] = 1;
+    add<<<1, 1>>>(data, 1);
+    data[after ? 0 : 1] = 5; // expect parent_races_child: stream-race "cudaStreamTailLaunch"
+}
+
+BUG(parent_races_child) { touches_around_child<<<1, 1>>>(filled(2), !fixed); }
+
+__global__ void child_for_each_block(int *data) {
+    data[blockIdx.x * blockDim.x + threadIdx.x] = 1;
+    __syncthreads();
+    if (!threadIdx.x) add<<<1, blockDim.x>>>(data + blockIdx.x * blockDim.x, 1);
+}
+
+OK(each_block_fills_its_childs_data) {
+    int *data = unwritten(64 * 64);
+    child_for_each_block<<<64, 64>>>(data);
+    CHECK(downloaded(data, 64 * 64) == std::vector<int>(64 * 64, 2));
+}
+
+__global__ void raise(volatile int *flag) { *flag = 1; }
+
+__global__ void waits_for_child(volatile int *flag) {
+    raise<<<1, 1>>>(flag);
+    while (!*flag) continue;
+}
+
+OK(parent_overlaps_child) {
+    waits_for_child<<<1, 1>>>(filled(1));
+    CHECK(cudaDeviceSynchronize() == cudaSuccess);
+}
+
+// The later launch is issued before the child exists.
+OK(stream_follows_children_of_queued_parent) {
+    int *data = filled(8), *status = filled(1);
+    cudaLaunchHostFunc(0, [](void *) {}, nullptr);
+    parent<<<1, 1>>>(data, 8, status);
+    add<<<1, 8>>>(data, 1);
+    CHECK(first(data) == 2);
 }

@@ -61,3 +61,21 @@ def test_options(part, recorded):
     failures = re.findall(r"(?m)^(?!\(|cuFuncGetAttribute).* = [1-9]", recorded)
     assert sum(finding["count"] for finding in run.findings) == len(failures), run.stderr
     assert set(run.kinds) <= {"api-error", "invalid-launch"}
+
+
+def test_which_calls_wait_and_which_print():
+    run = warpgrind("--checks=race", build(HERE / "waits.cu", "-lcuda", "-lcublas", "-lcurand"))
+    recorded = (HERE / "waits.h100.txt").read_text().splitlines()
+    pairs = zip(run.stdout.splitlines(), recorded, strict=True)
+    # The card prints nothing in an asynchronous copy within the host.
+    on_host = r"Async\((pinned, (64, )?p|pageable, pageable)"
+    different = [
+        ours.split(maxsplit=2)[::2]
+        for ours, theirs in pairs
+        if ours != (theirs.replace("silent", "prints") if re.search(on_host, ours) else theirs)
+    ]
+    # It happens to wait in these, but nothing promises that.
+    assert different == [
+        ["nothing", "cudaMemcpyAsync(device, pageable, LARGE, any)"],
+        ["nothing", "cuModuleLoadData(&module, ptx)"],
+    ]

@@ -7,12 +7,10 @@ __global__ void produce(int *data) {
     data[threadIdx.x] = 1;
 }
 
-__global__ void produce_with_no_trigger(int *data) { data[threadIdx.x] = 1; }
-
 template <bool waits_first> __global__ void consume(const int *data, int *out) {
     if (waits_first) cudaGridDependencySynchronize();
     int value =
-        data[threadIdx.x]; // expect early_start: incomplete // expect early_edge: incomplete
+        data[threadIdx.x]; // expect early_start, early_edge: stream-race
     cudaGridDependencySynchronize();
     out[threadIdx.x] = value;
 }
@@ -36,8 +34,6 @@ OK(early_start_with_no_kernel_to_overtake) {
     int *data = unwritten(32), *out = unwritten(32);
     produce<<<1, 32>>>(data);
     cudaDeviceSynchronize();
-    launch_early(consume<false>, data, out);
-    produce_with_no_trigger<<<1, 32>>>(data);
     launch_early(consume<false>, data, out);
     produce<<<1, 32>>>(data);
     cudaMemsetAsync(data, 0, 128);

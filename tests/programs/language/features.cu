@@ -129,4 +129,7 @@ OK(variables) {
 __global__ void greet() { printf("%5d|%-4s|%.2f|%llx|%c|%%\n", -7, "ab", 2.5f, 1ull << 40, 'z'); }
 
 // prints:    -7|ab  |2.50|10000000000|z|%
-OK(printing_without_a_sync) { greet<<<1, 1>>>(); }
+OK(printing) {
+    greet<<<1, 1>>>();
+    cudaDeviceSynchronize();
+}

@@ -62,9 +62,9 @@ static void start(Relayed *one, u32 wait, u32 tell) {
 }
 
 static void expect_step(Relayed *one, LaunchState state, bool moves) {
-    bool moved = false;
-    assert_int_equal(cpu_engine()->advance(one->running, &moved), state);
-    assert_int_equal(moved, moves);
+    Progress progress = cpu_engine()->advance(one->running);
+    assert_int_equal(progress.state, state);
+    assert_int_equal(progress.moved, moves);
 }
 
 static void one_launch_releases_another(void **state) {
@@ -80,8 +80,8 @@ static void one_launch_releases_another(void **state) {
         *word(0) = 1;
         expect_step(&second, LAUNCH_ENDED, true);
         expect_step(&first, LAUNCH_ENDED, true);
-        assert_int_equal(cpu_engine()->finish(first.running), LAUNCH_DONE);
-        assert_int_equal(cpu_engine()->finish(second.running), LAUNCH_DONE);
+        assert_int_equal(cpu_engine()->finish(first.running, &(Standstill){0}), LAUNCH_DONE);
+        assert_int_equal(cpu_engine()->finish(second.running, &(Standstill){0}), LAUNCH_DONE);
         assert_int_equal(*word(1), BLOCKS);
         assert_int_equal(*word(2), BLOCKS);
         assert_int_equal(finding_total(UINT32_MAX), 0);
@@ -96,11 +96,11 @@ static void finishing_a_stalled_launch_spares_the_other(void **state) {
     start(&released, 0, 2);
     expect_step(&hung, LAUNCH_STALLED, true);
     expect_step(&released, LAUNCH_STALLED, true);
-    assert_int_equal(cpu_engine()->finish(hung.running), LAUNCH_HUNG);
+    assert_int_equal(cpu_engine()->finish(hung.running, &(Standstill){0}), LAUNCH_HUNG);
     assert_int_equal(finding_total(1U << FINDING_DEADLOCK), 1);
     *word(0) = 1;
     expect_step(&released, LAUNCH_ENDED, true);
-    assert_int_equal(cpu_engine()->finish(released.running), LAUNCH_DONE);
+    assert_int_equal(cpu_engine()->finish(released.running, &(Standstill){0}), LAUNCH_DONE);
     assert_int_equal(*word(2), BLOCKS);
 }
 

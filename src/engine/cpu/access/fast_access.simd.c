@@ -270,7 +270,8 @@ ALWAYS_INLINE const Insn *access_adjacent(Warp *warp, const Insn *insn, Action a
                  at % size || state->context != warp->context ||
                  !are_adjacent(lows, lanes_source(lanes, address[1]), state->high, size)))
         return otherwise(lanes, insn);
-    if (state->races || state->exact ||
+    if (state->races ||
+        (state->exact && (at > state->end || at + WARP_SIZE * size < state->first)) ||
         !__atomic_load_n(&state->allocation->all_defined, __ATOMIC_RELAXED))
         return watched(warp, insn, state, at);
     move_adjacent(warp, insn, state, at, action, size);

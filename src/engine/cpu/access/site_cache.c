@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { RANGE_BYTES = 1 << 30 };
+enum { RANGE_BYTES = 1 << 30, RANGES_PER_LAUNCH = 64, BYTES_PER_RANGE = 4096 };
 
 void site_cache_grow(Worker *worker, u32 site_count) {
     u32 old = worker->site_capacity, count = MAX(site_count, old * 2);
@@ -21,9 +21,19 @@ bool allocation_may_race(const Run *run, const Allocation *allocation) {
            allocation->name || allocation->kind == MEMORY_HEAP;
 }
 
-bool allocation_needs_exact(const Run *run, const Allocation *allocation) {
-    Footprint *footprint = run->launch->footprint;
-    return footprint && (memory_host_visible(allocation) || footprint_wants_exact(footprint));
+bool worker_is_exact(const Run *run, const Worker *worker, const Allocation *allocation) {
+    Footprint *footprint = worker_footprint(run, worker);
+    return footprint && (memory_host_visible(allocation) || footprint_wants_exact(footprint) ||
+                         (run->races && worker->spare_ranges));
+}
+
+bool worker_touch(const Run *run, Worker *worker, Allocation *allocation, Range bytes, Touch touch,
+                  const Place *place) {
+    footprint_add(worker_footprint(run, worker), worker->index, allocation, bytes.begin, bytes.end,
+                  touch, place);
+    u64 earned = worker->spare_ranges + (bytes.end - bytes.begin) / BYTES_PER_RANGE;
+    worker->spare_ranges = (u32)MIN(earned - (earned > 0), FIRST_SPARE_RANGES);
+    return worker_is_exact(run, worker, allocation);
 }
 
 void worker_note_store(Worker *worker, Allocation *allocation) {
@@ -36,16 +46,22 @@ static void flush(const Run *run, Worker *worker, CachedSite *state) {
         run->launch->on_store(state->allocation, state->start + state->first,
                               state->start + state->end, state->site->element_size,
                               context_place(state->context, state->site->place));
-    if (state->first < state->end)
-        footprint_add(run->launch->footprint, worker->index, state->allocation,
-                      state->start + state->first, state->start + state->end, state->touch,
-                      context_place(state->context, state->site->place));
+    if (state->first < state->end) {
+        Range bytes = {state->start + state->first, state->start + state->end};
+        const Place *place = context_place(state->context, state->site->place);
+        if (state->exact)
+            state->exact = worker_touch(run, worker, state->allocation, bytes, state->touch, place);
+        else
+            footprint_add_ends(worker_footprint(run, worker), worker->index, state->allocation,
+                               bytes.begin, bytes.end, state->touch, place);
+    }
     state->first = UINT32_MAX;
     state->end = 0;
 }
 
 void site_cache_touch_exactly(Warp *warp, CachedSite *state, u32 first, u32 end) {
-    if (first > state->end || end < state->first) flush(warp->run, warp->worker, state);
+    if (state->exact && (first > state->end || end < state->first))
+        flush(warp->run, warp->worker, state);
     state->first = MIN(state->first, first);
     state->end = MAX(state->end, end);
 }
@@ -77,7 +93,7 @@ bool site_cache_open(Warp *warp, const Site *site, Touch touch, u64 operand) {
                           .low = (u32)(operand - back),
                           .limit = (u32)(back + MIN(ahead, RANGE_BYTES - 32) + 1),
                           .races = races,
-                          .exact = allocation_needs_exact(run, allocation),
+                          .exact = worker_is_exact(run, worker, allocation),
                           .data = allocation->data + offset - back,
                           .start = offset - back,
                           .allocation = allocation,
@@ -95,7 +111,26 @@ void site_cache_close(const Run *run, Worker *worker) {
         worker->sites[*number] = (CachedSite){0};
     }
     worker->used_sites.count = 0;
+    worker->is_early = false;
+    worker->spare_ranges = MAX(worker->spare_ranges, RANGES_PER_LAUNCH);
     for (size_t i = 0; i < worker->stored.capacity; i++)
         if (worker->stored.entries[i].value) defined_refresh(worker->stored.entries[i].value);
     map_free(&worker->stored);
+}
+
+void site_cache_follow_cluster(const Run *run, Worker *worker, const Cluster *cluster) {
+    if (worker->is_early != cluster->has_waited) return;
+    VEC_EACH (number, &worker->used_sites) {
+        flush(run, worker, &worker->sites[*number]);
+        worker->sites[*number].exact = true;
+    }
+    worker->is_early = !cluster->has_waited;
+}
+
+// The other threads of its cluster may be ordered behind it by barriers, so it speaks for them.
+void warp_waits_for_primary(Warp *warp) {
+    if (!warp->worker->is_early) return;
+    warp->block->cluster->has_waited = true;
+    __atomic_store_n(&warp->run->some_waited, true, __ATOMIC_RELAXED);
+    site_cache_follow_cluster(warp->run, warp->worker, warp->block->cluster);
 }

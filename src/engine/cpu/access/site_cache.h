@@ -12,9 +12,22 @@ void site_cache_touch_exactly(Warp *warp, CachedSite *state, u32 first, u32 end)
 // At the end of a launch.
 void site_cache_close(const Run *run, Worker *worker);
 
+// A footprint that need not be exact is so anyway while that is cheap, for a stream that is made
+// later may race with it. Each worker starts with this many ranges to spend, and earns more.
+enum { FIRST_SPARE_RANGES = 1 << 14 };
+// Gives bytes that were all touched to the worker's footprint. Returns whether it should go on so.
+bool worker_touch(const Run *run, Worker *worker, Allocation *allocation, Range bytes, Touch touch,
+                  const Place *place);
+static inline Footprint *worker_footprint(const Run *run, const Worker *worker) {
+    return worker->is_early ? run->launch->early_footprint : run->launch->footprint;
+}
+// In a dependent launch: the worker is about to run this cluster, or the cluster has just waited.
+void site_cache_follow_cluster(const Run *run, Worker *worker, const Cluster *cluster);
+void warp_waits_for_primary(Warp *warp);
+
 // Whether an access must be checked for races.
 bool allocation_may_race(const Run *run, const Allocation *allocation);
-bool allocation_needs_exact(const Run *run, const Allocation *allocation);
+bool worker_is_exact(const Run *run, const Worker *worker, const Allocation *allocation);
 void worker_note_store(Worker *worker, Allocation *allocation);
 
 static inline Shadow allocation_shadow(const Warp *warp, const Allocation *allocation) {

@@ -366,7 +366,10 @@ static void add_to_footprint(const Job *job) {
         footprint_signals_host(footprint);
     if (site->semantics >= SEMANTICS_ACQUIRE && site->scope >= SCOPE_DEVICE)
         footprint_fences(footprint);
-    bool exact = allocation_needs_exact(warp->run, target->allocation);
+    // A flag may bring word from a cluster that has waited.
+    if (site->semantics && job->out && __atomic_load_n(&warp->run->some_waited, __ATOMIC_RELAXED))
+        warp_waits_for_primary(warp);
+    bool exact = worker_is_exact(warp->run, warp->worker, target->allocation);
     const Place *place = context_place(warp->context, site->place);
     for (u32 rest = target->lanes; rest;) {
         u64 first = target->offsets[lowest_bit(rest)], end = first;
@@ -377,8 +380,13 @@ static void add_to_footprint(const Job *job) {
             end = MAX(end, at + site->size);
             rest &= rest - 1;
         }
-        footprint_add(footprint, warp->worker->index, target->allocation, target->base + first,
-                      target->base + end, job->touch, place);
+        Range bytes = {target->base + first, target->base + end};
+        if (exact)
+            exact =
+                worker_touch(warp->run, warp->worker, target->allocation, bytes, job->touch, place);
+        else
+            footprint_add_ends(worker_footprint(warp->run, warp->worker), warp->worker->index,
+                               target->allocation, bytes.begin, bytes.end, job->touch, place);
     }
 }
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "check/perf/cost.h"
 #include "check/words.h"
+#include "engine/cpu/access/site_cache.h"
 #include "engine/cpu/access/taint.h"
 #include "engine/cpu/operations/builtin.h"
 #include "engine/cpu/schedule/warp.h"
@@ -159,6 +160,11 @@ static const Insn *run_sleep(Lanes *lanes, const Insn *insn) {
     return insn + 1;
 }
 
+static const Insn *run_await_primary(Lanes *lanes, const Insn *insn) {
+    warp_waits_for_primary(warp_of(lanes));
+    return insn + 1;
+}
+
 static const Insn *run_predicate(Lanes *lanes, const Insn *insn) {
     u32 value = insn->source_count ? lanes_predicate(lanes, insn->arg[1]) : insn->mode;
     lanes_set_predicate(lanes, insn->arg[0], insn->op == OP_PREDICATE_NOT ? ~value : value);
@@ -233,5 +239,6 @@ void control_handlers(Handler *table) {
     table[OP_EXIT] = run_exit;
     table[OP_UNSUPPORTED] = run_unsupported;
     table[OP_UNKNOWN_VALUE] = run_unknown_value;
+    table[OP_AWAIT_PRIMARY] = run_await_primary;
     table[OP_SLEEP] = run_sleep;
 }

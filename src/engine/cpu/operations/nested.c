@@ -1,6 +1,7 @@
 #include "engine/cpu/operations/nested.h"
 
 #include "check/words.h"
+#include "engine/cpu/access/site_cache.h"
 #include "engine/cpu/access/transfer.h"
 #include "engine/cpu/operations/heap.h"
 #include "engine/cpu/schedule/warp.h"
@@ -59,7 +60,9 @@ static u32 give(const DeviceCall *call, u64 value, u32 size) {
 
 static u32 queue(const DeviceCall *call, Request request) {
     request.place = warp_place(call->warp, call->insn);
-    VEC_PUSH(call->warp->run->launch->requests, request);
+    const Run *run = call->warp->run;
+    site_cache_close(run, call->warp->worker);
+    run->launch->on_request(run->launch, &request);
     return 0;
 }
 

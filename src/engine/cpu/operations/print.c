@@ -2,6 +2,7 @@
 #include "engine/cpu/operations/print.h"
 
 #include "check/access/print_arguments.h"
+#include "device/printout.h"
 #include "engine/cpu/access/transfer.h"
 #include "engine/cpu/operations/arith/format.h"
 
@@ -31,10 +32,9 @@ void print_flush(Run *run) {
     if (!printout) return;
     qsort(printout->kept.items, printout->kept.count, sizeof(Printed), in_order);
     VEC_EACH (printed, &printout->kept) {
-        fwrite(printed->text, 1, printed->size, stdout);
+        printout_add(&run->launch->info, printed->text, printed->size);
         free(printed->text);
     }
-    fflush(stdout);
     VEC_FREE(&printout->kept);
     free(printout);
     run->printout = NULL;

@@ -136,6 +136,7 @@ Cluster *cluster_begin(Run *run, Worker *worker, u64 index) {
     cluster->live_blocks = run->cluster_size;
     cluster->pending = run->cluster_size * run->threads;
     cluster->fingerprint = cluster->mbarrier_count = 0;
+    cluster->has_waited = false;
     for (u32 rank = 0; rank < run->cluster_size; rank++) {
         cluster->blocks[rank].rank = rank;
         block_begin(run, worker, &cluster->blocks[rank]);
@@ -198,6 +199,7 @@ Turn cluster_turn(Run *run, Cluster *cluster) {
         if (!any_ready(run, cluster)) return TURN_BLOCKED;
         stale = cluster->fresh ? 0 : stale + 1;
         worked |= cluster->fresh;
+        if (pass == MOST_PASSES - 1) return TURN_CHURNED;
     }
     return worked ? TURN_WORKED : TURN_POLLED;
 }

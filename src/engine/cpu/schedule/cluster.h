@@ -5,6 +5,7 @@
 typedef enum Turn {
     TURN_FINISHED,
     TURN_WORKED,  // it has had its time, or has seen something new
+    TURN_CHURNED, // it has kept seeing new things for as long as a turn may last
     TURN_POLLED,  // it saw nothing new
     TURN_BLOCKED, // every thread waits at a barrier, for good
 } Turn;

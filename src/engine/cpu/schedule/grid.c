@@ -3,6 +3,7 @@
 // alive at once than the GPU would hold.
 #include "engine/cpu/schedule/grid.h"
 
+#include "engine/cpu/access/site_cache.h"
 #include "engine/cpu/schedule/chance.h"
 #include "engine/cpu/schedule/cluster.h"
 #include "engine/cpu/schedule/helpers.h"
@@ -18,6 +19,12 @@ enum {
     STILL_ROUNDS = 3,
     ROUNDS_PER_LOOK = 8,
     MOST_SEEDED_CLUSTERS = 48,
+    // Turns of clusters that poll without end, before the host gets its turn: at first, so that
+    // ordinary kernels end within their call, and later.
+    FIRST_PATIENCE = 1 << 18,
+    LATER_PATIENCE = 1 << 12,
+    TIRING_TURN = 64, // one that used all its fuel counts as this many
+    CHURNING_TURN = 512,
 };
 #define WORTH_HELP_SECONDS 30e-6
 
@@ -33,7 +40,8 @@ typedef struct Grid {
     _Alignas(64) pthread_mutex_t lock;
     u64 epoch;
     u32 working, still;
-    bool dozing; // some thread sleeps, or polls memory that the host can write
+    LaunchState liveliest; // of the workers that stand still
+    u32 patience;
     Hang hang;
 } Grid;
 
@@ -100,6 +108,7 @@ static void give_up(Run *run, Hang hang) {
 
 typedef struct Round {
     bool finished, worked, tired;
+    u64 turns; // weighted by their length
 } Round;
 
 static Round play_round(Run *run, Worker *worker) {
@@ -109,6 +118,8 @@ static Round play_round(Run *run, Worker *worker) {
         bool skipped =
             run_abandoned(run) || (run->preempts && worker->live.count > 1 &&
                                    chance_starves(&run->temperament, ~(*cluster)->index));
+        if (UNLIKELY(run->launch->early_footprint))
+            site_cache_follow_cluster(run, worker, *cluster);
         Turn turn = skipped ? TURN_WORKED : cluster_turn(run, *cluster);
         if (turn == TURN_FINISHED) {
             cluster_end(run, worker, *cluster);
@@ -116,7 +127,10 @@ static Round play_round(Run *run, Worker *worker) {
             continue;
         }
         if (turn == TURN_BLOCKED) give_up(run, HANG_DEADLOCK);
-        round.worked |= turn == TURN_WORKED && !skipped;
+        round.worked |= (turn == TURN_WORKED || turn == TURN_CHURNED) && !skipped;
+        round.turns += turn == TURN_CHURNED                  ? CHURNING_TURN
+                       : (*cluster)->tired && !run->preempts ? TIRING_TURN
+                                                             : 1;
         round.tired |= (*cluster)->tired;
         worker->live.items[kept++] = *cluster;
     }
@@ -131,7 +145,7 @@ static void new_epoch(Run *run, i32 joining) {
     grid->epoch++;
     grid->working += (u32)joining;
     grid->still = 0;
-    grid->dozing &= grid->stalled;
+    if (!grid->stalled) grid->liveliest = LAUNCH_STALLED;
     pthread_mutex_unlock(&grid->lock);
 }
 
@@ -143,7 +157,7 @@ typedef struct Watch {
     bool counted;
 } Watch;
 
-static void note_stillness(Run *run, Watch *watch, bool dozing) {
+static void note_stillness(Run *run, Watch *watch, LaunchState state) {
     Grid *grid = run->grid;
     if (!watch->still_rounds++) new_epoch(run, 0);
     pthread_mutex_lock(&grid->lock);
@@ -152,30 +166,47 @@ static void note_stillness(Run *run, Watch *watch, bool dozing) {
         watch->counted = true;
         grid->still++;
     }
-    grid->dozing |= dozing || __atomic_load_n(&run->polls_host, __ATOMIC_RELAXED);
+    grid->liveliest = MAX(grid->liveliest, state);
     if (grid->still == grid->working) __atomic_store_n(&grid->stalled, true, __ATOMIC_RELAXED);
     pthread_mutex_unlock(&grid->lock);
+}
+
+static void end_stillness(Run *run, Watch *watch) {
+    if (watch->still_rounds) new_epoch(run, 0);
+    watch->still_rounds = 0;
 }
 
 static void note_movement(Run *run, Watch *watch) {
     if (!__atomic_load_n(&run->grid->moved, __ATOMIC_RELAXED))
         __atomic_store_n(&run->grid->moved, true, __ATOMIC_RELAXED);
-    if (watch->still_rounds) new_epoch(run, 0);
-    watch->still_rounds = 0;
+    end_stillness(run, watch);
 }
 
 // The worker can start no more clusters, and none of its own has seen anything new for a while.
-static void look_for_stall(Run *run, Worker *worker, Watch *watch) {
-    bool still = true, dozing = false;
-    VEC_EACH (cluster, &worker->live) {
-        if (cluster_stands_still(run, *cluster)) continue;
-        dozing |= (*cluster)->dozed;
-        still &= (*cluster)->dozed;
-    }
-    if (still)
-        note_stillness(run, watch, dozing);
-    else
+static void look_for_stall(Run *run, Worker *worker, Watch *watch, bool tired) {
+    LaunchState state = LAUNCH_STALLED;
+    VEC_EACH (cluster, &worker->live)
+        if (!cluster_stands_still(run, *cluster))
+            state = MAX(state, (*cluster)->dozed ? LAUNCH_DOZING : LAUNCH_BUSY);
+    if (state == LAUNCH_BUSY && tired)
         note_movement(run, watch);
+    else if (state == LAUNCH_STALLED ||
+             (u64)watch->rounds * worker->live.count > run->grid->patience)
+        note_stillness(run, watch, state);
+    else
+        end_stillness(run, watch);
+}
+
+// A kernel that works on while it polls may be waiting for the host or another stream to end it.
+static void look_for_endless(Run *run, u64 turns) {
+    Grid *grid = run->grid;
+    if (turns < grid->patience || !run->prepared->program->polls ||
+        !(run->launch->others_pending || __atomic_load_n(&run->polls_host, __ATOMIC_RELAXED)))
+        return;
+    pthread_mutex_lock(&grid->lock);
+    grid->liveliest = LAUNCH_BUSY;
+    __atomic_store_n(&grid->stalled, true, __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&grid->lock);
 }
 
 static void help(void *context, u32 helper);
@@ -183,7 +214,7 @@ static void help(void *context, u32 helper);
 static void call_for_help(Run *run) {
     u64 count = MIN(settings()->threads, run->cluster_count) - 1;
     run->grid->helped = true;
-    if (!count || run->seeded) return;
+    if (!count || run->seeded || run->launch->kernel->effects & EFFECT_LAUNCHES) return;
     run->detector.parallel = true;
     helpers_start((u32)count, help, run);
 }
@@ -212,6 +243,7 @@ static bool admit_more(Run *run, Worker *worker, Round round, const Watch *watch
 static void work(Run *run, Worker *worker) {
     Watch watch = {0};
     u32 rounds = 0;
+    u64 turns = 0; // since a cluster ended
     while (!run_abandoned(run) && !__atomic_load_n(&run->grid->stalled, __ATOMIC_RELAXED) &&
            (worker->live.count || admit(run, worker))) {
         if (UNLIKELY(run->seeded)) prepare_seeded_round(run, worker, &watch);
@@ -222,6 +254,8 @@ static void work(Run *run, Worker *worker) {
             seconds_now() - run->grid->began > WORTH_HELP_SECONDS)
             call_for_help(run);
         if (UNLIKELY(progress_stop_requested())) give_up(run, HANG_STOPPED);
+        turns = round.finished ? 0 : turns + round.turns;
+        if (UNLIKELY(turns > LATER_PATIENCE)) look_for_endless(run, turns);
         watch.rounds = round.finished || round.worked ? 0 : watch.rounds + 1;
         if (!watch.rounds || admit_more(run, worker, round, &watch)) {
             note_movement(run, &watch);
@@ -229,12 +263,12 @@ static void work(Run *run, Worker *worker) {
         }
         if (watch.rounds > ROUNDS_BEFORE_SUSPICION && !run->preempts &&
             (!round.tired || watch.still_rounds || watch.rounds % ROUNDS_PER_EXTRA <= 1))
-            look_for_stall(run, worker, &watch);
+            look_for_stall(run, worker, &watch, round.tired);
         if (!round.tired && run->detector.parallel) sched_yield();
     }
     return_tokens(run, worker, (u32)worker->live.count);
     clusters_trim(worker);
-    knowledge_forget_joins();
+    if (run->detector.near_hand_offs) knowledge_forget_joins();
     if (run->detector.parallel) new_epoch(run, -1);
 }
 
@@ -268,23 +302,25 @@ static u32 occupied_workers(const Run *run, u32 from) {
     return count;
 }
 
-LaunchState grid_advance(Run *run, bool *moved) {
+Progress grid_advance(Run *run) {
     Grid *grid = run->grid;
     u32 resuming = occupied_workers(run, 1);
-    grid->helped = grid->dozing = grid->stalled = false;
+    grid->helped = grid->stalled = false;
+    grid->liveliest = LAUNCH_STALLED;
+    grid->patience = grid->next ? LATER_PATIENCE : FIRST_PATIENCE;
     grid->moved = !grid->next;
     grid->still = 0;
     grid->working = 1 + resuming;
     if (resuming || (run->prepared->long_running && !grid->next)) call_for_help(run);
     work(run, run->workers);
     if (run->detector.parallel) helpers_join(resuming);
-    *moved |= grid->moved;
-    if (run_abandoned(run) || (!occupied_workers(run, 0) && grid->next >= run->cluster_count))
-        return LAUNCH_ENDED;
-    return grid->dozing ? LAUNCH_DOZING : LAUNCH_STALLED;
+    bool ended =
+        run_abandoned(run) || (!occupied_workers(run, 0) && grid->next >= run->cluster_count);
+    return (Progress){ended ? LAUNCH_ENDED : grid->liveliest, grid->moved || ended,
+                      !ended && run->polls_host};
 }
 
-void grid_end(Run *run) {
+void grid_end(Run *run, const Standstill *why) {
     Grid *grid = run->grid;
     Census census = {0};
     if (!run_abandoned(run) && occupied_workers(run, 0)) give_up(run, HANG_DEADLOCK);
@@ -301,10 +337,10 @@ void grid_end(Run *run) {
     if (!run->result) return;
     knowledge_forget_joins();
     u64 unstarted = run->cluster_count - MIN(grid->next, run->cluster_count);
-    census_report(&census,
-                  &(Stoppage){.launch = &run->launch->info,
-                              .hang = grid->hang,
-                              .unstarted_blocks = unstarted * run->cluster_size,
-                              .resident_blocks = run->launch->resident_blocks,
-                              .may_wait_outside = run->polls_host || run->launch->others_pending});
+    census_report(&census, &(Stoppage){.launch = &run->launch->info,
+                                       .hang = grid->hang,
+                                       .unstarted_blocks = unstarted * run->cluster_size,
+                                       .resident_blocks = run->launch->resident_blocks,
+                                       .polls_host = run->polls_host,
+                                       .why = *why});
 }

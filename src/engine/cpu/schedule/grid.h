@@ -4,9 +4,9 @@
 
 void grid_begin(Run *run);
 // Runs until the launch has ended, was given up, or has stalled.
-LaunchState grid_advance(Run *run, bool *moved);
+Progress grid_advance(Run *run);
 // Gives up, and reports, what has not ended.
-void grid_end(Run *run);
+void grid_end(Run *run, const Standstill *why);
 
 // How many of the run's workers have taken part.
 static inline u32 grid_worker_count(const Run *run) {

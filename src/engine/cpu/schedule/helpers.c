@@ -1,10 +1,11 @@
 // Helpers spin briefly between launches, which often come in quick succession, and then sleep.
 #include "engine/cpu/schedule/helpers.h"
 
+#include "base/threads.h"
+
 #include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 
 enum { SPINS = 200 };
 
@@ -53,18 +54,9 @@ __attribute__((constructor)) static void watch_fork(void) {
     pthread_atfork(NULL, NULL, forget_helpers);
 }
 
-// The program's signals are for its own threads.
 static void make_helpers(u32 count) {
-    sigset_t all, before;
-    sigfillset(&all);
-    sigdelset(&all, SIGSEGV);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    for (pthread_t thread; pool.made < count; pool.made++) {
-        void *helper = (void *)(uintptr_t)(pool.made + 1); // NOLINT(performance-no-int-to-ptr)
-        if (pthread_create(&thread, NULL, help, helper)) break;
-        pthread_detach(thread);
-    }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    while (pool.made < count && thread_start(help, (void *)(uintptr_t)(pool.made + 1))) pool.made++;
 }
 
 void helpers_start(u32 count, void (*work)(void *context, u32 helper), void *context) {

@@ -67,6 +67,21 @@ static LaunchResult record_passed(const Launch *launch) {
     return LAUNCH_PASSED_ON_GPU;
 }
 
+// It runs on a copy of the GPU's memory, where nothing else can release it.
+static LaunchResult run_alone(const Launch *launch) {
+    void *running = cpu_engine()->start(launch);
+    Progress progress;
+    double since = 0;
+    do {
+        progress = cpu_engine()->advance(running);
+        if (progress.moved) since = seconds_now();
+    } while (progress.state >= LAUNCH_DOZING && seconds_now() - since < DOZING_SECONDS);
+    bool isolated =
+        progress.watches_host || launch->others_pending || progress.state == LAUNCH_BUSY;
+    return cpu_engine()->finish(
+        running, &(Standstill){.kind = isolated ? STANDSTILL_ISOLATED : STANDSTILL_DEADLOCK});
+}
+
 static LaunchResult judge(const Launch *launch) {
     if (now.passed) return record_passed(launch);
     const char *obstacle = launch->filtered ? NULL : obstacle_of(launch->kernel);
@@ -81,7 +96,7 @@ static LaunchResult judge(const Launch *launch) {
     wait_for(now.stream);
     gpu_memory_use_context();
     remote_begin_fetching();
-    LaunchResult result = engine_run(cpu_engine(), &watched);
+    LaunchResult result = run_alone(&watched);
     now.touched = remote_end_fetching();
     now.harmful = finding_total(HARMFUL) > before;
     if (result != LAUNCH_DONE && !now.harmful) now.touched = NULL;
@@ -95,13 +110,10 @@ static void *start(const Launch *launch) {
     return result;
 }
 
-static LaunchState advance(void *running, bool *moved) {
-    (void)running;
-    *moved = true;
-    return LAUNCH_ENDED;
-}
+static Progress advance(void *running) { return (void)running, (Progress){.moved = true}; }
 
-static LaunchResult finish(void *running) {
+static LaunchResult finish(void *running, const Standstill *why) {
+    (void)why;
     LaunchResult result = *(LaunchResult *)running;
     free(running);
     return result;

@@ -226,11 +226,15 @@ static const Insn *run_texture(Lanes *lanes, const Insn *insn) {
             use.lanes |=
                 (u32)(use.in[0][lane] == use.in[0][first] && use.in[1][lane] == use.in[1][first])
                 << lane;
-        use.texture = texture_find((u64)use.in[1][first] << 32 | use.in[0][first]);
-        if (check_object(&use))
-            (insn->op == OP_TEXTURE        ? sample
-             : insn->op == OP_TEXTURE_SIZE ? measure
-                                           : use_surface)(&use);
+        u64 handle = (u64)use.in[1][first] << 32 | use.in[0][first];
+        const Launch *launch = use.warp->run->launch;
+        use.texture = texture_find(handle);
+        if (!check_object(&use)) continue;
+        if (use.warp->run->races)
+            texture_note_use(handle, launch->footprint, &launch->info, warp_place(use.warp, insn));
+        (insn->op == OP_TEXTURE        ? sample
+         : insn->op == OP_TEXTURE_SIZE ? measure
+                                       : use_surface)(&use);
     }
     cargo_to_operands(&use.out, use.warp, insn->arg, insn->result_count);
     return insn + 1;

@@ -1,0 +1,50 @@
+// The graph's own bytes are known only when it runs, so those of the escaped work are kept till
+// then.
+#include "check/streams/escape.h"
+
+#include "check/streams/report.h"
+
+enum { MOST_KEPT = 256 };
+
+typedef struct Escaped {
+    CaptureMark mark;
+    Operation operation;
+    OperationSite site;
+} Escaped;
+
+static Escaped kept[MOST_KEPT]; // a ring
+static u64 kept_count;
+
+static void keep(const Footprint *footprint, const OperationSite *site) {
+    Escaped *one = &kept[kept_count++ % MOST_KEPT];
+    extents_free(&one->site.bytes);
+    *one = (Escaped){footprint->mark, footprint->operation, *site};
+    one->site.bytes = (Extents){.limit = site->bytes.limit};
+    extents_add_all(&one->site.bytes, &site->bytes);
+    extents_settle(&one->site.bytes);
+}
+
+// Libraries prepare tables for later nodes in streams of their own. The default stream is where
+// work goes when its stream was forgotten.
+static bool is_suspect(const Escaped *one, CaptureMark node) {
+    return one->mark.capture == node.capture &&
+           (one->operation.queue_kind == QUEUE_LEGACY || node.position < one->mark.position);
+}
+
+static void compare(const Footprint *node, const OperationSite *site) {
+    for (const Escaped *one = kept; one < kept + MIN(kept_count, MOST_KEPT); one++) {
+        if (!is_suspect(one, node->mark) || one->site.serial != site->serial ||
+            (!touch_stores(one->site.touch) && !touch_stores(site->touch)) ||
+            range_is_empty(extents_first_common(&one->site.bytes, &site->bytes)))
+            continue;
+        stream_report_escape(site->allocation,
+                             (Party){&one->operation, one->site.place, one->site.touch},
+                             (Party){&node->operation, site->place, site->touch});
+    }
+}
+
+void escape_look_at(const Footprint *footprint) {
+    OperationKind kind = footprint->operation.kind;
+    if (kind == OPERATION_ALLOCATE || kind == OPERATION_FREE) return;
+    VEC_EACH (site, &footprint->sites) (footprint->mark.escaped ? keep : compare)(footprint, *site);
+}
