@@ -24,7 +24,7 @@ enum {
     FIRST_PATIENCE = 1 << 18,
     LATER_PATIENCE = 1 << 12,
     TIRING_TURN = 64, // one that used all its fuel counts as this many
-    CHURNING_TURN = 512,
+    CHURNING_TURN = 4096,
 };
 #define WORTH_HELP_SECONDS 30e-6
 
