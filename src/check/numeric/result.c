@@ -77,6 +77,10 @@ Origin result_record(const BadResult *result) {
     return origin;
 }
 
+Origin result_shared(OriginKind kind, const Place *place, bool is_nan) {
+    return __atomic_load_n(&tally_of(kind, place)->last[is_nan], __ATOMIC_ACQUIRE);
+}
+
 const ResultRecord *result_of(Origin origin) {
     pthread_mutex_lock(&lock);
     const ResultRecord *record = records.items[origin % ORIGIN_HALF_OVERFLOW];

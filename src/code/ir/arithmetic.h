@@ -35,6 +35,7 @@ typedef enum MathOperands {
     MATH_ARGUMENTS,     // they are the arguments
     MATH_POWER_OF_TWO,  // the size of the result's exponent
     MATH_NEGATIVE_BASE, // nothing, but the first argument is negative
+    MATH_INNER_STEP,    // of another operation: it is not judged, since a later one is
 } MathOperands;
 
 // The detail of OP_MATH_RESULT, and of the OP_EX2 in expf, whose second source is its argument.

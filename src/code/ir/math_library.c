@@ -133,20 +133,47 @@ static void mark_chosen_constant(Lower *lower, PtxType type) {
     insn->detail = call;
 }
 
-// expf(x) takes 2 to the power x * log2(e) - n, with log2(e) in two parts. Its ex2 is given x as a
-// spare source, so that a finding can show what the program passed.
+// Finds the operation that an instruction has just become, and says that it is a step of expf.
+static void mark_step(Lower *lower, const PtxInstruction *step) {
+    enum { FARTHEST = 64 };
+    static const MathCall inner = {"exp", MATH_INNER_STEP};
+    Operand result = lower_target(lower, step->operands, PTX_F32).lo;
+    for (size_t i = lower->insns.count; i-- > lower->insns.count - MIN(lower->insns.count, FARTHEST);) {
+        Insn *insn = &lower->insns.items[i];
+        if ((insn->op == OP_FMA_F32 || insn->op == OP_MUL_F32) && insn->arg[0] == result)
+            insn->detail = &inner;
+    }
+}
+
+// What defines a value, if that multiplies a register that is assigned once by `factor`; else NULL.
+static const PtxInstruction *scaling(const Lower *lower, const PtxOperand *value, Opcode opcode,
+                                     double factor) {
+    const PtxInstruction *step = definition_of(lower, value, opcode, opcode == OPCODE_FMA ? 4 : 3);
+    return step && is_number(lower, &step->operands[2], factor) &&
+                   step->operands[1].kind == PTX_OPERAND_REG &&
+                   lower->definitions[step->operands[1].index]
+               ? step
+               : NULL;
+}
+
+// __expf(x) takes 2 to the power x * log2(e), and expf does so with log2(e) in two parts. The ex2 is
+// given x as a spare source, and is judged by that. So a finding shows what the program passed, and
+// a mask of -FLT_MAX, which overflows on the way, costs nothing.
 static void mark_exponential(Lower *lower) {
     static const MathCall exponential = {"exp", MATH_ARGUMENTS};
-    const PtxInstruction *sum =
-        definition_of(lower, &lower->instruction->operands[1], OPCODE_FMA, 4);
-    if (!sum || !is_number(lower, &sum->operands[2], 0x1.4ae0cp-26)) return;
-    Operand x = lower_source(lower, &sum->operands[1], PTX_F32).lo;
-    if (sum->operands[1].kind != PTX_OPERAND_REG || !lower->definitions[sum->operands[1].index])
-        return;
+    const double high = 0x1.715476p0, low = 0x1.4ae0cp-26;
+    const PtxOperand *power = &lower->instruction->operands[1];
+    const PtxInstruction *last = scaling(lower, power, OPCODE_FMA, low);
+    const PtxInstruction *first = last ? scaling(lower, &last->operands[3], OPCODE_FMA, high)
+                                       : scaling(lower, power, OPCODE_MUL, high);
+    if (!first) return;
     Insn plain = lower->insns.items[--lower->insns.count];
+    Operand x = lower_source(lower, &first->operands[1], PTX_F32).lo;
     Insn *insn = EMIT(lower, OP_EX2, 1, plain.arg[0], plain.arg[1], x);
     insn->mode = plain.mode;
     insn->detail = &exponential;
+    mark_step(lower, first);
+    if (last) mark_step(lower, last);
 }
 
 void math_mark_inlined(Lower *lower) {

@@ -138,7 +138,7 @@ enum Function { LOG, LOG2, EXP, ROOT, POWER, GAMMA, ARC, TIMES, MINUS };
 template <class T> __global__ void apply(Function function, T x, T y, T *out) {
     if (function == LOG) *out = log(x);   // expect log_zero, log_negative, double_log: nan "logarithm"
     if (function == LOG2) *out = log2(x); // expect log2_zero: nan "logarithm of zero"
-    if (function == EXP) *out = exp(x);   // expect exp_large, double_exp: nan "exponential"
+    if (function == EXP) *out = exp(x);   // expect exp_large, exp_huge, double_exp: nan "exponential"
     if (function == ROOT) *out = sqrt(x); // expect root: nan "sqrt(-0.25) = NaN"
     if (function == POWER) *out = pow(x, y);      // expect power, power_large, double_power: nan
     if (function == GAMMA) *out = pow(x, T(0.4)); // expect fixed_power, double_fixed_power: nan
@@ -158,6 +158,8 @@ BUG(log_negative) { applied<float>(LOG, fixed ? 1 : -2); }
 BUG(log2_zero) { applied<float>(LOG2, fixed); }
 BUG(double_log) { applied<double>(LOG, fixed); }
 BUG(exp_large) { applied<float>(EXP, fixed ? 88 : 100); }
+// says: exp(3e+38) = inf
+BUG(exp_huge) { applied<float>(EXP, fixed ? -3e38 : 3e38); }
 BUG(double_exp) { applied<double>(EXP, fixed ? 700 : 800); }
 BUG(root) { applied<float>(ROOT, fixed ? 0 : -0.25); }
 BUG(power) { applied<float>(POWER, fixed ? 2 : -2, 1.5); }

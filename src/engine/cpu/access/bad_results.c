@@ -44,23 +44,44 @@ static Worst worst_operand(const Warp *warp, const Insn *insn, const Formula *fo
     return worst;
 }
 
+// One operation that is being judged.
+typedef struct Judgement {
+    const Warp *warp;
+    const Insn *insn;
+    const Formula *formula;
+    Origin shared[2]; // by result_shared
+    Origin absorbed;  // the first overflow of a half that leaves no trace in its result
+    u32 absorbed_count;
+} Judgement;
+
+static Origin origin_of_new(const Judgement *judgement, const u32 *in, u32 top, u32 lane,
+                            Origin cause) {
+    const Formula *formula = judgement->formula;
+    Origin shared = judgement->shared[rank_of(formula->to, top) == RANK_NAN];
+    if (shared) return shared;
+    BadResult result = formula_describe(formula, judgement->insn, in, top);
+    result.cause = cause;
+    return bad_result_origin(judgement->warp, judgement->insn->place, lane, result);
+}
+
 // The origin that one lane's float result has, or 0. A result that an unmarked input would have
-// spoiled anyway has none. `absorbed` is set to that of an operand that leaves no trace.
-static Origin judge_float(const Warp *warp, const Insn *insn, const Formula *formula, const u32 *in,
-                          u32 top, u32 lane, Origin *absorbed) {
+// spoiled anyway has none.
+static Origin judge_float(Judgement *judgement, const u32 *in, u32 top, u32 lane) {
+    const Warp *warp = judgement->warp;
+    const Insn *insn = judgement->insn;
+    const Formula *formula = judgement->formula;
     const MathCall *call = insn->detail;
     Worst worst = worst_operand(warp, insn, formula, in, lane);
     Rank rank = rank_of(formula->to, top);
-    bool made = warp->lanes.watches && formula_goes_bad(formula, in, top);
+    bool made = rank > worst.marked && warp->lanes.watches && formula_goes_bad(formula, in, top);
     if (insn->op == OP_MATH_RESULT && !(made && call->operands == MATH_CALLED)) {
         Origin own = mark_of(warp, sources_of(insn)[0], lane, formula->to, top);
         if (own) return own;
     }
-    if (!rank) *absorbed = worst.origin;
-    if (!made) return worst.unmarked < rank ? worst.origin : 0;
-    BadResult result = formula_describe(formula, insn, in, top);
-    result.cause = worst.origin;
-    return bad_result_origin(warp, insn->place, lane, result);
+    if (!rank && worst.origin & ORIGIN_HALF_OVERFLOW && !judgement->absorbed_count++)
+        judgement->absorbed = worst.origin;
+    if (made) return origin_of_new(judgement, in, top, lane, worst.origin);
+    return worst.unmarked < rank ? worst.origin : 0;
 }
 
 static void mark(Taint *taint, u32 lane, u32 bits, Origin origin) {
@@ -71,26 +92,28 @@ static void mark(Taint *taint, u32 lane, u32 bits, Origin origin) {
 
 void bad_results_judge(const Warp *warp, const Insn *insn, const Formula *formula,
                        const Slot *values, u32 spared, Taint *results) {
-    u32 last = insn->result_count - 1U, absorbed_count = 0;
+    if (!(warp->lanes.active & ~spared)) return;
+    const Place *place = warp_place(warp, insn);
+    Judgement judgement = {warp, insn, formula,
+                           .shared = {result_shared(formula->kind, place, false),
+                                      result_shared(formula->kind, place, true)}};
+    u32 last = insn->result_count - 1U, tainted = 0, marks = marks_of(formula->to);
     const u32 *tops = formula->to == PTX_PRED ? NULL : lanes_result(&warp->lanes, insn->arg[last]);
-    Origin first_absorbed = 0;
+    for (u32 i = 0; i < insn->source_count; i++) tainted |= taint_lanes(warp, sources_of(insn)[i]);
     FOR_EACH_LANE (lane, warp->lanes.active & ~spared) {
         u32 in[MOST_SOURCES], top = tops ? tops[lane] : 0;
-        Origin origin = 0, absorbed = 0;
+        bool on_floats = formula->kind == ORIGIN_NOT_FINITE;
+        if (on_floats && !(tainted >> lane & 1) && !rank_of(formula->to, top)) continue;
         for (u32 i = 0; i < insn->source_count; i++) in[i] = values[i][lane];
-        if (formula->kind == ORIGIN_NOT_FINITE) {
-            origin = judge_float(warp, insn, formula, in, top, lane, &absorbed);
-            if (origin) mark(&results[last], lane, marks_of(formula->to), origin);
+        if (on_floats) {
+            Origin origin = judge_float(&judgement, in, top, lane);
+            if (origin) mark(&results[last], lane, marks, origin);
         } else if (warp->lanes.watches && formula_goes_bad(formula, in, top)) {
-            origin = bad_result_origin(warp, insn->place, lane,
-                                       formula_describe(formula, insn, in, top));
+            Origin origin = origin_of_new(&judgement, in, top, lane, 0);
             for (u32 i = 0; origin && i <= last; i++) mark(&results[i], lane, UINT32_MAX, origin);
         }
-        if (!(absorbed & ORIGIN_HALF_OVERFLOW)) continue;
-        if (!first_absorbed) first_absorbed = absorbed;
-        absorbed_count++;
     }
-    if (first_absorbed) numeric_absorbed(first_absorbed, warp_place(warp, insn), absorbed_count);
+    if (judgement.absorbed) numeric_absorbed(judgement.absorbed, place, judgement.absorbed_count);
 }
 
 void bad_results_keep_bfloat(const Warp *warp, const Insn *insn, const Slot *values,

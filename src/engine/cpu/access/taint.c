@@ -261,7 +261,7 @@ static void run_unwatched(Lanes *lanes, const Insn *insn) {
 }
 
 // Running it leaves the sources' taints as they were, and `flow` keeps their values.
-static COLD const Insn *propagate(Warp *warp, const Insn *insn) {
+static __attribute__((noinline)) const Insn *propagate(Warp *warp, const Insn *insn) {
     Flow flow;
     Formula formula;
     Taint results[MOST_RESULTS];

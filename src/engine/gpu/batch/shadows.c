@@ -136,7 +136,8 @@ Status shadows_add(const Card *card, GpuStream *stream, const Reaches *reaches, 
 
 static Status survey(const Card *card, GpuStream *stream, const Allocation *allocation,
                      ShadowSide *side, u32 *surveys) {
-    if (!side->uses || !side->map || !(settings()->checks & (CHECK_RACE | CHECK_INIT)))
+    if (!side->uses || !side->map ||
+        !(settings()->checks & (CHECK_RACE | CHECK_INIT | CHECK_NUMERIC)))
         return STATUS_OK;
     u64 bytes = map_bytes(allocation->size);
     u64 arguments[CARD_ARGUMENTS] = {

@@ -5,18 +5,10 @@
 
 #include <math.h>
 
-Rank rank_of(PtxType type, u32 top) {
-    static const u32 infinities[PTX_TYPE_COUNT] = {[PTX_F16] = 0x7c00,
-                                                   [PTX_BF16] = 0x7f80,
-                                                   [PTX_TF32] = 0x7f800000,
-                                                   [PTX_F32] = 0x7f800000,
-                                                   [PTX_F64] = 0x7ff00000};
-    u32 infinity = infinities[type], size = top & (infinity > UINT16_MAX ? INT32_MAX : INT16_MAX);
-    return !infinity || size < infinity ? RANK_FINITE : size == infinity ? RANK_INFINITE : RANK_NAN;
-}
-
 static bool on_floats(const Insn *insn, PtxType to, PtxType from, u32 words, Formula *formula) {
-    u32 first = insn->detail != NULL; // a MathCall's arguments follow the value
+    const MathCall *call = insn->detail;
+    if (call && call->operands == MATH_INNER_STEP) return false;
+    u32 first = call != NULL; // its arguments follow the value
     *formula = (Formula){ORIGIN_NOT_FINITE,
                          op_has(insn->op, TRAIT_COMPARES) ? PTX_PRED : to,
                          from,

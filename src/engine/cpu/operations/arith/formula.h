@@ -8,7 +8,15 @@
 typedef enum Rank { RANK_FINITE, RANK_INFINITE, RANK_NAN } Rank;
 
 // `top` is the word that holds the exponent. Integers, predicates and 8-bit formats rank as finite.
-Rank rank_of(PtxType type, u32 top);
+static inline Rank rank_of(PtxType type, u32 top) {
+    static const u32 infinities[PTX_TYPE_COUNT] = {[PTX_F16] = 0x7c00,
+                                                   [PTX_BF16] = 0x7f80,
+                                                   [PTX_TF32] = 0x7f800000,
+                                                   [PTX_F32] = 0x7f800000,
+                                                   [PTX_F64] = 0x7ff00000};
+    u32 infinity = infinities[type], size = top & (infinity > UINT16_MAX ? INT32_MAX : INT16_MAX);
+    return !infinity || size < infinity ? RANK_FINITE : size == infinity ? RANK_INFINITE : RANK_NAN;
+}
 
 // The marks that a value of this type has in that word.
 static inline u32 marks_of(PtxType type) { return ptx_type_bits(type) == 16 ? 0xffff : 0xffff0000; }

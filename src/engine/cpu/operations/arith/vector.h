@@ -129,7 +129,8 @@ ALWAYS_INLINE void step_mark_odd(ChunkStep *step, Ints truth) {
 ALWAYS_INLINE void watch_float(ChunkStep *step, Words size, u32 infinity, u32 words) {
     if (LIKELY(!chunk_below(splat(infinity - 1), size, step->chunk))) return;
     Words worst = splat(infinity - 1);
-    for (u32 i = words - 1; i < step->insn->source_count; i += words)
+    u32 first = step->insn->op == OP_EX2 ? step->insn->source_count - 1U : words - 1; // see MathCall
+    for (u32 i = first; i < step->insn->source_count; i += words)
         worst = max_signed(worst, step_word(step, i) & (infinity >> 16 ? INT32_MAX : INT16_MAX));
     step_mark_odd(step, (Ints)min_signed(size, splat(infinity + 1)) > (Ints)worst);
 }
