@@ -38,7 +38,8 @@ warpgrind_layer(cuda/driver common)
 warpgrind_layer(cuda/libraries common)
 
 # The library that the launcher preloads. It also answers to the driver's name.
-add_library(in_process OBJECT src/host/wrap.c src/host/python.c src/host/faults.c)
+add_library(in_process OBJECT src/host/wrap.c src/host/python.c src/host/faults.c
+                              src/host/machine.c src/host/signals.c)
 add_library(as_driver OBJECT src/host/preload.c src/host/takeover.c src/host/patch.c)
 function(warpgrind_as_driver target)
   target_link_libraries(${target} PRIVATE as_driver in_process
@@ -47,8 +48,13 @@ function(warpgrind_as_driver target)
   target_link_options(${target} PRIVATE -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic -Wl,--no-undefined)
   set_target_properties(${target} PROPERTIES NO_SONAME ON)
 endfunction()
-add_library(preload SHARED src/host/children.c src/host/libc_calls.c)
+add_library(preload SHARED src/host/children.c src/host/libc_calls.c src/host/watched_calls.c
+                           src/host/heap_calls.c)
 warpgrind_as_driver(preload)
+# A program may bring its own malloc, and then the library must use that one too.
+foreach(name malloc calloc realloc free aligned_alloc)
+  target_link_options(preload PRIVATE -Wl,--export-dynamic-symbol=${name})
+endforeach()
 set_target_properties(preload PROPERTIES OUTPUT_NAME warpgrind LIBRARY_OUTPUT_DIRECTORY lib/warpgrind)
 
 # The GPU engine, and the library in front of it that stands in for the driver.

@@ -30,6 +30,8 @@ void call_watch_scripts(StackId (*stack)(void)) { script_stack = stack; }
 
 bool call_runtime_used(void) { return runtime_used; }
 
+bool call_is_generated(void) { return call.flags & CALL_GENERATED; }
+
 // The child of a fork has only the thread that forked, which is outside any call.
 static void reset_lock(void) {
     pthread_mutex_init(&lock, NULL);

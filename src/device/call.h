@@ -8,8 +8,9 @@
 #define EXPORT __attribute__((visibility("default")))
 
 typedef enum CallFlags {
-    CALL_RUNTIME = 1 << 0, // failures are kept for cudaGetLastError
-    CALL_DEVICE = 1 << 1,  // fails after a kernel has failed, and inside a stream's callback
+    CALL_RUNTIME = 1 << 0,   // failures are kept for cudaGetLastError
+    CALL_DEVICE = 1 << 1,    // fails after a kernel has failed, and inside a stream's callback
+    CALL_GENERATED = 1 << 4, // only nvcc's own code makes it
 } CallFlags;
 
 Status call_begin(const char *name, CallFlags flags);
@@ -57,6 +58,7 @@ Occasion call_occasion(void); // the call's name and the program's stack
 // Each call first asks this for an interpreter's stack, which it prefers to the native one.
 void call_watch_scripts(StackId (*stack)(void));
 bool call_runtime_used(void);
+bool call_is_generated(void);
 
 Status call_last_error(bool clear);
 

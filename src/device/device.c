@@ -3,6 +3,7 @@
 #include "check/access/lifetime.h"
 #include "check/numeric/report.h"
 #include "check/perf/cost.h"
+#include "code/decode/decode.h"
 #include "device/background.h"
 #include "device/printout.h"
 #include "device/waiting.h"
@@ -27,6 +28,7 @@ const Engine *devices_engine(void) { return get_engine(); }
 static void set_defaults(Device *device) {
     static const u64 limits[DEVICE_LIMIT_COUNT] = {1024, 8650752, 8 << 20, 2, 2048, 64, 0};
     memcpy(device->limits, limits, sizeof limits);
+    memset(device->fixed_by, 0, sizeof device->fixed_by);
     device->failure = STATUS_OK;
     device->flags = device->cache_config = device->peers = 0;
 }
@@ -110,6 +112,12 @@ void device_reset(Device *device) {
     for (size_t i = 0; i < COUNT_OF(owned); i++) handle_each(owned[i], release, device);
     set_defaults(device);
     device->resets++;
+}
+
+void device_note_launch(Device *device, const Launch *launch) {
+    u32 effects = launch->kernel->effects;
+    if (effects & EFFECT_HEAP) device->fixed_by[DEVICE_LIMIT_HEAP] = launch->info.stack;
+    if (effects & EFFECT_PRINTS) device->fixed_by[DEVICE_LIMIT_PRINTF] = launch->info.stack;
 }
 
 Context *context_current(void) { return current; }

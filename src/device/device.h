@@ -5,7 +5,8 @@
 #include "device/handle.h"
 #include "device/profile.h"
 
-enum { MAX_DEVICES = 16, DEVICE_LIMIT_COUNT = 7, DEVICE_LIMIT_STACK = 0, DEVICE_LIMIT_HEAP = 2 };
+enum { MAX_DEVICES = 16 };
+enum { DEVICE_LIMIT_STACK, DEVICE_LIMIT_PRINTF, DEVICE_LIMIT_HEAP, DEVICE_LIMIT_COUNT = 7 };
 
 typedef struct Context {
     Handle handle; // handle.device is the context's
@@ -20,8 +21,9 @@ typedef struct Device {
     struct Pool *default_pool, *current_pool;
     Status failure; // of a kernel; it sticks until a reset
     u32 flags, cache_config;
-    u32 peers;                      // a bit for each device whose memory this one may reach
-    u64 limits[DEVICE_LIMIT_COUNT]; // by cudaLimit
+    u32 peers;                            // a bit for each device whose memory this one may reach
+    u64 limits[DEVICE_LIMIT_COUNT];       // by cudaLimit
+    StackId fixed_by[DEVICE_LIMIT_COUNT]; // the launch after which a limit cannot be set, or 0
     u32 resets;
 } Device;
 
@@ -37,6 +39,8 @@ Status device_check(int index); // reports any other
 Device *device_current(void);
 int device_current_index(void); // changes nothing
 void device_reset(Device *device);
+// A kernel that can call malloc or printf fixes the size of the heap or of the buffer.
+void device_note_launch(Device *device, const Launch *launch);
 
 // The calling thread's context, or NULL.
 Context *context_current(void);

@@ -56,10 +56,13 @@ typedef struct Launch {
     void (*on_request)(const struct Launch *launch, const Request *request);
 } Launch;
 
-// A pool has its own rules of access, which are not checked.
+bool pool_admits(const Allocation *allocation, int device); // for one that is from a pool
+
+// Peer access does not cover a pool, which has its own rules.
 static inline bool launch_reaches(const Launch *launch, const Allocation *allocation) {
-    return allocation->device == launch->device || allocation->kind != MEMORY_DEVICE ||
-           allocation->api_owner || launch->peers >> allocation->device & 1;
+    if (allocation->device == launch->device || allocation->kind != MEMORY_DEVICE) return true;
+    return allocation->api_owner ? pool_admits(allocation, launch->device)
+                                 : launch->peers >> allocation->device & 1;
 }
 
 typedef enum LaunchResult {

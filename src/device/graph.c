@@ -34,6 +34,7 @@ static void release_work(Node *node) {
 
 void node_set_work(Node *node, const Work *work) {
     Work copy = work_copy(work);
+    if (work->kind == WORK_COPY) copy_keep(&copy.copy.transfer);
     if (work->kind == WORK_GRAPH) copy.graph = graph_copy(work->graph, HANDLE_GRAPH);
     release_work(node);
     node->work = copy;

@@ -1,5 +1,6 @@
 #include "device/launch.h"
 #include "base/settings.h"
+#include "device/arguments.h"
 #include "device/capture.h"
 #include "device/launch_check.h"
 #include "device/ledger.h"
@@ -35,6 +36,7 @@ static Status pack_arguments(const Kernel *kernel, void **arguments, void **extr
     REQUIRE(!arguments || !extra, "the arguments are given both as an array and in `extra`");
     if (extra) return unpack_extra(extra, work);
     REQUIRE(arguments, "the kernel has parameters, but the array of arguments is null");
+    arguments_check(kernel, work->launch.function->name, arguments);
     for (u32 i = 0; i < code->param_count; i++) {
         const Allocation *near = memory_near((uintptr_t)arguments[i]);
         REQUIRE(arguments[i] && (!near || memory_host_visible(near)),

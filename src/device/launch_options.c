@@ -3,7 +3,6 @@
 #include "base/settings.h"
 #include "check/words.h"
 #include "code/decode/decode.h"
-#include "device/pool.h"
 
 #include <string.h>
 
@@ -14,9 +13,8 @@ void launch_watch_read_only(void) { has_read_only = true; }
 static void check_writable(Allocation *allocation, u64 begin, u64 end, u32 element_size,
                            const Place *place) {
     (void)begin, (void)end, (void)element_size;
-    if (allocation->kind != MEMORY_REGISTERED || !(allocation->api_flags & REGISTERED_READ_ONLY))
-        return;
-    u64 key = hash_place(hash_mix(FINDING_HOST_POINTER, REGISTERED_READ_ONLY), place);
+    if (!memory_is_read_only(allocation)) return;
+    u64 key = hash_place(hash_mix(FINDING_HOST_POINTER, MEMORY_REGISTERED), place);
     if (finding_repeat(key, 1)) return;
     Finding *finding = finding_new(FINDING_HOST_POINTER, SEVERITY_ERROR,
                                    "a kernel writes host memory that was registered as read-only");
@@ -75,36 +73,8 @@ bool kernel_may_touch_early(const Kernel *kernel) {
     return found;
 }
 
-// The engines let every device reach a pool's memory.
-static void check_pool_access(const Launch *launch) {
-    for (size_t at = 0; at + sizeof(u64) <= launch->kernel->param_bytes; at += sizeof(u64)) {
-        u64 address;
-        memcpy(&address, launch->params + at, sizeof address);
-        const Allocation *allocation = memory_near(address);
-        const Pool *pool = allocation && allocation->live ? allocation->api_owner : NULL;
-        if (!handle_is(pool, HANDLE_POOL) || allocation->keeps_address ||
-            pool->access >> launch->device & 1)
-            continue;
-        Finding *finding =
-            finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR,
-                        MARK_SYMBOL " is given memory of a pool that device %d may not access, and "
-                                    "whether it touches that is not checked",
-                        launch->info.kernel, launch->device);
-        finding_at_launch(finding, &launch->info);
-        finding_at_allocation(finding, allocation);
-        finding_help(
-            finding,
-            "grant the access with cudaMemPoolSetAccess; peer access does not cover pools");
-        finding_send(
-            finding,
-            hash_mix(hash_mix(FINDING_INCOMPLETE, launch->info.stack), pool->handle.serial), 1);
-    }
-}
-
 void launch_heed_options(Launch *launch) {
+    device_note_launch(device_at(launch->device), launch);
     if (launch->filtered) return;
     if (has_read_only) launch->on_store = check_writable;
-    // On a GPU, the model does not know the pools.
-    if (device_count() > 1 && settings()->checks & CHECK_MEMORY && memory_holds_bytes())
-        check_pool_access(launch);
 }

@@ -2,12 +2,9 @@
 #pragma once
 #include "device/work.h"
 
-enum { REGISTERED_READ_ONLY = 8 }; // in Allocation.api_flags, as cudaHostRegisterReadOnly
+void launch_watch_read_only(void); // the program has registered memory as read-only
 
-void launch_watch_read_only(void); // the program has registered such memory
-
-// Call it before the launch is entered in the queue. Where a result may depend on an option that
-// the engines do not model, it makes the check incomplete.
+// Call it before the launch is entered in the queue.
 void launch_heed_options(Launch *launch);
 
 // Whether a thread can reach an access to global memory without passing griddepcontrol.wait.

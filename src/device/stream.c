@@ -93,7 +93,7 @@ static void stage_upload(Stream *stream, Work *work) {
         return;
     }
     work->data = memory_pointer(transfer->from.address);
-    work->data_size = transfer->width;
+    work->data_size = transfer->width - transfer->from_host.excess;
 }
 
 // cudaMemcpyPeer follows all earlier work of its devices, and all their later work follows it.

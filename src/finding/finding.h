@@ -15,7 +15,7 @@ typedef enum Severity { SEVERITY_ERROR, SEVERITY_WARNING, SEVERITY_NOTE } Severi
 // A host call stack, interned; 0 is none. The launcher drops warpgrind's own frames.
 typedef u32 StackId;
 StackId stack_capture(void);
-StackId stack_capture_signal(void *ucontext); // begins at the faulting instruction
+StackId stack_capture_signal(void); // in a handler; begins at the faulting instruction
 
 // Only the launcher reads source files and debug information, so any text of a finding may hold
 // these marks for it to fill in. `n` counts the finding's locations from 0.

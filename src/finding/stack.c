@@ -7,6 +7,7 @@
 #include "finding/stack.h"
 
 #include "base/map.h"
+#include "base/spare_stack.h"
 #include "base/text.h"
 #include "base/vec.h"
 
@@ -82,7 +83,7 @@ static int claim_frames(struct dl_phdr_info *module, size_t size, void *argument
     Stack *stack = argument;
     for (int i = 0; i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X)) continue;
+        if (segment->p_type != PT_LOAD) continue;
         for (HostFrame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
             u64 address = frame->address - module->dlpi_addr;
             if (frame->module || address - segment->p_vaddr >= segment->p_memsz) continue;
@@ -132,7 +133,8 @@ static void remember(u64 depth, const Trace *trace) {
 __attribute__((noinline)) StackId stack_capture(void) {
     u64 depth = (uintptr_t)__builtin_frame_address(0);
     take_lock();
-    StackId id = recall(depth);
+    // On a spare stack, the depth says nothing about the thread's own.
+    StackId id = spare_stack_in_use() ? 0 : recall(depth);
     drop_lock();
     if (id) return id;
 
@@ -140,20 +142,31 @@ __attribute__((noinline)) StackId stack_capture(void) {
     _Unwind_Backtrace(add_frame, &trace);
     take_lock();
     trace.id = intern(&trace);
-    if (still_holds(&trace)) remember(depth, &trace);
+    if (!spare_stack_in_use() && still_holds(&trace)) remember(depth, &trace);
     drop_lock();
     return trace.id;
 }
 
-// The unwinder finds the interrupted frame from the signal frame, without the context.
-StackId stack_capture_signal(void *ucontext) {
-    (void)ucontext;
+// The unwinder finds the interrupted frame from the signal frame.
+StackId stack_capture_signal(void) {
     Trace trace = {.from_fault = true};
     _Unwind_Backtrace(add_frame, &trace);
     take_lock();
     StackId id = intern(&trace);
     drop_lock();
     return id;
+}
+
+HostFrame stack_place_in_module(u64 address) {
+    Stack *stack = xalloc(sizeof *stack + sizeof(HostFrame));
+    stack->count = 1;
+    stack->frames[0].address = address;
+    take_lock();
+    dl_iterate_phdr(claim_frames, stack);
+    drop_lock();
+    HostFrame frame = stack->frames[0];
+    free(stack);
+    return frame;
 }
 
 StackId stack_of_script(const Place *innermost) {

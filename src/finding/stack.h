@@ -13,3 +13,5 @@ const Place *stack_script(StackId stack); // NULL for a native stack
 
 // Innermost first; they are never freed.
 const HostFrame *stack_frames(StackId stack, u32 *count);
+// Any address of the process as one in a module's file. The module is NULL if it is in none.
+HostFrame stack_place_in_module(u64 address);

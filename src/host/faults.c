@@ -1,95 +1,96 @@
-// The host's own faults in warpgrind's memory. They are synchronous and come from the program's
-// code, which holds none of our locks, so the handler may report as any function does.
+// The host's own faults in warpgrind's memory. They are synchronous, and come from code that holds
+// none of the locks of the findings, so the handler may report as any function does.
+//
+// An innocent access to a watched page is let through by opening the page for that one instruction.
+// That takes some microseconds, so each instruction has a credit of steps. Once it is spent, the
+// instruction is in a hot loop, and the pages that it meets are left open.
+#include "base/spare_stack.h"
 #include "check/access/lifetime.h"
+#include "check/streams/guard.h"
 #include "check/streams/watch.h"
-#include "check/words.h"
+#include "host/machine.h"
+#include "host/signals.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <ucontext.h>
 
-static struct sigaction previous;
+// After STEPS_IN_ALL, an instruction that is new gets only the small credit.
+enum { CREDIT = 4096, SMALL_CREDIT = 16, STEPS_IN_ALL = 1 << 16, ACCOUNTS = 4096 };
+enum { MOST_PAGES_OF_LOCKS = 64 };
 
-static Touch touch_of(const ucontext_t *context) {
-#ifdef __x86_64__
-    enum { PAGE_FAULT_WRITE = 2 };
-    return context->uc_mcontext.gregs[REG_ERR] & PAGE_FAULT_WRITE ? TOUCH_WRITE : TOUCH_READ;
-#else
-    (void)context;
-    return TOUCH_WRITE; // conflicts with whatever the page was protected for
-#endif
+// The steps that this thread has begun; a signal handler may begin one inside another. Its address
+// names the thread as a borrower of pages.
+static _Thread_local u32 steps_under_way;
+
+typedef struct Interruption {
+    const siginfo_t *info;
+    ucontext_t *context;
+    bool is_ours;
+} Interruption;
+
+static bool take_credit(u64 instruction) {
+    static _Atomic u32 spent[ACCOUNTS], spent_in_all;
+    _Atomic u32 *account = &spent[hash_mix(0, instruction) % ACCOUNTS];
+    if (*account >= (spent_in_all < STEPS_IN_ALL ? CREDIT : SMALL_CREDIT)) return false;
+    ++*account;
+    spent_in_all++;
+    return true;
 }
 
-static Finding *describe(const Allocation *allocation, Touch touch) {
-    const char *verb = words_verb(touch), *noun = words_memory_kind(allocation->kind);
-    Finding *finding;
-    if (!memory_host_visible(allocation)) {
-        finding = finding_new(
-            FINDING_DEVICE_POINTER, SEVERITY_ERROR,
-            "the host %s through " MARK_NAME(0, "a pointer") ", which points to device memory",
-            verb);
-        finding_help(finding,
-                     "only kernels can use this pointer. Move the data with cudaMemcpy, or "
-                     "allocate it with cudaMallocManaged; release it with cudaFree");
-    } else if (!allocation->live) {
-        finding = finding_new(FINDING_USE_AFTER_FREE, SEVERITY_ERROR,
-                              "the host %s a %s after it was freed", verb, noun);
-        finding_help(finding, "free the buffer after its last use");
+static void let_through(const MemoryFault *fault, ucontext_t *context) {
+    // An atomic access may be to a lock, whose word Linux must be able to read at any time.
+    static _Atomic u32 pages_of_locks;
+    if (fault->is_atomic && pages_of_locks++ < MOST_PAGES_OF_LOCKS)
+        watch_lend(&pages_of_locks, fault->access.address, 1);
+    if (machine_can_step() && !fault->sweeps && !fault->is_atomic &&
+        take_credit(fault->instruction)) {
+        watch_lend(&steps_under_way, fault->access.address, 1);
+        steps_under_way += machine_set_stepping(context, true);
     } else {
-        finding = finding_new(FINDING_OUT_OF_BOUNDS, SEVERITY_ERROR, "the host %s outside %s", verb,
-                              words_sized(allocation->size, 0, noun).text);
-        finding_help(finding, "guard the index, and check that the size was given in bytes");
-    }
-    return finding;
-}
-
-static void report(const Allocation *allocation, i64 offset, Touch touch, StackId stack) {
-    u64 key = hash_mix(FINDING_DEVICE_POINTER, stack);
-    if (finding_repeat(key, 1)) return;
-    Finding *finding = describe(allocation, touch);
-    finding_at_host(finding, words_role(touch), stack,
-                    "the host %s byte %" PRId64 " here, and crashes", words_verb(touch), offset);
-    finding_at_allocation(finding, allocation);
-    finding_string(finding, "space", "global");
-    finding_string(finding, "access", words_role(touch));
-    finding_number(finding, "object_size", (i64)allocation->size);
-    finding_number(finding, "offset", offset);
-    finding_send(finding, key, 1);
-}
-
-static void pass_on(int number, siginfo_t *info, void *context) {
-    if (previous.sa_handler == SIG_DFL || previous.sa_handler == SIG_IGN) {
-        // A fault comes again as soon as this returns; a signal that was sent does not.
-        sigaction(number, &previous, NULL);
-        if (info->si_code <= 0) raise(number);
-    } else if (previous.sa_flags & SA_SIGINFO) {
-        previous.sa_sigaction(number, info, context);
-    } else {
-        previous.sa_handler(number);
+        watch_leave_open(fault->access.address);
     }
 }
 
-static void on_fault(int number, siginfo_t *info, void *context) {
-    int saved_errno = errno;
-    u64 address = (uintptr_t)info->si_addr;
-    Allocation *allocation = info->si_code == SEGV_ACCERR ? memory_near(address) : NULL;
-    if (!allocation || allocation->kind == MEMORY_REGISTERED) {
-        pass_on(number, info, context);
+// Another thread may have opened the page since the fault; then the instruction is tried again.
+static bool may_have_opened(void) {
+    static _Thread_local u64 changes_seen;
+    u64 before = changes_seen;
+    changes_seen = guards_changes();
+    return changes_seen != before;
+}
+
+static void examine_fault(void *argument) {
+    Interruption *interruption = argument;
+    MemoryFault fault = machine_read_fault(interruption->info, interruption->context);
+    const Allocation *own = memory_own_near(fault.access.address);
+    bool is_mapped = own && own->live && own->guardable &&
+                     fault.access.address - own->base < align_up(own->size, PAGE_BYTES);
+    if (own && !is_mapped) {
+        host_access_report_crash(own, &fault.access);
         return;
     }
-    u64 offset = address - allocation->base;
-    StackId stack = stack_capture_signal(context);
-    if (allocation->live && allocation->guardable &&
-        offset < align_up(allocation->size, PAGE_BYTES)) {
-        watch_host_faults(allocation, offset, touch_of(context), stack);
-    } else {
-        report(allocation, (i64)offset, touch_of(context), stack);
-        pass_on(number, info, context);
-    }
-    errno = saved_errno;
+    if (own) host_access_check_bounds(own, &fault.access);
+    Passage passage = watch_judge(&fault.access);
+    if (passage == PASSAGE_BARRED) let_through(&fault, interruption->context);
+    interruption->is_ours = passage != PASSAGE_UNWATCHED || may_have_opened();
 }
 
-void lifetime_watch_host(void) {
-    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER};
-    sigaction(SIGSEGV, &action, &previous);
+static void end_step(void *argument) {
+    Interruption *interruption = argument;
+    machine_set_stepping(interruption->context, false);
+    steps_under_way--;
+    watch_take_back(&steps_under_way);
+    interruption->is_ours = true;
 }
+
+static void on_signal(int number, siginfo_t *info, void *context) {
+    int program_errno = errno;
+    Interruption interruption = {info, context, false};
+    if (number == SIGSEGV && info->si_code == SEGV_ACCERR)
+        spare_stack_run(examine_fault, &interruption);
+    else if (number == SIGTRAP && info->si_code == TRAP_TRACE && steps_under_way)
+        spare_stack_run(end_step, &interruption);
+    errno = program_errno;
+    if (!interruption.is_ours) signals_pass_on(number, info, context);
+}
+
+void lifetime_watch_host(void) { signals_take(on_signal); }

@@ -1,9 +1,8 @@
-// The C library's ways to start a program or to end a process without exit. This file is in the
-// preloaded library, so the program's calls arrive here first. glibc's own functions call each
-// other directly, which is why every form is listed.
+// The C library's ways to start a program or to end a process without exit. glibc's own functions
+// call each other directly, which is why every form is listed.
 #include "host/children.h"
+#include "host/interpose.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -13,24 +12,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define IN_PLACE_OF_LIBC __attribute__((visibility("default")))
-
 #define EACH_NEXT(X)                                                                               \
     X(execve) X(execvpe) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(_exit) X(quick_exit)
-
-// The functions that these take the place of.
-static struct {
-#define DECLARE(name) __typeof__(name) *name;
-    EACH_NEXT(DECLARE)
-} next;
-
-// It runs early because dlsym is not safe after vfork.
-__attribute__((constructor)) static void find_next(void) {
-#define FIND(name) next.name = dlsym(RTLD_NEXT, #name);
-    EACH_NEXT(FIND)
-}
-
-#define NEXT(name) (next.name ? next.name : (find_next(), next.name))
+FIND_NEXT(EACH_NEXT)
 
 typedef struct ExecCall {
     const char *program;

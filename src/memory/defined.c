@@ -3,6 +3,7 @@
 // while part of the line changes, so threads meet only when they write one half-written line.
 #include "memory/defined.h"
 
+#include "memory/pattern.h"
 #include "memory/zeroed.h"
 
 #include <sched.h>
@@ -115,7 +116,7 @@ static void note_undefined_line(Allocation *allocation, u64 line) {
 }
 
 void defined_set(Allocation *allocation, u64 offset, u64 size) {
-    if (memory_host_visible(allocation)) return;
+    if (!allocation->defined_bytes) return;
     for (u64 end = offset + size, stop; offset < end; offset = stop) {
         u64 line = offset / LINE_BYTES;
         stop = line_end(offset, end);
@@ -129,6 +130,42 @@ void defined_set(Allocation *allocation, u64 offset, u64 size) {
         bits_set(open.bytes, offset % LINE_BYTES, stop - line * LINE_BYTES);
         close_line(allocation, line, &open);
     }
+}
+
+// Marks what the host has stored to the page of this offset. That changes no answer, so it is
+// allowed where the allocation is const.
+static void learn_host_stores(const Allocation *known, u64 offset) {
+    enum { LINE_WORDS = LINE_BYTES / 4 };
+    Allocation *allocation = (Allocation *)known;
+    u64 page = offset - offset % PAGE_BYTES, unwritten[PAGE_WORDS / 64];
+    pattern_find(allocation, page, unwritten);
+    u64 first = page / LINE_BYTES, end = MIN(first + PAGE_BYTES / LINE_BYTES, line_count(known));
+    for (u64 line = first; line < end; line++) {
+        u64 word = (line - first) * LINE_WORDS;
+        u32 written = ~(u32)(unwritten[word / 64] >> word % 64);
+        if (!written || state_of(allocation, line) == LINE_DEFINED) continue;
+        OpenLine open = open_line(allocation, line);
+        if (written == UINT32_MAX)
+            open.bytes[0] = open.bytes[1] = ALL_BITS;
+        else
+            FOR_EACH_BIT (i, written) open.bytes[i / 16] |= UINT64_C(0xf) << i % 16 * 4;
+        close_line(allocation, line, &open);
+    }
+}
+
+// The same for bytes of one line, unless that cannot change what is known of them.
+static void catch_up_with_host(const Allocation *allocation, u64 begin, u64 end) {
+    static _Thread_local u64 last_page;
+    u8 state = state_of(allocation, begin / LINE_BYTES);
+    if (state == LINE_DEFINED) return;
+    u64 page = hash_mix(allocation->serial, begin / PAGE_BYTES);
+    bool unchanged = state != LINE_UNWRITTEN || page == last_page;
+    for (u64 word = begin / 4; unchanged && word * 4 < end; word++)
+        unchanged = ((const u32 *)allocation->data)[word] == PATTERN_WORD ||
+                    (state != LINE_UNWRITTEN && bits_find(allocation->defined_bytes, word * 4,
+                                                          word * 4 + 4, false) == word * 4 + 4);
+    if (!unchanged) learn_host_stores(allocation, begin);
+    last_page = unchanged ? last_page : page;
 }
 
 static bool byte_is_defined(const Allocation *allocation, u64 offset) {
@@ -145,12 +182,13 @@ static Origin origin_at(const Allocation *allocation, u64 offset) {
 bool defined_read(const Allocation *allocation, u64 offset, u32 size, u8 *undefined,
                   Origin *origin) {
     memset(undefined, 0, size);
-    if (memory_host_visible(allocation)) return false;
+    if (!allocation->defined_bytes) return false;
     bool any = false;
     for (u64 at = offset, end = offset + size, stop; at < end; at = stop) {
         u64 line = at / LINE_BYTES;
-        u8 state = state_of(allocation, line);
         stop = line_end(at, end);
+        if (memory_host_visible(allocation)) catch_up_with_host(allocation, at, stop);
+        u8 state = state_of(allocation, line);
         if (state == LINE_DEFINED) continue;
         if (state != LINE_UNWRITTEN) at = bits_find(allocation->defined_bytes, at, stop, false);
         if (at == stop) continue;
@@ -198,7 +236,7 @@ static void write_in_line(Allocation *allocation, u64 offset, u32 size, const u8
 
 void defined_write(Allocation *allocation, u64 offset, u32 size, const u8 *undefined,
                    Origin origin) {
-    if (memory_host_visible(allocation)) return;
+    if (!allocation->defined_bytes) return;
     for (u64 at = offset, end = offset + size, stop; at < end; at = stop) {
         stop = line_end(at, end);
         write_in_line(allocation, at, (u32)(stop - at), undefined + (at - offset), origin);
@@ -230,14 +268,27 @@ static u64 find(const Allocation *allocation, u64 offset, u64 end, bool defined)
     return end;
 }
 
+// The same where the host may have stored, a page at a time.
+static u64 find_with_host(const Allocation *allocation, u64 offset, u64 end, bool defined) {
+    while (offset < end) {
+        if (!defined && (offset = find(allocation, offset, end, false)) == end) break;
+        u64 stop = MIN(align_up(offset + 1, PAGE_BYTES), end);
+        learn_host_stores(allocation, offset);
+        if ((offset = find(allocation, offset, stop, defined)) < stop) return offset;
+    }
+    return end;
+}
+
 Range defined_next_gap(const Allocation *allocation, u64 offset, u64 end) {
     if (allocation->all_defined) return (Range){end, end};
-    u64 begin = find(allocation, offset, end, false);
-    return (Range){begin, find(allocation, begin, end, true)};
+    __typeof__(find) *search = memory_host_visible(allocation) ? find_with_host : find;
+    u64 begin = search(allocation, offset, end, false);
+    return (Range){begin, search(allocation, begin, end, true)};
 }
 
 u64 defined_find_computed(const Allocation *allocation, u64 offset, u64 end) {
-    if (!allocation->defined_detail) return end;
+    // One that is stored where the host reaches it is reported at once.
+    if (!allocation->defined_detail || memory_host_visible(allocation)) return end;
     for (u64 stop; offset < end; offset = stop) {
         stop = line_end(offset, end);
         if (state_of(allocation, offset / LINE_BYTES) != LINE_DETAILED) continue;
@@ -251,7 +302,7 @@ u64 defined_find_computed(const Allocation *allocation, u64 offset, u64 end) {
 
 // Copies a run of undefined bytes: a line at a time where they are simply unwritten, else a word.
 void defined_clear(Allocation *allocation, u64 offset, u64 size) {
-    if (memory_host_visible(allocation)) return;
+    if (!allocation->defined_bytes) return;
     u8 undefined[LINE_BYTES];
     memset(undefined, 0xff, sizeof undefined);
     for (u64 end = offset + size, stop; offset < end; offset = stop) {
@@ -285,7 +336,7 @@ static void copy_gap(Allocation *to, u64 to_offset, const Allocation *from, Rang
 
 void defined_copy(Allocation *to, u64 to_offset, const Allocation *from, u64 from_offset,
                   u64 size) {
-    if (memory_host_visible(to)) return;
+    if (!to->defined_bytes) return;
     u64 shift = to_offset - from_offset;
     for (u64 at = from_offset, end = from_offset + size; at < end;) {
         Range gap = defined_next_gap(from, at, end);

@@ -1,6 +1,7 @@
 // Which bits of an allocation have been written. Many threads may use one allocation at once,
 // provided that they change different bytes. Offsets are from the allocation's base. The host's
-// stores cannot be seen, so memory that it reaches always counts as defined.
+// stores are found when somebody asks about their bytes; see pattern.h. Memory that it reaches and
+// that has no pattern always counts as defined.
 #pragma once
 #include "memory/bits.h"
 #include "memory/memory.h"

@@ -1,6 +1,7 @@
 // Allocations whose bytes are in this process. Device memory's addresses stay inaccessible, and its
 // bytes lie elsewhere. Pinned and managed memory is mapped twice, so that the program's view of it
 // can be protected while kernels and copies use ours.
+#include "base/map.h"
 #include "memory/backend.h"
 #include "memory/space.h"
 #include "memory/spans.h"
@@ -12,11 +13,14 @@
 enum {
     // Each costs three of the 65,530 mappings that Linux allows a process by default.
     MOST_TWICE_MAPPED = 4096,
+    // Later ones, if small, get packed slots, and share the two mappings of a shelf of this size.
+    SHELF_BYTES = 1024 * SPACE_PACKED_SLOT,
     REGISTERED_REACH = 256, // an address this close to a registered range has strayed from it
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static u64 twice_mapped;
+static Map shelves; // our mapping of each, by the address of its view
 
 static pthread_rwlock_t registered_lock = PTHREAD_RWLOCK_INITIALIZER;
 static Spans registered;
@@ -25,31 +29,47 @@ static u64 view_bytes(const Allocation *allocation) {
     return align_up(MAX(allocation->size, 1), PAGE_BYTES);
 }
 
-// Makes host-visible memory accessible at its address.
-static bool map_views(Allocation *allocation) {
-    u8 *view = memory_pointer(allocation->base);
-    u64 size = view_bytes(allocation);
-    if (!allocation->guardable) {
-        allocation->data = view;
-        return !mprotect(view - allocation->base % SPACE_PACKED_SLOT, SPACE_PACKED_SLOT,
-                         PROT_READ | PROT_WRITE);
-    }
+// Makes the view accessible, and returns our own mapping of its bytes; NULL on failure.
+static u8 *map_twice(u64 view, u64 size) {
     u8 *ours = mmap(NULL, size + PAGE_BYTES, PROT_READ | PROT_WRITE,
                     MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (ours == MAP_FAILED) return false;
-    allocation->data = ours;
-    return mremap(ours, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, view) != MAP_FAILED;
+    if (ours == MAP_FAILED) return NULL;
+    if (mremap(ours, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, memory_pointer(view)) != MAP_FAILED)
+        return ours;
+    munmap(ours, size + PAGE_BYTES);
+    return NULL;
+}
+
+static u8 *map_on_shelf(u64 base) {
+    Range tier = space_packed_range();
+    u64 view = base - (base - tier.begin) % SHELF_BYTES;
+    pthread_mutex_lock(&lock);
+    u8 *ours = map_get(&shelves, view);
+    if (!ours && (ours = map_twice(view, MIN(tier.end - view, SHELF_BYTES))))
+        map_put(&shelves, view, ours);
+    pthread_mutex_unlock(&lock);
+    return ours ? ours + (base - view) : NULL;
+}
+
+static bool is_packed(const Allocation *allocation) {
+    return allocation->base >= space_packed_range().begin;
+}
+
+static bool map_views(Allocation *allocation) {
+    allocation->data = is_packed(allocation) ? map_on_shelf(allocation->base)
+                                             : map_twice(allocation->base, view_bytes(allocation));
+    return allocation->data;
 }
 
 static void unmap_views(Allocation *allocation) {
-    u8 *view = memory_pointer(allocation->base);
     u64 size = view_bytes(allocation);
-    if (!allocation->guardable) {
-        madvise(view, size, MADV_DONTNEED);
-    } else if (allocation->data) {
+    if (!allocation->data) return;
+    if (is_packed(allocation)) {
+        madvise(allocation->data, size, MADV_REMOVE);
+    } else {
         munmap(allocation->data, size + PAGE_BYTES);
-        (void)mmap(view, size, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
-                   -1, 0);
+        (void)mmap(memory_pointer(allocation->base), size, PROT_NONE,
+                   MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     }
 }
 
@@ -64,7 +84,7 @@ static void release(Allocation *allocation) {
     if (memory_host_visible(allocation)) unmap_views(allocation);
     storage_free(allocation);
     pthread_mutex_lock(&lock);
-    twice_mapped -= allocation->guardable;
+    twice_mapped -= allocation->guardable && !is_packed(allocation);
     if (!allocation->keeps_address) space_release(allocation);
     pthread_mutex_unlock(&lock);
 }
@@ -98,9 +118,9 @@ static Allocation *allocate(const Allocation *wanted) {
         fresh.base = allocation->base;
         fresh.history = allocation->history;
         fresh.pending = allocation->pending;
-        fresh.guardable = visible && !packed;
+        fresh.guardable = visible;
         *allocation = fresh;
-        twice_mapped += fresh.guardable;
+        twice_mapped += visible && !packed;
     }
     pthread_mutex_unlock(&lock);
     if (!allocation) return NULL;

@@ -11,7 +11,7 @@ enum { MOST_DEVICES = 64 };
 #define LARGEST_ALLOCATION (UINT64_C(1) << 38) // more than any card holds
 
 static const MemoryBackend *backend = &local_memory;
-static _Atomic u64 bytes_in_use[MOST_DEVICES][MEMORY_HEAP + 1];
+static _Atomic u64 bytes_in_use[MOST_DEVICES][MEMORY_HEAP + 1], registered_count;
 
 void memory_use_backend(const MemoryBackend *chosen) { backend = chosen; }
 
@@ -20,6 +20,7 @@ bool memory_holds_bytes(void) { return backend->holds_bytes; }
 // A GPU counts its own memory.
 static void count_bytes(const Allocation *allocation, i64 sign) {
     if (!allocation->backend->holds_bytes) return;
+    if (allocation->kind == MEMORY_REGISTERED) registered_count += sign;
     bytes_in_use[(unsigned)allocation->device % MOST_DEVICES][allocation->kind] +=
         sign * allocation->size;
 }
@@ -69,6 +70,17 @@ bool memory_revive(Allocation *allocation) {
 
 Allocation *memory_near(u64 address) {
     return space_contains(address) ? space_find(address) : backend->near(address);
+}
+
+Allocation *memory_own_near(u64 address) {
+    return space_contains(address) ? space_find(address) : NULL;
+}
+
+bool memory_may_be_guarded(u64 address) { return space_contains(address) || registered_count; }
+
+bool memory_has_pattern(const Allocation *allocation) {
+    return memory_host_visible(allocation) && allocation->kind != MEMORY_REGISTERED &&
+           allocation->backend->holds_bytes;
 }
 
 bool memory_range_is_host(u64 address, u64 size) {

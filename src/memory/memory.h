@@ -58,7 +58,7 @@ typedef struct Allocation {
     u8 *defined_detail;      // exact bits and origins, made on demand
     u64 defined_lines;       // so many leading lines are known to be defined
     u64 fetched;             // of a remote one: the round in which `data` was last renewed
-    bool guardable;          // `data` is a second mapping, so the program's view may be protected
+    bool guardable;          // the program's view of it may be protected
     struct Allocation *next; // in the quarantine
 } Allocation;
 
@@ -84,6 +84,14 @@ u64 memory_in_use(MemoryKind kind, int device);
 // address is not near any. The caller checks `live` and the bounds. Fast and lock-free.
 Allocation *memory_near(u64 address);
 
+// The same, but only among the allocations whose addresses warpgrind chose. It takes no lock.
+Allocation *memory_own_near(u64 address);
+// False if no allocation that the host reaches can lie at or after the address. It takes no lock.
+bool memory_may_be_guarded(u64 address);
+
+// Whether it is pinned or managed memory that starts out filled with a pattern; see pattern.h.
+bool memory_has_pattern(const Allocation *allocation);
+
 // Whether the address, or the whole range, is in memory of the process that is not ours. Slow.
 bool memory_is_host(u64 address);
 bool memory_range_is_host(u64 address, u64 size);
@@ -104,4 +112,9 @@ static inline bool memory_holds(const Allocation *allocation, u64 address, u64 s
 static inline bool memory_host_visible(const Allocation *allocation) {
     return allocation->kind == MEMORY_MANAGED || allocation->kind == MEMORY_PINNED ||
            allocation->kind == MEMORY_REGISTERED;
+}
+
+static inline bool memory_is_read_only(const Allocation *allocation) {
+    enum { REGISTER_READ_ONLY = 8 }; // cudaHostRegisterReadOnly
+    return allocation->kind == MEMORY_REGISTERED && allocation->api_flags & REGISTER_READ_ONLY;
 }

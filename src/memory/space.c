@@ -130,6 +130,10 @@ void space_release(Allocation *allocation) {
     tier->newest = allocation;
 }
 
+Range space_packed_range(void) {
+    return (Range){space.start + ((u64)PACKED_TIER << space.tier_bits), space.start + space.size};
+}
+
 bool space_contains(u64 address) {
     u64 size = __atomic_load_n(&space.size, __ATOMIC_ACQUIRE);
     return size && address - space.start < size;

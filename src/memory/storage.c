@@ -3,6 +3,7 @@
 #include "base/settings.h"
 #include "memory/backend.h"
 #include "memory/defined.h"
+#include "memory/pattern.h"
 #include "memory/zeroed.h"
 
 #include <string.h>
@@ -15,14 +16,19 @@ typedef struct Layout {
     u64 lines;
 } Layout;
 
+// Other memory that the host reaches always counts as written.
+static bool may_be_unwritten(const Allocation *allocation) {
+    return !memory_host_visible(allocation) || memory_has_pattern(allocation);
+}
+
 static Layout layout_of(const Allocation *allocation) {
-    bool on_device = !memory_host_visible(allocation),
-         own_bytes = on_device && allocation->backend->holds_bytes;
+    bool own_bytes = !memory_host_visible(allocation) && allocation->backend->holds_bytes;
     u64 span = allocation->base % LINE_BYTES + allocation->size;
     Layout layout = {.lines = MAX(align_up(span, LINE_BYTES) / LINE_BYTES, 1)};
     layout.race_lines = own_bytes ? align_up(allocation->size + SLACK_BYTES, 64) : 0;
     layout.defined_bytes = layout.race_lines + layout.lines * RACE_BYTES_PER_LINE;
-    layout.line_defined = layout.defined_bytes + (on_device ? layout.lines * LINE_BYTES / 8 : 0);
+    layout.line_defined =
+        layout.defined_bytes + (may_be_unwritten(allocation) ? layout.lines * LINE_BYTES / 8 : 0);
     layout.size = layout.line_defined + layout.lines;
     return layout;
 }
@@ -45,12 +51,17 @@ bool storage_make(Allocation *allocation) {
     if (!block) return false;
     if (!memory_host_visible(allocation)) allocation->data = block;
     allocation->race_lines = block + layout.race_lines;
-    allocation->defined_bytes = (u64 *)(block + layout.defined_bytes);
+    allocation->defined_bytes =
+        may_be_unwritten(allocation) ? (u64 *)(block + layout.defined_bytes) : NULL;
     allocation->line_defined = block + layout.line_defined;
 
     bool unwritten = allocation->kind == MEMORY_DEVICE || allocation->kind == MEMORY_HEAP;
     if (unwritten && settings()->seeded) fill_with_noise(allocation);
-    if (!unwritten || !(settings()->checks & CHECK_INIT)) {
+    if (memory_has_pattern(allocation)) pattern_fill_slack(allocation);
+    if (memory_has_pattern(allocation) && !allocation->name && settings()->checks & CHECK_INIT) {
+        Range unfilled = pattern_fill(allocation);
+        defined_set(allocation, unfilled.begin, unfilled.end - unfilled.begin);
+    } else if (!unwritten || !(settings()->checks & CHECK_INIT)) {
         memset(allocation->line_defined, LINE_DEFINED, layout.lines);
         allocation->defined_lines = layout.lines;
         allocation->all_defined = true;

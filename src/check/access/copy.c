@@ -16,14 +16,30 @@ static bool is_empty(const Transfer *transfer) {
     return !transfer->width || !transfer->height || !transfer->depth;
 }
 
-static Region side_of(const Transfer *transfer, Touch touch, bool needs_device) {
-    return (Region){.name = touch == TOUCH_WRITE ? "the destination" : "the source",
+static Region side_of(const Transfer *transfer, Touch touch) {
+    bool is_target = touch == TOUCH_WRITE;
+    CopyDirection across = is_target ? COPY_HOST_TO_DEVICE : COPY_DEVICE_TO_HOST;
+    return (Region){.name = is_target ? "the destination" : "the source",
                     .touch = touch,
-                    .where = touch == TOUCH_WRITE ? transfer->to : transfer->from,
+                    .where = is_target ? transfer->to : transfer->from,
                     .width = transfer->width,
                     .height = transfer->height,
                     .depth = transfer->depth,
-                    .needs_device = needs_device};
+                    .needs_device = transfer->direction == across ||
+                                    transfer->direction == COPY_DEVICE_TO_DEVICE,
+                    .excess = (is_target ? transfer->to_host : transfer->from_host).excess};
+}
+
+void copy_inspect(Transfer *transfer, Occasion occasion) {
+    if (is_empty(transfer)) return;
+    Region to = side_of(transfer, TOUCH_WRITE), from = side_of(transfer, TOUCH_READ);
+    transfer->to_host = host_buffer_inspect(&to, occasion);
+    transfer->from_host = host_buffer_inspect(&from, occasion);
+}
+
+void copy_keep(Transfer *transfer) {
+    host_buffer_keep(&transfer->to_host, transfer->to.address);
+    host_buffer_keep(&transfer->from_host, transfer->from.address);
 }
 
 // What should have been written there will be missed, and that is no new fault.
@@ -63,7 +79,7 @@ static void note_fill(const Region *to, Occasion occasion) {
 }
 
 static void define(const Region *to, Occasion occasion) {
-    if (!region_on_device(to) || to->allocation->all_defined) return;
+    if (!to->allocation || to->allocation->all_defined) return;
     for (u64 row = 0; row < region_rows(to); row++)
         defined_set(to->allocation, region_offset(to, row), to->width);
     note_fill(to, occasion);
@@ -89,19 +105,26 @@ static void report_overlap(const Region *to, Occasion occasion) {
     finding_send(finding, key, 1);
 }
 
+// Pinned memory stands in for the host's own, where copying unwritten bytes is no fault.
 static void carry_definedness(const Region *to, const Region *from, Occasion occasion) {
-    if (!region_on_device(from) || from->allocation->all_defined) {
+    bool from_pinned = from->allocation && from->allocation->kind == MEMORY_PINNED;
+    if (!from->allocation || from->allocation->all_defined) {
         define(to, occasion);
-    } else if (region_on_device(to)) {
+    } else if (region_on_device(to) || (to->allocation && !region_on_device(from))) {
         for (u64 row = 0; row < region_rows(to); row++)
             defined_copy(to->allocation, region_offset(to, row), from->allocation,
                          region_offset(from, row), to->width);
         note_fill(to, occasion);
+        defined_refresh(from->allocation);
+        if (from_pinned && !range_is_empty(defined_next_gap(to->allocation, region_offset(to, 0),
+                                                            region_offset(to, 0) + to->width)))
+            history_excuse(to->allocation);
     } else {
         Extents bytes = region_bytes(from);
         numeric_check_bytes(from->allocation, &bytes, occasion, "the host");
-        unwritten_check_download(from->allocation, &bytes, occasion);
+        if (!from_pinned) unwritten_check_download(from->allocation, &bytes, occasion);
         extents_free(&bytes);
+        define(to, occasion);
     }
 }
 
@@ -111,7 +134,7 @@ static void note_traffic(const Region *to, const Region *from, Occasion occasion
     Crossing crossing = {.occasion = occasion,
                          .upload = device == to,
                          .pageable = !to->allocation || !from->allocation,
-                         .unchanged = memory_holds_bytes(),
+                         .unchanged = memory_holds_bytes() && !to->excess && !from->excess,
                          .allocation = device->allocation,
                          .bytes = &bytes};
     for (u64 row = 0; crossing.unchanged && row < region_rows(to); row++)
@@ -124,14 +147,47 @@ static void note_traffic(const Region *to, const Region *from, Occasion occasion
 // A real GPU moves the bytes itself.
 static u64 rows_to_move(const Region *to) { return memory_holds_bytes() ? region_rows(to) : 0; }
 
+// The bytes of a row that are there.
+static u64 room_in_row(const Region *region, u64 row) {
+    if (LIKELY(!region->excess)) return region->width;
+    u64 room = region_span(region) - region->excess;
+    return MIN(region->width, room - MIN(room, region_row(region, row)));
+}
+
+// False after reporting memory that the call refuses although it exists.
+static bool check_permission(const Region *region, Occasion occasion, bool is_copy) {
+    const Allocation *allocation = region->allocation;
+    bool in_heap = allocation && is_copy && allocation->kind == MEMORY_HEAP && !occasion.place;
+    if (!in_heap &&
+        !(allocation && region->touch == TOUCH_WRITE && memory_is_read_only(allocation)))
+        return true;
+    u64 key = hash_occasion(hash_mix(FINDING_API_ERROR, allocation->kind), occasion);
+    if (finding_repeat(key, 1)) return false;
+    Finding *finding = finding_new(
+        FINDING_API_ERROR, SEVERITY_ERROR, "%s fails: %s %s", occasion.call, region->name,
+        in_heap ? "is from malloc or new in a kernel" : "was registered as read-only");
+    finding_at_occasion(finding, "call", occasion, "called here");
+    finding_at_allocation(finding, allocation);
+    finding_help(finding, in_heap
+                              ? "only kernels can use the device heap. Let one move the data to a "
+                                "buffer from cudaMalloc"
+                              : "register it without cudaHostRegisterReadOnly, or write elsewhere");
+    finding_string(finding, "call", occasion.call);
+    finding_send(finding, key, 1);
+    return false;
+}
+
+static bool resolve_side(Region *region, const HostBuffer *buffer, Occasion occasion) {
+    if (!host_buffer_check_alive(buffer, region, occasion)) region->excess = region_span(region);
+    return region_resolve(region, occasion) && check_permission(region, occasion, true);
+}
+
 bool copy_run(const Transfer *transfer) {
     if (is_empty(transfer)) return true;
-    CopyDirection direction = transfer->direction;
     Occasion occasion = transfer->occasion;
-    bool within = direction == COPY_DEVICE_TO_DEVICE;
-    Region to = side_of(transfer, TOUCH_WRITE, within || direction == COPY_HOST_TO_DEVICE);
-    Region from = side_of(transfer, TOUCH_READ, within || direction == COPY_DEVICE_TO_HOST);
-    if (!region_resolve(&to, occasion) || !region_resolve(&from, occasion)) {
+    Region to = side_of(transfer, TOUCH_WRITE), from = side_of(transfer, TOUCH_READ);
+    if (!resolve_side(&to, &transfer->to_host, occasion) ||
+        !resolve_side(&from, &transfer->from_host, occasion)) {
         // With its arguments swapped, the source is what was to be filled.
         excuse(memory_near(to.where.address) ? to.where.address : from.where.address);
         return false;
@@ -152,7 +208,8 @@ bool copy_run(const Transfer *transfer) {
         define(&to, occasion);
     }
     for (u64 row = 0; row < rows_to_move(&to); row++)
-        memmove(to.data + region_row(&to, row), from.data + region_row(&from, row), to.width);
+        memmove(to.data + region_row(&to, row), from.data + region_row(&from, row),
+                MIN(room_in_row(&to, row), room_in_row(&from, row)));
     if (footprint) footprint->host_waits = wait == COPY_WAITS;
     order_end(footprint);
     return true;
@@ -170,8 +227,10 @@ static void fill_row(u8 *row, u64 size, u32 pattern, u32 pattern_bytes) {
 
 bool copy_fill(const Transfer *transfer, u32 pattern, u32 pattern_bytes) {
     if (is_empty(transfer)) return true;
-    Region to = side_of(transfer, TOUCH_WRITE, true);
-    if (!region_resolve(&to, transfer->occasion)) {
+    Region to = side_of(transfer, TOUCH_WRITE);
+    to.needs_device = true;
+    if (!region_resolve(&to, transfer->occasion) ||
+        !check_permission(&to, transfer->occasion, false)) {
         excuse(to.where.address);
         return false;
     }

@@ -1,6 +1,7 @@
 // Copies and memsets, checked: bounds, lifetime, direction, definedness and races. Addresses are
 // the program's; whatever is not an allocation is taken for pageable host memory. Thread-safe.
 #pragma once
+#include "check/access/host_buffer.h"
 #include "check/streams/order.h"
 
 // In the order of cudaMemcpyKind.
@@ -25,6 +26,7 @@ typedef struct Transfer {
     u64 width;         // in bytes
     u64 height, depth; // 1 and 1 for a plain range
     CopyDirection direction;
+    HostBuffer to_host, from_host; // of a side that is in pageable memory
 } Transfer;
 
 typedef enum CopyWait {
@@ -42,6 +44,11 @@ bool copy_is_from_pageable(const Transfer *transfer);
 // caller has checked that the pitches are no less than the width.
 bool copy_run(const Transfer *transfer);
 bool copy_fill(const Transfer *transfer, u32 pattern, u32 pattern_bytes); // 1, 2 or 4 bytes
+
+// These two are for the thread that asks for a copy, under the API lock. The first checks the sides
+// that are in pageable memory, and the second notes what they belong to, for a graph.
+void copy_inspect(Transfer *transfer, Occasion occasion);
+void copy_keep(Transfer *transfer);
 
 // For library calls that are computed on the host: the bytes behind a device operand, which is
 // recorded in the footprint (may be NULL). A read of unwritten bytes is reported and a write

@@ -1,6 +1,7 @@
 #include "check/access/lifetime.h"
 
 #include "base/settings.h"
+#include "check/access/host_access.h"
 #include "check/access/pieces.h"
 #include "check/init/unwritten.h"
 #include "check/perf/traffic.h"
@@ -85,6 +86,7 @@ static void report_leaked_pieces(const Allocation *allocation);
 static void release(Allocation *allocation, Occasion occasion) {
     if (settings()->perf) traffic_close(allocation);
     unwritten_check_discard(allocation);
+    host_access_check_slack(allocation, occasion);
     if (allocation->pieces) report_leaked_pieces(allocation);
     pieces_forget(allocation);
     order_forget(allocation);
@@ -174,6 +176,7 @@ static void sweep_one(Allocation *allocation, void *context) {
     } else {
         pieces_each(allocation, count_leak, sweep);
         unwritten_check_discard(allocation);
+        host_access_check_slack(allocation, (Occasion){0});
     }
 }
 

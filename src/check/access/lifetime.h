@@ -4,7 +4,7 @@
 #include "check/streams/order.h"
 
 // Call once, before the first allocation. Installs the handler that turns the host's faults in
-// warpgrind's memory into findings; other faults go to the handler that was there before.
+// warpgrind's memory into findings; other faults go to the program's own handler.
 void lifetime_watch_host(void);
 
 #define MEMORY_KIND_BIT(kind) (1U << (kind))

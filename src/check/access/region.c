@@ -3,15 +3,14 @@
 #include "check/access/pieces.h"
 #include "check/words.h"
 
-// From the first byte to the end of the last row; saturates.
-static u64 span_of(const Region *region) {
+u64 region_span(const Region *region) {
     unsigned __int128 span = (unsigned __int128)(region->depth - 1) * region->where.slice_pitch;
     span += (unsigned __int128)(region->height - 1) * region->where.row_pitch + region->width;
     return (u64)MIN(span, (unsigned __int128)UINT64_MAX);
 }
 
-static void help_with_size(Finding *finding, const Region *region, u64 room) {
-    u64 span = span_of(region), ratio = room && span % room == 0 ? span / room : 0;
+void region_help_with_size(Finding *finding, const Region *region, u64 size, u64 room) {
+    u64 span = region_span(region), ratio = room && span % room == 0 ? span / room : 0;
     if (region_rows(region) > 1) {
         finding_help(finding,
                      "check the pitch and the number of rows. Width and pitch are in bytes");
@@ -28,7 +27,7 @@ static void help_with_size(Finding *finding, const Region *region, u64 room) {
                      "the buffer was allocated with a count of elements where bytes were "
                      "meant, or this size was multiplied by sizeof twice",
                      ratio);
-    } else if (span == region->allocation->size) {
+    } else if (span == size) {
         finding_help(finding, "the size is that of the whole buffer, but the pointer is not at its "
                               "start. Subtract the offset");
     } else {
@@ -40,7 +39,7 @@ static void help_with_size(Finding *finding, const Region *region, u64 room) {
 static Finding *describe_bounds(const Region *region, Occasion occasion) {
     const Allocation *allocation = region->allocation;
     i64 offset = (i64)(region->where.address - allocation->base);
-    u64 span = span_of(region),
+    u64 span = region_span(region),
         room = offset < 0 ? 0 : allocation->size - MIN((u64)offset, allocation->size);
     Phrase object = words_sized(allocation->size, 0, words_memory_kind(allocation->kind));
     if (allocation->name)
@@ -56,7 +55,7 @@ static Finding *describe_bounds(const Region *region, Occasion occasion) {
                      words_number((u64)offset).text, words_count(room, "byte").text);
     finding_at_occasion(finding, words_role(region->touch), occasion, label.text);
     finding_at_allocation(finding, allocation);
-    help_with_size(finding, region, room);
+    region_help_with_size(finding, region, allocation->size, room);
     finding_string(finding, "space", "global");
     finding_string(finding, "access", words_role(region->touch));
     finding_number(finding, "access_size", (i64)span);
@@ -88,7 +87,7 @@ static Finding *describe_outside(const Region *region, Occasion occasion) {
                     "%s fails: %s %s", occasion.call, region->name, what);
     finding_at_occasion(
         finding, "call", occasion,
-        phrase("%s at 0x%" PRIx64, words_count(span_of(region), "byte").text, address).text);
+        phrase("%s at 0x%" PRIx64, words_count(region_span(region), "byte").text, address).text);
     if (misplaced)
         finding_help(finding, "a copy takes the destination first, then the source, and its "
                               "direction must match them. Pass the pointer from cudaMalloc itself, "
@@ -99,7 +98,7 @@ static Finding *describe_outside(const Region *region, Occasion occasion) {
 }
 
 bool region_resolve(Region *region, Occasion occasion) {
-    u64 address = region->where.address, span = span_of(region);
+    u64 address = region->where.address, span = region_span(region);
     Allocation *allocation = memory_near(address);
     // Beside a registered range lies the program's other memory.
     if (allocation && allocation->kind == MEMORY_REGISTERED && !region->needs_device &&
@@ -112,8 +111,10 @@ bool region_resolve(Region *region, Occasion occasion) {
         allocation = &piece;
     }
     region->allocation = allocation;
-    if (allocation ? memory_holds(allocation, address, span)
-                   : !region->needs_device && memory_range_is_host(address, span)) {
+    if (allocation
+            ? memory_holds(allocation, address, span)
+            : !region->needs_device && (span == region->excess ||
+                                        memory_range_is_host(address, span - region->excess))) {
         region->data =
             allocation ? allocation->data + (address - allocation->base) : memory_pointer(address);
         return true;

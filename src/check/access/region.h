@@ -9,6 +9,7 @@ typedef struct Region {
     Pitched where;
     u64 width, height, depth; // none is 0
     bool needs_device;        // the call takes it for device memory
+    u64 excess;               // so many bytes at its end are not there, and that has been reported
     // Set by region_resolve.
     Allocation *allocation; // NULL for pageable memory
     u8 *data;
@@ -16,6 +17,11 @@ typedef struct Region {
 
 // Finds the memory. Returns false after reporting why the call may not touch it.
 bool region_resolve(Region *region, Occasion occasion);
+
+// From the first byte to the end of the last row; saturates.
+u64 region_span(const Region *region);
+// For a region that has only `room` bytes of a buffer of `size`.
+void region_help_with_size(Finding *finding, const Region *region, u64 size, u64 room);
 
 // Rows are numbered through all slices. This is the distance of one from the first.
 static inline u64 region_row(const Region *region, u64 row) {

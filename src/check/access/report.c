@@ -315,6 +315,11 @@ static Finding *describe(const Diagnosis *found) {
                         phrase("%s, which is on device %d", element_text(found).text,
                                found->allocation->device),
                         phrase("another device's memory"));
+        if (found->allocation->api_owner) {
+            finding_help(finding, "peer access does not cover memory from a pool. Grant the access "
+                                  "with cudaMemPoolSetAccess, or launch on that device");
+            break;
+        }
         finding_help(finding,
                      "launch on that device, copy the data with cudaMemcpyPeer, or first call "
                      "cudaDeviceEnablePeerAccess(%d, 0)",

@@ -4,7 +4,7 @@
 
 enum { FEW_RANGES = 256, MOST_RANGES = 1 << 16, BYTES_PER_RANGE = 1024 };
 
-static int by_begin(const void *a, const void *b) {
+int range_order(const void *a, const void *b) {
     u64 left = ((const Range *)a)->begin, right = ((const Range *)b)->begin;
     return (left > right) - (left < right);
 }
@@ -19,7 +19,7 @@ static void turn_into_bits(Extents *set) {
 void extents_settle(Extents *set) {
     Range *ranges = set->ranges.items;
     if (set->settled < set->ranges.count) {
-        qsort(ranges, set->ranges.count, sizeof *ranges, by_begin);
+        qsort(ranges, set->ranges.count, sizeof *ranges, range_order);
         size_t last = 0;
         for (size_t i = 1; i < set->ranges.count; i++) {
             if (ranges[i].begin <= ranges[last].end)

@@ -30,6 +30,8 @@ static inline bool range_covers(Range outer, Range inner) {
     return outer.begin <= inner.begin && inner.end <= outer.end;
 }
 
+int range_order(const void *a, const void *b); // by their beginnings, for qsort
+
 void extents_add(Extents *set, Range range);
 void extents_add_all(Extents *set, const Extents *other);
 // Must come between adding to a set and reading it.

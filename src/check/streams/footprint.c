@@ -1,7 +1,7 @@
 // Each worker gathers ranges in buffers of its own, and hands a full one to the site that all
 // share.
 #include "base/settings.h"
-#include "check/streams/operation.h"
+#include "check/streams/watch.h"
 
 enum { BUFFERED_RANGES = 62 };
 
@@ -16,6 +16,7 @@ Footprint *footprint_new(void) {
     Footprint *footprint = xalloc(sizeof *footprint);
     pthread_mutex_init(&footprint->lock, NULL);
     footprint->buffers = xalloc(settings()->threads * sizeof(Map));
+    watch_operation_begins();
     return footprint;
 }
 
@@ -84,7 +85,9 @@ void footprint_ran_beside_host(Footprint *footprint) {
 Moment footprint_moment(const Footprint *footprint) { return footprint->operation.moment; }
 
 void footprint_signals_host(Footprint *footprint) {
-    if (footprint) __atomic_store_n(&footprint->host_waits, true, __ATOMIC_RELAXED);
+    if (footprint && !__atomic_load_n(&footprint->signals_host, __ATOMIC_RELAXED) &&
+        !__atomic_exchange_n(&footprint->signals_host, true, __ATOMIC_RELAXED))
+        watch_operation_signals();
 }
 
 void footprint_fences(Footprint *footprint) {
@@ -146,5 +149,6 @@ void footprint_free(Footprint *footprint) {
     map_free(&footprint->site_by_key);
     pthread_mutex_destroy(&footprint->lock);
     free(footprint->buffers);
+    watch_operation_ends(footprint->signals_host);
     free(footprint);
 }

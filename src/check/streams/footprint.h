@@ -28,7 +28,7 @@ void footprint_add_ends(Footprint *footprint, u32 worker, Allocation *allocation
 bool footprint_wants_exact(const Footprint *footprint);
 
 // The launch wrote host-visible memory with a volatile or system-scope access, or ran a
-// system-scope fence: the host may poll for its results without synchronising. Thread-safe.
+// system-scope fence: its atomic and volatile stores there are flags for the host. Thread-safe.
 void footprint_signals_host(Footprint *footprint);
 // The launch ran a device-wide fence, acquire or release. Two such launches that also share an
 // atomic word are taken to synchronise through it. Thread-safe.

@@ -1,28 +1,28 @@
-// Keeps the host out of pinned and managed memory that unfinished work is using, by protecting the
-// program's view of it. Only a page that is in use from end to end is protected. So every fault is
-// a race, and a correct program never meets one, not even in a system call. Not thread-safe.
+// Protects pages of the program's view of pinned, registered and managed memory, so that the host
+// faults where it touches them. Pages are numbered from address 0. Not thread-safe.
 #pragma once
-#include "check/streams/operation.h"
+#include "check/streams/extents.h"
+#include "memory/memory.h"
 
 typedef enum Shield { SHIELD_NONE, SHIELD_WRITES, SHIELD_ALL } Shield;
 
-typedef struct Guard {
-    Moment until;
-    Range pages;
-    Shield shield;
-} Guard;
-
-// Of one allocation. A zeroed one is empty.
+// Of one allocation.
 typedef struct Guards {
-    VEC(Guard) list;
-    u8 *shields; // a Shield for each page, as it is now
+    Range pages; // those that may be protected
+    u8 *shields; // a Shield for each of them, as it is now; NULL until one is
 } Guards;
 
-// `sites` are all that one operation did to the allocation.
-void guards_add(Guards *guards, OperationSite *const *sites, size_t count, Moment until);
-void guards_retire(Guards *guards, const Allocation *allocation, const Clock *host);
-void guards_lift(Guards *guards, const Allocation *allocation); // all of them
-void guards_forget(Guards *guards);                             // the pages are gone
+static inline Range pages_of(u64 address, u64 size) {
+    return (Range){address / PAGE_BYTES, divide_up(address + size, PAGE_BYTES)};
+}
 
-// A hash of some of these bytes, chosen where protection cannot reach. It costs little.
-u64 guards_sample(const Allocation *allocation, const Extents *bytes);
+Guards guards_new(const Allocation *allocation);
+void guards_free(Guards *guards); // opens every page
+
+// `wanted` has a Shield for each of the pages. When the process is short of mappings, a page may
+// get less than that, but never more.
+void guards_set(Guards *guards, Range pages, const u8 *wanted);
+Shield guards_at(const Guards *guards, u64 page);
+
+// A count that rises whenever a page changes. Thread-safe.
+u64 guards_changes(void);

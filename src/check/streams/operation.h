@@ -44,9 +44,10 @@ struct Footprint {
     Moment overlaps; // a launch whose stores it does not follow after all; else its tick is 0
     Queue *ticket;   // or NULL
     CaptureMark mark;
-    bool exact;       // no byte may be left out
-    bool host_waits;  // for the operation, or may learn of its end by polling
-    bool beside_host; // it ran while the program's host code was running too
+    bool exact;        // no byte may be left out
+    bool host_waits;   // for the operation, or may learn of its end by polling
+    bool beside_host;  // it ran while the program's host code was running too
+    bool signals_host; // its atomic and volatile stores may be flags for the host
     Sites sites;
     // The recorder's own.
     pthread_mutex_t lock;

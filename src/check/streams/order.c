@@ -3,6 +3,7 @@
 #include "check/streams/order.h"
 
 #include "base/settings.h"
+#include "check/access/namesake.h"
 #include "check/init/history.h"
 #include "check/numeric/report.h"
 #include "check/perf/traffic.h"
@@ -358,6 +359,7 @@ static void note_use(const Operation *operation, const OperationSite *site) {
     if (operation->kind == OPERATION_ALLOCATE || operation->kind == OPERATION_FREE) return;
     if (site->place && touch_stores(site->touch) && site->allocation->kind != MEMORY_HEAP)
         history_store(site->allocation, &operation->launch, site->place, site->bytes.hull);
+    if (site->place && site->allocation->name) namesake_check(&operation->launch, site);
     if (settings()->perf && site->touch != TOUCH_WRITE)
         traffic_read(site->allocation, &site->bytes);
 }

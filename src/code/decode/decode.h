@@ -47,6 +47,7 @@ typedef enum Effect {
     EFFECT_CALLS_POINTER = 1 << 14,
     EFFECT_LAUNCHES = 1 << 15, // it calls the device runtime
     EFFECT_HEAP = 1 << 16,     // it calls malloc
+    EFFECT_PRINTS = 1 << 24,   // it calls printf
 } Effect;
 
 typedef enum Scope { SCOPE_BLOCK, SCOPE_CLUSTER, SCOPE_DEVICE, SCOPE_SYSTEM } Scope;

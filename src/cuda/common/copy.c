@@ -1,10 +1,10 @@
 // Copies and memsets of every shape become one kind of work.
+#include "check/access/namesake.h"
+#include "check/words.h"
 #include "cuda/common/array.h"
 #include "device/capture.h"
 #include "device/printout.h"
 #include "device/waiting.h"
-
-#include <inttypes.h>
 
 static Status check_direction(CopyDirection direction) {
     if ((u32)direction <= COPY_INFERRED) return STATUS_OK;
@@ -46,6 +46,7 @@ Status work_of_copy(u64 to, u64 from, u64 size, CopyDirection direction, Work *w
                                      .height = 1,
                                      .depth = 1,
                                      .direction = direction};
+    copy_inspect(&work->copy.transfer, work->occasion);
     return STATUS_OK;
 }
 
@@ -55,6 +56,7 @@ Status work_of_symbol_copy(const void *symbol, u64 other, u64 size, u64 offset,
     TRY(variable_find(symbol, &variable));
     TRY(check_device_side(direction, to_symbol, "a device variable"));
     u64 address = variable->base + offset;
+    if (other - (uintptr_t)symbol < variable->size) namesake_excuse(variable->name);
     return work_of_copy(to_symbol ? address : other, to_symbol ? other : address, size, direction,
                         work);
 }
@@ -113,7 +115,30 @@ Status work_of_copy_3d(const Copy3D *copy, bool in_bytes, Work *work) {
     transfer->depth = extent.depth;
     if (!extent.width || !extent.height || !extent.depth) return STATUS_OK;
     TRY(resolve(&copy->to, extent, units[1], true, copy->direction, &transfer->to));
-    return resolve(&copy->from, extent, units[0], false, copy->direction, &transfer->from);
+    TRY(resolve(&copy->from, extent, units[0], false, copy->direction, &transfer->from));
+    copy_inspect(transfer, work->occasion);
+    return STATUS_OK;
+}
+
+// A value that fits a byte, or that repeats one, means what it does.
+static void check_fill_byte(u32 value) {
+    u32 repeated = (u8)value * 0x01010101U;
+    if ((i32)value == (i8)value || value == repeated >> 24 || value == repeated >> 16 ||
+        value == repeated)
+        return;
+    Occasion occasion = call_occasion();
+    u64 key = hash_occasion(hash_mix(FINDING_API_ERROR, value), occasion);
+    if (finding_repeat(key, 1)) return;
+    Finding *finding = finding_new(FINDING_API_ERROR, SEVERITY_WARNING,
+                                   "%s is given %d, but sets every byte to the lowest one, 0x%02x",
+                                   occasion.call, (i32)value, (u8)value);
+    finding_at_occasion(
+        finding, "call", occasion,
+        phrase("each 4 bytes become 0x%08x, which as an int is %d", repeated, (i32)repeated).text);
+    finding_help(finding, "a memset fills bytes, not elements. To give elements a value, use a "
+                          "kernel, thrust::fill or cuMemsetD32");
+    finding_string(finding, "call", occasion.call);
+    finding_send(finding, key, 1);
 }
 
 Status work_of_fill(Pitched to, u32 pattern, u32 pattern_bytes, Extent extent, Work *work) {
@@ -121,6 +146,7 @@ Status work_of_fill(Pitched to, u32 pattern, u32 pattern_bytes, Extent extent, W
             "an element has 1, 2 or 4 bytes, not %u", pattern_bytes);
     REQUIRE(to.address % pattern_bytes == 0, "the address is not a multiple of %u", pattern_bytes);
     TRY(check_not_shadow(to.address, "cudaMemcpyToSymbol"));
+    if (pattern_bytes == 1) check_fill_byte(pattern);
     extent.width *= pattern_bytes;
     if (extent.height * extent.depth > 1)
         TRY(check_pitch(to.row_pitch, extent.width, 2, STATUS_INVALID_VALUE, "destination"));

@@ -87,10 +87,22 @@ static u64 largest_limit(u32 limit) {
     }
 }
 
+static Status report_late_limit(u32 limit, StackId launch) {
+    const char *function = limit == DEVICE_LIMIT_HEAP ? "malloc" : "printf";
+    Finding *finding = call_finding(
+        FINDING_API_ERROR, "the limit cannot change once a kernel that uses %s has been launched",
+        function);
+    finding_at_host(finding, "launch", launch, "this kernel uses %s", function);
+    finding_help(finding, "set the limit once, before the first launch");
+    return call_send(finding, STATUS_INVALID_VALUE);
+}
+
 Status api_device_set_limit(u32 limit, size_t value) {
     TRY(check_limit(limit));
     REQUIRE(value <= largest_limit(limit), "%zu is over the most that this limit can be, %zu",
             value, (size_t)largest_limit(limit));
+    if (device_current()->fixed_by[limit])
+        return report_late_limit(limit, device_current()->fixed_by[limit]);
     device_current()->limits[limit] = value;
     return STATUS_OK;
 }

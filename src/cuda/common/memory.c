@@ -63,7 +63,8 @@ Status api_host_register(u64 address, size_t size, u32 flags) {
         memory_register(address, size, device_current()->index, call_occasion());
     if (!allocation) return call_fail(STATUS_HOST_MEMORY_ALREADY_REGISTERED);
     allocation->api_flags = flags | HOST_MAPPED;
-    if (flags & REGISTERED_READ_ONLY) launch_watch_read_only();
+    if (memory_is_read_only(allocation)) launch_watch_read_only();
+    host_buffer_registered(allocation);
     return STATUS_OK;
 }
 

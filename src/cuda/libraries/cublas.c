@@ -48,7 +48,30 @@ Status blas_factor(const Blas *blas, const char *name, Element type, const void 
     return STATUS_OK;
 }
 
+static Status check_devices(const Blas *blas, const Routine *routine) {
+    const Device *device = device_current();
+    if (blas->handle.device != device->index) {
+        Finding *finding = call_finding(FINDING_API_ERROR,
+                                        "the handle belongs to device %d, but device %d is current",
+                                        blas->handle.device, device->index);
+        finding_at_host(finding, "allocation", blas->handle.created.stack, "created here");
+        finding_help(finding, "create a handle for each device, after cudaSetDevice");
+        return call_send(finding, STATUS_INVALID_RESOURCE_HANDLE);
+    }
+    const Launch like_a_kernel = {.device = device->index, .peers = device->peers};
+    const Matrix *operands[] = {&routine->a, &routine->b, &routine->c};
+    for (size_t i = 0; device_count() > 1 && i < COUNT_OF(operands); i++) {
+        const Allocation *allocation = allocation_at(operands[i]->address);
+        if (allocation && operands[i]->columns && !launch_reaches(&like_a_kernel, allocation))
+            return call_misuse(STATUS_ILLEGAL_ADDRESS,
+                               "%s is on device %d, which device %d may not access",
+                               operands[i]->name, allocation->device, device->index);
+    }
+    return STATUS_OK;
+}
+
 Status blas_submit(const Blas *blas, Routine *routine) {
+    TRY(check_devices(blas, routine));
     TRY(openblas_open());
     Work work = work_new(WORK_ROUTINE);
     work.routine = routine_run;
@@ -93,6 +116,7 @@ static Status set_stream(Blas *blas, Stream *stream) {
     Stream *found = stream;
     TRY(stream_find(&found));
     blas->stream = stream;
+    blas->workspace = 0;
     return STATUS_OK;
 }
 
@@ -134,16 +158,17 @@ MODE(PointerMode_v2, pointer_mode, 1)
 MODE(MathMode, math_mode, 0x1f)
 MODE(AtomicsMode, atomics_mode, 1)
 
-static Status check_workspace(const void *workspace, size_t size) {
+static Status set_workspace(Blas *blas, const void *workspace, size_t size) {
     const Allocation *allocation = memory_near((uintptr_t)workspace);
     REQUIRE(!workspace || !size ||
                 (allocation && memory_holds(allocation, (uintptr_t)workspace, size)),
             "the workspace is not %zu bytes of device memory", size);
+    blas->workspace = size ? (uintptr_t)workspace : 0;
     return STATUS_OK;
 }
 
 EXPORT BlasStatus cublasSetWorkspace_v2(Blas *blas, void *workspace, size_t size) {
-    BLAS_HANDLE_CALL(blas, check_workspace(workspace, size));
+    BLAS_HANDLE_CALL(blas, set_workspace(blas, workspace, size));
 }
 
 typedef struct BlasCopy {

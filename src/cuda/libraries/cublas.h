@@ -16,6 +16,7 @@ typedef enum BlasStatus {
 typedef struct Blas {
     Handle handle;
     Stream *stream;
+    u64 workspace;    // from cublasSetWorkspace, or 0
     int pointer_mode; // 1 if factors and results are in device memory
     int math_mode, atomics_mode;
 } Blas;

@@ -54,9 +54,14 @@ static Status gemm(const Blas *blas, Gemm size, BlasFactors factors, Matrix a, M
     TRY(shape(&b, size.use_b, size.k, size.n));
     TRY(shape(&c, AS_STORED, size.m, size.n));
     REQUIRE(size.batch >= 0, "its batch count is %d", size.batch);
-    Routine routine = {
-        ROUTINE_PRODUCT,    .a = a, .b = b, .c = c, .use_a = size.use_a, .use_b = size.use_b,
-        .batch = size.batch};
+    Routine routine = {ROUTINE_PRODUCT,
+                       .a = a,
+                       .b = b,
+                       .c = c,
+                       .use_a = size.use_a,
+                       .use_b = size.use_b,
+                       .batch = size.batch,
+                       .workspace = blas->workspace};
     return submit(blas, &routine, factors);
 }
 
@@ -81,10 +86,20 @@ static Status ger(const Blas *blas, const void *alpha, Matrix x, Matrix y, int m
     return submit(blas, &routine, (BlasFactors){a.type, alpha, NULL});
 }
 
+static Status check_in_place(const Matrix *input, Transposition use, const Matrix *c) {
+    REQUIRE(!c->address || input->address != c->address ||
+                (use == AS_STORED && input->step == c->step),
+            "C may be %s itself only if %s is not transposed and has C's leading dimension",
+            input->name, input->name);
+    return STATUS_OK;
+}
+
 static Status geam(const Blas *blas, Gemm size, BlasFactors factors, Matrix a, Matrix b, Matrix c) {
     TRY(shape(&a, size.use_a, size.m, size.n));
     TRY(shape(&b, size.use_b, size.m, size.n));
     TRY(shape(&c, AS_STORED, size.m, size.n));
+    TRY(check_in_place(&a, size.use_a, &c));
+    TRY(check_in_place(&b, size.use_b, &c));
     Routine routine = {ROUTINE_SUM,         .a = a,    .b = b, .c = c, .use_a = size.use_a,
                        .use_b = size.use_b, .batch = 1};
     return submit(blas, &routine, factors);

@@ -1,5 +1,6 @@
 // cuRAND's generators. NVIDIA's library also computes each sequence on the host, with no GPU, so a
 // device generator is one of its host generators whose output is checked and put in device memory.
+#include "check/words.h"
 #include "cuda/libraries/wrapped.h"
 #include "device/stream.h"
 #include "device/waiting.h"
@@ -21,6 +22,8 @@ typedef struct Generator {
     bool on_host;
     int type;
     Stream *stream;
+    void *real;
+    void *spare; // another of its type, for a graph's numbers; made when needed
 } Generator;
 
 static Map generators; // by the program's pointer
@@ -53,6 +56,7 @@ WRAPPER(RandomStatus, curandCreateGeneratorHost, void **real, int type) {
     Generator *generator = handle_new(HANDLE_GENERATOR, sizeof *generator);
     generator->on_host = true;
     generator->type = type;
+    generator->real = *real;
     map_put(&generators, (uintptr_t)*real, generator);
     return RANDOM_SUCCESS;
 }
@@ -69,6 +73,7 @@ WRAPPER(RandomStatus, curandDestroyGenerator, void *real) {
     Generator *generator = find(real);
     if (!generator) return RANDOM_NOT_INITIALIZED;
     wait_for_device(generator->handle.device);
+    if (generator->spare) real_curandDestroyGenerator(generator->spare);
     handle_destroy(generator);
     return real_curandDestroyGenerator(real);
 }
@@ -93,23 +98,60 @@ WRAPPER(RandomStatus, curandSetGeneratorOrdering, void *real, int ordering) {
     return reported(real_curandSetGeneratorOrdering(real, ordering));
 }
 
+// Numbered as curandRngType_t.
+enum { RANDOM_XORWOW = 101, RANDOM_DEFAULT = 100, RANDOM_MRG32K3A = 121, RANDOM_PHILOX = 161 };
+
+// One call for numbers.
+typedef struct Draw {
+    RandomStatus (*make)(void *real, void *output, const struct Draw *draw);
+    size_t count;
+    double first, second; // the parameters of the distribution
+    int method;
+} Draw;
+
 // Numbers on their way to device memory.
 typedef struct Delivery {
     u64 address, size;
+    // In a graph that draws at each launch: the generator, and how.
+    const Generator *generator;
+    u64 generator_serial;
+    Draw draw;
+    bool *launched; // if the first launch takes `bytes`; all copies of the graph share it
     u8 bytes[];
 } Delivery;
 
+static void report_destroyed(Occasion occasion) {
+    u64 key = hash_occasion(FINDING_USE_AFTER_FREE, occasion);
+    if (finding_repeat(key, 1)) return;
+    Finding *finding = finding_new(FINDING_USE_AFTER_FREE, SEVERITY_ERROR,
+                                   "a graph uses a cuRAND generator after it was destroyed");
+    finding_at_occasion(finding, "call", occasion, "captured here");
+    finding_help(finding, "keep the generator until the graph's last launch has finished");
+    finding_send(finding, key, 1);
+}
+
 static bool deliver(const void *data, Footprint *footprint, Occasion occasion) {
     const Delivery *delivery = data;
+    const Generator *generator = delivery->generator;
     u8 *to = copy_operand(footprint, occasion, "outputPtr", (Pitched){.address = delivery->address},
                           delivery->size, 1, TOUCH_WRITE);
-    if (to) memcpy(to, delivery->bytes, delivery->size);
-    return to;
+    if (!to) return false;
+    memcpy(to, delivery->bytes, delivery->size);
+    if (!generator) return true;
+    if (!handle_is(generator, HANDLE_GENERATOR) ||
+        generator->handle.serial != delivery->generator_serial)
+        report_destroyed(occasion);
+    else if (!delivery->launched)
+        delivery->draw.make(generator->real, to, &delivery->draw);
+    else if (__atomic_exchange_n(delivery->launched, true, __ATOMIC_RELAXED))
+        delivery->draw.make(generator->spare, to, &delivery->draw);
+    return true;
 }
 
 // NULL, after a report, if the output does not have that room.
 static Delivery *delivery_new(const void *output, size_t count, size_t item_size) {
-    Delivery wanted = {(uintptr_t)output, MIN(count, UINT64_MAX / 16) * item_size};
+    Delivery wanted = {.address = (uintptr_t)output,
+                       .size = MIN(count, UINT64_MAX / 16) * item_size};
     const Allocation *allocation = memory_near(wanted.address);
     if (count && !(allocation && memory_holds(allocation, wanted.address, wanted.size))) {
         deliver(&wanted, NULL, call_occasion());
@@ -120,8 +162,37 @@ static Delivery *delivery_new(const void *output, size_t count, size_t item_size
     return delivery;
 }
 
-// `status` is that of filling the delivery, which is freed.
-static RandomStatus submit(const Generator *generator, Delivery *delivery, RandomStatus status) {
+static RandomStatus (*real_curandSetPseudoRandomGeneratorSeed)(void *real, u64 seed);
+
+// As recorded on an H200. XORWOW's sequence goes on with each launch of the graph. MRG32k3a and
+// Philox draw when they are captured, and later launches give other numbers, which here are not the
+// card's. The rest repeat what they drew.
+static RandomStatus draw_for_graph(Generator *generator, Delivery *delivery, const Draw *draw) {
+    bool goes_on = generator->type == RANDOM_XORWOW || generator->type == RANDOM_DEFAULT;
+    if (!goes_on && generator->type != RANDOM_MRG32K3A && generator->type != RANDOM_PHILOX)
+        return draw->make(generator->real, delivery->bytes, draw);
+    if (!generator->spare) {
+        RandomStatus status = real_curandCreateGeneratorHost(&generator->spare, generator->type);
+        if (status) return status;
+        real_curandSetPseudoRandomGeneratorSeed(generator->spare,
+                                                hash_mix(0, generator->handle.serial));
+    }
+    delivery->generator = generator;
+    delivery->generator_serial = generator->handle.serial;
+    delivery->draw = *draw;
+    delivery->launched = goes_on ? NULL : xalloc(sizeof(bool));
+    return draw->make(goes_on ? generator->spare : generator->real, delivery->bytes, draw);
+}
+
+static RandomStatus generate(void *real, void *output, size_t item_size, Draw draw) {
+    Generator *generator = find(real);
+    if (!generator) return RANDOM_NOT_INITIALIZED;
+    if (generator->on_host) return reported(draw.make(real, output, &draw));
+    Stream *stream = generator->stream;
+    Delivery *delivery = stream_find(&stream) ? NULL : delivery_new(output, draw.count, item_size);
+    if (!delivery) return RANDOM_LAUNCH_FAILURE;
+    RandomStatus status = stream->capture ? draw_for_graph(generator, delivery, &draw)
+                                          : draw.make(real, delivery->bytes, &draw);
     Work work = work_new(WORK_ROUTINE);
     work.routine = deliver;
     work.data = delivery;
@@ -132,23 +203,23 @@ static RandomStatus submit(const Generator *generator, Delivery *delivery, Rando
     return reported(status);
 }
 
-// The body of a function (real, output, count, ...). The arguments after the name are its own.
-#define GENERATE(name, ...)                                                                        \
-    RANDOM_CALL();                                                                                 \
-    const Generator *generator = find(real);                                                       \
-    if (!generator) return RANDOM_NOT_INITIALIZED;                                                 \
-    if (generator->on_host) return reported(real_##name(real, output, __VA_ARGS__));               \
-    Delivery *delivery = delivery_new(output, count, sizeof *output);                              \
-    if (!delivery) return RANDOM_LAUNCH_FAILURE;                                                   \
-    return submit(generator, delivery, real_##name(real, (void *)delivery->bytes, __VA_ARGS__))
-
-#define UNIFORM(name, Type)                                                                        \
-    WRAPPER(RandomStatus, name, void *real, Type *output, size_t count) { GENERATE(name, count); }
-#define NORMAL(name, Type)                                                                         \
-    WRAPPER(RandomStatus, name, void *real, Type *output, size_t count, Type mean,                 \
-            Type deviation) {                                                                      \
-        GENERATE(name, count, mean, deviation);                                                    \
+// Defines a function (real, output, count, ...). `given` fills the Draw from its parameters, and
+// `taken` passes that on to the library.
+#define SPREAD(...) __VA_OPT__(, ) __VA_ARGS__
+#define GENERATE(name, Type, parameters, given, taken)                                             \
+    static RandomStatus make_##name(void *real, void *output, const Draw *draw);                   \
+    WRAPPER(RandomStatus, name, void *real, Type *output, size_t count SPREAD parameters) {        \
+        RANDOM_CALL();                                                                             \
+        return generate(real, output, sizeof *output,                                              \
+                        (Draw){.make = make_##name, .count = count SPREAD given});                 \
+    }                                                                                              \
+    static RandomStatus make_##name(void *real, void *output, const Draw *draw) {                  \
+        return real_##name(real, output, draw->count SPREAD taken);                                \
     }
+#define UNIFORM(name, Type) GENERATE(name, Type, (), (), ())
+#define NORMAL(name, Type)                                                                         \
+    GENERATE(name, Type, (Type mean, Type deviation), (.first = mean, .second = deviation),        \
+             ((Type)draw->first, (Type)draw->second))
 
 UNIFORM(curandGenerate, u32)
 UNIFORM(curandGenerateLongLong, u64)
@@ -158,15 +229,9 @@ NORMAL(curandGenerateNormal, float)
 NORMAL(curandGenerateNormalDouble, double)
 NORMAL(curandGenerateLogNormal, float)
 NORMAL(curandGenerateLogNormalDouble, double)
-
-WRAPPER(RandomStatus, curandGeneratePoisson, void *real, u32 *output, size_t count, double lambda) {
-    GENERATE(curandGeneratePoisson, count, lambda);
-}
-
-WRAPPER(RandomStatus, curandGeneratePoissonMethod, void *real, u32 *output, size_t count,
-        double lambda, int method) {
-    GENERATE(curandGeneratePoissonMethod, count, lambda, method);
-}
+GENERATE(curandGeneratePoisson, u32, (double lambda), (.first = lambda), (draw->first))
+GENERATE(curandGeneratePoissonMethod, u32, (double lambda, int method),
+         (.first = lambda, .method = method), (draw->first, draw->method))
 
 static const Wrap wraps[] = {
     WRAP(curandCreateGenerator),         WRAP(curandCreateGeneratorHost),
@@ -176,7 +241,7 @@ static const Wrap wraps[] = {
     WRAP(curandGenerateUniformDouble),   WRAP(curandGenerateNormal),
     WRAP(curandGenerateNormalDouble),    WRAP(curandGenerateLogNormal),
     WRAP(curandGenerateLogNormalDouble), WRAP(curandGeneratePoisson),
-    WRAP(curandGeneratePoissonMethod),
+    WRAP(curandGeneratePoissonMethod),   WRAP_USE(curandSetPseudoRandomGeneratorSeed),
 };
 
 const WrappedLibrary wrapped_curand = {"libcurand.", wraps, COUNT_OF(wraps)};

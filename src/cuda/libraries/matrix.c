@@ -58,7 +58,7 @@ static u64 pitch_of(const Matrix *matrix) {
     return (u64)llabs(matrix->step) * element_bytes(matrix->type);
 }
 
-static u8 *locate(const Matrix *matrix, const RoutineRun *run, Touch touch) {
+bool matrix_rows(const Matrix *matrix, const RoutineRun *run, MatrixRows *rows) {
     u64 size = element_bytes(matrix->type);
     Pitched where = {matrix->address + run->member * matrix->batch_step * size, pitch_of(matrix),
                      0};
@@ -68,12 +68,20 @@ static u8 *locate(const Matrix *matrix, const RoutineRun *run, Touch touch) {
         const u8 *pointer =
             copy_operand(run->footprint, run->occasion, name, slot, sizeof(u64), 1, TOUCH_READ);
         free(name);
-        if (!pointer) return NULL;
+        if (!pointer) return false;
         memcpy(&where.address, pointer, sizeof(u64));
     }
     u64 width = matrix->rows * size, height = matrix->step ? matrix->columns : 1;
     if (where.row_pitch == width) width *= height, height = 1;
-    return copy_operand(run->footprint, run->occasion, matrix->name, where, width, height, touch);
+    *rows = (MatrixRows){where, width, height};
+    return true;
+}
+
+static u8 *locate(const Matrix *matrix, const RoutineRun *run, Touch touch) {
+    MatrixRows rows;
+    if (!matrix_rows(matrix, run, &rows)) return NULL;
+    return copy_operand(run->footprint, run->occasion, matrix->name, rows.where, rows.width,
+                        rows.height, touch);
 }
 
 static u64 column_offset(const Matrix *matrix, int column) {

@@ -51,6 +51,15 @@ typedef struct RoutineRun {
     int member; // of the batch
 } RoutineRun;
 
+// The bytes of one matrix of a batch, as a copy would give them.
+typedef struct MatrixRows {
+    Pitched where;
+    u64 width, height;
+} MatrixRows;
+
+// False after reporting a bad array of pointers.
+bool matrix_rows(const Matrix *matrix, const RoutineRun *run, MatrixRows *rows);
+
 // Whether the whole operand may be written; reports it if not. Then it counts as written.
 bool matrix_check(const Matrix *matrix, const RoutineRun *run);
 // NULL after reporting a bad operand. The caller frees the result.

@@ -1,6 +1,7 @@
 // Computes cuBLAS's routines. As in the BLAS, an operand whose factor is zero is not read.
 #include "cuda/libraries/routine.h"
 #include "cuda/libraries/openblas.h"
+#include "cuda/libraries/overlap.h"
 
 #include <math.h>
 #include <string.h>
@@ -155,5 +156,12 @@ bool routine_run(const void *data, Footprint *footprint, Occasion occasion) {
         free(values.b);
         free(values.c);
     }
+    if (done && routine->kind == ROUTINE_PRODUCT && shared.alpha != 0 && routine->a.rows &&
+        routine->a.columns)
+        overlap_check(routine, occasion);
+    // Its first byte stands for it, in races and after a free.
+    if (routine->workspace)
+        copy_operand(footprint, occasion, "the workspace", (Pitched){.address = routine->workspace},
+                     1, 1, TOUCH_WRITE);
     return done;
 }

@@ -33,6 +33,7 @@ typedef struct Routine {
     Matrix a, b, c;
     Transposition use_a, use_b; // for ROUTINE_DOT, ADJOINT conjugates `a`
     int batch;
+    u64 workspace;     // the program's own, which the call may use; or 0
     void *host_result; // where the one number goes, instead of `c`
 } Routine;
 

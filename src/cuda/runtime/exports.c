@@ -4,10 +4,11 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-static inline CallFlags flags_for(CallNeeds needs) {
-    return needs == NEEDS_CONTEXT ? CALL_RUNTIME | CALL_DEVICE
-           : needs == NEEDS_INIT  ? CALL_RUNTIME
-                                  : 0;
+static inline CallFlags flags_for(const char *name, CallNeeds needs) {
+    return needs == NEEDS_CONTEXT
+               ? CALL_RUNTIME | CALL_DEVICE | (name[0] == '_' ? CALL_GENERATED : 0)
+           : needs == NEEDS_INIT ? CALL_RUNTIME
+                                 : 0;
 }
 
 // Findings call nvcc's own __cudaLaunchKernel by the name that the manual has.
@@ -16,7 +17,7 @@ static inline const char *public_name(const char *name) { return name[0] == '_' 
 #define RUNTIME(name, form, needs, call_order, parameters, on_cpu)                                 \
     EXPORT Status name PARAMETERS parameters {                                                     \
         __attribute__((unused)) const CallOrder order = call_order;                                \
-        CALL_SCOPE(call_begin(public_name(#name), flags_for(needs)));                              \
+        CALL_SCOPE(call_begin(public_name(#name), flags_for(#name, needs)));                       \
         return call_begun ? call_begun : (on_cpu);                                                 \
     }                                                                                              \
     IF_##form(EXPORT_PER_THREAD, name, parameters)

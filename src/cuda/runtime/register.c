@@ -1,4 +1,5 @@
 // The calls by which nvcc's generated code announces a program's kernels and variables.
+#include "check/access/namesake.h"
 #include "device/card_choice.h"
 #include "device/waiting.h"
 
@@ -25,6 +26,7 @@ EXPORT void __cudaUnregisterFatBinary(Library *library) {
     PLAIN_CALL();
     drain_seeded_work();
     card_withdraw(library->source);
+    namesakes_forget(library);
     size_t kept = 0;
     VEC_EACH (each, &managed)
         if (each->library != library) managed.items[kept++] = *each;
@@ -39,10 +41,11 @@ EXPORT void __cudaRegisterFunction(Library *library, const void *stub, const cha
 }
 
 EXPORT void __cudaRegisterVar(Library *library, const void *shadow, const char *address,
-                              const char *name) {
+                              const char *name, int is_extern, size_t size) {
     PLAIN_CALL();
     (void)address;
     variable_register(library, shadow, name);
+    if (!is_extern) namesake_register(library, name, shadow, size);
 }
 
 EXPORT void __cudaRegisterManagedVar(Library *library, u64 *pointer, const char *address,

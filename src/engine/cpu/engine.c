@@ -1,6 +1,7 @@
 // Prepares a launch, and clears up after it.
 #include "engine/cpu/cpu.h"
 
+#include "base/spare_stack.h"
 #include "check/perf/cost.h"
 #include "check/race/flags.h"
 #include "check/words.h"
@@ -233,7 +234,49 @@ static LaunchResult finish(void *running, const Standstill *why) {
     return result;
 }
 
+// Lowering, running and reporting need more stack than a thread of the program may have.
+typedef struct EngineStep {
+    const Launch *launch;
+    void *running;
+    const Standstill *why;
+    Progress progress;
+    LaunchResult result;
+} EngineStep;
+
+static void start_step(void *argument) {
+    EngineStep *step = argument;
+    step->running = start(step->launch);
+}
+
+static void advance_step(void *argument) {
+    EngineStep *step = argument;
+    step->progress = advance(step->running);
+}
+
+static void finish_step(void *argument) {
+    EngineStep *step = argument;
+    step->result = finish(step->running, step->why);
+}
+
+static void *start_with_room(const Launch *launch) {
+    EngineStep step = {.launch = launch};
+    spare_stack_run_if_short(start_step, &step);
+    return step.running;
+}
+
+static Progress advance_with_room(void *running) {
+    EngineStep step = {.running = running};
+    spare_stack_run_if_short(advance_step, &step);
+    return step.progress;
+}
+
+static LaunchResult finish_with_room(void *running, const Standstill *why) {
+    EngineStep step = {.running = running, .why = why};
+    spare_stack_run_if_short(finish_step, &step);
+    return step.result;
+}
+
 const Engine *cpu_engine(void) {
-    static const Engine engine = {start, advance, finish};
+    static const Engine engine = {start_with_room, advance_with_room, finish_with_room};
     return &engine;
 }

@@ -2,6 +2,7 @@
 
 #include "base/card.h"
 #include "base/map.h"
+#include "tool/report/answers.h"
 #include "tool/report/marks.h"
 #include "tool/report/source.h"
 #include "tool/report/stacks.h"
@@ -85,6 +86,7 @@ static void remark_on_card(Report *report, u32 arch) {
 void report_add_journal(Report *report, const Journal *from) {
     Records records = records_read(from);
     VEC_EACH (record, &records) {
+        if (!answer_question(record)) continue;
         VEC_EACH (location, &record->locations) stack_resolve(location);
         marks_fill(record);
         excuse_library(record);

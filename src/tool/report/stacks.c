@@ -1,59 +1,12 @@
 #include "tool/report/stacks.h"
 
 #include "base/map.h"
+#include "tool/report/binary.h"
 #include "tool/report/source.h"
 #include "tool/report/words.h"
 
 #include <dwarf.h>
-#include <elfutils/libdwfl.h>
 #include <string.h>
-
-typedef struct Binary {
-    Dwfl_Module *module; // NULL if the file cannot be read
-    Map frames_by_address;
-} Binary;
-
-// Looks by build ID on this machine only: the standard search may ask a debuginfod server.
-static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_build_id_find_debuginfo,
-                                         .section_address = dwfl_offline_section_address};
-
-static Binary *binary_get(const char *path) {
-    static Map by_path;
-    u64 key = hash_text(path);
-    Binary *binary = map_get(&by_path, key);
-    if (binary) return binary;
-    map_put(&by_path, key, binary = xalloc(sizeof *binary));
-    Dwfl *session = dwfl_begin(&callbacks);
-    binary->module = dwfl_report_elf(session, path, path, -1, 0, true);
-    dwfl_report_end(session, NULL, NULL);
-    return binary;
-}
-
-// clang writes no table of address ranges, so its units are searched one by one.
-static Dwarf_Die *unit_at(Dwfl_Module *module, u64 address, Dwarf_Addr *bias) {
-    Dwarf_Die *unit = dwfl_module_addrdie(module, address, bias);
-    if (unit && dwarf_haspc(unit, address - *bias) > 0) return unit;
-    for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, bias));)
-        if (dwarf_haspc(unit, address - *bias) > 0) break;
-    return unit;
-}
-
-static const char *text_of(Dwarf_Die *die, unsigned name) {
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static u32 number_of(Dwarf_Die *die, unsigned name) {
-    Dwarf_Attribute attribute;
-    Dwarf_Word value = 0;
-    dwarf_formudata(dwarf_attr(die, name, &attribute), &value);
-    return (u32)value;
-}
-
-static const char *in_unit_folder(Dwarf_Die *unit, const char *file) {
-    const char *folder = text_of(unit, DW_AT_comp_dir);
-    return file && *file != '/' && folder ? xformat("%s/%s", folder, file) : file;
-}
 
 // Adds a frame for each function inlined at the address, and leaves `frame` at the outermost call.
 static void add_inlined(Frames *frames, Frame *frame, Dwarf_Die *unit, Dwarf_Addr address) {
@@ -66,11 +19,11 @@ static void add_inlined(Frames *frames, Frame *frame, Dwarf_Die *unit, Dwarf_Add
         Dwarf_Die *scope = &scopes[i];
         if (dwarf_tag(scope) != DW_TAG_inlined_subroutine) continue;
         Frame inlined = *frame;
-        inlined.function = text_of(scope, DW_AT_linkage_name) ?: text_of(scope, DW_AT_name);
+        inlined.function = binary_text(scope, DW_AT_linkage_name) ?: binary_text(scope, DW_AT_name);
         VEC_PUSH(frames, inlined);
-        frame->file = in_unit_folder(
-            unit, dwarf_filesrc(files, number_of(scope, DW_AT_call_file), NULL, NULL));
-        frame->line = number_of(scope, DW_AT_call_line);
+        frame->file = binary_whole_path(
+            unit, dwarf_filesrc(files, binary_number(scope, DW_AT_call_file), NULL, NULL));
+        frame->line = binary_number(scope, DW_AT_call_line);
     }
     free(innermost);
     free(scopes);
@@ -78,24 +31,25 @@ static void add_inlined(Frames *frames, Frame *frame, Dwarf_Die *unit, Dwarf_Add
 
 // Columns are left out: the host compiler counts them in text that nvcc has rewritten.
 static const Frames *frames_at(const Frame *raw) {
-    Binary *binary = binary_get(raw->module);
-    Frames *frames = map_get(&binary->frames_by_address, raw->address);
+    static Map frames_by_place;
+    Dwfl_Module *module = binary_open(raw->module);
+    u64 key = hash_mix(hash_text(raw->module), raw->address);
+    Frames *frames = map_get(&frames_by_place, key);
     if (frames) return frames;
-    map_put(&binary->frames_by_address, raw->address, frames = xalloc(sizeof *frames));
+    map_put(&frames_by_place, key, frames = xalloc(sizeof *frames));
     Frame frame = *raw;
     Dwarf_Addr bias = 0;
     bool is_system = frame_is_library(&(Frame){.module = raw->module, .function = ""});
-    Dwarf_Die *unit =
-        binary->module && !is_system ? unit_at(binary->module, raw->address, &bias) : NULL;
+    Dwarf_Die *unit = module && !is_system ? binary_unit_at(module, raw->address, &bias) : NULL;
     Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, raw->address - bias) : NULL;
     if (line) {
         int number = 0;
         dwarf_lineno(line, &number);
         frame.line = (u32)number;
-        frame.file = in_unit_folder(unit, dwarf_linesrc(line, NULL, NULL));
+        frame.file = binary_whole_path(unit, dwarf_linesrc(line, NULL, NULL));
         add_inlined(frames, &frame, unit, raw->address - bias);
     }
-    if (binary->module) frame.function = dwfl_module_addrname(binary->module, raw->address);
+    if (module) frame.function = dwfl_module_addrname(module, raw->address);
     VEC_PUSH(frames, frame);
     return frames;
 }

@@ -45,12 +45,12 @@ def test_driver_and_libraries(part):
     assert run.stdout.splitlines() == [line for line in recorded if " ** On entry" not in line]
 
 
-def recorded_options():
-    parts = re.findall(r"## (\w+)\n((?:[^#].*\n)*)", (HERE / "options.h100.txt").read_text())
-    return [pytest.param(name, text, id=name) for name, text in parts]
+def recorded_parts(name):
+    parts = re.findall(r"## (\w+)\n((?:[^#].*\n)*)", (HERE / name).read_text())
+    return [pytest.param(part, text, id=part) for part, text in parts]
 
 
-@pytest.mark.parametrize(("part", "recorded"), recorded_options())
+@pytest.mark.parametrize(("part", "recorded"), recorded_parts("options.h100.txt"))
 def test_options(part, recorded):
     program = build(HERE / "options.cu", "-arch=sm_90", "-lcuda", "-lcublas", "-lcurand")
     run = warpgrind(program, part)
@@ -79,3 +79,11 @@ def test_which_calls_wait_and_which_print():
         ["nothing", "cudaMemcpyAsync(device, pageable, LARGE, any)"],
         ["nothing", "cuModuleLoadData(&module, ptx)"],
     ]
+
+
+@pytest.mark.parametrize(("part", "recorded"), recorded_parts("refusals.h100.txt"))
+def test_refusals(part, recorded):
+    run = warpgrind(build(HERE / "refusals.cu", "-arch=sm_90", "-lcublas", "-lcurand"), part)
+    assert run.stdout == recorded
+    faults = re.findall(r"(?m) = 0$" if part == "overlap" else r"(?m) = [1-9]$", recorded)
+    assert run.kinds.count("api-error") == len(run.findings) == len(faults), run.stderr

@@ -81,20 +81,6 @@ BUG(write_to_read_only) {
     cudaDeviceSynchronize();
 }
 
-// options: --devices=2
-// says: cudaMemPoolSetAccess
-BUG(pool_of_another_device) {
-    int *data;
-    cudaMemPool_t pool;
-    cudaMemAccessDesc grant = {{cudaMemLocationTypeDevice, 1}, cudaMemAccessFlagsProtReadWrite};
-    cudaDeviceGetDefaultMemPool(&pool, 0);
-    if (fixed) cudaMemPoolSetAccess(pool, &grant, 1);
-    cudaMallocAsync(&data, 128, nullptr);
-    cudaDeviceSynchronize();
-    cudaSetDevice(1);
-    produce<<<1, 32>>>(data); // expect pool_of_another_device: incomplete
-}
-
 BUG(memset_that_the_host_does_not_wait_for) {
     if (fixed) cudaSetDeviceFlags(cudaDeviceSyncMemops);
     int *data = unwritten(32);

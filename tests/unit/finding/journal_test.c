@@ -102,9 +102,9 @@ static void stacks_differ_by_their_outer_frames(void **state) {
 static StackId in_handler, at_signal;
 
 static void capture_both(int number, siginfo_t *info, void *context) {
-    (void)number, (void)info;
+    (void)number, (void)info, (void)context;
     in_handler = stack_capture();
-    at_signal = stack_capture_signal(context);
+    at_signal = stack_capture_signal();
 }
 
 static void a_signal_stack_leaves_out_the_handler(void **state) {

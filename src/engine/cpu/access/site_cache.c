@@ -101,7 +101,9 @@ bool site_cache_open(Warp *warp, const Site *site, Touch touch, u64 operand) {
                           .site = site,
                           .touch = touch,
                           .first = UINT32_MAX};
-    if (touch != TOUCH_READ && !allocation->all_defined) worker_note_store(worker, allocation);
+    // A read may come upon what the host has stored.
+    if (!allocation->all_defined && (touch != TOUCH_READ || memory_host_visible(allocation)))
+        worker_note_store(worker, allocation);
     return true;
 }
 

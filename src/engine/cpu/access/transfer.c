@@ -10,6 +10,7 @@
 #include "engine/cpu/access/visit.h"
 #include "engine/cpu/schedule/warp.h"
 #include "finding/progress.h"
+#include "memory/pattern.h"
 
 #include <string.h>
 
@@ -83,11 +84,15 @@ static void read_lane(const Job *job, u32 lane, LaneValue *value) {
     }
 }
 
-// Memory that the host reaches has no shadow, so a computed value is judged on its way there.
-static COLD void judge_for_host(const Job *job, u32 lane, const LaneValue *value) {
+// The host may read its memory at any time, so a computed value is judged on its way there. A word
+// that was only moved becomes the pattern, which keeps it unwritten until the host stores to it.
+static COLD void judge_for_host(const Job *job, u32 lane, LaneValue *value) {
     if (!job->target.allocation || !memory_host_visible(job->target.allocation)) return;
     for (u32 i = 0; i < word_count(job->site); i++) {
-        if (!value->bits[i] || !(value->origins[i] & ORIGIN_COMPUTED)) continue;
+        bool computed = value->origins[i] & ORIGIN_COMPUTED;
+        if (value->bits[i] == UINT32_MAX && !computed && memory_has_pattern(job->target.allocation))
+            value->words[i] = PATTERN_WORD;
+        if (!value->bits[i] || !computed) continue;
         if (origin_kind(value->origins[i]) == ORIGIN_NOT_FINITE) {
             u64 offset = job->target.base + job->target.offsets[lane] + i * 4;
             numeric_left_for_host(value->origins[i], job->target.allocation,

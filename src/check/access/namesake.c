@@ -1,0 +1,81 @@
+#include "check/access/namesake.h"
+
+#include "base/text.h"
+#include "check/init/history.h"
+#include "check/words.h"
+
+#include <string.h>
+
+enum { COMPARED_BYTES = 1024 };
+
+typedef struct Namesake {
+    const void *owner;
+    const u8 *bytes; // NULL once it is excused or gone
+    u64 size;        // of its first bytes, which are the ones compared
+    u64 first_hash;
+} Namesake;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Map by_name;
+
+// Static variables of several files may share a name, and then none of them is judged.
+void namesake_register(const void *owner, const char *name, const void *bytes, u64 size) {
+    pthread_mutex_lock(&lock);
+    Namesake *namesake = map_get(&by_name, hash_text(name));
+    if (namesake) {
+        namesake->bytes = NULL;
+    } else {
+        size = MIN(size, COMPARED_BYTES);
+        map_put(&by_name, hash_text(name), namesake = xalloc(sizeof *namesake));
+        *namesake = (Namesake){owner, bytes, size, hash_bytes(bytes, size)};
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void namesakes_forget(const void *owner) {
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < by_name.capacity; i++) {
+        Namesake *namesake = by_name.entries[i].value;
+        if (namesake && namesake->owner == owner) namesake->bytes = NULL;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void namesake_excuse(const char *name) {
+    pthread_mutex_lock(&lock);
+    Namesake *namesake = map_get(&by_name, hash_text(name));
+    if (namesake) namesake->bytes = NULL;
+    pthread_mutex_unlock(&lock);
+}
+
+// A program may keep both up to date, for functions that run on both sides.
+static bool is_assigned_in_vain(const Namesake *namesake, const Allocation *variable) {
+    if (!namesake || !namesake->bytes || namesake->size > variable->size ||
+        hash_bytes(namesake->bytes, namesake->size) == namesake->first_hash ||
+        !memcmp(namesake->bytes, variable->data, namesake->size))
+        return false;
+    History history = history_of(variable);
+    return !history.store || !history.fills;
+}
+
+void namesake_check(const LaunchInfo *launch, const OperationSite *site) {
+    const Allocation *variable = site->allocation;
+    if (site->touch == TOUCH_WRITE || variable->kind == MEMORY_MANAGED) return;
+    pthread_mutex_lock(&lock);
+    bool in_vain = is_assigned_in_vain(map_get(&by_name, hash_text(variable->name)), variable);
+    pthread_mutex_unlock(&lock);
+    u64 key = hash_mix(FINDING_DEVICE_POINTER, (uintptr_t)variable->name);
+    if (!in_vain || finding_repeat(key, 1)) return;
+    Phrase name = words_symbol(variable->name);
+    Finding *finding = finding_new(
+        FINDING_DEVICE_POINTER, SEVERITY_WARNING,
+        "host code assigned to %s, which does not change the device's variable", name.text);
+    finding_at_device(finding, "read", site->place, MARK_SYMBOL " does not see the host's value",
+                      launch->kernel);
+    finding_at_launch(finding, launch);
+    finding_help(finding,
+                 "in host code the name stands for a separate copy. Set the variable with "
+                 "cudaMemcpyToSymbol(%s, &value, sizeof value), or declare it __managed__",
+                 name.text);
+    finding_send(finding, key, 1);
+}

@@ -1,0 +1,103 @@
+// Misuse that shows only in what else the program has done.
+// nvcc: -lcublas -lcurand
+#include "scenario.h"
+
+#include <cublas_v2.h>
+#include <curand.h>
+
+__global__ void set(int **data) { **data = 1; } // expect pool_of_another_device: out-of-bounds
+
+// options: --devices=2
+// says: cudaMemPoolSetAccess
+BUG(pool_of_another_device) {
+    int *data;
+    cudaMemPool_t pool;
+    cudaMemAccessDesc grant = {{cudaMemLocationTypeDevice, 1}, cudaMemAccessFlagsProtReadWrite};
+    cudaDeviceGetDefaultMemPool(&pool, 0);
+    cudaMallocAsync(&data, 128, nullptr);
+    if (fixed) cudaMemPoolSetAccess(pool, &grant, 1);
+    cudaDeviceSynchronize();
+    cudaSetDevice(1);
+    if (!fixed) cudaDeviceEnablePeerAccess(0, 0);
+    set<<<1, 1>>>(filled(1, data));
+}
+
+static const float one = 1;
+constexpr auto N = CUBLAS_OP_N;
+
+static cublasHandle_t new_handle() {
+    cublasHandle_t handle;
+    cublasCreate(&handle);
+    return handle;
+}
+
+// The blocks of one matrix interleave, as in a factorisation.
+BUG(product_in_place) {
+    float *m = filled<float>(64), *c = m + (fixed ? 36 : 35);
+    cublasSgemm(new_handle(), N, N, 4, 4, 4, &one, m + 4, 8, m + 32, 8, &one, c, 8); // expect product_in_place: api-error
+}
+
+BUG(batch_with_one_result) {
+    float *a = filled<float>(16), *c = filled<float>(32);
+    float **inputs = filled(2, a), **results = uploaded<float *>({c, fixed ? c + 16 : c});
+    cublasSgemmBatched(new_handle(), N, N, 4, 4, 4, &one, inputs, 4, inputs, 4, &one, results, 4, 2); // expect batch_with_one_result: api-error
+}
+
+BUG(workspace_of_two_streams) {
+    char *workspace = unwritten<char>(2 << 20);
+    float *a = filled<float>(16), *c = filled<float>(32);
+    cudaDeviceSynchronize();
+    for (int i = 0; i < 2; i++) {
+        cublasHandle_t handle = new_handle();
+        cudaStream_t stream;
+        cudaStreamCreate(&stream);
+        cublasSetStream(handle, stream);
+        cublasSetWorkspace(handle, workspace + (fixed * i << 20), 1 << 20);
+        cublasSgemm(handle, N, N, 4, 4, 4, &one, a, 4, a, 4, &one, c + 16 * i, 4); // expect workspace_of_two_streams: stream-race
+    }
+}
+
+BUG(freed_workspace) {
+    char *workspace = unwritten<char>(1 << 20);
+    float *a = filled<float>(16), *c = filled<float>(16);
+    cublasHandle_t handle = new_handle();
+    cublasSetWorkspace(handle, workspace, 1 << 20);
+    cudaFree(workspace); // expect freed_workspace: use-after-free
+    if (fixed) cublasSetStream(handle, nullptr);
+    cublasSgemm(handle, N, N, 4, 4, 4, &one, a, 4, a, 4, &one, c, 4);
+}
+
+// options: --devices=2
+BUG(handle_of_another_device) {
+    cublasHandle_t handle = new_handle();
+    cudaSetDevice(1);
+    if (fixed) handle = new_handle();
+    cublasSscal(handle, 4, &one, filled<float>(4), 1); // expect handle_of_another_device: api-error
+}
+
+// options: --devices=2
+BUG(operand_on_another_device) {
+    float *x = filled<float>(4);
+    cudaDeviceSynchronize();
+    cudaSetDevice(1);
+    if (fixed) cudaDeviceEnablePeerAccess(0, 0);
+    cublasSscal(new_handle(), 4, &one, x, 1); // expect operand_on_another_device: api-error
+}
+
+BUG(generator_destroyed_before_its_graph) {
+    float *out = unwritten<float>(64);
+    curandGenerator_t generator;
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    cudaStreamCreate(&stream);
+    curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_DEFAULT);
+    curandSetStream(generator, stream);
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed);
+    curandGenerateNormal(generator, out, 64, 0, 1); // expect generator_destroyed_before_its_graph: use-after-free
+    cudaStreamEndCapture(stream, &graph);
+    cudaGraphInstantiate(&executable, graph);
+    if (!fixed) curandDestroyGenerator(generator);
+    cudaGraphLaunch(executable, stream);
+    cudaStreamSynchronize(stream);
+}
