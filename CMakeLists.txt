@@ -25,9 +25,9 @@ warpgrind_layer(memory finding)
 warpgrind_layer(code memory)
 target_link_libraries(wg_code PUBLIC zstd lz4)
 warpgrind_layer(check code)
-warpgrind_layer(device check code)
+warpgrind_layer(device check)
 warpgrind_layer(engine/cpu device)
-warpgrind_layer(engine/gpu/instrument check code)
+warpgrind_layer(engine/gpu/instrument check)
 set(instrument ${PROJECT_SOURCE_DIR}/src/engine/gpu/instrument)
 set_source_files_properties(${instrument}/kernel.c PROPERTIES
                             COMPILE_DEFINITIONS WARPGRIND_INSTRUMENT="${instrument}"

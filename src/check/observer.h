@@ -16,6 +16,8 @@ typedef struct WarpAccess {
     Allocation *allocation; // of STORAGE_GLOBAL
     const char *variable;   // mangled, or NULL
     u64 block;              // its linear index
+    const u8 *data;         // of STORAGE_SHARED: all the shared memory of a block
+    u64 owning_block;       // the index of that block
     u32 first_thread;       // that of lane 0
     u32 lanes;
     bool bulk; // the lanes are pieces of a bulk copy, and no threads

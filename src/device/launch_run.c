@@ -98,6 +98,8 @@ RunningLaunch *launch_start(Work *work, Queue *ticket, Moment overlaps) {
         .others_pending = streams_were_created(),
     };
     launch->info.place = work->occasion.place;
+    launch->info.code = kernel;
+    launch->info.params = &launch->params;
     for (int i = 0; i < 3; i++) launch->cluster[i] = MAX(shape->cluster[i], 1);
     if (settings()->perf && !launch->filtered) launch_note_occupancy(&launch->info, &limits);
     launch_heed_options(launch);

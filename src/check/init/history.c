@@ -2,8 +2,10 @@
 
 #include "check/streams/extents.h"
 #include "check/words.h"
+#include "code/module/module.h"
 
 #include <pthread.h>
+#include <string.h>
 
 enum { LARGEST_ELEMENT = 64 };
 
@@ -39,6 +41,11 @@ void history_store(Allocation *allocation, const LaunchInfo *launch, const Place
     if (history->store && hash_place(0, history->store) != hash_place(0, place))
         history->many_stores = true;
     history->writer = *launch;
+    if (launch->code && !allocation->all_defined && launch->code->param_bytes <= KEPT_PARAM_BYTES)
+        memcpy(history->params, *launch->params, launch->code->param_bytes);
+    else
+        history->writer.code = NULL;
+    history->unloads = module_unloads();
     history->store = place;
     history->stored = range_hull(history->stored, range);
     pthread_mutex_unlock(&lock);
@@ -120,6 +127,18 @@ static void explain_short_launch(Finding *finding, const History *history, u64 s
                      "the launch has %s for %s elements. Launch more blocks, or let each "
                      "thread loop over several elements",
                      words_count(threads, "thread").text, words_number(size / each).text);
+    }
+}
+
+void history_show_writer(Finding *finding, const History *history, u64 size) {
+    if (history->store) {
+        finding_at_device(finding, "write", history->store, MARK_SYMBOL " wrote within %s",
+                          history->writer.kernel, part_text(history->stored, size).text);
+        finding_at_launch(finding, &history->writer);
+    } else if (history->fills) {
+        finding_at_occasion(
+            finding, "call", history->fill,
+            phrase("this wrote within %s", part_text(history->filled, size).text).text);
     }
 }
 

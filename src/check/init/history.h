@@ -3,6 +3,8 @@
 #pragma once
 #include "check/init/origin.h"
 
+enum { KEPT_PARAM_BYTES = 1024 };
+
 typedef struct History {
     u64 serial;
     // Copies and memsets into it: the latest, and the hull of all.
@@ -15,6 +17,10 @@ typedef struct History {
     Range stored;
     bool many_stores; // from more than one source line
     bool excused;     // a write to it failed and was reported
+    // If that launch left some of it unwritten: its parameters, and module_unloads at the time.
+    // Otherwise writer.code is NULL.
+    u64 unloads;
+    u8 params[KEPT_PARAM_BYTES];
 } History;
 
 History history_of(const Allocation *allocation);
@@ -26,6 +32,9 @@ void history_excuse(Allocation *allocation);
 // Whether the only fill of a buffer was given its count of elements as a size. `element_size` may
 // be 0.
 bool history_filled_elements_for_bytes(const History *history, u64 size, u32 element_size);
+
+// Adds the store or the call that last wrote to it, if there is one.
+void history_show_writer(Finding *finding, const History *history, u64 size);
 
 // Adds locations, a note and help that say why the byte at `offset` of a buffer of `size` bytes is
 // unwritten. `element_size` may be 0.

@@ -204,6 +204,11 @@ void origin_report_unused(Origin origin) {
     finding_send(finding, key, 1);
 }
 
+u32 origin_access_size(Origin origin) {
+    const OriginRecord *source = source_of(origin);
+    return source ? source->read.access_size : 0;
+}
+
 bool origin_add_first_read(Finding *finding, Origin origin) {
     OriginRecord *source = source_of(origin);
     if (!source) return false;

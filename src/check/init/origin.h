@@ -18,6 +18,9 @@ typedef struct LaunchInfo {
     u32 grid[3], block[3];
     u32 dynamic_shared;
     const Place *place; // of a launch in a kernel, else NULL
+    // These two are valid only until the launch has ended.
+    const struct Kernel *code;
+    const u8 *const *params; // they move if the launch is parked
 } LaunchInfo;
 
 // The first read of memory that was never written.
@@ -28,7 +31,8 @@ typedef struct FirstRead {
     const char *variable;         // mangled name of a shared variable, else NULL
     u64 offset, object_size;      // in the allocation or variable
     u32 element_size;
-    u64 block; // linear indices of the reader
+    u32 access_size; // of the whole load; 0 if that is unknown, or only part of a struct
+    u64 block;       // linear indices of the reader
     u32 thread;
     const LaunchInfo *launch; // copied
 } FirstRead;
@@ -53,6 +57,7 @@ void origin_report_use(Origin origin, UndefinedUse use, const Place *place,
 void origin_report_host_use(Origin origin, Occasion occasion, const char *what, u64 count);
 // Reports a computed value that was stored and never used, unless its origin has a finding.
 void origin_report_unused(Origin origin);
+u32 origin_access_size(Origin origin); // of its first read
 // Adds the first read behind an origin as a further location, with its cause. False if it has none.
 bool origin_add_first_read(Finding *finding, Origin origin);
 

@@ -1,6 +1,7 @@
 #include "check/init/unwritten.h"
 
 #include "check/init/history.h"
+#include "check/init/shortfall.h"
 #include "check/words.h"
 
 enum {
@@ -8,6 +9,7 @@ enum {
     SAMPLED_GAPS = 256,
     MOST_GAPS_IN_STRIDE = 32,
     LONG_ARRAY = 64,
+    LONG_STRIDE = 128, // longer than most structs
 };
 
 static Origin origin_at(const Allocation *allocation, u64 offset) {
@@ -47,41 +49,58 @@ static bool ends_array(const Allocation *allocation, const History *history, Ran
            range_is_empty(defined_next_gap(allocation, stored.begin, stored.end));
 }
 
-// The first gap of the run that is not padding; empty if there is none.
+// Whether a kernel stored the gap, having loaded nothing but undefined bytes. Padding is loaded
+// with the members beside it, or in small pieces, and comes again with each struct.
+static bool is_stored_element(const Allocation *allocation, Range gap, u64 stride) {
+    u32 size = origin_access_size(origin_at(allocation, gap.begin));
+    if (!size || length_of(gap) < (size < sizeof(u32) ? sizeof(u64) : size)) return false;
+    return stride ? stride >= LONG_STRIDE
+                  : allocation->size >= LONG_ARRAY || length_of(gap) > sizeof(u32);
+}
+
+// The first gap of the run that is not padding; empty if there is none. One that a kernel stored
+// goes before any other.
 static Range find_missing(const Allocation *allocation, const History *history, Range run) {
-    Range gaps[SAMPLED_GAPS];
+    Range gaps[SAMPLED_GAPS], missing = {0, 0};
     size_t count = 0;
     for (u64 at = run.begin; count < SAMPLED_GAPS; at = gaps[count++].end) {
         gaps[count] = defined_next_gap(allocation, at, run.end);
         if (range_is_empty(gaps[count])) break;
     }
-    if (!count) return (Range){0, 0};
+    if (!count) return missing;
     // An empty struct has one byte, which nothing writes.
-    if (length_of(gaps[0]) == length_of(run)) return length_of(run) > 1 ? run : (Range){0, 0};
+    if (length_of(gaps[0]) == length_of(run)) return length_of(run) > 1 ? run : missing;
 
     u64 stride = stride_of(gaps, count, run);
     for (Range gap = gaps[0]; !range_is_empty(gap);
          gap = defined_next_gap(allocation, gap.end, run.end)) {
-        if (length_of(gap) >= (stride ? stride : LONG_GAP)) return gap;
-        if (count <= 2 && ends_array(allocation, history, gap, run)) return gap;
+        bool is_long = length_of(gap) >= (stride ? stride : LONG_GAP);
+        if (is_long ? origin_at(allocation, gap.begin) : is_stored_element(allocation, gap, stride))
+            return gap;
+        if (range_is_empty(missing) &&
+            (is_long || (count <= 2 && ends_array(allocation, history, gap, run))))
+            missing = gap;
     }
-    return (Range){0, 0};
+    return missing;
 }
 
-static void report_gap(Finding *finding, const Allocation *allocation, Range gap,
+static void locate_gap(Finding *finding, const Allocation *allocation, Range gap,
                        Occasion occasion) {
-    History history = history_of(allocation);
     finding_at_occasion(finding, "call", occasion,
                         phrase("bytes %s to %s of the buffer hold no value",
                                words_number(gap.begin).text, words_number(gap.end - 1).text)
                             .text);
     finding_at_allocation(finding, allocation);
-    if (!origin_add_first_read(finding, origin_at(allocation, gap.begin)))
-        history_explain(finding, &history, allocation->size, gap.begin, 0);
     finding_string(finding, "space", "global");
     finding_number(finding, "object_size", (i64)allocation->size);
     finding_number(finding, "offset", (i64)gap.begin);
     finding_number(finding, "offset_last", (i64)gap.end - 1);
+}
+
+static void explain_gap(Finding *finding, const Allocation *allocation, Range gap) {
+    History history = history_of(allocation);
+    if (!origin_add_first_read(finding, origin_at(allocation, gap.begin)))
+        history_explain(finding, &history, allocation->size, gap.begin, 0);
 }
 
 static bool report_computed(const Allocation *allocation, const Extents *bytes, Occasion occasion,
@@ -95,23 +114,75 @@ static bool report_computed(const Allocation *allocation, const Extents *bytes, 
     return false;
 }
 
+static u64 count_unwritten(const Allocation *allocation, const Extents *bytes) {
+    u64 count = 0;
+    EXTENTS_EACH (run, bytes)
+        for (Range gap = defined_next_gap(allocation, run.begin, run.end); !range_is_empty(gap);
+             gap = defined_next_gap(allocation, gap.end, run.end))
+            count += length_of(gap);
+    return count;
+}
+
+// A header of one word is no count of elements, and a kernel that keeps to the filled part knows of
+// it.
+static bool was_filled_short(const History *history, u64 size, Range gap) {
+    u64 end = history->filled.end;
+    return history_filled_elements_for_bytes(history, size, 0) && gap.begin >= end &&
+           end > sizeof(u64) && (!history->store || history->stored.end > end);
+}
+
+// What a download has of unwritten bytes, and how bad that is.
+typedef struct Omission {
+    Range gap;
+    Severity severity;
+    Shortfall shortfall;
+} Omission;
+
+static Omission find_omission(const Allocation *allocation, const History *history,
+                              const Extents *bytes) {
+    Omission found = {.severity = SEVERITY_NOTE};
+    bool any = false;
+    EXTENTS_EACH (run, bytes) {
+        any |= !range_is_empty(defined_next_gap(allocation, run.begin, run.end));
+        Range gap = find_missing(allocation, history, run);
+        if (range_is_empty(gap)) continue;
+        if (was_filled_short(history, allocation->size, gap))
+            return (Omission){gap, SEVERITY_ERROR, {0}};
+        if (origin_at(allocation, gap.begin) && found.severity == SEVERITY_NOTE)
+            found = (Omission){gap, SEVERITY_WARNING, {0}};
+        if (range_is_empty(found.gap)) found.gap = gap;
+    }
+    Shortfall shortfall = any ? shortfall_find(allocation, history, bytes) : (Shortfall){0};
+    if (!shortfall.kind) return found;
+    return (Omission){defined_next_gap(allocation, shortfall.offset, bytes->hull.end),
+                      shortfall.kind == SHORTFALL_PART_BLOCK ? SEVERITY_WARNING : SEVERITY_ERROR,
+                      shortfall};
+}
+
 void unwritten_check_download(const Allocation *allocation, const Extents *bytes,
                               Occasion occasion) {
     if (allocation->all_defined || report_computed(allocation, bytes, occasion, "the host")) return;
     History history = history_of(allocation);
-    u64 key = hash_occasion(hash_occasion(FINDING_UNINITIALIZED, occasion), allocation->allocated);
     if (history.excused) return;
-    EXTENTS_EACH (run, bytes) {
-        Range gap = find_missing(allocation, &history, run);
-        if (range_is_empty(gap)) continue;
-        if (finding_repeat(key, 1)) return;
-        Finding *finding = finding_new(FINDING_UNINITIALIZED, SEVERITY_WARNING,
-                                       "%s copies %s to the host that were never written",
-                                       occasion.call, words_count(length_of(gap), "byte").text);
-        report_gap(finding, allocation, gap, occasion);
-        finding_send(finding, key, 1);
-        return;
+    Omission omission = find_omission(allocation, &history, bytes);
+    u64 key = hash_occasion(hash_occasion(FINDING_UNINITIALIZED, occasion), allocation->allocated);
+    key = hash_mix(key, omission.severity);
+    if (range_is_empty(omission.gap) || finding_repeat(key, 1)) return;
+    Finding *finding =
+        finding_new(FINDING_UNINITIALIZED, omission.severity,
+                    "%s copies %s to the host that were never written", occasion.call,
+                    words_count(count_unwritten(allocation, bytes), "byte").text);
+    locate_gap(finding, allocation, omission.gap, occasion);
+    if (omission.shortfall.kind) {
+        shortfall_explain(finding, &omission.shortfall, &history.writer);
+    } else if (omission.severity != SEVERITY_NOTE) {
+        explain_gap(finding, allocation, omission.gap);
+    } else {
+        history_show_writer(finding, &history, allocation->size);
+        finding_help(finding, "this is harmless if the host reads only what was written. "
+                              "Otherwise write every element, or clear the buffer with cudaMemset");
     }
+    finding_send(finding, key, 1);
 }
 
 void unwritten_check_operand(const Allocation *allocation, const Extents *bytes, Occasion occasion,
@@ -126,7 +197,8 @@ void unwritten_check_operand(const Allocation *allocation, const Extents *bytes,
         Finding *finding = finding_new(FINDING_UNINITIALIZED, SEVERITY_ERROR,
                                        "%s reads %s, of which %s were never written", occasion.call,
                                        operand, words_count(length_of(gap), "byte").text);
-        report_gap(finding, allocation, gap, occasion);
+        locate_gap(finding, allocation, gap, occasion);
+        explain_gap(finding, allocation, gap);
         finding_send(finding, key, 1);
         return;
     }

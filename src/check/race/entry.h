@@ -43,6 +43,20 @@ static inline u32 entry_site(const Entry *entry) {
 static inline Past entry_past(const Entry *entry) {
     return (Past){entry->warp, entry->time, agent_of(entry_agent(entry), entry_queue(entry))};
 }
+// Whether it is not strong, and has ACCESS_UPDATES or ACCESS_READ_ONLY.
+static inline bool entry_is(const Entry *entry, u32 flag) {
+    return (entry->flags & (ACCESS_STRONG | flag)) == flag;
+}
+static inline bool entry_is_atomic(const Entry *entry) {
+    return (entry->flags & (ACCESS_STRONG | ACCESS_VOLATILE)) == ACCESS_STRONG;
+}
+// The block's index in the grid, and the lane's in the block.
+static inline u64 entry_block(const Detector *detector, const Entry *entry) {
+    return detector->block_index(detector, entry->warp >> detector->warp_shift);
+}
+static inline u32 entry_thread(const Detector *detector, const Entry *entry, u32 lane) {
+    return (entry->warp & low_bits(detector->warp_shift)) * 32 + lane;
+}
 static inline u32 entry_offset(const Entry *entry, u32 lane) {
     return (entry->offset + lane * entry->stride) % LINE_BYTES;
 }

@@ -5,23 +5,27 @@
 
 #include <assert.h>
 
-ALWAYS_INLINE bool entry_is_own_words(const Entry *entry, const WarpOrder *warp_order) {
+ALWAYS_INLINE bool entry_is_own_words(const Entry *entry, const WarpOrder *warp_order,
+                                      u32 ignored) {
     return entry->warp == warp_order->number &&
-           (entry->flags & ~ACCESS_WRITES) == 2 << ENTRY_SIZE_SHIFT && !entry->offset &&
+           (entry->flags & ~ignored) == 2 << ENTRY_SIZE_SHIFT && !entry->offset &&
            entry->stride == 4;
 }
 
 // Records the access and returns its line, which the caller gives to full_line_end after making
 // the access. NULL if it needs race_check instead.
 ALWAYS_INLINE Line *full_line_begin(const Shadow *shadow, u64 offset, const WarpOrder *warp_order,
-                                    u32 site, bool writes) {
+                                    u32 site, u32 flags) {
+    bool writes = flags & ACCESS_WRITES;
     Line *line = (Line *)shadow->lines + offset / LINE_BYTES;
     u32 stamp = shadow->locked ? line_lock(line) : line->stamp, written = 0;
     if (stamp == shadow->stamp) {
         written = line->writes;
         if (line_spilled(line) || (written | line->reads) > 1 ||
-            (written && !entry_is_own_words(&line->few[0], warp_order)) ||
-            (line->reads && !entry_is_own_words(&line->few[1], warp_order))) {
+            (written && (flags & ACCESS_READ_ONLY ||
+                         !entry_is_own_words(&line->few[0], warp_order, ACCESS_WRITES))) ||
+            (line->reads &&
+             !entry_is_own_words(&line->few[1], warp_order, writes ? 0 : ACCESS_READ_ONLY))) {
             __atomic_store_n(&line->stamp, stamp, __ATOMIC_RELEASE);
             return NULL;
         }
@@ -34,7 +38,7 @@ ALWAYS_INLINE Line *full_line_begin(const Shadow *shadow, u64 offset, const Warp
                                  warp_order->number,
                                  warp_order->block->clock,
                                  site,
-                                 2 << ENTRY_SIZE_SHIFT | (writes ? ACCESS_WRITES : 0),
+                                 (u16)(2 << ENTRY_SIZE_SHIFT | flags),
                                  0,
                                  4};
     return line;

@@ -54,6 +54,7 @@ typedef struct Detector {
     bool far_hand_offs;  // clusters may be ordered
     // For reports.
     const Place *(*place_of)(const struct Detector *detector, u32 site);
+    const struct Site *(*site_of)(const struct Detector *detector, u32 site);
     u64 (*block_index)(const struct Detector *detector, u32 block);
     // This layer's own.
     u32 stamp;

@@ -1,5 +1,6 @@
 // Decides whether two overlapping accesses race, and how badly.
 #include "check/race/line.h"
+#include "check/race/read_only.h"
 #include "check/race/report.h"
 
 #include <string.h>
@@ -50,12 +51,13 @@ static const void *word_of_lane(const Piece *piece, u32 lane) {
     return word_name(piece->access, piece->line * LINE_BYTES + entry_offset(&piece->entry, lane));
 }
 
-// Whether the lane follows a strong read of the bytes, which has seen the strong write.
-static bool was_observed(Line *line, const Piece *piece, u32 lane, const Entry *write) {
+// Whether the lane follows a read of the bytes that has seen the write: a strong read, or with
+// ACCESS_VOLATILE for `kind`, a volatile one.
+static bool was_observed(Line *line, const Piece *piece, u32 lane, const Entry *write, u32 kind) {
     if (line_spilled(line) && line->settled[STRONG_READ] & entry_project(write, 0, false))
         return true;
     for (const Entry *read = line_reads(line); read < line_entries(line) + line->capacity; read++) {
-        if (entry_class(read) != STRONG_READ || !entries_overlap(read, write)) continue;
+        if (!(read->flags & kind) || !entries_overlap(read, write)) continue;
         FOR_EACH_BIT (reader, read->lanes)
             if (lanes_overlap(read, reader, &piece->entry, lane) &&
                 warp_order_bond(piece->access->order, lane, entry_past(read), reader) == BOND_FULL)
@@ -64,15 +66,48 @@ static bool was_observed(Line *line, const Piece *piece, u32 lane, const Entry *
     return false;
 }
 
-static RaceVerdict judge_strong(const Piece *piece, u32 lane, const Entry *past) {
+static RaceVerdict judge_strong(const Piece *piece, const Entry *past, Bond bond) {
     const Entry *now = &piece->entry;
     Level needed = detector_distance(piece->access->order->block->detector, now->warp, past->warp);
-    if (MIN(entry_level(now), entry_level(past)) < needed) return VERDICT_NARROW_SCOPE;
-    // Lanes that pass data in step take part in both accesses; one that waits for a flag does not.
-    bool exchange = now->warp == past->warp && now->flags & past->flags & ACCESS_VOLATILE &&
-                    (now->flags ^ past->flags) & ACCESS_WRITES && past->lanes >> lane & 1 &&
-                    past->stride && now->stride;
-    return exchange ? VERDICT_VOLATILE_EXCHANGE : VERDICT_NONE;
+    if (MIN(entry_level(now), entry_level(past)) >= needed) return VERDICT_NONE;
+    return bond == BOND_SEEN ? VERDICT_NO_ACQUIRE : VERDICT_NARROW_SCOPE;
+}
+
+// Whether a volatile store of data meets a thread that watches the word: then it was a flag after
+// all. So is a word that the host watches.
+static bool is_watched(const Piece *piece, const Entry *store, const Entry *other) {
+    const Allocation *allocation = piece->access->object.allocation;
+    if (entry_class(store) != WEAK_WRITE || !(store->flags & ACCESS_VOLATILE)) return false;
+    if (entry_class(other) == STRONG_READ) return true;
+    if (!(other->flags & ACCESS_VOLATILE && other->flags & ACCESS_WRITES)) return false;
+    return other->flags & ACCESS_STRONG ||
+           (!entry_is(store, ACCESS_UPDATES) && allocation &&
+            (allocation->kind == MEMORY_PINNED || allocation->kind == MEMORY_REGISTERED));
+}
+
+// Both are volatile, and one at least is of data.
+static RaceVerdict judge_volatiles(const Piece *piece, u32 lane, const Entry *past, u32 past_lane,
+                                   Bond bond) {
+    const Entry *now = &piece->entry;
+    bool both_write = now->flags & past->flags & ACCESS_WRITES;
+    bool both_update = entry_is(now, ACCESS_UPDATES) && entry_is(past, ACCESS_UPDATES);
+    if (bond == BOND_MET) return VERDICT_NONE;
+    if (both_write && both_update) return VERDICT_NONE; // the load before one of them tells
+    if (both_write && changes_nothing(piece, lane, past, past_lane)) return VERDICT_SAME_VALUE;
+    if (bond == BOND_SEEN) return VERDICT_NO_ACQUIRE;
+    // Lanes that run in step lose an update only if one stores between another's load and store.
+    if (past->warp == now->warp && !(both_update && !(past->flags & ACCESS_WRITES)))
+        return VERDICT_VOLATILE_EXCHANGE;
+    return both_update ? VERDICT_LOST_UPDATE : VERDICT_UNORDERED;
+}
+
+// A thread may read back a value that it and others all wrote.
+static bool wrote_too(const Piece *piece, u32 lane, const Entry *past) {
+    const void *word = word_of_lane(piece, lane);
+    if (entry_class(past) != WEAK_WRITE) return false;
+    return (past->warp == piece->entry.warp && !past->stride && past->lanes >> lane & 1 &&
+            !entry_agent(past)) ||
+           (past->flags & ENTRY_SAME_VALUE && *own_write(piece->access, word) == word);
 }
 
 static RaceVerdict judge_lanes(Line *line, const Piece *piece, u32 lane, const Entry *past,
@@ -87,27 +122,31 @@ static RaceVerdict judge_lanes(Line *line, const Piece *piece, u32 lane, const E
     if (bond == BOND_FULL) return VERDICT_NONE;
     if (!(past->flags & ACCESS_WRITES) && bond != BOND_NONE && bond != BOND_SEEN)
         return VERDICT_NONE;
-    if (now->flags & past->flags & ACCESS_STRONG) {
-        RaceVerdict verdict = judge_strong(piece, lane, past);
-        if (verdict == VERDICT_NARROW_SCOPE)
-            return bond == BOND_SEEN ? VERDICT_NO_ACQUIRE : verdict;
-        return bond == BOND_MET ? VERDICT_NONE : verdict;
-    }
-    if (entry_class(past) == STRONG_WRITE && was_observed(line, piece, lane, past))
+    if (now->flags & past->flags & ACCESS_STRONG) return judge_strong(piece, past, bond);
+    if (is_watched(piece, now, past) || is_watched(piece, past, now)) return VERDICT_NONE;
+    if (past->flags & ACCESS_WRITES && past->flags & (ACCESS_STRONG | ACCESS_VOLATILE) &&
+        was_observed(line, piece, lane, past, ACCESS_STRONG))
         return VERDICT_NONE;
+    // A volatile read goes past the caches, and so needs no acquire; nor does a store after it.
+    if (bond == BOND_SEEN && now->flags & ACCESS_VOLATILE &&
+        (!(now->flags & past->flags & ACCESS_WRITES) ||
+         was_observed(line, piece, lane, past, ACCESS_VOLATILE)))
+        return VERDICT_NONE;
+    if (now->flags & past->flags & ACCESS_VOLATILE &&
+        (now->flags & ACCESS_WRITES || !wrote_too(piece, lane, past)))
+        return judge_volatiles(piece, lane, past, past_lane, bond);
     if (entry_class(past) == WEAK_WRITE) {
         if (entry_class(now) == WEAK_WRITE && changes_nothing(piece, lane, past, past_lane))
             return VERDICT_SAME_VALUE;
-        // A thread may read back a value that it and others all wrote.
-        const void *word = word_of_lane(piece, lane);
-        bool wrote_too =
-            (past->warp == now->warp && !past->stride && past->lanes >> lane & 1 &&
-             !entry_agent(past)) ||
-            (past->flags & ENTRY_SAME_VALUE && *own_write(piece->access, word) == word);
-        if (wrote_too && !(now->flags & ACCESS_WRITES)) return VERDICT_NONE;
+        if (!(now->flags & ACCESS_WRITES) && wrote_too(piece, lane, past)) return VERDICT_NONE;
     }
     if (bond == BOND_SEEN) return VERDICT_NO_ACQUIRE;
     return bond == BOND_MET ? VERDICT_SHUFFLE_BETWEEN : VERDICT_UNORDERED;
+}
+
+// Volatile stores of one value are what the programmer meant, and get no note.
+static RaceVerdict worst_unsaid(const Entry *now) {
+    return now->flags & ACCESS_VOLATILE ? VERDICT_SAME_VALUE : VERDICT_NONE;
 }
 
 // Reports the worst verdict on a pair of their lanes.
@@ -127,7 +166,23 @@ static void judge_entry(Line *line, Piece *piece, const Entry *past) {
         }
     }
     if (worst.verdict == VERDICT_SAME_VALUE) now->flags |= ENTRY_SAME_VALUE;
-    if (worst.verdict) race_report(&worst, count);
+    if (worst.verdict > worst_unsaid(now)) race_report(&worst, count);
+}
+
+static void judge_read_only(const Piece *piece, const Entry *past) {
+    const Entry *now = &piece->entry;
+    if (!entries_overlap(past, now) || read_only_is_reported(piece, past)) return;
+    u32 by_word[LINE_BYTES / 4] = {0};
+    index_lanes(by_word, past);
+    FOR_EACH_BIT (lane, now->lanes) {
+        FOR_EACH_BIT (past_lane, lanes_at_words(by_word, now, lane)) {
+            if (!lanes_overlap(past, past_lane, now, lane) ||
+                !warp_order_bond(piece->access->order, lane, entry_past(past), past_lane))
+                continue;
+            read_only_report(piece, lane, past, past_lane);
+            return;
+        }
+    }
 }
 
 static inline bool may_race(const Piece *piece, const Entry *past) {
@@ -157,6 +212,9 @@ static void judge_entries(Line *line, Piece *piece, const Entry *entries, u32 co
         for (; near; near &= near - 1) {
             const Entry *past = entries + at + __builtin_ctzll(near);
             if (may_race(piece, past)) judge_entry(line, piece, past);
+            if (UNLIKELY(entry_is(past, ACCESS_READ_ONLY) ||
+                         entry_is(&piece->entry, ACCESS_READ_ONLY)))
+                judge_read_only(piece, past);
         }
     }
 }
@@ -173,7 +231,7 @@ void piece_judge_itself(Piece *piece) {
     u32 first = lowest_bit(now->lanes), others = now->lanes & (now->lanes - 1);
     const void *word = word_of_lane(piece, first);
     *own_write(piece->access, word) = word;
-    if (!others) return;
+    if (!others || entry_is(now, ACCESS_UPDATES)) return; // the loads before it tell
     Race race = {VERDICT_SAME_VALUE, piece, now, lowest_bit(others), first};
     FOR_EACH_BIT (lane, others) {
         if (piece->access->values && same_value(piece->access, lane, first)) continue;
@@ -181,5 +239,6 @@ void piece_judge_itself(Piece *piece) {
         race.lane = lane;
         break;
     }
-    race_report(&race, count_bits(others));
+    if (race.verdict > worst_unsaid(now) && !is_watched(piece, now, now))
+        race_report(&race, count_bits(others));
 }

@@ -33,9 +33,7 @@ static inline Entry *line_reads(Line *line) {
 static inline u32 entry_class(const Entry *entry) { return entry->flags % CLASS_COUNT; }
 
 static inline bool entry_is_delicate(const Entry *entry) {
-    if (!(entry->flags & ACCESS_STRONG)) return false;
-    return entry_level(entry) < LEVEL_DEVICE ||
-           (entry->flags & ACCESS_VOLATILE && entry->lanes & (entry->lanes - 1));
+    return entry->flags & ACCESS_STRONG && entry_level(entry) < LEVEL_DEVICE;
 }
 
 // Whether the line is as its type says. A debug build asserts this after each access.

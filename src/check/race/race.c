@@ -83,6 +83,12 @@ static inline bool replaces(const Piece *piece, const Entry *past) {
     return !piece->late && warp_order_follows(warp_order, entry_past(past), past->lanes);
 }
 
+// Of a thread's reads by the read-only path, the first is the one that the compiler may have moved.
+static inline bool is_read_only_again(const Entry *past, const Entry *now) {
+    return entry_is(now, ACCESS_READ_ONLY) && entry_same_thread(past, now) &&
+           past->time == now->time && !(now->mask & ~entry_project(past, entry_part(now), true));
+}
+
 // Drops the entries of its own kind that a read or an atomic follows. Returns whether those that
 // remain make it redundant.
 static bool absorb(Line *line, const Piece *piece) {
@@ -98,6 +104,7 @@ static bool absorb(Line *line, const Piece *piece) {
     for (u64 near = entries_near(newest, count, step, now); near; near &= near - 1) {
         Entry *entry = newest + (ptrdiff_t)__builtin_ctzll(near) * step;
         if ((entry->flags ^ now->flags) & kind || !entries_overlap(entry, now)) continue;
+        if (is_read_only_again(entry, now)) return true;
         if (replaces(piece, entry)) {
             if (!(entry->mask &= ~entry_project(now, entry_part(entry), true)))
                 (writes ? line_remove_write : line_remove_read)(line, entry);

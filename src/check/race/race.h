@@ -2,6 +2,7 @@
 #pragma once
 #include "base/vec.h"
 #include "check/race/happens.h"
+#include "code/ir/site.h"
 
 // Room for lines with more than two entries. A zeroed one is empty. For one host thread.
 typedef struct Spills {
@@ -24,12 +25,26 @@ typedef struct Shadow {
 } Shadow;
 
 enum {
-    ACCESS_STRONG = 1 << 0, // atomic or volatile
+    ACCESS_STRONG = 1 << 0, // atomic, or volatile with ROLE_FLAG
     ACCESS_WRITES = 1 << 1,
     ACCESS_VOLATILE = 1 << 2,
-    ACCESS_LEVEL_SHIFT = 3, // of a strong access
+    ACCESS_LEVEL_SHIFT = 3,                     // of a strong access; any other has these two there
+    ACCESS_UPDATES = 1 << ACCESS_LEVEL_SHIFT,   // volatile with ROLE_UPDATE
+    ACCESS_READ_ONLY = 2 << ACCESS_LEVEL_SHIFT, // a load by the read-only path
     ACCESS_AGENT_SHIFT = 5,
 };
+
+// The flags of a volatile access, apart from its direction.
+static inline u32 volatile_flags(const Site *site) {
+    if (site->role == ROLE_DATA) return ACCESS_VOLATILE;
+    if (site->role == ROLE_UPDATE) return ACCESS_VOLATILE | ACCESS_UPDATES;
+    return ACCESS_VOLATILE | ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT;
+}
+
+// Those of a plain access to global memory.
+static inline u32 plain_flags(const Site *site) {
+    return site->proxy == PROXY_READ_ONLY ? ACCESS_READ_ONLY : 0;
+}
 
 typedef enum Shape {
     SHAPE_ANY,
@@ -57,7 +72,8 @@ typedef struct RaceAccess {
     u64 base;       // lane i touches byte base + offsets[i] of the shadow
     const u32 *offsets;
     RaceObject object;
-    // Of a plain store: the memory at `base`, and for each word the values of the lanes. Or NULL.
+    // Of a store that is not strong: the memory at `base`, and for each word the values of the
+    // lanes. Or NULL.
     const u8 *data;
     const u32 *const *values;
     // Called, if set, for each lane once, while no other host thread can touch those bytes.

@@ -22,9 +22,8 @@ typedef struct Story {
 } Story;
 
 static Side side_of(const Detector *detector, const Entry *entry, u32 lane) {
-    return (Side){entry, detector->place_of(detector, entry_site(entry)),
-                  detector->block_index(detector, entry->warp >> detector->warp_shift),
-                  (entry->warp & low_bits(detector->warp_shift)) * 32 + lane};
+    return (Side){entry, detector->place_of(detector, entry_site(entry)), entry_block(detector, entry),
+                  entry_thread(detector, entry, lane)};
 }
 
 static u64 hash_lines(const Place *place) {
@@ -38,9 +37,8 @@ static u64 hash_lines(const Place *place) {
 static bool writes(const Side *side) { return side->entry->flags & ACCESS_WRITES; }
 
 static const char *role_of(const Side *side) {
-    u32 flags = side->entry->flags;
     if (!writes(side)) return "read";
-    return flags & ACCESS_STRONG && !(flags & ACCESS_VOLATILE) ? "atomic" : "write";
+    return entry_is_atomic(side->entry) ? "atomic" : "write";
 }
 
 static const char *verb_of(const Side *side) {
@@ -85,6 +83,9 @@ static Phrase deed_text(const Story *story) {
     case VERDICT_SAME_VALUE: return phrase("%s write the same value to %s", who, element.text);
     case VERDICT_VOLATILE_EXCHANGE:
         return phrase("%s exchange volatile %s with no __syncwarp()", who, element.text);
+    case VERDICT_LOST_UPDATE:
+        return phrase("%s update volatile %s with nothing ordering them, so updates are lost", who,
+                      element.text);
     case VERDICT_NARROW_SCOPE:
         return phrase("%s use %s with an atomic whose scope does not cover both", who,
                       element.text);
@@ -112,6 +113,10 @@ static const char *fixed_advice(const Story *story) {
     case VERDICT_VOLATILE_EXCHANGE:
         return "the lanes of a warp need not run in step, and volatile does not make them. Call "
                "__syncwarp() between each write and the reads around it, or use __shfl_down_sync";
+    case VERDICT_LOST_UPDATE:
+        return "if the threads mean to combine their values, use an atomic such as atomicAdd or "
+               "atomicMax. If they mean to take turns, put a barrier between them, or "
+               "__threadfence() before the flag or lock that lets the next one go";
     case VERDICT_SHUFFLE_BETWEEN:
         return "a shuffle or a vote gathers the lanes but does not order their memory accesses. "
                "Call __syncwarp() between these two";
@@ -130,7 +135,7 @@ static Phrase advice_text(const Story *story) {
     const char *fixed = fixed_advice(story);
     if (race_is_async(story->race)) return async_advice(story->race);
     if (fixed) return phrase("%s", fixed);
-    if ((a->entry->flags ^ b->entry->flags) & ACCESS_STRONG && !story->block->polled)
+    if (entry_is_atomic(a->entry) != entry_is_atomic(b->entry) && !story->block->polled)
         return phrase("an atomic protects a value only from other atomics. Make both accesses "
                       "atomic, or separate them with %s",
                       story->distance == LEVEL_BLOCK ? "__syncthreads()" : "a second launch");
@@ -214,6 +219,10 @@ static u64 send(const Race *race, u64 count) {
                                    story.launch->kernel, deed_text(&story).text);
     add_sides(finding, &story);
     add_facts(finding, &story);
+    if ((race->past->flags | race->piece->entry.flags) & ACCESS_VOLATILE &&
+        race->verdict >= VERDICT_UNORDERED)
+        finding_note(finding, "volatile makes each access go to memory. It does not make an update "
+                              "atomic, nor make one thread wait for another");
     finding_help(finding, "%s", advice_text(&story).text);
     finding_send(finding, key, count);
     return key;

@@ -12,6 +12,7 @@ typedef enum RaceVerdict {
     VERDICT_NO_PROXY_FENCE,
     VERDICT_NARROW_SCOPE,
     VERDICT_UNORDERED,
+    VERDICT_LOST_UPDATE,
 } RaceVerdict;
 
 typedef struct Race {

@@ -96,8 +96,8 @@ static u64 seen_as(SharedRaces *races, const WarpOrder *warp_order, u32 size, u3
 
 static u32 lanes_with_news(SharedRaces *races, const Logged *logged, const u32 *offsets) {
     const BlockOrder *block_order = logged->order->block;
-    bool strong_read = (logged->flags & (ACCESS_STRONG | ACCESS_WRITES)) == ACCESS_STRONG;
-    if (strong_read) return logged->lanes; // it cannot stand for a plain one
+    bool volatile_read = logged->flags && !(logged->flags & ACCESS_WRITES);
+    if (volatile_read) return logged->lanes; // it cannot stand for a plain one
     u64 now = seen_as(races, logged->order, logged->size, logged->time),
         kind = now >> SEEN_SIZE << SEEN_SIZE;
     u64 *seen = races->seen + logged->base;

@@ -113,7 +113,6 @@ void flow_order(Lower *lower);
 void optimise(Lower *lower);
 void mark_strong_fences(Lower *lower);
 void watch_product_registers(Lower *lower);
-void trace_cas_seeds(Lower *lower);
 Reach trace_reach(const Lower *lower);
 u32 count_saved_words(Lower *lower);
 void hoist_invariants(Lower *lower);

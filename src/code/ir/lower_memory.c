@@ -57,6 +57,28 @@ static void load_used_bytes(Lower *lower, const PtxOperand *data, PtxType type,
     }
 }
 
+// A struct is copied by loads of different types, from one pointer and for one statement. With -G
+// nothing else shares a pointer so, and the types may be the same.
+static bool is_part_of_struct(const Lower *lower) {
+    enum { NEARBY = 16 };
+    const PtxInstruction *load = lower->instruction, *all = lower->body->instructions;
+    size_t at = (size_t)(load - all), end = MIN(at + NEARBY, lower->body->instruction_count);
+    if (load->operands[1].kind != PTX_OPERAND_ADDRESS) return false;
+    const PtxOperand *base = load->operands[1].items;
+    for (const PtxInstruction *other = all + at - MIN(at, NEARBY); other < all + end; other++) {
+        if (other->place != load->place || decode(other)->opcode != OPCODE_LD || other == load ||
+            (decode(other) == lower->decoded && !lower->function->module->debug) ||
+            other->operand_count < 2 || other->operands[1].kind != PTX_OPERAND_ADDRESS)
+            continue;
+        const PtxOperand *own = other->operands[1].items;
+        if (own->kind == base->kind &&
+            (own->kind == PTX_OPERAND_VARIABLE ? own->variable == base->variable
+                                               : own->index == base->index))
+            return true;
+    }
+    return false;
+}
+
 static void lower_ld(Lower *lower) {
     PtxType type = lower_type(lower, 0);
     PtxSpace space = lower->decoded->space;
@@ -72,6 +94,7 @@ static void lower_ld(Lower *lower) {
     }
     AccessAddress address = lower_address(lower, where, space, size);
     address.site->element_size = (u8)(ptx_type_bits(type) / 8);
+    address.site->in_struct = !lower->refusal && is_part_of_struct(lower);
     if (lower->instruction->used_bytes && data->kind == PTX_OPERAND_VECTOR) {
         load_used_bytes(lower, data, type, address);
         return;

@@ -182,6 +182,17 @@ static u32 index_for(const Lower *lower, u32 size) {
     return (u32)count;
 }
 
+static void describe_access(const Lower *lower, Site *site) {
+    const Kernel *kernel = lower->program->kernel;
+    if (lower->decoded->class == CLASS_ACCESS) {
+        site->instruction = lower->instruction;
+        site->role = role_of_access(kernel, lower->instruction);
+    }
+    const ExternArrays *arrays = extern_arrays_of(kernel);
+    if (arrays->count && (site->space == PTX_SHARED || site->space == PTX_GENERIC))
+        site->extern_array = (u8)(extern_array_of_access(arrays, lower->instruction) + 1);
+}
+
 Site *lower_site(Lower *lower, PtxSpace space, u32 size) {
     const Decoded *decoded = lower->decoded;
     Site *site = ARENA_NEW(lower_arena(lower), Site, 1);
@@ -198,6 +209,7 @@ Site *lower_site(Lower *lower, PtxSpace space, u32 size) {
                                ? lower->instruction->types[0]
                                : PTX_NO_TYPE,
                    .place = lower->instruction->place};
+    describe_access(lower, site);
     VEC_PUSH(&lower->sites, site);
     return site;
 }

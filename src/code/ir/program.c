@@ -59,7 +59,6 @@ static Code *compile(Program *program, const PtxFunction *function) {
     optimise(&lower);
     mark_strong_fences(&lower);
     watch_product_registers(&lower);
-    trace_cas_seeds(&lower);
     code->reach = trace_reach(&lower);
     if (!function->is_kernel &&
         (program->kernel->recurses || program->kernel->effects & EFFECT_CALLS_POINTER))

@@ -1,6 +1,7 @@
 // Memory accesses in lowered code, and the layout of the addresses that they use.
 #pragma once
 #include "code/decode/decode.h"
+#include "code/flow/roles.h"
 #include "code/ir/ir.h"
 
 enum { MOST_ACCESS_WORDS = 4 };
@@ -15,7 +16,10 @@ typedef struct Site {
     u8 space;        // PTX_SHARED for a 32-bit shared address; any other is a generic address
     u8 semantics, scope, proxy;
     u8 combine, type; // a Combine, and the PtxType that it works on
-    bool seeds_cas;   // a load whose value is only the guess of a compare-and-swap
+    bool in_struct;   // a load that copies a member of a struct, or the padding beside one
+    u8 role;          // an AccessRole
+    u8 extern_array;  // 0 unless the kernel has several; else extern_array_of_access, plus one
+    const PtxInstruction *instruction; // of a load, store or atomic, else NULL
     const Place *place;
 } Site;
 

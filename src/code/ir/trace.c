@@ -3,65 +3,6 @@
 #include "code/ir/matrix.h"
 #include "code/ir/sync.h"
 
-static bool reaches_cas(const Module *module, const PtxFunction *function, u32 depth) {
-    enum { DEEPEST = 3, LONGEST = 64 }; // of the wrappers that -G leaves around an atomicCAS
-    Error error;
-    const PtxBody *body = function->has_body ? ptx_body(function, &error) : NULL;
-    if (!body || body->instruction_count > LONGEST) return false;
-    for (u32 i = 0; i < body->instruction_count; i++) {
-        const PtxInstruction *instruction = &body->instructions[i];
-        if (decode(instruction)->combine == COMBINE_CAS) return true;
-        for (u32 j = 0; j < instruction->operand_count && depth < DEEPEST; j++) {
-            const PtxOperand *operand = &instruction->operands[j];
-            if (operand->kind == PTX_OPERAND_FUNCTION &&
-                reaches_cas(module, module_resolve_function(module, operand->function), depth + 1))
-                return true;
-        }
-    }
-    return false;
-}
-
-static bool mark(bool *marks, const Operand *operands, u32 count) {
-    bool changed = false;
-    for (u32 i = 0; i < count; i++) {
-        if (!operand_is_register(operands[i]) || marks[operand_slot(operands[i])]) continue;
-        marks[operand_slot(operands[i])] = changed = true;
-    }
-    return changed;
-}
-
-static bool mark_guesses(const Lower *lower, const Insn *insn, bool *guesses) {
-    const Site *site = insn->detail;
-    if (insn->op == OP_ATOMIC && site->combine == COMBINE_CAS)
-        return mark(guesses, insn_sources(insn) + 2, (site->size + 3U) / 4);
-    // Such a call has an address, the guess and the new value.
-    if (insn->op == OP_CALL && insn->detail && insn->source_count == 2 + 2 * insn->result_count &&
-        reaches_cas(lower->program->kernel->module, insn->detail, 0))
-        return mark(guesses, insn_sources(insn) + 2, insn->result_count);
-    return false;
-}
-
-static bool only_passes_bits(const Insn *insn) {
-    DefinednessRule rule = op_info[insn->op].rule;
-    if (insn->op == OP_CALL) return insn->source_count == insn->result_count; // __float_as_int
-    return rule == RULE_BITS || rule == RULE_AND || rule == RULE_OR;
-}
-
-void trace_cas_seeds(Lower *lower) {
-    bool *guesses = ARENA_NEW(&lower->scratch, bool, lower->virtual_count), changed = false;
-    VEC_EACH (insn, &lower->insns) changed |= mark_guesses(lower, insn, guesses);
-    while (changed) {
-        changed = false;
-        for (size_t i = lower->insns.count; i-- > 0;) {
-            const Insn *insn = &lower->insns.items[i];
-            if (!insn->result_count || !guesses[operand_slot(insn->arg[0])]) continue;
-            if (insn->op == OP_LOAD) ((Site *)insn->detail)->seeds_cas = true;
-            if (only_passes_bits(insn))
-                changed |= mark(guesses, insn_sources(insn), insn->source_count);
-        }
-    }
-}
-
 // What the high word of an address may come from: a bit for each parameter, and these.
 #define FROM_ANYWHERE (UINT64_C(1) << 63)
 #define FROM_FIXED (UINT64_C(1) << 62) // a variable, or one of the windows

@@ -151,6 +151,7 @@ static bool lay_out_shared(Kernel *kernel, const Symbols *symbols, Error *error)
     VEC_EACH (each, &symbols->variables) {
         const PtxVariable *variable = *each;
         if (variable->space != PTX_SHARED) continue;
+        kernel->extern_shared_count += variable->linkage == PTX_EXTERN;
         if (variable->linkage == PTX_EXTERN)
             dynamic_alignment = MAX(dynamic_alignment, variable->alignment);
         else
@@ -211,6 +212,7 @@ static Kernel *prepare(Module *module, const PtxFunction *function, Error *error
         lay_out_shared(&unfinished, &symbols, error) &&
         measure_stack(&unfinished, &symbols, error) && allocate_variables(&symbols, error)) {
         unfinished.effects = symbols.effects;
+        unfinished.studies = ARENA_NEW(&module->arena, KernelStudy, STUDY_COUNT);
         unfinished.reachable_count = (u32)symbols.functions.count;
         unfinished.reachable = arena_copy(&module->arena, symbols.functions.items,
                                           symbols.functions.count * sizeof(const PtxFunction *));

@@ -71,10 +71,17 @@ Module *module_load(int device, const PtxText *units, size_t count, Error *error
     return module;
 }
 
+static u64 unloads;
+
+u64 module_unloads(void) { return __atomic_load_n(&unloads, __ATOMIC_RELAXED); }
+
 void module_unload(Module *module) {
+    __atomic_fetch_add(&unloads, 1, __ATOMIC_RELAXED);
     for (size_t i = 0; i < module->prepared_kernels.capacity; i++) {
         Kernel *kernel = module->prepared_kernels.entries[i].value;
         if (kernel && kernel->free_code) kernel->free_code(kernel->code);
+        for (u32 k = 0; kernel && k < STUDY_COUNT; k++)
+            if (kernel->studies[k].result) kernel->studies[k].release(kernel->studies[k].result);
     }
     for (size_t i = 0; i < module->allocations.capacity; i++) {
         Allocation *allocation = module->allocations.entries[i].value;

@@ -22,6 +22,14 @@ typedef struct SharedVariable {
     const char *name; // never freed
 } SharedVariable;
 
+// What code/flow has worked out about a kernel. It is released with the module.
+typedef struct KernelStudy {
+    void *result;
+    void (*release)(void *result);
+} KernelStudy;
+
+enum { STUDY_FLOW, STUDY_ROLES, STUDY_COUNT };
+
 typedef struct Kernel {
     Module *module;
     const PtxFunction *function;
@@ -34,7 +42,7 @@ typedef struct Kernel {
     // The static shared variables that those use, by rising offset. Every extern array starts at
     // dynamic_shared_offset.
     const SharedVariable *shared;
-    u32 shared_count;
+    u32 shared_count, extern_shared_count;
     u32 static_shared_bytes, dynamic_shared_offset;
     u32 local_bytes; // of the kernel's own frame
     // The driver enlarges the stack to this for a launch. It counts the frames of callees only if
@@ -44,10 +52,12 @@ typedef struct Kernel {
     // The engine's prepared form, released with the module.
     void *code;
     void (*free_code)(void *code);
+    KernelStudy *studies; // STUDY_COUNT of them
 } Kernel;
 
 Module *module_load(int device, const PtxText *units, size_t count, Error *error); // or NULL
 void module_unload(Module *module);
+u64 module_unloads(void); // so far; while this stays the same, every Kernel stays valid
 
 Kernel *module_kernel(Module *module, const char *name, Error *error); // NULL on failure
 Allocation *module_variable(Module *module, const char *name);         // NULL if absent

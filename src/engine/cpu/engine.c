@@ -33,6 +33,10 @@ static const Place *place_of_site(const Detector *detector, u32 site) {
     return context_place_of_site(run_of(detector)->prepared, site);
 }
 
+static const Site *site_of(const Detector *detector, u32 site) {
+    return context_site(run_of(detector)->prepared, site);
+}
+
 static u64 block_index(const Detector *detector, u32 block) {
     return cluster_block_index(run_of(detector), block / detector->cluster_size,
                                block % detector->cluster_size);
@@ -41,6 +45,7 @@ static u64 block_index(const Detector *detector, u32 block) {
 static Run *new_run(void) {
     Run *run = xalloc_aligned(sizeof *run);
     run->detector.place_of = place_of_site;
+    run->detector.site_of = site_of;
     run->detector.block_index = block_index;
     pthread_mutex_init(&run->lock, NULL);
     for (u32 i = 0; i < FLAG_SHARDS; i++) pthread_mutex_init(&run->detector.shards[i].lock, NULL);

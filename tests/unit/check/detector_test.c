@@ -82,7 +82,7 @@ static bool try_short_cut(const Setting *setting, const RaceAccess *access, Deed
         return false;
     shared_races_make_exact(&memory, 0);
     Line *line = full_line_begin(&memory.shadow, access->offsets[0], access->order, access->site,
-                                 deed == DEED_WRITE);
+                                 access->flags);
     if (line) full_line_end(&memory.shadow, line);
     return line;
 }

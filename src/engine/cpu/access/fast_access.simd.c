@@ -133,7 +133,8 @@ ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, CachedSite
     data_slots(warp, insn, action, size, slots);
     if (state->races) {
         Shadow shadow = allocation_shadow(warp, allocation);
-        RaceAccess access = race_access(warp, site, &where, action, size, 0, state->data, slots);
+        RaceAccess access =
+            race_access(warp, site, &where, action, size, plain_flags(site), state->data, slots);
         access.object = (RaceObject){allocation, allocation->name, allocation->base % LINE_BYTES,
                                      allocation->size};
         access.base = access.object.start + state->start;
@@ -243,8 +244,9 @@ ALWAYS_INLINE const Insn *access_watched(Warp *warp, const Insn *insn, CachedSit
     if (state->races) {
         shadow = allocation_shadow(warp, allocation);
         __builtin_prefetch((Line *)shadow.lines + offset / LINE_BYTES + LINES_AHEAD);
-        line = full_line_begin(&shadow, offset, warp->order,
-                               warp->context->first_site + site->index, action == ACTION_STORE);
+        line =
+            full_line_begin(&shadow, offset, warp->order, warp->context->first_site + site->index,
+                            action == ACTION_STORE ? ACCESS_WRITES : plain_flags(site));
         if (!line) return otherwise(&warp->lanes, insn);
     }
     if (!defined)
@@ -300,7 +302,7 @@ Handler SIMD_NAME(fast_access)(const Insn *insn) {
     const Site *site = insn->detail;
     if (!op_is_access(insn->op)) return NULL;
     if (site->space == PTX_SHARED) return SIMD_NAME(fast_shared)(insn);
-    if (insn->op == OP_ATOMIC || site->semantics || site->seeds_cas) return NULL;
+    if (insn->op == OP_ATOMIC || site->semantics || site->role == ROLE_SEED) return NULL;
     if (site->space != PTX_LOCAL && insn->op == OP_LOAD)
         return adjacent_loads[lowest_bit(site->size)];
     if (site->space != PTX_LOCAL && site->size == 4) return adjacent_store_4;

@@ -1,11 +1,7 @@
 // Loads, stores and the commonest atomics whose lanes all lie in one shared variable.
 #include "engine/cpu/access/fast_access.h"
 
-enum {
-    STRONG_FLAGS = ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT,
-    ATOMIC_FLAGS = STRONG_FLAGS | ACCESS_WRITES,
-    VOLATILE_FLAGS = STRONG_FLAGS | ACCESS_VOLATILE
-};
+enum { ATOMIC_FLAGS = ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT | ACCESS_WRITES };
 
 // Moves the variable's mark of leading defined bytes as far as it will go.
 static u32 advance_clean(SharedMemory *shared, const SharedWindow *window, u32 tag) {
@@ -72,7 +68,7 @@ ALWAYS_INLINE bool store_shared_line(Warp *warp, const Site *site, const LaneAdd
         return false;
     shared_races_make_exact(races, tag);
     Line *line = full_line_begin(&races->shadow, offset, warp->order,
-                                 warp->context->first_site + site->index, true);
+                                 warp->context->first_site + site->index, ACCESS_WRITES);
     if (line) full_line_end(&races->shadow, line);
     return line;
 }
@@ -227,10 +223,10 @@ ALWAYS_INLINE const Insn *access_strong(Lanes *lanes, const Insn *insn, Action a
 }
 
 static const Insn *volatile_load(Lanes *lanes, const Insn *insn) {
-    return access_strong(lanes, insn, ACTION_LOAD, VOLATILE_FLAGS);
+    return access_strong(lanes, insn, ACTION_LOAD, volatile_flags(insn->detail));
 }
 static const Insn *volatile_store(Lanes *lanes, const Insn *insn) {
-    return access_strong(lanes, insn, ACTION_STORE, VOLATILE_FLAGS);
+    return access_strong(lanes, insn, ACTION_STORE, volatile_flags(insn->detail));
 }
 static const Insn *shared_fetch_add(Lanes *lanes, const Insn *insn) {
     return access_strong(lanes, insn, ACTION_FETCH_ADD, ATOMIC_FLAGS);
@@ -259,6 +255,6 @@ Handler SIMD_NAME(fast_shared)(const Insn *insn) {
     }
     if (site->semantics == SEMANTICS_VOLATILE && site->size == 4)
         return insn->op == OP_LOAD ? volatile_load : volatile_store;
-    if (site->semantics || site->seeds_cas) return NULL;
+    if (site->semantics || site->role == ROLE_SEED) return NULL;
     return plain[insn->op == OP_STORE][lowest_bit(site->size)];
 }

@@ -79,7 +79,8 @@ static void read_lane(const Job *job, u32 lane, LaneValue *value) {
                           .variable = target->variable,
                           .offset = target->base + target->offsets[lane] - target->start + i * 4,
                           .object_size = target->size,
-                          .element_size = site->element_size};
+                          .element_size = site->element_size,
+                          .access_size = site->in_struct ? 0 : site->size};
         value->origins[i] = taint_origin(job->warp, site->place, lane, read);
     }
 }
@@ -324,17 +325,22 @@ static void check_races(Job *job, RaceAccess *access) {
     access->fenced_part = fenced_part_of(job);
     if (site->semantics) {
         const Run *run = job->warp->run;
-        access->flags |= ACCESS_STRONG | level_of(job) << ACCESS_LEVEL_SHIFT |
-                         (site->semantics == SEMANTICS_VOLATILE ? ACCESS_VOLATILE : 0);
+        access->flags |= site->semantics == SEMANTICS_VOLATILE
+                             ? volatile_flags(site)
+                             : ACCESS_STRONG | level_of(job) << ACCESS_LEVEL_SHIFT;
         job->flags = !job->reference->agent &&
                      (run->detector.far_hand_offs || (target->allocation && !site->combine)) &&
                      !is_idle_in_block(job);
-    } else if (job->in) {
+    } else if (target->allocation) {
+        access->flags |= plain_flags(site);
+    }
+    if (job->in && !(access->flags & ACCESS_STRONG)) {
         for (u32 i = 0; i < MOST_ACCESS_WORDS; i++) values[i] = job->in->words[i];
         access->values = values;
         access->data = target->data + target->base;
     }
-    job->warp->block->order.polled |= site->semantics && job->out && target->allocation;
+    job->warp->block->order.polled |=
+        access->flags & ACCESS_STRONG && job->out && target->allocation;
     access->exchanges = site->combine && job->out;
     access->object =
         (RaceObject){target->allocation, target->variable, target->start, target->size};
@@ -398,7 +404,7 @@ static void add_to_footprint(const Job *job) {
 static bool may_race(const Job *job) {
     const Run *run = job->warp->run;
     const Target *target = &job->target;
-    if (!run->races || (job->site->seeds_cas && !job->site->semantics)) return false;
+    if (!run->races || job->site->role == ROLE_SEED) return false;
     if (target->storage != STORAGE_GLOBAL) return target->storage == STORAGE_SHARED;
     return job->in || allocation_may_race(run, target->allocation);
 }
@@ -418,6 +424,11 @@ static void show_observers(const Job *job, Touch touch) {
     Warp *warp = job->warp;
     const Target *target = &job->target;
     const Observers *observers = &warp->run->observers;
+    u32 wanting = 0;
+    for (u32 i = 0; i < observers->count; i++)
+        wanting |= (u32)observers->all[i]->wants(job->site, touch) << i;
+    if (!wanting) return;
+    bool shared = target->storage == STORAGE_SHARED;
     WarpAccess access = {.launch = &warp->run->launch->info,
                          .site = job->site,
                          .place = context_place(warp->context, job->site->place),
@@ -426,15 +437,16 @@ static void show_observers(const Job *job, Touch touch) {
                          .allocation = target->allocation,
                          .variable = target->variable,
                          .block = warp->block->index,
+                         .data = shared ? target->data : NULL,
+                         .owning_block = shared ? target->block->index : 0,
                          .first_thread = warp->index * WARP_SIZE,
                          .lanes = target->lanes,
                          .bulk = job->reference->issuer,
                          .base = target->base,
                          .offsets = target->offsets,
                          .words = job->in ? job->in->words : (const Slot *)job->out->words};
-    for (u32 i = 0; i < observers->count; i++)
-        if (observers->all[i]->wants(job->site, touch))
-            observers->all[i]->observe(&warp->worker->observer_states[i], &access);
+    FOR_EACH_BIT (i, wanting)
+        observers->all[i]->observe(&warp->worker->observer_states[i], &access);
 }
 
 static void run_job(Job *job) {
@@ -472,7 +484,7 @@ static void run_job(Job *job) {
         else
             perform(&access, target->lanes);
         if (target->allocation) add_to_footprint(job);
-        if (UNLIKELY(warp->run->observers.count)) show_observers(job, shown);
+        show_observers(job, shown);
     }
     if (site->semantics && job->out) note_poll(job);
 }

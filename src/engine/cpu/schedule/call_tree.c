@@ -93,7 +93,7 @@ const CallContext *context_call(Prepared *prepared, const CallContext *parent, c
     return child;
 }
 
-const Place *context_place_of_site(Prepared *prepared, u32 site) {
+static const CallContext *context_of_site(Prepared *prepared, u32 site) {
     pthread_mutex_lock(&prepared->lock);
     size_t low = 0, high = prepared->contexts.count;
     while (high - low > 1) {
@@ -102,6 +102,16 @@ const Place *context_place_of_site(Prepared *prepared, u32 site) {
     }
     const CallContext *context = prepared->contexts.items[low];
     pthread_mutex_unlock(&prepared->lock);
+    return context;
+}
+
+const Site *context_site(Prepared *prepared, u32 site) {
+    const CallContext *context = context_of_site(prepared, site);
+    return context->code->sites[site - context->first_site];
+}
+
+const Place *context_place_of_site(Prepared *prepared, u32 site) {
+    const CallContext *context = context_of_site(prepared, site);
     return context_place(context, context->code->sites[site - context->first_site]->place);
 }
 

@@ -41,6 +41,7 @@ const CallContext *context_call(Prepared *prepared, const CallContext *parent, c
                                 const PtxFunction *callee);
 // The place with the context's calls as its callers. Never freed.
 const Place *context_place(const CallContext *context, const Place *place);
+const Site *context_site(Prepared *prepared, u32 site);
 const Place *context_place_of_site(Prepared *prepared, u32 site);
 
 // The context, this one or an ancestor, that a local object belongs to; NULL if it has returned.

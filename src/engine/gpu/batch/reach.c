@@ -55,6 +55,7 @@ static bool gpu_can_check(const Reached *reached, const InstrumentedKernel *inst
     u32 uses = reached->uses, sizes = uses >> USE_SIZE_SHIFT;
     if (sizes && reached->allocation->base % (1U << highest_bit(sizes))) return false;
     if (uses & USE_SYSTEM && memory_host_visible(reached->allocation)) return false;
+    if (uses & USE_READ_ONLY && uses_store(uses)) return false;
     // The maps do not tell atomic accesses from plain ones.
     return !exact ||
            !(has_all(uses, USE_WRITES | USE_UPDATES) || has_all(uses, USE_READS | USE_POLLS) ||

@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "base/vec.h"
 #include "code/decode/decode.h"
+#include "code/flow/roles.h"
 #include "engine/gpu/instrument/instrument.h"
 
 enum { OBJECT_SHIFT = 19, MOST_OBJECTS = 64, MOST_SPACE_BYTES = 1 << 18 };
@@ -69,7 +70,8 @@ typedef struct KernelStep {
     StepKind kind;
     PtxInstruction instruction;
     Decoded decoded; // zeroed if the step has no instruction to write
-    bool assigns;    // its first operand
+    AccessRole role;
+    bool assigns; // its first operand
     bool is_target;
     u32 target;          // of a branch
     u32 index;           // of an address, its object or root; of a barrier, its number among them

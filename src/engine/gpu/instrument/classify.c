@@ -36,18 +36,20 @@ void visit_sources(Builder *builder, const KernelStep *step, RegisterVisit *visi
                        instruction->operand_count - step->assigns, visit, context);
 }
 
-static void classify_ordering(Builder *builder, const Decoded *decoded, StepAccess *access) {
+static void classify_ordering(Builder *builder, KernelStep *step) {
+    const Decoded *decoded = &step->decoded;
+    StepAccess *access = &step->access;
     bool stores = decoded->effects & EFFECT_WRITES, strong = decoded->semantics != SEMANTICS_WEAK;
-    bool is_volatile = decoded->semantics == SEMANTICS_VOLATILE;
+    bool is_data = step->role == ROLE_DATA || step->role == ROLE_UPDATE;
     bool narrow = strong && decoded->scope < SCOPE_DEVICE;
     Meeting weak = stores ? MEETING_WRITE : MEETING_READ;
     access->touch =
         strong ? (stores ? TOUCH_ATOMIC : TOUCH_POLL) : (stores ? TOUCH_WRITE : TOUCH_READ);
-    access->warp = strong ? MEETING_STRONG : weak;
-    access->lane = is_volatile ? weak : access->warp;
+    access->lane = access->warp = strong && !is_data ? MEETING_STRONG : weak;
     access->block = narrow ? weak : access->warp;
     access->uses = 1U << access->touch | access->size << USE_SIZE_SHIFT;
-    if (narrow || (is_volatile && stores)) access->uses |= USE_DELICATE;
+    if (narrow || is_data) access->uses |= USE_DELICATE;
+    if (decoded->proxy == PROXY_READ_ONLY) access->uses |= USE_READ_ONLY;
     if (decoded->scope == SCOPE_SYSTEM) access->uses |= USE_SYSTEM;
     builder->instrumented->fences |= !narrow && decoded->effects & EFFECT_ORDERS;
 }
@@ -66,7 +68,7 @@ static bool classify_access(Builder *builder, KernelStep *step) {
         access->lanes = decoded->count * MATRIX_ROWS;
         builder->collectives = true;
     }
-    classify_ordering(builder, decoded, access);
+    classify_ordering(builder, step);
     if (!access->size || access->size > MOST_ACCESS_BYTES || decoded->effects & EFFECT_MMIO ||
         step->instruction.operand_count < 2 || !step->instruction.type_count ||
         address_of(step)->kind != PTX_OPERAND_ADDRESS)

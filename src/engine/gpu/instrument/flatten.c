@@ -244,6 +244,7 @@ static void add_instruction(Builder *builder, InlinedCall *frame, u32 index) {
         KernelStep *step = add_step(builder, parameter ? STEP_ARGUMENT : STEP_PLAIN, guard);
         step->instruction = instruction;
         step->decoded = *decoded;
+        step->role = role_of_access(builder->kernel, &frame->body->instructions[index]);
         classify(builder, step);
     }
 }

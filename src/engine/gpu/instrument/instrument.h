@@ -14,9 +14,10 @@ typedef enum Use {
     USE_WRITES = 1 << TOUCH_WRITE,
     USE_UPDATES = 1 << TOUCH_ATOMIC,
     USE_POLLS = 1 << TOUCH_POLL,
-    USE_DELICATE = 1 << 4,  // a store that is volatile or of block scope, and so may race
+    USE_DELICATE = 1 << 4,  // an access of volatile data or of block scope, which may race
     USE_SYSTEM = 1 << 5,    // an access that the host may synchronise with
     USE_UNWRITTEN = 1 << 6, // set by the host: loads must look at the written map
+    USE_READ_ONLY = 1 << 7, // a load by the read-only path
     USE_SIZE_SHIFT = 8,     // the sizes of its accesses, which are powers of two
 } Use;
 

@@ -260,6 +260,8 @@ bool instrument_write_kernel(FILE *out, const Kernel *kernel, const char *name, 
     *instrumented = (InstrumentedKernel){.max_threads = max_threads};
     if (kernel->function->cluster[0] || kernel->function->explicit_cluster)
         refuse(&builder, "runs in clusters");
+    if (checks & CHECK_MEMORY && extern_arrays_of(kernel)->count)
+        refuse(&builder, "has several extern __shared__ arrays");
     flatten(&builder);
     if (!builder.refused) analyse(&builder);
     if (!builder.refused) write_whole(&builder, out, name);
