@@ -82,6 +82,9 @@ void lower_unpack(Lower *lower, const PtxOperand *operand, PtxType type, const O
 u32 lower_pack(Lower *lower, const PtxOperand *operand, PtxType type, Operand *words);
 u32 lower_element_count(const PtxOperand *operand);
 
+// subscripts.c: checks those that an address operand was made with.
+void lower_subscripts(Lower *lower, const PtxOperand *address);
+
 // frame.c
 void frame_lay_out(Lower *lower);
 Home *frame_home(const Lower *lower, const PtxVariable *variable); // NULL if it has none

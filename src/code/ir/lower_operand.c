@@ -220,6 +220,7 @@ AccessAddress lower_address(Lower *lower, const PtxOperand *operand, PtxSpace sp
         return (AccessAddress){wide_constant(lower, 0), lower_site(lower, space, size)};
     }
     const PtxOperand *base = operand->items;
+    lower_subscripts(lower, operand);
     if (base->kind == PTX_OPERAND_VARIABLE && base->variable->space == PTX_SHARED)
         space = PTX_SHARED;
     AccessAddress address = {lower_source(lower, base, space == PTX_SHARED ? PTX_U32 : PTX_U64),

@@ -39,7 +39,10 @@ static void parse_debug_strings(Lexer *lexer, ParsedUnit *unit) {
 }
 
 void parse_section(Lexer *lexer, ParsedUnit *unit) {
-    if (text_is(lex_next(lexer).text, ".debug_str"))
+    Substring name = lex_next(lexer).text;
+    if (text_is(name, ".debug_abbrev")) unit->debug_abbreviations = lexer->token.text.start;
+    if (text_is(name, ".debug_info")) unit->debug_info = lexer->token.text.start;
+    if (text_is(name, ".debug_str"))
         parse_debug_strings(lexer, unit);
     else
         lex_skip_block(lexer);

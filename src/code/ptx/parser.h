@@ -11,8 +11,11 @@ typedef struct ParsedUnit {
     char *text;
     Arena arena;
     Names functions, variables;
-    Names spellings;       // to a PtxInstruction that has only its opcode, qualifiers and types
-    Names debug_strings;   // by their label in .debug_str
+    Names spellings;     // to a PtxInstruction that has only its opcode, qualifiers and types
+    Names debug_strings; // by their label in .debug_str
+    // The `{` of these two sections until debug.c has read them, and then their entries.
+    const char *debug_abbreviations, *debug_info;
+    Map debug_symbols;
     Map files;             // by their number in .file
     VEC(void **) meanings; // of the spellings
     u64 initial_bytes;

@@ -1,5 +1,6 @@
 #include "engine/cpu/operations/handlers.h"
 
+#include "engine/cpu/access/subscript.h"
 #include "engine/cpu/access/transfer.h"
 #include "engine/cpu/fast.h"
 #include "engine/cpu/operations/arith/arith.h"
@@ -59,6 +60,7 @@ void handlers_set_up(void) {
     arithmetic_handlers(handlers, simd, settings()->plain_paths);
     observers = observers_in_use();
     control_handlers(handlers);
+    handlers[OP_SUBSCRIPT] = run_subscript;
     barrier_handlers(handlers);
     async_handlers(handlers);
     builtin_handlers(handlers);

@@ -1,0 +1,248 @@
+// Assembles .debug_abbrev and .debug_info when they are first asked for, and reads their entries.
+// It stops at anything that it does not know, and keeps what it has.
+#include "code/ptx/debug.h"
+
+#include "base/text.h"
+#include "code/ptx/parser.h"
+
+enum { LONGEST_CHAIN = 16 }; // of typedefs or declarations
+
+enum {
+    AT_LOCATION = 0x02,
+    AT_NAME = 0x03,
+    AT_BYTE_SIZE = 0x0b,
+    AT_UPPER_BOUND = 0x2f,
+    AT_ABSTRACT_ORIGIN = 0x31,
+    AT_COUNT = 0x37,
+    AT_MEMBER_LOCATION = 0x38,
+    AT_SPECIFICATION = 0x47,
+    AT_TYPE = 0x49,
+    AT_LINKAGE_NAME = 0x2007,
+};
+enum { DWARF_OP_ADDRESS = 0x03, DWARF_OP_PLUS = 0x23 };
+
+typedef struct DebugSection {
+    VEC(u8) bytes;
+    Map symbols; // the names whose addresses stand in it, by their position
+} DebugSection;
+
+typedef struct DebugCursor {
+    const u8 *at, *end;
+} DebugCursor;
+
+typedef struct DebugReader {
+    ParsedUnit *unit;
+    DebugSection abbreviations, info;
+    Map layouts; // by abbreviation code: where its tag is
+    Map entries; // by position
+    DebugCursor cursor;
+} DebugReader;
+
+typedef struct DebugValue {
+    u64 number;
+    const char *text;
+    DebugCursor block;
+} DebugValue;
+
+static void assemble(ParsedUnit *unit, const char *text, DebugSection *section) {
+    Lexer lexer;
+    Error unused;
+    lex_start(&lexer, text ? text : "", 1, &unused);
+    lex_expect(&lexer, "{");
+    for (u32 width = 1; !lex_at(&lexer, "}") && lexer.token.kind != TOKEN_END;) {
+        Token token = lex_next(&lexer);
+        if (starts_with(token.text.start, ".b") && token.kind == TOKEN_DIRECTIVE) {
+            width = MIN((u32)strtoul(token.text.start + 2, NULL, 10) / 8, sizeof(u64));
+            continue;
+        }
+        if (text_is(token.text, ",") || lex_accept(&lexer, ":")) continue;
+        u64 value = token.kind == TOKEN_INT ? token.value : 0;
+        if (token.kind == TOKEN_NAME)
+            map_put(&section->symbols, section->bytes.count,
+                    arena_text(&unit->arena, token.text.start, token.text.length));
+        if (text_is(token.text, "-")) value = -lex_next(&lexer).value;
+        while (lex_accept(&lexer, "+") || lex_accept(&lexer, "-")) value += lex_next(&lexer).value;
+        for (u32 i = 0; i < width; i++) VEC_PUSH(&section->bytes, (u8)(value >> 8 * i));
+    }
+}
+
+static u64 take_fixed(DebugCursor *cursor, u32 size) {
+    u64 value = 0;
+    for (u32 i = 0; i < size && cursor->at < cursor->end; i++) value |= (u64)*cursor->at++ << 8 * i;
+    return value;
+}
+
+static u64 take_leb128(DebugCursor *cursor) {
+    u64 value = 0, byte = 0x80;
+    for (u32 shift = 0; byte & 0x80; shift += 7) {
+        byte = take_fixed(cursor, 1);
+        value |= shift < 64 ? (byte & 0x7f) << shift : 0;
+    }
+    return value;
+}
+
+static DebugValue take_block(DebugCursor *cursor, u64 size) {
+    const u8 *begin = cursor->at;
+    cursor->at += MIN(size, (u64)(cursor->end - begin));
+    return (DebugValue){.block = {begin, cursor->at}};
+}
+
+static const char *symbol_at(const DebugReader *reader, const u8 *at) {
+    return map_get(&reader->info.symbols, (u64)(at - reader->info.bytes.items));
+}
+
+// DWARF 2, section 7.5.4, has the numbers of the forms.
+static DebugValue take_value(DebugReader *reader, u64 form) {
+    DebugCursor *cursor = &reader->cursor;
+    const char *text = (const char *)cursor->at;
+    size_t left = (size_t)(cursor->end - cursor->at);
+    switch (form) {
+    case 0x01:
+    case 0x07: return (DebugValue){.number = take_fixed(cursor, 8)};
+    case 0x06:
+    case 0x10:
+    case 0x13: return (DebugValue){.number = take_fixed(cursor, 4)};
+    case 0x05: return (DebugValue){.number = take_fixed(cursor, 2)};
+    case 0x0b:
+    case 0x0c: return (DebugValue){.number = take_fixed(cursor, 1)};
+    case 0x0d:
+    case 0x0f: return (DebugValue){.number = take_leb128(cursor)};
+    case 0x03: return take_block(cursor, take_fixed(cursor, 2));
+    case 0x04: return take_block(cursor, take_fixed(cursor, 4));
+    case 0x0a: return take_block(cursor, take_fixed(cursor, 1));
+    case 0x08:
+        take_block(cursor, strnlen(text, left) + 1);
+        return (DebugValue){.text = arena_text(&reader->unit->arena, text, strnlen(text, left))};
+    default: take_block(cursor, left); return (DebugValue){0};
+    }
+}
+
+// An entry may be named before it is read.
+static DebugEntry *entry_at(DebugReader *reader, u64 position) {
+    DebugEntry *entry = map_get(&reader->entries, position);
+    if (!entry)
+        map_put(&reader->entries, position, entry = ARENA_NEW(&reader->unit->arena, DebugEntry, 1));
+    return entry;
+}
+
+static u64 key_of(const char *symbol, u64 offset) { return hash_mix(hash_text(symbol), offset); }
+
+// A location is an optional symbol and an optional offset. Returns the symbol.
+static const char *read_location(const DebugReader *reader, DebugEntry *entry, DebugCursor block) {
+    const char *symbol = NULL;
+    if (block.at < block.end && *block.at == DWARF_OP_ADDRESS) {
+        symbol = symbol_at(reader, ++block.at);
+        take_fixed(&block, 8);
+    }
+    if (block.at < block.end && *block.at == DWARF_OP_PLUS) {
+        block.at++;
+        entry->offset = take_leb128(&block);
+    }
+    entry->placed = block.at == block.end;
+    return entry->placed ? symbol : NULL;
+}
+
+static void read_attribute(DebugReader *reader, DebugEntry *entry, u64 attribute,
+                           DebugValue value) {
+    const char *symbol = NULL;
+    switch (attribute) {
+    case AT_NAME: entry->name = value.text; break;
+    case AT_BYTE_SIZE: entry->size = value.number; break;
+    case AT_COUNT: entry->count = value.number; break;
+    case AT_UPPER_BOUND: entry->count = value.number + 1; break;
+    case AT_TYPE: entry->type = entry_at(reader, value.number); break;
+    case AT_ABSTRACT_ORIGIN:
+    case AT_SPECIFICATION: entry->origin = entry_at(reader, value.number); break;
+    case AT_LINKAGE_NAME: symbol = entry->tag == DEBUG_FUNCTION ? value.text : NULL; break;
+    case AT_LOCATION:
+    case AT_MEMBER_LOCATION:
+        if (value.block.at) symbol = read_location(reader, entry, value.block);
+        break;
+    default: break;
+    }
+    if (symbol) map_put(&reader->unit->debug_symbols, key_of(symbol, entry->offset), entry);
+}
+
+// Reads entries up to the end of a list, and returns the first.
+static const DebugEntry *read_entries(DebugReader *reader, u32 depth) {
+    const DebugEntry *first = NULL, **link = &first;
+    const u8 *layouts_end = reader->abbreviations.bytes.items + reader->abbreviations.bytes.count;
+    while (depth < PTX_MAX_NESTING) {
+        u64 position = (u64)(reader->cursor.at - reader->info.bytes.items);
+        DebugCursor layout = {map_get(&reader->layouts, take_leb128(&reader->cursor)), layouts_end};
+        if (!layout.at) return first;
+        DebugEntry *entry = entry_at(reader, position);
+        entry->tag = (u32)take_leb128(&layout);
+        bool has_children = take_fixed(&layout, 1);
+        for (u64 attribute; (attribute = take_leb128(&layout));)
+            read_attribute(reader, entry, attribute, take_value(reader, take_leb128(&layout)));
+        if (has_children) entry->child = read_entries(reader, depth + 1);
+        *link = entry;
+        link = &entry->sibling;
+    }
+    reader->cursor.at = reader->cursor.end;
+    return NULL;
+}
+
+static void index_layouts(DebugReader *reader) {
+    const u8 *bytes = reader->abbreviations.bytes.items;
+    DebugCursor cursor = {bytes, bytes + reader->abbreviations.bytes.count};
+    for (u64 code; (code = take_leb128(&cursor));) {
+        map_put(&reader->layouts, code, (void *)cursor.at);
+        take_leb128(&cursor);
+        take_fixed(&cursor, 1);
+        for (bool more = true; more; take_leb128(&cursor)) more = take_leb128(&cursor);
+    }
+}
+
+static void read_sections(ParsedUnit *unit) {
+    enum { HEADER_BYTES = 11 };
+    DebugReader reader = {.unit = unit};
+    assemble(unit, unit->debug_abbreviations, &reader.abbreviations);
+    assemble(unit, unit->debug_info, &reader.info);
+    if (reader.abbreviations.bytes.count && reader.info.bytes.count > HEADER_BYTES) {
+        const u8 *bytes = reader.info.bytes.items;
+        reader.cursor = (DebugCursor){bytes + HEADER_BYTES, bytes + reader.info.bytes.count};
+        index_layouts(&reader);
+        read_entries(&reader, 0);
+    }
+    VEC_FREE(&reader.abbreviations.bytes);
+    VEC_FREE(&reader.info.bytes);
+    map_free(&reader.abbreviations.symbols);
+    map_free(&reader.info.symbols);
+    map_free(&reader.layouts);
+    map_free(&reader.entries);
+    unit->debug_info = NULL;
+}
+
+static const DebugEntry *find_symbol(const PtxModule *module, const char *symbol, u64 offset) {
+    ParsedUnit *unit = (ParsedUnit *)module;
+    pthread_mutex_lock(&unit->lock);
+    if (unit->debug_info) read_sections(unit);
+    pthread_mutex_unlock(&unit->lock);
+    return map_get(&unit->debug_symbols, key_of(symbol, offset));
+}
+
+const DebugEntry *debug_type_of(const DebugEntry *entry) {
+    for (u32 steps = 0; entry && steps < LONGEST_CHAIN; steps++) {
+        bool declared = !entry->type;
+        entry = declared ? entry->origin : entry->type;
+        if (entry && !declared && entry->tag != DEBUG_TYPEDEF && entry->tag != DEBUG_CONST &&
+            entry->tag != DEBUG_VOLATILE && entry->tag != DEBUG_RESTRICT)
+            return entry;
+    }
+    return NULL;
+}
+
+const DebugEntry *debug_variable_type(const PtxModule *module, const char *symbol, u64 offset) {
+    return debug_type_of(find_symbol(module, symbol, offset));
+}
+
+const DebugEntry *debug_parameter_type(const PtxFunction *function, u32 index) {
+    const DebugEntry *described = find_symbol(function->module, function->name, 0), *found = NULL;
+    u32 count = 0;
+    for (const DebugEntry *child = described ? described->child : NULL; child;
+         child = child->sibling)
+        if (child->tag == DEBUG_PARAMETER && count++ == index) found = child;
+    return count == function->param_count ? debug_type_of(found) : NULL;
+}
