@@ -139,7 +139,7 @@ BUG(mixed_barriers) {
 }
 
 __global__ void in_turns(int *out) {
-    asm volatile("bar.sync 1, 64;");
+    asm volatile("bar.sync %0, 64;" ::"r"(1 + threadIdx.x / 64));
     out[blockIdx.x * N + threadIdx.x] = 1;
 }
 
