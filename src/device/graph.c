@@ -175,7 +175,7 @@ static Moment launch_ahead_of(const Node *node) {
 static Status run_node(Node *node, const Clock *start, Status so_far) {
     Queue *own = queue_create(QUEUE_GRAPH_NODE, node->work.device, node->work.occasion.stack);
     Status status = so_far;
-    order_wait(own, start);
+    if (!node->dependencies.count) order_wait(own, start);
     VEC_EACH (dependency, &node->dependencies) order_wait(own, &(*dependency)->clock);
     order_set_latest_launch(own, launch_ahead_of(node));
     if (!node->disabled && !so_far)
@@ -197,12 +197,11 @@ Status graph_run(Graph *graph, Queue *queue) {
     order_record(&start, queue);
     VEC_EACH (node, &order) status = run_node(*node, &start, status);
     VEC_EACH (node, &order) {
-        if (!(*node)->dependents.count) clock_join(&start, &(*node)->clock);
+        if (!(*node)->dependents.count) order_wait(queue, &(*node)->clock);
         clock_free(&(*node)->clock);
     }
-    order_wait(queue, &start);
     order_set_latest_launch(queue, (Moment){0});
-    clock_set(&graph->last_launch, &start);
+    order_record(&graph->last_launch, queue);
     clock_free(&start);
     VEC_FREE(&order);
     return status;

@@ -153,3 +153,18 @@ bool knowledge_covers(const Knowledge *outer, const Knowledge *inner) {
     return knowledge_covers(outer->sides[0], inner->sides[0]) &&
            knowledge_covers(outer->sides[1], inner->sides[1]);
 }
+
+bool knowledge_add_news(Knowledge **variable, const Knowledge *map, const Knowledge *old,
+                        u32 *room) {
+    if (!map || (old && old->digest == map->digest)) return true;
+    if (!map->bit) {
+        if (knowledge_time(old, map->prefix) >= map->weight) return true;
+        knowledge_add(variable, map->prefix, map->weight);
+        return --*room > 0;
+    }
+    if (old && old->bit > map->bit)
+        return knowledge_add_news(variable, map, old->sides[(map->prefix & old->bit) != 0], room);
+    bool alike = old && old->bit == map->bit;
+    return knowledge_add_news(variable, map->sides[0], alike ? old->sides[0] : old, room) &&
+           knowledge_add_news(variable, map->sides[1], alike ? old->sides[1] : old, room);
+}

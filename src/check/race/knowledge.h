@@ -16,6 +16,9 @@ bool knowledge_covers(const Knowledge *outer, const Knowledge *inner);
 void knowledge_set(Knowledge **variable, Knowledge *value);
 void knowledge_join(Knowledge **variable, Knowledge *other);
 void knowledge_add(Knowledge **variable, u64 key, u32 time);
+// Adds the keys that are later in `map` than in `old`. False, half done, if they use up `room`.
+bool knowledge_add_news(Knowledge **variable, const Knowledge *map, const Knowledge *old,
+                        u32 *room);
 
 // Frees what the calling thread keeps to make joins quick.
 void knowledge_forget_joins(void);

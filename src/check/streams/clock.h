@@ -34,4 +34,11 @@ static inline void clock_join(Clock *clock, const Clock *other) {
 static inline void clock_set(Clock *clock, const Clock *other) {
     knowledge_set(&clock->ticks, other->ticks);
 }
+// Sets `news` to what `clock` has beyond `old` if that is little, and otherwise to all of it.
+static inline void clock_set_news(Clock *news, const Clock *clock, const Clock *old) {
+    u32 room = 32;
+    knowledge_set(&news->ticks, NULL);
+    if (!old->ticks || !knowledge_add_news(&news->ticks, clock->ticks, old->ticks, &room))
+        clock_set(news, clock);
+}
 static inline void clock_free(Clock *clock) { knowledge_set(&clock->ticks, NULL); } // to empty

@@ -18,6 +18,7 @@ struct Queue {
     StackId created, unrecorded_wait;
     Moment latest, latest_launch; // the tick is 0 before it has a track
     Clock clock;
+    Clock last_awaited; // the next is likely to differ from it much less than from `clock`
     u64 seen_legacy, seen_barrier; // the versions of its device's that `clock` includes
     u64 alone_at;                  // the count of operations when it last had no company
 
@@ -80,6 +81,7 @@ void queue_destroy(Queue *queue) {
     queue_count--;
     drop_lock();
     clock_free(&queue->clock);
+    clock_free(&queue->last_awaited);
     free(queue);
 }
 
@@ -178,7 +180,11 @@ void order_record(Clock *event, Queue *queue) {
 void order_wait(Queue *queue, const Clock *event) {
     take_lock();
     catch_up(queue);
-    follow(queue, event);
+    Clock news = {0};
+    clock_set_news(&news, event, &queue->last_awaited);
+    clock_set(&queue->last_awaited, event);
+    follow(queue, &news);
+    clock_free(&news);
     drop_lock();
 }
 

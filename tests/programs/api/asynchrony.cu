@@ -391,3 +391,13 @@ BUG(texture_destroyed_early) {
     if (fixed) cudaStreamSynchronize(0);
     cudaDestroyTextureObject(texture); // expect texture_destroyed_early: stream-race warning
 }
+
+// options: --explore=8
+// says: the output changes
+OK(threads_in_any_order) {
+    int *data = unwritten(1);
+    std::thread other([&] { produce<<<1, 1>>>(data, 1); });
+    produce<<<1, 1>>>(data, 2);
+    other.join();
+    printf("%d\n", first(data));
+}
