@@ -34,7 +34,7 @@ static bool is_volatile(const FlowStep *step) {
 static bool is_checked(Casting *casting, u32 swap, u32 *first) {
     ValueUses uses = uses_find(&casting->search, &casting->flow->steps.items[swap], false);
     *first = uses.polls ? uses.loop : swap;
-    uses_free(&uses);
+    value_uses_free(&uses);
     return uses.decides;
 }
 
@@ -53,14 +53,14 @@ static bool is_from_step_on(const KernelFlow *flow, u32 step, u32 first) {
 static bool only_seeds(Casting *casting, const FlowStep *load) {
     ValueUses uses = uses_find(&casting->search, load, true);
     bool seeds = uses.guesses.count;
-    uses_free(&uses);
+    value_uses_free(&uses);
     if (!seeds) return false;
     uses = uses_find(&casting->search, load, false);
     u32 confirmed = UINT32_MAX, first;
     VEC_EACH (swap, &uses.guesses)
         if (is_checked(casting, *swap, &first)) confirmed = MIN(confirmed, first);
     VEC_EACH (output, &uses.outputs) seeds &= is_from_step_on(casting->flow, *output, confirmed);
-    uses_free(&uses);
+    value_uses_free(&uses);
     return seeds;
 }
 
@@ -98,7 +98,7 @@ static void sort_words(Casting *casting) {
             map_put(&casting->data, flow_word(flow, step), step);
         if (!is_volatile(step) && (uses.decides || flow_is_load(step)))
             casting->watched |= flow_roots(flow, step);
-        uses_free(&uses);
+        value_uses_free(&uses);
     }
 }
 
@@ -115,7 +115,7 @@ static void cast_volatiles(Casting *casting) {
         VEC_EACH (store, &uses.rewrites)
             if (role == ROLE_UPDATE && is_volatile(&flow->steps.items[*store]))
                 casting->roles[*store] = ROLE_UPDATE;
-        uses_free(&uses);
+        value_uses_free(&uses);
     }
     VEC_EACH (store, &flow->steps) {
         u8 *role = &casting->roles[flow_position(flow, store)];

@@ -176,7 +176,7 @@ ValueUses uses_find(UseSearch *search, const FlowStep *access, bool copies_only)
     return pursuit.uses;
 }
 
-void uses_free(ValueUses *uses) {
+void value_uses_free(ValueUses *uses) {
     VEC_FREE(&uses->outputs);
     VEC_FREE(&uses->swaps);
     VEC_FREE(&uses->guesses);

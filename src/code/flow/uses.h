@@ -23,5 +23,5 @@ typedef struct UseSearch {
 
 // With `copies_only` it stops at arithmetic, which is enough to find the guesses.
 ValueUses uses_find(UseSearch *search, const FlowStep *access, bool copies_only);
-void uses_free(ValueUses *uses);
+void value_uses_free(ValueUses *uses);
 void use_search_free(UseSearch *search);
