@@ -1,7 +1,7 @@
 #include "check/init/host_read.h"
 
 #include "check/init/history.h"
-#include "check/streams/extents.h"
+#include "check/init/shortfall.h"
 #include "check/words.h"
 
 enum { LONG_GAP = 64, LONG_BUFFER = 256, MOST_GAPS = 16, WINDOW = 2 * PAGE_BYTES };
@@ -21,10 +21,21 @@ static bool holds_element(const Allocation *allocation, Range gap, bool is_first
     return length >= LONG_GAP || length == allocation->size || ends_array;
 }
 
+static Shortfall find_shortfall(const Allocation *allocation, const History *history) {
+    Extents whole = {.limit = allocation->size};
+    extents_add(&whole, (Range){0, allocation->size});
+    extents_settle(&whole);
+    Shortfall shortfall = shortfall_find(allocation, history, &whole);
+    extents_free(&whole);
+    return shortfall;
+}
+
 // It looks at a few gaps near the first, so that a launch costs little more.
 Range host_read_suspects(Allocation *allocation) {
     defined_refresh(allocation);
-    if (allocation->all_defined || history_of(allocation).excused) return (Range){0, 0};
+    if (allocation->all_defined) return (Range){0, 0};
+    History history = history_of(allocation);
+    if (history.excused) return (Range){0, 0};
     u64 at = allocation->defined_lines * LINE_BYTES;
     for (u32 gaps = 0; gaps < MOST_GAPS && at < allocation->size;) {
         u64 end = MIN(at + WINDOW, allocation->size);
@@ -39,7 +50,9 @@ Range host_read_suspects(Allocation *allocation) {
         if (allocation->kind == MEMORY_PINNED && !origin_of_byte(allocation, gap.begin)) break;
         return (Range){gap.begin, gap.end > end ? allocation->size : gap.end};
     }
-    return (Range){0, 0};
+    Shortfall shortfall = find_shortfall(allocation, &history);
+    if (shortfall.kind <= SHORTFALL_PART_BLOCK) return (Range){0, 0};
+    return defined_next_gap(allocation, shortfall.offset, allocation->size);
 }
 
 // A copy of a whole buffer may well take an unused part along.
@@ -53,14 +66,17 @@ void host_read_check(const Allocation *allocation, const HostAccess *access) {
     StackId stack = host_access_stack(access);
     u64 key = hash_occasion(hash_mix(FINDING_UNINITIALIZED, stack), allocation->allocated);
     if (finding_repeat(key, 1)) return;
-    Finding *finding = finding_new(FINDING_UNINITIALIZED, SEVERITY_WARNING,
-                                   "the host reads a part of " MARK_NAME(0, "a buffer") " %s",
-                                   origin ? "where a kernel stored a value that was never written"
-                                          : "that was never written");
+    History history = history_of(allocation);
+    Shortfall shortfall = origin ? (Shortfall){0} : find_shortfall(allocation, &history);
+    Severity severity = shortfall.kind > SHORTFALL_PART_BLOCK ? SEVERITY_ERROR : SEVERITY_WARNING;
+    Finding *finding = finding_new(
+        FINDING_UNINITIALIZED, severity, "the host reads a part of " MARK_NAME(0, "a buffer") " %s",
+        origin ? "where a kernel stored a value that was never written" : "that was never written");
     finding_at_host(finding, "use", stack, "byte %s holds no value", words_number(gap.begin).text);
     finding_at_allocation(finding, allocation);
-    History history = history_of(allocation);
-    if (!origin_add_first_read(finding, origin))
+    if (shortfall.kind)
+        shortfall_explain(finding, &shortfall, &history.writer);
+    else if (!origin_add_first_read(finding, origin))
         history_explain(finding, &history, allocation->size, gap.begin, 0);
     finding_string(finding, "space", "global");
     finding_number(finding, "object_size", (i64)allocation->size);

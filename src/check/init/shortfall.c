@@ -127,7 +127,7 @@ void shortfall_explain(Finding *finding, const Shortfall *shortfall, const Launc
         !shortfall->axis && volume(launch->grid) == blocks && volume(launch->block) == threads;
     Phrase along = flat ? (Phrase){""} : phrase(" in %c", axis);
     finding_at_device(finding, "write", shortfall->place,
-                      "no thread of " MARK_SYMBOL " got to them", launch->kernel);
+                      "no thread of " MARK_SYMBOL " wrote that far", launch->kernel);
     finding_at_launch(finding, launch);
     if (shortfall->kind == SHORTFALL_NO_BLOCK_INDEX) {
         finding_string(finding, "cause", "no-block-index");
@@ -151,7 +151,7 @@ void shortfall_explain(Finding *finding, const Shortfall *shortfall, const Launc
     } else {
         finding_string(finding, "cause", "grid-rounded-down");
         finding_help(finding,
-                     "one more block%s would write them, so the number of blocks was probably "
+                     "one more block%s would write the rest, so the number of blocks was probably "
                      "rounded down. Compute it as (n + threads - 1) / threads%s",
                      along.text, shortfall->needed ? "" : ", and test i < n in the kernel");
     }

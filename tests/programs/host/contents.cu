@@ -108,7 +108,7 @@ BUG(result_never_written) {
     int *out = managed(1000), sum = 0;
     ones<<<fixed ? 4 : 3, 256>>>(out, 1000);
     cudaDeviceSynchronize();
-    for (int i = 0; i < 1000; i++) sum += out[i]; // expect result_never_written: uninitialized warning
+    for (int i = 0; i < 1000; i++) sum += out[i]; // expect result_never_written: uninitialized error
 }
 
 OK(part_of_a_buffer_is_used) {

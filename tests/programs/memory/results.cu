@@ -38,6 +38,17 @@ BUG(short_in_y) { painted({32, 18, 4}, dim3(4, 4 + fixed, 2)); }
 BUG(short_in_z) { painted({32, 16, 5}, dim3(4, 4, 2 + fixed)); }
 BUG(short_of_border) { painted({35, 16, 2}, dim3(4 + fixed, 4, 1), 1); }
 
+// says: one more block in x
+BUG(short_in_managed_memory) {
+    short *out;
+    int sum = 0;
+    CHECK(cudaMallocManaged(&out, 42 * 16 * 2 * sizeof(short)) == cudaSuccess);
+    paint<<<dim3(5 + fixed, 4, 1), dim3(8, 4, 2)>>>(out, {42, 16, 2}, 0);
+    cudaDeviceSynchronize();
+    for (int i = 0; i < 42 * 16 * 2; i++)
+        sum += ((volatile short *)out)[i]; // expect short_in_managed_memory: uninitialized error
+}
+
 __global__ void iterate(float *out, const float *in, size_t n) {
     size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= n) return;
