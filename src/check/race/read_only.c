@@ -1,5 +1,6 @@
 #include "check/race/read_only.h"
 
+#include "base/text.h"
 #include "check/words.h"
 #include "code/flow/reread.h"
 
@@ -16,6 +17,11 @@ static u64 hash_sites(const Piece *piece, const Entry *past) {
 bool read_only_is_reported(const Piece *piece, const Entry *past) {
     u64 sites = hash_sites(piece, past);
     return reported[sites % REMEMBERED] == sites;
+}
+
+// Thrust and CUB work in place on purpose, and their users could not act on a note about it.
+static bool is_of_cccl(const char *kernel) {
+    return starts_with(kernel, "_ZN6thrust") || starts_with(kernel, "_ZN3cub");
 }
 
 static Finding *begin_finding(Severity severity, const char *kernel, Phrase element) {
@@ -57,6 +63,7 @@ void read_only_report(const Piece *piece, u32 lane, const Entry *past, u32 past_
                               ? reread_after_store(detector->launch->code, load, store)
                               : NULL;
     Severity severity = stale ? SEVERITY_ERROR : reread ? SEVERITY_WARNING : SEVERITY_NOTE;
+    if (severity == SEVERITY_NOTE && is_of_cccl(detector->launch->kernel)) return;
     u64 key = hash_place(FINDING_ALIASING, detector->place_of(detector, entry_site(read)));
     for (Severity worse = SEVERITY_ERROR; worse <= severity; worse++)
         if (finding_repeat(hash_mix(key, worse), worse == severity)) return;
