@@ -39,8 +39,9 @@ warpgrind_layer(cuda/libraries common)
 
 # The library that the launcher preloads. It also answers to the driver's name.
 add_library(in_process OBJECT src/host/wrap.c src/host/python.c src/host/faults.c
-                              src/host/machine.c src/host/signals.c)
-add_library(as_driver OBJECT src/host/preload.c src/host/takeover.c src/host/patch.c)
+                              src/host/machine.c src/host/signals.c src/host/tripwire.c
+                              src/host/patch.c)
+add_library(as_driver OBJECT src/host/preload.c src/host/takeover.c)
 function(warpgrind_as_driver target)
   target_link_libraries(${target} PRIVATE as_driver in_process
                         -Wl,--whole-archive wg_libraries wg_driver wg_runtime wg_common
@@ -51,8 +52,8 @@ endfunction()
 add_library(preload SHARED src/host/children.c src/host/libc_calls.c src/host/watched_calls.c
                            src/host/heap_calls.c)
 warpgrind_as_driver(preload)
-# A program may bring its own malloc, and then the library must use that one too.
-foreach(name malloc calloc realloc free aligned_alloc)
+# A program may bring its own forms of these, as the sanitizers do, and the library must use those.
+foreach(name malloc calloc realloc free aligned_alloc pthread_create)
   target_link_options(preload PRIVATE -Wl,--export-dynamic-symbol=${name})
 endforeach()
 set_target_properties(preload PROPERTIES OUTPUT_NAME warpgrind LIBRARY_OUTPUT_DIRECTORY lib/warpgrind)

@@ -2,6 +2,7 @@
 #include "base/filter.h"
 #include "base/settings.h"
 #include "code/decode/decode.h"
+#include "device/background.h"
 #include "device/launch_check.h"
 #include "device/launch_options.h"
 #include "device/ledger.h"
@@ -80,7 +81,8 @@ RunningLaunch *launch_start(Work *work, Queue *ticket, Moment overlaps) {
     u64 *stack_limit = &device->limits[DEVICE_LIMIT_STACK];
     *stack_limit = align_up(MAX(*stack_limit, kernel->stack_bytes), 16);
     RunningLaunch *running = xrealloc(NULL, sizeof *running);
-    *running = (RunningLaunch){.work = work, .ticket = ticket};
+    *running =
+        (RunningLaunch){.work = work, .ticket = ticket, .beside_host = background_is_running()};
     Launch *launch = &running->launch;
     *launch = (Launch){
         .kernel = kernel,

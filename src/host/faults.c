@@ -6,10 +6,12 @@
 // instruction is in a hot loop, and the pages that it meets are left open.
 #include "base/spare_stack.h"
 #include "check/access/lifetime.h"
+#include "check/access/namesake.h"
 #include "check/streams/guard.h"
 #include "check/streams/watch.h"
 #include "host/machine.h"
 #include "host/signals.h"
+#include "host/tripwire.h"
 
 #include <errno.h>
 
@@ -62,6 +64,11 @@ static void examine_fault(void *argument) {
     Interruption *interruption = argument;
     MemoryFault fault = machine_read_fault(interruption->info, interruption->context);
     const Allocation *own = memory_own_near(fault.access.address);
+    if (!own && tripwire_trip(&fault)) {
+        namesake_check_host(&fault.access);
+        interruption->is_ours = true;
+        return;
+    }
     bool is_mapped = own && own->live && own->guardable &&
                      fault.access.address - own->base < align_up(own->size, PAGE_BYTES);
     if (own && !is_mapped) {
@@ -93,4 +100,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     if (!interruption.is_ours) signals_pass_on(number, info, context);
 }
 
-void lifetime_watch_host(void) { signals_take(on_signal); }
+void lifetime_watch_host(void) {
+    signals_take(on_signal);
+    namesakes_catch_loads(tripwire_lay);
+}

@@ -161,7 +161,8 @@ static void catch_up_with_host(const Allocation *allocation, u64 begin, u64 end)
     u64 page = hash_mix(allocation->serial, begin / PAGE_BYTES);
     bool unchanged = state != LINE_UNWRITTEN || page == last_page;
     for (u64 word = begin / 4; unchanged && word * 4 < end; word++)
-        unchanged = ((const u32 *)allocation->data)[word] == PATTERN_WORD ||
+        unchanged = __atomic_load_n((const u32 *)allocation->data + word, __ATOMIC_RELAXED) ==
+                        PATTERN_WORD ||
                     (state != LINE_UNWRITTEN && bits_find(allocation->defined_bytes, word * 4,
                                                           word * 4 + 4, false) == word * 4 + 4);
     if (!unchanged) learn_host_stores(allocation, begin);

@@ -28,8 +28,10 @@ static bool is_half_pattern(u32 word) {
 }
 
 // A store may leave the pattern as it was, by chance. That is likely enough to matter where the
-// host stores lone bytes or shorts, and for one word among very many.
-void pattern_find(const Allocation *allocation, u64 page, u64 unwritten[PAGE_WORDS / 64]) {
+// host stores lone bytes or shorts, and for one word among very many. Kernels may store to the page
+// meanwhile, which at worst makes more of it count as written.
+__attribute__((no_sanitize("thread"))) void pattern_find(const Allocation *allocation, u64 page,
+                                                         u64 unwritten[PAGE_WORDS / 64]) {
     const u32 *words = (const u32 *)(allocation->data + page);
     u32 count = (u32)(MIN(allocation->size - page, PAGE_BYTES) / 4), matches = 0;
     memset(unwritten, 0, PAGE_WORDS / 8);

@@ -55,19 +55,19 @@ Range host_read_suspects(Allocation *allocation) {
     return defined_next_gap(allocation, shortfall.offset, allocation->size);
 }
 
-// A copy of a whole buffer may well take an unused part along.
+// A copy of a whole buffer may well take an unused part along, so it counts only with a cause.
 void host_read_check(const Allocation *allocation, const HostAccess *access) {
     u64 offset = access->address - allocation->base;
     Range bytes = {offset, MIN(offset + access->size, allocation->size)};
     Range gap = defined_next_gap(allocation, bytes.begin, bytes.end);
     if (range_is_empty(gap) || (access->is_scalar && !range_covers(gap, bytes))) return;
     Origin origin = origin_of_byte(allocation, gap.begin);
-    if (!origin && !access->is_scalar) return;
+    History history = history_of(allocation);
+    Shortfall shortfall = origin ? (Shortfall){0} : find_shortfall(allocation, &history);
+    if (!origin && !access->is_scalar && shortfall.kind <= SHORTFALL_PART_BLOCK) return;
     StackId stack = host_access_stack(access);
     u64 key = hash_occasion(hash_mix(FINDING_UNINITIALIZED, stack), allocation->allocated);
     if (finding_repeat(key, 1)) return;
-    History history = history_of(allocation);
-    Shortfall shortfall = origin ? (Shortfall){0} : find_shortfall(allocation, &history);
     Severity severity = shortfall.kind > SHORTFALL_PART_BLOCK ? SEVERITY_ERROR : SEVERITY_WARNING;
     Finding *finding = finding_new(
         FINDING_UNINITIALIZED, severity, "the host reads a part of " MARK_NAME(0, "a buffer") " %s",

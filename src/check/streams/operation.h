@@ -45,7 +45,7 @@ struct Footprint {
     Queue *ticket;   // or NULL
     CaptureMark mark;
     bool exact;        // no byte may be left out
-    bool host_waits;   // for the operation, or may learn of its end by polling
+    bool host_waits;   // for the operation, or may have learnt of its end unseen
     bool beside_host;  // it ran while the program's host code was running too
     bool signals_host; // its atomic and volatile stores may be flags for the host
     Sites sites;

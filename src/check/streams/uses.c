@@ -69,7 +69,7 @@ Range uses_drop_all_but_flags(Uses *uses) {
     return remove_if(uses, is_data_before, uses->list.items + uses->list.count);
 }
 
-void uses_free(Uses *uses) {
+void uses_release(Uses *uses) {
     VEC_EACH (use, &uses->list) release(uses, use);
     VEC_FREE(&uses->list);
 }

@@ -26,7 +26,7 @@ typedef struct Uses {
 Range uses_add(Uses *uses, const Footprint *footprint, const OperationSite *site, bool is_flag);
 Range uses_retire(Uses *uses, const Clock *host);
 Range uses_drop_all_but_flags(Uses *uses);
-void uses_free(Uses *uses);
+void uses_release(Uses *uses);
 
 // Raises each page's Shield to what the uses need. The estimate may be too high.
 void uses_estimate_shields(const Uses *uses, Range pages, u8 *shields);

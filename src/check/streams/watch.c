@@ -223,7 +223,7 @@ static Watched *watch_of(Allocation *allocation) {
 static void destroy(Watched *watched) {
     drop_snapshots(watched);
     VEC_FREE(&watched->snapshots);
-    uses_free(&watched->uses);
+    uses_release(&watched->uses);
     guards_free(&watched->guards);
     free(watched);
 }

@@ -143,6 +143,28 @@ OK(both_copies_kept) {
     read_scale<<<1, 1>>>(out);
 }
 
+__device__ int total;
+__device__ float mean;
+
+__global__ void add_up() { mean = atomicAdd(&total, 1) + 1; }
+
+// The host's half of this is never called.
+__host__ __device__ int twice_the_total() { return 2 * total; }
+
+BUG(read_by_name) {
+    volatile int value = 0;
+    add_up<<<1, 1>>>();
+    if (fixed) cudaMemcpyFromSymbol((int *)&value, total, sizeof value);
+    for (int i = 0; i < 2 && !fixed; i++) value += total; // expect read_by_name: device-pointer warning
+    CHECK(value == fixed);
+}
+
+BUG(printed_by_name) {
+    add_up<<<1, 1>>>();
+    if (fixed) cudaMemcpyFromSymbol(&mean, mean, sizeof mean);
+    printf("%f\n", mean); // expect printed_by_name: device-pointer warning
+}
+
 // says: 0xffffffff
 BUG(memset_of_a_wide_value) {
     int *data = unwritten(8);

@@ -103,12 +103,18 @@ __global__ void ones(int *out, int count) {
     if (i < count) out[i] = 1;
 }
 
-// says: rounded down
 BUG(result_never_written) {
     int *out = managed(1000), sum = 0;
     ones<<<fixed ? 4 : 3, 256>>>(out, 1000);
     cudaDeviceSynchronize();
     for (int i = 0; i < 1000; i++) sum += out[i]; // expect result_never_written: uninitialized error
+}
+
+BUG(short_grid_copied_out) {
+    int *out = managed(5000);
+    ones<<<fixed ? 20 : 10, 256>>>(out, 5000);
+    cudaDeviceSynchronize();
+    std::vector<int> copy(out, out + 5000); // expect short_grid_copied_out: uninitialized
 }
 
 OK(part_of_a_buffer_is_used) {

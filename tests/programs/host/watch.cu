@@ -300,6 +300,24 @@ BUG(flag_orders_streams) {
     copy<<<1, 32, 0, streams[2]>>>(out, data); // expect flag_orders_streams: stream-race
 }
 
+__global__ void publish_and_linger(int *result, volatile int *flag, int *work) {
+    *result = 7;
+    __threadfence_system();
+    *flag = 1;
+    for (int i = 0; i < 100000; i++) atomicAdd(work, 1);
+}
+
+// The host function holds the kernel back until the host is polling.
+OK(flag_set_beside_the_host) {
+    int *data = pinned(1), *work = filled(1);
+    volatile int *flag = pinned(1);
+    cudaLaunchHostFunc(nullptr, [](void *) {}, nullptr);
+    publish_and_linger<<<1, 1>>>(data, flag, work);
+    while (!*flag) {}
+    usleep(300000);
+    CHECK(*data == 7);
+}
+
 OK(flag_read_by_another_thread) {
     int *data = pinned(1);
     volatile int *flag = pinned(1);
