@@ -1,6 +1,7 @@
 // Takes a launch through its engine, and then through the work that it has launched.
 #include "base/filter.h"
 #include "base/settings.h"
+#include "check/init/history.h"
 #include "code/decode/decode.h"
 #include "device/background.h"
 #include "device/launch_check.h"
@@ -102,6 +103,7 @@ RunningLaunch *launch_start(Work *work, Queue *ticket, Moment overlaps) {
     launch->info.place = work->occasion.place;
     launch->info.code = kernel;
     launch->info.params = &launch->params;
+    history_pass(launch->params, kernel->param_bytes);
     for (int i = 0; i < 3; i++) launch->cluster[i] = MAX(shape->cluster[i], 1);
     if (settings()->perf && !launch->filtered) launch_note_occupancy(&launch->info, &limits);
     launch_heed_options(launch);

@@ -13,9 +13,10 @@ from scenarios import finding_faults, read_scenarios, text_faults
 
 MEMORY, ALL_CHECKS = "1", "95"
 COMPARED = ["race/threads.cu", "race/sync.cu", "race/protocols.cu", "memory/faults.cu"]
-COMPARED += ["memory/uninitialised.cu"]
+COMPARED += ["memory/uninitialised.cu", "race/volatile.cu", "memory/aliasing.cu"]
+COMPARED += ["memory/results.cu"]
 # These run for many seconds where the CPU plays the GPU.
-LONG = {"wrapped_index", "two_gigabytes", "million_allocations", "many_bad_accesses"}
+LONG = {"wrapped_index", "two_gigabytes", "million_allocations", "many_bad_accesses", "many_peeks"}
 
 
 def flags_of(source):

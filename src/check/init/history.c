@@ -51,6 +51,16 @@ void history_store(Allocation *allocation, const LaunchInfo *launch, const Place
     pthread_mutex_unlock(&lock);
 }
 
+void history_pass(const u8 *params, u32 size) {
+    for (u64 at = 0, address; at + sizeof address <= size; at += sizeof address) {
+        memcpy(&address, params + at, sizeof address);
+        Allocation *allocation = memory_near(address);
+        if (!allocation || !allocation->live || allocation->all_defined) continue;
+        locked_history(allocation)->passed = true;
+        pthread_mutex_unlock(&lock);
+    }
+}
+
 void history_excuse(Allocation *allocation) {
     locked_history(allocation)->excused = true;
     pthread_mutex_unlock(&lock);

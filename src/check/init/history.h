@@ -16,6 +16,7 @@ typedef struct History {
     const Place *store;
     Range stored;
     bool many_stores; // from more than one source line
+    bool passed;      // to a launch, among its parameters
     bool excused;     // a write to it failed and was reported
     // If that launch left some of it unwritten: its parameters, and module_unloads at the time.
     // Otherwise writer.code is NULL.
@@ -27,6 +28,7 @@ History history_of(const Allocation *allocation);
 void history_fill(Allocation *allocation, Occasion occasion, Range range);
 void history_store(Allocation *allocation, const LaunchInfo *launch, const Place *place,
                    Range range);
+void history_pass(const u8 *params, u32 size); // for each launch
 void history_excuse(Allocation *allocation);
 
 // Whether the only fill of a buffer was given its count of elements as a size. `element_size` may

@@ -104,7 +104,10 @@ Shortfall shortfall_find(const Allocation *allocation, const History *history,
     Shortfall found = {0};
     if (!launch->code || history->unloads != module_unloads()) return found;
     Inquiry inquiry = {allocation, bytes,
-                       .probe = {launch->code, history->params, launch->grid, launch->block}};
+                       .probe = {.kernel = launch->code,
+                                 .params = history->params,
+                                 .grid = launch->grid,
+                                 .block = launch->block}};
     for (u32 trial = 0; trial < 2 * 3 && found.kind <= SHORTFALL_PART_BLOCK; trial++) {
         bool middle = trial >= 3;
         inquiry.axis = trial % 3;

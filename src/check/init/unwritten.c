@@ -140,7 +140,9 @@ typedef struct Omission {
 
 static Omission find_omission(const Allocation *allocation, const History *history,
                               const Extents *bytes) {
-    Omission found = {.severity = SEVERITY_NOTE};
+    // A kernel may have had nothing to write, but a buffer that none was given is the wrong one.
+    bool untouched = !history->store && !history->fills && !history->passed;
+    Omission found = {.severity = untouched ? SEVERITY_WARNING : SEVERITY_NOTE};
     bool any = false;
     EXTENTS_EACH (run, bytes) {
         any |= !range_is_empty(defined_next_gap(allocation, run.begin, run.end));

@@ -127,7 +127,8 @@ static void cast_volatiles(Casting *casting) {
 
 // An instruction has a step for each call of its function.
 static void cast(const KernelFlow *flow, Map *by_access) {
-    Casting casting = {.flow = flow, .search = {flow}, .roles = xalloc(flow->steps.count + 1)};
+    Casting casting = {
+        .flow = flow, .search = {.flow = flow}, .roles = xalloc(flow->steps.count + 1)};
     VEC_EACH (step, &flow->steps)
         if (flow_is_access(step) && step->decoded->combine == COMBINE_CAS)
             casting.swapped |= flow_roots(flow, step);

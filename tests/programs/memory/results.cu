@@ -6,7 +6,7 @@
 template <class T> void fetch(const T *device, size_t count) {
     std::vector<T> host(count);
     // clang-format off
-    cudaMemcpy(host.data(), device, count * sizeof(T), cudaMemcpyDeviceToHost); // expect short_in_x, short_in_y, short_in_z, one_short, short_of_border, one_block, capped_grid, elements_for_bytes, no_block_index: uninitialized error // expect no_bounds_test: uninitialized warning // expect compaction, part_of_capacity: uninitialized note
+    cudaMemcpy(host.data(), device, count * sizeof(T), cudaMemcpyDeviceToHost); // expect short_in_x, short_in_y, short_in_z, one_short, short_of_border, one_block, capped_grid, elements_for_bytes, no_block_index: uninitialized error // expect no_bounds_test, wrong_buffer: uninitialized warning // expect compaction, nothing_kept, part_of_capacity: uninitialized note
     // clang-format on
 }
 
@@ -111,6 +111,18 @@ OK(compaction) {
     int *out = unwritten(1000);
     keep<<<2, 64>>>(counting(1000), out, filled(1), 1000);
     fetch(out, 1000);
+}
+
+OK(nothing_kept) {
+    int *out = unwritten(100);
+    keep<<<2, 64>>>(filled(100, 1), out, filled(1), 100);
+    fetch(out, 100);
+}
+
+BUG(wrong_buffer) {
+    int *out = unwritten(64), *spare = unwritten(64);
+    by_thread<<<1, 64>>>(out, 64);
+    fetch(fixed ? out : spare, 64);
 }
 
 OK(sparse_results) {
