@@ -108,6 +108,7 @@ RunningLaunch *launch_start(Work *work, Queue *ticket, Moment overlaps) {
     if (settings()->perf && !launch->filtered) launch_note_occupancy(&launch->info, &limits);
     launch_heed_options(launch);
     launch->footprint = order_begin_launch(ticket, &launch->info);
+    if (kernel->effects & EFFECT_TRIGGERS) footprint_triggers(launch->footprint);
     if (overlaps.tick && !launch->filtered && !(kernel->effects & EFFECT_LAUNCHES))
         launch->early_footprint = order_begin_early(ticket, &launch->info, overlaps);
     running->in_engine = devices_engine()->start(launch);

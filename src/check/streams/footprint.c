@@ -82,6 +82,10 @@ void footprint_ran_beside_host(Footprint *footprint) {
     if (footprint) footprint->beside_host = true;
 }
 
+void footprint_triggers(Footprint *footprint) {
+    if (footprint) footprint->operation.triggers = true;
+}
+
 Moment footprint_moment(const Footprint *footprint) { return footprint->operation.moment; }
 
 void footprint_signals_host(Footprint *footprint) {

@@ -35,4 +35,5 @@ void footprint_signals_host(Footprint *footprint);
 void footprint_fences(Footprint *footprint);
 // The launch was paused while the program went on, so the host may have seen its results.
 void footprint_ran_beside_host(Footprint *footprint);
+void footprint_triggers(Footprint *footprint); // the kernel may let a dependent launch start
 Moment footprint_moment(const Footprint *footprint);

@@ -22,7 +22,7 @@ typedef struct Operation {
     LaunchInfo launch;
     QueueKind queue_kind;
     StackId queue_created, unrecorded_wait;
-    bool fences;
+    bool fences, triggers;
 } Operation;
 
 // All that one place of an operation did to one allocation in one way.

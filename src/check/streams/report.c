@@ -145,12 +145,15 @@ void stream_race_report_early(const Allocation *allocation, Range bytes, Party e
                               Party later) {
     u64 key = hash_place(hash_mix(FINDING_STREAM_RACE, hash_party(earlier)), later.place);
     if (finding_repeat(key, 1)) return;
+    bool triggers = earlier.operation->triggers;
     Finding *finding = finding_new(
-        FINDING_STREAM_RACE, SEVERITY_ERROR, "%s %s %s before it has waited for %s, which %s it",
-        actor_text(later).text, verb_of(later), object_text(allocation, true).text,
-        actor_text(earlier).text, verb_of(earlier));
+        FINDING_STREAM_RACE, triggers ? SEVERITY_ERROR : SEVERITY_WARNING,
+        "%s %s %s before it has waited for %s, which %s it", actor_text(later).text, verb_of(later),
+        object_text(allocation, true).text, actor_text(earlier).text, verb_of(earlier));
     add_access(finding, later, ", with no cudaGridDependencySynchronize before");
-    add_access(finding, earlier, ", and may still be running");
+    add_access(finding, earlier,
+               triggers ? ", and may still be running" : ", and its stores may not be visible yet");
+    finding_string(finding, "cause", "early-start");
     add_launch(finding, later);
     add_launch(finding, earlier);
     finding_help(finding,

@@ -47,6 +47,7 @@ typedef enum Effect {
     EFFECT_CALLS_POINTER = 1 << 14,
     EFFECT_LAUNCHES = 1 << 15, // it calls the device runtime
     EFFECT_HEAP = 1 << 16,     // it calls malloc
+    EFFECT_TRIGGERS = 1 << 17, // it lets a dependent launch start
     EFFECT_PRINTS = 1 << 24,   // it calls printf
 } Effect;
 

@@ -61,9 +61,9 @@ void report_remark(Report *report, const char *text) {
 // Thrust and CUB let idle threads compute on unset registers and shared memory, and then discard
 // the results. With no code or buffer of the user's involved, there is nothing for them to fix.
 static void excuse_library(Record *finding) {
-    if (finding->kind != FINDING_UNINITIALIZED ||
-        same_text(record_string(finding, "space", "global"), "global"))
-        return;
+    bool unwritten = finding->kind == FINDING_UNINITIALIZED &&
+                     !same_text(record_string(finding, "space", "global"), "global");
+    if (!unwritten && !same_text(record_string(finding, "cause", ""), "early-start")) return;
     VEC_EACH (location, &finding->locations)
         VEC_EACH (frame, &location->frames)
             if (!frame->module && !frame_is_library(frame)) return;

@@ -355,7 +355,7 @@ __global__ void dependent(const int *table, const int *data, int *out, bool wait
     int sum = table[threadIdx.x];
     if (waits_first && threadIdx.x == 0) cudaGridDependencySynchronize();
     __syncthreads();
-    sum += __ldcg(&data[blockIdx.x * blockDim.x + threadIdx.x]); // expect early_start, early_start_in_graph: stream-race "before it has waited"
+    sum += __ldcg(&data[blockIdx.x * blockDim.x + threadIdx.x]); // expect early_start, early_start_in_graph: stream-race warning
     cudaGridDependencySynchronize();
     out[blockIdx.x * blockDim.x + threadIdx.x] = sum;
 }
