@@ -5,7 +5,7 @@
 
 // Operations on one track happen in the order of their ticks, which start at 1.
 typedef struct Moment {
-    _Alignas(8) u32 track;
+    u32 track __attribute__((aligned(8))); // so that the two can be read atomically
     u32 tick;
 } Moment;
 
