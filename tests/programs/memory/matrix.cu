@@ -95,6 +95,7 @@ int main(int argc, char **argv) {
     bool late = is(place, "dead");
     allocate(space);
     if (int *array = allocate(space)) {
+        if (late) cudaDeviceSynchronize();
         if (late) is(space, "pinned") ? cudaFreeHost(array) : cudaFree(array);
         allocate(space);
         in_pointer<<<1, 1>>>(array, index, action);

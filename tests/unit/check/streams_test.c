@@ -1,7 +1,8 @@
-// Random programs of streams, events, waits and queries, judged against a plain model that keeps the
-// whole order as sets. Some operations run long after they were issued.
+// Random programs of streams, events, waits, queries and the host's own accesses, judged against a
+// plain model that keeps the whole order as sets. Some operations run long after they were issued.
 #include "base/settings.h"
 #include "check/streams/order.h"
+#include "check/streams/watch.h"
 #include "finding/journal.h"
 
 #include <setjmp.h>
@@ -33,15 +34,19 @@ static struct Model {
     Allocation *allocation;
     ModelOperation operations[OPERATIONS];
     u32 count;
+    bool pinned;  // the host takes part, and there are no atomics, which it could take for flags
+    Set forgiven; // since the host has had its one finding about them
     Set host, ran, all[DEVICES], legacy[DEVICES], blocking[DEVICES], barrier[DEVICES];
     ModelStream streams[STREAMS]; // the first are the devices' default streams
     Set recorded[EVENTS];
     Clock events[EVENTS];
 } model;
 
-static u32 races, quiet;
+static u32 races, quiet, host_races, host_quiet;
 
-static u32 pick(u32 count) { return (u32)((model.random = hash_mix(model.random, 1)) >> 20) % count; }
+static u32 pick(u32 count) {
+    return (u32)((model.random = hash_mix(model.random, 1)) >> 20) % count;
+}
 
 static void open_stream(ModelStream *stream) {
     long index = stream - model.streams;
@@ -78,7 +83,8 @@ static void run(u32 index) {
         expected |= (model.ran & ~now->follows) >> i & 1 && conflict(now, &model.operations[i]);
     u64 before = finding_total(1U << FINDING_STREAM_RACE);
     Footprint *footprint = order_begin_call(now->ticket, (Occasion){"an operation", 0, NULL});
-    footprint_add(footprint, 0, model.allocation, now->bytes.begin, now->bytes.end, now->touch, NULL);
+    footprint_add(footprint, 0, model.allocation, now->bytes.begin, now->bytes.end, now->touch,
+                  NULL);
     order_end(footprint);
     ticket_end(now->ticket, NULL);
     assert_int_equal(finding_total(1U << FINDING_STREAM_RACE) > before, expected);
@@ -96,16 +102,32 @@ static void issue(ModelStream *stream) {
     ModelOperation *now = &model.operations[model.count];
     *now = (ModelOperation){extend(stream, UINT64_C(1) << model.count++) | model.host,
                             {begin, MIN(begin + size, BYTES)},
-                            pick(TOUCH_POLL + 1),
+                            pick(model.pinned ? TOUCH_WRITE + 1 : TOUCH_POLL + 1),
                             ticket_new(stream->queue, (CaptureMark){0})};
     if (pick(4)) run_all(now->follows);
+}
+
+static void touch_on_host(void) {
+    u32 begin = pick(BYTES / 4) * 4;
+    ModelOperation now = {.bytes = {begin, begin + 4}, .touch = pick(TOUCH_WRITE + 1)};
+    bool expected = false;
+    for (u32 i = 0; i < model.count; i++)
+        expected |= (model.ran & ~model.host & ~model.forgiven) >> i & 1 &&
+                    conflict(&now, &model.operations[i]);
+    u64 before = finding_total(1U << FINDING_STREAM_RACE);
+    watch_judge(
+        &(HostAccess){.address = model.allocation->base + begin, .size = 4, .touch = now.touch});
+    assert_int_equal(finding_total(1U << FINDING_STREAM_RACE) > before, expected);
+    *(expected ? &host_races : &host_quiet) += 1;
+    if (expected) model.forgiven = model.ran;
 }
 
 // A query that is answered "no" looks at the clock and learns nothing.
 static void wait_or_ask(Set work, const Clock *clock) {
     assert_int_equal(order_host_knows(clock), !(work & ~model.host));
     for (u32 i = 0; i < model.count; i++)
-        if (!(model.ran >> i & 1)) assert_int_equal(ticket_is_in(model.operations[i].ticket, clock), work >> i & 1);
+        if (!(model.ran >> i & 1))
+            assert_int_equal(ticket_is_in(model.operations[i].ticket, clock), work >> i & 1);
     if (pick(2)) return;
     run_all(work);
     order_host_waits_for_event(clock);
@@ -146,6 +168,10 @@ static void take_step(void) {
         model.barrier[stream->device] |= model.recorded[event];
         model.all[stream->device] |= model.recorded[event];
         break;
+    case 9:
+    case 10:
+        if (model.pinned) touch_on_host();
+        break;
     default: issue(stream); break;
     }
     clock_free(&clock);
@@ -154,17 +180,19 @@ static void take_step(void) {
 static void agrees_with_the_model(void **state) {
     (void)state;
     for (u64 trace = 1; trace <= TRACES; trace++) {
-        model = (struct Model){.random = trace};
-        model.allocation = memory_allocate(MEMORY_DEVICE, 0, BYTES, NULL, (Occasion){"test", 0, NULL});
+        model = (struct Model){.random = trace, .pinned = trace % 2};
+        model.allocation = memory_allocate(model.pinned ? MEMORY_PINNED : MEMORY_DEVICE, 0, BYTES,
+                                           NULL, (Occasion){"test", 0, NULL});
         for (u32 i = 0; i < STREAMS; i++) open_stream(&model.streams[i]);
         while (model.count < OPERATIONS) take_step();
         run_all(UINT64_MAX);
         for (int device = 0; device < DEVICES; device++) order_host_waits_for_device(device);
         for (u32 i = 0; i < STREAMS; i++) queue_destroy(model.streams[i].queue);
         for (u32 i = 0; i < EVENTS; i++) clock_free(&model.events[i]);
+        order_forget(model.allocation);
         memory_free(model.allocation, model.allocation->allocated);
     }
-    assert_true(races > TRACES && quiet > TRACES);
+    assert_true(MIN(MIN(races, quiet), MIN(host_races, host_quiet)) > TRACES);
 }
 
 int main(void) {
