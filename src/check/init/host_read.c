@@ -70,7 +70,8 @@ void host_read_check(const Allocation *allocation, const HostAccess *access) {
     if (finding_repeat(key, 1)) return;
     Severity severity = shortfall.kind > SHORTFALL_PART_BLOCK ? SEVERITY_ERROR : SEVERITY_WARNING;
     Finding *finding = finding_new(
-        FINDING_UNINITIALIZED, severity, "the host reads a part of " MARK_NAME(0, "a buffer") " %s",
+        FINDING_UNINITIALIZED, severity, "the host reads a part of %s %s",
+        access->is_scalar ? MARK_NAME(0, "a buffer") : "a buffer",
         origin ? "where a kernel stored a value that was never written" : "that was never written");
     finding_at_host(finding, "use", stack, "byte %s holds no value", words_number(gap.begin).text);
     finding_at_allocation(finding, allocation);

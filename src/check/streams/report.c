@@ -193,14 +193,16 @@ static void finish_host_report(Finding *finding, const Allocation *allocation, P
     finding_send(finding, key, 1);
 }
 
-void stream_race_report_host(const Allocation *allocation, u64 offset, Party device, Touch touch,
-                             StackId stack) {
+void stream_race_report_host(const Allocation *allocation, u64 offset, Party device,
+                             const HostAccess *access) {
+    Touch touch = access->touch;
+    StackId stack = host_access_stack(access);
     u64 key = hash_mix(hash_mix(FINDING_STREAM_RACE, stack), hash_party(device));
     if (finding_repeat(key, 1)) return;
-    Finding *finding =
-        finding_new(FINDING_STREAM_RACE, SEVERITY_ERROR,
-                    "the host %s %s without waiting for %s, which %s it", words_verb(touch),
-                    object_text(allocation, true).text, actor_text(device).text, verb_of(device));
+    Finding *finding = finding_new(
+        FINDING_STREAM_RACE, SEVERITY_ERROR, "the host %s %s without waiting for %s, which %s it",
+        words_verb(touch), object_text(allocation, access->is_scalar).text, actor_text(device).text,
+        verb_of(device));
     finding_at_host(finding, words_role(touch), stack, "the host %s byte %s here",
                     words_verb(touch), words_number(offset).text);
     add_access(finding, device, ", and may not have finished");

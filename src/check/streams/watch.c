@@ -418,8 +418,7 @@ Passage watch_judge(const HostAccess *access) {
                                               : PASSAGE_OPENED;
     drop_lock();
     if (seen.allocation)
-        stream_race_report_host(allocation, seen.offset, party_of(&seen.use), access->touch,
-                                host_access_stack(access));
+        stream_race_report_host(allocation, seen.offset, party_of(&seen.use), access);
     else if (meets_unwritten && access->touch == TOUCH_READ && !running)
         host_read_check(allocation, access);
     pass_on_news(&seen);

@@ -155,6 +155,7 @@ OK(kernels_on_watched_registered_memory) {
     CHECK(host[100 * PAGE] == 7);
 }
 
+// says: the host reads a pinned buffer
 BUG(system_calls) {
     int *data = pinned(PAGE), ends[2];
     CHECK(pipe(ends) == 0);
