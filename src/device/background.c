@@ -22,13 +22,13 @@ Agenda host_agenda;
 static struct Background {
     bool serves_launches, serves_calls, stopped;
     bool hurried;
-    bool sleeps; // the thread that serves launches does, until it is woken
+    bool sleeps;  // the thread that serves launches does, until it is woken
     bool stirred; // something has changed that no pass has seen
     u32 waiters;
     u32 calls_left;
     double deadline, last_issue; // when host functions are let go, or 0; and when work last came
     Progress progress;           // of the last pass
-    VEC(AgendaJob *) calls;            // the first is running
+    VEC(AgendaJob *) calls;      // the first is running
 } own;
 
 static _Atomic bool has_work;
@@ -46,6 +46,7 @@ __attribute__((constructor)) static void watch_forks(void) {
 bool background_has_work(void) { return has_work; }
 bool background_is_running(void) { return is_server; }
 bool background_is_calling(void) { return own.calls.count; }
+const Work *background_running_call(void) { return &own.calls.items[0]->work; }
 void background_stop(void) { own.stopped = true; }
 double background_idle_seconds(void) { return seconds_now() - own.last_issue; }
 
@@ -118,6 +119,8 @@ static void run_host_function(void *data) {
 // The function may read the results of the work before it, and may tell the program's threads.
 static void *serve_calls(void *unused) {
     CALL_SCOPE(call_begin("a host function", 0));
+    // The lock has let thread_start name it. From here on it counts among the program's threads.
+    pthread_setname_np(pthread_self(), "host-function");
     for (;;) {
         while (!own.calls.count) call_pause(-1);
         AgendaJob *job = own.calls.items[0];
@@ -146,9 +149,7 @@ void background_call(AgendaJob *job) {
     call_wake_all();
 }
 
-void background_stand_by(bool waits) {
-    own.waiters += waits ? 1 : -1;
-}
+void background_stand_by(bool waits) { own.waiters += waits ? 1 : -1; }
 
 double background_call_begins(void) { return own.deadline ? seconds_now() : 0; }
 

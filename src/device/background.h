@@ -19,8 +19,9 @@ Progress background_advance(void);
 // While some thread of the program waits for work, it advances the agenda itself.
 void background_stand_by(bool waits);
 
-void background_call(AgendaJob *job);   // hands over a host function
-bool background_is_calling(void); // one is running, or about to
+void background_call(AgendaJob *job); // hands over a host function
+bool background_is_calling(void);     // one is running, or about to
+const Work *background_running_call(void);
 bool background_is_running(void); // the calling thread is the one that serves launches
 bool background_has_work(void);   // needs no lock
 void background_stop(void);       // at exit

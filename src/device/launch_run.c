@@ -161,7 +161,7 @@ Progress launch_advance(RunningLaunch *running) {
             return progress_of_both(progress, children);
         progress.moved = true;
     }
-    if (running->in_engine) return progress;
+    if (running->in_engine) return order_launch_waits(running->launch.footprint), progress;
     if (running->family)
         progress = progress_of_both(progress, family_advance(running->family, true));
     if (progress.state != LAUNCH_ENDED) return progress;

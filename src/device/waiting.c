@@ -8,6 +8,7 @@
 #include "device/ledger.h"
 #include "device/printout.h"
 #include "device/shuffle.h"
+#include "finding/progress.h"
 
 #include <unistd.h>
 
@@ -41,19 +42,40 @@ typedef struct Vigil {
 
 static bool is_deadlock(Vigil *vigil, Progress progress) {
     double now = seconds_now();
-    if (progress.moved || progress.state == LAUNCH_BUSY || background_is_calling()) {
+    bool calling = background_is_calling();
+    if (progress.moved || progress.state == LAUNCH_BUSY) {
         *vigil = (Vigil){now, now};
         return false;
     }
-    if (progress.state == LAUNCH_ENDED ||
-        (progress.state == LAUNCH_DOZING && now - vigil->moved < DOZING_SECONDS))
+    if (calling ? now - vigil->moved < THREADS_SECONDS : progress.state == LAUNCH_ENDED) {
+        vigil->thread_seen = now;
         return false;
+    }
+    if (progress.state == LAUNCH_DOZING && now - vigil->moved < DOZING_SECONDS) return false;
+    if ((calling || progress.watches_host) && progress_program_awaits_signal()) return false;
     // A thread that input wakes could reach a kernel only through host memory or another stream.
     ProgramThreads others = program_threads(is_waiting);
-    if (others.active || (others.in_io && (progress.watches_host || streams_were_created())))
+    if (others.active ||
+        (others.in_io && (calling || progress.watches_host || streams_were_created())))
         vigil->thread_seen = now;
     if (!others.active && !others.in_io && !others.blocked) return true;
     return now - vigil->thread_seen > THREADS_SECONDS;
+}
+
+// The wait then fails, so that the program can go on.
+static void give_up_on_call(const Work *call) {
+    Finding *finding =
+        finding_new(FINDING_DEADLOCK, SEVERITY_ERROR,
+                    "%s never returns: it waits for a host function that is blocked, "
+                    "and no other thread can run",
+                    call_occasion().call);
+    finding_at_occasion(finding, "call", call_occasion(), "the host waits here");
+    finding_at_occasion(finding, "call", call->occasion, "for the function that was queued here");
+    finding_help(finding,
+                 "release the lock, or give the signal, that the function waits for before "
+                 "you wait for its stream");
+    finding_send(finding, hash_occasion(FINDING_DEADLOCK, call->occasion), 1);
+    device_at(call->device)->failure = STATUS_LAUNCH_TIMEOUT;
 }
 
 static void release(const Clock *work) {
@@ -78,6 +100,10 @@ static void drain(const Clock *work) {
             continue;
         }
         bool stuck = is_deadlock(&vigil, progress);
+        if (stuck && suspected && progress.state == LAUNCH_ENDED) {
+            give_up_on_call(background_running_call());
+            break;
+        }
         if (stuck && suspected)
             agenda_give_up(&host_agenda, (Standstill){.waiter = call_occasion()});
         suspected = stuck && !suspected;

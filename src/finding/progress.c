@@ -32,6 +32,17 @@ static void catch_fatal_signals(void) {
     }
 }
 
+bool progress_program_awaits_signal(void) {
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGALRM, SIGUSR1, SIGUSR2};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction action;
+        if (!sigaction(numbers[i], NULL, &action) && action.sa_handler != SIG_DFL &&
+            action.sa_handler != SIG_IGN && action.sa_handler != on_fatal_signal)
+            return true;
+    }
+    return false;
+}
+
 static void raise_flag(_Atomic u32 *flag) {
     if (!atomic_load_explicit(flag, memory_order_relaxed)) *flag = true;
 }

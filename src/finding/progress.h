@@ -11,6 +11,9 @@ void progress_launch_runs(const char *kernel, u64 blocks);
 void progress_blocks_done(u64 blocks); // so far
 void progress_launch_rests(void);
 
+// Whether the program has its own handler for a signal that a timer or a user may send.
+bool progress_program_awaits_signal(void);
+
 // True once the launcher wants the run to end (Ctrl-C, --timeout). A running launch then reports
 // where its threads are, and progress_launch_rests ends the process.
 bool progress_stop_requested(void);

@@ -5,11 +5,15 @@
 #include "check/streams/watch.h"
 #include "host/interpose.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -70,12 +74,36 @@
     X(sendmsg, (int file, const struct msghdr *message, int flags), (file, message, flags),        \
       TOUCH_READ)
 
+// X(name, parameters, arguments, result) for calls that only read a path.
+#define PATH_AND(...) (const char *path, __VA_ARGS__)
+#define WITH_PATH(X)                                                                               \
+    X(fopen, PATH_AND(const char *mode), (path, mode), FILE *)                                     \
+    X(fopen64, PATH_AND(const char *mode), (path, mode), FILE *)                                   \
+    X(freopen, PATH_AND(const char *mode, FILE *stream), (path, mode, stream), FILE *)             \
+    X(opendir, (const char *path), (path), DIR *)                                                  \
+    X(stat, PATH_AND(struct stat *status), (path, status), int)                                    \
+    X(stat64, PATH_AND(struct stat64 *status), (path, status), int)                                \
+    X(access, PATH_AND(int rights), (path, rights), int)                                           \
+    X(mkdir, PATH_AND(mode_t mode), (path, mode), int)                                             \
+    X(creat, PATH_AND(mode_t mode), (path, mode), int)                                             \
+    X(remove, (const char *path), (path), int)                                                     \
+    X(unlink, (const char *path), (path), int)                                                     \
+    X(chdir, (const char *path), (path), int)
+// The same where a mode may follow the flags.
+#define WITH_FLAGS(X)                                                                              \
+    X(open, PATH_AND(int flags, ...), (path, flags, mode), int)                                    \
+    X(open64, PATH_AND(int flags, ...), (path, flags, mode), int)                                  \
+    X(openat, (int folder, const char *path, int flags, ...), (folder, path, flags, mode), int)    \
+    X(openat64, (int folder, const char *path, int flags, ...), (folder, path, flags, mode), int)
+
 #define DECLARE_SIGNED(name, parameters, ...) ssize_t name parameters;
 #define DECLARE_UNSIGNED(name, parameters, ...) size_t name parameters;
 WITH_BUFFER(DECLARE_SIGNED)  // NOLINT(readability-redundant-declaration)
 WITH_ITEMS(DECLARE_UNSIGNED) // NOLINT(readability-redundant-declaration)
 
-#define EACH_NEXT(X) WITH_BUFFER(X) WITH_ITEMS(X) WITH_PARTS(X) WITH_MESSAGE(X) X(pthread_create)
+#define EACH_NEXT(X)                                                                               \
+    WITH_BUFFER(X)                                                                                 \
+    WITH_ITEMS(X) WITH_PARTS(X) WITH_MESSAGE(X) WITH_PATH(X) WITH_FLAGS(X) X(pthread_create)
 FIND_NEXT(EACH_NEXT)
 
 // The memory of one call. Its address names the call as a borrower.
@@ -125,11 +153,31 @@ static void give_back(const Borrowed *call, i64 moved, Touch touch) {
     DEFINE(ssize_t, __VA_ARGS__, message ? message->msg_iov : NULL,                                \
            message ? message->msg_iovlen : 0, 1)
 
+#define CALL_WITH_PATH(name, arguments, Result)                                                    \
+    Borrowed call = {&(struct iovec){(void *)path, PATH_MAX}, 1, false};                           \
+    borrow(&call);                                                                                 \
+    Result result = NEXT(name) arguments;                                                          \
+    give_back(&call, 0, TOUCH_READ);                                                               \
+    return result
+#define DEFINE_WITH_PATH(name, parameters, arguments, Result)                                      \
+    IN_PLACE_OF_LIBC Result name parameters { CALL_WITH_PATH(name, arguments, Result); }
+#define DEFINE_WITH_FLAGS(name, parameters, arguments, Result)                                     \
+    IN_PLACE_OF_LIBC Result name parameters {                                                      \
+        va_list rest;                                                                              \
+        va_start(rest, flags);                                                                     \
+        mode_t mode =                                                                              \
+            flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;        \
+        va_end(rest);                                                                              \
+        CALL_WITH_PATH(name, arguments, Result);                                                   \
+    }
+
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 WITH_BUFFER(DEFINE_WITH_BUFFER)
 WITH_ITEMS(DEFINE_WITH_ITEMS)
 WITH_PARTS(DEFINE_WITH_PARTS)
 WITH_MESSAGE(DEFINE_WITH_MESSAGE)
+WITH_PATH(DEFINE_WITH_PATH)
+WITH_FLAGS(DEFINE_WITH_FLAGS)
 
 IN_PLACE_OF_LIBC int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                                     void *(*start)(void *), void *argument) {

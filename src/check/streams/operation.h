@@ -42,6 +42,7 @@ struct Footprint {
     Clock host;      // and what the host knew to be done when it was issued
     Clock handed;    // operations that it has met at a flag, and so follows too
     Moment overlaps; // a launch whose stores it does not follow after all; else its tick is 0
+    u64 parked_at;   // pending_count() when the launch first had to wait; else 0
     Queue *ticket;   // or NULL
     CaptureMark mark;
     bool exact;        // no byte may be left out

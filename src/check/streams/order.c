@@ -386,6 +386,10 @@ void order_end(Footprint *footprint) {
     footprint_free(footprint);
 }
 
+void order_launch_waits(Footprint *footprint) {
+    if (footprint && !footprint->parked_at) footprint->parked_at = pending_count();
+}
+
 Footprint *order_go_on(Footprint *footprint, Queue *queue) {
     if (!footprint) return NULL;
     Footprint *rest = order_begin_launch(queue, &footprint->operation.launch);

@@ -78,6 +78,10 @@ Footprint *order_begin_call(Queue *queue, Occasion occasion);
 // For what a dependent launch touches before it waits for `primary`. NULL if that is known to be
 // done.
 Footprint *order_begin_early(Queue *ticket, const LaunchInfo *launch, Moment primary);
+// The launch waits for something outside it. It may have been told, through a flag, of any work
+// that runs from now until it ends, or may have told the host to issue that. So it races with none
+// of it.
+void order_launch_waits(Footprint *footprint);
 // Ends a launch's footprint, and begins one for the rest of the launch as the queue's next
 // operation.
 Footprint *order_go_on(Footprint *footprint, Queue *queue);

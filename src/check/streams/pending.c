@@ -22,6 +22,7 @@ typedef struct PendingAccess {
     const Place *place;
     Touch touch;
     Extents bytes;
+    u64 number; // of its operation, in the order in which they ran
 } PendingAccess;
 
 typedef struct Bin {
@@ -38,6 +39,10 @@ typedef struct Pending {
     u64 levels[TOUCH_COUNT]; // a bit for each power of two that is in use
     u64 additions, sweep_at;
 } Pending;
+
+static u64 operations = 1;
+
+u64 pending_count(void) { return operations; }
 
 static u64 weight_of(const PendingAccess *access) { return access->bytes.bits ? BITMAP_WEIGHT : 1; }
 
@@ -157,6 +162,16 @@ static void follow_hand_offs(Bin *bin, Search *search) {
             clock_add(&search->footprint->handed, access->operation.moment);
 }
 
+// Whoever polls a word that another stream's work has set follows what that stream did before it.
+static void follow_signals(Bin *bin, Search *search) {
+    VEC_EACH (access, &bin->accesses) {
+        Moment before = {access->operation.moment.track, access->operation.moment.tick - 1};
+        if (before.tick && !footprint_follows(search->footprint, before) &&
+            extents_cover(&search->site->bytes, &access->bytes))
+            clock_add(&search->footprint->handed, before);
+    }
+}
+
 static bool follows_whole_bin(const Footprint *footprint, Bin *bin) {
     if (bin->accesses.count < SUMMED_FROM || footprint->overlaps.tick) return false;
     if (!bin->all.ticks)
@@ -174,7 +189,7 @@ static bool is_new_rival(Search *search, const PendingAccess *access) {
 }
 
 static void find_races(Bin *bin, Search *search) {
-    const Footprint *footprint = search->footprint;
+    Footprint *footprint = search->footprint;
     const OperationSite *site = search->site;
     Party later = {&footprint->operation, site->place, site->touch};
     if (follows_whole_bin(footprint, bin)) return;
@@ -185,7 +200,12 @@ static void find_races(Bin *bin, Search *search) {
         if ((!early && footprint_follows(footprint, moment)) || !conflict(party_of(access), later))
             continue;
         Range common = extents_first_common(&access->bytes, &site->bytes);
-        if (range_is_empty(common) || !is_new_rival(search, access)) continue;
+        if (range_is_empty(common)) continue;
+        if (footprint->parked_at && access->number >= footprint->parked_at) {
+            clock_add(&footprint->handed, moment);
+            continue;
+        }
+        if (!is_new_rival(search, access)) continue;
         (early ? stream_race_report_early : stream_race_report)(site->allocation, common,
                                                                 party_of(access), later);
     }
@@ -236,7 +256,8 @@ static void drop_repeat(Bin *bin, const Footprint *footprint, const PendingAcces
 }
 
 static void keep(Pending *pending, const Footprint *footprint, OperationSite *site) {
-    PendingAccess access = {footprint->operation, site->place, site->touch, site->bytes};
+    PendingAccess access = {footprint->operation, site->place, site->touch, site->bytes,
+                            operations};
     site->bytes = (Extents){0};
     u32 level = level_of(access.bytes.hull);
     u64 key = key_of(access.touch, level, access.bytes.hull.begin >> level);
@@ -269,8 +290,13 @@ static void check(Footprint *footprint, const OperationSite *site) {
 
 void pending_add(Footprint *footprint, const Clock *settled) {
     VEC_EACH (site, &footprint->sites) {
-        if (!footprint->operation.fences || !is_atomic((*site)->touch)) continue;
         Search search = {.footprint = footprint, .site = *site};
+        Range span = (*site)->bytes.hull;
+        if ((*site)->touch == TOUCH_POLL && span.end - span.begin <= sizeof(u64)) {
+            search_bins(pending_of((*site)->allocation), TOUCH_ATOMIC, &search, follow_signals);
+            search_bins(pending_of((*site)->allocation), TOUCH_WRITE, &search, follow_signals);
+        }
+        if (!footprint->operation.fences || !is_atomic((*site)->touch)) continue;
         search_bins(pending_of((*site)->allocation), TOUCH_ATOMIC, &search, follow_hand_offs);
         search_bins(pending_of((*site)->allocation), TOUCH_POLL, &search, follow_hand_offs);
     }
@@ -280,4 +306,5 @@ void pending_add(Footprint *footprint, const Clock *settled) {
         if (pending->additions >= pending->sweep_at) sweep(pending, settled);
         keep(pending, footprint, *site);
     }
+    operations++;
 }

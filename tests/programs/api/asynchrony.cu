@@ -7,6 +7,8 @@
 #include <mutex>
 #include <thread>
 #include <unistd.h>
+#include <csignal>
+#include <fcntl.h>
 
 __global__ void wait_for(const volatile int *flag, int value) {
     while (*flag < value) continue; // expect never_released, released_too_late, queued_behind, each_other: deadlock
@@ -400,4 +402,67 @@ OK(threads_in_any_order) {
     produce<<<1, 1>>>(data, 2);
     other.join();
     printf("%d\n", first(data));
+}
+
+__global__ void add_when_told(const volatile int *go, int *data, volatile int *done, const volatile int *stop) {
+    while (!*go) continue;
+    __threadfence_system();
+    *data += 1;
+    __threadfence_system();
+    *done = 1;
+    while (!*stop) continue;
+}
+
+OK(resident_kernel_between_copies) {
+    volatile int *go = host_flag(), *done = host_flag(), *stop = host_flag();
+    int *data = unwritten(1), value = 4;
+    cudaStream_t copies = apart();
+    add_when_told<<<1, 1, 0, apart()>>>(go, data, done, stop);
+    cudaMemcpyAsync(data, &value, sizeof value, cudaMemcpyHostToDevice, copies);
+    cudaStreamSynchronize(copies);
+    *go = 1;
+    while (!*done) continue;
+    cudaMemcpyAsync(&value, data, sizeof value, cudaMemcpyDeviceToHost, copies);
+    *stop = 1;
+    CHECK(cudaDeviceSynchronize() == cudaSuccess && value == 5);
+}
+
+__global__ void consume_after_flag(const volatile int *flag, const int *data, int *out) {
+    while (!*flag) continue;
+    *out = __ldcg(data); // expect flag_before_data: stream-race
+}
+
+BUG(flag_before_data) {
+    int *flag = settled_zeros(1), *data = settled_zeros(1), *out = unwritten(1);
+    cudaStream_t stream = apart();
+    if (fixed) produce<<<1, 1, 0, stream>>>(data, 3);
+    cudaMemsetAsync(flag, 1, sizeof(int), stream);
+    if (!fixed) produce<<<1, 1, 0, stream>>>(data, 3);
+    consume_after_flag<<<1, 1, 0, apart()>>>(flag, data, out);
+    cudaDeviceSynchronize();
+}
+
+OK(released_by_signal) {
+    static volatile int *flag = host_flag();
+    signal(SIGALRM, [](int) { *flag = 1; });
+    ualarm(200000, 0);
+    wait_for<<<1, 1>>>(flag, 1);
+    CHECK(cudaDeviceSynchronize() == cudaSuccess);
+}
+
+BUG(blocked_host_function) {
+    static std::mutex lock;
+    std::unique_lock<std::mutex> held(lock);
+    cudaLaunchHostFunc(0, [](void *) { std::lock_guard<std::mutex> taken(lock); }, nullptr);
+    if (fixed) held.unlock();
+    cudaDeviceSynchronize(); // expect blocked_host_function: deadlock
+}
+
+OK(path_beside_a_pending_result) {
+    char *page;
+    cudaMallocManaged(&page, 256);
+    strcpy(page, "/dev/null");
+    produce<<<1, 1>>>((int *)(page + 128), 1);
+    CHECK(fopen(page, "r") && open(page, O_RDONLY) >= 0 && !access(page, R_OK));
+    cudaDeviceSynchronize();
 }
