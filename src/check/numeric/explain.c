@@ -70,9 +70,11 @@ static Explanation function(PtxType type, const char *name, double x, Phrase exp
                          "keep the argument above 0, as with fmaxf(x, 1e-30f). A probability can "
                          "round to 0");
     if (strstr(name, "sqrt") && x < 0)
-        return explained("takes the square root of a negative number", expression,
-                         "see why it is negative. If rounding does that, as it can to a variance, "
-                         "clamp it with fmaxf(x, 0.0f)");
+        return explained(
+            "takes the square root of a negative number", expression,
+            "see why it is negative. If rounding does that, as it can to a variance, "
+            "clamp it with fmaxf(x, 0.0f). If the line calls acos or asin, the root is inside "
+            "that: clamp its argument to [-1, 1] instead");
     if (!strcmp(name, "rsqrt")) return division(type, 1, 0, expression);
     return explained(phrase("calls %s where it has no finite value", name).text, expression,
                      "test or clamp the arguments first. Rounding can take one just outside its "
