@@ -1,6 +1,9 @@
 #include "base/map.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum { FIRST_CAPACITY = 16 };
 
 static size_t home_of(const Map *map, u64 key) { return hash_mix(0, key) & (map->capacity - 1); }
 
@@ -15,7 +18,7 @@ void *map_get(const Map *map, u64 key) { return map->count ? entry_for(map, key)
 
 static void grow(Map *map) {
     Map old = *map;
-    map->capacity = MAX(old.capacity * 2, 16);
+    map->capacity = MAX(old.capacity * 2, FIRST_CAPACITY);
     map->entries = xalloc(map->capacity * sizeof(MapEntry));
     for (size_t i = 0; i < old.capacity; i++)
         if (old.entries[i].value) *entry_for(map, old.entries[i].key) = old.entries[i];
@@ -47,4 +50,10 @@ void *map_remove(Map *map, u64 key) {
 void map_free(Map *map) {
     free(map->entries);
     *map = (Map){0};
+}
+
+void map_clear(Map *map) {
+    if (map->capacity > FIRST_CAPACITY) map_free(map);
+    if (map->count) memset(map->entries, 0, map->capacity * sizeof(MapEntry));
+    map->count = 0;
 }

@@ -16,3 +16,4 @@ void *map_get(const Map *map, u64 key); // NULL if absent
 void map_put(Map *map, u64 key, void *value);
 void *map_remove(Map *map, u64 key); // returns the value that was there
 void map_free(Map *map);
+void map_clear(Map *map); // empties it, and keeps its table if that is small

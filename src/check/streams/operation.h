@@ -49,7 +49,7 @@ struct Footprint {
     bool host_waits;   // for the operation, or may have learnt of its end unseen
     bool beside_host;  // it ran while the program's host code was running too
     bool signals_host; // its atomic and volatile stores may be flags for the host
-    Sites sites;
+    Sites sites;       // from here on, a footprint is kept for the next one
     // The recorder's own.
     pthread_mutex_t lock;
     Map site_by_key;

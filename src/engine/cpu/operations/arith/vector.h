@@ -110,6 +110,9 @@ typedef struct ChunkStep {
     const Insn *insn;
     u32 mode, chunk;
     u32 hard, odd; // lane masks
+    // A hopeful step takes f32 results to be finite, and keeps the largest size to be tested once.
+    bool hopeful;
+    Words largest;
 } ChunkStep;
 
 ALWAYS_INLINE Words step_word(const ChunkStep *step, u32 i) {
@@ -129,7 +132,8 @@ ALWAYS_INLINE void step_mark_odd(ChunkStep *step, Ints truth) {
 ALWAYS_INLINE void watch_float(ChunkStep *step, Words size, u32 infinity, u32 words) {
     if (LIKELY(!chunk_below(splat(infinity - 1), size, step->chunk))) return;
     Words worst = splat(infinity - 1);
-    u32 first = step->insn->op == OP_EX2 ? step->insn->source_count - 1U : words - 1; // see MathCall
+    u32 first =
+        step->insn->op == OP_EX2 ? step->insn->source_count - 1U : words - 1; // see MathCall
     for (u32 i = first; i < step->insn->source_count; i += words)
         worst = max_signed(worst, step_word(step, i) & (infinity >> 16 ? INT32_MAX : INT16_MAX));
     step_mark_odd(step, (Ints)min_signed(size, splat(infinity + 1)) > (Ints)worst);
@@ -138,12 +142,11 @@ ALWAYS_INLINE void watch_float(ChunkStep *step, Words size, u32 infinity, u32 wo
 // finish_f32 for the result of f32 sources. A finite one, as most are, needs no more than this
 // test.
 ALWAYS_INLINE Words finish_watched(ChunkStep *step, Floats value, u32 mode) {
-#if defined(__AVX512DQ__)
-    enum { NAN_OR_INFINITE = 0x99 };
-    bool finite = !_mm512_fpclass_ps_mask((__m512)value, NAN_OR_INFINITE);
-#else
+    if (step->hopeful) {
+        step->largest = max_signed(step->largest, size_of((Words)value));
+        return (Words)value;
+    }
     bool finite = chunk_is_zero((Words)((Ints)size_of((Words)value) >= F32_INFINITY));
-#endif
     if (LIKELY(finite && !(mode & MODE_SATURATE))) return flush((Words)value, mode);
     Words bits = finish_f32(value, mode);
     watch_float(step, size_of(bits), F32_INFINITY, 1);
@@ -235,14 +238,19 @@ enum { WORD_RESULTS = 1, WIDE_RESULTS = 2, TRUTH_RESULTS = 1, MASK_RESULTS = 1 }
 #endif
 
 #define DEFINE_BODY(op, result, expression)                                                        \
-    ALWAYS_INLINE const Insn *body_##op(Lanes *lanes, const Insn *insn, u32 mode, bool goes_on) {  \
-        ChunkStep state = {lanes, insn->arg + result##_RESULTS, insn, mode, 0, 0, 0},              \
+    ALWAYS_INLINE const Insn *body_##op(Lanes *lanes, const Insn *insn, u32 mode, bool goes_on,    \
+                                        Handler if_not_finite) {                                   \
+        ChunkStep state = {lanes, insn->arg + result##_RESULTS, insn,    mode, 0, 0,               \
+                           0,     if_not_finite != NULL,        splat(0)},                         \
                   *step = &state;                                                                  \
         ChunkResults results;                                                                      \
         EACH_CHUNK(c) {                                                                            \
             step->chunk = c;                                                                       \
             keep_##result(&results, c, expression);                                                \
         }                                                                                          \
+        if (if_not_finite &&                                                                       \
+            UNLIKELY(!chunk_is_zero((Words)((Ints)step->largest >= F32_INFINITY))))                \
+            return if_not_finite(lanes, insn);                                                     \
         if (UNLIKELY(step->odd & lanes->active) && lanes->watches)                                 \
             return taint_watch(lanes, insn);                                                       \
         if (UNLIKELY(step->hard & lanes->active)) return scalar_run(lanes, insn);                  \
@@ -252,7 +260,7 @@ enum { WORD_RESULTS = 1, WIDE_RESULTS = 2, TRUTH_RESULTS = 1, MASK_RESULTS = 1 }
 #define DEFINE_HANDLER(op, result, expression)                                                     \
     DEFINE_BODY(op, result, expression)                                                            \
     static const Insn *run_##op(Lanes *lanes, const Insn *insn) {                                  \
-        return body_##op(lanes, insn, insn->mode, true);                                           \
+        return body_##op(lanes, insn, insn->mode, true, NULL);                                     \
     }
 
 // The same, compiled apart for the usual mode of 0. The rest run in their rounding direction.
@@ -261,12 +269,13 @@ enum { WORD_RESULTS = 1, WIDE_RESULTS = 2, TRUTH_RESULTS = 1, MASK_RESULTS = 1 }
     static __attribute__((noinline)) const Insn *general_##op(Lanes *lanes, const Insn *insn) {    \
         Rounding rounding = mode_rounding(insn->mode);                                             \
         if (rounding) rounding_set(rounding);                                                      \
-        body_##op(lanes, insn, insn->mode, false);                                                 \
+        body_##op(lanes, insn, insn->mode, false, NULL);                                           \
         if (rounding) rounding_set(ROUND_NEAREST);                                                 \
         return lanes_go(lanes, insn + 1);                                                          \
     }                                                                                              \
     static const Insn *run_##op(Lanes *lanes, const Insn *insn) {                                  \
-        return UNLIKELY(insn->mode) ? general_##op(lanes, insn) : body_##op(lanes, insn, 0, true); \
+        return UNLIKELY(insn->mode) ? general_##op(lanes, insn)                                    \
+                                    : body_##op(lanes, insn, 0, true, general_##op);               \
     }
 
 #define ENTER_HANDLER(op, result, expression) table[OP_##op] = run_##op;
