@@ -50,7 +50,7 @@ function(warpgrind_as_driver target)
   set_target_properties(${target} PROPERTIES NO_SONAME ON)
 endfunction()
 add_library(preload SHARED src/host/children.c src/host/libc_calls.c src/host/watched_calls.c
-                           src/host/heap_calls.c)
+                           src/host/heap_calls.c src/host/python_start.c)
 warpgrind_as_driver(preload)
 # A program may bring its own forms of these, as the sanitizers do, and the library must use those.
 foreach(name malloc calloc realloc free aligned_alloc pthread_create)
@@ -61,7 +61,7 @@ set_target_properties(preload PROPERTIES OUTPUT_NAME warpgrind LIBRARY_OUTPUT_DI
 # The GPU engine, and the library in front of it that stands in for the driver.
 file(GLOB gpu_sources CONFIGURE_DEPENDS src/engine/gpu/batch/*.c src/cuda/intercept/*.c)
 add_library(gpu SHARED ${gpu_sources} src/host/children.c src/host/gpu_objects.c
-                       src/cuda/libraries/nvtx.c)
+                       src/host/python_start.c src/cuda/libraries/nvtx.c)
 target_link_libraries(gpu PRIVATE in_process -Wl,--whole-archive wg_driver wg_common -Wl,--no-whole-archive
                       wg_libraries wg_cpu wg_instrument ${CMAKE_DL_LIBS})
 target_link_options(gpu PRIVATE -Wl,--no-undefined
@@ -86,6 +86,7 @@ add_executable(warpgrind ${launcher_sources})
 target_link_libraries(warpgrind PRIVATE wg_report)
 set_target_properties(warpgrind PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 
+include(cmake/python.cmake)
 include(cmake/install.cmake)
 
 enable_testing()

@@ -13,7 +13,8 @@ write_basic_package_version_file(warpgrindConfigVersion.cmake COMPATIBILITY Same
 
 install(TARGETS warpgrind DESTINATION bin)
 install(PROGRAMS tools/warpgrind-install-nvcc DESTINATION bin)
-install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/warpgrind DESTINATION lib)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/warpgrind DESTINATION lib
+        PATTERN __pycache__ EXCLUDE)
 install(FILES packaging/warpgrindConfig.cmake ${PROJECT_BINARY_DIR}/warpgrindConfigVersion.cmake
         DESTINATION lib/cmake/warpgrind)
 install(FILES ${manual} DESTINATION share/man/man1)

@@ -2,6 +2,6 @@
 #pragma once
 #include "finding/finding.h"
 
-// The Python stack of this thread, or 0 if it has none. It also makes Numba, once that is imported,
-// compile with line information. This takes the interpreter's lock, so hold no other.
+// The Python stack of this thread, or 0 if it has none. This takes the interpreter's lock, so hold
+// no other.
 StackId python_enter(void);
