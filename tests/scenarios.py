@@ -72,13 +72,16 @@ def read_scenarios(source):
         marks = MARK.findall(line)
         if len(marks) != len(re.findall(r"// expect\b", line)):
             sys.exit(f"{source}:{number}: cannot read this expectation")
+        target = number
+        while marks and lines[target - 1].lstrip().startswith("//"):
+            target += 1
         for names, kinds, severity, text in marks:
             for name in re.split(r"[, ]+", names):
                 owners = [s for s in scenarios if s.name == name or (not name and s.buggy)]
                 if not owners:
                     sys.exit(f"{source}:{number}: there is no scenario '{name}'")
                 for scenario in owners:
-                    scenario.marks.append(Mark(number, kinds.split("|"), severity, text))
+                    scenario.marks.append(Mark(target, kinds.split("|"), severity, text))
     for scenario in scenarios:
         if scenario.buggy and not scenario.marks and not scenario.values("says"):
             sys.exit(f"{source}: the bug '{scenario.name}' expects nothing")

@@ -111,7 +111,7 @@ static void step_kept(AgendaJob *job) {
 
 static void shuffle_rest(Agenda *agenda, size_t at) {
     AgendaJob **jobs = agenda->unblocked.items,
-        **chosen = jobs + at + shuffle_pick(agenda->unblocked.count - at);
+              **chosen = jobs + at + shuffle_pick(agenda->unblocked.count - at);
     AgendaJob *job = *chosen;
     *chosen = jobs[at];
     jobs[at] = job;

@@ -8,8 +8,8 @@
 #define IN_PLACE_OF_LIBC __attribute__((visibility("default")))
 
 // Defines `next`, which holds the functions that are replaced. EACH(X) is X(name, ...) for each.
-// They are found early, because dlsym is not safe after vfork or in a signal handler. A library that is not
-// preloaded comes after the C library, and replaces nothing.
+// They are found early, because dlsym is not safe after vfork or in a signal handler. A library
+// that is not preloaded comes after the C library, and replaces nothing.
 #define FIND_NEXT(EACH)                                                                            \
     static struct { EACH(DECLARE_NEXT) } next;                                                     \
     __attribute__((constructor)) static void find_next(void) { EACH(LOOK_UP_NEXT) }

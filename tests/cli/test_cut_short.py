@@ -95,7 +95,8 @@ def test_child_keeps_its_own_preload(probe):
 
 @pytest.mark.parametrize(
     "call",
-    "system popen posix_spawn posix_spawnp vfork execv execvp execvpe execl execlp execle fexecve".split(),
+    "system popen posix_spawn posix_spawnp vfork".split()
+    + "execv execvp execvpe execl execlp execle fexecve".split(),
 )
 def test_every_way_to_start_a_child(probe, call):
     starter = build(ROOT / "tests/cli/starter.cu")

@@ -53,7 +53,8 @@ typedef struct ResultRecord {
 
 // 0 if the result is not worth following.
 Origin result_record(const BadResult *result);
-// The origin that all further NaNs, or all other results, from a place share. 0 if there is none yet.
+// The origin that all further NaNs, or all other results, from a place share. 0 if there is none
+// yet.
 Origin result_shared(OriginKind kind, const Place *place, bool is_nan);
 const ResultRecord *result_of(Origin origin);
 // The same for a NaN and for the infinity that it was made from.

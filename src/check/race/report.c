@@ -22,8 +22,8 @@ typedef struct Story {
 } Story;
 
 static Side side_of(const Detector *detector, const Entry *entry, u32 lane) {
-    return (Side){entry, detector->place_of(detector, entry_site(entry)), entry_block(detector, entry),
-                  entry_thread(detector, entry, lane)};
+    return (Side){entry, detector->place_of(detector, entry_site(entry)),
+                  entry_block(detector, entry), entry_thread(detector, entry, lane)};
 }
 
 static u64 hash_lines(const Place *place) {

@@ -67,12 +67,14 @@ static Finding *describe_hang(const Census *census, const Stoppage *stoppage) {
         finding = finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
                               MARK_SYMBOL " was still waiting when the program ended", kernel);
         finding_help(finding, "let it end, and call cudaDeviceSynchronize before the program does");
-    } else if (loops && !unstarted && stoppage->why.kind == STANDSTILL_ISOLATED && !all_at_mbarriers(census)) {
+    } else if (loops && !unstarted && stoppage->why.kind == STANDSTILL_ISOLATED &&
+               !all_at_mbarriers(census)) {
         finding = finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
                               MARK_SYMBOL " waits for something outside its launch", kernel);
         finding_help(finding, "check it with --engine=cpu, which runs it beside the host and the "
                               "other streams");
-    } else if (loops && stoppage->polls_host && stoppage->why.waiter.call && !all_at_mbarriers(census)) {
+    } else if (loops && stoppage->polls_host && stoppage->why.waiter.call &&
+               !all_at_mbarriers(census)) {
         finding =
             finding_new(FINDING_DEADLOCK, SEVERITY_ERROR,
                         MARK_SYMBOL " never ends: it polls host memory, while the host waits for "

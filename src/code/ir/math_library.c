@@ -138,7 +138,8 @@ static void mark_step(Lower *lower, const PtxInstruction *step) {
     enum { FARTHEST = 64 };
     static const MathCall inner = {"exp", MATH_INNER_STEP};
     Operand result = lower_target(lower, step->operands, PTX_F32).lo;
-    for (size_t i = lower->insns.count; i-- > lower->insns.count - MIN(lower->insns.count, FARTHEST);) {
+    for (size_t i = lower->insns.count;
+         i-- > lower->insns.count - MIN(lower->insns.count, FARTHEST);) {
         Insn *insn = &lower->insns.items[i];
         if ((insn->op == OP_FMA_F32 || insn->op == OP_MUL_F32) && insn->arg[0] == result)
             insn->detail = &inner;
@@ -156,9 +157,9 @@ static const PtxInstruction *scaling(const Lower *lower, const PtxOperand *value
                : NULL;
 }
 
-// __expf(x) takes 2 to the power x * log2(e), and expf does so with log2(e) in two parts. The ex2 is
-// given x as a spare source, and is judged by that. So a finding shows what the program passed, and
-// a mask of -FLT_MAX, which overflows on the way, costs nothing.
+// __expf(x) takes 2 to the power x * log2(e), and expf does so with log2(e) in two parts. The ex2
+// is given x as a spare source, and is judged by that. So a finding shows what the program passed,
+// and a mask of -FLT_MAX, which overflows on the way, costs nothing.
 static void mark_exponential(Lower *lower) {
     static const MathCall exponential = {"exp", MATH_ARGUMENTS};
     const double high = 0x1.715476p0, low = 0x1.4ae0cp-26;

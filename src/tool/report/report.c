@@ -59,7 +59,8 @@ void report_remark(Report *report, const char *text) {
 }
 
 // Thrust and CUB let idle threads compute on unset registers and shared memory, and then discard
-// the results. CUB's merge sort also reads before it waits for the kernel ahead. With no code or buffer of the user's involved, there is nothing for them to fix.
+// the results. CUB's merge sort also reads before it waits for the kernel ahead. With no code or
+// buffer of the user's involved, there is nothing for them to fix.
 static void excuse_library(Record *finding) {
     bool unwritten = finding->kind == FINDING_UNINITIALIZED &&
                      !same_text(record_string(finding, "space", "global"), "global");

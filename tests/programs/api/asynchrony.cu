@@ -4,14 +4,15 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <csignal>
+#include <fcntl.h>
 #include <mutex>
 #include <thread>
 #include <unistd.h>
-#include <csignal>
-#include <fcntl.h>
 
 __global__ void wait_for(const volatile int *flag, int value) {
-    while (*flag < value) continue; // expect never_released, released_too_late, queued_behind, each_other: deadlock
+    // expect never_released, released_too_late, queued_behind, each_other: deadlock
+    while (*flag < value) continue;
 }
 
 __global__ void count_until(const volatile int *flag, unsigned *spins) {
@@ -33,10 +34,13 @@ __global__ void rally(volatile int *ball, int side) {
     }
 }
 
-__global__ void produce(int *data, int value) { data[blockIdx.x * blockDim.x + threadIdx.x] = value; }
+__global__ void produce(int *data, int value) {
+    data[blockIdx.x * blockDim.x + threadIdx.x] = value;
+}
 
 __global__ void consume(const int *data, int *out) {
-    out[threadIdx.x] = data[threadIdx.x]; // expect past_host_function, past_query, late_stream, behind_a_host_function: stream-race
+    // expect past_host_function, past_query, late_stream, behind_a_host_function: stream-race
+    out[threadIdx.x] = data[threadIdx.x];
 }
 
 __global__ void say(int number) { printf("kernel %d, ", number); }
@@ -89,7 +93,8 @@ OK(released_by_host_function) {
     volatile int *flag = host_flag();
     cudaStream_t first = apart();
     wait_for<<<1, 1, 0, first>>>(flag, 1);
-    cudaLaunchHostFunc(apart(), [](void *at) { *(volatile int *)at = 1; }, (void *)flag);
+    cudaLaunchHostFunc(
+        apart(), [](void *at) { *(volatile int *)at = 1; }, (void *)flag);
     CHECK(cudaStreamSynchronize(first) == cudaSuccess);
 }
 
@@ -201,12 +206,16 @@ OK(told_by_host_function) {
     cudaStream_t streams[] = {apart(), apart()};
     for (int round = 1; round <= 100; round++) {
         cudaStream_t stream = streams[round % 2];
-        round % 2 ? produce<<<1, 32, 0, stream>>>(data, round) : consume<<<1, 32, 0, stream>>>(data, out);
-        cudaLaunchHostFunc(stream, [](void *) {
-            std::lock_guard<std::mutex> held(lock);
-            rounds++;
-            changed.notify_one();
-        }, nullptr);
+        round % 2 ? produce<<<1, 32, 0, stream>>>(data, round)
+                  : consume<<<1, 32, 0, stream>>>(data, out);
+        cudaLaunchHostFunc(
+            stream,
+            [](void *) {
+                std::lock_guard<std::mutex> held(lock);
+                rounds++;
+                changed.notify_one();
+            },
+            nullptr);
         std::unique_lock<std::mutex> held(lock);
         changed.wait(held, [&] { return rounds == round; });
     }
@@ -216,10 +225,13 @@ OK(told_by_host_function) {
 OK(host_function_has_its_own_thread) {
     static std::atomic<bool> queued;
     static std::thread::id ran_on;
-    cudaStreamAddCallback(0, [](cudaStream_t, cudaError_t, void *) {
-        while (!queued) continue;
-        ran_on = std::this_thread::get_id();
-    }, nullptr, 0);
+    cudaStreamAddCallback(
+        0,
+        [](cudaStream_t, cudaError_t, void *) {
+            while (!queued) continue;
+            ran_on = std::this_thread::get_id();
+        },
+        nullptr, 0);
     queued = true;
     cudaStreamSynchronize(0);
     CHECK(ran_on != std::thread::id() && ran_on != std::this_thread::get_id());
@@ -231,7 +243,8 @@ OK(queued_work_keeps_its_arguments) {
     for (cudaEvent_t *event : {&start, &stop, &gone}) cudaEventCreate(event);
     cudaStream_t stream = apart();
     cudaEventRecord(start, stream);
-    cudaLaunchHostFunc(stream, [](void *) { usleep(20000); }, nullptr);
+    cudaLaunchHostFunc(
+        stream, [](void *) { usleep(20000); }, nullptr);
     cudaMemcpyAsync(data, &value, sizeof value, cudaMemcpyHostToDevice, stream);
     produce<<<1, 1, 0, stream>>>(data + 1, ++value);
     cudaEventRecord(gone, stream);
@@ -270,7 +283,8 @@ BUG(elapsed_too_soon) {
     cudaEventRecord(start);
     produce<<<1, 32>>>(unwritten(32), 1);
     cudaEventRecord(stop);
-    while (cudaEventElapsedTime(&milliseconds, start, stop) && fixed) continue; // expect elapsed_too_soon: api-error warning
+    // expect elapsed_too_soon: api-error warning
+    while (cudaEventElapsedTime(&milliseconds, start, stop) && fixed) continue;
 }
 
 BUG(late_stream) {
@@ -357,7 +371,8 @@ __global__ void dependent(const int *table, const int *data, int *out, bool wait
     int sum = table[threadIdx.x];
     if (waits_first && threadIdx.x == 0) cudaGridDependencySynchronize();
     __syncthreads();
-    sum += __ldcg(&data[blockIdx.x * blockDim.x + threadIdx.x]); // expect early_start, early_start_in_graph: stream-race warning
+    // expect early_start, early_start_in_graph: stream-race warning
+    sum += __ldcg(&data[blockIdx.x * blockDim.x + threadIdx.x]);
     cudaGridDependencySynchronize();
     out[blockIdx.x * blockDim.x + threadIdx.x] = sum;
 }
@@ -381,7 +396,9 @@ BUG(early_start_in_graph) {
     cudaGraphLaunch(end_capture(stream), stream);
 }
 
-__global__ void sample(cudaTextureObject_t texture, int *out) { *out = tex1Dfetch<int>(texture, 0); }
+__global__ void sample(cudaTextureObject_t texture, int *out) {
+    *out = tex1Dfetch<int>(texture, 0);
+}
 
 BUG(texture_destroyed_early) {
     cudaResourceDesc resource = {cudaResourceTypeLinear};
@@ -404,7 +421,8 @@ OK(threads_in_any_order) {
     printf("%d\n", first(data));
 }
 
-__global__ void add_when_told(const volatile int *go, int *data, volatile int *done, const volatile int *stop) {
+__global__ void add_when_told(const volatile int *go, int *data, volatile int *done,
+                              const volatile int *stop) {
     while (!*go) continue;
     __threadfence_system();
     *data += 1;
@@ -453,7 +471,8 @@ OK(released_by_signal) {
 BUG(blocked_host_function) {
     static std::mutex lock;
     std::unique_lock<std::mutex> held(lock);
-    cudaLaunchHostFunc(0, [](void *) { std::lock_guard<std::mutex> taken(lock); }, nullptr);
+    cudaLaunchHostFunc(
+        0, [](void *) { std::lock_guard<std::mutex> taken(lock); }, nullptr);
     if (fixed) held.unlock();
     cudaDeviceSynchronize(); // expect blocked_host_function: deadlock
 }

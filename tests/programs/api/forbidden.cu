@@ -34,13 +34,16 @@ static cublasHandle_t new_handle() {
 // The blocks of one matrix interleave, as in a factorisation.
 BUG(product_in_place) {
     float *m = filled<float>(64), *c = m + (fixed ? 36 : 35);
-    cublasSgemm(new_handle(), N, N, 4, 4, 4, &one, m + 4, 8, m + 32, 8, &one, c, 8); // expect product_in_place: api-error
+    // expect product_in_place: api-error
+    cublasSgemm(new_handle(), N, N, 4, 4, 4, &one, m + 4, 8, m + 32, 8, &one, c, 8);
 }
 
 BUG(batch_with_one_result) {
     float *a = filled<float>(16), *c = filled<float>(32);
     float **inputs = filled(2, a), **results = uploaded<float *>({c, fixed ? c + 16 : c});
-    cublasSgemmBatched(new_handle(), N, N, 4, 4, 4, &one, inputs, 4, inputs, 4, &one, results, 4, 2); // expect batch_with_one_result: api-error
+    // expect batch_with_one_result: api-error
+    cublasSgemmBatched(new_handle(), N, N, 4, 4, 4, &one, inputs, 4, inputs, 4, &one, results, 4,
+                       2);
 }
 
 BUG(workspace_of_two_streams) {
@@ -53,7 +56,8 @@ BUG(workspace_of_two_streams) {
         cudaStreamCreate(&stream);
         cublasSetStream(handle, stream);
         cublasSetWorkspace(handle, workspace + (fixed * i << 20), 1 << 20);
-        cublasSgemm(handle, N, N, 4, 4, 4, &one, a, 4, a, 4, &one, c + 16 * i, 4); // expect workspace_of_two_streams: stream-race
+        // expect workspace_of_two_streams: stream-race
+        cublasSgemm(handle, N, N, 4, 4, 4, &one, a, 4, a, 4, &one, c + 16 * i, 4);
     }
 }
 
@@ -94,7 +98,8 @@ BUG(generator_destroyed_before_its_graph) {
     curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_DEFAULT);
     curandSetStream(generator, stream);
     cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed);
-    curandGenerateNormal(generator, out, 64, 0, 1); // expect generator_destroyed_before_its_graph: use-after-free
+    // expect generator_destroyed_before_its_graph: use-after-free
+    curandGenerateNormal(generator, out, 64, 0, 1);
     cudaStreamEndCapture(stream, &graph);
     cudaGraphInstantiate(&executable, graph);
     if (!fixed) curandDestroyGenerator(generator);

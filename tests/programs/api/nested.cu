@@ -9,7 +9,9 @@ __global__ void add(int *data, int amount) {
 
 __global__ void parent(int *data, int threads, int *status) {
     // clang-format off
-    add<<<1, threads>>>(data, 1); // expect child_overruns: out-of-bounds // expect child_too_wide: invalid-launch
+    // expect child_overruns: out-of-bounds
+    // expect child_too_wide: invalid-launch
+    add<<<1, threads>>>(data, 1);
     // clang-format on
     *status = cudaGetLastError() * 100 + cudaGetLastError();
 }
@@ -101,7 +103,8 @@ OK(parent_overlaps_child) {
 // The later launch is issued before the child exists.
 OK(stream_follows_children_of_queued_parent) {
     int *data = filled(8), *status = filled(1);
-    cudaLaunchHostFunc(0, [](void *) {}, nullptr);
+    cudaLaunchHostFunc(
+        0, [](void *) {}, nullptr);
     parent<<<1, 1>>>(data, 8, status);
     add<<<1, 8>>>(data, 1);
     CHECK(first(data) == 2);

@@ -107,7 +107,8 @@ static void random_graphs() {
         curandGenerator_t plain, captured;
         unsigned draws[DRAWS];
         curandCreateGenerator(&plain, (curandRngType_t)type);
-        for (unsigned &draw : draws) draw = (curandGenerate(plain, (unsigned *)c, COUNT), first_number());
+        for (unsigned &draw : draws)
+            draw = (curandGenerate(plain, (unsigned *)c, COUNT), first_number());
         cudaGraph_t graph;
         cudaGraphExec_t executable;
         curandCreateGenerator(&captured, (curandRngType_t)type);

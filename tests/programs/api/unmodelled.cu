@@ -9,8 +9,7 @@ __global__ void produce(int *data) {
 
 template <bool waits_first> __global__ void consume(const int *data, int *out) {
     if (waits_first) cudaGridDependencySynchronize();
-    int value =
-        data[threadIdx.x]; // expect early_start, early_edge: stream-race error
+    int value = data[threadIdx.x]; // expect early_start, early_edge: stream-race error
     cudaGridDependencySynchronize();
     out[threadIdx.x] = value;
 }

@@ -47,7 +47,10 @@ def test_card_is_taken_to_suit_the_code(codes, card, code, said):
 
 @pytest.mark.parametrize(("ptx", "card"), [(120, "rtx5090"), (80, "a100")])
 def test_ptx_for_another_card_does_not_stand_in_for_machine_code(tmp_path, ptx, card):
-    flags = ["-gencode=arch=compute_90,code=sm_90", f"-gencode=arch=compute_{ptx},code=compute_{ptx}"]
+    flags = [
+        "-gencode=arch=compute_90,code=sm_90",
+        f"-gencode=arch=compute_{ptx},code=compute_{ptx}",
+    ]
     program = tmp_path / "no_lines"
     subprocess.run([NVCC, SOURCE, *flags, "-lcuda", "-o", program], check=True)
     assert f"card {ptx}\n" in warpgrind(program, "ask", "own").stdout

@@ -7,7 +7,8 @@ constexpr auto UP = cudaMemcpyHostToDevice, DOWN = cudaMemcpyDeviceToHost;
 // says: past the end of a 100-byte host buffer
 BUG(heap_read) {
     std::vector<int> host(fixed ? 100 : 25);
-    CHECK(cudaMemcpy(unwritten(100), host.data(), 400, UP) == cudaSuccess); // expect heap_read: out-of-bounds
+    // expect heap_read: out-of-bounds
+    CHECK(cudaMemcpy(unwritten(100), host.data(), 400, UP) == cudaSuccess);
 }
 
 // The allocator would notice if the copy went on.
@@ -21,18 +22,21 @@ BUG(heap_write) {
 BUG(one_byte_from_far_inside) {
     size_t size = 200 << 20;
     char *host = (char *)realloc(calloc(1, 64), size + 3);
-    cudaMemcpy(host + size, filled<char>(8), fixed ? 3 : 4, DOWN); // expect one_byte_from_far_inside: out-of-bounds
+    // expect one_byte_from_far_inside: out-of-bounds
+    cudaMemcpy(host + size, filled<char>(8), fixed ? 3 : 4, DOWN);
 }
 
 BUG(chunk_after_the_last) {
     int *host = new int[64](), *device = unwritten(16);
     for (int chunk = 0; chunk < (fixed ? 4 : 5); chunk++)
-        cudaMemcpyAsync(device, host + 16 * chunk, 64, UP); // expect chunk_after_the_last: out-of-bounds
+        // expect chunk_after_the_last: out-of-bounds
+        cudaMemcpyAsync(device, host + 16 * chunk, 64, UP);
 }
 
 BUG(rows) {
     std::vector<char> host(7 * 32 + 16);
-    cudaMemcpy2D(host.data(), 32, filled<char>(512), 64, 16 + !fixed, 8, DOWN); // expect rows: out-of-bounds
+    // expect rows: out-of-bounds
+    cudaMemcpy2D(host.data(), 32, filled<char>(512), 64, 16 + !fixed, 8, DOWN);
 }
 
 // says: past the end of the host variable value
@@ -111,7 +115,8 @@ BUG(graph_writes_freed_buffer) {
     CHECK(successor[8] == 5);
 }
 
-static __attribute__((noinline)) void upload_local(int *device, cudaStream_t stream, bool launches) {
+static __attribute__((noinline)) void upload_local(int *device, cudaStream_t stream,
+                                                   bool launches) {
     int value = 3;
     cudaMemcpyAsync(device, &value, 4, UP, stream); // expect graph_reads_old_frame: use-after-free
     if (launches) launch_captured(stream);
@@ -127,7 +132,8 @@ BUG(graph_reads_old_frame) {
 
 __constant__ float scale;
 
-__global__ void read_scale(float *out) { *out = scale; } // expect assigned_by_name: device-pointer warning
+// expect assigned_by_name: device-pointer warning
+__global__ void read_scale(float *out) { *out = scale; }
 
 BUG(assigned_by_name) {
     float *out = unwritten<float>(1);
@@ -155,7 +161,8 @@ BUG(read_by_name) {
     volatile int value = 0;
     add_up<<<1, 1>>>();
     if (fixed) cudaMemcpyFromSymbol((int *)&value, total, sizeof value);
-    for (int i = 0; i < 2 && !fixed; i++) value += total; // expect read_by_name: device-pointer warning
+    // expect read_by_name: device-pointer warning
+    for (int i = 0; i < 2 && !fixed; i++) value += total;
     CHECK(value == fixed);
 }
 
@@ -169,7 +176,8 @@ BUG(printed_by_name) {
 BUG(memset_of_a_wide_value) {
     int *data = unwritten(8);
     for (int value : {-1, 0xff, -128, 0x3f3f3f3f, 0xffff}) cudaMemset(data, value, 32);
-    cudaMemsetAsync(data, fixed ? 0x7f : 0x7fffffff, 32); // expect memset_of_a_wide_value: api-error warning
+    // expect memset_of_a_wide_value: api-error warning
+    cudaMemsetAsync(data, fixed ? 0x7f : 0x7fffffff, 32);
 }
 
 __global__ void take(char *out, float factor, size_t count, short2 pair) {
@@ -185,7 +193,8 @@ template <class Factor, class Count> void launch_with() {
         int spare;
     } rest = {};
     void *arguments[] = {&out, &factor, &rest.count, &rest.pair};
-    cudaLaunchKernel((void *)take, 1, 1, arguments); // expect int_for_float, int_for_size, double_for_size: argument-mismatch
+    // expect int_for_float, int_for_size, double_for_size: argument-mismatch
+    cudaLaunchKernel((void *)take, 1, 1, arguments);
 }
 
 // says: argument 2 of take takes a float

@@ -16,7 +16,8 @@ static int *pinned(size_t count) {
 
 __global__ void count_odd(const int *in, size_t count, int *total) {
     for (size_t i = threadIdx.x; i < count; i += blockDim.x)
-        if (in[i] % 2) atomicAdd(total, 1); // expect last_element, large_buffer, uploaded_from_pinned: uninitialized
+        // expect last_element, large_buffer, uploaded_from_pinned: uninitialized
+        if (in[i] % 2) atomicAdd(total, 1);
 }
 
 // each: --threads=1
@@ -74,7 +75,8 @@ OK(lone_bytes_and_padding) {
     for (int i = 0; i < 1024; i++) in[i].weight = i, in[i].kind = i;
     weigh<<<4, 256>>>(in, out, total);
     CHECK(first(total) == 512);
-    for (Padded each : std::vector<Padded>(out, out + 1024)) CHECK(each.kind == int(each.weight) % 256);
+    for (Padded each : std::vector<Padded>(out, out + 1024))
+        CHECK(each.kind == int(each.weight) % 256);
 }
 
 __global__ void move(int *to, const int *from) {
@@ -107,7 +109,8 @@ BUG(result_never_written) {
     int *out = managed(1000), sum = 0;
     ones<<<fixed ? 4 : 3, 256>>>(out, 1000);
     cudaDeviceSynchronize();
-    for (int i = 0; i < 1000; i++) sum += out[i]; // expect result_never_written: uninitialized error
+    // expect result_never_written: uninitialized error
+    for (int i = 0; i < 1000; i++) sum += out[i];
 }
 
 BUG(short_grid_copied_out) {

@@ -285,7 +285,8 @@ BUG(flag_not_read) {
     volatile int *flag = data + 1;
     set<<<1, 32>>>(earlier);
     publish<<<1, 1>>>(data, flag);
-    while (fixed && !*flag) {}
+    while (fixed && !*flag) {
+    }
     CHECK(data[0] == 7); // expect flag_not_read: stream-race
     CHECK(!fixed || earlier[0] == 7);
 }
@@ -297,7 +298,8 @@ BUG(flag_orders_streams) {
     for (cudaStream_t &stream : streams) cudaStreamCreate(&stream);
     publish<<<1, 1, 0, streams[0]>>>(data, flags);
     publish<<<1, 1, 0, streams[1]>>>(other, flags + 1);
-    while (!flags[fixed ? 0 : 1]) {}
+    while (!flags[fixed ? 0 : 1]) {
+    }
     copy<<<1, 32, 0, streams[2]>>>(out, data); // expect flag_orders_streams: stream-race
 }
 
@@ -312,9 +314,11 @@ __global__ void publish_and_linger(int *result, volatile int *flag, int *work) {
 OK(flag_set_beside_the_host) {
     int *data = pinned(1), *work = filled(1);
     volatile int *flag = pinned(1);
-    cudaLaunchHostFunc(nullptr, [](void *) {}, nullptr);
+    cudaLaunchHostFunc(
+        nullptr, [](void *) {}, nullptr);
     publish_and_linger<<<1, 1>>>(data, flag, work);
-    while (!*flag) {}
+    while (!*flag) {
+    }
     usleep(300000);
     CHECK(*data == 7);
 }
@@ -324,7 +328,8 @@ OK(flag_read_by_another_thread) {
     volatile int *flag = pinned(1);
     std::atomic<bool> launched{false};
     std::thread reader([&] {
-        while (!*flag || !launched) {}
+        while (!*flag || !launched) {
+        }
         CHECK(*data == 7);
     });
     publish<<<1, 1>>>(data, flag);

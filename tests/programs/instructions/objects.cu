@@ -24,7 +24,8 @@ static size_t copy_level(const Description &d, int level, cudaArray_t array, cha
     bool up = direction == cudaMemcpyHostToDevice;
     cudaMemcpy3DParms copy = {};
     (up ? copy.dstArray : copy.srcArray) = array;
-    (up ? copy.srcPtr : copy.dstPtr) = cudaPitchedPtr{texels, width * texel_bytes(d), width, height};
+    (up ? copy.srcPtr : copy.dstPtr) =
+        cudaPitchedPtr{texels, width * texel_bytes(d), width, height};
     copy.extent = {width, height, depth};
     copy.kind = direction;
     cudaMemcpy3D(&copy);

@@ -2,17 +2,33 @@
 // also: -G
 #include "scenario.h"
 
-enum Mistake { NONE, NARROW, LAST_NARROW, WIDE, FLOAT_AS_INT, INT_AS_FLOAT, LONG_AS_FLOAT, FEW, BARE };
+enum Mistake {
+    NONE,
+    NARROW,
+    LAST_NARROW,
+    WIDE,
+    FLOAT_AS_INT,
+    INT_AS_FLOAT,
+    LONG_AS_FLOAT,
+    FEW,
+    BARE
+};
 
 __global__ void show(Mistake mistake, size_t size, int count, float ratio) {
-    if (mistake == NARROW) printf("%d of %d\n", size, count);  // expect narrow: argument-mismatch error
-    if (mistake == LAST_NARROW) printf("%d %u\n", count, size); // expect last: argument-mismatch warning
-    if (mistake == WIDE) printf("%5lu\n", count);               // expect wide: argument-mismatch "%5lu"
-    if (mistake == FLOAT_AS_INT) printf("%d\n", ratio);         // expect float_as_int: argument-mismatch error
-    if (mistake == INT_AS_FLOAT) printf("%f %s\n", count, "x"); // expect int_as_float: argument-mismatch
+    // expect narrow: argument-mismatch error
+    if (mistake == NARROW) printf("%d of %d\n", size, count);
+    // expect last: argument-mismatch warning
+    if (mistake == LAST_NARROW) printf("%d %u\n", count, size);
+    // expect wide: argument-mismatch "%5lu"
+    if (mistake == WIDE) printf("%5lu\n", count);
+    // expect float_as_int: argument-mismatch error
+    if (mistake == FLOAT_AS_INT) printf("%d\n", ratio);
+    // expect int_as_float: argument-mismatch
+    if (mistake == INT_AS_FLOAT) printf("%f %s\n", count, "x");
     if (mistake == LONG_AS_FLOAT) printf("%g\n", size); // expect long_as_float: argument-mismatch
-    if (mistake == FEW) printf("%d %d %s\n", count, count + 1); // expect few: argument-mismatch "no argument for %s"
-    if (mistake == BARE) printf("100% done\n");                 // expect bare: argument-mismatch
+    // expect few: argument-mismatch "no argument for %s"
+    if (mistake == FEW) printf("%d %d %s\n", count, count + 1);
+    if (mistake == BARE) printf("100% done\n"); // expect bare: argument-mismatch
 }
 
 void shown(Mistake mistake, bool fixed) {
@@ -48,6 +64,7 @@ __global__ void fitting(const int2 *pairs, const double *reals, int which) {
 
 // prints: 1 2 3 4
 OK(fitting) {
-    for (int which : {0, 1}) fitting<<<1, 1>>>(filled(1, int2{3, 4}), uploaded<double>({1, 2}), which);
+    for (int which : {0, 1})
+        fitting<<<1, 1>>>(filled(1, int2{3, 4}), uploaded<double>({1, 2}), which);
     CHECK(cudaDeviceSynchronize() == cudaSuccess);
 }

@@ -77,7 +77,8 @@ __global__ void classify(float *out, int skip) {
     __syncthreads();
     labels[skip + threadIdx.x] = 2; // expect extern_arrays: aliasing error
     __syncthreads();
-    out[blockIdx.x * 32 + threadIdx.x] = weights[31 - threadIdx.x] * labels[skip + 31 - threadIdx.x];
+    out[blockIdx.x * 32 + threadIdx.x] =
+        weights[31 - threadIdx.x] * labels[skip + 31 - threadIdx.x];
 }
 
 // says: weights and labels overwrite each other

@@ -66,6 +66,4 @@ __global__ void views(Bucket *buckets, Packet *packet, int *out) {
     out[t] += end[-1] + *(tile[row] + 8 + t / 32 - 1);
 }
 
-OK(flat_views_and_ends) {
-    views<<<1, 32>>>(filled<Bucket>(2), (Packet *)filled(6), unwritten(32));
-}
+OK(flat_views_and_ends) { views<<<1, 32>>>(filled<Bucket>(2), (Packet *)filled(6), unwritten(32)); }

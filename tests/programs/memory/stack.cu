@@ -1,11 +1,13 @@
-// The stack of a thread. On an H200, 32 frames of 32 bytes fit in the default limit, a launch enlarges
-// the stack for good, and a kernel with recursion gets room only for its own frame.
+// The stack of a thread. On an H200, 32 frames of 32 bytes fit in the default limit, a launch
+// enlarges the stack for good, and a kernel with recursion gets room only for its own frame.
 // also: -G
 #include "scenario.h"
 
 __device__ __noinline__ int descend(int *marks, int depth) {
     if (!depth) return 0;
-    int below = descend(marks, depth - 1); // expect deep: stack-overflow error // expect just_over: stack-overflow warning
+    // expect deep: stack-overflow error
+    // expect just_over: stack-overflow warning
+    int below = descend(marks, depth - 1);
     marks[depth % 8] = below;
     return below + 1;
 }
@@ -61,7 +63,8 @@ struct Mirror : Shape {
         volatile int path[16];
         for (int i = 0; i < 16; i++) path[i] = bounces;
         if (!bounces) return 0;
-        return next->trace(this, bounces - 1) + path[bounces % 16]; // expect by_pointer: stack-overflow
+        // expect by_pointer: stack-overflow
+        return next->trace(this, bounces - 1) + path[bounces % 16];
     }
 };
 

@@ -10,7 +10,8 @@
 
 template <class T> __global__ void divide(const T *a, const T *b, T *out) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
-    out[i] = a[i] / b[i]; // expect by_zero, double_by_zero, through_kernels, copied, pinned: nan warning
+    // expect by_zero, double_by_zero, through_kernels, copied, pinned: nan warning
+    out[i] = a[i] / b[i];
 }
 
 template <class T> T *quotients(bool fixed, T *out = unwritten<T>(128)) {
@@ -136,10 +137,12 @@ OK(masked_scores) {
 enum Function { LOG, LOG2, EXP, ROOT, POWER, GAMMA, ARC, TIMES, MINUS };
 
 template <class T> __global__ void apply(Function function, T x, T y, T *out) {
-    if (function == LOG) *out = log(x);   // expect log_zero, log_negative, double_log: nan "logarithm"
+    // expect log_zero, log_negative, double_log: nan "logarithm"
+    if (function == LOG) *out = log(x);
     if (function == LOG2) *out = log2(x); // expect log2_zero: nan "logarithm of zero"
-    if (function == EXP) *out = exp(x);   // expect exp_large, exp_huge, double_exp: nan "exponential"
-    if (function == ROOT) *out = sqrt(x); // expect root: nan "sqrt(-0.25) = NaN"
+    // expect exp_large, exp_huge, double_exp: nan "exponential"
+    if (function == EXP) *out = exp(x);
+    if (function == ROOT) *out = sqrt(x);         // expect root: nan "sqrt(-0.25) = NaN"
     if (function == POWER) *out = pow(x, y);      // expect power, power_large, double_power: nan
     if (function == GAMMA) *out = pow(x, T(0.4)); // expect fixed_power, double_fixed_power: nan
     if (function == ARC) *out = acos(x);          // expect arc, double_arc: nan
@@ -236,7 +239,9 @@ BUG(float_atomics) { added_up<float>(fixed ? 1 : 1e36, 1); }
 BUG(half_atomics) { added_up<__half>(fixed ? 1 : 100, 1); }
 
 __global__ void squares(const __half2 *in, __half2 *out, float *scales) {
-    __half2 square = in[0] * in[0]; // expect half_pair: nan warning "300 * 300 = inf" // expect half_vanishes: nan note
+    // expect half_pair: nan warning "300 * 300 = inf"
+    // expect half_vanishes: nan note
+    __half2 square = in[0] * in[0];
     out[0] = __low2half2(square);
     out[1] = square;
     *scales = rsqrtf(__high2float(square));
@@ -298,7 +303,9 @@ BUG(matrix_overflows) { multiplied(100, fixed ? 10 : 100); }
 BUG(matrix_masked) { multiplied(-INFINITY, fixed); }
 
 __global__ void choose(const float *unset, float zero, int take_unset, float *out) {
-    float a = unset[0] * 2, b = 1 / zero; // expect beside_unwritten: nan // expect unwritten_stays: uninitialized
+    // expect beside_unwritten: nan
+    // expect unwritten_stays: uninitialized
+    float a = unset[0] * 2, b = 1 / zero;
     asm("slct.f32.s32 %0, %1, %2, %3;" : "=f"(*out) : "f"(a), "f"(b), "r"(take_unset - 1));
 }
 
