@@ -41,7 +41,7 @@ warpgrind_layer(cuda/libraries common)
 add_library(in_process OBJECT src/host/wrap.c src/host/python.c src/host/faults.c
                               src/host/machine.c src/host/signals.c src/host/tripwire.c
                               src/host/patch.c)
-add_library(as_driver OBJECT src/host/preload.c src/host/takeover.c)
+add_library(as_driver OBJECT src/host/preload.c src/host/takeover.c src/host/stripped.c)
 function(warpgrind_as_driver target)
   target_link_libraries(${target} PRIVATE as_driver in_process
                         -Wl,--whole-archive wg_libraries wg_driver wg_runtime wg_common

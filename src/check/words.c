@@ -101,6 +101,9 @@ void finding_at_allocation(Finding *finding, const Allocation *allocation) {
     finding_at_occasion(
         finding, "allocation", allocation->allocated,
         phrase("%s %s here", words_count(allocation->size, "byte").text, verb).text);
+    if (allocation->reserved)
+        finding_note(finding, "a reserved range holds memory only where cuMemMap has mapped some "
+                              "and cuMemSetAccess has opened it");
 }
 
 static Phrase shape_text(const u32 shape[3]) {

@@ -61,6 +61,7 @@ bool pool_admits(const Allocation *allocation, int device); // for one that is f
 // Peer access does not cover a pool, which has its own rules.
 static inline bool launch_reaches(const Launch *launch, const Allocation *allocation) {
     if (allocation->device == launch->device || allocation->kind != MEMORY_DEVICE) return true;
+    if (allocation->reserved) return allocation->api_flags >> launch->device & 1;
     return allocation->api_owner ? pool_admits(allocation, launch->device)
                                  : launch->peers >> allocation->device & 1;
 }

@@ -24,6 +24,8 @@ static const struct {
     [HANDLE_LINK] = {"linker state", STATUS_INVALID_RESOURCE_HANDLE},
     [HANDLE_BLAS] = {"cuBLAS handle", STATUS_INVALID_RESOURCE_HANDLE},
     [HANDLE_GENERATOR] = {"generator", STATUS_INVALID_RESOURCE_HANDLE},
+    [HANDLE_LOG_CALLBACK] = {"log callback", STATUS_INVALID_VALUE},
+    [HANDLE_PHYSICAL_MEMORY] = {"memory handle", STATUS_INVALID_VALUE},
 };
 
 static Map known; // by address: the live ones and the remembered

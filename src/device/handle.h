@@ -19,6 +19,8 @@ typedef enum HandleKind {
     HANDLE_LINK,
     HANDLE_BLAS,
     HANDLE_GENERATOR,
+    HANDLE_LOG_CALLBACK,
+    HANDLE_PHYSICAL_MEMORY,
     HANDLE_KIND_COUNT,
 } HandleKind;
 

@@ -42,7 +42,7 @@ static int visit(struct dl_phdr_info *object, size_t size, void *context) {
     if ((map_get(&scan->before, key) && !reopened) || contains(object, (uintptr_t)visit)) return 0;
     if (wrap_object(path, object->dlpi_addr)) return 0;
     takeover_object(*path ? path : "/proc/self/exe", *path ? path : program_invocation_name,
-                    object->dlpi_addr);
+                    object);
     return 0;
 }
 

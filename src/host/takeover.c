@@ -6,6 +6,7 @@
 #include "code/image/elf_file.h"
 #include "device/call.h"
 #include "host/patch.h"
+#include "host/stripped.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -100,6 +101,17 @@ static Targets find_targets(const ElfSymbols *symbols, const CallFamily *family,
     return targets;
 }
 
+static Targets find_stripped_targets(const struct dl_phdr_info *object) {
+    Targets targets = {0};
+    NamedFunctions functions = stripped_runtime_functions(object);
+    VEC_EACH (each, &functions) {
+        PatchTarget target = {each->name, each->address, own_function(each->name)};
+        if (target.replacement || !starts_with(each->name, "__")) VEC_PUSH(&targets, target);
+    }
+    VEC_FREE(&functions);
+    return targets;
+}
+
 static uintptr_t address_of(const Targets *targets, const char *name) {
     VEC_EACH (target, targets)
         if (strcmp(target->name, name) == 0) return target->address;
@@ -152,11 +164,18 @@ static bool imports(const ElfFile *file, const char *name) {
     return false;
 }
 
-static void report_unreachable(const char *name, const char *cause, const char *cure) {
-    Finding *finding = finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR,
-                                   "%s cannot be checked: its CUDA runtime %s", name, cause);
-    finding_help(finding, "%s", cure);
-    finding_send(finding, hash_mix(hash_text(name), hash_text(cause)), 1);
+static void report_unpatched(const char *name) {
+    Finding *finding = finding_new(
+        FINDING_INCOMPLETE, SEVERITY_ERROR,
+        "%s cannot be checked: its CUDA runtime is linked statically and cannot be patched here",
+        name);
+    finding_help(finding, "build it with -cudart shared");
+    finding_send(finding, hash_mix(FINDING_INCOMPLETE, hash_text(name)), 1);
+}
+
+static bool is_runtime(const Targets *targets) {
+    return address_of(targets, "cudaGetExportTable") &&
+           address_of(targets, "__cudaRegisterFatBinary");
 }
 
 static u32 runtime_version(const Targets *targets) {
@@ -171,28 +190,25 @@ static const CallFamily *family_of(const char *path) {
     return NULL;
 }
 
-void takeover_object(const char *path, const char *shown_name, uintptr_t base) {
+// A static runtime that is not found here shows itself when it is first used, by asking the driver
+// for a private table.
+void takeover_object(const char *path, const char *shown_name, const struct dl_phdr_info *object) {
     ElfFile file;
     if (!elf_file_map(&file, path)) return;
     const CallFamily *library = family_of(path), *family = library ? library : runtime;
     ElfSymbols symbols = elf_file_symbols(&file, library ? SHT_DYNSYM : SHT_SYMTAB);
-    Targets targets = find_targets(&symbols, family, base);
-    bool has_runtime = family == runtime && address_of(&targets, "cudaGetExportTable") &&
-                       address_of(&targets, "__cudaRegisterFatBinary");
-    if (has_runtime) call_set_runtime_version(runtime_version(&targets));
-    if (has_runtime && !library) keep_static_runtime(&targets);
-
-    if (library || has_runtime) {
-        // Calls into a library are also caught by name, since this one is preloaded.
-        if (!redirect(&targets, family) && !library)
-            report_unreachable(shown_name, "is linked statically and cannot be patched here",
-                               "build it with -cudart shared");
-    } else if (elf_file_find(&file, ".nvFatBinSegment").size &&
-               !imports(&file, "__cudaRegisterFatBinary")) {
-        report_unreachable(shown_name, "is linked statically and its symbols were stripped",
-                           "build it without -s and do not run strip on it, or build it with "
-                           "-cudart shared");
+    Targets targets = find_targets(&symbols, family, object->dlpi_addr);
+    if (!library && is_runtime(&targets)) {
+        keep_static_runtime(&targets);
+    } else if (!library) {
+        VEC_FREE(&targets);
+        // A runtime opens the driver by itself.
+        if (imports(&file, "dlopen")) targets = find_stripped_targets(object);
     }
+    if (family == runtime && is_runtime(&targets))
+        call_set_runtime_version(runtime_version(&targets));
+    // Calls into a library are also caught by name, since this one is preloaded.
+    if (!redirect(&targets, family) && !library) report_unpatched(shown_name);
     VEC_FREE(&targets);
     elf_file_unmap(&file);
 }

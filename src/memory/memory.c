@@ -19,7 +19,7 @@ bool memory_holds_bytes(void) { return backend->holds_bytes; }
 
 // A GPU counts its own memory.
 static void count_bytes(const Allocation *allocation, i64 sign) {
-    if (!allocation->backend->holds_bytes) return;
+    if (!allocation->backend->holds_bytes || allocation->reserved) return;
     if (allocation->kind == MEMORY_REGISTERED) registered_count += sign;
     bytes_in_use[(unsigned)allocation->device % MOST_DEVICES][allocation->kind] +=
         sign * allocation->size;
@@ -51,6 +51,18 @@ Allocation *memory_register(u64 address, u64 size, int device, Occasion occasion
                              .kind = MEMORY_REGISTERED,
                              .device = device,
                              .allocated = occasion});
+}
+
+Allocation *memory_reserve(int device, u64 size, Occasion occasion) {
+    return make((Allocation){.size = size,
+                             .kind = MEMORY_DEVICE,
+                             .device = device,
+                             .reserved = true,
+                             .allocated = occasion});
+}
+
+void memory_count_use(int device, i64 bytes) {
+    bytes_in_use[(unsigned)device % MOST_DEVICES][MEMORY_DEVICE] += bytes;
 }
 
 void memory_free(Allocation *allocation, Occasion occasion) {

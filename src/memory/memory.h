@@ -45,7 +45,10 @@ typedef struct Allocation {
     u32 api_flags;
     void *api_owner;
     bool keeps_address; // a graph's allocation, which memory_revive brings back after a free
-    u32 element_size;   // for --perf: the engine keeps that of a recent load here; 0 if unknown
+    // A range of addresses that memory is mapped into; see cuda/driver/virtual.c. Its `api_flags`
+    // have a bit for each device that may access it.
+    bool reserved;
+    u32 element_size; // for --perf: the engine keeps that of a recent load here; 0 if unknown
 
     u64 serial; // differs between any two allocations, so it shows that a record was reused
     // The check layer's own. They outlive the allocation, and carry the serial they belong to.
@@ -72,6 +75,9 @@ Allocation *memory_allocate(MemoryKind kind, int device, u64 size, const char *n
                             Occasion occasion);
 // MEMORY_REGISTERED. NULL if the range overlaps one that is registered.
 Allocation *memory_register(u64 address, u64 size, int device, Occasion occasion);
+// MEMORY_DEVICE that is `reserved`, and does not count as in use. NULL if it is too large.
+Allocation *memory_reserve(int device, u64 size, Occasion occasion);
+void memory_count_use(int device, i64 bytes); // of device memory that is no allocation
 // Unchecked; the program's own frees go through check/access/lifetime.h.
 void memory_free(Allocation *allocation, Occasion occasion);
 

@@ -13,8 +13,9 @@
 // So that of two threads that free one allocation, exactly one succeeds.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static const char *proper_free(MemoryKind kind) {
-    switch (kind) {
+static const char *proper_free(const Allocation *allocation) {
+    if (allocation->reserved) return "cuMemUnmap and cuMemAddressFree";
+    switch (allocation->kind) {
     case MEMORY_PINNED: return "cudaFreeHost";
     case MEMORY_REGISTERED: return "cudaHostUnregister";
     case MEMORY_HEAP: return "free in a kernel";
@@ -63,7 +64,7 @@ static Finding *describe_invalid_free(const Allocation *allocation, u64 address,
     } else {
         finding = begin_invalid_free(
             occasion, phrase("a %s from %s", noun, allocation->allocated.call), "freed here");
-        finding_help(finding, "release it with %s", proper_free(allocation->kind));
+        finding_help(finding, "release it with %s", proper_free(allocation));
     }
     finding_at_allocation(finding, allocation);
     return finding;
@@ -73,7 +74,7 @@ static Finding *describe_invalid_free(const Allocation *allocation, u64 address,
 static Allocation *find_freeable(u64 address, u32 kinds, Occasion occasion) {
     Allocation *allocation = memory_near(address);
     if (allocation && allocation->live && allocation->base == address && !allocation->name &&
-        kinds & MEMORY_KIND_BIT(allocation->kind))
+        !allocation->reserved && kinds & MEMORY_KIND_BIT(allocation->kind))
         return allocation;
     u64 key = hash_occasion(FINDING_INVALID_FREE, occasion);
     if (!finding_repeat(key, 1))
@@ -139,7 +140,7 @@ bool lifetime_free_on(Queue *queue, u64 address, Occasion occasion) {
 
 typedef struct Leak {
     Occasion allocated;
-    MemoryKind kind;
+    const char *proper_free;
     u64 count, bytes, address; // of the first
 } Leak;
 
@@ -159,7 +160,7 @@ static void count_leak(Allocation *allocation, void *context) {
     if (!leak) {
         map_put(&sweep->leak_by_call, key, leak = xalloc(sizeof *leak));
         *leak = (Leak){.allocated = allocation->allocated,
-                       .kind = allocation->kind,
+                       .proper_free = proper_free(allocation),
                        .address = allocation->base};
         VEC_PUSH(&sweep->leaks, leak);
     }
@@ -170,6 +171,7 @@ static void count_leak(Allocation *allocation, void *context) {
 static void sweep_one(Allocation *allocation, void *context) {
     Sweep *sweep = context;
     if (allocation->name || (sweep->resets && allocation->device != sweep->device)) return;
+    if (sweep->resets && allocation->reserved) return; // it belongs to no context
     if (allocation->allocated.call) count_leak(allocation, sweep);
     if (sweep->resets) {
         release(allocation, sweep->occasion);
@@ -187,8 +189,7 @@ static void report_leak(const Leak *leak) {
     finding_at_occasion(finding, "allocation", leak->allocated,
                         phrase("%s made here", words_count(leak->count, "allocation").text).text);
     bool piece = !strncmp(leak->allocated.call, "nvtx", 4);
-    finding_help(finding, "release the memory with %s",
-                 piece ? "its pool" : proper_free(leak->kind));
+    finding_help(finding, "release the memory with %s", piece ? "its pool" : leak->proper_free);
     finding_number(finding, "object_size", (i64)leak->bytes);
     finding_number(finding, "address", (i64)leak->address);
     finding_send(finding, hash_occasion(FINDING_LEAK, leak->allocated), leak->count);

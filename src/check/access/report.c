@@ -315,6 +315,10 @@ static Finding *describe(const Diagnosis *found) {
                         phrase("%s, which is on device %d", element_text(found).text,
                                found->allocation->device),
                         phrase("another device's memory"));
+        if (found->allocation->reserved) {
+            finding_help(finding, "grant this device access with cuMemSetAccess");
+            break;
+        }
         if (found->allocation->api_owner) {
             finding_help(finding, "peer access does not cover memory from a pool. Grant the access "
                                   "with cudaMemPoolSetAccess, or launch on that device");

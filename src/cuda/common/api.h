@@ -193,6 +193,13 @@ Status api_occupancy_best_cluster_size(int *size, const void *pointer);
 Status api_occupancy_max_active_clusters(int *clusters, const void *pointer,
                                          const LaunchConfig *config);
 
+// logs.c
+Status api_logs_current(u32 *position, u32 flags);
+Status api_logs_dump_to_file(const char *path, u32 flags);
+Status api_logs_dump_to_memory(char *buffer, size_t *size, u32 flags);
+Status api_logs_register_callback(LogCallback *function, Handle **callback);
+Status api_logs_unregister_callback(Handle *callback);
+
 // lookup.c
 // The form of a driver's call that cuGetProcAddress would give, or NULL.
 const char *lookup_symbol(const char *name, int version, u64 flags);
@@ -298,6 +305,7 @@ void device_uuid(int device, Uuid *uuid);
 Status api_get_device_properties(PropertiesHead *properties, int device);
 Status api_get_device_properties_v2(PropertiesHead *properties, int device);
 Status api_device_get_pci_bus_id(char *text, int size, int device);
+int device_on_bus(const char *text); // not yet checked to be one
 Status api_device_get_by_pci_bus_id(int *device, const char *text);
 
 // stream.c

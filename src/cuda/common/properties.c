@@ -8,7 +8,7 @@
 enum { ATTRIBUTE_COUNT = 148, PCI_BUS = 33, FIRST_BUS = 1 };
 
 // By cudaDeviceAttr: what is the same on every profile. Features that warpgrind lacks (sharing
-// between processes, graphics, virtual memory management) read as absent.
+// between processes, graphics) read as absent.
 static const int fixed[ATTRIBUTE_COUNT] = {
     [1] = 1024,
     1024,
@@ -71,7 +71,7 @@ static const int fixed[ATTRIBUTE_COUNT] = {
     32768,
     [77] = 32768,
     // Concurrent kernels, unified addresses, priorities, caches, managed and registered memory,
-    // cooperative launches and pools.
+    // cooperative launches, virtual memory management and pools.
     [31] = 1,
     [41] = 1,
     [78] = 1,
@@ -84,6 +84,7 @@ static const int fixed[ATTRIBUTE_COUNT] = {
     1,
     [95] = 1,
     [99] = 1,
+    [102] = 1,
     [113] = 1,
     [115] = 1,
     [126] = 1,
@@ -187,12 +188,13 @@ Status api_device_get_pci_bus_id(char *text, int size, int device) {
     return STATUS_OK;
 }
 
-Status api_device_get_by_pci_bus_id(int *device, const char *text) {
-    REQUIRE_POINTER(device);
-    REQUIRE_POINTER(text);
+int device_on_bus(const char *text) {
     const char *bus = strchr(text, ':') != strrchr(text, ':') ? strchr(text, ':') + 1 : text;
-    int index = (int)strtol(bus, NULL, 16) - FIRST_BUS;
-    TRY(device_check(index));
-    *device = index;
-    return STATUS_OK;
+    return (int)strtol(bus, NULL, 16) - FIRST_BUS;
+}
+
+Status api_device_get_by_pci_bus_id(int *device, const char *text) {
+    REQUIRE_POINTER(text);
+    TRY(device_check(device_on_bus(text)));
+    GIVE(device, device_on_bus(text));
 }

@@ -74,6 +74,19 @@ Status driver_tex_object_create(u64 *object, const DriverResource *given, const 
                                 const void *view);
 Status driver_surf_object_create(u64 *object, const DriverResource *given);
 
+// virtual.c
+Status virtual_granularity(size_t *bytes, const PhysicalProperties *properties, u32 recommended);
+Status virtual_reserve(u64 *address, size_t size, size_t alignment, u64 flags);
+Status virtual_free(u64 address, size_t size);
+Status virtual_create(u64 *handle, size_t size, const PhysicalProperties *properties, u64 flags);
+Status virtual_retain(u64 *handle, u64 address);
+Status virtual_release(u64 handle);
+Status virtual_get_properties(PhysicalProperties *properties, u64 handle);
+Status virtual_map(u64 address, size_t size, size_t offset, u64 handle, u64 flags);
+Status virtual_unmap(u64 address, size_t size);
+Status virtual_set_access(u64 address, size_t size, const AccessGrant *grants, size_t count);
+Status virtual_get_access(u64 *flags, const MemoryLocation *location, u64 address);
+
 // names.c
 Status driver_get_export_table(const void **table, const void *caller);
 Status driver_describe_status(int status, bool by_name, const char **text);

@@ -1,17 +1,22 @@
 // The names of the driver's statuses, and its private tables.
+#include "base/text.h"
 #include "cuda/driver/driver.h"
 
 #include <dlfcn.h>
 #include <string.h>
 
-// NVIDIA's compilers ask for a table, for their cache, and do without.
+// NVIDIA's compilers ask for a table, for their cache, and do without. A static runtime asks only
+// if it was not taken over, and can do nothing without.
 Status driver_get_export_table(const void **table, const void *caller) {
     Dl_info object;
+    const char *name = dladdr(caller, &object) ? file_name(object.dli_fname) : "the program";
     if (table) *table = NULL;
-    bool optional = dladdr(caller, &object) && (strstr(object.dli_fname, "libnvrtc") ||
-                                                strstr(object.dli_fname, "libnvJitLink"));
-    if (!optional) call_refuse("cuGetExportTable", false);
-    return STATUS_NOT_SUPPORTED;
+    if (starts_with(name, "libnvrtc") || starts_with(name, "libnvJitLink"))
+        return STATUS_NOT_SUPPORTED;
+    CALL_SCOPE(call_begin("cuGetExportTable", 0));
+    return call_unsupported("cuGetExportTable, which %s calls. If that holds a stripped static "
+                            "CUDA runtime, build it with -cudart shared or do not strip it",
+                            name);
 }
 
 Status driver_describe_status(int status, bool by_name, const char **text) {

@@ -19,6 +19,7 @@ typedef u64 Widened;
 
 typedef void HostFunction(void *argument);
 typedef void StreamCallback(Stream *stream, Status status, void *argument);
+typedef void LogCallback(void *argument, int level, char *message, size_t length);
 typedef size_t SharedBytesOfBlock(int threads);
 
 // Devices.
@@ -96,6 +97,15 @@ typedef struct PoolProperties {
     size_t limit;
     u8 reserved[56];
 } PoolProperties;
+
+// CUmemAllocationProp.
+typedef struct PhysicalProperties {
+    int allocation_type;
+    u32 handle_types;
+    MemoryLocation location;
+    void *security;
+    u8 hints[8];
+} PhysicalProperties;
 
 // cudaMemAccessDesc.
 typedef struct AccessGrant {

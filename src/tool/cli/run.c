@@ -8,6 +8,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,6 +23,23 @@ enum {
 static void prepend(const char *name, const char *text) {
     const char *old = getenv(name);
     setenv(name, old && *old ? xformat("%s:%s", text, old) : text, 1);
+}
+
+// The preloaded library is known to the loader as libcuda.so.1, but Triton and tinygrad look for a
+// file of that name. The links are made at each run, since a wheel cannot hold any.
+static bool name_as_driver(const char *library, const char *scratch, bool on_gpu, Error *error) {
+    static const char *const names[] = {"libcuda.so", "libcuda.so.1", "libnvidia-ml.so",
+                                        "libnvidia-ml.so.1"};
+    enum { DRIVER_NAMES = 2 };
+    const char *folder = xformat("%s/driver", scratch);
+    if (strpbrk(folder, ":;"))
+        return error_set(error, "set TMPDIR to a path without colons and semicolons");
+    bool made = !mkdir(folder, 0755);
+    for (size_t i = 0; made && i < (on_gpu ? DRIVER_NAMES : COUNT_OF(names)); i++)
+        made = !symlink(library, xformat("%s/%s", folder, names[i]));
+    if (!made) return error_set(error, "cannot write to %s: %m; set TMPDIR to another", scratch);
+    prepend("LD_LIBRARY_PATH", folder);
+    return true;
 }
 
 bool run_prepare(bool on_gpu, Error *error) {
@@ -44,7 +62,7 @@ bool run_prepare(bool on_gpu, Error *error) {
     prepend("LD_PRELOAD", library);
     setenv("NVTX_INJECTION64_PATH", library, 0);
     prepend("ASAN_OPTIONS", ASAN_ANY_ORDER);
-    return true;
+    return name_as_driver(library, scratch, on_gpu, error);
 }
 
 // Lets each running launch say where its threads are, then ends every process.

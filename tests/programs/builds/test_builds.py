@@ -1,7 +1,6 @@
 """However a program was built, its overrun is found, or a message says how to rebuild it."""
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -16,11 +15,11 @@ LIBRARY = ("-DLIBRARY", "-shared", "-Xcompiler", "-fPIC")
 HOST_ONLY = ("-x", "c++", "-cudart", "none")
 
 
-def check(program, line=LINE):
-    run = warpgrind(program)
+def check(program, line=LINE, cwd=None):
+    run = warpgrind(program, cwd=cwd)
     assert (run.status, run.kinds) == (66, ["out-of-bounds"]), run.stderr
     assert run.findings[0]["locations"][0]["line"] == line
-    twin = warpgrind(program, "fixed")
+    twin = warpgrind(program, "fixed", cwd=cwd)
     assert (twin.status, twin.findings, twin.stdout) == (0, [], "last 30\n"), twin.stderr
 
 
@@ -69,12 +68,32 @@ def test_no_ptx_names_the_flag(tmp_path):
     assert "-arch=sm_90" in run.stderr
 
 
-def test_stripped_static_runtime_names_the_flag(tmp_path):
-    program = shutil.copy(build(SOURCE, "-O2"), tmp_path)
-    subprocess.run(["strip", program], check=True)
-    run = warpgrind(program)
-    assert run.status == 125
-    assert "-cudart shared" in run.stderr
+def stripped(path, folder):
+    subprocess.run(["strip", path, "-o", folder / "stripped"], check=True)
+    return folder / "stripped"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["-O2", "--default-stream per-thread", "-rdc=true -DSEPARATE doubled.cu", "-Xcompiler -no-pie"],
+)
+def test_stripped_static_runtime(tmp_path, flags):
+    check(stripped(build(SOURCE, *flags.split()), tmp_path))
+
+
+def test_stripped_library(tmp_path):
+    stripped(build(SOURCE, *LIBRARY, "-cudart", "static"), tmp_path)
+    check(build(HERE / "caller.cu", '-DOPEN="./stripped"', *HOST_ONLY), cwd=tmp_path)
+
+
+def test_a_runtime_that_is_not_found_matters_only_when_used(tmp_path):
+    library = stripped(build(SOURCE, *LIBRARY, "-cudart", "static"), tmp_path)
+    library.write_bytes(library.read_bytes().replace(b"cudaLaunchKernel\0", b"cudaLaunchKerneL\0"))
+    used = warpgrind(build(HERE / "caller.cu", '-DOPEN="./stripped"', *HOST_ONLY), cwd=tmp_path)
+    assert used.status == 125
+    assert "-cudart shared" in used.stderr
+    only_loaded = {**os.environ, "LD_PRELOAD": str(library)}
+    assert warpgrind(build(SOURCE, "-O2"), "fixed", env=only_loaded).status == 0
 
 
 CUDA_12 = os.environ.get("CUDA_12")
@@ -87,6 +106,7 @@ def test_cuda_12(tmp_path, flags):
     command = [f"{CUDA_12}/bin/nvcc", SOURCE, *flags.split(), "-o", tmp_path / "program"]
     subprocess.run(command, check=True, cwd=HERE)
     check(tmp_path / "program")
+    check(stripped(tmp_path / "program", tmp_path))
 
 
 @with_cuda_12
