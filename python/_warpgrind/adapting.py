@@ -45,3 +45,10 @@ def wrap(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:
         setattr(owner, name, wrapper)
 
     return install
+
+
+def assign(owner: object, **values: object) -> None:
+    """Sets attributes. It raises if one is missing, so a framework that has changed is noticed."""
+    for name, value in values.items():
+        getattr(owner, name)
+        setattr(owner, name, value)

@@ -32,3 +32,13 @@ def report_gap(message: str, advice: str) -> None:
 def report_untested(framework: str, version: str, tested: str) -> None:
     report = function("warpgrind_python_untested", None, *[ctypes.c_char_p] * 3)
     report(c_text(framework), c_text(version), c_text(tested))
+
+
+def mark_source(text: str, name: str) -> str:
+    """CUDA source to compile in place of `text`, so that a report can show its lines.
+
+    Since it differs from `text`, a framework's cache keeps its code apart from an ordinary run's.
+    """
+    mark = function("warpgrind_python_mark_source", *[ctypes.c_char_p] * 3)
+    marked: bytes = mark(c_text(text), c_text(name))
+    return marked.decode()

@@ -2,6 +2,7 @@
 #include "device/call.h"
 #include "base/text.h"
 #include "device/device.h"
+#include "device/runtimes.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -22,7 +23,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
 static _Thread_local ApiCall call;
 static _Thread_local Status last_error;
-static u32 runtime_version = 13;
 static bool runtime_used;
 static StackId (*script_stack)(void);
 
@@ -160,6 +160,6 @@ void call_back(void (*function)(void *), void *argument) {
     last_error = error;
 }
 
-void call_set_runtime_version(u32 major) { runtime_version = major; }
-
-u32 call_runtime_version(void) { return call.flags & CALL_RUNTIME ? runtime_version : 13; }
+u32 call_runtime_version(void) {
+    return call.flags & CALL_RUNTIME ? runtimes_callers_version() : 13;
+}

@@ -78,5 +78,4 @@ void call_refuse(const char *name, bool runtime);
 
 // The major version of the runtime that the program was built with: it decides some layouts.
 // Inside a driver call it is 13.
-void call_set_runtime_version(u32 major);
 u32 call_runtime_version(void);

@@ -2,6 +2,8 @@
 #include "base/settings.h"
 #include "code/image/image.h"
 #include "finding/journal.h"
+#include <dlfcn.h>
+#include <string.h>
 
 // The candidates are the cards, then these architectures, which have code of their own that no card
 // can run. Each of them borrows the limits of the nearest card.
@@ -84,8 +86,20 @@ const Profile *profile_reveal(void) {
 
 static bool may_change(void) { return !choice.binding && !choice.revealed; }
 
+// These Python packages hold machine code for every card, but PTX for only one or two. Their host
+// code asks each kernel what it was compiled for, so any of that PTX does the same work.
+static bool is_from_framework(const void *fatbin) {
+    static const char *const folders[] = {"-packages/cupy/", "-packages/jax_", "-packages/nvidia/",
+                                          "-packages/warp/"};
+    Dl_info object;
+    if (!dladdr(fatbin, &object)) return false;
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (strstr(object.dli_fname, folders[i])) return true;
+    return false;
+}
+
 void card_offer(const void *fatbin) {
-    if (!may_change() || choice.code_loaded) return;
+    if (!may_change() || choice.code_loaded || is_from_framework(fatbin)) return;
     VEC_PUSH(&choice.offered, fatbin);
     choice.decided = false;
 }
@@ -112,6 +126,23 @@ u32 card_require(const void *data, size_t size) {
     }
     VEC_FREE(&targets);
     return profile->arch;
+}
+
+u32 card_require_registered(const void *fatbin) {
+    if (settings()->driver || !is_from_framework(fatbin))
+        return card_require(fatbin, IMAGE_SIZE_UNKNOWN);
+    u32 card = profile_current()->arch, older = 0, newer = UINT32_MAX;
+    BuildTargets targets = image_targets(fatbin, IMAGE_SIZE_UNKNOWN);
+    VEC_EACH (target, &targets) {
+        if (target->is_ptx && target->arch <= card) older = MAX(older, target->arch);
+        if (target->is_ptx && target->arch > card) newer = MIN(newer, target->arch);
+    }
+    u32 arch = older ? older : newer != UINT32_MAX ? newer : card;
+    // Machine code such as sm_120f would be preferred to compute_120, but only in its own family.
+    if (!targets_fit(&targets, arch).ptx_runs && (older || newer != UINT32_MAX))
+        arch = arch / 10 * 10 + 10;
+    VEC_FREE(&targets);
+    return arch;
 }
 
 CardId card_suggest(const BuildTargets *targets) {

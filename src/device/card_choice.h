@@ -12,6 +12,9 @@ void card_withdraw(const void *fatbin);
 
 // The program needs this code, as image_add takes it. Returns the architecture to load it for.
 u32 card_require(const void *data, size_t size);
+// The same for code that nvcc has registered. A Python framework's own kernels do not bear on the
+// choice, and are loaded for the nearest architecture that they have PTX for.
+u32 card_require_registered(const void *fatbin);
 
 // The card that --device should name for such code; CARD_COUNT if none can run it.
 CardId card_suggest(const BuildTargets *targets);

@@ -98,7 +98,7 @@ static Status report_unusable(Library *library, const char *wanted, const char *
 static Module *load(Library *library, int device) {
     Image *image = &library->image;
     if (library->source && !image->arch) {
-        image->arch = card_require(library->source, IMAGE_SIZE_UNKNOWN);
+        image->arch = card_require_registered(library->source);
         if (!image_add(image, library->source, IMAGE_SIZE_UNKNOWN, &library->error)) return NULL;
     }
     if (!image->ptx.count) {

@@ -3,6 +3,7 @@
 // program's own PYTHONPATH and sitecustomize alone. Here too is what that package reports with.
 #include "base/text.h"
 #include "device/call.h"
+#include "finding/kept_source.h"
 #include "host/python.h"
 #include "host/python_api.h"
 
@@ -28,6 +29,13 @@ EXPORT void warpgrind_python_untested(const char *framework, const char *version
                                    "warpgrind has not been tested with %s %s", framework, version);
     finding_note(finding, "it has with %s. The same adaptations were made to this version", tested);
     finding_send(finding, hash_mix(FINDING_UNTESTED_VERSION, hash_text(framework)), 1);
+}
+
+// The result lasts until the thread's next call.
+EXPORT const char *warpgrind_python_mark_source(const char *text, const char *name) {
+    static _Thread_local char *marked;
+    free(marked);
+    return marked = kept_source_mark(text, name);
 }
 
 static void start_package(void) {

@@ -5,6 +5,7 @@
 #include "base/vec.h"
 #include "code/image/elf_file.h"
 #include "device/call.h"
+#include "device/runtimes.h"
 #include "host/patch.h"
 #include "host/stripped.h"
 
@@ -183,6 +184,17 @@ static u32 runtime_version(const Targets *targets) {
     return address_of(targets, "cudaThreadSynchronize") ? 11 : 13;
 }
 
+static Range addresses_of(const struct dl_phdr_info *object) {
+    Range all = {UINT64_MAX, 0};
+    for (u32 i = 0; i < object->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &object->dlpi_phdr[i];
+        if (segment->p_type != PT_LOAD) continue;
+        all.begin = MIN(all.begin, object->dlpi_addr + segment->p_vaddr);
+        all.end = MAX(all.end, object->dlpi_addr + segment->p_vaddr + segment->p_memsz);
+    }
+    return all;
+}
+
 static const CallFamily *family_of(const char *path) {
     const char *slash = strrchr(path, '/');
     for (size_t i = 0; i < COUNT_OF(families); i++)
@@ -205,8 +217,9 @@ void takeover_object(const char *path, const char *shown_name, const struct dl_p
         // A runtime opens the driver by itself.
         if (imports(&file, "dlopen")) targets = find_stripped_targets(object);
     }
-    if (family == runtime && is_runtime(&targets))
-        call_set_runtime_version(runtime_version(&targets));
+    if (library == runtime && is_runtime(&targets)) runtimes_add_shared(runtime_version(&targets));
+    if (!library && is_runtime(&targets))
+        runtimes_add_static(addresses_of(object), runtime_version(&targets));
     // Calls into a library are also caught by name, since this one is preloaded.
     if (!redirect(&targets, family) && !library) report_unpatched(shown_name);
     VEC_FREE(&targets);

@@ -1,4 +1,5 @@
 // Function bodies: scopes, labels, declarations and instructions.
+#include "base/text.h"
 #include "code/ptx/lasting.h"
 #include "code/ptx/parser.h"
 
@@ -51,7 +52,11 @@ static void parse_declaration(BodyParser *parser, PtxLinkage linkage) {
         }
         PtxVariable *variable = ARENA_NEW(&parser->unit->arena, PtxVariable, 1);
         parse_declarator(lexer, parser->unit, &specifiers, name, variable);
-        variable->linkage = linkage;
+        // MLIR declares dynamic shared memory as an empty array, which LLVM prints as one byte.
+        bool is_dynamic = variable->space == PTX_SHARED && variable->size == 1 &&
+                          starts_with(variable->name, "__dynamic_shmem_");
+        variable->linkage = is_dynamic ? PTX_EXTERN : linkage;
+        if (is_dynamic) variable->size = 0;
         VEC_PUSH(&parser->variables, variable);
         bind(parser, &parser->names, name, (Binding){.variable = variable});
     } while (lex_accept(lexer, ","));

@@ -155,18 +155,17 @@ void device_uuid(int device, Uuid *uuid) {
     memcpy(uuid->bytes, words, sizeof words);
 }
 
-Status api_get_device_properties(PropertiesHead *properties, int device) {
+static Status get_properties(PropertiesHead *properties, int device, u32 version) {
     enum { CUDA_11_BYTES = 728, LATER_BYTES = 1008 };
     REQUIRE_POINTER(properties);
     TRY(device_check(device));
-    size_t size = call_runtime_version() < 12 ? CUDA_11_BYTES : LATER_BYTES,
-           at = sizeof *properties;
+    size_t size = version < 12 ? CUDA_11_BYTES : LATER_BYTES, at = sizeof *properties;
     memset(properties, 0, size);
     snprintf(properties->name, sizeof properties->name, "%s", profile_current()->product);
     device_uuid(device, &properties->uuid);
     properties->memory_bytes = profile_current()->memory_bytes;
     for (const u16 *field = fields; field < fields + COUNT_OF(fields) && at < size; field++) {
-        if (*field & (call_runtime_version() < 13 ? NEW : OLD)) continue;
+        if (*field & (version < 13 ? NEW : OLD)) continue;
         i64 value = attribute_of(device, *field % SIZE);
         size_t width = *field & SIZE ? sizeof(size_t) : sizeof(int);
         at = align_up(at, width);
@@ -176,9 +175,12 @@ Status api_get_device_properties(PropertiesHead *properties, int device) {
     return STATUS_OK;
 }
 
+Status api_get_device_properties(PropertiesHead *properties, int device) {
+    return get_properties(properties, device, call_runtime_version());
+}
+
 Status api_get_device_properties_v2(PropertiesHead *properties, int device) {
-    call_set_runtime_version(12);
-    return api_get_device_properties(properties, device);
+    return get_properties(properties, device, 12);
 }
 
 Status api_device_get_pci_bus_id(char *text, int size, int device) {

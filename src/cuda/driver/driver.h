@@ -44,6 +44,8 @@ Status driver_func_get_module(Library **module, const Function *function);
 Status driver_occupancy_best_block_size(int *grid, int *block, const void *function,
                                         SharedBytesOfBlock *shared_for, size_t dynamic_shared,
                                         int limit);
+Status driver_check_node_context(const Context *context);
+Status work_of_driver_kernel(const DriverKernelNode *kernel, Work *work);
 Status driver_stream_get_context(Stream *stream, Context **context);
 
 // memory.c
@@ -88,5 +90,5 @@ Status virtual_set_access(u64 address, size_t size, const AccessGrant *grants, s
 Status virtual_get_access(u64 *flags, const MemoryLocation *location, u64 address);
 
 // names.c
-Status driver_get_export_table(const void **table, const void *caller);
+Status driver_get_export_table(const void **table, const Uuid *id, const void *caller);
 Status driver_describe_status(int status, bool by_name, const char **text);

@@ -62,3 +62,21 @@ Status driver_stream_get_context(Stream *stream, Context **context) {
     bool current = context_current() && stream->handle.device == device_current_index();
     GIVE(context, current ? context_current() : device_at(stream->handle.device)->primary);
 }
+
+// A node runs on the device that is current when it is added.
+Status driver_check_node_context(const Context *context) {
+    if (!context) return STATUS_OK;
+    TRY(handle_check(context, HANDLE_CONTEXT));
+    if (context->handle.device == device_current_index()) return STATUS_OK;
+    return call_unsupported("a graph's node for another device than the current one");
+}
+
+Status work_of_driver_kernel(const DriverKernelNode *kernel, Work *work) {
+    REQUIRE_POINTER(kernel);
+    KernelNode launch = kernel->launch;
+    if (!launch.function) {
+        TRY(driver_check_node_context(kernel->context));
+        launch.function = kernel->kernel;
+    }
+    return work_of_kernel(&launch, work);
+}

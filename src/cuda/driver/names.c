@@ -5,15 +5,18 @@
 #include <dlfcn.h>
 #include <string.h>
 
-// NVIDIA's compilers ask for a table, for their cache, and do without. A static runtime asks only
+// NVIDIA's compilers ask for one table, for their cache, and do without. A static runtime asks only
 // if it was not taken over, and can do nothing without.
-Status driver_get_export_table(const void **table, const void *caller) {
+Status driver_get_export_table(const void **table, const Uuid *id, const void *caller) {
+    static const u64 compilers_table[] = {0x41cce63ad35191da, 0x28e333d5264fc0a5};
     Dl_info object;
     const char *name = dladdr(caller, &object) ? file_name(object.dli_fname) : "the program";
     if (table) *table = NULL;
-    if (starts_with(name, "libnvrtc") || starts_with(name, "libnvJitLink"))
+    if ((id && !memcmp(id, compilers_table, sizeof *id)) || starts_with(name, "libnvrtc") ||
+        starts_with(name, "libnvJitLink"))
         return STATUS_NOT_SUPPORTED;
     CALL_SCOPE(call_begin("cuGetExportTable", 0));
+    if (starts_with(name, "libcupti")) return call_unsupported("CUPTI, which profilers use");
     return call_unsupported("cuGetExportTable, which %s calls. If that holds a stripped static "
                             "CUDA runtime, build it with -cudart shared or do not strip it",
                             name);

@@ -1,12 +1,40 @@
-// Makes NVRTC record source lines, and keeps the PTX of each cubin that a program takes from it.
+// Makes NVRTC record source lines, and keeps the source that a program gives it and the PTX of each
+// cubin that it takes.
 #include "cuda/common/code.h"
 #include "cuda/libraries/wrapped.h"
+#include "finding/kept_source.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static int (*real_nvrtcGetPTXSize)(void *program, size_t *size);
 static int (*real_nvrtcGetPTX)(void *program, char *ptx);
 static int (*real_nvrtcGetCUBINSize)(void *program, size_t *size);
+
+static bool file_holds(const char *path, const char *text) {
+    struct stat status;
+    size_t size = strlen(text);
+    if (stat(path, &status) || !S_ISREG(status.st_mode) || (size_t)status.st_size != size)
+        return false;
+    FILE *file = fopen(path, "rbe");
+    if (!file) return false;
+    char *bytes = xalloc(size + 1);
+    bool same = fread(bytes, 1, size, file) == size && !memcmp(bytes, text, size);
+    free(bytes);
+    fclose(file);
+    return same;
+}
+
+WRAPPER(int, nvrtcCreateProgram, void **program, const char *source, const char *name, int count,
+        const char *const *headers, const char *const *header_names) {
+    if (!source || (name && file_holds(name, source)))
+        return real_nvrtcCreateProgram(program, source, name, count, headers, header_names);
+    char *marked = kept_source_mark(source, name ?: "");
+    int status = real_nvrtcCreateProgram(program, marked, name, count, headers, header_names);
+    free(marked);
+    return status;
+}
 
 // NVRTC warns of a repeated option, and of -lineinfo beside -G.
 static bool gives_lines(const char *option) {
@@ -45,8 +73,8 @@ WRAPPER(int, nvrtcGetCUBIN, void *program, char *cubin) {
 }
 
 static const Wrap wraps[] = {
-    WRAP(nvrtcCompileProgram), WRAP(nvrtcGetCUBIN),   WRAP_USE(nvrtcGetCUBINSize),
-    WRAP_USE(nvrtcGetPTXSize), WRAP_USE(nvrtcGetPTX),
+    WRAP(nvrtcCreateProgram),    WRAP(nvrtcCompileProgram), WRAP(nvrtcGetCUBIN),
+    WRAP_USE(nvrtcGetCUBINSize), WRAP_USE(nvrtcGetPTXSize), WRAP_USE(nvrtcGetPTX),
 };
 
 const WrappedLibrary wrapped_nvrtc = {"libnvrtc.", wraps, COUNT_OF(wraps)};

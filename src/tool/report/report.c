@@ -3,6 +3,7 @@
 #include "base/card.h"
 #include "base/map.h"
 #include "tool/report/answers.h"
+#include "tool/report/literals.h"
 #include "tool/report/marks.h"
 #include "tool/report/source.h"
 #include "tool/report/stacks.h"
@@ -89,6 +90,7 @@ void report_add_journal(Report *report, const Journal *from) {
     VEC_EACH (record, &records) {
         if (!answer_question(record)) continue;
         VEC_EACH (location, &record->locations) stack_resolve(location);
+        literals_locate(record);
         marks_fill(record);
         excuse_library(record);
         if (record->kind == FINDING_INCOMPLETE) record->severity = SEVERITY_NOTE;

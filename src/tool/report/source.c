@@ -1,6 +1,7 @@
 #include "tool/report/source.h"
 
 #include "base/map.h"
+#include "finding/kept_source.h"
 #include "tool/report/words.h"
 
 #include <string.h>
@@ -75,20 +76,45 @@ static char *read_text(const char *path) {
     return starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
 }
 
+static Map by_path;
+static const char *kept_folder;
+
+void source_find_kept_in(const char *folder) { kept_folder = folder; }
+
+static bool is_kept(const char *path) {
+    return starts_with(path, KEPT_SOURCE_FOLDER) &&
+           strlen(path) > strlen(KEPT_SOURCE_FOLDER) + KEPT_SOURCE_HASH_DIGITS;
+}
+
+static char *read_kept(const char *path) {
+    const char *hash = path + strlen(KEPT_SOURCE_FOLDER);
+    if (!kept_folder || strcspn(hash, "/") != KEPT_SOURCE_HASH_DIGITS) return xalloc(1);
+    return read_text(
+        xformat("%s/" KEPT_SOURCE_PREFIX "%.*s", kept_folder, KEPT_SOURCE_HASH_DIGITS, hash));
+}
+
+// Frames go by the shown name, so no other text may have it.
+static const char *shown_kept(const char *path) {
+    const char *shown = xformat("%s", file_name(path));
+    for (u32 number = 2; map_get(&by_path, hash_text(shown)) || !access(shown, F_OK); number++)
+        shown = xformat("(%u) %s", number, file_name(path));
+    return shown;
+}
+
 const Source *source_get(const char *path) {
-    static Map by_path;
     u64 key = hash_text(path);
     Source *source = map_get(&by_path, key);
     if (source) return source;
     source = xalloc(sizeof *source);
-    source->text = read_text(path);
+    source->is_string = is_kept(path);
+    source->text = source->is_string ? read_kept(path) : read_text(path);
     for (char *line = source->text; *line;) {
         VEC_PUSH(&source->lines, line);
         line += strcspn(line, "\r\n");
         line += starts_with(line, "\r\n") ? 2 : *line != '\0';
     }
     source->is_library = is_library_path(path);
-    source->shown = shown_path(path);
+    source->shown = source->is_string ? shown_kept(path) : shown_path(path);
     map_put(&by_path, key, source);
     map_put(&by_path, hash_text(source->shown), source);
     return source;

@@ -6,9 +6,11 @@ typedef struct Source {
     char *text;        // without a byte order mark; empty if the file cannot be read
     VEC(char *) lines; // where each begins in `text`
     bool is_library;   // part of the toolkit or the system
+    bool is_string;    // the program compiled it from a string; see finding/kept_source.h
     const char *shown; // its path, relative to the working folder if it lies below that
 } Source;
 
+void source_find_kept_in(const char *folder); // that of the journals
 const Source *source_get(const char *path);
 
 // The line's bytes, without its ending; NULL if there is no such line.

@@ -33,6 +33,8 @@ static void launch(const std::vector<char> &code, bool fixed) {
 }
 
 // says: made.cu:2
+// says: 2 | out[threadIdx.x] = 5;
+// says: writes out[16]
 BUG(ptx) { launch(compiled(false), fixed); }
 
 // says: made.cu:2
