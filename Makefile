@@ -39,6 +39,7 @@ install: all
 package: all
 	@tools/prepare package
 	cpack --config $(BUILD)/CPackConfig.cmake -B dist
+	packaging/wheel_backend.py $(BUILD) dist
 
 clean:
 	rm -rf $(BUILD) dist

@@ -3,10 +3,11 @@
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 
-from harness import BUILD, NVCC, needs, warpgrind
+from harness import BUILD, NVCC, ROOT, needs, warpgrind
 
 
 def call(*command, **settings):
@@ -61,3 +62,26 @@ def test_packages(probe, tmp_path):
     shutil.unpack_archive(*tmp_path.glob("*.tar.gz"), tmp_path / "tar")
     for launcher in (tmp_path / "deb/usr/bin/warpgrind", *tmp_path.glob("tar/*/bin/warpgrind")):
         assert warpgrind(probe, "overrun", launcher=launcher).kinds == ["out-of-bounds"]
+
+
+def test_wheel(probe, tmp_path):
+    made = call(sys.executable, ROOT / "packaging/wheel_backend.py", BUILD, tmp_path)
+    environment = tmp_path / "new environment"
+    call(sys.executable, "-m", "venv", "--without-pip", environment)
+    pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
+    done = call(*pip, "install", "--no-index", made.stdout.strip())
+    assert done.returncode == 0, made.stderr + done.stderr
+    launcher = environment / "bin/warpgrind"
+    assert warpgrind(probe, "overrun", launcher=launcher).kinds == ["out-of-bounds"]
+
+    # The launcher, and a process that has used cuBLAS, take only what manylinux promises.
+    script = """if True:
+        from ctypes import *
+        cuda, handle, x = CDLL(None), c_void_p(), c_void_p()
+        cuda.cublasCreate_v2(byref(handle)), cuda.cudaMalloc(byref(x), c_size_t(4))
+        cuda.cublasSscal_v2(handle, 1, byref(c_float()), x, 1)
+        print(open("/proc/self/maps").read())"""
+    maps = warpgrind(environment / "bin/python", "-c", script, launcher=launcher).stdout
+    assert set(re.findall(r"(\w+)/lib(?:openblas|gfortran|zstd|lz4)", maps)) == {"bundled"}
+    outside = re.findall(r"(\S+)\.so\S* => /(?!.*/bundled/)", call("ldd", launcher).stdout)
+    assert set(outside) <= {"libc", "libm", "libz", "libstdc++", "libgcc_s"}
