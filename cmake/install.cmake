@@ -11,14 +11,11 @@ add_custom_command(
 add_custom_target(product ALL DEPENDS ${manual} preload forward)
 write_basic_package_version_file(warpgrindConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 
-# A wheel brings libraries with it. The older kind of search path also serves what those need.
+# A wheel brings libraries with it.
 set_target_properties(warpgrind PROPERTIES BUILD_WITH_INSTALL_RPATH ON
                       INSTALL_RPATH $ORIGIN/../lib/warpgrind/bundled)
 set_target_properties(preload gpu PROPERTIES BUILD_WITH_INSTALL_RPATH ON
                       INSTALL_RPATH $ORIGIN/bundled)
-foreach(target warpgrind preload gpu)
-  target_link_options(${target} PRIVATE -Wl,--disable-new-dtags)
-endforeach()
 
 install(TARGETS warpgrind DESTINATION bin)
 install(PROGRAMS tools/warpgrind-install-nvcc DESTINATION bin)

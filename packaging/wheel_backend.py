@@ -116,7 +116,8 @@ def pack(build: Path, folder: Path) -> str:
         libraries = unpromised_libraries(tree)
         (tree / "lib/warpgrind/bundled").mkdir()
         for name, path in libraries.items():
-            shutil.copyfile(path, tree / "lib/warpgrind/bundled" / name)
+            copy = shutil.copyfile(path, tree / "lib/warpgrind/bundled" / name)
+            output_of("patchelf", "--set-rpath", "$ORIGIN", copy)
         tag = tag_of(tree)
         (tree / "bin").rename(tree.with_name("scripts"))
         for plugin in PLUGINS:

@@ -64,6 +64,7 @@ def test_packages(probe, tmp_path):
         assert warpgrind(probe, "overrun", launcher=launcher).kinds == ["out-of-bounds"]
 
 
+@needs(shutil.which("patchelf"), "patchelf")
 def test_wheel(probe, tmp_path):
     made = call(sys.executable, ROOT / "packaging/wheel_backend.py", BUILD, tmp_path)
     environment = tmp_path / "new environment"
