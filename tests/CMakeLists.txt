@@ -23,7 +23,8 @@ foreach(source IN LISTS unit_tests)
 endforeach()
 
 # The random traces run against a shadow that asserts its invariants, whatever the build type.
-target_sources(support_check PRIVATE ${PROJECT_SOURCE_DIR}/src/check/race/race.c)
+target_sources(support_check PRIVATE ${PROJECT_SOURCE_DIR}/src/check/race/race.c
+                                     ${PROJECT_SOURCE_DIR}/src/check/race/scatter.c)
 target_compile_options(support_check PRIVATE -UNDEBUG)
 
 add_library(stand_in SHARED gpu/stand_in.c)

@@ -115,8 +115,25 @@ static void note_undefined_line(Allocation *allocation, u64 line) {
         __atomic_store_n(&allocation->all_defined, false, __ATOMIC_RELAXED);
 }
 
+// The store of one lane to a line that is partly written. False if it is anything else.
+static inline bool set_in_mixed_line(Allocation *allocation, u64 offset, u64 size) {
+    u8 mixed = LINE_MIXED;
+    if (!size || size >= 64 || offset % 64 + size > 64 ||
+        __atomic_load_n(&allocation->line_defined[offset / LINE_BYTES], __ATOMIC_RELAXED) !=
+            mixed ||
+        !__atomic_compare_exchange_n(&allocation->line_defined[offset / LINE_BYTES], &mixed,
+                                     LINE_BUSY, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+        return false;
+    u64 *bytes = allocation->defined_bytes, word = offset / 64;
+    u64 bits = bytes[word] | ((UINT64_C(1) << size) - 1) << offset % 64;
+    __atomic_store_n(&bytes[word], bits, __ATOMIC_RELAXED);
+    set_state(allocation, offset / LINE_BYTES,
+              (bits & bytes[word ^ 1]) == ALL_BITS ? LINE_DEFINED : LINE_MIXED);
+    return true;
+}
+
 void defined_set(Allocation *allocation, u64 offset, u64 size) {
-    if (!allocation->defined_bytes) return;
+    if (!allocation->defined_bytes || set_in_mixed_line(allocation, offset, size)) return;
     for (u64 end = offset + size, stop; offset < end; offset = stop) {
         u64 line = offset / LINE_BYTES;
         stop = line_end(offset, end);

@@ -125,12 +125,23 @@ static inline bool piece_crosses_proxy(const Piece *piece, const Entry *past) {
 }
 
 // Tells apart the words of every object. `at` is a byte of the shadow.
-static inline const void *word_name(const RaceAccess *access, u64 at) {
-    return memory_pointer((access->object.allocation ? access->object.allocation->base : 1) + at);
+static inline const void *word_name(const Allocation *allocation, u64 at) {
+    return memory_pointer((allocation ? allocation->base : 1) + at);
 }
 
-static inline const void **own_write(const RaceAccess *access, const void *word) {
-    return &access->order->own_writes[(uintptr_t)word / 4 % OWN_WRITES];
+static inline const void **own_write(WarpOrder *warp_order, const void *word) {
+    return &warp_order->own_writes[(uintptr_t)word / 4 % OWN_WRITES];
+}
+
+// For a store that is the warp's only one to its line, or whose lanes all have one address.
+static inline void note_own_write(WarpOrder *warp_order, const Allocation *allocation, u64 at) {
+    const void *word = word_name(allocation, at);
+    *own_write(warp_order, word) = word;
+}
+
+// The lanes whose stores would outlast the others' in own_writes.
+static inline u32 last_own_writes(u32 lanes) {
+    return lanes ? lanes & ~((UINT32_MAX >> OWN_WRITES) >> __builtin_clz(lanes)) : 0;
 }
 
 // Calls `perform` for the lanes that have been checked and not yet performed.

@@ -52,6 +52,8 @@ typedef struct Detector {
     bool plain;          // take no short cuts
     bool near_hand_offs; // warps may be ordered by something other than whole-block barriers
     bool far_hand_offs;  // clusters may be ordered
+    bool
+        lanes_stay_apart; // nothing, such as __syncwarp, orders some lanes of a warp and not others
     // For reports.
     const Place *(*place_of)(const struct Detector *detector, u32 site);
     const struct Site *(*site_of)(const struct Detector *detector, u32 site);

@@ -47,8 +47,8 @@ static bool changes_nothing(const Piece *piece, u32 lane, const Entry *past, u32
     return !memcmp(access->data + access->offsets[lane] + skip, (u8 *)words + skip, size);
 }
 
-static const void *word_of_lane(const Piece *piece, u32 lane) {
-    return word_name(piece->access, piece->line * LINE_BYTES + entry_offset(&piece->entry, lane));
+static u64 byte_of_lane(const Piece *piece, u32 lane) {
+    return piece->line * LINE_BYTES + entry_offset(&piece->entry, lane);
 }
 
 // Whether the lane follows a read of the bytes that has seen the write: a strong read, or with
@@ -103,11 +103,11 @@ static RaceVerdict judge_volatiles(const Piece *piece, u32 lane, const Entry *pa
 
 // A thread may read back a value that it and others all wrote.
 static bool wrote_too(const Piece *piece, u32 lane, const Entry *past) {
-    const void *word = word_of_lane(piece, lane);
+    const void *word = word_name(piece->access->object.allocation, byte_of_lane(piece, lane));
     if (entry_class(past) != WEAK_WRITE) return false;
     return (past->warp == piece->entry.warp && !past->stride && past->lanes >> lane & 1 &&
             !entry_agent(past)) ||
-           (past->flags & ENTRY_SAME_VALUE && *own_write(piece->access, word) == word);
+           (past->flags & ENTRY_SAME_VALUE && *own_write(piece->access->order, word) == word);
 }
 
 static RaceVerdict judge_lanes(Line *line, const Piece *piece, u32 lane, const Entry *past,
@@ -229,8 +229,8 @@ void line_judge(Line *line, Piece *piece, bool reads_too) {
 void piece_judge_itself(Piece *piece) {
     const Entry *now = &piece->entry;
     u32 first = lowest_bit(now->lanes), others = now->lanes & (now->lanes - 1);
-    const void *word = word_of_lane(piece, first);
-    *own_write(piece->access, word) = word;
+    note_own_write(piece->access->order, piece->access->object.allocation,
+                   byte_of_lane(piece, first));
     if (!others || entry_is(now, ACCESS_UPDATES)) return; // the loads before it tell
     Race race = {VERDICT_SAME_VALUE, piece, now, lowest_bit(others), first};
     FOR_EACH_BIT (lane, others) {

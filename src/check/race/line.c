@@ -1,78 +1,10 @@
-// Memory for the lines that outgrow their two entries.
+// Lists for the lines that outgrow their two entries.
 #include "check/race/line.h"
 
 #include <string.h>
 
-enum {
-    CHUNK_BYTES = 1 << 16,
-    KEPT_CHUNKS = 256,
-    MOST_ENTRIES = 1 << 16,
-    SORTED_FROM = 128,
-    OWN_CHUNK_FROM = 1024, // entries
-};
+enum { MOST_ENTRIES = 1 << 16, SORTED_FROM = 128 };
 #define MOST_SPILLED_BYTES (UINT64_C(2) << 30)
-
-// Ordinary chunks are kept from one use to the next; a larger one is marked by its low bit.
-static bool is_large(const u8 *chunk) { return (uintptr_t)chunk & 1; }
-
-void spills_reset(Spills *spills) {
-    if (!spills->used_chunks) return;
-    size_t kept = 0;
-    VEC_EACH (chunk, &spills->chunks) {
-        if (is_large(*chunk) || kept == KEPT_CHUNKS)
-            free(*chunk - is_large(*chunk));
-        else
-            spills->chunks.items[kept++] = *chunk;
-    }
-    spills->chunks.count = kept;
-    spills->used_chunks = spills->unused_classes = 0;
-    spills->next = spills->end = NULL;
-}
-
-void spills_free(Spills *spills) {
-    VEC_EACH (chunk, &spills->chunks) free(*chunk - is_large(*chunk));
-    VEC_FREE(&spills->chunks);
-}
-
-static void add_chunk(Spills *spills, u8 *chunk) {
-    VEC_PUSH(&spills->chunks, chunk);
-    VEC_LAST(&spills->chunks) = spills->chunks.items[spills->used_chunks];
-    spills->chunks.items[spills->used_chunks] = chunk;
-}
-
-static Entry *take(Spills *spills, Detector *detector, u32 capacity) {
-    u32 class = lowest_bit(capacity) - 1;
-    size_t size = capacity * sizeof(Entry);
-    if (spills->unused_classes >> class & 1 && spills->unused[class]) {
-        void **block = spills->unused[class];
-        spills->unused[class] = *block;
-        return (Entry *)block;
-    }
-    if (capacity >= OWN_CHUNK_FROM) {
-        u8 *chunk = xrealloc(NULL, size);
-        add_chunk(spills, chunk + 1);
-        spills->used_chunks++;
-        __atomic_fetch_add(&detector->spilled_bytes, size, __ATOMIC_RELAXED);
-        return (Entry *)chunk;
-    }
-    if ((size_t)(spills->end - spills->next) < size) {
-        if (spills->used_chunks == spills->chunks.count) {
-            add_chunk(spills, xrealloc(NULL, CHUNK_BYTES));
-            __atomic_fetch_add(&detector->spilled_bytes, CHUNK_BYTES, __ATOMIC_RELAXED);
-        }
-        spills->next = spills->chunks.items[spills->used_chunks++];
-        spills->end = spills->next + CHUNK_BYTES;
-    }
-    spills->next += size;
-    return (Entry *)(spills->next - size);
-}
-
-static void give_back(Spills *spills, Entry *entries, u32 capacity) {
-    u32 class = lowest_bit(capacity) - 1;
-    *(void **)entries = spills->unused_classes >> class & 1 ? spills->unused[class] : NULL;
-    spills->unused[class] = entries;
-    spills->unused_classes |= 1U << class;
-}
 
 static int compare(u64 a, u64 b) { return (a > b) - (a < b); }
 
@@ -105,6 +37,23 @@ static void thin_out(Line *line) {
     memmove(line_reads(line), reads, line->reads * sizeof(Entry));
 }
 
+void line_grow(Line *line, Spills *spills, Detector *detector) {
+    u32 capacity = line->capacity * (line_spilled(line) ? 2 : 4);
+    Entry *entries = spills_take(spills, list_class(capacity), capacity * sizeof(Entry),
+                                 &detector->spilled_bytes);
+    memcpy(entries, line_entries(line), line->writes * sizeof(Entry));
+    memcpy(entries + capacity - line->reads, line_reads(line), line->reads * sizeof(Entry));
+    if (line_spilled(line)) {
+        spills_give_back(spills, list_class(line->capacity), line->many);
+    } else {
+        memset(line->few, 0, sizeof line->few);
+        for (u32 i = 0; i < line->writes; i++) line_summarise(line, &entries[i]);
+        for (u32 i = 1; i <= line->reads; i++) line_summarise(line, &entries[capacity - i]);
+    }
+    line->many = entries;
+    line->capacity = capacity;
+}
+
 bool line_make_room(Line *line, Spills *spills, Detector *detector, bool needed) {
     if (line->capacity >= SORTED_FROM && !line->lost) {
         thin_out(line);
@@ -122,19 +71,7 @@ bool line_make_room(Line *line, Spills *spills, Detector *detector, bool needed)
         *(line->reads ? &line->reads : &line->writes) -= 1;
         return true;
     }
-    u32 capacity = line->capacity * (line_spilled(line) ? 2 : 4);
-    Entry *entries = take(spills, detector, capacity);
-    memcpy(entries, line_entries(line), line->writes * sizeof(Entry));
-    memcpy(entries + capacity - line->reads, line_reads(line), line->reads * sizeof(Entry));
-    if (line_spilled(line)) {
-        give_back(spills, line->many, line->capacity);
-    } else {
-        memset(line->few, 0, sizeof line->few);
-        for (u32 i = 0; i < line->writes; i++) line_summarise(line, &entries[i]);
-        for (u32 i = 1; i <= line->reads; i++) line_summarise(line, &entries[capacity - i]);
-    }
-    line->many = entries;
-    line->capacity = capacity;
+    line_grow(line, spills, detector);
     return true;
 }
 
@@ -150,6 +87,7 @@ static bool entry_is_sound(const Line *line, const Entry *entry, bool among_writ
 }
 
 bool line_is_sound(Line *line) {
+    if (line_has_table(line)) return line->cell_shift <= 2 && line->depth;
     if (line->capacity < INLINE_ENTRIES || line->capacity > MOST_ENTRIES ||
         line->capacity & (line->capacity - 1) || line->writes + line->reads > line->capacity)
         return false;

@@ -5,6 +5,9 @@
 // An entry's class is its flags & 3.
 enum { WEAK_READ, STRONG_READ, WEAK_WRITE, STRONG_WRITE, CLASS_COUNT, INLINE_ENTRIES = 2 };
 
+// The capacities of lines that have something else in place of entries; see table.h and slices.h.
+enum { IN_TABLE = 1 << 30, IN_SLICES = 1 << 29 };
+
 // Writes fill the entries from the front and reads from the back.
 typedef struct Line {
     u32 stamp; // odd while locked
@@ -18,11 +21,21 @@ typedef struct Line {
             u32 lost;                 // words of entries that there was no room for
             bool delicate;            // strong entries may race with strong accesses
         };
+        struct {
+            u64 *marks;           // `depth` rows, each with a place for every cell
+            u64 settled_bytes[2]; // whose marks stand for any further one of `settled_kind`
+            u8 settled_kind;
+            u8 cell_shift; // the logarithm of a cell's size
+            u8 depth;
+        };
+        struct Slices *slices;
     };
 } Line;
 
 _Static_assert(sizeof(Line) == RACE_BYTES_PER_LINE, "the memory layer makes room for lines");
 
+static inline bool line_has_table(const Line *line) { return line->capacity == IN_TABLE; }
+static inline bool line_has_slices(const Line *line) { return line->capacity == IN_SLICES; }
 static inline bool line_spilled(const Line *line) { return line->capacity > INLINE_ENTRIES; }
 static inline Entry *line_entries(Line *line) {
     return line_spilled(line) ? line->many : line->few;
@@ -46,12 +59,28 @@ static inline u32 line_lock(Line *line) {
     return UNLIKELY(stamp & 1) ? line_lock_contended(line) : stamp;
 }
 
+static inline void line_empty(Line *line) {
+    line->writes = line->reads = 0;
+    line->capacity = INLINE_ENTRIES;
+}
+
+// For spills_take.
+static inline u32 list_class(u32 capacity) { return lowest_bit(capacity) - 1; }
+// Moves the entries to a longer list.
+void line_grow(Line *line, Spills *spills, Detector *detector);
 // Makes room for one more entry. False if that would pass the limits on memory.
 bool line_make_room(Line *line, Spills *spills, Detector *detector, bool needed);
 
 static inline void line_summarise(Line *line, const Entry *entry) {
     line->touched[entry_class(entry)] |= entry_project(entry, 0, false);
     line->delicate |= entry_is_delicate(entry);
+}
+
+// There must be room.
+static inline void line_append(Line *line, const Entry *entry) {
+    u32 place = entry->flags & ACCESS_WRITES ? line->writes++ : line->capacity - ++line->reads;
+    line_entries(line)[place] = *entry;
+    if (line_spilled(line)) line_summarise(line, entry);
 }
 
 // These two move another entry of the same side into the gap.

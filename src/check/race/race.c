@@ -20,10 +20,14 @@
 // 5. The store then takes its words out of the older entries, which are left empty and removed.
 //    Whatever would race with those also races with this store.
 //
+// Lanes that lie apart would each be a piece. slices.h takes those that are evenly spaced, and
+// scatter.h and table.h the others.
+//
 // Each line carries the number of the launch that last used it, so the next launch takes it as
 // empty and nothing has to be cleared.
-#include "check/race/line.h"
 #include "check/race/report.h"
+#include "check/race/scatter.h"
+#include "check/race/slices.h"
 
 #include <assert.h>
 #include <sched.h>
@@ -154,9 +158,7 @@ static inline void append(const Shadow *shadow, Line *line, const Piece *piece) 
         line->lost |= entry_project(now, 0, false);
         return;
     }
-    line_entries(
-        line)[now->flags & ACCESS_WRITES ? line->writes++ : line->capacity - ++line->reads] = *now;
-    if (line_spilled(line)) line_summarise(line, now);
+    line_append(line, now);
 }
 
 // Which sides of the line hold something that the entry could race with.
@@ -202,6 +204,22 @@ static inline void prepare_shared_address(Piece *piece) {
     if (entry_class(now) == WEAK_WRITE) piece_judge_itself(piece);
 }
 
+// False if the line has had to give up its table, and the piece is still to be checked.
+static bool visit_table(const Shadow *shadow, Line *line, const Piece *piece) {
+    const Entry *now = &piece->entry;
+    Mark mark = piece->access->issuer || piece->access->fenced_part ? 0 : mark_of_entry(now);
+    bool one_address = !now->stride && now->lanes & (now->lanes - 1);
+    bool entered = mark && !(one_address && mark_kind(mark) == MARK_WRITE);
+    for (u32 rest = now->lanes; entered && rest; rest &= rest - 1) {
+        u32 lane = lowest_bit(rest), at = entry_offset(now, lane);
+        if (one_address && table_has_settled(line, mark_kind(mark), at, low_bits(entry_size(now))))
+            break;
+        entered = table_add(line, shadow->spills, piece, mark | lane << MARK_LANE_SHIFT, at);
+    }
+    if (!entered) table_unmake(line, shadow->spills, piece->access->order->block->detector);
+    return entered;
+}
+
 ALWAYS_INLINE void visit(const Shadow *shadow, Piece *piece) {
     Line *line = (Line *)shadow->lines + piece->line;
     RaceAccess *access = piece->access;
@@ -209,7 +227,9 @@ ALWAYS_INLINE void visit(const Shadow *shadow, Piece *piece) {
     u32 lanes = now->lanes;
     if (!now->stride && now->flags & ACCESS_WRITES) prepare_shared_address(piece);
     if ((shadow->locked ? line_lock(line) : line->stamp) == shadow->stamp) {
-        visit_used(shadow, line, piece);
+        if (line_has_slices(line)) slices_release(shadow, line, access->order);
+        if (!line_has_table(line) || !visit_table(shadow, line, piece))
+            visit_used(shadow, line, piece);
     } else {
         bool writes = now->flags & ACCESS_WRITES;
         line->writes = writes;
@@ -258,81 +278,35 @@ ALWAYS_INLINE void cut_piece(Piece *piece, u32 rest, u32 flags) {
         (u16)(flags | (size < 4 ? start % LINE_BYTES / PART_BYTES + 1 : 0) << ENTRY_PART_SHIFT);
 }
 
-// An exchange takes the place of the atomic before it, and another joins its own warp's. False if
-// the word holds anything else, except plain writes that the whole warp follows.
-static inline bool add_atomic(Line *line, const RaceAccess *access, const Entry *now) {
-    Entry *earlier = NULL;
-    if (line->writes > NEAR_ENTRIES || line->delicate) return false;
-    for (u64 near = entries_near(line->many, line->writes, 1, now); near; near &= near - 1) {
-        Entry *past = &line->many[__builtin_ctzll(near)];
-        if (past->flags == now->flags && past->mask == now->mask && !earlier)
-            earlier = past;
-        else if (entry_class(past) != WEAK_WRITE ||
-                 !warp_order_follows(access->order, entry_past(past), past->lanes))
-            return false;
-    }
-    if (earlier && !access->exchanges) {
-        if (earlier->warp != now->warp || earlier->time != now->time ||
-            earlier->site != now->site || earlier->stride)
-            return false;
-        earlier->lanes |= now->lanes;
-        return true;
-    }
-    *(earlier ? earlier : &line->many[line->writes++]) = *now;
-    line->touched[STRONG_WRITE] |= now->mask;
-    return true;
-}
-
-// The commonest pieces of a scatter: one lane's store to a fresh word of a crowded line, or its
-// atomic. False, with nothing changed, for any other.
-ALWAYS_INLINE bool visit_word(const Shadow *shadow, const RaceAccess *access, Entry *now,
-                              u32 rest) {
-    u32 lane = lowest_bit(rest);
-    u64 start = access->base + access->offsets[lane];
-    Line *line = (Line *)shadow->lines + start / LINE_BYTES;
-    if (line->stamp != shadow->stamp || !line_spilled(line) ||
-        line->writes + line->reads == line->capacity ||
-        (rest & 2U << lane &&
-         (access->base + access->offsets[lane + 1]) / LINE_BYTES == start / LINE_BYTES))
-        return false;
-    u32 word = 1U << start / 4 % 32;
-    if ((line->touched[WEAK_READ] | line->touched[STRONG_READ] | line->lost) & word) return false;
-    now->mask = word;
-    now->lanes = 1U << lane;
-    now->offset = start % LINE_BYTES;
-    if (now->flags & ACCESS_STRONG) return add_atomic(line, access, now);
-    if ((line->touched[WEAK_WRITE] | line->touched[STRONG_WRITE]) & word) return false;
-    const void *name = word_name(access, start);
-    *own_write(access, name) = name;
-    if (extend(line, now)) return true;
-    line->many[line->writes++] = *now;
-    line->touched[WEAK_WRITE] |= word;
-    return true;
-}
-
-static inline bool is_word_scatter(const Shadow *shadow, const RaceAccess *access) {
-    enum { ATOMIC = ACCESS_WRITES | ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT };
-    return access->shape == SHAPE_ANY && access->size == 4 && !shadow->locked && !access->issuer &&
-           (access->flags == ATOMIC || access->flags == ACCESS_WRITES) &&
-           !access->order->block->detector->plain;
+// Whether most lanes neither share an element with the next lane nor lie right before its element.
+static inline bool lanes_lie_apart(const RaceAccess *access) {
+    u32 lanes = access->lanes, close = 0;
+    if (!(lanes & (lanes - 1))) return true;
+    if (access->shape != SHAPE_ANY) return false;
+    // A sample is enough, since either answer is right.
+    u32 pairs = lanes & lanes >> 1 & 0x04040404;
+    FOR_EACH_BIT (lane, pairs)
+        close += access->offsets[lane + 1] - access->offsets[lane] <= access->size ? 1 : -1;
+    return (i32)close <= 0;
 }
 
 ALWAYS_INLINE void visit_all(const Shadow *shadow, RaceAccess *access, u32 time, bool late) {
-    Piece piece = {.access = access,
-                   .entry = {.warp = access->order->number, .time = time, .site = access->site},
-                   .late = late};
     u32 flags = access->flags | lowest_bit(access->size) << ENTRY_SIZE_SHIFT;
-    Entry word = piece.entry;
-    bool scatters = !late && is_word_scatter(shadow, access);
-    word.flags = (u16)flags;
-    for (u32 rest = access->lanes; rest;) {
-        if (scatters && visit_word(shadow, access, &word, rest)) {
-            assert(line_is_sound((Line *)shadow->lines +
-                                 (access->base + access->offsets[lowest_bit(rest)]) / LINE_BYTES));
-            access->checked |= word.lanes;
-            rest &= rest - 1;
-            continue;
-        }
+    Piece piece = {.access = access,
+                   .entry = {.warp = access->order->number,
+                             .time = time,
+                             .site = access->site,
+                             .flags = (u16)flags},
+                   .late = late};
+    Mark mark = 0;
+    if (lanes_lie_apart(access) && !access->issuer && !access->order->block->detector->plain &&
+        !access->fenced_part)
+        mark = mark_of(piece.entry.warp, time, access->site, access->flags, access->size);
+    u32 rest = access->lanes;
+    if (mark && !late && rest & (rest - 1) && mark_kind(mark) != MARK_ATOMIC)
+        rest = slices_check(shadow, access);
+    while (rest) {
+        if (mark && !(rest = scatter_check(shadow, &piece, mark, rest))) break;
         cut_piece(&piece, rest, flags);
         rest &= ~piece.entry.lanes;
         visit(shadow, &piece);

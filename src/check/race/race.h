@@ -1,20 +1,8 @@
 // The shadow that remembers accesses, and the check of each new one against it.
 #pragma once
-#include "base/vec.h"
 #include "check/race/happens.h"
+#include "check/race/spills.h"
 #include "code/ir/site.h"
-
-// Room for lines with more than two entries. A zeroed one is empty. For one host thread.
-typedef struct Spills {
-    VEC(u8 *) chunks;
-    size_t used_chunks;
-    u8 *next, *end;
-    void *unused[16]; // by size class
-    u32 unused_classes;
-} Spills;
-
-void spills_reset(Spills *spills); // every line that uses it must have a stale stamp by then
-void spills_free(Spills *spills);
 
 // The lines of one allocation, or of a block's shared memory.
 typedef struct Shadow {
@@ -32,6 +20,7 @@ enum {
     ACCESS_UPDATES = 1 << ACCESS_LEVEL_SHIFT,   // volatile with ROLE_UPDATE
     ACCESS_READ_ONLY = 2 << ACCESS_LEVEL_SHIFT, // a load by the read-only path
     ACCESS_AGENT_SHIFT = 5,
+    ATOMIC_UPDATE = ACCESS_WRITES | ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT,
 };
 
 // The flags of a volatile access, apart from its direction.
@@ -65,7 +54,7 @@ typedef struct RaceAccess {
     u32 site, flags;
     u32 lanes, size, element_size;
     Shape shape;
-    u8 issuer;      // of a bulk copy, whose lanes are no threads: the real lane plus one
+    u32 issuer;     // of a bulk copy, whose lanes are no threads: the real lane plus one
     bool exchanges; // an atomic update whose result is used, so it has seen the earlier ones
     u8 fenced_part; // if not 0, earlier writes of the generic proxy must be in this part of the
                     // view

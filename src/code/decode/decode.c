@@ -159,5 +159,6 @@ u32 decode_effects(const PtxInstruction *instruction) {
         return decoded->effects | effects_of_call(instruction);
     if (decoded->class == CLASS_BARRIER && decode_is_counted(instruction))
         return decoded->effects | EFFECT_GATES;
+    if (decoded->class == CLASS_COLLECTIVE) return decoded->effects | EFFECT_JOINS_LANES;
     return decoded->effects;
 }

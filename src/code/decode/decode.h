@@ -45,10 +45,11 @@ typedef enum Effect {
     EFFECT_TEXTURES = 1 << 12,
     EFFECT_TENSOR_MAPS = 1 << 13,
     EFFECT_CALLS_POINTER = 1 << 14,
-    EFFECT_LAUNCHES = 1 << 15, // it calls the device runtime
-    EFFECT_HEAP = 1 << 16,     // it calls malloc
-    EFFECT_TRIGGERS = 1 << 17, // it lets a dependent launch start
-    EFFECT_PRINTS = 1 << 24,   // it calls printf
+    EFFECT_LAUNCHES = 1 << 15,    // it calls the device runtime
+    EFFECT_HEAP = 1 << 16,        // it calls malloc
+    EFFECT_TRIGGERS = 1 << 17,    // it lets a dependent launch start
+    EFFECT_JOINS_LANES = 1 << 27, // it gathers the lanes of a mask
+    EFFECT_PRINTS = 1 << 24,      // it calls printf
 } Effect;
 
 typedef enum Scope { SCOPE_BLOCK, SCOPE_CLUSTER, SCOPE_DEVICE, SCOPE_SYSTEM } Scope;

@@ -170,6 +170,7 @@ static void begin(Run *run, const Launch *launch) {
     detector->plain = run->plain;
     detector->far_hand_offs = program->orders;
     detector->near_hand_offs = program->orders || program->gates;
+    detector->lanes_stay_apart = !(launch->kernel->effects & EFFECT_JOINS_LANES);
     detector_begin(detector);
 }
 

@@ -95,10 +95,14 @@ ALWAYS_INLINE Words chunk_select(u32 mask, u32 chunk, Words chosen, Words other)
 #endif
 }
 
-// Writes the lanes of `mask` in a slot that no other host thread uses.
+// These write the lanes of `mask` in a slot that no other host thread uses.
+ALWAYS_INLINE void chunk_blend(void *slot, u32 chunk, u32 mask, Words value) {
+    chunk_set(slot, chunk, chunk_select(mask, chunk, value, chunk_get(slot, chunk)));
+}
+
 ALWAYS_INLINE void chunk_put(void *slot, u32 chunk, u32 mask, Words value) {
     if (LIKELY(mask == ALL_LANES))
         chunk_set(slot, chunk, value);
     else
-        chunk_set(slot, chunk, chunk_select(mask, chunk, value, chunk_get(slot, chunk)));
+        chunk_blend(slot, chunk, mask, value);
 }

@@ -3,6 +3,7 @@
 #include "scenario.h"
 
 #include <algorithm>
+#include <cuda_fp16.h>
 #include <numeric>
 #include <random>
 
@@ -71,4 +72,95 @@ BUG(shared_tickets) {
     std::vector<int> found = downloaded(ranks, COUNT);
     for (int i = 0; i < COUNT; i++) taken[keys[i] % BINS] |= 1 << found[i];
     for (int bits : taken) CHECK(bits == (1 << COUNT / BINS) - 1);
+}
+
+struct Body {
+    float position[3];
+    short charge;
+    char flags[2];
+    double mass;
+};
+
+// Each lane has a struct of its own, until one thread looks at another's.
+__global__ void advance(Body *bodies, int nosy, int other, bool barrier) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    Body &body = bodies[i];
+    for (int axis = 0; axis < 3; axis++) body.position[axis] += axis;
+    body.charge += i % 100;
+    body.flags[1] = 1; // expect neighbour_in_warp, body_of_earlier_block, body_of_later_block: race
+    body.mass *= 2;
+    if (barrier) __syncthreads();
+    if (i == nosy)
+        body.flags[0] =
+            bodies[other].flags
+                [1]; // expect neighbour_in_warp, body_of_earlier_block, body_of_later_block: race
+}
+
+static void advance_with(int nosy, int other, bool barrier) {
+    std::vector<Body> bodies(COUNT + 1, Body{{1, 1, 1}, 1, {0, 0}, 1});
+    Body *on_device = uploaded(bodies);
+    advance<<<COUNT / 128, 128>>>(on_device + 1, nosy, other, barrier);
+    bodies = downloaded(on_device, COUNT + 1);
+    for (int i = 0; i < COUNT; i++) {
+        const Body &body = bodies[i + 1];
+        CHECK(body.position[2] == 3 && body.charge == 1 + i % 100 && body.mass == 2);
+    }
+}
+
+BUG(neighbour_in_warp) { advance_with(300, 301, fixed); }
+BUG(body_of_earlier_block) { advance_with(3000, fixed ? 2999 : 1000, true); }
+
+// each: --threads=1
+// each: --threads=4
+// each: --plain-paths
+BUG(body_of_later_block) { advance_with(1000, fixed ? 1001 : 3000, true); }
+
+// Rows that do not begin on a line, so that neighbouring lanes and warps share lines.
+__global__ void sum_rows(int *table, int width, int steps) {
+    int *row = table + (blockIdx.x * blockDim.x + threadIdx.x) * width, sum = 0;
+    for (int x = 0; x < steps; x++) row[x] = sum += row[x]; // expect row_too_long: race
+}
+
+// each: --threads=1
+// each: --threads=4
+// each: --plain-paths
+BUG(row_too_long) {
+    enum { ROWS = 256, WIDTH = 75 };
+    int *table = uploaded(std::vector<int>(ROWS * WIDTH + 2, 1));
+    sum_rows<<<ROWS / 64, 64>>>(table + 1, WIDTH, fixed ? WIDTH : WIDTH + 1);
+    std::vector<int> sums = downloaded(table + 1, ROWS * WIDTH);
+    for (int i = 0; fixed && i < ROWS * WIDTH; i++) CHECK(sums[i] == i % WIDTH + 1);
+}
+
+// Many threads read each word of the first half before the last thread writes one.
+__global__ void gather(int *buffer, const int *order, int last_at) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    int value = buffer[order[i] % BINS];                     // expect store_among_gathers: race
+    buffer[i == COUNT - 1 ? last_at : BINS + i] = value + 1; // expect store_among_gathers: race
+}
+
+// each: --threads=1
+// each: --threads=4
+// each: --plain-paths
+BUG(store_among_gathers) {
+    gather<<<COUNT / 128, 128>>>(filled(BINS + COUNT), uploaded(shuffled()),
+                                 fixed ? BINS + COUNT - 1 : 7);
+}
+
+__global__ void weigh(double *sums, __half *counts, const int *keys, int nosy) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x, bin = keys[i] % 16;
+    atomicAdd(&sums[bin], 0.5);
+    atomicAdd(&counts[bin], __float2half(0.25f));      // expect read_among_halves: race
+    if (i == nosy) sums[16] = __half2float(counts[3]); // expect read_among_halves: race
+}
+
+// each: --threads=1
+// each: --threads=4
+// each: --plain-paths
+BUG(read_among_halves) {
+    double *sums = uploaded(std::vector<double>(17));
+    __half *counts = uploaded(std::vector<__half>(16, __float2half(0)));
+    weigh<<<COUNT / 128, 128>>>(sums, counts, uploaded(shuffled()), fixed ? -1 : COUNT - 1);
+    for (double sum : downloaded(sums, 16)) CHECK(sum == COUNT / 32);
+    for (__half count : downloaded(counts, 16)) CHECK(__half2float(count) == COUNT / 64);
 }

@@ -13,14 +13,17 @@
 
 #include <cmocka.h>
 
-enum { TRACES = 1000, LONGEST = 400 };
+enum { TRACES = 900, LONGEST = 400, CROWDED_BYTES = 512 };
 
 typedef struct Setting {
-    bool shared, hand_offs, short_cuts;
+    bool shared, hand_offs, short_cuts, lanes_stay_apart, locked;
 } Setting;
 
 static u32 reports;
 static u64 random_state;
+// Most accesses of a trace have one style, so that lines keep their tables or their slices.
+static enum { STYLE_MIXED, STYLE_SCATTERED, STYLE_SLICES, STYLE_COUNT } style;
+static u32 slice_bytes, slices_start;
 static Detector detector;
 static BlockOrder teams[BLOCKS];
 static WarpOrder warps[BLOCKS][WARPS];
@@ -41,12 +44,28 @@ static u32 random_lanes(void) {
     return masks[below(COUNT_OF(masks))];
 }
 
+// Each thread at one place in a slice of its own, or now and then of its neighbour's.
+static Step sliced_step(Step step, Shape *shape) {
+    while ((slice_bytes | slices_start) % step.size) step.size /= 2;
+    u32 at = below(below(4) ? slice_bytes / step.size : slice_bytes / step.size + 1) * step.size;
+    for (u32 lane = 0; lane < 32; lane++)
+        step.offsets[lane] = slices_start + (step.first + lane) * slice_bytes + at;
+    *shape = SHAPE_ANY;
+    return step;
+}
+
 static Step random_step(u32 first, Shape *shape) {
     static const u32 sizes[] = {4, 4, 4, 4, 1, 2, 8, 16}, strides[] = {1, 1, 1, 0, 2, 3};
     Step step = {first, random_lanes(), sizes[below(COUNT_OF(sizes))], (Deed)(below(5) / 2), {0}};
-    u32 elements = BYTES / step.size, stride = strides[below(COUNT_OF(strides))];
+    u32 elements = CROWDED_BYTES / step.size, stride = strides[below(COUNT_OF(strides))];
     u32 start = below(2) ? below(4) * 32 : below(8);
     bool scattered = !below(4);
+    if (style == STYLE_SLICES && below(8)) return sliced_step(step, shape);
+    if (style == STYLE_SCATTERED) {
+        scattered = below(2);
+        stride = 2 + below(2) * 30 + below(2);
+        if (below(2)) step.lanes &= 0x11111111U << below(2) | 1U << lowest_bit(step.lanes);
+    }
     u32 reach = below(2) ? 16 : elements;
     *shape = stride > 1 || scattered || start + 32 > elements ? SHAPE_ANY
              : stride                                         ? SHAPE_LINEAR
@@ -96,13 +115,15 @@ static void detect(const Setting *setting, WarpOrder *warp_order, const Step *st
                          .lanes = step->lanes,
                          .size = step->size,
                          .shape = setting->short_cuts ? shape : SHAPE_ANY,
-                         .offsets = step->offsets};
+                         .offsets = step->offsets,
+                         .object = {.size = BYTES}};
     if (!setting->short_cuts || !try_short_cut(setting, &access, step->deed))
         shared_races_check(&memory, 0, &access);
 }
 
 static void synchronise(const Setting *setting, u32 block, WarpOrder *warp_order, u32 first) {
     u32 lanes = random_lanes(), choice = below(setting->hand_offs ? 12 : 4);
+    if (setting->lanes_stay_apart && choice) return;
     if (choice == 0) {
         block_order_barrier(&teams[block], NULL);
         if (setting->shared) shared_races_barrier(&memory, !setting->short_cuts);
@@ -158,11 +179,16 @@ static void test_against_oracle(void **state) {
                           .cluster_size = 1,
                           .plain = !setting->short_cuts,
                           .near_hand_offs = setting->hand_offs,
-                          .far_hand_offs = setting->hand_offs};
+                          .far_hand_offs = setting->hand_offs,
+                          .lanes_stay_apart = setting->lanes_stay_apart};
     shared_races_init(&memory, BYTES);
+    memory.shadow.locked = setting->locked;
     for (u32 seed = 0; seed < TRACES; seed++) {
         random_state = (u64)seed << 32;
         reports = 0;
+        style = seed % STYLE_COUNT;
+        slice_bytes = 4U * (2 + below(below(2) ? 8 : 40));
+        slices_start = 4 * below(2) * below(32);
         oracle_reset();
         detector_begin(&detector);
         shared_races_begin(&memory, false, !setting->shared || !setting->short_cuts);
@@ -185,13 +211,14 @@ static void test_against_oracle(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST("global", false, false, false),
-        TEST("global, short cuts", false, false, true),
-        TEST("global, hand-offs", false, true, false),
-        TEST("global, hand-offs, short cuts", false, true, true),
-        TEST("shared", true, false, false),
-        TEST("shared, short cuts", true, false, true),
-        TEST("shared, hand-offs, short cuts", true, true, true),
+        TEST("global", false, false, false, false, false),
+        TEST("global, short cuts", false, false, true, false, false),
+        TEST("global, short cuts, no warp barriers", false, false, true, true, true),
+        TEST("global, hand-offs", false, true, false, false, false),
+        TEST("global, hand-offs, short cuts", false, true, true, false, false),
+        TEST("shared", true, false, false, false, false),
+        TEST("shared, short cuts", true, false, true, false, false),
+        TEST("shared, hand-offs, short cuts", true, true, true, false, false),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

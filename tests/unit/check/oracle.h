@@ -8,7 +8,7 @@ enum {
     BLOCK_THREADS = WARPS * 32,
     THREADS = BLOCKS * BLOCK_THREADS,
     FLAGS = 2,
-    BYTES = 512
+    BYTES = 22 << 10
 };
 
 typedef enum Deed { DEED_READ, DEED_WRITE, DEED_ATOMIC } Deed;

@@ -6,12 +6,18 @@
 // CAS is the caller's. In global memory an f32 sum flushes subnormals, as the hardware's does.
 void combine(const Site *site, bool global, u32 *value, const u32 *operand);
 
-// The same for one word, with the commonest cases inline.
-static inline u32 combine_word(const Site *site, bool global, u32 value, u32 operand) {
-    if (site->combine >= COMBINE_EXCHANGE) return operand;
-    if (site->combine == COMBINE_ADD && (site->type == PTX_U32 || site->type == PTX_S32))
-        return value + operand;
-    u32 words[2] = {value}, operands[2] = {operand};
-    combine(site, global, words, operands);
-    return words[0];
-}
+// One atomic instruction on memory and operands that are defined, of at most 8 bytes a lane.
+typedef struct Update {
+    const Site *site;
+    bool global;
+    bool contended; // other host threads may use the same bytes
+    bool flipped;   // a result: some lane changed bit 31
+    u8 *data;
+    const u32 *offsets;
+    const u32 *operands[2], *expected[2]; // by word; the latter only for a CAS
+    u32 *old[2];                          // likewise, or NULL; none of them is an operand
+} Update;
+
+// Makes the lanes' updates in order. It stops at a float that may not be finite, and returns the
+// lanes that are left.
+u32 combine_lanes(Update *update, u32 lanes);

@@ -1,7 +1,7 @@
 // Plain loads and stores whose lanes all lie in one allocation, or in one local object.
-#include "engine/cpu/access/fast_access.h"
-
-#include "engine/cpu/access/site_cache.h"
+#include "check/race/scatter.h"
+#include "check/race/slices.h"
+#include "engine/cpu/access/fast_global.h"
 
 ALWAYS_INLINE const Insn *access_local(Warp *warp, const Insn *insn, const u32 *addresses, u32 name,
                                        Action action, u32 size) {
@@ -44,77 +44,6 @@ ALWAYS_INLINE const Insn *access_local(Warp *warp, const Insn *insn, const u32 *
     return lanes_go(&warp->lanes, insn + 1);
 }
 
-static inline bool line_is_defined(const Allocation *allocation, u64 offset) {
-    return __atomic_load_n(&allocation->line_defined[offset / LINE_BYTES], __ATOMIC_ACQUIRE) ==
-           LINE_DEFINED;
-}
-
-static inline bool range_is_defined(const Allocation *allocation, u64 begin, u64 end) {
-    if (end - begin <= LINE_BYTES && line_is_defined(allocation, begin) &&
-        line_is_defined(allocation, end - 1))
-        return true;
-    return defined_next_gap(allocation, begin, end).begin == end;
-}
-
-ALWAYS_INLINE bool is_one_range(const LaneAddresses *where) {
-    return where->shape == SHAPE_UNIFORM ||
-           (where->shape == SHAPE_LINEAR && is_one_run(where->lanes));
-}
-
-// Tests that the lanes' bytes are defined, or with `define` makes them so.
-static bool global_defined(const CachedSite *state, const LaneAddresses *where, u32 size,
-                           bool define) {
-    Allocation *allocation = state->allocation;
-    for (u32 rest = where->lanes; rest;) {
-        u64 begin = where->offsets[lowest_bit(rest)], end = begin;
-        if (is_one_range(where)) {
-            end = lane_addresses_last(where, size) + size;
-            rest = 0;
-        }
-        for (; rest && where->offsets[lowest_bit(rest)] == end; rest &= rest - 1) end += size;
-        begin += state->start, end += state->start;
-        if (!define && !range_is_defined(allocation, begin, end)) return false;
-        if (!define) continue;
-        if (end - begin == LINE_BYTES && begin % LINE_BYTES == 0)
-            __atomic_store_n(&allocation->line_defined[begin / LINE_BYTES], LINE_DEFINED,
-                             __ATOMIC_RELEASE);
-        else
-            defined_set(allocation, begin, end - begin);
-    }
-    return true;
-}
-
-static void touch_scattered(Warp *warp, CachedSite *state, const LaneAddresses *where, u32 size) {
-    FOR_EACH_LANE (lane, where->lanes) {
-        u32 at = where->offsets[lane];
-        site_cache_touch_exactly(warp, state, at, at + size);
-    }
-}
-
-ALWAYS_INLINE void touch(Warp *warp, CachedSite *state, const LaneAddresses *where, u32 size) {
-    if (is_one_range(where) || (where->shape == SHAPE_LINEAR && !state->exact)) {
-        u32 end = lane_addresses_last(where, size) + size;
-        if (state->exact) site_cache_touch_exactly(warp, state, where->first, end);
-        state->first = MIN(state->first, where->first);
-        state->end = MAX(state->end, end);
-        return;
-    }
-    u32 outside =
-        lanes_from(where->offsets, state->end) | ~lanes_from(where->offsets, state->first);
-    if (!(outside &= where->lanes)) return;
-    if (state->exact) {
-        touch_scattered(warp, state, where, size);
-        return;
-    }
-    u32 least = where->first, most = least;
-    _Alignas(64) Slot offsets;
-    FOR_CHUNKS (c)
-        chunk_set(offsets, c, chunk_select(outside, c, chunk_get(where->offsets, c), splat(least)));
-    FOR_ALL_LANES (lane) least = MIN(least, offsets[lane]), most = MAX(most, offsets[lane]);
-    state->first = MIN(state->first, least);
-    state->end = MAX(state->end, most + size);
-}
-
 ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, CachedSite *state,
                                         const u32 *addresses, Action action, u32 size) {
     const Site *site = insn->detail;
@@ -135,9 +64,7 @@ ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, CachedSite
         Shadow shadow = allocation_shadow(warp, allocation);
         RaceAccess access =
             race_access(warp, site, &where, action, size, plain_flags(site), state->data, slots);
-        access.object = (RaceObject){allocation, allocation->name, allocation->base % LINE_BYTES,
-                                     allocation->size};
-        access.base = access.object.start + state->start;
+        place_access(&access, state);
         race_check(&shadow, &access);
     } else if (action == ACTION_STORE) {
         lanes_deposit(state->data, where.offsets, where.shape, where.lanes, size,
@@ -195,11 +122,11 @@ DEFINE_SIZE(16)
 
 enum { LINES_AHEAD = 6, STRIDES_AHEAD = 3 };
 
-// Whether lane i has the address of lane 0 plus i * size, with that high word.
-ALWAYS_INLINE bool are_adjacent(const u32 *lows, const u32 *highs, u32 high, u32 size) {
+// Whether lane i has the address of lane 0 plus i * stride, with that high word.
+ALWAYS_INLINE bool are_spaced(const u32 *lows, const u32 *highs, u32 high, u32 stride) {
     Words odd = {0};
     FOR_CHUNKS (c)
-        odd |= (chunk_get(lows, c) ^ (chunk_lane_numbers(c) * size + lows[0])) |
+        odd |= (chunk_get(lows, c) ^ (chunk_lane_numbers(c) * stride + lows[0])) |
                (chunk_get(highs, c) ^ high);
     return chunk_is_zero(odd);
 }
@@ -259,18 +186,151 @@ ALWAYS_INLINE const Insn *access_watched(Warp *warp, const Insn *insn, CachedSit
 
 typedef const Insn *Watched(Warp *warp, const Insn *insn, CachedSite *state, u32 at);
 
-// A whole warp on adjacent elements. Stores are of words.
-ALWAYS_INLINE const Insn *access_adjacent(Warp *warp, const Insn *insn, Action action, u32 size,
-                                          Watched *watched, Handler otherwise) {
+// The only active lane, where the site's cached range holds its address.
+ALWAYS_INLINE const Insn *access_lone(Warp *warp, const Insn *insn, Action action, u32 size,
+                                      Handler otherwise) {
+    Lanes *lanes = &warp->lanes;
+    const Site *site = insn->detail;
+    CachedSite *state = &warp->worker->sites[site->number];
+    const Operand *address = address_of(insn, action, size);
+    u32 lane = lowest_bit(lanes->active), at = lanes_source(lanes, address[0])[lane] - state->low;
+    if (UNLIKELY(at >= state->limit || at % size || state->context != warp->context ||
+                 lanes_source(lanes, address[1])[lane] != state->high ||
+                 (state->exact && (at > state->end || at + size < state->first))))
+        return otherwise(lanes, insn);
+    Allocation *allocation = state->allocation;
+    u64 offset = state->start + at;
+    if (!__atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED) &&
+        !line_is_defined(allocation, offset)) {
+        if (action == ACTION_LOAD) return otherwise(lanes, insn);
+        if (warp->run->tracks_defined) defined_set(allocation, offset, size);
+    }
+    Shadow shadow;
+    Line *line = NULL;
+    if (state->races) {
+        shadow = allocation_shadow(warp, allocation);
+        line = lone_lane_begin(&shadow, allocation->base % LINE_BYTES + offset, warp->order, lane,
+                               warp->context->first_site + site->index,
+                               action == ACTION_STORE ? ACCESS_WRITES : plain_flags(site), size,
+                               allocation);
+        if (!line) return otherwise(lanes, insn);
+    }
+    state->first = MIN(state->first, at);
+    state->end = MAX(state->end, at + size);
+    u32 *slots[MOST_ACCESS_WORDS];
+    data_slots(warp, insn, action, size, slots);
+    FOR_WORDS (i, size) {
+        if (action == ACTION_STORE)
+            memcpy(state->data + at + i * 4, &slots[i][lane], MIN(size, 4));
+        else
+            chunk_put(slots[i], lane / CHUNK_LANES, 1U << lane,
+                      splat(word_at(state->data + at + i * 4, size)));
+    }
+    if (line) full_line_end(&shadow, line);
+    return lanes_go(lanes, insn + 1);
+}
+
+// Whether the bytes of evenly spaced lanes are defined, or with `define` have been made so.
+ALWAYS_INLINE bool strided_defined(Allocation *allocation, u64 offset, u32 stride, u32 size,
+                                   bool define) {
+    for (u32 lane = 0; lane < WARP_SIZE; lane++, offset += stride) {
+        if (line_is_defined(allocation, offset)) continue;
+        if (define)
+            defined_set(allocation, offset, size);
+        else if (!range_is_defined(allocation, offset, offset + size))
+            return false;
+    }
+    return true;
+}
+
+// A whole warp whose lanes are evenly spaced, with gaps: a field of structs, or a column.
+ALWAYS_INLINE const Insn *access_strided(Warp *warp, const Insn *insn, Action action, u32 size,
+                                         Handler otherwise) {
     Lanes *lanes = &warp->lanes;
     const Site *site = insn->detail;
     CachedSite *state = &warp->worker->sites[site->number];
     const Operand *address = address_of(insn, action, size);
     const u32 *lows = lanes_source(lanes, address[0]);
+    u32 at = lows[0] - state->low, stride = lows[1] - lows[0];
+    u64 last = at + (u64)(WARP_SIZE - 1) * stride;
+    if (stride <= size || stride >= LONGEST_STRIDE || last >= state->limit ||
+        (at | stride) % size || state->exact || state->context != warp->context ||
+        !are_spaced(lows, lanes_source(lanes, address[1]), state->high, stride))
+        return otherwise(lanes, insn);
+    Allocation *allocation = state->allocation;
+    if (!__atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED) &&
+        (action == ACTION_LOAD ? warp->run->reads_defined : warp->run->tracks_defined) &&
+        !strided_defined(allocation, state->start + at, stride, size, action == ACTION_STORE))
+        return otherwise(lanes, insn);
+    struct Slices *slices = NULL;
+    if (state->races) {
+        Shadow shadow = allocation_shadow(warp, allocation);
+        u64 start = allocation->base % LINE_BYTES;
+        Comb comb = {.order = warp->order,
+                     .allocation = allocation,
+                     .site = warp->context->first_site + site->index,
+                     .flags = action == ACTION_STORE ? ACCESS_WRITES : plain_flags(site),
+                     .size = size,
+                     .lanes = ALL_LANES,
+                     .stride = stride,
+                     .origin = (i64)(start + state->start + at),
+                     .end = start + allocation->size};
+        if (!(slices = slices_begin(&shadow, &comb, ALL_LANES))) return otherwise(lanes, insn);
+    }
+    state->first = MIN(state->first, at);
+    state->end = MAX(state->end, (u32)last + size);
+    u32 *slots[MOST_ACCESS_WORDS];
+    u8 *data = state->data + at;
+    data_slots(warp, insn, action, size, slots);
+#pragma GCC unroll 4
+    for (u32 c = 0; c < CHUNKS; c++, data += (size_t)stride * CHUNK_LANES) {
+        FOR_WORDS (i, size) {
+            if (action == ACTION_LOAD)
+                chunk_set(slots[i], c, chunk_strided(data + i * 4, stride, size));
+            else
+#pragma GCC unroll 8
+                for (size_t j = 0; j < CHUNK_LANES; j++)
+                    memcpy(data + j * stride + i * 4, &slots[i][c * CHUNK_LANES + j], MIN(size, 4));
+        }
+    }
+    if (slices) slices_end(slices);
+    return lanes_go(lanes, insn + 1);
+}
+
+#define DEFINE_SHAPES(name, action, size)                                                          \
+    static __attribute__((noinline)) const Insn *lone_##name(Lanes *lanes, const Insn *insn) {     \
+        return access_lone(warp_of(lanes), insn, action, size, generic_##name);                    \
+    }                                                                                              \
+    static __attribute__((noinline)) const Insn *strided_##name(Lanes *lanes, const Insn *insn) {  \
+        return access_strided(warp_of(lanes), insn, action, size, generic_##name);                 \
+    }                                                                                              \
+    static inline const Insn *shaped_##name(Lanes *lanes, const Insn *insn) {                      \
+        if (lanes->active == ALL_LANES) return strided_##name(lanes, insn);                        \
+        if (lanes->active & (lanes->active - 1)) return generic_##name(lanes, insn);               \
+        return lone_##name(lanes, insn);                                                           \
+    }
+#define DEFINE_SHAPES_OF(size)                                                                     \
+    DEFINE_SHAPES(load_##size, ACTION_LOAD, size)                                                  \
+    DEFINE_SHAPES(store_##size, ACTION_STORE, size)
+DEFINE_SHAPES_OF(1)
+DEFINE_SHAPES_OF(2)
+DEFINE_SHAPES_OF(4)
+DEFINE_SHAPES_OF(8)
+DEFINE_SHAPES_OF(16)
+
+// A whole warp on adjacent elements. Stores are of words.
+ALWAYS_INLINE const Insn *access_adjacent(Warp *warp, const Insn *insn, Action action, u32 size,
+                                          Watched *watched, Handler otherwise) {
+    Lanes *lanes = &warp->lanes;
+    if (UNLIKELY(lanes->active != ALL_LANES)) return otherwise(lanes, insn);
+    const Site *site = insn->detail;
+    CachedSite *state = &warp->worker->sites[site->number];
+    const Operand *address = address_of(insn, action, size);
+    const u32 *lows = lanes_source(lanes, address[0]);
     u32 at = lows[0] - state->low;
-    if (UNLIKELY(lanes->active != ALL_LANES || (u64)at + (WARP_SIZE - 1) * size >= state->limit ||
-                 at % size || state->context != warp->context ||
-                 !are_adjacent(lows, lanes_source(lanes, address[1]), state->high, size)))
+    if (UNLIKELY((u64)at + (WARP_SIZE - 1) * size >= state->limit || at % size ||
+                 state->context != warp->context ||
+                 !are_spaced(lows, lanes_source(lanes, address[1]), state->high, size)))
         return otherwise(lanes, insn);
     if (state->races ||
         (state->exact && (at > state->end || at + WARP_SIZE * size < state->first)) ||
@@ -286,8 +346,7 @@ ALWAYS_INLINE const Insn *access_adjacent(Warp *warp, const Insn *insn, Action a
         return access_watched(warp, insn, state, at, action, size, generic_##name);                \
     }                                                                                              \
     static const Insn *adjacent_##name(Lanes *lanes, const Insn *insn) {                           \
-        return access_adjacent(warp_of(lanes), insn, action, size, watched_##name,                 \
-                               generic_##name);                                                    \
+        return access_adjacent(warp_of(lanes), insn, action, size, watched_##name, shaped_##name); \
     }
 DEFINE_ADJACENT(load_1, ACTION_LOAD, 1)
 DEFINE_ADJACENT(load_2, ACTION_LOAD, 2)
@@ -299,12 +358,13 @@ DEFINE_ADJACENT(store_4, ACTION_STORE, 4)
 Handler SIMD_NAME(fast_access)(const Insn *insn) {
     static const Handler generic[2][5] = {BY_SIZE(generic_load), BY_SIZE(generic_store)};
     static const Handler adjacent_loads[] = BY_SIZE(adjacent_load);
+    static const Handler shaped_stores[] = BY_SIZE(shaped_store);
     const Site *site = insn->detail;
     if (!op_is_access(insn->op)) return NULL;
     if (site->space == PTX_SHARED) return SIMD_NAME(fast_shared)(insn);
-    if (insn->op == OP_ATOMIC || site->semantics || site->role == ROLE_SEED) return NULL;
-    if (site->space != PTX_LOCAL && insn->op == OP_LOAD)
-        return adjacent_loads[lowest_bit(site->size)];
-    if (site->space != PTX_LOCAL && site->size == 4) return adjacent_store_4;
-    return generic[insn->op == OP_STORE][lowest_bit(site->size)];
+    if (insn->op == OP_ATOMIC) return SIMD_NAME(fast_atomic)(insn);
+    if (site->semantics || site->role == ROLE_SEED) return NULL;
+    if (site->space == PTX_LOCAL) return generic[insn->op == OP_STORE][lowest_bit(site->size)];
+    if (insn->op == OP_LOAD) return adjacent_loads[lowest_bit(site->size)];
+    return site->size == 4 ? adjacent_store_4 : shaped_stores[lowest_bit(site->size)];
 }

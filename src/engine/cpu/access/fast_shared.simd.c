@@ -1,8 +1,6 @@
 // Loads, stores and the commonest atomics whose lanes all lie in one shared variable.
 #include "engine/cpu/access/fast_access.h"
 
-enum { ATOMIC_FLAGS = ACCESS_STRONG | LEVEL_DEVICE << ACCESS_LEVEL_SHIFT | ACCESS_WRITES };
-
 // Moves the variable's mark of leading defined bytes as far as it will go.
 static u32 advance_clean(SharedMemory *shared, const SharedWindow *window, u32 tag) {
     const u8 *undefined = shared->undefined + window->offset;
@@ -229,7 +227,7 @@ static const Insn *volatile_store(Lanes *lanes, const Insn *insn) {
     return access_strong(lanes, insn, ACTION_STORE, volatile_flags(insn->detail));
 }
 static const Insn *shared_fetch_add(Lanes *lanes, const Insn *insn) {
-    return access_strong(lanes, insn, ACTION_FETCH_ADD, ATOMIC_FLAGS);
+    return access_strong(lanes, insn, ACTION_FETCH_ADD, ATOMIC_UPDATE);
 }
 
 // After a fence, even this atomic publishes something.
@@ -238,7 +236,7 @@ static const Insn *shared_add(Lanes *lanes, const Insn *insn) {
     if (warp->run->cluster_size > 1 || warp_order_has_released(warp->order))
         return run_access(lanes, insn);
     return access_shared(warp, insn, lanes_source(lanes, insn->arg[0]), 0, ACTION_ADD, 4,
-                         ATOMIC_FLAGS);
+                         ATOMIC_UPDATE);
 }
 
 SharedAccess *const SIMD_NAME(shared_accesses)[2][5] = {BY_SIZE(biased_load),

@@ -96,6 +96,22 @@ ALWAYS_INLINE Words chunk_adjacent(const u8 *from, u32 c, u32 i, u32 size) {
 #endif
 }
 
+// A chunk of lanes that lie `stride` bytes apart. Building it in a register spares the next
+// instruction a wait for as many small stores.
+ALWAYS_INLINE Words chunk_strided(const u8 *from, size_t stride, u32 size) {
+    Words words;
+#pragma GCC unroll 16
+    for (u32 j = 0; j < CHUNK_LANES; j++) words[j] = word_at(from + j * stride, size);
+    return words;
+}
+
+ALWAYS_INLINE Words chunk_gathered(const u8 *from, const u32 *offsets, u32 size) {
+    Words words;
+#pragma GCC unroll 16
+    for (u32 j = 0; j < CHUNK_LANES; j++) words[j] = word_at(from + offsets[j], size);
+    return words;
+}
+
 // Fetches words with loads and permutations, if the lanes lie close after the first. 128 bytes
 // from each lane's offset must exist.
 ALWAYS_INLINE bool fetch_near(const u8 *data, const Words *offsets, u32 first, u32 lanes,
@@ -136,18 +152,18 @@ ALWAYS_INLINE void fetch_scattered(const u8 *data, const LaneAddresses *where, u
             FOR_WORDS (i, size) out[i][lane] = word_at(data + where->offsets[lane] + i * 4, size);
         return;
     }
-    _Alignas(64) Slot offsets, words[MOST_ACCESS_WORDS];
-    FOR_CHUNKS (c)
-        chunk_set(offsets, c,
-                  chunk_select(lanes, c, chunk_get(where->offsets, c), splat(where->first)));
-    u32 *to[MOST_ACCESS_WORDS];
-    FOR_WORDS (i, size) to[i] = lanes == ALL_LANES ? out[i] : words[i];
-#pragma GCC unroll 8
-    FOR_ALL_LANES (lane)
-        FOR_WORDS (i, size) to[i][lane] = word_at(data + offsets[lane] + i * 4, size);
+    _Alignas(64) Slot own;
+    const u32 *offsets = lanes == ALL_LANES ? where->offsets : own;
     if (lanes != ALL_LANES)
+        FOR_CHUNKS (c)
+            chunk_set(own, c,
+                      chunk_select(lanes, c, chunk_get(where->offsets, c), splat(where->first)));
+    // Left to itself, the compiler would take the offsets out of their vectors one by one.
+    __asm__("" : "+r"(offsets) : : "memory");
+    for (u32 c = 0; c < CHUNKS; c++)
         FOR_WORDS (i, size)
-            FOR_CHUNKS (c) chunk_put(out[i], c, lanes, chunk_get(words[i], c));
+            chunk_put(out[i], c, lanes,
+                      chunk_gathered(data + i * 4, offsets + c * CHUNK_LANES, size));
 }
 
 // `readable` bytes from `data` exist.

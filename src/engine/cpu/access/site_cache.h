@@ -27,6 +27,10 @@ void warp_waits_for_primary(Warp *warp);
 
 // Whether an access must be checked for races.
 bool allocation_may_race(const Run *run, const Allocation *allocation);
+// Whether another host thread may use its bytes while a worker does.
+static inline bool allocation_is_contended(const Run *run, const Allocation *allocation) {
+    return run->detector.parallel || memory_host_visible(allocation);
+}
 bool worker_is_exact(const Run *run, const Worker *worker, const Allocation *allocation);
 void worker_note_store(Worker *worker, Allocation *allocation);
 

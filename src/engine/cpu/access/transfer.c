@@ -156,82 +156,84 @@ static void move_lane(Job *job, u32 lane) {
     }
 }
 
-// Those of the lanes whose words are defined, both in the memory that they read and in their
-// operands.
-static u32 defined_lanes(const Job *job, u32 lanes) {
+// Whether all that the lanes read is defined, both in memory and in their operands.
+static bool is_all_defined(const Job *job, u32 lanes) {
     const Target *target = &job->target;
-    if (job->in) lanes &= ~job->in->undefined[0].lanes;
-    if (job->expected) lanes &= ~job->expected->undefined[0].lanes;
-    if (job->in && !job->site->combine) return lanes;
+    u32 words = word_count(job->site), undefined = 0;
+    for (u32 i = 0; i < words; i++)
+        undefined |= (job->in ? job->in->undefined[i].lanes : 0) |
+                     (job->expected ? job->expected->undefined[i].lanes : 0);
+    if (undefined & lanes) return false;
+    if (job->in && !job->site->combine) return true;
+    undefined = 0;
     if (target->storage == STORAGE_SHARED) {
-        const u8 *undefined = target->block->shared.undefined;
-        FOR_EACH_LANE (lane, lanes)
-            lanes &= ~((u32)(*(const u32 *)(undefined + target->offsets[lane]) != 0) << lane);
+        const u8 *shadow = target->block->shared.undefined;
+        for (u32 i = 0; i < words; i++)
+            FOR_EACH_LANE (lane, lanes)
+                undefined |= ((const u32 *)shadow)[target->offsets[lane] / 4 + i];
     } else if (!__atomic_load_n(&target->allocation->all_defined, __ATOMIC_RELAXED)) {
         const u8 *states = target->allocation->line_defined + target->base / LINE_BYTES;
         FOR_EACH_LANE (lane, lanes)
-            if (__atomic_load_n(&states[target->offsets[lane] / LINE_BYTES], __ATOMIC_ACQUIRE) !=
-                LINE_DEFINED)
-                lanes &= ~(1U << lane);
+            undefined |=
+                __atomic_load_n(&states[target->offsets[lane] / LINE_BYTES], __ATOMIC_ACQUIRE) ^
+                LINE_DEFINED;
     }
-    return lanes;
+    return !undefined;
 }
 
-// Stops at a float sum that may not be finite, and returns the lanes that are left.
-static u32 update_words(Job *job, u32 lanes, u8 *data) {
-    const Site *site = job->site;
+static void update_words(Job *job, u32 lanes, u8 *data) {
     bool global = job->target.storage == STORAGE_GLOBAL;
-    bool contended = global && (job->warp->run->detector.parallel ||
-                                memory_host_visible(job->target.allocation));
-    u32 watched = !ptx_type_is_float(site->type) ? 0
-                  : site->type == PTX_F32        ? 0xffff0000
-                                                 : UINT32_MAX;
-    FOR_EACH_LANE (lane, lanes) {
-        u32 *word = (u32 *)(data + job->target.offsets[lane]);
-        u32 old = __atomic_load_n(word, __ATOMIC_ACQUIRE), next;
-        do {
-            next = old;
-            if (job->expected && old != job->expected->words[0][lane]) break;
-            next = combine_word(site, global, old, job->in->words[0][lane]);
-            if (UNLIKELY(marks_borne_out(watched, next))) return lanes & -(1U << lane);
-            if (!contended) *word = next;
-        } while (contended && !__atomic_compare_exchange_n(word, &old, next, true, __ATOMIC_SEQ_CST,
-                                                           __ATOMIC_SEQ_CST));
-        job->flipped |= (old ^ next) >> 31;
-        if (job->out) job->out->words[0][lane] = old;
+    Update update = {.site = job->site,
+                     .global = global,
+                     .contended =
+                         global && allocation_is_contended(job->warp->run, job->target.allocation),
+                     .data = data,
+                     .offsets = job->target.offsets};
+    for (u32 i = 0; i < 2; i++) {
+        update.operands[i] = job->in->words[i];
+        update.expected[i] = job->expected ? job->expected->words[i] : NULL;
+        update.old[i] = job->out ? job->out->words[i] : NULL;
     }
-    return 0;
+    FOR_EACH_LANE (lane, combine_lanes(&update, lanes)) update_lane(job, lane);
+    job->flipped |= update.flipped;
 }
 
 // The shadow goes first, so that whoever sees the value finds it defined.
 static void store_words(const Job *job, u32 lanes, u8 *data) {
     const Target *target = &job->target;
     Allocation *allocation = target->allocation;
+    u32 size = job->site->size;
     FOR_EACH_LANE (lane, lanes) {
         u32 offset = target->offsets[lane];
-        if (!allocation)
-            *(u32 *)(target->block->shared.undefined + offset) = 0;
-        else if (!__atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED))
-            defined_set(allocation, target->base + offset, 4);
-        __atomic_store_n((u32 *)(data + offset), job->in->words[0][lane], __ATOMIC_RELEASE);
+        if (allocation && !__atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED))
+            defined_set(allocation, target->base + offset, size);
+        for (u32 i = 0; i < size / 4; i++) {
+            if (!allocation) ((u32 *)(target->block->shared.undefined + offset))[i] = 0;
+            __atomic_store_n((u32 *)(data + offset) + i, job->in->words[i][lane], __ATOMIC_RELEASE);
+        }
     }
 }
 
-// Moves single words that are defined. False, before it has done anything, if some lane does.
+// Moves words that are defined. False, before it has done anything, if some lane needs more.
 static bool move_words(Job *job, u32 lanes) {
     const Target *target = &job->target;
-    if (job->site->size != 4 || target->storage > STORAGE_SHARED || job->warp->run->plain ||
-        defined_lanes(job, lanes) != lanes)
+    const Site *site = job->site;
+    // A strong access of several words must be made in one step.
+    bool fits =
+        site->combine ? site->size <= 8 : site->size == 4 || (site->size > 4 && !site->semantics);
+    if (!fits || target->storage > STORAGE_SHARED || job->warp->run->plain ||
+        !is_all_defined(job, lanes))
         return false;
     u8 *data = target->data + target->base;
-    if (job->site->combine)
-        FOR_EACH_LANE (lane, update_words(job, lanes, data)) update_lane(job, lane);
-    else if (job->out)
-        FOR_EACH_LANE (lane, lanes)
-            job->out->words[0][lane] =
-                __atomic_load_n((u32 *)(data + target->offsets[lane]), __ATOMIC_ACQUIRE);
-    else
+    if (site->combine)
+        update_words(job, lanes, data);
+    else if (job->in)
         store_words(job, lanes, data);
+    else
+        for (u32 i = 0; i < site->size / 4U; i++)
+            FOR_EACH_LANE (lane, lanes)
+                job->out->words[i][lane] =
+                    __atomic_load_n((u32 *)(data + target->offsets[lane]) + i, __ATOMIC_ACQUIRE);
     return true;
 }
 

@@ -187,24 +187,29 @@ ALWAYS_INLINE void keep_WIDE(ChunkResults *results, u32 chunk, Wide a) {
 ALWAYS_INLINE void keep_MASK(ChunkResults *results, u32 chunk, u32 bits) {
     results->truth = (chunk ? results->truth : 0) | bits;
 }
-ALWAYS_INLINE void keep_TRUTH(ChunkResults *results, u32 chunk, Ints a) {
-    keep_MASK(results, chunk, chunk_mask(a, chunk));
-}
+#define keep_TRUTH(results, place, a) keep_MASK(results, place, chunk_mask(a, step->chunk))
 
 ALWAYS_INLINE const Insn *after(Lanes *lanes, const Insn *next, bool goes_on) {
     return goes_on ? lanes_go(lanes, next) : next;
 }
 
+// These take the one chunk that has been computed, which is then first in `results`, or CHUNKS.
 ALWAYS_INLINE const Insn *store_WORD(Lanes *lanes, const Insn *insn, const ChunkResults *results,
-                                     bool goes_on) {
-    store_words(lanes, insn->arg[0], results->lo);
+                                     bool goes_on, u32 only) {
+    if (only < CHUNKS)
+        chunk_blend(lanes_result(lanes, insn->arg[0]), only, lanes->active, results->lo[0]);
+    else
+        store_words(lanes, insn->arg[0], results->lo);
     return after(lanes, insn + 1, goes_on);
 }
 ALWAYS_INLINE const Insn *store_WIDE(Lanes *lanes, const Insn *insn, const ChunkResults *results,
-                                     bool goes_on) {
+                                     bool goes_on, u32 only) {
     u32 *low = lanes_result(lanes, insn->arg[0]), *high = lanes_result(lanes, insn->arg[1]);
     u32 active = lanes->active;
-    if (LIKELY(active == ALL_LANES)) {
+    if (only < CHUNKS) {
+        chunk_blend(low, only, active, results->lo[0]);
+        chunk_blend(high, only, active, results->hi[0]);
+    } else if (LIKELY(active == ALL_LANES)) {
         FOR_CHUNKS (c) chunk_set(low, c, results->lo[c]), chunk_set(high, c, results->hi[c]);
     } else {
         FOR_CHUNKS (c)
@@ -214,7 +219,8 @@ ALWAYS_INLINE const Insn *store_WIDE(Lanes *lanes, const Insn *insn, const Chunk
 }
 // A branch that splits the lanes, or must yield, is left to its own handler.
 ALWAYS_INLINE const Insn *store_TRUTH(Lanes *lanes, const Insn *insn, const ChunkResults *results,
-                                      bool goes_on) {
+                                      bool goes_on, u32 only) {
+    (void)only;
     u32 truth = results->truth ^ (insn->mode & MODE_INVERT ? ALL_LANES : 0), active = lanes->active;
     lanes_set_predicate(lanes, insn->arg[0], truth);
     if (!insn->decides) return after(lanes, insn + 1, goes_on);
@@ -237,16 +243,30 @@ enum { WORD_RESULTS = 1, WIDE_RESULTS = 2, TRUTH_RESULTS = 1, MASK_RESULTS = 1 }
 #define EACH_CHUNK(c) for (u32 c = 0; (c) < CHUNKS; (c)++)
 #endif
 
+// Whether the active lanes all lie in one chunk, as those of a serial stretch do.
+ALWAYS_INLINE bool lanes_are_few(const Lanes *lanes) {
+#ifdef NATIVE
+    u32 active = lanes->active;
+    return UNLIKELY(active != ALL_LANES) &&
+           (lowest_bit(active) ^ highest_bit(active)) < CHUNK_LANES;
+#else
+    (void)lanes;
+    return false;
+#endif
+}
+
 #define DEFINE_BODY(op, result, expression)                                                        \
     ALWAYS_INLINE const Insn *body_##op(Lanes *lanes, const Insn *insn, u32 mode, bool goes_on,    \
-                                        Handler if_not_finite) {                                   \
+                                        Handler if_not_finite, bool few) {                         \
         ChunkStep state = {lanes, insn->arg + result##_RESULTS, insn,    mode, 0, 0,               \
                            0,     if_not_finite != NULL,        splat(0)},                         \
                   *step = &state;                                                                  \
         ChunkResults results;                                                                      \
+        u32 only = few ? lowest_bit(lanes->active) % WARP_SIZE / CHUNK_LANES : CHUNKS;             \
         EACH_CHUNK(c) {                                                                            \
-            step->chunk = c;                                                                       \
+            step->chunk = few ? only : c;                                                          \
             keep_##result(&results, c, expression);                                                \
+            if (few) break;                                                                        \
         }                                                                                          \
         if (if_not_finite &&                                                                       \
             UNLIKELY(!chunk_is_zero((Words)((Ints)step->largest >= F32_INFINITY))))                \
@@ -254,13 +274,14 @@ enum { WORD_RESULTS = 1, WIDE_RESULTS = 2, TRUTH_RESULTS = 1, MASK_RESULTS = 1 }
         if (UNLIKELY(step->odd & lanes->active) && lanes->watches)                                 \
             return taint_watch(lanes, insn);                                                       \
         if (UNLIKELY(step->hard & lanes->active)) return scalar_run(lanes, insn);                  \
-        return store_##result(lanes, insn, &results, goes_on);                                     \
+        return store_##result(lanes, insn, &results, goes_on, only);                               \
     }
 
 #define DEFINE_HANDLER(op, result, expression)                                                     \
     DEFINE_BODY(op, result, expression)                                                            \
     static const Insn *run_##op(Lanes *lanes, const Insn *insn) {                                  \
-        return body_##op(lanes, insn, insn->mode, true, NULL);                                     \
+        if (lanes_are_few(lanes)) return body_##op(lanes, insn, insn->mode, true, NULL, true);     \
+        return body_##op(lanes, insn, insn->mode, true, NULL, false);                              \
     }
 
 // The same, compiled apart for the usual mode of 0. The rest run in their rounding direction.
@@ -269,13 +290,14 @@ enum { WORD_RESULTS = 1, WIDE_RESULTS = 2, TRUTH_RESULTS = 1, MASK_RESULTS = 1 }
     static __attribute__((noinline)) const Insn *general_##op(Lanes *lanes, const Insn *insn) {    \
         Rounding rounding = mode_rounding(insn->mode);                                             \
         if (rounding) rounding_set(rounding);                                                      \
-        body_##op(lanes, insn, insn->mode, false, NULL);                                           \
+        body_##op(lanes, insn, insn->mode, false, NULL, false);                                    \
         if (rounding) rounding_set(ROUND_NEAREST);                                                 \
         return lanes_go(lanes, insn + 1);                                                          \
     }                                                                                              \
     static const Insn *run_##op(Lanes *lanes, const Insn *insn) {                                  \
-        return UNLIKELY(insn->mode) ? general_##op(lanes, insn)                                    \
-                                    : body_##op(lanes, insn, 0, true, general_##op);               \
+        if (UNLIKELY(insn->mode)) return general_##op(lanes, insn);                                \
+        if (lanes_are_few(lanes)) return body_##op(lanes, insn, 0, true, NULL, true);              \
+        return body_##op(lanes, insn, 0, true, general_##op, false);                               \
     }
 
 #define ENTER_HANDLER(op, result, expression) table[OP_##op] = run_##op;

@@ -1,0 +1,212 @@
+// A cell keeps the same accesses as entries would (race.c), so both forms find the same races.
+#include "check/race/table.h"
+
+#include <string.h>
+
+enum { DEEPEST = 8, FIRST_SPILL_CLASS = 8, LARGEST_CELL = 4 };
+
+static bool same_thread(Mark a, Mark b) { return !((a ^ b) & MARK_THREAD); }
+
+static u32 cell_count(const Line *line) { return LINE_BYTES >> line->cell_shift; }
+static size_t table_bytes(const Line *line) {
+    return line->depth * cell_count(line) * sizeof(Mark);
+}
+static u32 spill_class(const Line *line) {
+    return FIRST_SPILL_CLASS + lowest_bit((u32)table_bytes(line));
+}
+
+static void take_marks(Line *line, Spills *spills, Detector *detector, u32 cell_shift, u32 depth) {
+    line->cell_shift = (u8)cell_shift;
+    line->depth = (u8)depth;
+    line->marks =
+        spills_take(spills, spill_class(line), table_bytes(line), &detector->spilled_bytes);
+    memset(line->marks, 0, table_bytes(line));
+}
+
+// Makes the cells smaller, or adds rows.
+static void reshape(Line *line, Spills *spills, Detector *detector, u32 cell_shift, u32 depth) {
+    Mark *old = line->marks;
+    u32 split = line->cell_shift - cell_shift, class = spill_class(line);
+    size_t bytes = table_bytes(line);
+    take_marks(line, spills, detector, cell_shift, depth);
+    if (split)
+        for (size_t i = 0; i < bytes / sizeof(Mark) << split; i++) line->marks[i] = old[i >> split];
+    else
+        memcpy(line->marks, old, bytes);
+    spills_give_back(spills, class, old);
+}
+
+// The largest cell that the entry fills wherever it touches one.
+static u32 cell_size_for(const Entry *entry) {
+    if (!entry_part(entry)) return LARGEST_CELL;
+    return entry_size(entry) > 1 && !((entry->mask ^ entry->mask >> 1) & 0x55555555) ? 2 : 1;
+}
+
+static void enter_entry(Line *line, Spills *spills, Detector *detector, const Entry *entry) {
+    u32 part = entry_part(entry), start = part ? (part - 1) * PART_BYTES : 0, shift = part ? 0 : 2;
+    u32 cells = cell_count(line), step = 1U << line->cell_shift;
+    Mark mark = mark_of_entry(entry);
+    FOR_EACH_BIT (lane, entry->lanes) {
+        u32 begin = entry_offset(entry, lane);
+        for (u32 at = begin; at < begin + entry_size(entry); at += step) {
+            if (!(entry->mask >> ((at - start) >> shift) & 1)) continue;
+            u32 cell = at >> line->cell_shift, row = line->marks[cell] != 0;
+            if (row == line->depth) reshape(line, spills, detector, line->cell_shift, 2);
+            line->marks[row * cells + cell] = mark | lane << MARK_LANE_SHIFT;
+        }
+    }
+}
+
+bool table_make(Line *line, Spills *spills, Detector *detector, u32 size) {
+    Entry entries[INLINE_ENTRIES];
+    u32 count = 0;
+    size = MIN(size, LARGEST_CELL);
+    for (u32 i = 0; i < INLINE_ENTRIES; i++) {
+        const Entry *entry = &line->few[i];
+        if (i >= line->writes && i < INLINE_ENTRIES - line->reads) continue;
+        if (!mark_of_entry(entry) || (!entry->stride && entry->lanes & (entry->lanes - 1)))
+            return false;
+        size = MIN(size, cell_size_for(entry));
+        entries[count++] = *entry;
+    }
+    line->settled_bytes[0] = line->settled_bytes[1] = line->settled_kind = 0;
+    take_marks(line, spills, detector, lowest_bit(size), 1);
+    for (u32 i = 0; i < count; i++) enter_entry(line, spills, detector, &entries[i]);
+    __atomic_store_n(&line->capacity, IN_TABLE, __ATOMIC_RELEASE);
+    return true;
+}
+
+// That of bytes [begin, end), which all have this mark and lie in one part.
+static Entry entry_of_mark(Mark mark, u32 begin, u32 end, bool in_words) {
+    static const u16 flags[] = {[MARK_WRITE] = ACCESS_WRITES,
+                                [MARK_ATOMIC] = ATOMIC_UPDATE,
+                                [MARK_READ_ONLY] = ACCESS_READ_ONLY};
+    u32 size = mark_size(mark), part = in_words ? 0 : begin / PART_BYTES + 1;
+    if (begin / size != (end - 1) / size) size = in_words ? LINE_BYTES : PART_BYTES;
+    if (part) size = MIN(size, PART_BYTES);
+    return (Entry){.mask = in_words ? low_bits((end - begin) / 4) << begin / 4
+                                    : low_bits(end - begin) << begin % PART_BYTES,
+                   .lanes = 1U << mark_lane(mark),
+                   .warp = mark_warp(mark),
+                   .time = mark_time(mark),
+                   .site = mark_site(mark),
+                   .flags = (u16)(flags[mark_kind(mark)] | lowest_bit(size) << ENTRY_SIZE_SHIFT |
+                                  part << ENTRY_PART_SHIFT),
+                   .offset = (u8)(begin / size * size)};
+}
+
+static void append_row(Line *line, Spills *spills, Detector *detector, const Mark *row, u32 shift) {
+    u32 step = 1U << shift;
+    for (u32 begin = 0, end; begin < LINE_BYTES; begin = end) {
+        Mark mark = row[begin >> shift];
+        for (end = begin + step; end % PART_BYTES && row[end >> shift] == mark;) end += step;
+        if (!mark) continue;
+        Entry entry = entry_of_mark(mark, begin, end, mark_size(mark) >= 4 && !((begin | end) % 4));
+        if (line->writes + line->reads == line->capacity) line_grow(line, spills, detector);
+        line_append(line, &entry);
+    }
+}
+
+void table_unmake(Line *line, Spills *spills, Detector *detector) {
+    Line old = *line;
+    line->writes = line->reads = 0;
+    __atomic_store_n(&line->capacity, INLINE_ENTRIES, __ATOMIC_SEQ_CST);
+    line_grow(line, spills, detector);
+    for (u32 row = 0; row < old.depth; row++)
+        append_row(line, spills, detector, old.marks + row * cell_count(&old), old.cell_shift);
+    spills_give_back(spills, spill_class(&old), old.marks);
+}
+
+static bool is_behind(const Piece *piece, Mark past, Mark now) {
+    return same_thread(past, now) ||
+           (!piece->late &&
+            warp_order_follows(piece->access->order, (Past){mark_warp(past), mark_time(past), 0},
+                               1U << mark_lane(past)));
+}
+
+// Whether the two may be one cell's marks with no word from judge.c or read_only.c.
+static bool can_follow(const Piece *piece, Mark past, Mark now) {
+    MarkKind a = mark_kind(past), b = mark_kind(now);
+    if (a == MARK_READ_ONLY || b == MARK_READ_ONLY)
+        return (a == MARK_READ || a == MARK_READ_ONLY) && (b == MARK_READ || b == MARK_READ_ONLY);
+    return (a == b && a != MARK_WRITE) || is_behind(piece, past, now);
+}
+
+// How widely some reads or atomics of one kind are spread. Two of them stand for any number more
+// that lie within that spread, as long as nothing can order some of those and not others.
+typedef enum Spread { SPREAD_NONE, SPREAD_LANES, SPREAD_WARPS, SPREAD_CLUSTERS } Spread;
+
+static Spread spread_of(const BlockOrder *block_order, Mark a, Mark b, Mark now) {
+    const Detector *detector = block_order->detector;
+    Level distance = detector_distance(detector, mark_warp(a), mark_warp(b));
+    if (distance == LEVEL_DEVICE) return detector->far_hand_offs ? SPREAD_NONE : SPREAD_CLUSTERS;
+    if (distance != LEVEL_BLOCK || detector->near_hand_offs ||
+        mark_warp(a) >> detector->warp_shift != block_order->number ||
+        MIN(mark_time(a), mark_time(b)) < block_order->barrier_time)
+        return SPREAD_NONE;
+    if (mark_warp(a) != mark_warp(b)) return SPREAD_WARPS;
+    bool alike = !(((a ^ now) | (b ^ now)) >> MARK_WARP_SHIFT);
+    return alike && detector->lanes_stay_apart ? SPREAD_LANES : SPREAD_NONE;
+}
+
+static void settle(Line *line, Spills *spills, u32 cell, MarkKind kind) {
+    spills->has_settled = true;
+    u32 at = cell << line->cell_shift;
+    if (line->settled_kind && line->settled_kind != kind) return;
+    __atomic_store_n(&line->settled_kind, kind, __ATOMIC_RELAXED);
+    __atomic_store_n(&line->settled_bytes[at / 64],
+                     line->settled_bytes[at / 64] | (u64)low_bits(1U << line->cell_shift)
+                                                        << at % 64,
+                     __ATOMIC_RELEASE);
+}
+
+static void unsettle(Line *line) {
+    for (u32 i = 0; i < COUNT_OF(line->settled_bytes); i++)
+        __atomic_store_n(&line->settled_bytes[i], 0, __ATOMIC_RELAXED);
+}
+
+static bool add_to_cell(Line *line, Spills *spills, const Piece *piece, Mark now, u32 cell) {
+    const BlockOrder *block_order = piece->access->order->block;
+    MarkKind kind = mark_kind(now);
+    Mark kept[DEEPEST + 1], first = 0;
+    u32 cells = cell_count(line), count = 0, rows = 0;
+    Spread spread = SPREAD_NONE;
+    for (Mark past; rows < line->depth && (past = line->marks[rows * cells + cell]); rows++) {
+        if (!can_follow(piece, past, now)) return false;
+        if (kind == MARK_WRITE) continue;
+        if (mark_kind(past) == kind) {
+            // Of reads by the read-only path, the first is the one that the compiler may have
+            // moved.
+            if (kind == MARK_READ_ONLY && same_thread(past, now) &&
+                mark_time(past) == mark_time(now))
+                return true;
+            if (piece->access->exchanges || is_behind(piece, past, now)) continue;
+            for (u32 i = 0; first && i < count; i++)
+                if (mark_kind(kept[i]) == kind)
+                    spread = MAX(spread, spread_of(block_order, kept[i], past, now));
+            first = first ? first : past;
+        }
+        kept[count++] = past;
+    }
+    if (!spread) kept[count++] = now;
+    if (count > DEEPEST) return false;
+    if (count > line->depth)
+        reshape(line, spills, block_order->detector, line->cell_shift, line->depth * 2U);
+    for (u32 row = 0; row < MAX(rows, count); row++)
+        line->marks[row * cells + cell] = row < count ? kept[row] : 0;
+    if (piece->access->exchanges)
+        unsettle(line);
+    else if (spread == SPREAD_CLUSTERS ||
+             (first && spread_of(block_order, first, now, now) == SPREAD_CLUSTERS && !spread))
+        settle(line, spills, cell, kind);
+    return true;
+}
+
+bool table_add(Line *line, Spills *spills, const Piece *piece, Mark mark, u32 at) {
+    u32 size = mark_size(mark);
+    if (size < 1U << line->cell_shift)
+        reshape(line, spills, piece->access->order->block->detector, lowest_bit(size), line->depth);
+    for (u32 cell = at >> line->cell_shift; cell < (at + size) >> line->cell_shift; cell++)
+        if (!add_to_cell(line, spills, piece, mark, cell)) return false;
+    return true;
+}
