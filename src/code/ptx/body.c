@@ -254,6 +254,7 @@ static const PtxBody *parse_body(ParsedUnit *unit, const FunctionSource *source,
     names_free(&parser.register_ranges);
     names_free(&parser.labels);
     map_free(&parser.latest_places);
+    loc_history_free(&parser.history);
     VEC_FREE(&parser.shadowed);
     VEC_FREE(&parser.label_uses);
     VEC_FREE(&parser.operand_stack);

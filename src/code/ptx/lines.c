@@ -98,7 +98,13 @@ void parse_loc(BodyParser *parser) {
         }
     }
     if (parser->unit->module.debug && !place.caller) place.caller = debug_caller(parser, place);
-    const Place *kept = lasting_place(place);
+    u64 spelling = hash_mix(position_key(place), (uintptr_t)place.function);
+    if (place.caller) spelling = hash_mix(spelling, position_key(*place.caller));
+    // A .loc that follows that of its caller leaves no doubt.
+    bool in_doubt = !parser->unit->module.debug && place.caller && place.caller != parser->place;
+    const Place *kept = in_doubt ? loc_history_expected(&parser->history, spelling) : NULL;
+    if (!kept) kept = lasting_place(place);
+    if (place.line) loc_history_add(&parser->history, spelling, kept);
     map_put(&parser->latest_places, position_key(place), (void *)kept);
     // Line 0 marks code that the compiler moved or merged; the line before it is the best guess.
     if (place.line) parser->place = kept;

@@ -2,6 +2,7 @@
 #pragma once
 #include "base/vec.h"
 #include "code/ptx/lexer.h"
+#include "code/ptx/loc_history.h"
 #include "code/ptx/ptx.h"
 
 #include <pthread.h>
@@ -107,6 +108,7 @@ typedef struct BodyParser {
     const char *function_name;
     const Place *place;
     Map latest_places; // by file, line and column
+    LocHistory history;
 } BodyParser;
 
 // operand.c

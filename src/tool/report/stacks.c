@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "tool/report/binary.h"
 #include "tool/report/source.h"
+#include "tool/report/warp_frames.h"
 #include "tool/report/words.h"
 
 #include <dwarf.h>
@@ -104,6 +105,7 @@ void stack_resolve(Location *location) {
         location->frames = frames;
     } else {
         VEC_EACH (frame, &location->frames) name_frame(frame);
+        warp_tidy_frames(&location->frames);
     }
     // The innermost of the user's frames, with a line if any has one; else the library's entry.
     int best = 0;

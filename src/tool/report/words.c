@@ -1,4 +1,5 @@
 #include "tool/report/words.h"
+#include "tool/report/warp_frames.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -138,5 +139,6 @@ char *short_name(const char *symbol) {
     }
     stpcpy(to, scope);
     free(name);
+    warp_shorten_name(full);
     return full;
 }

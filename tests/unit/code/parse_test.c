@@ -177,6 +177,18 @@ static void inlining_chains_outlive_the_module(void **state) {
     assert_true(user->line == 10 && user->column == 3);
 }
 
+// Lines 10 and 11 both call f, which calls g. The copy of these lines names only f's position.
+static void copied_code_keeps_its_callers(void **state) {
+    (void)state;
+#define CALL_AT(line) ".loc 1 " #line " 3\n .loc 1 20 1, inlined_at 1 " #line " 3\n" IN_G
+#define IN_G ".loc 1 30 1, inlined_at 1 20 1\n x;\n"
+#define LOOP_HEAD ".loc 1 9 1\n"
+    const PtxInstruction *code =
+        parse(KERNEL(LOOP_HEAD CALL_AT(10) CALL_AT(11) LOOP_HEAD IN_G IN_G) ".file 1 \"a.cu\"");
+    for (int i = 0; i < 4; i++) assert_int_equal(code[i].place->caller->caller->line, 10 + i % 2);
+    release(NULL);
+}
+
 static void a_bad_body_spoils_only_itself(void **state) {
     (void)state;
     parse(HEAD ".entry bad() { # }\n.entry good() { ret; }");
@@ -241,6 +253,7 @@ int main(void) {
         cmocka_unit_test(calls_and_target_lists),
         cmocka_unit_test(initialisers),
         cmocka_unit_test(inlining_chains_outlive_the_module),
+        cmocka_unit_test(copied_code_keeps_its_callers),
         cmocka_unit_test(a_bad_body_spoils_only_itself),
         cmocka_unit_test(bad_input_is_explained),
         cmocka_unit_test(limits_are_enforced),
