@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 # it. That is `module:function` in this package. If it raises, the check is incomplete.
 HOOKS = {
     "cupy": "for_cupy:adapt",
-    "jax": "for_jax:adapt",
+    "jax_plugins.xla_cuda12": "for_jax:adapt",
+    "jax_plugins.xla_cuda13": "for_jax:adapt",
     "numba.cuda.dispatcher": "for_numba:adapt",
     "pycuda.compiler": "for_pycuda:adapt_compiler",
     "pycuda.driver": "for_pycuda:adapt_driver",

@@ -1,4 +1,4 @@
-"""JAX. Its GPU back end reads these settings when it is first used, which is after the import."""
+"""JAX. It imports its CUDA plugin just before it reads these settings, so ours come last."""
 
 import os
 from importlib import import_module
@@ -18,8 +18,8 @@ FLAGS_ON_CPU = [
 ]
 
 
-def adapt(jax: ModuleType) -> None:
-    check_version("JAX", jax.__version__, TESTED)
+def adapt(plugin: ModuleType) -> None:
+    check_version("JAX", import_module("jax").__version__, TESTED)
     os.environ["XLA_PYTHON_CLIENT_ALLOCATOR"] = "cuda_async"  # an allocation for each buffer
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     flags = FLAGS if native.ON_GPU else FLAGS + FLAGS_ON_CPU
