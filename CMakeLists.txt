@@ -38,6 +38,7 @@ warpgrind_layer(cuda/common device)
 warpgrind_layer(cuda/runtime common)
 warpgrind_layer(cuda/driver common)
 warpgrind_layer(cuda/libraries common)
+warpgrind_layer(cuda/tensors device)
 
 # The library that the launcher preloads. It also answers to the driver's name.
 add_library(in_process OBJECT src/host/wrap.c src/host/python.c src/host/faults.c
@@ -46,7 +47,7 @@ add_library(in_process OBJECT src/host/wrap.c src/host/python.c src/host/faults.
 add_library(as_driver OBJECT src/host/preload.c src/host/takeover.c src/host/stripped.c)
 function(warpgrind_as_driver target)
   target_link_libraries(${target} PRIVATE as_driver in_process
-                        -Wl,--whole-archive wg_libraries wg_driver wg_runtime wg_common
+                        -Wl,--whole-archive wg_tensors wg_libraries wg_driver wg_runtime wg_common
                         -Wl,--no-whole-archive wg_cpu ${CMAKE_DL_LIBS})
   target_link_options(${target} PRIVATE -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic -Wl,--no-undefined)
   set_target_properties(${target} PROPERTIES NO_SONAME ON)

@@ -25,6 +25,14 @@ HOOKS = {
     "pycuda.compiler": "for_pycuda:adapt_compiler",
     "pycuda.driver": "for_pycuda:adapt_driver",
     "tinygrad.runtime.ops_cuda": "for_tinygrad:adapt",
+    "torch": "for_torch:adapt",
+    "torch._dynamo.trace_rules": "for_torch:adapt_tracing",
+    "torch._inductor.compile_fx": "for_torch:adapt_compiler_graphs",
+    "torch._inductor.runtime.benchmarking": "for_torch:adapt_compiler_timing",
+    "torch._inductor.runtime.cache_dir_utils": "for_torch:adapt_compiler_cache",
+    "torch.utils.cpp_extension": "for_torch:adapt_extensions",
+    "triton": "for_triton:adapt",
+    "triton.backends.nvidia.driver": "for_triton:adapt_driver",
     "warp": "for_warp:adapt",
 }
 

@@ -42,3 +42,8 @@ def mark_source(text: str, name: str) -> str:
     mark = function("warpgrind_python_mark_source", *[ctypes.c_char_p] * 3)
     marked: bytes = mark(c_text(text), c_text(name))
     return marked.decode()
+
+
+def report_untried_configuration(kernel: str, seconds: int) -> None:
+    report = function("warpgrind_python_untried", None, ctypes.c_char_p, ctypes.c_int)
+    report(c_text(kernel), seconds)

@@ -89,6 +89,7 @@ const char *words_space(Storage storage) {
 }
 
 void finding_at_occasion(Finding *finding, const char *role, Occasion occasion, const char *label) {
+    if (occasion.tensors) finding_string(finding, "tensors", occasion.tensors);
     if (occasion.place)
         finding_at_device(finding, role, occasion.place, "%s", label);
     else if (occasion.call)
@@ -113,6 +114,7 @@ static Phrase shape_text(const u32 shape[3]) {
 }
 
 void finding_at_launch(Finding *finding, const LaunchInfo *launch) {
+    if (launch_is_operator(launch)) return;
     Phrase shared = launch->dynamic_shared ? phrase(", %u", launch->dynamic_shared) : (Phrase){""};
     Phrase label = phrase("launched here as <<<%s, %s%s>>>", shape_text(launch->grid).text,
                           shape_text(launch->block).text, shared.text);

@@ -16,6 +16,7 @@ typedef struct ApiCall {
     CallFlags flags;
     StackId stack; // captured on demand
     int program_errno;
+    void *script; // the interpreter's state, if the call has let go of its lock
     bool per_thread, in_callback;
 } ApiCall;
 
@@ -27,6 +28,10 @@ static bool runtime_used;
 static StackId (*script_stack)(void);
 
 void call_watch_scripts(StackId (*stack)(void)) { script_stack = stack; }
+
+static ScriptLock script_lock;
+
+void call_yield_script_lock(ScriptLock functions) { script_lock = functions; }
 
 bool call_runtime_used(void) { return runtime_used; }
 
@@ -46,6 +51,7 @@ Status call_begin(const char *name, CallFlags flags) {
     if (call.depth++) return STATUS_OK;
     call.program_errno = errno;
     call.stack = script_stack ? script_stack() : 0;
+    call.script = script_lock.release ? script_lock.release() : NULL;
     pthread_mutex_lock(&lock);
     runtime_used |= flags & CALL_RUNTIME;
     call.name = name;
@@ -61,6 +67,7 @@ void call_end(const Status *begun) {
     (void)begun;
     if (--call.depth) return;
     pthread_mutex_unlock(&lock);
+    if (call.script) script_lock.retake(call.script);
     errno = call.program_errno;
 }
 

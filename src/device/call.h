@@ -57,6 +57,16 @@ Occasion call_occasion(void); // the call's name and the program's stack
 
 // Each call first asks this for an interpreter's stack, which it prefers to the native one.
 void call_watch_scripts(StackId (*stack)(void));
+
+typedef struct ScriptLock {
+    void (*retake)(void *state);
+    void *(*release)(void); // NULL if this thread does not hold it
+} ScriptLock;
+
+// From now on, work may run a script while it holds the API lock. So no call may hold the
+// interpreter's lock.
+void call_yield_script_lock(ScriptLock functions);
+
 bool call_runtime_used(void);
 bool call_is_generated(void);
 

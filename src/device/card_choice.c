@@ -111,6 +111,11 @@ void card_withdraw(const void *fatbin) {
     choice.offered.count = kept;
 }
 
+void card_withdraw_all(void) {
+    choice.offered.count = 0;
+    if (may_change() && !choice.code_loaded) choice.decided = false;
+}
+
 u32 card_require(const void *data, size_t size) {
     const Profile *profile = profile_current();
     for (u32 candidate = 0; may_change() && candidate < CANDIDATES; candidate++) {

@@ -9,6 +9,7 @@
 // first needed, so it must be withdrawn before it is unmapped.
 void card_offer(const void *fatbin);
 void card_withdraw(const void *fatbin);
+void card_withdraw_all(void);
 
 // The program needs this code, as image_add takes it. Returns the architecture to load it for.
 u32 card_require(const void *data, size_t size);

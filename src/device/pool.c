@@ -92,7 +92,8 @@ Status pool_allocation(Pool *pool, u64 size, bool for_graph, Work *work) {
     allocation->api_owner = for_graph ? pool_of_graphs(pool->handle.device) : pool;
     allocation->keeps_address = for_graph;
     if (for_graph)
-        memory_free(allocation, (Occasion){"a graph that has not run", work->occasion.stack, NULL});
+        memory_free(allocation,
+                    (Occasion){"a graph that has not run", .stack = work->occasion.stack});
     return STATUS_OK;
 }
 

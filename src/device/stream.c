@@ -2,6 +2,7 @@
 #include "device/background.h"
 #include "device/capture.h"
 #include "device/shuffle.h"
+#include "device/tensor_pool.h"
 #include "device/waiting.h"
 
 #include <string.h>
@@ -72,7 +73,7 @@ Status queue_submit(Queue *queue, const Work *work) {
     }
 }
 
-static bool stream_is_blocked(const Stream *stream) {
+bool stream_is_blocked(const Stream *stream) {
     if (!host_agenda.oldest) return false;
     Clock work = {0};
     order_outstanding_in_queue(&work, stream->queue);
@@ -125,6 +126,7 @@ Status stream_submit(Stream *stream, const Work *work) {
     TRY(stream_find(&stream));
     TRY(capture_admit(stream));
     if (stream->capture) return capture_add(stream, work);
+    tensor_pool_before_work(stream, work);
     Work issued = *work;
     issued.mark = capture_mark_escape(work);
     double began = background_call_begins();

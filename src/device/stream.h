@@ -33,4 +33,5 @@ Status stream_submit(Stream *stream, const Work *work);
 // The same for any queue, such as a graph node's, with no regard to captures.
 Status queue_submit(Queue *queue, const Work *work);
 
-bool streams_were_created(void); // beside the default stream
+bool stream_is_blocked(const Stream *stream); // some of its work has yet to run
+bool streams_were_created(void);              // beside the default stream

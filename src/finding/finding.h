@@ -33,7 +33,7 @@ typedef struct Finding Finding;
 bool finding_repeat(u64 key, u64 count);
 
 // How often findings of these kinds, given as bits, have happened as errors or warnings.
-u64 finding_total(u32 kinds);
+u64 finding_total(u64 kinds);
 
 Finding *finding_new(FindingKind kind, Severity severity, const char *message, ...)
     PRINTF_LIKE(3, 4);

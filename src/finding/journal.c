@@ -128,7 +128,7 @@ bool finding_repeat(u64 key, u64 count) {
     return true;
 }
 
-u64 finding_total(u32 kinds) {
+u64 finding_total(u64 kinds) {
     const Journal *from = journal();
     u64 total = 0;
     for (u64 at = 0; at < from->used;) {

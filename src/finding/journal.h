@@ -22,6 +22,7 @@ typedef enum LaunchOutcome {
     OUTCOME_CLOSED,        // a library's kernel without PTX, which ran on the GPU
     OUTCOME_PASSED_ON_GPU, // checked there alone; it counts as OUTCOME_CHECKED too
     OUTCOME_ABANDONED,     // it deadlocked, failed an assertion or trapped
+    OUTCOME_ON_HOST,       // a framework's own operator, which was computed on the host
     OUTCOME_COUNT,
 } LaunchOutcome;
 

@@ -1,7 +1,11 @@
 #include "host/python.h"
+#include "base/map.h"
 #include "code/ptx/lasting.h"
+#include "device/call.h"
 #include "finding/stack.h"
 #include "host/python_api.h"
+
+#include <string.h>
 
 enum { MAX_FRAMES = 48 };
 
@@ -14,18 +18,30 @@ static const char *text_attribute(PyObject *object, const char *name) {
     return text;
 }
 
-// Takes the reference to the frame.
+// The file and function of a code object. It is kept alive, so that its address stays its own. The
+// interpreter's lock guards the map.
+static const Place *place_of_code(PyObject *code) {
+    static Map known;
+    Place *place = map_get(&known, (uintptr_t)code);
+    if (place) return place;
+    map_put(&known, (uintptr_t)code, place = xalloc(sizeof *place));
+    Py_IncRef(code);
+    place->file = text_attribute(code, "co_filename");
+    place->function = text_attribute(code, "co_name");
+    return place;
+}
+
+// Leaves out the frames of warpgrind's own package. Takes the reference to the frame.
 static const Place *place_of(PyObject *frame, u32 depth) {
     if (!frame) return NULL;
     PyObject *code = PyFrame_GetCode(frame);
-    Place place = {.file = text_attribute(code, "co_filename"),
-                   .function = text_attribute(code, "co_name"),
-                   .line = PyFrame_GetLineNumber(frame),
-                   .caller =
-                       depth < MAX_FRAMES ? place_of(PyFrame_GetBack(frame), depth + 1) : NULL};
+    Place place = *place_of_code(code);
+    bool own = place.file && strstr(place.file, "/_warpgrind/");
+    place.line = own ? 0 : PyFrame_GetLineNumber(frame);
+    place.caller = depth < MAX_FRAMES ? place_of(PyFrame_GetBack(frame), depth + !own) : NULL;
     Py_DecRef(code);
     Py_DecRef(frame);
-    return lasting_place(place);
+    return own ? place.caller : lasting_place(place);
 }
 
 StackId python_enter(void) {
@@ -39,4 +55,12 @@ StackId python_enter(void) {
     PyErr_Restore(type, value, trace);
     PyGILState_Release(state);
     return place ? stack_of_script(place) : 0;
+}
+
+static void *release_interpreter(void) {
+    return Py_IsInitialized() && PyGILState_Check() ? PyEval_SaveThread() : NULL;
+}
+
+EXPORT void warpgrind_python_runs_in_streams(void) {
+    call_yield_script_lock((ScriptLock){PyEval_RestoreThread, release_interpreter});
 }

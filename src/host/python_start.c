@@ -38,6 +38,17 @@ EXPORT const char *warpgrind_python_mark_source(const char *text, const char *na
     return marked = kept_source_mark(text, name);
 }
 
+EXPORT void warpgrind_python_untried(const char *kernel, int seconds) {
+    Finding *finding = finding_new(FINDING_AUTOTUNING, SEVERITY_NOTE,
+                                   "some of the configurations that autotuning would try for %s "
+                                   "were not run",
+                                   kernel);
+    finding_at_host(finding, "launch", python_enter(), "launched here");
+    finding_note(finding, "the first is always run, and the others for %d s in all", seconds);
+    finding_help(finding, "a card may pick any. To check one, put it first, or use smaller inputs");
+    finding_send(finding, hash_mix(FINDING_AUTOTUNING, hash_text(kernel)), 1);
+}
+
 static void start_package(void) {
     Dl_info library;
     dladdr(start_package, &library);

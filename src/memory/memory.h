@@ -24,6 +24,10 @@ typedef struct Occasion {
     const char *call; // "cudaMalloc"
     StackId stack;
     const Place *place; // in device code, else NULL
+    // Of an allocation, the tensors that are known to lie in it, or NULL. Each is a line such as
+    // "x float32 4 0 8 100 100 1": its name or "-", its type, the bytes of an element, its offset
+    // in elements, and the size and the stride of each axis.
+    const char *tensors;
 } Occasion;
 
 // A record's address stays valid for ever, though it may be reused long after the free.

@@ -102,13 +102,15 @@ bool lifetime_free(u64 address, u32 kinds, Occasion occasion) {
     return allocation;
 }
 
+void lifetime_end(Allocation *allocation, Occasion occasion) {
+    allocation->freed = occasion;
+    __atomic_store_n(&allocation->live, false, __ATOMIC_RELEASE);
+}
+
 Allocation *lifetime_free_in_kernel(u64 address, Occasion occasion) {
     pthread_mutex_lock(&lock);
     Allocation *allocation = find_freeable(address, MEMORY_KIND_BIT(MEMORY_HEAP), occasion);
-    if (allocation) {
-        allocation->freed = occasion;
-        __atomic_store_n(&allocation->live, false, __ATOMIC_RELEASE);
-    }
+    if (allocation) lifetime_end(allocation, occasion);
     pthread_mutex_unlock(&lock);
     return allocation;
 }
@@ -124,6 +126,12 @@ static void touch_whole(Queue *queue, OperationKind kind, Allocation *allocation
 
 void lifetime_allocated_on(Queue *queue, Allocation *allocation) {
     touch_whole(queue, OPERATION_ALLOCATE, allocation, allocation->allocated);
+}
+
+void lifetime_reused_on(Queue *queue, Allocation *allocation, Occasion occasion) {
+    allocation->live = true; // a footprint leaves out the dead
+    touch_whole(queue, OPERATION_REUSE, allocation, occasion);
+    allocation->live = false;
 }
 
 bool lifetime_free_on(Queue *queue, u64 address, Occasion occasion) {

@@ -17,7 +17,10 @@ bool lifetime_free(u64 address, u32 kinds, Occasion occasion);
 // free in a kernel; NULL after a report. The allocation is dead at once, but other workers may be
 // using its bytes, so the engine releases it when the launch has ended.
 Allocation *lifetime_free_in_kernel(u64 address, Occasion occasion);
+void lifetime_end(Allocation *allocation, Occasion occasion); // the same, unchecked
 void lifetime_release(Allocation *allocation);
+// Between those two: a pool gives the memory to a new owner, who writes it in this queue.
+void lifetime_reused_on(Queue *queue, Allocation *allocation, Occasion occasion);
 
 // cudaMallocAsync, after memory_allocate, and cudaFreeAsync.
 void lifetime_allocated_on(Queue *queue, Allocation *allocation);

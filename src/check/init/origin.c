@@ -75,6 +75,7 @@ static OriginRecord *source_of(Origin origin) {
 }
 
 static Phrase reader_text(const FirstRead *read) {
+    if (launch_is_operator(read->launch)) return phrase("%s", read->launch->kernel);
     return phrase("thread %s of block %s", words_index(read->thread, read->launch->block).text,
                   words_index(read->block, read->launch->grid).text);
 }
@@ -202,6 +203,11 @@ void origin_report_unused(Origin origin) {
     finding_at_launch(finding, &source->launch);
     explain(finding, source);
     finding_send(finding, key, 1);
+}
+
+bool origin_is_operators(Origin origin) {
+    const OriginRecord *source = source_of(origin);
+    return source && launch_is_operator(&source->launch);
 }
 
 u32 origin_access_size(Origin origin) {

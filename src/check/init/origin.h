@@ -23,6 +23,9 @@ typedef struct LaunchInfo {
     const u8 *const *params; // they move if the launch is parked
 } LaunchInfo;
 
+// A framework's operator that was computed on the host has only a name and a stack.
+static inline bool launch_is_operator(const LaunchInfo *launch) { return !launch->block[0]; }
+
 // The first read of memory that was never written.
 typedef struct FirstRead {
     const Place *place; // with its callers; never freed
@@ -57,7 +60,8 @@ void origin_report_use(Origin origin, UndefinedUse use, const Place *place,
 void origin_report_host_use(Origin origin, Occasion occasion, const char *what, u64 count);
 // Reports a computed value that was stored and never used, unless its origin has a finding.
 void origin_report_unused(Origin origin);
-u32 origin_access_size(Origin origin); // of its first read
+bool origin_is_operators(Origin origin); // its first read was a framework's operator
+u32 origin_access_size(Origin origin);   // of its first read
 // Adds the first read behind an origin as a further location, with its cause. False if it has none.
 bool origin_add_first_read(Finding *finding, Origin origin);
 

@@ -16,7 +16,8 @@ static Origin origin_at(const Allocation *allocation, u64 offset) {
     u8 undefined;
     Origin origin = 0;
     defined_read(allocation, offset, 1, &undefined, &origin);
-    return origin;
+    // An operator that only moves unwritten elements is like a copy, and no sign of a fault.
+    return !(origin & ORIGIN_COMPUTED) && origin_is_operators(origin) ? 0 : origin;
 }
 
 static u64 length_of(Range range) { return range.end - range.begin; }

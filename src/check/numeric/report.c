@@ -117,6 +117,14 @@ static void report_bytes(Origin origin, const Allocation *allocation, u64 offset
     send_report(finding, origin, NULL, 1);
 }
 
+void numeric_report_host_use(Origin origin, Occasion occasion, const char *receiver) {
+    if (finding_repeat(result_key(origin), 1)) return;
+    Finding *finding =
+        begin_report(origin, severity_of(origin), phrase("reaches %s", receiver).text);
+    finding_at_occasion(finding, "use", occasion, phrase("it reaches %s here", receiver).text);
+    send_report(finding, origin, NULL, 1);
+}
+
 void numeric_check_bytes(Allocation *allocation, const Extents *bytes, Occasion occasion,
                          const char *receiver) {
     if (!allocation->defined_detail) return;
@@ -130,7 +138,7 @@ void numeric_check_bytes(Allocation *allocation, const Extents *bytes, Occasion 
             u64 unit = not_finite ? 2 : 4, start = at - at % unit;
             size = MIN(start + unit, run.end) - at;
             if (origin_kind(origin) == ORIGIN_UNWRITTEN) continue;
-            if (!not_finite || holds_not_finite(allocation, start))
+            if (!not_finite || undefined == MARK_OF_ANSWER || holds_not_finite(allocation, start))
                 report_bytes(origin, allocation, start, occasion, receiver);
             defined_set(allocation, at, size);
         }

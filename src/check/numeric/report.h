@@ -7,6 +7,12 @@
 void numeric_report_use(Origin origin, UndefinedUse use, const Place *place,
                         const LaunchInfo *launch, u64 count);
 
+// The undefined bits of a byte that holds the answer of a framework's operator about a NaN or an
+// infinity, such as isnan's. Its origin is that of the NaN.
+enum { MARK_OF_ANSWER = 1 };
+
+void numeric_report_host_use(Origin origin, Occasion occasion, const char *receiver);
+
 // Reports those among bytes that go to the host or to a library call, and takes their marks off.
 // `receiver` is "the host" or the call's name.
 void numeric_check_bytes(Allocation *allocation, const Extents *bytes, Occasion occasion,

@@ -13,6 +13,7 @@ typedef enum OperationKind {
     OPERATION_STAGED_UPLOAD, // cudaMemcpy from pageable memory, which may return before it ends
     OPERATION_ALLOCATE,
     OPERATION_FREE,
+    OPERATION_REUSE, // a framework's pool gives freed memory to a new tensor
 } OperationKind;
 
 typedef struct Operation {

@@ -115,10 +115,33 @@ static void add_facts(Finding *finding, const Allocation *allocation, Range byte
     finding_number(finding, "offset_last", (i64)bytes.end - 1);
 }
 
+static void report_reuse(const Allocation *allocation, Party user, const Operation *reuse,
+                         u64 key) {
+    Finding *finding =
+        finding_new(FINDING_STREAM_RACE, SEVERITY_ERROR,
+                    "%s may still be using %s when its memory is given to a new tensor",
+                    actor_text(user).text, object_text(allocation, user.place).text);
+    add_access(finding, user, "");
+    add_launch(finding, user);
+    finding_at_allocation(finding, allocation);
+    finding_at_occasion(finding, "free", allocation->freed, "freed here, which waits for nothing");
+    finding_at_occasion(finding, "write", reuse->occasion, "this tensor may be given its memory");
+    finding_string(finding, "cause", "tensor-reused");
+    finding_help(finding,
+                 "PyTorch reuses a freed tensor's memory at once in the stream that allocated it. "
+                 "Call tensor.record_stream(other) when another stream uses it, or let the first "
+                 "stream wait_stream(other) before the tensor is freed");
+    finding_send(finding, key, 1);
+}
+
 void stream_race_report(const Allocation *allocation, Range bytes, Party earlier, Party later) {
     u64 key = hash_mix(FINDING_STREAM_RACE, hash_party(earlier) + hash_party(later));
     key = hash_occasion(hash_mix(key, (uintptr_t)allocation->name), allocation->allocated);
     if (finding_repeat(key, 1)) return;
+    if (later.operation->kind == OPERATION_REUSE) {
+        report_reuse(allocation, earlier, later.operation, key);
+        return;
+    }
 
     // The kernel's side leads, since its line has the name.
     Party first = later.place || !earlier.place ? later : earlier;

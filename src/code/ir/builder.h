@@ -71,6 +71,8 @@ Operand lower_lane_table(Lower *lower, const u32 words[WARP_SIZE]);
 // The variable that a register or address operand always points into, or NULL.
 const PtxVariable *lower_known_variable(const Lower *lower, const PtxOperand *operand, i64 *offset);
 u32 lower_param_offset(const Lower *lower, const PtxVariable *variable); // UINT32_MAX if not one
+// The high word of a parameter's address, which is 0 if that was taken as 32 bits and widened.
+Operand lower_param_window(Lower *lower, Operand high);
 
 // lower_special.c
 Value lower_special(Lower *lower, const char *name, PtxType type);
@@ -98,6 +100,7 @@ extern Lowering *const memory_lowerings[OPCODE_COUNT];
 extern Lowering *const control_lowerings[OPCODE_COUNT];
 extern Lowering *const sync_lowerings[OPCODE_COUNT];
 extern Lowering *const async_lowerings[OPCODE_COUNT];
+extern Lowering *const tensor_map_lowerings[OPCODE_COUNT];
 extern Lowering *const matrix_lowerings[OPCODE_COUNT];
 extern Lowering *const texture_lowerings[OPCODE_COUNT];
 // By the instruction's DIRECT row in ops.def. False if it has none.

@@ -68,6 +68,8 @@ static void lower_cvta(Lower *lower) {
     } else if (space == PTX_SHARED) {
         value.lo = with_constant(lower, OP_ADD_32, value.lo, WINDOW_MIDDLE);
         value.hi = operand_at(BANK_BLOCK, BLOCK_SHARED_WINDOW);
+    } else if (space == PTX_PARAM && !to_space) {
+        value.hi = lower_param_window(lower, value.hi);
     }
     assign(lower, type, value);
 }

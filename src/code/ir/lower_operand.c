@@ -134,7 +134,9 @@ Value lower_source(Lower *lower, const PtxOperand *operand, PtxType type) {
     case PTX_OPERAND_F32:
     case PTX_OPERAND_F64: return wide_constant(lower, literal_bits(operand, type));
     case PTX_OPERAND_VARIABLE:
-        if (ptx_type_bits(type) < 64 && operand->variable->space != PTX_SHARED) break;
+        if (ptx_type_bits(type) < 64 && operand->variable->space != PTX_SHARED &&
+            lower_param_offset(lower, operand->variable) == UINT32_MAX)
+            break;
         return lower_variable_address(lower, operand->variable, (i64)operand->value);
     case PTX_OPERAND_FUNCTION:
         return wide_constant(lower, module_function_address(module, operand->function));
@@ -214,6 +216,13 @@ Site *lower_site(Lower *lower, PtxSpace space, u32 size) {
     return site;
 }
 
+Operand lower_param_window(Lower *lower, Operand high) {
+    Operand is_short = lower_temporary_predicate(lower), result = lower_temporary(lower);
+    EMIT(lower, OP_EQUAL_32, 1, is_short, high, lower_constant(lower, 0));
+    EMIT(lower, OP_SELECT_32, 1, result, lower_constant(lower, WINDOW_PARAM), high, is_short);
+    return result;
+}
+
 AccessAddress lower_address(Lower *lower, const PtxOperand *operand, PtxSpace space, u32 size) {
     if (operand->kind != PTX_OPERAND_ADDRESS) {
         lower_refuse(lower);
@@ -226,6 +235,8 @@ AccessAddress lower_address(Lower *lower, const PtxOperand *operand, PtxSpace sp
     AccessAddress address = {lower_source(lower, base, space == PTX_SHARED ? PTX_U32 : PTX_U64),
                              lower_site(lower, space, size)};
     if (space == PTX_SHARED) address.value.hi = lower_constant(lower, 0);
+    if (space == PTX_PARAM && base->kind == PTX_OPERAND_REG)
+        address.value.hi = lower_param_window(lower, address.value.hi);
     address.site->offset = (i64)operand->value;
     return address;
 }

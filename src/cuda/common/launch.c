@@ -86,6 +86,9 @@ Status api_func_set_attribute(const void *pointer, int attribute, int value) {
     KernelLimits limits;
     TRY(function_limits(pointer, &function, &limits));
     FunctionSettings *chosen = &function->settings[device_current_index()];
+    // This is from a later CUDA. Triton sets it to learn whether the driver has it.
+    enum { SHARED_MEMORY_MODE = 17 };
+    if (attribute == SHARED_MEMORY_MODE) return call_fail(STATUS_INVALID_VALUE);
     TRY(option_check(OPTIONS_FUNCTION_ATTRIBUTES, (u32)attribute));
     switch (attribute) {
     case DYNAMIC_SHARED: return set_dynamic_shared(chosen, &limits, value);

@@ -1,5 +1,5 @@
 // Encodes the descriptors of tensor copies, within the limits that the driver has.
-#include "device/tensor_map.h"
+#include "code/ir/tensor_map.h"
 #include "cuda/driver/driver.h"
 
 #include <inttypes.h>

@@ -2,9 +2,9 @@
 // need. A test holds their sizes against those headers. A structure may end before fields that are
 // reserved. Device pointers are u64.
 #pragma once
+#include "code/ir/tensor_map.h"
 #include "device/capture.h"
 #include "device/pool.h"
-#include "device/tensor_map.h"
 #include "device/texture.h"
 
 enum { DRIVER_VERSION = 13000 }; // the CUDA version whose calls are known here

@@ -131,7 +131,7 @@ static void mark_writable(Run *run, const Launch *launch) {
 }
 
 static Allocation *new_workspace(const Launch *launch) {
-    Occasion occasion = {"a cooperative launch", launch->info.stack, NULL};
+    Occasion occasion = {"a cooperative launch", .stack = launch->info.stack};
     return memory_allocate(MEMORY_VARIABLE, launch->device, WORKSPACE_BYTES, "grid barrier",
                            occasion);
 }

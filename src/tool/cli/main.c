@@ -37,6 +37,11 @@ static void conclude(const Options *options, Suppressions *suppressions, Report 
         report_add_gap(
             report, "no kernel had PTX for this GPU",
             "build your kernels with -lineinfo, or with PTX for this GPU or an older one.");
+    else if (report->launches[OUTCOME_ON_HOST] && !any_ran && !options->cuda_optional)
+        report_add_gap(report,
+                       "no kernel was checked: the program ran only PyTorch's own operators",
+                       "those are computed on the host. warpgrind checks kernels from Triton, "
+                       "torch.compile and extensions.");
     report_merge(report);
     suppressions_apply(suppressions, report);
     if (!options->banner && report->processes) suppressions_report_unused(suppressions, report);

@@ -5,8 +5,8 @@
 #include <jansson.h>
 #include <string.h>
 
-static const char *const outcome_names[] = {"checked", "unchecked", "filtered", "refused",
-                                            "closed",  "screened",  "abandoned"};
+static const char *const outcome_names[] = {"checked", "unchecked", "filtered",  "refused",
+                                            "closed",  "screened",  "abandoned", "host_operators"};
 
 // The field "unchecked" counts these too, though they have fields of their own.
 static u64 also_unchecked(const Report *report) {

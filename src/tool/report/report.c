@@ -257,9 +257,12 @@ char *report_summary(const Report *report) {
                                          "of libraries without PTX not checked",
                                          "passed on the GPU alone",
                                          "abandoned"};
-    for (int outcome = OUTCOME_UNCHECKED; outcome < OUTCOME_COUNT; outcome++)
+    for (int outcome = OUTCOME_UNCHECKED; outcome < OUTCOME_ON_HOST; outcome++)
         if (launches[outcome])
             fprintf(out, "; %s %s", counted(launches[outcome], "launch"), others[outcome]);
+    if (launches[OUTCOME_ON_HOST])
+        fprintf(out, "; %s computed on the host",
+                counted(launches[OUTCOME_ON_HOST], "PyTorch operator"));
     if (report->suppressed) fprintf(out, "; %" PRIu64 " suppressed", report->suppressed);
     write_checks(out, report->checks);
     return writer_close(&text);

@@ -82,7 +82,7 @@ static void run(u32 index) {
     for (u32 i = 0; i < model.count; i++)
         expected |= (model.ran & ~now->follows) >> i & 1 && conflict(now, &model.operations[i]);
     u64 before = finding_total(1U << FINDING_STREAM_RACE);
-    Footprint *footprint = order_begin_call(now->ticket, (Occasion){"an operation", 0, NULL});
+    Footprint *footprint = order_begin_call(now->ticket, (Occasion){.call = "an operation"});
     footprint_add(footprint, 0, model.allocation, now->bytes.begin, now->bytes.end, now->touch,
                   NULL);
     order_end(footprint);
@@ -182,7 +182,7 @@ static void agrees_with_the_model(void **state) {
     for (u64 trace = 1; trace <= TRACES; trace++) {
         model = (struct Model){.random = trace, .pinned = trace % 2};
         model.allocation = memory_allocate(model.pinned ? MEMORY_PINNED : MEMORY_DEVICE, 0, BYTES,
-                                           NULL, (Occasion){"test", 0, NULL});
+                                           NULL, (Occasion){.call = "test"});
         for (u32 i = 0; i < STREAMS; i++) open_stream(&model.streams[i]);
         while (model.count < OPERATIONS) take_step();
         run_all(UINT64_MAX);

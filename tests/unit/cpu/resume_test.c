@@ -38,7 +38,7 @@ static int set_up(void **state) {
     settings()->threads = 4;
     Module *module = module_load(0, &(PtxText){ptx, strlen(ptx), false}, 1, &error);
     kernel = module ? module_kernel(module, "relay", &error) : NULL;
-    words = memory_allocate(MEMORY_DEVICE, 0, WORDS * 4, NULL, (Occasion){"test", 0, NULL});
+    words = memory_allocate(MEMORY_DEVICE, 0, WORDS * 4, NULL, (Occasion){.call = "test"});
     return !kernel;
 }
 

@@ -8,7 +8,7 @@ static u64 freed_bytes;
 
 u64 heap_allocate(Warp *warp, const Insn *insn, u64 size) {
     const Launch *launch = warp->run->launch;
-    Occasion occasion = {"malloc", launch->info.stack, warp_place(warp, insn)};
+    Occasion occasion = {"malloc", launch->info.stack, .place = warp_place(warp, insn)};
     pthread_mutex_lock(&lock);
     u64 used = memory_in_use(MEMORY_HEAP, launch->device) - freed_bytes;
     Allocation *allocation =
@@ -20,7 +20,7 @@ u64 heap_allocate(Warp *warp, const Insn *insn, u64 size) {
 }
 
 void heap_free(Warp *warp, const Insn *insn, u64 address) {
-    Occasion occasion = {"free", warp->run->launch->info.stack, warp_place(warp, insn)};
+    Occasion occasion = {"free", warp->run->launch->info.stack, .place = warp_place(warp, insn)};
     Allocation *allocation = address ? lifetime_free_in_kernel(address, occasion) : NULL;
     if (!allocation) return;
     pthread_mutex_lock(&lock);
