@@ -95,9 +95,10 @@ static char *read_kept(const char *path) {
 
 // Frames go by the shown name, so no other text may have it.
 static const char *shown_kept(const char *path) {
-    const char *shown = xformat("%s", file_name(path));
+    const char *name = file_name(path), *shown = xformat("%s", name);
+    const char *extension = strrchr(name, '.') ?: name + strlen(name);
     for (u32 number = 2; map_get(&by_path, hash_text(shown)) || !access(shown, F_OK); number++)
-        shown = xformat("(%u) %s", number, file_name(path));
+        shown = xformat("%.*s-%u%s", (int)(extension - name), name, number, extension);
     return shown;
 }
 
