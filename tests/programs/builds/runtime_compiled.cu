@@ -28,7 +28,8 @@ static void launch(const std::vector<char> &code, bool fixed) {
     CUmodule module;
     CUfunction fill;
     CHECK(!cuModuleLoadData(&module, code.data()) && !cuModuleGetFunction(&fill, module, "fill"));
-    cuLaunchKernel(fill, 1, 1, 1, 17 - fixed, 1, 1, 0, 0, arguments, 0); // expect: out-of-bounds
+    // expect ptx, cubin, linked: out-of-bounds
+    cuLaunchKernel(fill, 1, 1, 1, 17 - fixed, 1, 1, 0, 0, arguments, 0);
     CHECK(!fixed || first(out + 15) == 5);
 }
 
@@ -52,4 +53,33 @@ BUG(linked) {
     code.resize(size);
     nvJitLinkGetLinkedCubin(linker, code.data());
     launch(code, fixed);
+}
+
+// As tinygrad and Warp do, it builds a graph through the driver and changes it between launches.
+BUG(changed_graph) {
+    int *out = unwritten(16), host[16];
+    void *arguments[] = {&out};
+    CUmodule module;
+    CUDA_KERNEL_NODE_PARAMS kernel = {nullptr, 1, 1, 1, 8, 1, 1, 0, arguments};
+    cuModuleLoadData(&module, compiled(false).data());
+    cuModuleGetFunction(&kernel.func, module, "fill");
+    CUDA_MEMCPY3D copy = {};
+    copy.srcMemoryType = CU_MEMORYTYPE_DEVICE, copy.srcDevice = (CUdeviceptr)out;
+    copy.dstMemoryType = CU_MEMORYTYPE_HOST, copy.dstHost = host;
+    copy.WidthInBytes = sizeof host, copy.Height = copy.Depth = 1;
+
+    CUgraph graph;
+    CUgraphExec executable;
+    CUgraphNode fill, download, next;
+    size_t count = 1;
+    cuGraphCreate(&graph, 0);
+    CHECK(!cuGraphAddKernelNode(&fill, graph, nullptr, 0, &kernel));
+    CHECK(!cuGraphAddMemcpyNode(&download, graph, &fill, 1, &copy, nullptr));
+    CHECK(!cuGraphNodeGetDependentNodes(fill, &next, nullptr, &count) && next == download);
+    cuGraphInstantiate(&executable, graph, 0);
+    kernel.blockDimX = 17 - fixed;
+    // expect changed_graph: out-of-bounds
+    cuGraphExecKernelNodeSetParams(executable, fill, &kernel);
+    cuGraphLaunch(executable, nullptr);
+    CHECK(!cuCtxSynchronize() && host[15] == 5);
 }
