@@ -62,6 +62,8 @@ static void read_environment(void) {
         .excluded_kernels = get_text("WARPGRIND_EXCLUDED_KERNELS", NULL),
         .launch_skip = get_number("WARPGRIND_LAUNCH_SKIP", 0),
         .launch_count = get_number("WARPGRIND_LAUNCH_COUNT", 0),
+        .blocks = get_number("WARPGRIND_BLOCKS", 0),
+        .fail_fast = get_number("WARPGRIND_FAIL_FAST", 0),
         .record_folder = get_text("WARPGRIND_RECORDS", NULL),
     };
 }
@@ -101,5 +103,7 @@ void settings_export(const Settings *chosen) {
     put_text("WARPGRIND_EXCLUDED_KERNELS", chosen->excluded_kernels);
     put_number("WARPGRIND_LAUNCH_SKIP", chosen->launch_skip);
     put_number("WARPGRIND_LAUNCH_COUNT", chosen->launch_count);
+    put_number("WARPGRIND_BLOCKS", chosen->blocks);
+    put_number("WARPGRIND_FAIL_FAST", chosen->fail_fast);
     put_text("WARPGRIND_RECORDS", chosen->record_folder);
 }

@@ -38,6 +38,8 @@ typedef struct Settings {
     // Which launches are checked; see base/filter.h.
     const char *kernels, *excluded_kernels; // extended regular expressions, or NULL
     u64 launch_skip, launch_count;          // a count of 0 is all
+    u64 blocks;                             // how many of each launch's to run; 0 is all
+    bool fail_fast;
 
     const char *record_folder; // where findings go; NULL without a launcher
 } Settings;

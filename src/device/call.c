@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "device/device.h"
 #include "device/runtimes.h"
+#include "finding/progress.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -66,6 +67,10 @@ Status call_begin(const char *name, CallFlags flags) {
 void call_end(const Status *begun) {
     (void)begun;
     if (--call.depth) return;
+    if (UNLIKELY(progress_needs_verdict())) {
+        fflush(stdout);
+        progress_await_verdict();
+    }
     pthread_mutex_unlock(&lock);
     if (call.script) script_lock.retake(call.script);
     errno = call.program_errno;

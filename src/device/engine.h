@@ -40,6 +40,7 @@ typedef struct Launch {
     u32 peers; // a bit for each other device whose memory it may reach
     u32 multiprocessors;
     u32 resident_blocks;  // how many the whole device holds at once
+    u64 blocks_to_run;    // fewer than the grid has, under --blocks
     u64 heap_limit;       // cudaLimitMallocHeapSize
     u64 stack_limit;      // cudaLimitStackSize
     bool filtered;        // run it without reporting; its writes still define memory

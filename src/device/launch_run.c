@@ -29,7 +29,7 @@ static Status failure_of(LaunchResult result) {
 }
 
 static void close_entry(Work *work, const Launch *launch, LaunchResult result) {
-    u64 threads = volume(launch->info.grid) * volume(launch->info.block);
+    u64 threads = launch->blocks_to_run * volume(launch->info.block);
     switch (result) {
     case LAUNCH_DONE:
         if (launch->filtered)
@@ -66,6 +66,13 @@ static void take_request(const Launch *launch, const Request *request) {
     if (!running->family) running->family = family_new(running->work, running->ticket);
     if (running->beside_host) footprint_ran_beside_host(launch->footprint);
     family_take(running->family, request, &running->launch);
+}
+
+// The blocks of a cooperative launch all wait for one another, and there are few of them.
+static u64 blocks_to_run(const Launch *launch) {
+    u64 all = volume(launch->info.grid),
+        chosen = align_up(settings()->blocks, volume(launch->cluster));
+    return chosen && !launch->cooperative ? MIN(chosen, all) : all;
 }
 
 RunningLaunch *launch_start(Work *work, Queue *ticket, Moment overlaps) {
@@ -105,6 +112,7 @@ RunningLaunch *launch_start(Work *work, Queue *ticket, Moment overlaps) {
     launch->info.params = &launch->params;
     history_pass(launch->params, kernel->param_bytes);
     for (int i = 0; i < 3; i++) launch->cluster[i] = MAX(shape->cluster[i], 1);
+    launch->blocks_to_run = blocks_to_run(launch);
     if (settings()->perf && !launch->filtered) launch_note_occupancy(&launch->info, &limits);
     launch_heed_options(launch);
     launch->footprint = order_begin_launch(ticket, &launch->info);
@@ -126,7 +134,7 @@ static void end_own_threads(RunningLaunch *running, Standstill why) {
     Device *device = device_at(launch->device);
     LaunchResult result = devices_engine()->finish(running->in_engine, &why);
     running->in_engine = NULL;
-    if (!launch_completed(result))
+    if (!launch_completed(result) || launch->blocks_to_run < volume(launch->info.grid))
         copy_excuse_launch(running->work->data, running->work->data_size);
     if (running->beside_host) footprint_ran_beside_host(launch->early_footprint);
     if (running->beside_host) footprint_ran_beside_host(launch->footprint);

@@ -44,6 +44,7 @@ static bool transfer(const Work *work, Queue *queue) {
 
 static bool compute(const Work *work, Queue *queue) {
     Footprint *footprint = order_begin_call(queue, work->occasion);
+    copy_operands_begin();
     bool done = work->routine(work->data, footprint, work->occasion);
     order_end(footprint);
     return done;

@@ -160,6 +160,7 @@ void journal_append(u64 key, u64 count, FindingKind kind, Severity severity, con
             entry->item_bytes = item_bytes;
             memcpy(entry->items, items, item_bytes);
             to->used += size;
+            to->grave += severity != SEVERITY_NOTE && kind != FINDING_INCOMPLETE;
         } else {
             to->lost += items != NULL;
         }

@@ -34,7 +34,11 @@ typedef enum Departure {
 } Departure;
 
 typedef struct Journal {
-    _Alignas(64) _Atomic u32 stop; // the signal to end by; the one field that the launcher writes
+    _Alignas(
+        64) _Atomic u32 stop; // the signal to end by; the launcher writes only this and the next
+    _Atomic u64 grave_passed; // so many of `grave` have been judged, and are no errors to the user
+    _Atomic u64 grave;        // how many entries are errors or warnings
+    _Atomic u32 awaits_verdict;
     _Atomic u32 float_atomics;
     _Alignas(64) _Atomic u64 used; // bytes of whole entries
     _Atomic u64 lost;              // findings that did not fit

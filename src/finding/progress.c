@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -55,6 +56,7 @@ void progress_launch_runs(const char *kernel, u64 blocks) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     Journal *to = journal();
     pthread_once(&once, catch_fatal_signals);
+    if (settings()->fail_fast) fflush(stdout); // the process may be ended in the middle of this
     size_t length = strnlen(kernel, sizeof to->kernel - 1);
     memcpy(to->kernel, kernel, length);
     to->kernel[length] = '\0';
@@ -75,4 +77,23 @@ void progress_launch_rests(void) {
 
 bool progress_stop_requested(void) {
     return atomic_load_explicit(&journal()->stop, memory_order_relaxed);
+}
+
+bool progress_needs_verdict(void) {
+    const Settings *chosen = settings();
+    return chosen->fail_fast && chosen->record_folder &&
+           journal()->grave != journal()->grave_passed;
+}
+
+// A launcher that has gone, or cannot see the journal, does not hold the program up for long.
+void progress_await_verdict(void) {
+    enum { PATIENCE_SECONDS = 30, NAP_MICROSECONDS = 2000 };
+    Journal *to = journal();
+    u64 grave = to->grave;
+    to->awaits_verdict++;
+    for (double end = seconds_now() + PATIENCE_SECONDS;
+         to->grave_passed < grave && seconds_now() < end;)
+        usleep(NAP_MICROSECONDS);
+    to->awaits_verdict--;
+    if (to->grave_passed < grave) to->grave_passed = grave;
 }

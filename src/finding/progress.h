@@ -1,5 +1,5 @@
 // How far a launch has come, for the launcher's progress line, and the launcher's wish that it
-// stop. Thread-safe; none of this costs a system call.
+// stop. Thread-safe; only a wait costs a system call.
 #pragma once
 #include "base/base.h"
 
@@ -17,3 +17,8 @@ bool progress_program_awaits_signal(void);
 // True once the launcher wants the run to end (Ctrl-C, --timeout). A running launch then reports
 // where its threads are, and progress_launch_rests ends the process.
 bool progress_stop_requested(void);
+
+// With --fail-fast: whether there are findings that the launcher has yet to judge, and the wait for
+// that. Only it knows what the user suppresses. If one is an error, it ends the process meanwhile.
+bool progress_needs_verdict(void);
+void progress_await_verdict(void);

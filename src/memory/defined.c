@@ -269,6 +269,12 @@ void defined_refresh(Allocation *allocation) {
     allocation->all_defined = allocation->defined_lines >= lines;
 }
 
+void defined_set_partial(Allocation *allocation) {
+    allocation->partial = true;
+    if (!allocation->all_defined) defined_set(allocation, 0, allocation->size);
+    defined_refresh(allocation);
+}
+
 // The first byte in [offset, end) that is, or is not, wholly defined; or `end`.
 static u64 find(const Allocation *allocation, u64 offset, u64 end, bool defined) {
     while (offset < end) {

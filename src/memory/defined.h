@@ -13,6 +13,10 @@ typedef u32 Origin;
 // Set in an Origin once the value has been through arithmetic, rather than only moved or masked.
 #define ORIGIN_COMPUTED (UINT32_C(1) << 31)
 
+// That of all that is read from a partial allocation. Such a value is no fault, but nothing can be
+// concluded from it.
+#define ORIGIN_LEFT_OUT (ORIGIN_COMPUTED | ((UINT32_C(1) << 28) - 1))
+
 // If line_defined[i] is this, the whole line is defined, and a defined store to it changes nothing.
 // Any other value means: ask. An engine that overwrites a whole line with defined bytes may store
 // this value itself.
@@ -27,6 +31,8 @@ void defined_write(Allocation *allocation, u64 offset, u32 size, const u8 *undef
                    Origin origin);
 // Marks a range as wholly defined.
 void defined_set(Allocation *allocation, u64 offset, u64 size);
+// Makes it partial. What it lacks is then no fault, so all of it counts as defined.
+void defined_set_partial(Allocation *allocation);
 // Marks a range as never written.
 void defined_clear(Allocation *allocation, u64 offset, u64 size);
 // Sets all_defined if that has become true. For use between launches; amortised constant time.

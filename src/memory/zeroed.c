@@ -46,3 +46,16 @@ void zeroed_free(void *block, size_t size, Density density) {
     else if (block)
         munmap(block, is_huge(size, density) ? align_up(size, HUGE_PAGE) : size);
 }
+
+// A page that is not resident may be in swap, so it is dropped and not just left alone. Dropping
+// one that is resident would only make the next use slower.
+void zeroed_clear(u8 *bytes, size_t size) {
+    while (size) {
+        size_t part = MIN(size, HUGE_PAGE - (uintptr_t)bytes % HUGE_PAGE);
+        unsigned char resident;
+        if (part < HUGE_PAGE || mincore(bytes, 1, &resident) || resident & 1 ||
+            madvise(bytes, part, MADV_DONTNEED))
+            memset(bytes, 0, part);
+        bytes += part, size -= part;
+    }
+}

@@ -12,3 +12,6 @@ void *zeroed_new(size_t size, Density density);
 // For blocks that warpgrind cannot do without: aborts as xalloc does.
 void *zeroed_require(size_t size, Density density);
 void zeroed_free(void *block, size_t size, Density density); // accepts NULL
+
+// Zeroes part of a block, and gives it no pages that it does not have yet.
+void zeroed_clear(u8 *bytes, size_t size);

@@ -9,6 +9,7 @@
 #include "check/perf/traffic.h"
 #include "check/streams/operation.h"
 #include "check/words.h"
+#include "memory/zeroed.h"
 
 #include <string.h>
 
@@ -83,6 +84,15 @@ static void define(const Region *to, Occasion occasion) {
     for (u64 row = 0; row < region_rows(to); row++)
         defined_set(to->allocation, region_offset(to, row), to->width);
     note_fill(to, occasion);
+}
+
+// Where the bytes that it has been given are partial, or were.
+static void carry_partial(const Region *to, bool partial) {
+    if (!to->allocation) return;
+    if (partial)
+        defined_set_partial(to->allocation);
+    else if (to->width * region_rows(to) >= to->allocation->size)
+        to->allocation->partial = false;
 }
 
 static bool rows_overlap(const Region *to, const Region *from) {
@@ -207,6 +217,7 @@ bool copy_run(const Transfer *transfer) {
         report_overlap(&to, occasion);
         define(&to, occasion);
     }
+    carry_partial(&to, from.allocation && from.allocation->partial);
     for (u64 row = 0; row < rows_to_move(&to); row++)
         memmove(to.data + region_row(&to, row), from.data + region_row(&from, row),
                 MIN(room_in_row(&to, row), room_in_row(&from, row)));
@@ -237,12 +248,20 @@ bool copy_fill(const Transfer *transfer, u32 pattern, u32 pattern_bytes) {
     Footprint *footprint = order_begin_call(transfer->queue, transfer->occasion);
     record(footprint, &to);
     for (u64 row = 0; row < rows_to_move(&to); row++)
-        fill_row(to.data + region_row(&to, row), to.width, pattern, pattern_bytes);
+        if (!pattern && to.allocation && !memory_host_visible(to.allocation))
+            zeroed_clear(to.data + region_row(&to, row), to.width);
+        else
+            fill_row(to.data + region_row(&to, row), to.width, pattern, pattern_bytes);
+    carry_partial(&to, false);
     define(&to, transfer->occasion);
     if (footprint) footprint->host_waits = copy_fill_wait(transfer) == COPY_WAITS;
     order_end(footprint);
     return true;
 }
+
+static _Thread_local bool read_partial_operand;
+
+void copy_operands_begin(void) { read_partial_operand = false; }
 
 u8 *copy_operand(Footprint *footprint, Occasion occasion, const char *operand, Pitched where,
                  u64 width, u64 height, Touch touch) {
@@ -263,6 +282,8 @@ u8 *copy_operand(Footprint *footprint, Occasion occasion, const char *operand, P
         unwritten_check_operand(region.allocation, &bytes, occasion, operand);
         extents_free(&bytes);
     }
+    read_partial_operand |= touch != TOUCH_WRITE && region.allocation->partial;
     if (touch_stores(touch)) define(&region, occasion);
+    if (touch_stores(touch) && read_partial_operand) carry_partial(&region, true);
     return region.data;
 }

@@ -55,6 +55,8 @@ void copy_keep(Transfer *transfer);
 // defines them. Returns NULL after reporting a bad range. `operand` is its name, such as "A".
 u8 *copy_operand(Footprint *footprint, Occasion occasion, const char *operand, Pitched where,
                  u64 width, u64 height, Touch touch);
+// Before a library call asks for its first operand.
+void copy_operands_begin(void);
 
 // A launch was refused or abandoned, and reported. Whatever its arguments point to counts as
 // written from now on, so that the missing results are not reported as well.

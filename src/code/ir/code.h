@@ -43,7 +43,8 @@ typedef struct LocalObject {
 // Where a function's stores may go, for skipping race checks on memory that is only read.
 typedef struct Reach {
     bool anywhere;
-    u64 params; // bit i: the allocation that the i-th 8 bytes of the parameters point into
+    bool variables; // or shared or local memory, by a generic address
+    u64 params;     // bit i: the allocation that the i-th 8 bytes of the parameters point into
 } Reach;
 
 // A frame is register_slots slots, then the local memory: word i of every lane is one slot.
@@ -60,7 +61,7 @@ typedef struct Code {
     u32 site_count;
     u32 saved_words; // that it keeps across a call; counted only where there may be recursion
     u32 call_count;  // a call's mode is its number
-    Reach reach;     // variables aside
+    Reach reach;
     u32 block_slots; // how many of BANK_BLOCK it may read
 } Code;
 

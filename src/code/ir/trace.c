@@ -78,5 +78,5 @@ Reach trace_reach(const Lower *lower) {
     VEC_EACH (insn, &lower->insns)
         if (op_has(insn->op, TRAIT_STORES)) all |= store_provenance(lower, known, insn);
     free(known);
-    return (Reach){all & FROM_ANYWHERE, all & ~(FROM_ANYWHERE | FROM_FIXED)};
+    return (Reach){all & FROM_ANYWHERE, all & FROM_FIXED, all & ~(FROM_ANYWHERE | FROM_FIXED)};
 }

@@ -13,6 +13,7 @@
 #include "engine/cpu/schedule/chance.h"
 #include "engine/cpu/schedule/cluster.h"
 #include "engine/cpu/schedule/grid.h"
+#include "engine/cpu/schedule/sample.h"
 #include "finding/progress.h"
 
 #include <fenv.h>
@@ -119,7 +120,7 @@ static void lay_out_shared(Run *run, const Launch *launch) {
 // Reads of the other allocations cannot race. Another launch may take the marks during a pause.
 static void mark_writable(Run *run, const Launch *launch) {
     Reach reach = run->prepared->root->code->reach;
-    run->writes_anywhere = reach.anywhere || run->plain;
+    run->writes_anywhere = reach.anywhere;
     for (u64 rest = reach.params; rest; rest &= rest - 1) {
         u64 address = 0, at = (u64)__builtin_ctzll(rest) * 8;
         if (at + 8 <= launch->kernel->param_bytes) memcpy(&address, launch->params + at, 8);
@@ -143,8 +144,8 @@ static void begin(Run *run, const Launch *launch) {
     run->serial = ++launches;
     run->checks = launch->filtered ? 0 : chosen->checks;
     run->races = run->checks & CHECK_RACE;
-    run->tracks_defined = chosen->checks & (CHECK_INIT | CHECK_NUMERIC);
-    run->reads_defined = run->checks & (CHECK_INIT | CHECK_NUMERIC);
+    run->tracks_defined = chosen->checks & (CHECK_INIT | CHECK_NUMERIC) || chosen->blocks;
+    run->reads_defined = run->checks & (CHECK_INIT | CHECK_NUMERIC) || chosen->blocks;
     run->plain = chosen->plain_paths;
     run->seeded = run->preempts = chosen->seeded;
     run->observers = launch->filtered ? (Observers){0} : observers_in_use();
@@ -154,6 +155,7 @@ static void begin(Run *run, const Launch *launch) {
     for (u32 axis = 0; axis < 3; axis++)
         run->cluster_grid[axis] = launch->info.grid[axis] / launch->cluster[axis];
     run->cluster_count = volume(run->cluster_grid);
+    sample_begin(run);
     run->workspace = launch->cooperative ? new_workspace(launch) : NULL;
     run->result = LAUNCH_DONE;
     run->abandoned = run->polls_host = run->some_waited = false;
@@ -198,7 +200,7 @@ static void *start(const Launch *launch) {
     Run *run = spare_runs ? spare_runs : new_run();
     spare_runs = run->next_spare;
     femode_t program_mode = use_default_rounding();
-    progress_launch_runs(launch->info.kernel, volume(launch->info.grid));
+    progress_launch_runs(launch->info.kernel, launch->blocks_to_run);
     begin(run, launch);
     grid_begin(run);
     fesetmode(&program_mode);
@@ -215,6 +217,7 @@ static Progress advance(void *running) {
     Progress progress = grid_advance(run);
     if (progress.state != LAUNCH_ENDED) print_flush(run);
     for (u32 i = 0; i < grid_worker_count(run); i++) site_cache_close(run, &run->workers[i]);
+    sample_mark_results(run);
     fesetmode(&program_mode);
     pthread_mutex_unlock(&lock);
     return progress;
@@ -229,12 +232,13 @@ static LaunchResult finish(void *running, const Standstill *why) {
         end_observing(run, &run->workers[i]);
     }
     builtin_end_launch(run);
+    sample_end(run);
     detector_end(&run->detector);
     if (run->workspace) memory_free(run->workspace, run->workspace->allocated);
     LaunchResult result = run->result;
     run->next_spare = spare_runs;
     spare_runs = run;
-    if (progress_stop_requested()) printout_flush();
+    if (progress_stop_requested() || progress_needs_verdict()) printout_flush();
     progress_launch_rests();
     pthread_mutex_unlock(&lock);
     return result;

@@ -116,6 +116,7 @@ typedef struct Cluster {
     u32 mbarrier_count; // so many have been initialised
     View arriving, arrived;
     bool has_waited; // for the launch ahead of its own, at griddepcontrol.wait
+    bool lost;       // it ends where it is; see sample.h
     // What happened in this turn.
     bool fresh; // a thread exited, or read something new from a flag
     bool tired; // a warp ran out of fuel
@@ -179,7 +180,8 @@ typedef struct Run {
     bool preempts;      // warps take turns of a few instructions
     u32 threads, warps; // of a block
     u32 cluster_size, cluster_grid[3];
-    u64 cluster_count;
+    u64 cluster_count; // that run
+    u64 *sample;       // their indices, if those are not all; see sample.h
     u32 shared_bytes;
     Allocation *workspace; // of a cooperative launch
     Detector detector;
@@ -200,8 +202,9 @@ typedef struct Run {
 
     _Alignas(64) LaunchResult result;
     bool abandoned;
-    bool some_waited; // as Cluster.has_waited
-    bool polls_host;  // a thread has been waiting on memory that the host can write
+    bool lacks_values; // it leaves clusters out, or has read what depends on such
+    bool some_waited;  // as Cluster.has_waited
+    bool polls_host;   // a thread has been waiting on memory that the host can write
 } Run;
 
 static inline bool run_abandoned(const Run *run) {

@@ -107,7 +107,9 @@ static void add_departure(Report *report, const Journal *from, const Ending *end
             report,
             xformat("%s ended by _exit or exec, so its leaks were not looked for", NAME_IN(from)),
             NULL);
-    if (from->departure || from->pid == ending->pid || ending->timed_out || ending->stopped) return;
+    if (from->departure || from->pid == ending->pid || ending->timed_out || ending->stopped ||
+        ending->failed_fast)
+        return;
     if (!journal_is_alive(from)) {
         add_death(report, xformat("%s crashed or was killed", NAME_IN(from)));
         if (from->stop == SIGTERM)
@@ -128,6 +130,10 @@ static void add_program_ending(const Options *options, const Ending *ending, Rep
                                ending->survivor),
                        "let the program wait for the processes that it starts, or stop them. Start "
                        "a daemon before warpgrind.");
+    if (ending->failed_fast) {
+        report_add_gap(report, "the program was stopped at its first error by --fail-fast", NULL);
+        return;
+    }
     if (ending->timed_out) {
         report_add_gap(report,
                        xformat("the program was stopped after %g s by --timeout", options->timeout),
@@ -171,4 +177,12 @@ void ending_report(const Options *options, const char *program, const Journals *
         report_add_gap(report, xformat("%s never used CUDA", options->command[0]),
                        address_limit_help() ?: program_explain_silence(program));
     add_program_ending(options, ending, report);
+}
+
+void report_as_chosen(const Options *options, Report *report) {
+    report_merge(report);
+    suppressions_apply(&options->accepted, report);
+    VEC_EACH (finding, &report->findings)
+        if (options->warnings_as_errors && finding->severity == SEVERITY_WARNING)
+            finding->severity = SEVERITY_ERROR;
 }

@@ -8,6 +8,7 @@ typedef struct Ending {
     int wait_status;
     bool interrupted; // by the user
     bool timed_out;
+    bool failed_fast;     // --fail-fast has stopped it
     bool stopped;         // processes that had outlived the program were killed
     const char *survivor; // the name of one that was left running, or NULL
     bool float_atomics;
@@ -16,6 +17,9 @@ typedef struct Ending {
 // Adds the journals' findings to the report, and a gap for whatever they cannot vouch for.
 void ending_report(const Options *options, const char *program, const Journals *journals,
                    Report *report, Ending *ending);
+
+// Joins its findings, and leaves out or raises those that the options say to.
+void report_as_chosen(const Options *options, Report *report);
 
 // Whether the gap says no more than the program's own failing exit status does.
 bool gap_is_death(const Record *gap);

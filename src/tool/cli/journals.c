@@ -3,11 +3,13 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "tool/cli/paths.h"
+#include "tool/report/words.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -103,4 +105,25 @@ const Journal *journals_running(const Journals *journals) {
 
 bool journal_is_alive(const Journal *journal) {
     return !journal->departure && journal->pid > 0 && (!kill(journal->pid, 0) || errno == EPERM);
+}
+
+u64 journals_launches(const Journals *journals) {
+    u64 launches = 0;
+    VEC_EACH (one, &journals->live)
+        for (int i = 0; i < OUTCOME_COUNT; i++) launches += (*one)->launches[i];
+    return launches;
+}
+
+char *journal_kernel(const Journal *journal) {
+    enum { LONGEST = 30 };
+    char *symbol = strndup(journal->kernel, sizeof journal->kernel), *name = short_name(symbol);
+    char *kernel = printable_part(name, strnlen(name, LONGEST));
+    free(symbol), free(name);
+    return kernel;
+}
+
+bool journals_await_verdict(const Journals *journals) {
+    VEC_EACH (one, &journals->live)
+        if ((*one)->awaits_verdict) return true;
+    return false;
 }

@@ -18,6 +18,9 @@ bool journals_begin(Journals *journals, Error *error);
 void journals_refresh(Journals *journals);                 // maps those that are new
 const Journal *journals_running(const Journals *journals); // one with a launch under way, or NULL
 bool journal_is_alive(const Journal *journal);             // its process, that is
+bool journals_await_verdict(const Journals *journals);     // whether some process does
+u64 journals_launches(const Journals *journals);           // that have an outcome
+char *journal_kernel(const Journal *journal); // the printable name of the last that it ran
 
 // Copies of the whole journals, never freed: the report's texts point into them. One that cannot
 // be read is NULL.

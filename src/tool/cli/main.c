@@ -4,13 +4,11 @@
 #include "tool/cli/output.h"
 #include "tool/cli/program.h"
 #include "tool/cli/run.h"
-#include "tool/report/suppressions.h"
 #include "tool/report/words.h"
 
-static bool read_inputs(const Options *options, Suppressions *suppressions, Report *report,
-                        Error *error) {
+static bool read_inputs(Options *options, Report *report, Error *error) {
     VEC_EACH (path, &options->suppressions)
-        if (!suppressions_read(suppressions, *path, error)) return false;
+        if (!suppressions_read(&options->accepted, *path, error)) return false;
     for (char **path = options->command; options->merge && *path; path++)
         if (!json_read(report, *path, error)) return false;
     // One report alone is only converted. Its mark would serve just to tell it from a shard.
@@ -27,7 +25,7 @@ static bool check(Options *options, Report *report, Ending *ending, Error *error
     return run_checked(options, program, (Streams){-1, -1, -1}, report, ending, error);
 }
 
-static void conclude(const Options *options, Suppressions *suppressions, Report *report) {
+static void conclude(const Options *options, Report *report) {
     bool any_ran = report->launches[OUTCOME_CHECKED] || report->launches[OUTCOME_ABANDONED];
     if (report->launches[OUTCOME_FILTERED] && !any_ran)
         report_add_gap(report, "every launch was filtered out",
@@ -42,12 +40,9 @@ static void conclude(const Options *options, Suppressions *suppressions, Report 
                        "no kernel was checked: the program ran only PyTorch's own operators",
                        "those are computed on the host. warpgrind checks kernels from Triton, "
                        "torch.compile and extensions.");
-    report_merge(report);
-    suppressions_apply(suppressions, report);
-    if (!options->banner && report->processes) suppressions_report_unused(suppressions, report);
-    VEC_EACH (finding, &report->findings)
-        if (options->warnings_as_errors && finding->severity == SEVERITY_WARNING)
-            finding->severity = SEVERITY_ERROR;
+    report_as_chosen(options, report);
+    if (!options->banner && report->processes)
+        suppressions_report_unused(&options->accepted, report);
     // A refused launch does not run on a GPU either, so a suppression can accept it.
     u64 failed = report->launches[OUTCOME_ABANDONED] +
                  (report->suppressed ? 0 : report->launches[OUTCOME_REFUSED]);
@@ -87,11 +82,10 @@ int main(int argc, char **argv) {
     bool good = options_parse(&options, argv, &error);
     if (good && answered_question(&options)) return 0;
 
-    Suppressions suppressions = {0};
     Report report = {0};
     Output output;
     Ending ending = {0};
-    good = good && read_inputs(&options, &suppressions, &report, &error);
+    good = good && read_inputs(&options, &report, &error);
     good &= output_open(&output, &options, good ? &error : &later);
     signals_hold();
     good = good && (options.merge || check(&options, &report, &ending, &error));
@@ -102,7 +96,7 @@ int main(int argc, char **argv) {
     if (mute && output.log.stream == stderr)
         report_remark(&report,
                       "standard error was closed, so the text of this report was not shown");
-    conclude(&options, &suppressions, &report);
+    conclude(&options, &report);
     int status = status_of(&options, &report, exit_status_of(ending.wait_status));
     return output_write(&output, &options, &report) || status ? status : EXIT_INCOMPLETE;
 }

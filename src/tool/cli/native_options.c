@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { MAX_THREADS = 1024, MAX_DEVICES = 16, MAX_EXPLORE = 10000, MAX_TIMEOUT = 10000000 };
+enum { MAX_BLOCKS = 1 << 20 };
 
 static bool set_device(const Given *given) {
     CardId id = card_find(given->value);
@@ -55,6 +56,10 @@ static bool set_explore(const Given *given) {
 }
 static bool set_status(const Given *given) {
     return set_within(given, 0, 255, &given->options->error_status);
+}
+
+static bool set_blocks(const Given *given) {
+    return read_number(given, 1, MAX_BLOCKS, &given->options->settings.blocks);
 }
 
 static bool set_seed(const Given *given) {
@@ -109,6 +114,9 @@ const Option native_options[] = {
      "one repeatable schedule and fill of unwritten memory"},
     {"explore", "N", set_explore, .help = "run under N seeds and say whether the output changes"},
     {"timeout", "SECONDS", set_timeout, .help = "stop the program and show where its threads are"},
+    {"fail-fast", NULL, set_flag, FIELD(settings.fail_fast), .help =
+     "stop the program after the first launch or call that has an error"},
+    {"blocks", "N", set_blocks, .help = "run only N blocks of each launch; the check is then incomplete"},
     {"nvcc-flags", "FLAGS", add_nvcc_flags, .help = "further flags and sources for FILE.cu"},
     {"kernel", "REGEX", add_kernels, FIELD(settings.kernels), .help =
      "check only kernels whose mangled name matches"},

@@ -2,6 +2,7 @@
 #pragma once
 #include "base/settings.h"
 #include "tool/report/formats.h"
+#include "tool/report/suppressions.h"
 
 enum { EXIT_ERRORS = 66 };
 
@@ -25,6 +26,7 @@ typedef struct Options {
     const char *files[FORMAT_COUNT]; // reports beside the log
     bool json_name_is_apart;         // "--json FILE" rather than "--json=FILE"
     Texts suppressions;
+    Suppressions accepted; // what those files hold, once they are read
     bool gen_suppressions, warnings_as_errors;
     u32 error_status;
 

@@ -4,7 +4,6 @@
 
 #include "tool/report/words.h"
 
-#include <string.h>
 #include <unistd.h>
 
 static bool shown;
@@ -19,11 +18,8 @@ void progress_line_show(const Journals *journals, double seconds) {
         progress_line_clear();
         return;
     }
-    u64 launches = 1;
-    VEC_EACH (one, &journals->live)
-        for (int i = 0; i < OUTCOME_COUNT; i++) launches += (*one)->launches[i];
-    char *symbol = strndup(running->kernel, sizeof running->kernel), *name = short_name(symbol);
-    char *kernel = printable_part(name, strnlen(name, 30));
+    u64 launches = journals_launches(journals) + 1;
+    char *kernel = journal_kernel(running);
     // Save the cursor, stop wrapping, draw, and undo both.
     fprintf(stderr,
             "\0337\033[?7l\033[K\033[2mwarpgrind: %.0f s, launch %llu: %s, %llu of %llu "
@@ -31,7 +27,7 @@ void progress_line_show(const Journals *journals, double seconds) {
             seconds, (unsigned long long)launches, kernel, (unsigned long long)running->blocks_done,
             (unsigned long long)running->blocks);
     shown = true;
-    free(symbol), free(name), free(kernel);
+    free(kernel);
 }
 
 void progress_line_clear(void) {

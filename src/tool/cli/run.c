@@ -1,11 +1,13 @@
 #include "tool/cli/run.h"
 
 #include "tool/cli/descendants.h"
+#include "tool/cli/interim.h"
 #include "tool/cli/journals.h"
 #include "tool/cli/paths.h"
 #include "tool/cli/progress_line.h"
 #include "tool/report/words.h"
 
+#include <math.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,7 +16,9 @@
 
 enum {
     TICK_MS = 200,
+    FAIL_FAST_TICK_MS = 20,
     QUIET_SECONDS = 2,
+    SECONDS_TO_END_LAUNCH = 2,
     SECONDS_TO_STOP = 5,
     ORPHAN_TICK_MS = 20,
     ORPHAN_IDLE_SECONDS = 5
@@ -87,20 +91,42 @@ static pid_t find_orphan(void) {
 
 // A number that changes whenever any process gets on with CUDA work.
 static u64 activity_of(const Journals *journals) {
-    u64 activity = journals->live.count;
-    VEC_EACH (one, &journals->live)
-        for (int i = 0; i < OUTCOME_COUNT; i++) activity += (*one)->launches[i];
-    return activity;
+    return journals->live.count + journals_launches(journals);
 }
 
 static bool is_late(const Options *options, double start) {
     return options->timeout > 0 && seconds_now() - start >= options->timeout;
 }
 
+// The launch that has the error gets a little time to end, so that its other findings are in.
+static bool fails_fast(const Options *options, Interim *interim, Child *child, Journals *journals) {
+    if (!options->settings.fail_fast) return false;
+    journals_refresh(journals);
+    interim_judge(interim, options, journals, false);
+    if (!interim->has_error) return false;
+    for (double end = seconds_now() + SECONDS_TO_END_LAUNCH;
+         !journals_await_verdict(journals) && !child->ended && seconds_now() < end;)
+        child_wait(child, FAIL_FAST_TICK_MS);
+    child_kill_all(child);
+    return true;
+}
+
+// A short run is left to its report.
+static void show_progress(const Options *options, Interim *interim, Journals *journals,
+                          double seconds) {
+    if (seconds < QUIET_SECONDS) return;
+    bool may_tell = !options->banner && !options->explore && !options->log_file;
+    journals_refresh(journals);
+    if (may_tell && !options->settings.fail_fast) interim_judge(interim, options, journals, true);
+    if (options->style.quiet) return;
+    if (may_tell) interim_advise(interim, options, journals, seconds);
+    if (isatty(STDERR_FILENO)) progress_line_show(journals, seconds);
+}
+
 // Processes that outlive the program are followed for as long as they use CUDA. One that is idle
 // may be a daemon, and is left running.
-static void follow_orphans(const Options *options, double start, Child *child, Journals *journals,
-                           Ending *ending) {
+static void follow_orphans(const Options *options, double start, Interim *interim, Child *child,
+                           Journals *journals, Ending *ending) {
     u64 activity = activity_of(journals);
     double active_at = seconds_now();
     for (pid_t orphan = 0; (orphan = find_orphan());) {
@@ -110,6 +136,7 @@ static void follow_orphans(const Options *options, double start, Child *child, J
             stop(child, journals);
             return;
         }
+        if ((ending->failed_fast = fails_fast(options, interim, child, journals))) return;
         if (seconds_now() - active_at > ORPHAN_IDLE_SECONDS) {
             ending->survivor = process_name(orphan);
             return;
@@ -125,26 +152,30 @@ static void follow_orphans(const Options *options, double start, Child *child, J
 // A first interrupt is the program's to handle. A second one ends it.
 static void supervise(const Options *options, Child *child, Journals *journals, Ending *ending) {
     double start = seconds_now();
-    int ticks_interrupted = 0;
+    double interrupted_at = 0;
+    Interim interim = {0};
     while (!child->ended) {
-        child_wait(child, TICK_MS);
+        child_wait(child, options->settings.fail_fast ? FAIL_FAST_TICK_MS : TICK_MS);
         if (child->ended) break;
         double seconds = seconds_now() - start;
+        if (child->interrupt == SIGINT && !interrupted_at) interrupted_at = seconds;
         ending->timed_out = is_late(options, start);
         if (ending->timed_out || child->interrupts > 1) {
             stop(child, journals);
-        } else if (child->interrupt == SIGINT && ++ticks_interrupted == 1000 / TICK_MS &&
-                   isatty(STDERR_FILENO)) {
+        } else if (fails_fast(options, &interim, child, journals)) {
+            ending->failed_fast = true;
+        } else if (interrupted_at && seconds > interrupted_at + 1 && isatty(STDERR_FILENO)) {
+            interrupted_at = INFINITY; // so that this is said once
             progress_line_clear();
             fputs("\nwarpgrind: the program is still running; Ctrl-C again stops it\n", stderr);
-        } else if (seconds > QUIET_SECONDS && !options->style.quiet && isatty(STDERR_FILENO)) {
-            journals_refresh(journals);
-            progress_line_show(journals, seconds);
+        } else {
+            show_progress(options, &interim, journals, seconds);
         }
     }
     progress_line_clear();
     journals_refresh(journals);
-    if (!ending->timed_out) follow_orphans(options, start, child, journals, ending);
+    if (!ending->timed_out && !ending->failed_fast)
+        follow_orphans(options, start, &interim, child, journals, ending);
     ending->pid = child->pid;
     ending->wait_status = child->wait_status;
     ending->interrupted = child->interrupts > 0;

@@ -118,7 +118,7 @@ static bool hides(const Suppression *suppression, Record *finding) {
     return naming >= NAMES_FILE;
 }
 
-void suppressions_apply(Suppressions *all, Report *report) {
+void suppressions_apply(const Suppressions *all, Report *report) {
     size_t kept = 0;
     VEC_EACH (finding, &report->findings) {
         bool suppressed = false;

@@ -15,7 +15,7 @@ typedef struct Suppression {
 typedef VEC(Suppression) Suppressions;
 
 bool suppressions_read(Suppressions *all, const char *path, Error *error); // of either format
-void suppressions_apply(Suppressions *all, Report *report);
+void suppressions_apply(const Suppressions *all, Report *report);
 void suppressions_report_unused(const Suppressions *all, Report *report);
 
 bool xml_suppressions_read(Suppressions *all, const char *path, const char *text, size_t size,

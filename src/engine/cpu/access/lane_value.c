@@ -110,9 +110,19 @@ static void read_global_shadow(const Allocation *allocation, u64 offset, u32 siz
     }
 }
 
+static void read_left_out(Run *run, u32 size, LaneValue *value) {
+    if (!__atomic_load_n(&run->lacks_values, __ATOMIC_RELAXED))
+        __atomic_store_n(&run->lacks_values, true, __ATOMIC_RELAXED);
+    value->undefined = true;
+    for (u32 i = 0; i < words_in(size); i++) {
+        value->bits[i] = low_bits(MIN(size, 4) * 8);
+        value->origins[i] = ORIGIN_LEFT_OUT;
+    }
+}
+
 static void write_global_shadow(Allocation *allocation, u64 offset, u32 size,
                                 const LaneValue *value) {
-    if (!value->undefined) {
+    if (!value->undefined || allocation->partial) {
         if (!__atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED))
             defined_set(allocation, offset, size);
         return;
@@ -136,7 +146,9 @@ void lane_value_read(const Warp *warp, const Target *target, u32 lane, u32 size,
         break;
     case STORAGE_GLOBAL:
         fetch(target->data + target->base + offset, size, value);
-        if (warp->run->reads_defined)
+        if (UNLIKELY(target->allocation->partial))
+            read_left_out(warp->run, size, value);
+        else if (warp->run->reads_defined)
             read_global_shadow(target->allocation, target->base + offset, size, value);
         break;
     default: memcpy(memset(value->words, 0, sizeof value->words), target->data + offset, size);

@@ -17,7 +17,7 @@ void site_cache_grow(Worker *worker, u32 site_count) {
 
 bool allocation_may_race(const Run *run, const Allocation *allocation) {
     if (!run->races || allocation->kind == MEMORY_CONSTANT) return false;
-    return run->writes_anywhere || allocation->written_by_launch == run->serial ||
+    return run->plain || run->writes_anywhere || allocation->written_by_launch == run->serial ||
            allocation->name || allocation->kind == MEMORY_HEAP;
 }
 
@@ -77,7 +77,8 @@ bool site_cache_open(Warp *warp, const Site *site, Touch touch, u64 operand) {
         !memory_holds(allocation, address, site->size) ||
         !launch_reaches(run->launch, allocation) ||
         !pieces_allow(allocation, address - allocation->base, site->size) ||
-        (touch != TOUCH_READ && allocation->kind == MEMORY_CONSTANT))
+        (touch != TOUCH_READ && allocation->kind == MEMORY_CONSTANT) ||
+        (touch != TOUCH_WRITE && allocation->partial))
         return false;
     if (state->allocation)
         flush(run, worker, state);

@@ -5,6 +5,7 @@
 #include "check/numeric/report.h"
 #include "engine/cpu/access/bad_results.h"
 #include "engine/cpu/access/transfer.h"
+#include "engine/cpu/schedule/sample.h"
 
 #include <string.h>
 
@@ -55,7 +56,9 @@ Origin taint_origin(const Warp *warp, const Place *place, u32 lane, FirstRead re
 
 void taint_report_origin(Warp *warp, const Place *place, Origin origin, UndefinedUse use,
                          u32 lanes) {
-    if (warp->block->order.muted) return;
+    if (origin == ORIGIN_LEFT_OUT && use != USE_PRINT && use != USE_HOST_RESULT)
+        sample_lose_cluster(warp);
+    if (origin == ORIGIN_LEFT_OUT || warp->block->order.muted) return;
     (origin_kind(origin) ? numeric_report_use
                          : origin_report_use)(origin, use, context_place(warp->context, place),
                                               &warp->run->launch->info, count_bits(lanes));
@@ -309,6 +312,7 @@ static inline const Insn *step(Warp *warp, const Insn *insn) {
     bool accesses = op_is_access(op);
     if (op == OP_BRANCH_IF || op == OP_BRANCH_UNLESS) {
         if (taint_lanes(warp, insn->arg[0])) taint_report(warp, insn, insn->arg[0], USE_BRANCH);
+        if (UNLIKELY(warp->block->cluster->lost)) return insn;
     } else if (accesses || op_info[op].rule != RULE_HANDLER) {
         for (u32 i = 0; i < insn->source_count; i++)
             undefined |= taint_lanes(warp, sources_of(insn)[i]);
@@ -327,7 +331,8 @@ static bool holds_undefined(const Warp *warp) {
 const Insn *taint_run(Warp *warp, const Insn *pc, u32 *budget) {
     u32 most = MIN(*budget, STEPS_BETWEEN_LOOKS + warp->stack_used), steps = 0;
     warp->lanes.reach = 0;
-    for (; steps < most && (uintptr_t)pc < warp->stop; steps++) pc = step(warp, pc);
+    for (; steps < most && (uintptr_t)pc < warp->stop && !warp->block->cluster->lost; steps++)
+        pc = step(warp, pc);
     if (*budget != UINT32_MAX) *budget -= steps;
     if (steps == most && warp->tainted) warp->tainted = holds_undefined(warp);
     return pc;

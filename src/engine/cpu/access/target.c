@@ -228,6 +228,7 @@ static bool target_at_once(Warp *warp, const Reference *reference, u32 lanes, Ta
 bool target_next(Warp *warp, const Reference *reference, Touch touch, u32 *rest, Target *target) {
     const Site *site = reference->site;
     bool stores = touch == TOUCH_WRITE || touch == TOUCH_ATOMIC;
+    if (UNLIKELY(warp->block->cluster->lost)) *rest = target->lanes = 0;
     if (*rest && !warp->run->plain && target_at_once(warp, reference, *rest, target)) {
         *rest = 0;
         return true;

@@ -165,7 +165,7 @@ static bool is_all_defined(const Job *job, u32 lanes) {
                      (job->expected ? job->expected->undefined[i].lanes : 0);
     if (undefined & lanes) return false;
     if (job->in && !job->site->combine) return true;
-    undefined = 0;
+    undefined = target->storage == STORAGE_GLOBAL && target->allocation->partial;
     if (target->storage == STORAGE_SHARED) {
         const u8 *shadow = target->block->shared.undefined;
         for (u32 i = 0; i < words; i++)

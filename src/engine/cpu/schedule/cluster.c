@@ -136,7 +136,7 @@ Cluster *cluster_begin(Run *run, Worker *worker, u64 index) {
     cluster->live_blocks = run->cluster_size;
     cluster->pending = run->cluster_size * run->threads;
     cluster->fingerprint = cluster->mbarrier_count = 0;
-    cluster->has_waited = false;
+    cluster->has_waited = cluster->lost = false;
     for (u32 rank = 0; rank < run->cluster_size; rank++) {
         cluster->blocks[rank].rank = rank;
         block_begin(run, worker, &cluster->blocks[rank]);
@@ -195,7 +195,7 @@ Turn cluster_turn(Run *run, Cluster *cluster) {
             else
                 warps_run(block);
         }
-        if (!cluster->live_blocks) return TURN_FINISHED;
+        if (!cluster->live_blocks || cluster->lost) return TURN_FINISHED;
         if (!any_ready(run, cluster)) return TURN_BLOCKED;
         stale = cluster->fresh ? 0 : stale + 1;
         worked |= cluster->fresh;

@@ -18,6 +18,7 @@ enum {
     ROUNDS_BEFORE_SUSPICION = 8,
     STILL_ROUNDS = 3,
     ROUNDS_PER_LOOK = 8,
+    ROUNDS_PER_REPORT = 32,
     MOST_SEEDED_CLUSTERS = 48,
     // Turns of clusters that poll without end, before the host gets its turn: at first, so that
     // ordinary kernels end within their call, and later.
@@ -70,7 +71,6 @@ static bool claim(const Run *run, Worker *worker) {
         count = MIN((run->cluster_count - next) / (settings()->threads * 8) + 1, MOST_CLAIMED);
     worker->next = __atomic_fetch_add(&run->grid->next, count, __ATOMIC_RELAXED);
     worker->end = MIN(worker->next + count, run->cluster_count);
-    if (!worker->index) progress_blocks_done(next * run->cluster_size);
     return worker->next < worker->end;
 }
 
@@ -94,7 +94,7 @@ static bool admit(Run *run, Worker *worker) {
     if (run_abandoned(run)) return false;
     if (worker->next >= worker->end && !claim(run, worker)) return false;
     u64 index = run->seeded ? permuted(run, worker->next++) : worker->next++;
-    VEC_PUSH(&worker->live, cluster_begin(run, worker, index));
+    VEC_PUSH(&worker->live, cluster_begin(run, worker, run->sample ? run->sample[index] : index));
     return true;
 }
 
@@ -240,6 +240,14 @@ static bool admit_more(Run *run, Worker *worker, Round round, const Watch *watch
     return any;
 }
 
+// An estimate by the first worker, which takes the others to be as far behind their claims.
+static void tell_progress(const Run *run, const Worker *worker) {
+    u64 claimed = MIN(__atomic_load_n(&run->grid->next, __ATOMIC_RELAXED), run->cluster_count);
+    u64 behind = (worker->end - MIN(worker->next, worker->end) + worker->live.count) *
+                 grid_worker_count(run);
+    progress_blocks_done((claimed - MIN(behind, claimed)) * run->cluster_size);
+}
+
 static void work(Run *run, Worker *worker) {
     Watch watch = {0};
     u32 rounds = 0;
@@ -253,6 +261,8 @@ static void work(Run *run, Worker *worker) {
         if (!worker->index && !run->grid->helped && rounds % ROUNDS_PER_LOOK == 1 &&
             seconds_now() - run->grid->began > WORTH_HELP_SECONDS)
             call_for_help(run);
+        if (!worker->index && (rounds < ROUNDS_PER_REPORT || rounds % ROUNDS_PER_REPORT == 0))
+            tell_progress(run, worker);
         if (UNLIKELY(progress_stop_requested())) give_up(run, HANG_STOPPED);
         turns = round.finished ? 0 : turns + round.turns;
         if (UNLIKELY(turns > LATER_PATIENCE)) look_for_endless(run, turns);
@@ -314,6 +324,9 @@ Progress grid_advance(Run *run) {
     if (resuming || (run->prepared->long_running && !grid->next)) call_for_help(run);
     work(run, run->workers);
     if (run->detector.parallel) helpers_join(resuming);
+    // Those that still wait may be waiting for clusters that were left out.
+    if (run->lacks_values && grid->stalled && !run->polls_host)
+        __atomic_store_n(&run->abandoned, true, __ATOMIC_RELAXED);
     bool ended =
         run_abandoned(run) || (!occupied_workers(run, 0) && grid->next >= run->cluster_count);
     return (Progress){ended ? LAUNCH_ENDED : grid->liveliest, grid->moved || ended,
@@ -323,7 +336,8 @@ Progress grid_advance(Run *run) {
 void grid_end(Run *run, const Standstill *why) {
     Grid *grid = run->grid;
     Census census = {0};
-    if (!run_abandoned(run) && occupied_workers(run, 0)) give_up(run, HANG_DEADLOCK);
+    if (!run_abandoned(run) && !run->lacks_values && occupied_workers(run, 0))
+        give_up(run, HANG_DEADLOCK);
     for (Worker *worker = run->workers; worker < run->workers + grid_worker_count(run); worker++) {
         VEC_EACH (cluster, &worker->live) {
             census_add_cluster(&census, run, *cluster);
@@ -334,7 +348,7 @@ void grid_end(Run *run, const Standstill *why) {
         clusters_trim(worker);
     }
     run->prepared->long_running = grid->helped && seconds_now() - grid->began > WORTH_HELP_SECONDS;
-    if (!run->result) return;
+    if (!run->result && !census.count) return;
     knowledge_forget_joins();
     u64 unstarted = run->cluster_count - MIN(grid->next, run->cluster_count);
     census_report(&census, &(Stoppage){.launch = &run->launch->info,

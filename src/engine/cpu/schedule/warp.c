@@ -168,7 +168,7 @@ static __attribute__((noinline)) void run_groups(Warp *warp, const Insn *pc) {
         UNLIKELY(warp->run->preempts) ? chance_budget(&warp->run->temperament) : UINT32_MAX;
     for (u32 i = 0; !pc && i < warp->group_count; i++)
         if (warp->groups[i].state == GROUP_YIELDED) warp->groups[i].state = GROUP_READY;
-    while (pc != WARP_SETTLED) {
+    while (pc != WARP_SETTLED && !warp->block->cluster->lost) {
         if (pc && warp->lanes.active)
             warp_park(warp, pc, warp->lanes.active, GROUP_READY);
         else if (pc && (warp->group_count > 1 || warp->groups[0].state == GROUP_AT_COLLECTIVE))
@@ -206,8 +206,10 @@ ALWAYS_INLINE bool warp_run(Warp *warp) {
 void warps_run(Block *block) {
     Warp *warps = block->warps;
     for (u32 yielded = 0, pending; (pending = block->ready & ~yielded);)
-        FOR_EACH_BIT (i, pending)
+        FOR_EACH_BIT (i, pending) {
             if (warp_run(&warps[i])) yielded |= 1U << i;
+            if (UNLIKELY(block->cluster->lost)) return;
+        }
 }
 
 const Insn *warp_yield(Warp *warp, const Insn *pc) {
