@@ -15,3 +15,9 @@ Observers observers_in_use(void) {
         if (asked[i]) in_use.all[in_use.count++] = asked[i];
     return in_use;
 }
+
+bool observers_want(const Observers *observers, const Site *site, Touch touch) {
+    for (u32 i = 0; i < observers->count; i++)
+        if (observers->all[i]->wants(site, touch)) return true;
+    return false;
+}

@@ -44,3 +44,4 @@ typedef struct Observers {
 } Observers;
 
 Observers observers_in_use(void); // under the present settings
+bool observers_want(const Observers *observers, const Site *site, Touch touch); // whether any does

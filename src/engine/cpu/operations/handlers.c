@@ -43,9 +43,7 @@ static bool is_observed(const Insn *insn) {
     Touch touch = insn->op == OP_LOAD    ? TOUCH_READ
                   : insn->op == OP_STORE ? TOUCH_WRITE
                                          : TOUCH_ATOMIC;
-    for (u32 i = 0; i < observers.count; i++)
-        if (observers.all[i]->wants(insn->detail, touch)) return true;
-    return false;
+    return observers_want(&observers, insn->detail, touch);
 }
 
 Handler handler_for(Insn *insn) {

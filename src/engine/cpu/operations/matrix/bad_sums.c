@@ -16,9 +16,11 @@ static Rank rank_at(const Dense *dense, u32 at, PtxType type) {
 bool sums_are_finite(const Product *product, const Dense *sums) {
     PtxType type = product->d->type;
     u64 exponent = type == PTX_F16 ? 0x7c00 : type == PTX_F32 ? 0x7f800000 : UINT64_C(0x7ff) << 52;
-    bool finite = true;
-    for (u32 at = 0; at < sums->count; at++) finite &= (sums->bits[at] & exponent) != exponent;
-    return finite || !ptx_type_is_float(type);
+    // Only an exponent of all ones carries into the sign.
+    u64 unit = exponent & -exponent, carries = 0;
+    for (u32 at = 0; at < sums->count; at += 8)
+        for (u32 i = 0; i < 8; i++) carries |= (sums->bits[at + i] & exponent) + unit;
+    return !(carries & (exponent + unit)) || !ptx_type_is_float(type);
 }
 
 void sums_judge(const Warp *warp, const Insn *insn, const Dense *a, const Dense *b,

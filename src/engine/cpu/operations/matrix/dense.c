@@ -16,15 +16,27 @@ static void spoil_word(Taint *taint, u32 lane, u32 bits, Origin origin) {
     taint->origins[lane] = origin;
 }
 
-void dense_from_registers(Dense *dense, const Warp *warp, const Fragment *fragment,
-                          const Operand *words) {
-    u32 bits = ptx_type_bits(fragment->type), kept = low_bits(MIN(bits, 32)), starts[WARP_SIZE];
+// Each of the common widths of an element gets its own copy of a function, in which it is a
+// constant.
+#define BY_BITS(bits, function, ...)                                                               \
+    ((bits) == 16   ? function(16, __VA_ARGS__)                                                    \
+     : (bits) == 32 ? function(32, __VA_ARGS__)                                                    \
+                    : function(bits, __VA_ARGS__))
+#define EACH_LANE_UNROLLED(lane) _Pragma("GCC unroll 8") FOR_ALL_LANES (lane)
+
+ALWAYS_INLINE void take_registers(u32 bits, Dense *dense, const Warp *warp,
+                                  const Fragment *fragment, const Operand *words) {
+    u32 kept = low_bits(MIN(bits, 32)), starts[WARP_SIZE];
     FOR_ALL_LANES (lane) starts[lane] = dense_at(dense, fragment->lanes[lane]);
     for (u32 e = 0; e < fragment->element_count; e++) {
         u32 word = e * bits / 32, shift = e * bits % 32,
             at = dense_at(dense, fragment->elements[e]);
         const u32 *low = lanes_source(&warp->lanes, words[word]);
-        FOR_ALL_LANES (lane) dense->bits[at + starts[lane]] = low[lane] >> shift & kept;
+        u64 *to = dense->bits + at;
+        if (bits == 16)
+            EACH_LANE_UNROLLED(lane) to[starts[lane]] = ((const u16 *)low + e % 2)[2 * lane];
+        else
+            EACH_LANE_UNROLLED(lane) to[starts[lane]] = low[lane] >> shift & kept;
         if (bits == 64)
             FOR_ALL_LANES (lane)
                 dense->bits[at + starts[lane]] |=
@@ -38,11 +50,37 @@ void dense_from_registers(Dense *dense, const Warp *warp, const Fragment *fragme
     }
 }
 
+void dense_from_registers(Dense *dense, const Warp *warp, const Fragment *fragment,
+                          const Operand *words) {
+    u32 bits = ptx_type_bits(fragment->type);
+    BY_BITS(bits, take_registers, dense, warp, fragment, words);
+}
+
+// The words of a whole warp, where every element is defined and has 16 or 32 bits.
+ALWAYS_INLINE void give_words(u32 bits, const Dense *dense, const Fragment *fragment,
+                              const u32 *starts, u32 element, u32 *to) {
+    const u64 *low = dense->bits + dense_at(dense, fragment->elements[element]);
+    const u64 *high = dense->bits + dense_at(dense, fragment->elements[element + (bits == 16)]);
+    EACH_LANE_UNROLLED(lane)
+    to[lane] = (u32)(low[starts[lane]] | (bits == 16 ? high[starts[lane]] << 16 : 0));
+}
+
 void dense_to_registers(const Dense *dense, Warp *warp, const Fragment *fragment,
                         const Operand *words, u32 word_count) {
     u32 bits = ptx_type_bits(fragment->type), starts[WARP_SIZE];
+    bool simple = !dense->undefined && warp->lanes.active == ALL_LANES &&
+                  (bits == 16 || bits == 32) && !warp->run->plain;
     FOR_ALL_LANES (lane) starts[lane] = dense_at(dense, fragment->lanes[lane]);
     for (u32 word = 0; word < word_count; word++) {
+        u32 *result = lanes_result(&warp->lanes, words[word]);
+        if (simple) {
+            if (bits == 16)
+                give_words(16, dense, fragment, starts, word * 2 % fragment->element_count, result);
+            else
+                give_words(32, dense, fragment, starts, word % fragment->element_count, result);
+            taint_clear(warp, words[word]);
+            continue;
+        }
         Slot values = {0};
         Taint taint;
         taint.lanes = 0;
@@ -56,7 +94,6 @@ void dense_to_registers(const Dense *dense, Warp *warp, const Fragment *fragment
                     spoil_word(&taint, lane, low_bits(MIN(bits, 32)) << shift,
                                dense->origins[at + starts[lane]]);
         }
-        u32 *result = lanes_result(&warp->lanes, words[word]);
         FOR_EACH_LANE (lane, warp->lanes.active) result[lane] = values[lane];
         taint_put(warp, words[word], &taint);
     }
@@ -68,24 +105,38 @@ static Reference reference_to(const Site *site, Agent agent, const ElementRun *u
     return reference;
 }
 
+ALWAYS_INLINE void unload(u32 bits, Dense *dense, const Cargo *cargo, u32 size,
+                          const ElementRun *units, u32 count) {
+    u32 kept = low_bits(MIN(bits, 32)), elements = size * 8 / bits;
+    for (u32 lane = 0; lane < count; lane++) {
+        u64 *to = dense->bits + units[lane].at;
+        size_t step = units[lane].step;
+#pragma GCC unroll 8
+        for (u32 e = 0; e < elements; e++, to += step) {
+            *to = cargo->words[e * bits / 32][lane] >> e * bits % 32 & kept;
+            if (bits == 64) *to |= (u64)cargo->words[e * 2 + 1][lane] << 32;
+        }
+    }
+    for (u32 e = 0; e < elements; e++) {
+        const Taint *taint = &cargo->undefined[e * bits / 32];
+        FOR_EACH_LANE (lane, taint->lanes)
+            if (taint->bits[lane] >> e * bits % 32 & kept)
+                dense_spoil(dense, units[lane].at + e * units[lane].step, taint->origins[lane]);
+    }
+}
+
 void dense_load(Dense *dense, Warp *warp, const Site *site, Agent agent, u32 bits,
                 const ElementRun *units, u32 count) {
-    u32 kept = low_bits(MIN(bits, 32));
-    for (const ElementRun *end = units + count; units < end; units += WARP_SIZE) {
-        Reference reference = reference_to(site, agent, units, (u32)(end - units));
+    for (u32 first = 0; first < count; first += WARP_SIZE) {
+        u32 lanes = MIN(count - first, WARP_SIZE);
+        Reference reference = reference_to(site, agent, units + first, lanes);
         Cargo cargo;
         cargo_define(&cargo);
         transfer_load(warp, &reference, &cargo);
-        for (u32 bit = 0, e = 0; bit < site->size * 8U; bit += bits, e++) {
-            const Taint *taint = &cargo.undefined[bit / 32];
-            FOR_EACH_LANE (lane, reference.lanes) {
-                u32 at = units[lane].at + e * units[lane].step;
-                dense->bits[at] = cargo.words[bit / 32][lane] >> bit % 32 & kept;
-                if (bits == 64) dense->bits[at] |= (u64)cargo.words[bit / 32 + 1][lane] << 32;
-                if (UNLIKELY(taint->lanes >> lane & 1) && taint->bits[lane] >> bit % 32 & kept)
-                    dense_spoil(dense, at, taint->origins[lane]);
-            }
-        }
+        if (site->size == UNIT_BYTES)
+            BY_BITS(bits, unload, dense, &cargo, UNIT_BYTES, units + first, lanes);
+        else
+            unload(bits, dense, &cargo, site->size, units + first, lanes);
     }
 }
 

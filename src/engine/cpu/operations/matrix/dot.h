@@ -10,3 +10,9 @@
 typedef void Multiply(const Product *product, const u64 *a, const u64 *b, u32 b_step, u64 *sums,
                       u32 rows);
 Multiply multiply_portable, multiply_avx2, multiply_avx512;
+
+// The same results in a tenth of the time, for fused sums of finite numbers of moderate size.
+// False, with nothing changed, for any others.
+typedef bool QuickMultiply(const Product *product, const u64 *a, const u64 *b, u32 b_step,
+                           u64 *sums, u32 rows);
+QuickMultiply quick_multiply_portable, quick_multiply_avx2, quick_multiply_avx512;

@@ -1,18 +1,13 @@
 // The tensor cores' sums, as measured on an H100. Loops over eight columns become vector code.
-#include "engine/cpu/operations/matrix/dot.h"
+#include "engine/cpu/operations/matrix/terms.h"
 
-#include "engine/cpu/operations/arith/format.h"
-#include "engine/cpu/operations/arith/half.h"
 #include "engine/cpu/operations/arith/rounding.h"
-#include "engine/cpu/simd.h"
 
 #include <math.h>
 
-enum { WIDTH = 8, MOST_TERMS = 128, NO_EXPONENT = -4096, LEAST_EXPONENT = -133 };
+enum { LEAST_EXPONENT = -133 };
 
 typedef double Row __attribute__((vector_size(WIDTH * 8)));
-typedef i64 Longs __attribute__((vector_size(WIDTH * 8)));
-typedef i32 Shorts __attribute__((vector_size(WIDTH * 4)));
 
 // A number, and the exponent by which the hardware aligns it: a subnormal's is not lowered.
 typedef struct DotFactor {
@@ -34,28 +29,10 @@ static inline DotFactor factor_of(PtxType type, u64 bits, i32 least) {
     return (DotFactor){value, value == 0 ? NO_EXPONENT : MAX(exponent, least)};
 }
 
-static i32 least_exponent(PtxType type, Summation summation) {
-    if (type == PTX_E4M3 && summation != SUM_THROUGH_F16) return -6;
-    return type == PTX_F16 || type == PTX_E4M3 || type == PTX_E5M2 ? -14 : -126;
-}
-
-static inline u64 rounded(PtxType type, double sum, u32 precision) {
-    if (UNLIKELY(isnan(sum))) return format_nan(type);
-    if (sum == 0) return 0;
-    if (type == PTX_F16) {
-        u64 bits = format_round(type, sum, ROUND_NEAREST);
-        return bits == 0x8000 ? 0 : bits;
-    }
-    sum = double_of(double_bits(sum) & UINT64_MAX << (52 - MIN(precision, 23)));
-    if (LIKELY(fabs(sum) >= 0x1p-126)) return float_bits((float)sum);
-    u64 bits = format_round(type, sum, ROUND_ZERO);
-    return bits == 0x80000000 ? 0 : bits;
-}
-
 // Terms whose index has `phase` in the bits of `mask`, and the sums so far, in one fused step.
 static inline void fuse(const Product *p, const DotFactor *a, const DotFactors *b, u32 mask,
                         u32 phase, PtxType from, u64 *sums) {
-    u32 precision = p->summation == SUM_FUSED_FP8 ? 13 : 25;
+    u32 precision = precision_of(p);
     Row plain, scale, cut;
     Shorts top;
     for (u32 n = 0; n < WIDTH; n++) {

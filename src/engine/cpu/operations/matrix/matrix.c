@@ -10,6 +10,7 @@
 #include <string.h>
 
 static Multiply *multiply;
+static QuickMultiply *quick_multiply;
 static Fragment squares[2][5]; // 8 by 8 halves each; by whether they are transposed, and how many
 
 typedef struct Bench {
@@ -64,9 +65,11 @@ static const Insn *run_fragment(Lanes *lanes, const Insn *insn) {
     u64 stride = lanes_source(lanes, sources_of(insn)[2])[leader];
     u32 line = access->transposed ? access->outer : access->inner;
     dense_begin(&bench->a, access->outer, access->inner, !access->transposed);
-    for (u32 at = 0; at < bench->a.count; at += access->site->size * 8U / bits)
-        bench->units[count++] = (ElementRun){
-            reference.addresses[leader] + (at / line * stride + at % line) * bits / 8, at, 1};
+    u32 run = access->site->size * 8U / bits;
+    for (u32 at = 0, row = 0; at < bench->a.count; at += line, row++)
+        for (u32 i = 0; i < line; i += run)
+            bench->units[count++] = (ElementRun){
+                reference.addresses[leader] + (row * stride + i) * bits / 8, at + i, 1};
     if (insn->op == OP_FRAGMENT_LOAD) {
         dense_load(&bench->a, warp, access->site, AGENT_THREAD, bits, bench->units, count);
         dense_to_registers(&bench->a, warp, access->fragment, insn->arg, insn->result_count);
@@ -87,7 +90,8 @@ static u32 address_in(const Descriptor *d, u32 outer, u32 k, u32 bits) {
     u32 line = d->transposed ? k : outer, byte = (d->transposed ? outer : k) * bits / 8;
     bool swapped = d->transposed && d->width == UNIT_BYTES;
     u32 address = d->start + line % 8 * d->width + line / 8 * (swapped ? d->leading : d->stride) +
-                  byte / d->width * (swapped ? d->stride : d->leading) + byte % d->width;
+                  (byte >> lowest_bit(d->width)) * (swapped ? d->stride : d->leading) +
+                  (byte & (d->width - 1));
     return swizzled(address - d->base, d->width) + d->base;
 }
 
@@ -192,9 +196,12 @@ static const Insn *run_product(Lanes *lanes, const Insn *insn) {
     load_addends(warp, p, adds ? c : NULL, &bench->sums);
 
     u32 rows = p->four_products ? 8 : p->rows;
-    for (u32 row = 0; row < p->rows; row += rows)
-        multiply(p, bench->a.bits + row * p->depth, bench->b.bits + row, bench->b.inner_step,
-                 bench->sums.bits + row * p->columns, rows);
+    for (u32 row = 0; row < p->rows; row += rows) {
+        const u64 *left = bench->a.bits + row * p->depth, *right = bench->b.bits + row;
+        u64 *sums = bench->sums.bits + row * p->columns;
+        if (warp->run->plain || !quick_multiply(p, left, right, bench->b.inner_step, sums, rows))
+            multiply(p, left, right, bench->b.inner_step, sums, rows);
+    }
     if (bench->a.undefined || bench->b.undefined || bench->sums.undefined) spoil_sums(p, bench);
     if (lanes->watches && !sums_are_finite(p, &bench->sums)) {
         load_addends(warp, p, adds ? c : NULL, &bench->packed);
@@ -218,6 +225,7 @@ static Fragment squares_of(u32 count, bool transposed) {
 
 void matrix_handlers(Handler *table, Simd simd) {
     multiply = FAST_FOR(simd, multiply);
+    quick_multiply = FAST_FOR(simd, quick_multiply);
     for (u32 count = 1; count <= 4; count++)
         for (u32 transposed = 0; transposed < 2; transposed++)
             squares[transposed][count] = squares_of(count, transposed);

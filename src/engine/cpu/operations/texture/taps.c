@@ -2,6 +2,7 @@
 #include "engine/cpu/operations/texture/taps.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { NORMALIZED_BITS = 21, FACES = 6 };
 
@@ -17,13 +18,13 @@ typedef struct Sampler {
     u32 count;
 } Sampler;
 
-static TextureEdge edge_of(const Sampler *s, u32 axis) {
+static inline TextureEdge edge_of(const Sampler *s, u32 axis) {
     TextureEdge edge = s->texture->edges[axis];
     return s->normalized || edge == EDGE_BORDER ? edge : EDGE_CLAMP;
 }
 
 // In 256ths of a texel. With a filter, 0 is the centre of the first texel.
-static i64 fixed_coordinate(const Sampler *s, u32 axis, u32 size) {
+ALWAYS_INLINE i64 fixed_coordinate(const Sampler *s, u32 axis, u32 size) {
     double x = isnan(s->point[axis]) ? 0 : s->point[axis];
     if (s->normalized) {
         TextureEdge edge = edge_of(s, axis);
@@ -38,7 +39,7 @@ static i64 fixed_coordinate(const Sampler *s, u32 axis, u32 size) {
 }
 
 // -1 stands for the border.
-static i64 fold(TextureEdge edge, i64 index, i64 size) {
+static inline i64 fold(TextureEdge edge, i64 index, i64 size) {
     if (index >= 0 && index < size) return index;
     if (edge == EDGE_BORDER) return -1;
     if (edge == EDGE_CLAMP) return index < 0 ? 0 : size - 1;
@@ -100,7 +101,7 @@ static void add_tap(Sampler *s, const TextureLevel *level, i64 *index, u32 weigh
 }
 
 // The part of a weight that goes to one side. The sides' parts add up to it again.
-static u32 share(u32 weight, u32 fraction, bool upper, bool tie_goes_up) {
+static inline u32 share(u32 weight, u32 fraction, bool upper, bool tie_goes_up) {
     u32 upper_part = (weight * fraction + FULL_WEIGHT / 2 - !tie_goes_up) / FULL_WEIGHT;
     return upper ? upper_part : weight - upper_part;
 }
@@ -216,4 +217,70 @@ u32 taps_of(const Texture *texture, const TextureUse *use, const Fetch *fetch, T
     sample_level(&s, level / FULL_WEIGHT, FULL_WEIGHT - fraction);
     if (fraction) sample_level(&s, level / FULL_WEIGHT + 1, fraction);
     return s.count;
+}
+
+// The two texels along one axis, as distances from the level's start, and the second one's weight.
+typedef struct TexelPair {
+    i64 bytes[2]; // negative for the border
+    u32 fraction;
+} TexelPair;
+
+ALWAYS_INLINE TexelPair pair_along(const Sampler *s, u32 axis, u32 size, u64 pitch) {
+    i64 fixed = fixed_coordinate(s, axis, size), first = fixed >> 8;
+    if (LIKELY((u64)first < size - 1))
+        return (TexelPair){{first * (i64)pitch, (first + 1) * (i64)pitch}, fixed & 255};
+    TextureEdge edge = edge_of(s, axis);
+    return (TexelPair){
+        {fold(edge, first, size) * (i64)pitch, fold(edge, first + 1, size) * (i64)pitch},
+        fixed & 255};
+}
+
+ALWAYS_INLINE void sample_lanes(const Texture *texture, const u32 *const *sources, u32 lanes,
+                                u32 *counts, Tap (*taps)[MOST_TAPS], u32 axes, bool filtered) {
+    const TextureLevel level = texture->levels[0];
+    const u32 texel = texel_bytes(texture);
+    i32 offsets[3];
+    Sampler s = {.texture = texture,
+                 .offsets = offsets,
+                 .normalized = texture->normalized_coordinates,
+                 .filtered = filtered};
+    FOR_EACH_BIT (lane, lanes) {
+        for (u32 axis = 0; axis < axes; axis++) {
+            memcpy(&s.point[axis], &sources[TEXTURE_POINT + axis][lane], sizeof(float));
+            offsets[axis] = (i32)sources[TEXTURE_OFFSETS + axis][lane];
+        }
+        TexelPair x = pair_along(&s, 0, level.width, texel),
+                  y = pair_along(&s, 1, level.height, level.row_pitch);
+        TexelPair z =
+            axes == 3 ? pair_along(&s, 2, level.depth, level.slice_pitch) : (TexelPair){0};
+        Tap *tap = taps[lane];
+        u32 corners = filtered ? 1U << axes : 1;
+#pragma GCC unroll 8
+        for (u32 i = 0; i < corners; i++) {
+            i64 along = x.bytes[i & 1], down = y.bytes[i >> 1 & 1], deep = z.bytes[i >> 2];
+            u32 weight =
+                share(share(FULL_WEIGHT, z.fraction, i & 4, true), x.fraction, i & 1, true);
+            weight = filtered ? share(weight, y.fraction, i & 2, i & 1) : FULL_WEIGHT;
+            *tap = (Tap){(along | down | deep) < 0 ? TAP_BORDER : TAP_TEXEL, weight,
+                         level.address + (u64)(along + down + deep)};
+            tap += weight != 0;
+        }
+        counts[lane] = (u32)(tap - taps[lane]);
+    }
+}
+
+bool taps_of_lanes(const Texture *texture, const TextureUse *use, const u32 *const *sources,
+                   u32 lanes, u32 *counts, Tap (*taps)[MOST_TAPS]) {
+    Geometry geometry = use->geometry;
+    if (use->whole_coordinates || use->gathers || geometry.layered || geometry.cubemap ||
+        texture->level_count > 1 || !can_sample(texture, geometry))
+        return false;
+    bool filtered = texture->filter == FILTER_LINEAR;
+    if (geometry.dimensions == 3)
+        sample_lanes(texture, sources, lanes, counts, taps, 3, filtered);
+    else if (filtered)
+        sample_lanes(texture, sources, lanes, counts, taps, 2, true);
+    else
+        sample_lanes(texture, sources, lanes, counts, taps, 2, false);
+    return true;
 }

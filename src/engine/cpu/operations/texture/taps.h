@@ -32,6 +32,11 @@ typedef struct Tap {
 // four full taps, in the order of its results.
 u32 taps_of(const Texture *texture, const TextureUse *use, const Fetch *fetch, Tap *taps);
 
+// The same for many lanes at once, from the sources' words. False unless the fetch is a plain
+// sample of one level, with no layers.
+bool taps_of_lanes(const Texture *texture, const TextureUse *use, const u32 *const *sources,
+                   u32 lanes, u32 *counts, Tap (*taps)[MOST_TAPS]);
+
 static inline u32 texel_bytes(const Texture *texture) {
     return texture->channels * texture->channel_bytes;
 }

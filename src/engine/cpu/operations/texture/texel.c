@@ -22,8 +22,9 @@ static double largest(const Texture *texture, u32 bytes) {
 }
 
 static u32 get_bits(const Texture *texture, const Texel *texel, u32 channel) {
-    u32 bits = 0;
-    memcpy(&bits, texel->bytes + channel * texture->channel_bytes, texture->channel_bytes);
+    u32 bits, at = channel * texture->channel_bytes;
+    memcpy(&bits, texel->bytes + at / 4 * 4, sizeof bits);
+    bits >>= at % 4 * 8;
     return (u32)scalar_extend(bits, texture->channel_bytes * 8, is_signed(texture));
 }
 
@@ -78,10 +79,25 @@ static u32 finish(const Texture *texture, u32 channel, double value) {
     return float_bits((float)(floor(value * scale + 0.5 + 0x1p-20) / scale));
 }
 
+// That of floats, as finish gives it. A sum that is no normal float is left to that.
+static inline u32 blend_floats(const Texture *texture, const Tap *taps, const Texel *texels,
+                               u32 count, u32 channel) {
+    enum { DROPPED_BITS = 29 };
+    double sum = 0;
+    for (u32 i = 0; i < count; i++)
+        sum += (double)((const float *)texels[i].bytes)[channel] * taps[i].weight;
+    sum /= FULL_WEIGHT;
+    if (!(fabs(sum) >= 0x1p-126 && fabs(sum) < 0x1p127)) return finish(texture, channel, sum);
+    return float_bits((float)double_of((double_bits(sum) + (1 << (DROPPED_BITS - 1))) >>
+                                       DROPPED_BITS << DROPPED_BITS));
+}
+
 u32 texel_blend(const Texture *texture, const Tap *taps, const Texel *texels, u32 count,
                 u32 channel) {
     bool holds_numbers = texture->kind == TEXEL_FLOAT || is_scaled(texture);
     if (channel >= texture->channels || !holds_numbers) return texel_read(texture, texels, channel);
+    if (texture->kind == TEXEL_FLOAT && texture->channel_bytes == 4)
+        return blend_floats(texture, taps, texels, count, channel);
     double sum = 0;
     for (u32 i = 0; i < count; i++) sum += get_value(texture, &texels[i], channel) * taps[i].weight;
     return finish(texture, channel, sum / FULL_WEIGHT);

@@ -5,7 +5,7 @@
 enum { MOST_TEXEL_BYTES = 16 };
 
 typedef struct Texel {
-    u8 bytes[MOST_TEXEL_BYTES];
+    _Alignas(4) u8 bytes[MOST_TEXEL_BYTES];
 } Texel;
 
 Texel texel_border(const Texture *texture);

@@ -2,6 +2,7 @@
 #include "engine/cpu/operations/texture/texture.h"
 
 #include "check/words.h"
+#include "engine/cpu/access/site_cache.h"
 #include "engine/cpu/access/transfer.h"
 #include "engine/cpu/operations/texture/texel.h"
 
@@ -105,16 +106,82 @@ static void read_taps(TextureAccess *use, Samples *samples, u32 tap) {
     }
 }
 
+// The texture's allocation, if no read of it needs more than a check of its bounds.
+static Allocation *plain_allocation(const TextureAccess *use) {
+    const Run *run = use->warp->run;
+    Allocation *allocation = memory_near(use->texture->levels[0].address);
+    bool plain = allocation && !run->plain &&
+                 !observers_want(&run->observers, use->use->site, TOUCH_READ) && allocation->live &&
+                 !allocation->pieces && !allocation->partial &&
+                 allocation->size >= texel_bytes(use->texture) &&
+                 __atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED) &&
+                 launch_reaches(run->launch, allocation) && !allocation_may_race(run, allocation);
+    return plain ? allocation : NULL;
+}
+
+static void note_reads(const TextureAccess *use, const Samples *samples, Allocation *allocation,
+                       Range hull) {
+    Warp *warp = use->warp;
+    Worker *worker = warp->worker;
+    const Place *place = context_place(warp->context, use->use->site->place);
+    bool exact = worker_is_exact(warp->run, worker, allocation);
+    FOR_EACH_LANE (lane, exact ? use->lanes : 0)
+        for (const Tap *tap = samples->taps[lane];
+             tap < samples->taps[lane] + samples->counts[lane]; tap++) {
+            u64 at = tap->address - allocation->base;
+            if (tap->kind == TAP_TEXEL)
+                worker_touch(warp->run, worker, allocation,
+                             (Range){at, at + texel_bytes(use->texture)}, TOUCH_READ, place);
+        }
+    if (!exact)
+        footprint_add_ends(worker_footprint(warp->run, worker), worker->index, allocation,
+                           hull.begin, hull.end, TOUCH_READ, place);
+}
+
+// Reads all the taps. False if some needs read_taps.
+static bool read_directly(const TextureAccess *use, Samples *samples) {
+    Allocation *allocation = plain_allocation(use);
+    if (!allocation) return false;
+    const u64 base = allocation->base, size = texel_bytes(use->texture),
+              last = allocation->size - size;
+    const u8 *data = allocation->data;
+    u64 least = UINT64_MAX, most = 0;
+    FOR_EACH_LANE (lane, use->lanes) {
+        const Tap *tap = samples->taps[lane];
+        for (Texel *texel = samples->texels[lane], *end = texel + samples->counts[lane];
+             texel < end; texel++, tap++) {
+            u64 at = tap->address - base;
+            if (UNLIKELY(tap->kind != TAP_TEXEL)) {
+                *texel = tap->kind == TAP_BORDER ? texel_border(use->texture) : (Texel){0};
+                continue;
+            }
+            if (UNLIKELY(at > last || tap->address & (size - 1))) return false;
+            if (size == 4)
+                memcpy(texel->bytes, data + at, 4);
+            else
+                memcpy(texel->bytes, data + at, size);
+            least = MIN(least, at), most = MAX(most, at);
+        }
+    }
+    if (least <= most) note_reads(use, samples, allocation, (Range){least, most + size});
+    return true;
+}
+
 static void sample(TextureAccess *use) {
     const Texture *texture = use->texture;
     Samples samples;
-    u32 most = 0;
-    FOR_EACH_LANE (lane, use->lanes) {
-        Fetch fetch = fetch_of(use, lane);
-        samples.counts[lane] = taps_of(texture, use->use, &fetch, samples.taps[lane]);
-        most = MAX(most, samples.counts[lane]);
+    if (use->warp->run->plain ||
+        !taps_of_lanes(texture, use->use, use->in, use->lanes, samples.counts, samples.taps)) {
+        FOR_EACH_LANE (lane, use->lanes) {
+            Fetch fetch = fetch_of(use, lane);
+            samples.counts[lane] = taps_of(texture, use->use, &fetch, samples.taps[lane]);
+        }
     }
-    for (u32 tap = 0; tap < most; tap++) read_taps(use, &samples, tap);
+    if (!read_directly(use, &samples)) {
+        u32 most = 0;
+        FOR_EACH_LANE (lane, use->lanes) most = MAX(most, samples.counts[lane]);
+        for (u32 tap = 0; tap < most; tap++) read_taps(use, &samples, tap);
+    }
     FOR_EACH_LANE (lane, use->lanes) {
         const Texel *texels = samples.texels[lane];
         for (u32 i = 0; i < (use->use->gathers ? 4 : texture->channels); i++)
@@ -219,7 +286,7 @@ static const Insn *run_texture(Lanes *lanes, const Insn *insn) {
             taint_use(use.warp, insn, sources_of(insn)[i], USE_ADDRESS);
         use.in[i] = lanes_source(lanes, sources_of(insn)[i]);
     }
-    for (u32 rest = lanes->active; rest; rest &= ~use.lanes) {
+    for (u32 rest = use.warp->block->cluster->lost ? 0 : lanes->active; rest; rest &= ~use.lanes) {
         u32 first = lowest_bit(rest);
         use.lanes = 0;
         FOR_EACH_LANE (lane, rest)
