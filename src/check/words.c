@@ -1,4 +1,5 @@
 #include "check/words.h"
+#include "check/values.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -24,8 +25,8 @@ Phrase words_count(u64 count, const char *noun) {
 
 Phrase words_symbol(const char *mangled) {
     // A name that was cut would leave its mark open.
-    bool fits = strlen(mangled) < sizeof(Phrase) / 2;
-    return fits ? phrase(MARK_SYMBOL, mangled) : phrase("%.60s...", mangled);
+    bool fits = strlen(mangled) < sizeof(Phrase) / 4;
+    return fits ? phrase(MARK_SYMBOL, mangled) : phrase(MARK_KEPT_SYMBOL, finding_symbol(mangled));
 }
 
 Phrase words_index(u64 linear, const u32 shape[3]) {
@@ -105,6 +106,7 @@ void finding_at_allocation(Finding *finding, const Allocation *allocation) {
     if (allocation->reserved)
         finding_note(finding, "a reserved range holds memory only where cuMemMap has mapped some "
                               "and cuMemSetAccess has opened it");
+    finding_value(finding, VALUE_BASE, "", "", allocation->base);
 }
 
 static Phrase shape_text(const u32 shape[3]) {
@@ -118,9 +120,13 @@ void finding_at_launch(Finding *finding, const LaunchInfo *launch) {
     Phrase shared = launch->dynamic_shared ? phrase(", %u", launch->dynamic_shared) : (Phrase){""};
     Phrase label = phrase("launched here as <<<%s, %s%s>>>", shape_text(launch->grid).text,
                           shape_text(launch->block).text, shared.text);
-    if (launch->place) finding_at_device(finding, "launch", launch->place, "%s", label.text);
-    finding_at_host(finding, "launch", launch->stack, "%s",
-                    launch->place ? "the outermost grid was launched here" : label.text);
+    if (launch->place)
+        finding_at_device(finding, "launch", launch->place, "%s", label.text);
+    else
+        finding_at_host(finding, "launch", launch->stack, "%s", label.text);
+    finding_arguments(finding, launch);
+    if (launch->place)
+        finding_at_host(finding, "launch", launch->stack, "the outermost grid was launched here");
 }
 
 u64 hash_place(u64 hash, const Place *place) {

@@ -9,6 +9,7 @@
 #include "device/ledger.h"
 #include "device/nested.h"
 #include "device/printout.h"
+#include <string.h>
 
 struct RunningLaunch {
     Launch launch; // first, so that the engine's pointer to it is one to this
@@ -109,7 +110,9 @@ RunningLaunch *launch_start(Work *work, Queue *ticket, Moment overlaps) {
     };
     launch->info.place = work->occasion.place;
     launch->info.code = kernel;
+    launch->info.unloads = module_unloads();
     launch->info.params = &launch->params;
+    memcpy(launch->info.first_params, launch->params, MIN(kernel->param_bytes, SHOWN_PARAM_BYTES));
     history_pass(launch->params, kernel->param_bytes);
     for (int i = 0; i < 3; i++) launch->cluster[i] = MAX(shape->cluster[i], 1);
     launch->blocks_to_run = blocks_to_run(launch);

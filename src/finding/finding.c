@@ -13,7 +13,8 @@
 #include <sys/mman.h>
 
 // Longer texts are cut, and items beyond the finding's size are left out.
-enum { FINDING_BYTES = 4 << 20, MAX_TEXT = 32 << 10, MAX_DEVICE_FRAMES = 64 };
+enum { FINDING_BYTES = 4 << 20, MAX_TEXT = 32 << 10, MAX_DEVICE_FRAMES = 256 };
+enum { MOST_KEPT_SYMBOLS = 4096 };
 
 struct Finding {
     FindingKind kind;
@@ -35,6 +36,32 @@ static void add(Finding *finding, ItemTag tag, u64 number, const char *name, con
     finding->used += size;
 }
 
+static const char *_Atomic kept_symbols[MOST_KEPT_SYMBOLS];
+
+u32 finding_symbol(const char *mangled) {
+    u32 number = 0;
+    for (const char *found = NULL; number < MOST_KEPT_SYMBOLS; number++, found = NULL)
+        if (atomic_compare_exchange_strong(&kept_symbols[number], &found, mangled) ||
+            found == mangled)
+            break;
+    return number;
+}
+
+// Puts the names into the marks that have only their numbers.
+static void spell_symbols(char *text) {
+    for (char *mark = text, *end = NULL; (mark = strstr(mark, "\001k")); mark++) {
+        u64 number = strtoul(mark + 2, &end, 10);
+        const char *name =
+            (number < MOST_KEPT_SYMBOLS ? kept_symbols[number] : NULL) ?: "a function";
+        size_t length = strlen(name);
+        if (strlen(text) + length >= MAX_TEXT) name = "?", length = 1;
+        if (end == mark + 2) continue;
+        mark[1] = 's';
+        memmove(mark + 2 + length, end, strlen(end) + 1);
+        mark = (char *)mempcpy(mark + 2, name, length) - 1;
+    }
+}
+
 // Adds an item whose text is `format` applied to the arguments after it.
 #define ADD_FORMATTED(finding, tag, name, format)                                                  \
     do {                                                                                           \
@@ -43,6 +70,7 @@ static void add(Finding *finding, ItemTag tag, u64 number, const char *name, con
         (finding)->text[0] = 0;                                                                    \
         if (format) vsnprintf((finding)->text, MAX_TEXT, format, args);                            \
         va_end(args);                                                                              \
+        spell_symbols((finding)->text);                                                            \
         add(finding, tag, 0, name, (finding)->text);                                               \
     } while (0)
 
@@ -94,6 +122,11 @@ void finding_string(Finding *finding, const char *name, const char *value) {
     add(finding, ITEM_STRING, 0, name, value);
 }
 
+void finding_value(Finding *finding, ValueKind kind, const char *name, const char *text,
+                   u64 number) {
+    add(finding, ITEM_VALUE + kind, number, name, text);
+}
+
 static bool is_wanted(FindingKind kind) {
     if (kind_is_performance(kind)) return settings()->perf;
     return !finding_kinds[kind].check || (settings()->checks & finding_kinds[kind].check);
@@ -102,5 +135,10 @@ static bool is_wanted(FindingKind kind) {
 void finding_send(Finding *finding, u64 key, u64 count) {
     journal_append(key, count, finding->kind, finding->severity,
                    is_wanted(finding->kind) ? finding->items : NULL, finding->used);
+    munmap(finding, FINDING_BYTES);
+}
+
+void finding_revise(Finding *finding, u64 key) {
+    journal_revise(key, finding->items, finding->used);
     munmap(finding, FINDING_BYTES);
 }

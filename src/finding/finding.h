@@ -23,6 +23,9 @@ StackId stack_capture_signal(void); // in a handler; begins at the faulting inst
 #define MARK_LINE(n)                                                                               \
     "\001l" #n "\002"             // "line 22", or "util.cu:22" if in another file than location 0
 #define MARK_SYMBOL "\001s%s\002" // a mangled name as the user wrote it: "ns::scan"
+// The same for a name of any length, which is never freed: the number is from finding_symbol.
+#define MARK_KEPT_SYMBOL "\001k%u\002"
+u32 finding_symbol(const char *mangled);
 
 // A finding under construction. Location 0 is the main one.
 typedef struct Finding Finding;
@@ -45,6 +48,21 @@ void finding_at_host(Finding *finding, const char *role, StackId stack, const ch
 void finding_note(Finding *finding, const char *text, ...) PRINTF_LIKE(2, 3);
 void finding_help(Finding *finding, const char *text, ...) PRINTF_LIKE(2, 3);
 
+// What a thread or a launch held, at the location that was added last.
+typedef enum ValueKind {
+    VALUE_VARIABLE, // from debug information; `number` is its frame in the location
+    VALUE_ARGUMENT, // likewise; `number` is its position
+    VALUE_BYTES,    // an argument with no debug information: its PTX type, and its bytes in hex
+    VALUE_POINTER,  // what the address in `name` points to; `number` is its allocation's base, or 0
+    VALUE_BASE,     // `number` is the address of the allocation that the finding is about
+    VALUE_SIZE,     // `name` is blockDim.x or the like
+    VALUE_KERNEL,   // its mangled name, its file and its first line
+    VALUE_LINES,    // the lines of that file from which it has code, with a space after each
+    VALUE_PTX_LINE, // for code without line information
+} ValueKind;
+void finding_value(Finding *finding, ValueKind kind, const char *name, const char *text,
+                   u64 number);
+
 // Facts for machine readers and pictures; docs/reports.md lists the names.
 void finding_number(Finding *finding, const char *name, i64 value);
 void finding_string(Finding *finding, const char *name, const char *value);
@@ -52,3 +70,7 @@ void finding_string(Finding *finding, const char *name, const char *value);
 // Sends and frees it. It is dropped if the check that its kind belongs to is off, and only counted
 // if another thread sent the same key first.
 void finding_send(Finding *finding, u64 key, u64 count);
+// Likewise, but it takes the place of the finding that was sent with this key, and keeps its count.
+void finding_revise(Finding *finding, u64 key);
+// Takes back occurrences that have turned out harmless. A finding with none left is not reported.
+static inline void finding_withdraw(u64 key, u64 count) { finding_repeat(key, -count); }

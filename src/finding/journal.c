@@ -140,35 +140,55 @@ u64 finding_total(u64 kinds) {
     return total;
 }
 
+static u32 entry_size(u32 item_bytes) {
+    return (u32)align_up(offsetof(JournalEntry, items) + item_bytes, _Alignof(JournalEntry));
+}
+
+// With the lock held. NULL if there is no room.
+static JournalEntry *add_entry(Journal *to, const JournalEntry *head, const void *items) {
+    u32 size = entry_size(head->item_bytes);
+    if (!make_room(to, size)) return NULL;
+    JournalEntry *entry = memcpy(to->entries + to->used, head, offsetof(JournalEntry, items));
+    entry->size = size;
+    memcpy(entry->items, items, head->item_bytes);
+    to->used += size;
+    return entry;
+}
+
 void journal_append(u64 key, u64 count, FindingKind kind, Severity severity, const void *items,
                     u32 item_bytes) {
     Journal *to = journal();
-    u32 size = (u32)align_up(offsetof(JournalEntry, items) + item_bytes, _Alignof(JournalEntry));
     pthread_mutex_lock(&lock);
     KeySlot *slot = NULL;
     JournalEntry *entry = find(key, &slot);
     if (entry) {
         entry->counts[0].value += count;
     } else {
-        entry =
-            items && make_room(to, size) ? (JournalEntry *)(to->entries + to->used) : &unreported;
-        if (entry != &unreported) {
-            entry->counts[0].value = count;
-            entry->size = size;
-            entry->kind = kind;
-            entry->severity = severity;
-            entry->item_bytes = item_bytes;
-            memcpy(entry->items, items, item_bytes);
-            to->used += size;
-            to->grave += severity != SEVERITY_NOTE && kind != FINDING_INCOMPLETE;
-        } else {
-            to->lost += items != NULL;
-        }
+        JournalEntry head = {
+            {{count}}, .kind = kind, .severity = severity, .item_bytes = item_bytes};
+        entry = items ? add_entry(to, &head, items) : NULL;
+        to->lost += items && !entry;
+        to->grave += entry && severity != SEVERITY_NOTE && kind != FINDING_INCOMPLETE;
         if (key_count < JOURNAL_MAX_FINDINGS) {
             slot->key = key;
-            slot->entry = entry;
+            slot->entry = entry ? entry : &unreported;
             key_count++;
         }
     }
+    pthread_mutex_unlock(&lock);
+}
+
+void journal_revise(u64 key, const void *items, u32 item_bytes) {
+    Journal *to = journal();
+    pthread_mutex_lock(&lock);
+    KeySlot *slot = NULL;
+    const JournalEntry *old = find(key, &slot);
+    if (old && old != &unreported)
+        add_entry(to,
+                  &(JournalEntry){.kind = old->kind,
+                                  .severity = old->severity,
+                                  .item_bytes = item_bytes,
+                                  .revises = (u32)((const u8 *)old - to->entries) + 1},
+                  items);
     pthread_mutex_unlock(&lock);
 }

@@ -65,7 +65,8 @@ typedef struct JournalEntry {
     } counts[COUNTER_SHARDS];
     u32 size; // with its items and padding
     u32 kind, severity, item_bytes;
-    u8 items[];
+    u32 revises; // the position of an earlier entry whose texts it replaces, plus one; else 0
+    _Alignas(8) u8 items[];
 } JournalEntry;
 
 typedef enum ItemTag {
@@ -77,6 +78,7 @@ typedef enum ItemTag {
     ITEM_HELP,         // text
     ITEM_NUMBER,       // name, number
     ITEM_STRING,       // name, text
+    ITEM_VALUE,        // plus a ValueKind: name, text, number
 } ItemTag;
 
 typedef struct JournalItem {
@@ -96,6 +98,9 @@ void journal_depart(Departure departure);
 // Adds a finding, or only its count if the key is known. With no `items`, the key alone is kept.
 void journal_append(u64 key, u64 count, FindingKind kind, Severity severity, const void *items,
                     u32 item_bytes);
+
+// Adds new items for the finding with this key, if there is one.
+void journal_revise(u64 key, const void *items, u32 item_bytes);
 
 // Forgets every finding and counter. For unit tests.
 void journal_reset(void);

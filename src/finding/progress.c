@@ -97,3 +97,4 @@ void progress_await_verdict(void) {
     to->awaits_verdict--;
     if (to->grave_passed < grave) to->grave_passed = grave;
 }
+u64 progress_launches_ended(void) { return journal()->launches[OUTCOME_CHECKED]; }

@@ -22,3 +22,4 @@ bool progress_stop_requested(void);
 // that. Only it knows what the user suppresses. If one is an error, it ends the process meanwhile.
 bool progress_needs_verdict(void);
 void progress_await_verdict(void);
+u64 progress_launches_ended(void); // and were checked

@@ -28,6 +28,9 @@ void question_send(Finding *finding, const VariableSite *site, u64 key);
 #define QUESTION_FROM_FRAME_POINTER "?fp"
 // For a kernel's argument: a ParameterClass.
 #define QUESTION_PARAMETER "?parameter"
+// A question of another kind, which the source answers: is this copy's size a count of elements
+// that have so many bytes?
+#define QUESTION_ELEMENT_SIZE "?element_size"
 
 typedef enum ParameterClass {
     PARAMETER_LIST,   // not one argument, but the array of pointers to them

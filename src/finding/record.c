@@ -1,5 +1,6 @@
 // The reading side of the journal. A faulty program can overwrite its own, so nothing is trusted.
 #include "finding/record.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -28,6 +29,10 @@ static void add_item(Record *record, const JournalItem *item, const char *name, 
     case ITEM_HELP: VEC_PUSH(&record->helps, text); break;
     case ITEM_NUMBER: VEC_PUSH(&record->facts, (Fact){name, NULL, (i64)item->number}); break;
     case ITEM_STRING: VEC_PUSH(&record->facts, (Fact){name, text, 0}); break;
+    default:
+        if (record->locations.count)
+            VEC_PUSH(&VEC_LAST(&record->locations).values,
+                     (NamedValue){item->tag - ITEM_VALUE, name, text, item->number});
     }
 }
 
@@ -46,8 +51,29 @@ static Record read_entry(const JournalEntry *entry) {
     return record;
 }
 
+static void drop_withdrawn(Records *records) {
+    size_t kept = 0;
+    VEC_EACH (record, records) {
+        if (record->count)
+            records->items[kept++] = *record;
+        else
+            record_free(record);
+    }
+    records->count = kept;
+}
+
+// The revision is left behind with the old texts and no count.
+static void revise(Record *old, Record *revision) {
+    Record revised = *revision;
+    revised.count = old->count;
+    *revision = *old;
+    revision->count = 0;
+    *old = revised;
+}
+
 Records records_read(const Journal *from) {
     Records records = {0};
+    VEC(u64) positions = {0};
     u64 used = from->used;
     used = MIN(used, JOURNAL_BYTES - sizeof *from);
     for (u64 at = 0; at + sizeof(JournalEntry) <= used;) {
@@ -57,13 +83,20 @@ Records records_read(const Journal *from) {
             entry->kind >= FINDING_KIND_COUNT || entry->severity > SEVERITY_NOTE)
             break;
         VEC_PUSH(&records, read_entry(entry));
+        for (size_t i = entry->revises ? positions.count : 0; i-- > 0;)
+            if (positions.items[i] + 1 == entry->revises)
+                revise(&records.items[i], &VEC_LAST(&records));
+        VEC_PUSH(&positions, at);
         at += entry->size;
     }
+    VEC_FREE(&positions);
+    drop_withdrawn(&records);
     return records;
 }
 
 void record_free(Record *record) {
-    VEC_EACH (location, &record->locations) VEC_FREE(&location->frames);
+    VEC_EACH (location, &record->locations)
+        VEC_FREE(&location->frames), VEC_FREE(&location->values);
     VEC_FREE(&record->locations);
     VEC_FREE(&record->notes);
     VEC_FREE(&record->helps);
@@ -89,4 +122,16 @@ i64 record_number(const Record *record, const char *name, i64 otherwise) {
 const char *record_string(const Record *record, const char *name, const char *otherwise) {
     const Fact *fact = record_fact(record, name);
     return fact && fact->string ? fact->string : otherwise;
+}
+
+void record_drop_facts(Record *record, const char *prefix) {
+    size_t kept = 0;
+    VEC_EACH (fact, &record->facts)
+        if (!starts_with(fact->name, prefix)) record->facts.items[kept++] = *fact;
+    record->facts.count = kept;
+}
+
+void record_set_cause(Record *record, const char *cause) {
+    record_drop_facts(record, "cause");
+    VEC_PUSH(&record->facts, (Fact){"cause", cause, 0});
 }

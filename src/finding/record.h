@@ -18,14 +18,26 @@ typedef struct Frame {
     const char *module;    // for host code, its ELF file; else NULL
     const char *signature; // the whole demangled name; the launcher shortens `function`
     u64 address;           // within `module`
+    u32 ptx_line;          // of device code without a line; else 0
 } Frame;
 
 typedef VEC(Frame) Frames;
 
+typedef struct NamedValue {
+    ValueKind kind;
+    const char *name, *text;
+    u64 number;
+} NamedValue;
+
+typedef VEC(NamedValue) NamedValues;
+
 typedef struct Location {
     const char *role, *label;
-    Frames frames; // innermost first
-    size_t lead;   // the frame to show: the launcher picks the innermost of the user's own
+    Frames frames;      // innermost first
+    size_t lead;        // the frame to show: the launcher picks the innermost of the user's own
+    NamedValues values; // as they were sent; the launcher makes notes of them
+    // Set by the launcher: the bytes of the lead's line that make the access, if it can tell.
+    u32 mark_column, mark_length;
 } Location;
 
 typedef struct Fact {
@@ -48,7 +60,8 @@ typedef struct Record {
 
 typedef VEC(Record) Records;
 
-// In the order of sending. Stops at the first entry that the process has damaged.
+// In the order of sending, with revisions made and withdrawn ones left out. Stops at the first
+// entry that the process has damaged.
 Records records_read(const Journal *from);
 void records_free(Records *records);
 void record_free(Record *record);
@@ -56,3 +69,5 @@ void record_free(Record *record);
 const Fact *record_fact(const Record *record, const char *name); // NULL if absent
 i64 record_number(const Record *record, const char *name, i64 otherwise);
 const char *record_string(const Record *record, const char *name, const char *otherwise);
+void record_drop_facts(Record *record, const char *prefix);
+void record_set_cause(Record *record, const char *cause);

@@ -17,7 +17,7 @@
 #include <string.h>
 #include <unwind.h>
 
-enum { MAX_FRAMES = 64, SHORTCUTS_PER_DEPTH = 32 };
+enum { MAX_FRAMES = 192, SHORTCUTS_PER_DEPTH = 32 };
 
 typedef struct Stack {
     StackId id;

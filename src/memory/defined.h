@@ -16,6 +16,8 @@ typedef u32 Origin;
 // That of all that is read from a partial allocation. Such a value is no fault, but nothing can be
 // concluded from it.
 #define ORIGIN_LEFT_OUT (ORIGIN_COMPUTED | ((UINT32_C(1) << 28) - 1))
+// Of the zero that stands in for a refused read: see engine/cpu/access/substitute.h.
+#define ORIGIN_SUBSTITUTE (ORIGIN_LEFT_OUT - 1)
 
 // If line_defined[i] is this, the whole line is defined, and a defined store to it changes nothing.
 // Any other value means: ask. An engine that overwrites a whole line with defined bytes may store

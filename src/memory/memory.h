@@ -30,6 +30,11 @@ typedef struct Occasion {
     const char *tensors;
 } Occasion;
 
+// The rows of a pitched allocation, in bytes. Both are 0 for any other.
+typedef struct Pitch {
+    u64 step, width;
+} Pitch;
+
 // A record's address stays valid for ever, though it may be reused long after the free.
 typedef struct Allocation {
     u64 base, size; // as the program sees it
@@ -49,6 +54,7 @@ typedef struct Allocation {
     // The API layer's own, zero at first: allocation flags, and a pool or the like.
     u32 api_flags;
     void *api_owner;
+    Pitch pitch;
     bool keeps_address; // a graph's allocation, which memory_revive brings back after a free
     // A range of addresses that memory is mapped into; see cuda/driver/virtual.c. Its `api_flags`
     // have a bit for each device that may access it.

@@ -65,6 +65,15 @@ void copy_excuse_launch(const void *params, size_t size) {
     }
 }
 
+static void excuse_if_untouched(Allocation *allocation, void *context) {
+    (void)context;
+    History history = history_of(allocation);
+    if (!history.fills && !history.store && !memory_host_visible(allocation))
+        excuse(allocation->base);
+}
+
+void copy_excuse_untouched(void) { memory_each(excuse_if_untouched, NULL); }
+
 static void record(Footprint *footprint, const Region *region) {
     for (u64 row = 0; footprint && region->allocation && row < region_rows(region); row++) {
         u64 offset = region_offset(region, row);
@@ -211,6 +220,9 @@ bool copy_run(const Transfer *transfer) {
     record(footprint, &to);
     if (settings()->perf && region_on_device(&to) != region_on_device(&from))
         note_traffic(&to, &from, occasion);
+    if (region_on_device(&from) && !region_on_device(&to) && region_rows(&from) == 1 &&
+        from.where.address == from.allocation->base)
+        unwritten_check_size(from.allocation, from.width, occasion);
     if (!rows_overlap(&to, &from)) {
         carry_definedness(&to, &from, occasion);
     } else if (to.where.address != from.where.address) {

@@ -7,6 +7,7 @@
 #include "check/words.h"
 #include "finding/question.h"
 #include "memory/blocks.h"
+#include <string.h>
 
 // One call is asked about for so many addresses and sizes, and then only for those that go further.
 enum { FREE_QUESTIONS = 16, MOST_QUESTIONS = 512 };
@@ -42,6 +43,21 @@ static Finding *begin_overrun(const Region *region, Occasion occasion, Severity 
     return finding;
 }
 
+// A std::vector is three pointers into one block: its start, its end, and the end of its room.
+static bool help_with_vector(Finding *finding, u64 address) {
+    u64 words[3];
+    if (address % sizeof(u64) || !memory_range_is_host(address, sizeof words)) return false;
+    memcpy(words, memory_pointer(address), sizeof words);
+    Range block = words[0] ? blocks_around(words[0]) : (Range){0, 0};
+    if (range_is_empty(block) || words[0] != block.begin || words[1] < words[0] ||
+        words[2] < words[1] || words[2] != block.end)
+        return false;
+    finding_string(finding, "cause", "address-of-container");
+    finding_help(finding, "this is the address of a std::vector itself, whose elements lie "
+                          "elsewhere. Pass v.data() rather than &v");
+    return true;
+}
+
 static u64 key_of_overrun(const Region *region, Occasion occasion) {
     return hash_occasion(hash_mix(FINDING_OUT_OF_BOUNDS, (uintptr_t)region->name), occasion);
 }
@@ -59,7 +75,7 @@ static u64 inspect_block(const Region *region, Occasion occasion) {
                words_count(room, "byte").text)
             .text);
     finding_note(finding, "the buffer is from malloc, new or a container such as std::vector");
-    region_help_with_size(finding, region, size, room);
+    if (!help_with_vector(finding, address)) region_help_with_size(finding, region, size, room);
     finding_number(finding, "object_size", (i64)size);
     finding_number(finding, "offset", (i64)(address - block.begin));
     finding_send(finding, key, 1);
@@ -92,8 +108,9 @@ static u64 inspect_variable(const Region *region, Occasion occasion) {
         if (site.return_slot) excess = span - MIN(span, site.return_slot - address);
         Finding *finding = begin_overrun(region, occasion, excess ? SEVERITY_ERROR : SEVERITY_NOTE,
                                          "a variable on the host's stack", "is too small");
-        finding_help(finding, "sizes are in bytes, and adding to a pointer counts in elements. "
-                              "Compare this call with the variable's declaration");
+        if (span <= 3 * sizeof(u64) || !help_with_vector(finding, address))
+            finding_help(finding, "sizes are in bytes, and adding to a pointer counts in elements. "
+                                  "Compare this call with the variable's declaration");
         question_send(finding, &site, key);
     }
     map_put(&excess_by_copy, key, memory_pointer(excess + 1));

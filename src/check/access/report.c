@@ -1,5 +1,5 @@
-// Describes a bad device access, and names its cause where the numbers show one.
-#include "check/access/report.h"
+// Finds what is wrong with a bad device access, and describes it.
+#include "check/access/diagnosis.h"
 
 #include "check/access/pieces.h"
 #include "check/init/history.h"
@@ -10,34 +10,12 @@
 // An address this small came from a null pointer and an index.
 #define NULL_REACH (UINT64_C(1) << 32)
 
-typedef enum Fault {
-    FAULT_BOUNDS,
-    FAULT_NULL,
-    FAULT_WILD,
-    FAULT_READ_ONLY,
-    FAULT_ALIGNMENT,
-    FAULT_DEAD,
-    FAULT_HOST,
-    FAULT_FOREIGN,
-} Fault;
-
 static const FindingKind kind_of_fault[] = {
     [FAULT_BOUNDS] = FINDING_OUT_OF_BOUNDS, [FAULT_NULL] = FINDING_OUT_OF_BOUNDS,
     [FAULT_WILD] = FINDING_OUT_OF_BOUNDS,   [FAULT_READ_ONLY] = FINDING_OUT_OF_BOUNDS,
     [FAULT_ALIGNMENT] = FINDING_MISALIGNED, [FAULT_DEAD] = FINDING_USE_AFTER_FREE,
     [FAULT_HOST] = FINDING_HOST_POINTER,    [FAULT_FOREIGN] = FINDING_OUT_OF_BOUNDS,
 };
-
-// The first bad lane, and those after it that went wrong in the same way.
-typedef struct Diagnosis {
-    const BadAccess *access;
-    Fault fault;
-    Allocation *allocation; // or NULL
-    const char *variable;
-    u64 address, object_size;
-    i64 offset, last_offset;
-    u32 thread, last_thread, element_size;
-} Diagnosis;
 
 static Fault fault_outside_allocations(u64 address) {
     if (address < NULL_REACH && !memory_is_host(address)) return FAULT_NULL;
@@ -63,9 +41,21 @@ static Fault fault_of(const Diagnosis *found) {
     return constant && stores ? FAULT_READ_ONLY : FAULT_ALIGNMENT;
 }
 
-// `piece` is room for a stand-in for the allocation.
-static Diagnosis diagnose(const BadAccess *access, Allocation *piece) {
-    u32 lane = (u32)__builtin_ctz(access->lanes);
+// The closest below the address, if it is a host pointer; else 0.
+static u64 host_argument_for(const LaunchInfo *launch, u64 address) {
+    enum { SLACK = 4096 }; // for an index a little below 0
+    u64 best = 0;
+    for (u64 at = 0, word; at < SHOWN_PARAM_BYTES; at += sizeof word) {
+        memcpy(&word, launch->first_params + at, sizeof word);
+        if (address + SLACK - word >= NULL_REACH) continue;
+        if (!best || address - word < address - best) best = word;
+    }
+    return best;
+}
+
+// Of the first of these lanes. `piece` is room for a stand-in for the allocation.
+static Diagnosis diagnose(const BadAccess *access, u32 lanes, Allocation *piece) {
+    u32 lane = lowest_bit(lanes);
     Diagnosis found = {.access = access,
                        .variable = access->variable,
                        .address = access->addresses[lane],
@@ -84,34 +74,41 @@ static Diagnosis diagnose(const BadAccess *access, Allocation *piece) {
         found.object_size = found.allocation->size;
         found.variable = found.allocation->name;
     }
-    found.offset = found.last_offset = (i64)(found.address - base);
-    found.last_thread = found.thread;
+    found.offset = (i64)(found.address - base);
     found.fault = fault_of(&found);
-    while (++lane < 32 && access->lanes >> lane & 1) {
-        i64 offset = (i64)(access->addresses[lane] - base);
-        if ((offset < 0) != (found.offset < 0)) break;
-        if (found.allocation && memory_near(access->addresses[lane]) != memory_near(found.address))
-            break;
-        found.last_offset = offset;
-        found.last_thread++;
-    }
+    if (found.fault == FAULT_HOST)
+        found.host_argument = host_argument_for(access->launch, found.address);
+    FOR_EACH_BIT (other, lanes)
+        found.lanes |= (u32)(((i64)(access->addresses[other] - base) < 0) == (found.offset < 0))
+                       << other;
     return found;
+}
+
+static bool is_one_run(const FaultSpread *spread) {
+    return spread->blocks == 1 && spread->highest - spread->lowest + 1 == spread->threads;
 }
 
 static Phrase threads_text(const Diagnosis *found) {
     const LaunchInfo *launch = found->access->launch;
-    Phrase first = words_index(found->thread, launch->block);
-    Phrase block = words_index(found->access->block, launch->grid);
-    if (found->thread == found->last_thread)
-        return phrase("thread %s of block %s", first.text, block.text);
+    const FaultSpread *spread = &found->spread;
+    u64 size = volume(launch->block), block = found->access->block;
+    Phrase example = words_thread(launch, block, found->thread),
+           count = words_count(spread->threads, "thread");
+    if (spread->threads == 1) return example;
+    if (spread->threads == size * volume(launch->grid)) return phrase("all %s", count.text);
+    if (!is_one_run(spread))
+        return phrase("%s%s of %s, such as %s,", spread->capped ? "over " : "", count.text,
+                      words_count(spread->blocks, "block").text, example.text);
+    Phrase first = words_index(spread->lowest % size, launch->block);
     return phrase("threads %s%s%s of block %s", first.text, first.text[0] == '(' ? " to " : "-",
-                  words_index(found->last_thread, launch->block).text, block.text);
+                  words_index(spread->highest % size, launch->block).text,
+                  words_index(block, launch->grid).text);
 }
 
 // "threads 0-2 of block 0 read"
 static Phrase subject_text(const Diagnosis *found) {
     const char *verb = words_verb(found->access->touch);
-    int length = (int)strlen(verb) - (found->thread != found->last_thread);
+    int length = (int)strlen(verb) - (found->spread.threads > 1);
     return phrase("%s %.*s", threads_text(found).text, length, verb);
 }
 
@@ -137,93 +134,12 @@ static u64 distance_of(const Diagnosis *found, i64 offset) {
 }
 
 static Phrase distance_text(const Diagnosis *found) {
-    u64 first = distance_of(found, found->offset), last = distance_of(found, found->last_offset);
+    u64 first = distance_of(found, found->spread.nearest),
+        last = distance_of(found, found->spread.farthest);
     const char *side = found->offset < 0 ? "before it" : "past it";
     if (first == last) return phrase("%s %s", words_count(first, "byte").text, side);
     return phrase("%s to %s bytes %s", words_number(MIN(first, last)).text,
                   words_number(MAX(first, last)).text, side);
-}
-
-// A negative index taken as unsigned lands 2^32 elements high; one that overflowed, as far low.
-static bool help_with_wrap(Finding *finding, const Diagnosis *found) {
-    const u64 units[] = {found->element_size, found->access->size, 1};
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        i64 index = found->offset / (i64)units[i], wrap = INT64_C(1) << 32;
-        if (index < wrap && wrap - index <= 1 << 20 && found->object_size / units[i] < 1U << 31) {
-            finding_string(finding, "cause", "unsigned-wrap");
-            finding_help(finding,
-                         "the index is %" PRId64 " taken as an unsigned 32-bit number, as "
-                         "in threadIdx.x - 1. Convert to int first, and guard the index",
-                         index - wrap);
-            return true;
-        }
-        if (index < 0 && index >= -wrap / 2 &&
-            (u64)(index + wrap) * units[i] < found->object_size) {
-            finding_string(finding, "cause", "index-overflow");
-            finding_help(finding,
-                         "the index %s does not fit an int and wrapped to %" PRId64
-                         ". Compute it in size_t, from the first multiplication on",
-                         words_number((u64)(index + wrap)).text, index);
-            return true;
-        }
-    }
-    return false;
-}
-
-static void help_with_dynamic_shared(Finding *finding, const Diagnosis *found) {
-    u64 threads = volume(found->access->launch->block);
-    finding_string(finding, "cause", "dynamic-shared-too-small");
-    if (!found->object_size)
-        finding_help(finding, "an extern __shared__ array gets its size from the launch, which "
-                              "gives none. Add it in bytes: <<<blocks, threads, bytes>>>");
-    else if (found->object_size == threads && found->element_size > 1)
-        finding_help(finding,
-                     "the third launch argument is in bytes, and %s looks like a count of "
-                     "elements. Multiply it by the size of one element",
-                     words_number(threads).text);
-    else
-        finding_help(finding,
-                     "the launch gives %s of dynamic shared memory. Raise its third "
-                     "argument, which is in bytes, or guard the index",
-                     words_count(found->object_size, "byte").text);
-}
-
-// Causes that show in how the launch's threads map to the elements.
-static bool help_with_shape(Finding *finding, const Diagnosis *found) {
-    const LaunchInfo *launch = found->access->launch;
-    u64 block = volume(launch->block), size = found->access->size;
-    bool global = found->access->storage == STORAGE_GLOBAL;
-    if (!global && found->access->storage != STORAGE_SHARED) return false;
-    u64 threads = global ? volume(launch->grid) * block : block;
-    u64 thread = global ? found->access->block * block + found->thread : found->thread;
-    u64 elements = found->object_size / size, index = (u64)found->offset / size;
-
-    if (global && size > 1 && index == thread && found->object_size <= threads &&
-        threads - found->object_size < block &&
-        (found->object_size == threads || threads - elements >= block)) {
-        finding_string(finding, "cause", "elements-for-bytes");
-        finding_help(finding,
-                     "the buffer has %s for %s, so its size looks like a count of "
-                     "elements. Multiply it by the size of one element",
-                     words_count(found->object_size, "byte").text,
-                     words_count(threads, "thread").text);
-    } else if (index == elements && found->thread == found->last_thread &&
-               (index == thread + 1 || (index == thread && found->thread + 1 < block))) {
-        finding_string(finding, "cause", "off-by-one");
-        finding_help(finding,
-                     "the last valid index is %s, and one thread goes one further. Look "
-                     "for <= where < was meant, or an i + 1 without a guard",
-                     words_number(elements - 1).text);
-    } else if (index == thread && threads > elements) {
-        finding_string(finding, "cause", "more-threads-than-elements");
-        finding_help(finding, "the %s has %s for %s. %s", global ? "launch" : "block",
-                     words_count(threads, "thread").text, words_count(elements, "element").text,
-                     global ? "Guard the access with if (i < n)"
-                            : "Size the array for the block, or guard the access");
-    } else {
-        return false;
-    }
-    return true;
 }
 
 static Finding *begin(const Diagnosis *found, Phrase object, Phrase label) {
@@ -233,6 +149,10 @@ static Finding *begin(const Diagnosis *found, Phrase object, Phrase label) {
                     access->launch->kernel, words_verb(access->touch), object.text);
     finding_at_device(finding, words_role(access->touch), access->place, "%s %s",
                       subject_text(found).text, label.text);
+    finding_testimony(finding, &found->testimony);
+    for (u32 i = 0; i < MOST_OTHER_PLACES && found->other_places[i]; i++)
+        finding_at_device(finding, "access", found->other_places[i],
+                          "it reaches host memory here too");
     if (found->allocation) finding_at_allocation(finding, found->allocation);
     finding_at_launch(finding, access->launch);
     return finding;
@@ -245,16 +165,10 @@ static Finding *describe_bounds(const Diagnosis *found) {
                      found->offset < 0 ? "before the start" : "past the end",
                      words_sized(found->object_size, found->element_size, noun_of(found)).text),
               distance_text(found));
-    if (help_with_wrap(finding, found)) return finding;
-    if (found->offset >= 0 && found->access->dynamic_shared)
-        help_with_dynamic_shared(finding, found);
-    else if (found->offset < 0 || !found->object_size || !help_with_shape(finding, found))
-        finding_help(finding,
-                     "guard the index%s. On a GPU this %s may crash or go unnoticed, so "
-                     "any change, even a printf, can make the fault come and go",
-                     found->offset < 0 ? "" : ", or make the array larger",
-                     found->access->touch == TOUCH_ATOMIC ? "update"
-                                                          : words_role(found->access->touch));
+    if (found->spread.both_sides)
+        finding_note(finding, "this line also reaches %s",
+                     found->offset < 0 ? "past the end" : "before the start");
+    causes_of_overrun(finding, found);
     return finding;
 }
 
@@ -305,10 +219,7 @@ static Finding *describe(const Diagnosis *found) {
         finding = begin(
             found, phrase("through " MARK_NAME(0, "a pointer") ", which points to host memory"),
             phrase("host %s", at.text));
-        finding_help(finding,
-                     "a kernel cannot reach memory from malloc, new, a std::vector or the "
-                     "host's stack. Copy the data to a cudaMalloc buffer and pass that, or "
-                     "use cudaMallocManaged. Pointers inside a struct need the same");
+        causes_of_host_pointer(finding, found);
         break;
     case FAULT_FOREIGN:
         finding = begin(found,
@@ -359,29 +270,48 @@ static void add_facts(Finding *finding, const Diagnosis *found) {
     finding_number(finding, "address", (i64)found->address);
     finding_number(finding, "block", (i64)access->block);
     finding_number(finding, "thread", found->thread);
-    finding_number(finding, "thread_last", found->last_thread);
+    finding_number(finding, "threads", (i64)found->spread.threads);
+    if (is_one_run(&found->spread)) {
+        u64 size = volume(access->launch->block);
+        finding_number(finding, "thread_first", (i64)(found->spread.lowest % size));
+        finding_number(finding, "thread_last", (i64)(found->spread.highest % size));
+    }
     finding_number(finding, "block_threads", (i64)volume(access->launch->block));
     if (access->storage == STORAGE_GLOBAL && !found->allocation) return;
     finding_number(finding, "object_size", (i64)found->object_size);
     finding_number(finding, "element_size", found->element_size);
     finding_number(finding, "offset", found->offset);
-    finding_number(finding, "offset_last", found->last_offset);
+    finding_number(finding, "offset_last", found->spread.farthest);
 }
 
-u64 access_report(const BadAccess *access) {
-    Allocation piece;
-    Diagnosis found = diagnose(access, &piece);
-    u64 count = (u64)__builtin_popcount(access->lanes);
-    u64 key = hash_place(hash_mix(kind_of_fault[found.fault], found.fault), access->place);
-    key = hash_mix(key, (uintptr_t)found.variable);
-    if (found.allocation) key = hash_occasion(key, found.allocation->allocated);
-    // The store is skipped, and what it should have written is not worth a second finding.
-    if (found.allocation && found.allocation->live && access->touch == TOUCH_WRITE)
-        history_excuse(memory_near(found.address));
-    if (finding_repeat(key, count)) return key;
+Finding *diagnosis_describe(const Diagnosis *found) {
+    Finding *finding = describe(found);
+    add_facts(finding, found);
+    return finding;
+}
 
-    Finding *finding = describe(&found);
-    add_facts(finding, &found);
-    finding_send(finding, key, count);
-    return key;
+// All the uses of one argument that is a host pointer have one cause, and so have those of all the
+// host pointers that a kernel finds in memory.
+static u64 key_of(const Diagnosis *found) {
+    const BadAccess *access = found->access;
+    u64 key = hash_mix(kind_of_fault[found->fault], found->fault);
+    if (found->fault == FAULT_HOST)
+        return hash_mix(hash_mix(key, found->host_argument), (uintptr_t)access->launch->kernel);
+    key = hash_mix(hash_place(key, access->place), (uintptr_t)found->variable);
+    return found->allocation ? hash_occasion(key, found->allocation->allocated) : key;
+}
+
+bool access_report(const BadAccess *access) {
+    bool astray = false;
+    for (u32 rest = access->lanes; rest;) {
+        Allocation piece;
+        Diagnosis found = diagnose(access, rest, &piece);
+        // The store is skipped, and what it should have written is not worth a second finding.
+        if (found.allocation && found.allocation->live && access->touch == TOUCH_WRITE)
+            history_excuse(memory_near(found.address));
+        astray |= access->storage == STORAGE_GLOBAL && !found.allocation;
+        spread_report(key_of(&found), &found);
+        rest &= ~found.lanes;
+    }
+    return astray;
 }

@@ -7,6 +7,8 @@
 typedef struct BadAccess {
     const Place *place; // with its callers; never freed
     const LaunchInfo *launch;
+    const struct PtxInstruction *instruction; // or NULL
+    Witness witness;
     Storage storage;
     Touch touch;
     u32 size, element_size; // of each lane's access, and of one element of a vector
@@ -22,7 +24,8 @@ typedef struct BadAccess {
     bool foreign; // on a device that the launch may not reach
 } BadAccess;
 
-// Works out what is wrong with the first bad lane (bounds, alignment, lifetime, a host pointer, a
-// write to constant memory) and the likely cause. Returns the finding's key, with which the caller
-// counts further bad accesses at this place through finding_repeat.
-u64 access_report(const BadAccess *access);
+// Works out what is wrong with each bad lane (bounds, alignment, lifetime, a host pointer, a write
+// to constant memory) and the likely cause. Returns whether some lane's address is near no object.
+bool access_report(const BadAccess *access);
+// Completes the findings of a launch that has ended.
+void access_end_launch(const LaunchInfo *launch);

@@ -14,6 +14,7 @@ void subscript_report(const BadSubscript *bad, u64 count) {
     finding_at_device(finding, "access", bad->place, "%s reaches what lies %s it",
                       words_thread(bad->launch, bad->block, bad->thread).text,
                       bad->index < 0 ? "before" : "after");
+    finding_witness(finding, &bad->witness, bad->thread % 32);
     finding_at_launch(finding, bad->launch);
     finding_help(finding, "keep this index from 0 to %" PRIu64 "%s", array->count - 1,
                  array->member ? ", or make the array longer"

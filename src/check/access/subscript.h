@@ -10,6 +10,7 @@ typedef struct BadSubscript {
     i64 index;
     u64 block; // linear indices of the first thread that used it
     u32 thread;
+    Witness witness;
 } BadSubscript;
 
 void subscript_report(const BadSubscript *bad, u64 count);

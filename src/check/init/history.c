@@ -40,12 +40,16 @@ void history_store(Allocation *allocation, const LaunchInfo *launch, const Place
     History *history = locked_history(allocation);
     if (history->store && hash_place(0, history->store) != hash_place(0, place))
         history->many_stores = true;
+    u64 blamed = history->blame.offset;
+    if (history->blame.count && history->writer.kernel == launch->kernel &&
+        range_covers(range, (Range){blamed, blamed + 1})) {
+        finding_withdraw(history->blame.key, history->blame.count);
+        history->blame.count = 0;
+    }
     history->writer = *launch;
-    if (launch->code && !allocation->all_defined && launch->code->param_bytes <= KEPT_PARAM_BYTES)
-        memcpy(history->params, *launch->params, launch->code->param_bytes);
-    else
-        history->writer.code = NULL;
-    history->unloads = module_unloads();
+    history->has_params =
+        launch->code && !allocation->all_defined && launch->code->param_bytes <= KEPT_PARAM_BYTES;
+    if (history->has_params) memcpy(history->params, *launch->params, launch->code->param_bytes);
     history->store = place;
     history->stored = range_hull(history->stored, range);
     pthread_mutex_unlock(&lock);
@@ -63,6 +67,14 @@ void history_pass(const u8 *params, u32 size) {
 
 void history_excuse(Allocation *allocation) {
     locked_history(allocation)->excused = true;
+    pthread_mutex_unlock(&lock);
+}
+
+void history_blame_launch(Allocation *allocation, u64 key, u64 offset) {
+    History *history = locked_history(allocation);
+    history->blame.count = history->blame.key == key ? history->blame.count + 1 : 1;
+    history->blame.key = key;
+    history->blame.offset = offset;
     pthread_mutex_unlock(&lock);
 }
 

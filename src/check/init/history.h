@@ -18,9 +18,11 @@ typedef struct History {
     bool many_stores; // from more than one source line
     bool passed;      // to a launch, among its parameters
     bool excused;     // a write to it failed and was reported
-    // If that launch left some of it unwritten: its parameters, and module_unloads at the time.
-    // Otherwise writer.code is NULL.
-    u64 unloads;
+    // A finding that blames that launch for being too short stands until this byte is written.
+    struct {
+        u64 key, count, offset;
+    } blame;
+    bool has_params; // of that launch; they are kept if it left some of the buffer unwritten
     u8 params[KEPT_PARAM_BYTES];
 } History;
 
@@ -30,6 +32,9 @@ void history_store(Allocation *allocation, const LaunchInfo *launch, const Place
                    Range range);
 void history_pass(const u8 *params, u32 size); // for each launch
 void history_excuse(Allocation *allocation);
+// The finding with this key is withdrawn if a later launch of the same kernel writes the byte: then
+// the program fills the buffer in stages.
+void history_blame_launch(Allocation *allocation, u64 key, u64 offset);
 
 // Whether the only fill of a buffer was given its count of elements as a size. `element_size` may
 // be 0.

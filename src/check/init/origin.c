@@ -5,7 +5,9 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "check/init/history.h"
+#include "check/init/pitch.h"
 #include "check/words.h"
+#include "code/module/module.h"
 
 #include <pthread.h>
 
@@ -18,6 +20,9 @@ typedef struct OriginRecord {
     LaunchInfo launch;
     Occasion allocated;
     History history;
+    u64 base;
+    Pitch pitch;
+    Testimony testimony;
     bool reported;
 } OriginRecord;
 
@@ -37,10 +42,13 @@ static OriginRecord *source_new(const FirstRead *read) {
     source->read.allocation = NULL;
     source->read.launch = &source->launch;
     source->launch = *read->launch;
+    source->testimony = witness_hear(&read->witness, read->thread % 32);
     if (read->allocation) {
         source->allocated = read->allocation->allocated;
         source->history = history_of(read->allocation);
         source->read.object_size = read->allocation->size;
+        source->base = read->allocation->base;
+        source->pitch = read->allocation->pitch;
     }
     VEC_PUSH(&sources, source);
     source->origin = (Origin)sources.count;
@@ -61,6 +69,10 @@ Origin origin_of_read(const FirstRead *read) {
     pthread_mutex_unlock(&lock);
     recent[key % RECENT_READS].key = key;
     return recent[key % RECENT_READS].origin = source->origin;
+}
+
+const struct Kernel *launch_code(const LaunchInfo *launch) {
+    return launch->unloads == module_unloads() ? launch->code : NULL;
 }
 
 // NULL for a value whose first read is unknown.
@@ -106,8 +118,10 @@ static void explain(Finding *finding, const OriginRecord *source) {
         finding_at_occasion(
             finding, "allocation", source->allocated,
             phrase("%s allocated here", words_count(read->object_size, "byte").text).text);
-        history_explain(finding, &source->history, read->object_size, read->offset,
-                        read->element_size);
+        finding_value(finding, VALUE_BASE, "", "", source->base);
+        if (!pitch_explain_read(finding, source->pitch, &source->history, read))
+            history_explain(finding, &source->history, read->object_size, read->offset,
+                            read->element_size);
         break;
     case STORAGE_SHARED:
         finding_help(finding, "shared memory starts with whatever an earlier block left there. "
@@ -135,6 +149,7 @@ static Finding *begin_report(OriginRecord *source, const char *consequence) {
                                    deed_text(read).text, consequence);
     finding_at_device(finding, "read", read->place, "first read here, by %s",
                       reader_text(read).text);
+    finding_testimony(finding, &source->testimony);
     finding_string(finding, "space", words_space(read->storage));
     finding_number(finding, "block", (i64)read->block);
     finding_number(finding, "thread", read->thread);
@@ -153,7 +168,7 @@ static const char *const use_texts[] = {
     [USE_ADDRESS] = "an address depends on it",
     [USE_PRINT] = "it is printed",
     [USE_SYNC] = "a barrier or lane mask depends on it",
-    [USE_HOST_RESULT] = "a result computed from it reaches the host",
+    [USE_HOST_RESULT] = "a result computed from it is left for the host",
 };
 
 void origin_report_use(Origin origin, UndefinedUse use, const Place *place,

@@ -1,5 +1,6 @@
 // The history of an undefined value, and the report of its use. Thread-safe.
 #pragma once
+#include "check/witness.h"
 #include "memory/defined.h"
 
 typedef enum Storage {
@@ -11,20 +12,24 @@ typedef enum Storage {
     STORAGE_LANE, // a shuffle from an inactive lane: `offset` is that lane, `object_size` the mask
 } Storage;
 
+enum { SHOWN_PARAM_BYTES = 160 };
+
 // The launch that a device-side finding belongs to.
 typedef struct LaunchInfo {
     const char *kernel; // mangled; never freed
     StackId stack;
     u32 grid[3], block[3];
     u32 dynamic_shared;
-    const Place *place; // of a launch in a kernel, else NULL
-    // These two are valid only until the launch has ended.
-    const struct Kernel *code;
-    const u8 *const *params; // they move if the launch is parked
+    const Place *place;        // of a launch in a kernel, else NULL
+    const struct Kernel *code; // NULL if it never ran; once it has ended, ask launch_code
+    u64 unloads;               // module_unloads when it began
+    const u8 *const *params;   // valid until it has ended; they move if it is parked
+    u8 first_params[SHOWN_PARAM_BYTES];
 } LaunchInfo;
 
 // A framework's operator that was computed on the host has only a name and a stack.
 static inline bool launch_is_operator(const LaunchInfo *launch) { return !launch->block[0]; }
+const struct Kernel *launch_code(const LaunchInfo *launch); // NULL if it may have been unloaded
 
 // The first read of memory that was never written.
 typedef struct FirstRead {
@@ -37,7 +42,9 @@ typedef struct FirstRead {
     u32 access_size; // of the whole load; 0 if that is unknown, or only part of a struct
     u64 block;       // linear indices of the reader
     u32 thread;
-    const LaunchInfo *launch; // copied
+    const LaunchInfo *launch;                 // copied
+    const struct PtxInstruction *instruction; // of a load; it lasts as the launch's code does
+    Witness witness;                          // valid only during the call
 } FirstRead;
 
 // One Origin for each place and object; the first example is kept. Fast when repeated.

@@ -16,14 +16,20 @@ typedef struct Inquiry {
     u32 axis;
 } Inquiry;
 
-static bool is_missing(const Inquiry *inquiry, u64 address) {
+static bool is_unwritten(const Inquiry *inquiry, u64 address) {
     u64 offset = address - inquiry->allocation->base;
-    if (offset >= inquiry->allocation->size) return false;
-    Range run = extents_next(inquiry->bytes, offset);
     u8 undefined;
     Origin origin = 0;
-    return !range_is_empty(run) && run.begin <= offset &&
+    return offset < inquiry->allocation->size &&
            defined_read(inquiry->allocation, offset, 1, &undefined, &origin) && !origin;
+}
+
+// Unwritten, and among the bytes that are asked about.
+static bool is_missing(const Inquiry *inquiry, u64 address) {
+    if (!is_unwritten(inquiry, address)) return false;
+    u64 offset = address - inquiry->allocation->base;
+    Range run = extents_next(inquiry->bytes, offset);
+    return !range_is_empty(run) && run.begin <= offset;
 }
 
 static void run_probe(Inquiry *inquiry, u32 block, u32 thread) {
@@ -78,7 +84,7 @@ static Shortfall try_next_block(Inquiry *inquiry) {
         u32 needed = find_bound(inquiry, store.instruction, false, blocks, thread);
         if (needed) return shortfall_of(inquiry, SHORTFALL_BLOCKS, store, needed);
         u64 last = address_for(inquiry, store.instruction, blocks, threads - 1);
-        if (last && !is_missing(inquiry, last))
+        if (last && !is_unwritten(inquiry, last))
             return shortfall_of(inquiry, SHORTFALL_PART_BLOCK, store, 0);
         break;
     }
@@ -102,7 +108,7 @@ Shortfall shortfall_find(const Allocation *allocation, const History *history,
                          const Extents *bytes) {
     const LaunchInfo *launch = &history->writer;
     Shortfall found = {0};
-    if (!launch->code || history->unloads != module_unloads()) return found;
+    if (!history->has_params || !launch_code(launch)) return found;
     Inquiry inquiry = {allocation, bytes,
                        .probe = {.kernel = launch->code,
                                  .params = history->params,

@@ -1,14 +1,18 @@
 #include "check/init/unwritten.h"
 
 #include "check/init/history.h"
+#include "check/init/pitch.h"
 #include "check/init/shortfall.h"
 #include "check/words.h"
+#include "finding/question.h"
 
 enum {
     LONG_GAP = 64, // too long for padding, unless it repeats
     SAMPLED_GAPS = 256,
     MOST_GAPS_IN_STRIDE = 32,
     LONG_ARRAY = 64,
+    LARGEST_ELEMENT = 64,
+    FEWEST_ELEMENTS = 3,
     LONG_STRIDE = 128, // longer than most structs
 };
 
@@ -137,6 +141,7 @@ typedef struct Omission {
     Range gap;
     Severity severity;
     Shortfall shortfall;
+    bool ignores_pitch;
 } Omission;
 
 static Omission find_omission(const Allocation *allocation, const History *history,
@@ -146,31 +151,35 @@ static Omission find_omission(const Allocation *allocation, const History *histo
     Omission found = {.severity = untouched ? SEVERITY_WARNING : SEVERITY_NOTE};
     bool any = false;
     EXTENTS_EACH (run, bytes) {
-        any |= !range_is_empty(defined_next_gap(allocation, run.begin, run.end));
+        Range first = defined_next_gap(allocation, run.begin, run.end);
+        if (!any && !range_is_empty(first) && pitch_spoils_download(allocation, history, bytes))
+            return (Omission){first, SEVERITY_ERROR, .ignores_pitch = true};
+        any |= !range_is_empty(first);
         Range gap = find_missing(allocation, history, run);
         if (range_is_empty(gap)) continue;
         if (was_filled_short(history, allocation->size, gap))
-            return (Omission){gap, SEVERITY_ERROR, {0}};
+            return (Omission){gap, .severity = SEVERITY_ERROR};
         if (origin_at(allocation, gap.begin) && found.severity == SEVERITY_NOTE)
-            found = (Omission){gap, SEVERITY_WARNING, {0}};
+            found = (Omission){gap, .severity = SEVERITY_WARNING};
         if (range_is_empty(found.gap)) found.gap = gap;
     }
     Shortfall shortfall = any ? shortfall_find(allocation, history, bytes) : (Shortfall){0};
     if (!shortfall.kind) return found;
     return (Omission){defined_next_gap(allocation, shortfall.offset, bytes->hull.end),
                       shortfall.kind == SHORTFALL_PART_BLOCK ? SEVERITY_WARNING : SEVERITY_ERROR,
-                      shortfall};
+                      .shortfall = shortfall};
 }
 
-void unwritten_check_download(const Allocation *allocation, const Extents *bytes,
-                              Occasion occasion) {
+void unwritten_check_download(Allocation *allocation, const Extents *bytes, Occasion occasion) {
     if (allocation->all_defined || report_computed(allocation, bytes, occasion, "the host")) return;
     History history = history_of(allocation);
     if (history.excused) return;
     Omission omission = find_omission(allocation, &history, bytes);
     u64 key = hash_occasion(hash_occasion(FINDING_UNINITIALIZED, occasion), allocation->allocated);
     key = hash_mix(key, omission.severity);
-    if (range_is_empty(omission.gap) || finding_repeat(key, 1)) return;
+    if (range_is_empty(omission.gap)) return;
+    if (omission.shortfall.kind) history_blame_launch(allocation, key, omission.shortfall.offset);
+    if (finding_repeat(key, 1)) return;
     Finding *finding =
         finding_new(FINDING_UNINITIALIZED, omission.severity,
                     "%s copies %s to the host that were never written", occasion.call,
@@ -178,6 +187,8 @@ void unwritten_check_download(const Allocation *allocation, const Extents *bytes
     locate_gap(finding, allocation, omission.gap, occasion);
     if (omission.shortfall.kind) {
         shortfall_explain(finding, &omission.shortfall, &history.writer);
+    } else if (omission.ignores_pitch) {
+        pitch_explain_download(finding, allocation, &history);
     } else if (omission.severity != SEVERITY_NOTE) {
         explain_gap(finding, allocation, omission.gap);
     } else {
@@ -185,6 +196,29 @@ void unwritten_check_download(const Allocation *allocation, const Extents *bytes
         finding_help(finding, "this is harmless if the host reads only what was written. "
                               "Otherwise write every element, or clear the buffer with cudaMemset");
     }
+    finding_send(finding, key, 1);
+}
+
+void unwritten_check_size(const Allocation *allocation, u64 size, Occasion occasion) {
+    u64 ratio = allocation->size / size;
+    if (ratio > LARGEST_ELEMENT || (ratio != 2 && ratio % 4) || ratio * size != allocation->size ||
+        size < FEWEST_ELEMENTS || occasion.place)
+        return;
+    u64 key = hash_occasion(hash_mix(FINDING_UNINITIALIZED, ratio), occasion);
+    if (finding_repeat(key, 1) || stack_script(occasion.stack)) return;
+    Finding *finding = finding_new(
+        FINDING_UNINITIALIZED, SEVERITY_NOTE,
+        "%s copies only %s of %s back, so the rest of the results never reach the host",
+        occasion.call, words_number(size).text, words_count(allocation->size, "byte").text);
+    finding_at_occasion(finding, "call", occasion,
+                        phrase("this copies %s", words_count(size, "byte").text).text);
+    finding_at_allocation(finding, allocation);
+    finding_string(finding, "cause", "elements-for-bytes");
+    finding_number(finding, QUESTION_ELEMENT_SIZE, (i64)ratio);
+    finding_help(finding,
+                 "%s takes a size in bytes, and %s is the count of elements. Multiply it by the "
+                 "size of one element, as the allocation does",
+                 occasion.call, words_number(size).text);
     finding_send(finding, key, 1);
 }
 

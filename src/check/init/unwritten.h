@@ -4,8 +4,10 @@
 #include "check/streams/extents.h"
 #include "memory/memory.h"
 
-void unwritten_check_download(const Allocation *allocation, const Extents *bytes,
-                              Occasion occasion);
+void unwritten_check_download(Allocation *allocation, const Extents *bytes, Occasion occasion);
+// For a download of its first `size` bytes. If that may be its count of elements, this asks the
+// launcher whether the source says so.
+void unwritten_check_size(const Allocation *allocation, u64 size, Occasion occasion);
 // For an operand of a library call, of which every byte is used.
 void unwritten_check_operand(const Allocation *allocation, const Extents *bytes, Occasion occasion,
                              const char *operand);

@@ -32,7 +32,8 @@ static Explanation division(PtxType type, double a, double b, Phrase expression)
                          "treat that case apart, or keep the operands finite");
     if (b != 0) return overflow(type, expression);
     return explained(a == 0 ? "divides zero by zero" : "divides by zero", expression,
-                     "test the divisor first, or add a small number to it. Look for a count that "
+                     "test the divisor first, and leave that case out or give it a value of its "
+                     "own. Look for a count or an index that "
                      "starts at 0, an empty row, or values that are all equal");
 }
 

@@ -36,6 +36,7 @@ static void add_operation(Finding *finding, const ResultRecord *record, const ch
                       words_thread(result->launch, result->block, result->thread).text,
                       explanation.expression.text, *explanation.value.text ? " = " : "",
                       explanation.value.text, sequel);
+    finding_testimony(finding, &record->testimony);
 }
 
 static const char *noun_of(const BadResult *result) {
@@ -58,9 +59,9 @@ static Finding *begin_report(Origin origin, Severity severity, const char *fate)
     finding_help(finding, "%s", root.help);
     finding_string(finding, "operation", own.expression.text);
     if (*own.value.text) finding_string(finding, "result", own.value.text);
-    finding_number(finding, "block", (i64)result->block);
-    finding_number(finding, "thread", result->thread);
-    finding_number(finding, "block_threads", (i64)volume(record->launch.block));
+    finding_number(finding, "block", (i64)first->result.block);
+    finding_number(finding, "thread", first->result.thread);
+    finding_number(finding, "block_threads", (i64)volume(first->launch.block));
     return finding;
 }
 
@@ -90,7 +91,7 @@ void numeric_report_use(Origin origin, UndefinedUse use, const Place *place,
                                         [USE_ADDRESS] = "decides an address",
                                         [USE_PRINT] = "is printed",
                                         [USE_SYNC] = "decides a barrier or a lane mask",
-                                        [USE_HOST_RESULT] = "reaches the host",
+                                        [USE_HOST_RESULT] = "is left for the host",
                                         [USE_STORE] = "is stored"};
     if (origin_kind(origin) == ORIGIN_NOT_FINITE && use != USE_PRINT) return;
     if (finding_repeat(result_key(origin), count)) return;
@@ -167,7 +168,7 @@ static void report_left(const LeftForHost *left) {
     if (!allocation->live || allocation->serial != left->serial ||
         !holds_not_finite(allocation, left->offset) || finding_repeat(result_key(left->origin), 1))
         return;
-    Finding *finding = begin_report(left->origin, SEVERITY_WARNING, "reaches the host");
+    Finding *finding = begin_report(left->origin, SEVERITY_WARNING, "is left for the host");
     finding_at_device(finding, "write", left->store, "it is stored here, in a %s",
                       words_memory_kind(allocation->kind));
     send_report(finding, left->origin, NULL, 1);

@@ -9,7 +9,12 @@
 #include <math.h>
 #include <pthread.h>
 
-enum { MOST_FOR_PLACE = 1 << 13, MOST_RECORDS = 1 << 19, RECENT_PLACES = 64 };
+enum {
+    MOST_FOR_PLACE = 1 << 13,
+    MOST_RECORDS = 1 << 19,
+    MOST_WITH_VALUES = 256,
+    RECENT_PLACES = 64
+};
 
 // After these faults a kernel may read zeros in place of its data, and what it then divides by them
 // is no new fault.
@@ -51,9 +56,10 @@ static bool comes_from_zero(const BadResult *result) {
     return zero;
 }
 
-static Origin add_record(const BadResult *result, bool stands_for_many) {
+static Origin add_record(const BadResult *result, bool stands_for_many, bool is_early) {
     ResultRecord *record = xalloc(sizeof *record);
-    *record = (ResultRecord){*result, *result->launch, stands_for_many};
+    *record = (ResultRecord){*result, *result->launch, .stands_for_many = stands_for_many};
+    if (is_early) record->testimony = witness_hear(&result->witness, result->thread % 32);
     record->result.launch = &record->launch;
     bool half_overflow = result->type == PTX_F16 && isinf(result->value);
     return ORIGIN_COMPUTED | (Origin)result->kind << ORIGIN_KIND_SHIFT |
@@ -71,7 +77,7 @@ Origin result_record(const BadResult *result) {
     }
     pthread_mutex_lock(&lock);
     bool full = ++tally->count > MOST_FOR_PLACE || records.count >= MOST_RECORDS;
-    origin = add_record(result, full);
+    origin = add_record(result, full, tally->count <= MOST_WITH_VALUES);
     if (full) __atomic_store_n(last, origin, __ATOMIC_RELEASE);
     pthread_mutex_unlock(&lock);
     return origin;

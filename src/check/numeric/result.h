@@ -43,11 +43,13 @@ typedef struct BadResult {
     u64 block;
     u32 thread;
     const LaunchInfo *launch; // copied
+    Witness witness;          // valid only during result_record
 } BadResult;
 
 typedef struct ResultRecord {
     BadResult result;
     LaunchInfo launch;
+    Testimony testimony;  // only of the first few from a place
     bool stands_for_many; // its place has made too many to keep each
 } ResultRecord;
 

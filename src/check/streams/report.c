@@ -62,6 +62,32 @@ static bool is_family(const Operation *earlier, const Operation *later) {
            earlier->occasion.stack == later->occasion.stack;
 }
 
+// The call that gives a library's routine its stream, if the operation is such a routine.
+static const char *stream_setter(const Operation *operation) {
+    const char *call = operation->kind == OPERATION_LAUNCH ? NULL : operation->occasion.call;
+    if (!call || operation->queue_kind == QUEUE_GRAPH_NODE) return NULL;
+    if (starts_with(call, "curand")) return "curandSetStream";
+    bool copies = starts_with(call, "cublasSet") || starts_with(call, "cublasGet");
+    return starts_with(call, "cublas") && !starts_with(call, "cublasLt") && !copies
+               ? "cublasSetStream"
+               : NULL;
+}
+
+// Of two routines, the one in the default stream is the more likely to have been forgotten.
+static bool help_with_library(Finding *finding, const Operation *one, const Operation *other) {
+    if (!stream_setter(one) || (stream_setter(other) && other->queue_kind == QUEUE_LEGACY))
+        one = other;
+    if (!stream_setter(one)) return false;
+    finding_string(finding, "cause", "library-stream");
+    finding_help(
+        finding,
+        "%s runs in the stream of its handle%s. Call %s first, with the stream of the other work%s",
+        one->occasion.call, one->queue_kind == QUEUE_LEGACY ? ", which is the default stream" : "",
+        stream_setter(one),
+        one->queue_kind == QUEUE_LEGACY ? "" : ", or order the two with an event");
+    return true;
+}
+
 static void add_help(Finding *finding, const Operation *earlier, const Operation *later) {
     bool legacy = earlier->queue_kind == QUEUE_LEGACY || later->queue_kind == QUEUE_LEGACY;
     bool apart =
@@ -95,6 +121,8 @@ static void add_help(Finding *finding, const Operation *earlier, const Operation
     } else if (earlier->queue_kind == QUEUE_GRAPH_NODE && later->queue_kind == QUEUE_GRAPH_NODE) {
         finding_help(finding, "nodes with no path between them may run at the same time. Make one "
                               "depend on the other; while capturing, do so with an event");
+    } else if (help_with_library(finding, later, earlier)) {
+        return;
     } else if (legacy && apart) {
         finding_help(finding,
                      "a non-blocking stream and the default stream do not wait for each "
@@ -206,9 +234,11 @@ void stream_report_escape(const Allocation *allocation, Party escaped, Party nod
                     "issued %s, which was not being captured", queue_text(escaped));
     add_access(finding, node, "");
     finding_at_allocation(finding, allocation);
+    const char *setter = stream_setter(escaped.operation);
     finding_help(finding,
-                 "issue it to the stream that is being captured. If it is meant to run only "
-                 "once, move it before cudaStreamBeginCapture");
+                 "issue it to the stream that is being captured%s%s. If it is meant to run only "
+                 "once, move it before cudaStreamBeginCapture",
+                 setter ? ", with " : "", setter ? setter : "");
     finding_send(finding, key, 1);
 }
 

@@ -1,6 +1,8 @@
 #include "check/sync/census.h"
 
+#include "check/values.h"
 #include "check/words.h"
+#include "finding/progress.h"
 
 enum { SHOWN_CROWDS = 6 };
 
@@ -8,6 +10,7 @@ void census_add(Census *census, Crowd found) {
     VEC_EACH (crowd, census) {
         if (crowd->place != found.place || crowd->waiting != found.waiting) continue;
         found.threads = crowd->threads += found.threads;
+        testimony_free(found.block < crowd->block ? &crowd->testimony : &found.testimony);
         if (found.block < crowd->block) *crowd = found;
         return;
     }
@@ -22,12 +25,13 @@ static int loops_first(const void *left, const void *right) {
 
 static Phrase debt_text(MbarrierDebt debt) {
     if (!debt.expected) return (Phrase){""};
-    if (debt.arrivals)
-        return phrase("; its mbarrier lacks %d of %s", debt.arrivals,
-                      words_count((u64)debt.expected, "arrival").text);
-    return phrase("; its mbarrier got %s %s than expect_tx announced",
-                  words_count((u64)abs(debt.bytes), "byte").text,
-                  debt.bytes > 0 ? "fewer" : "more");
+    Phrase bytes = words_count((u64)abs(debt.bytes), "byte");
+    Phrase arrivals = debt.arrivals ? phrase("lacks %d of %s", debt.arrivals,
+                                             words_count((u64)debt.expected, "arrival").text)
+                                    : phrase("has all its arrivals");
+    if (!debt.bytes) return phrase("; in phase %u, its mbarrier %s", debt.phase, arrivals.text);
+    return phrase("; in phase %u, its mbarrier %s, and got %s %s than expect_tx announced",
+                  debt.phase, arrivals.text, bytes.text, debt.bytes > 0 ? "fewer" : "more");
 }
 
 // Only the threads of a cluster can end the phase of one of its mbarriers.
@@ -53,8 +57,25 @@ static const char *mbarrier_advice(const Census *census) {
     return advice;
 }
 
+static void add_progress(Finding *finding, const Stoppage *stoppage, bool loops) {
+    u64 blocks = volume(stoppage->launch->grid), earlier = progress_launches_ended();
+    finding_note(finding, "%s of its %s had finished%s",
+                 words_number(stoppage->finished_blocks).text, words_count(blocks, "block").text,
+                 earlier ? phrase(", after %s earlier launch%s", words_number(earlier).text,
+                                  earlier > 1 ? "es" : "")
+                               .text
+                         : "");
+    finding_number(finding, "blocks", (i64)blocks);
+    finding_number(finding, "blocks_finished", (i64)stoppage->finished_blocks);
+    finding_help(finding, "%s",
+                 loops ? "if it should have ended by now, look at the condition of this loop. If "
+                         "it is only long, allow more time or give it a smaller input"
+                       : "allow more time or give it a smaller input, or see whether the host "
+                         "launches it without end");
+}
+
 static Finding *describe_hang(const Census *census, const Stoppage *stoppage) {
-    bool loops = !census->items[0].waiting;
+    bool loops = census->count && !census->items[0].waiting;
     const char *of_mbarrier = mbarrier_advice(census);
     const char *kernel = stoppage->launch->kernel;
     u64 unstarted = stoppage->unstarted_blocks;
@@ -62,7 +83,7 @@ static Finding *describe_hang(const Census *census, const Stoppage *stoppage) {
     if (stoppage->hang == HANG_STOPPED) {
         finding = finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
                               MARK_SYMBOL " was still running when it was stopped", kernel);
-        finding_help(finding, "if it should have ended by now, look at the condition of this loop");
+        add_progress(finding, stoppage, loops);
     } else if (stoppage->why.kind == STANDSTILL_AT_EXIT) {
         finding = finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
                               MARK_SYMBOL " was still waiting when the program ended", kernel);
@@ -117,24 +138,33 @@ static void add_outside(Finding *finding, const Standstill *why) {
                      words_count(why->other_waiting, "kernel").text);
 }
 
-void census_report(Census *census, const Stoppage *stoppage) {
+static void add_crowd(Finding *finding, const LaunchInfo *launch, const Crowd *crowd) {
+    finding_at_device(
+        finding, crowd->waiting ? "barrier" : "loop", crowd->place, "%s %s here, such as %s%s",
+        words_count(crowd->threads, "thread").text, crowd->waiting ? "waiting" : "looping",
+        words_thread(launch, crowd->block, crowd->thread).text, debt_text(crowd->debt).text);
+    finding_testimony(finding, &crowd->testimony);
+}
+
+// A launch that is stopped between two blocks has no thread to show.
+static void send_report(Census *census, const Stoppage *stoppage) {
     const LaunchInfo *launch = stoppage->launch;
-    Hang hang = stoppage->hang;
-    if (hang && census->count && stoppage->why.kind != STANDSTILL_FOLLOWING) {
-        qsort(census->items, census->count, sizeof(Crowd), loops_first);
-        Finding *finding = describe_hang(census, stoppage);
-        for (const Crowd *crowd = census->items;
-             crowd < census->items + MIN(census->count, SHOWN_CROWDS); crowd++)
-            finding_at_device(
-                finding, crowd->waiting ? "barrier" : "loop", crowd->place,
-                "%s %s here, such as thread %s of block %s%s",
-                words_count(crowd->threads, "thread").text, crowd->waiting ? "waiting" : "looping",
-                words_index(crowd->thread, launch->block).text,
-                words_index(crowd->block, launch->grid).text, debt_text(crowd->debt).text);
-        finding_at_launch(finding, launch);
-        add_outside(finding, &stoppage->why);
-        finding_send(finding, hash_place(hash_mix(FINDING_DEADLOCK, hang), census->items[0].place),
-                     1);
-    }
+    if (census->count) qsort(census->items, census->count, sizeof(Crowd), loops_first);
+    const Place *first = census->count ? census->items[0].place : kernel_first_place(launch->code);
+    Finding *finding = describe_hang(census, stoppage);
+    for (size_t i = 0; i < MIN(census->count, SHOWN_CROWDS); i++)
+        add_crowd(finding, launch, &census->items[i]);
+    if (!census->count)
+        finding_at_device(finding, "kernel", first, "it was stopped between two blocks");
+    finding_at_launch(finding, launch);
+    add_outside(finding, &stoppage->why);
+    finding_send(finding, hash_place(hash_mix(FINDING_DEADLOCK, stoppage->hang), first), 1);
+}
+
+void census_report(Census *census, const Stoppage *stoppage) {
+    if (stoppage->hang && (census->count || stoppage->hang == HANG_STOPPED) &&
+        stoppage->why.kind != STANDSTILL_FOLLOWING)
+        send_report(census, stoppage);
+    VEC_EACH (crowd, census) testimony_free(&crowd->testimony);
     VEC_FREE(census);
 }

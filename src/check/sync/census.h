@@ -9,6 +9,7 @@ typedef enum Hang { HANG_NONE, HANG_DEADLOCK, HANG_STOPPED } Hang;
 typedef struct MbarrierDebt {
     i32 expected, arrivals,
         bytes; // arrivals of each phase; those, and bytes, that have yet to come
+    u32 phase; // from 0
 } MbarrierDebt;
 
 // Threads that are at one place, and the first of them.
@@ -18,6 +19,7 @@ typedef struct Crowd {
     u64 threads, block;
     u32 thread;
     MbarrierDebt debt; // of the mbarrier that its warp is waiting on
+    Testimony testimony;
 } Crowd;
 
 typedef VEC(Crowd) Census;
@@ -40,7 +42,7 @@ typedef struct Standstill {
 typedef struct Stoppage {
     const LaunchInfo *launch;
     Hang hang;
-    u64 unstarted_blocks;
+    u64 unstarted_blocks, finished_blocks;
     u32 resident_blocks;
     bool polls_host;
     Standstill why;

@@ -8,6 +8,10 @@ static Phrase thread_text(const LaunchInfo *launch, LanesAt at) {
     return words_thread(launch, at.block, at.first_thread + lowest_bit(at.lanes));
 }
 
+static void add_values(Finding *finding, LanesAt at) {
+    finding_witness(finding, &at.witness, lowest_bit(at.lanes));
+}
+
 // A compiler may copy a barrier, or merge two and leave the result without a line.
 static bool may_be_one_line(const Place *a, const Place *b) {
     for (; a && b; a = a->caller, b = b->caller) {
@@ -28,8 +32,10 @@ bool sync_report_divergence(const LaunchInfo *launch, LanesAt one, LanesAt other
         "in " MARK_SYMBOL ", threads of one block wait at different __syncthreads() calls",
         launch->kernel);
     finding_at_device(finding, "barrier", a, "%s waits here", thread_text(launch, one).text);
+    add_values(finding, one);
     finding_at_device(finding, "barrier", b, "while %s waits here",
                       thread_text(launch, other).text);
+    add_values(finding, other);
     finding_at_launch(finding, launch);
     if (!has_lines)
         finding_note(finding,
@@ -54,6 +60,7 @@ void sync_report_omitted(const MaskedCall *call) {
                     launch->kernel, call->name);
     finding_at_device(finding, "call", place, "%s is lane %u, and its mask is 0x%08x",
                       thread_text(launch, call->callers).text, lowest_bit(lanes), call->mask);
+    add_values(finding, call->callers);
     finding_at_launch(finding, launch);
     finding_help(finding, "the mask must name every lane that makes the call. Pass 0xffffffff for "
                           "a whole warp, or give each group of lanes its own mask");
@@ -72,6 +79,7 @@ void sync_report_absent(const MaskedCall *call, LanesAt absent, Elsewhere where,
         launch->kernel, call->name);
     finding_at_device(finding, "call", place, "the mask names lanes 0x%08x, but only 0x%08x came",
                       call->mask, lanes);
+    add_values(finding, call->callers);
     finding_at_device(finding, where == AT_BARRIER ? "barrier" : "call", absent.place,
                       "%s waits here%s", thread_text(launch, absent).text,
                       where == AT_SAME_CALL ? ", with another mask" : " instead");

@@ -7,6 +7,7 @@ typedef struct LanesAt {
     const Place *place;
     u64 block;
     u32 first_thread, lanes;
+    Witness witness;
 } LanesAt;
 
 // They completed one barrier of the whole block from different instructions. True if that is surely

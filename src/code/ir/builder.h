@@ -40,7 +40,11 @@ struct Lower {
     u32 invariant_count;
     bool stores_anywhere; // an operation writes to addresses that trace_reach cannot follow
 
+    DebugLocals debug;
+    VEC(KeptVariable) kept;
+
     const PtxInstruction *instruction;
+    u32 ptx_index;
     const Decoded *decoded;
     u32 untaken; // those of its options that nothing has modelled yet
     const char *refusal;
@@ -113,6 +117,11 @@ void math_mark_call(Lower *lower, const PtxFunction *callee);
 // lower_control.c
 void lower_entry(Lower *lower);
 void lower_return(Lower *lower);
+
+// kept_variables.c: before the passes, and within slots_assign. It does nothing without -G.
+struct Lifetime;
+void kept_variables_find(Lower *lower);
+void kept_variables_prolong(Lower *lower, struct Lifetime *lifetimes);
 
 // The passes, in order.
 void flow_order(Lower *lower);

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "code/ir/site.h"
 #include "code/module/module.h"
+#include "code/ptx/locals.h"
 
 #include <pthread.h>
 
@@ -47,6 +48,14 @@ typedef struct Reach {
     u64 params;     // bit i: the allocation that the i-th 8 bytes of the parameters point into
 } Reach;
 
+// A variable of the source that a finding can show: see kept_variables.c.
+typedef struct KeptVariable {
+    DebugLocal local;
+    u32 word_count; // 0 if it is at local.offset of the frame's local memory or of the parameters
+    bool in_params;
+    Operand words[2];
+} KeptVariable;
+
 // A frame is register_slots slots, then the local memory: word i of every lane is one slot.
 typedef struct Code {
     const PtxFunction *function;
@@ -63,6 +72,9 @@ typedef struct Code {
     u32 call_count;  // a call's mode is its number
     Reach reach;
     u32 block_slots; // how many of BANK_BLOCK it may read
+    const KeptVariable *variables;
+    const DebugFrame *frames;
+    u32 variable_count, frame_count;
 } Code;
 
 typedef struct Program {

@@ -104,6 +104,7 @@ typedef struct Insn {
     u16 result_count, source_count;
     bool decides;       // set by the engine: a comparison that may also take the branch after it
     u32 mode;           // the operation's own
-    const void *detail; // likewise
+    u32 ptx_index;      // of the instruction that it came from, in its function
+    const void *detail; // the operation's own
     const Place *place;
 } Insn;

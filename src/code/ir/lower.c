@@ -89,6 +89,7 @@ Insn *lower_emit(Lower *lower, Op op, u32 result_count, u32 source_count, const 
                                    .op = op,
                                    .result_count = (u16)result_count,
                                    .source_count = (u16)source_count,
+                                   .ptx_index = lower->ptx_index,
                                    .place = lower->instruction->place});
     return &VEC_LAST(&lower->insns);
 }
@@ -145,6 +146,7 @@ static void lower_unguarded(Lower *lower) {
 static void lower_one(Lower *lower, u32 index) {
     const PtxInstruction *instruction = &lower->body->instructions[index];
     lower->instruction = instruction;
+    lower->ptx_index = index;
     lower->decoded = decode(instruction);
     lower->untaken = lower->decoded->options;
     lower->refusal = NULL;

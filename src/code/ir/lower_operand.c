@@ -200,6 +200,7 @@ Site *lower_site(Lower *lower, PtxSpace space, u32 size) {
     Site *site = ARENA_NEW(lower_arena(lower), Site, 1);
     *site = (Site){.number = lower->program->site_count++,
                    .index = index_for(lower, size),
+                   .ptx_index = lower->ptx_index,
                    .size = (u8)size,
                    .element_size = (u8)size,
                    .space = space,

@@ -44,6 +44,9 @@ static void propagate_copies(Lower *lower, Usage *usages) {
         copy->replaced = copy->steady && (!original || original->steady);
         copy->replacement = insn->arg[1];
     }
+    VEC_EACH (kept, &lower->kept)
+        for (Operand *word = kept->words; word < kept->words + kept->word_count; word++)
+            if (usage_of(usages, *word)->replaced) *word = usage_of(usages, *word)->replacement;
 }
 
 static bool is_fixed(Usage *usages, Operand operand) {

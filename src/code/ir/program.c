@@ -55,6 +55,7 @@ static Code *compile(Program *program, const PtxFunction *function) {
     Arena *arena = &program->arena;
     Code *code = ARENA_NEW(arena, Code, 1);
     lower_function(&lower);
+    kept_variables_find(&lower);
     flow_order(&lower);
     optimise(&lower);
     mark_strong_fences(&lower);
@@ -82,7 +83,12 @@ static Code *compile(Program *program, const PtxFunction *function) {
     for (u32 i = 0; i < code->site_count; i++) sites[i] = lower.sites.items[i];
     code->sites = sites;
     code->block_slots = lower.block_slots;
+    code->variable_count = (u32)lower.kept.count;
+    code->variables = arena_copy(arena, lower.kept.items, lower.kept.count * sizeof(KeptVariable));
+    code->frames = lower.debug.frames;
+    code->frame_count = lower.debug.frame_count;
 
+    VEC_FREE(&lower.kept);
     VEC_FREE(&lower.insns);
     VEC_FREE(&lower.constants);
     VEC_FREE(&lower.objects);

@@ -11,6 +11,7 @@ typedef struct Site {
     i64 offset;      // added to the address operand
     u32 number;      // among the sites of the kernel's functions
     u32 index;       // among those of its own function: this one, or one at the same place
+    u32 ptx_index;   // as in Insn
     u8 size;         // bytes for each lane: a power of two, at most 16
     u8 element_size; // of one element of a vector
     u8 space;        // PTX_SHARED for a 32-bit shared address; any other is a generic address

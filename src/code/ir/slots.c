@@ -54,9 +54,17 @@ static void keep_invariants(const Lower *lower, Lifetime *lifetimes) {
     }
 }
 
+static void rename_operands(Operand *operands, u32 count, const u32 *slots) {
+    for (Operand *each = operands; each < operands + count; each++)
+        if (operand_is_register(*each))
+            *each =
+                operand_at(BANK_FRAME, slots[operand_slot(*each)]) | (*each & OPERAND_PREDICATE);
+}
+
 u32 slots_assign(Lower *lower) {
     Arena *scratch = &lower->scratch;
     Lifetime *lifetimes = lifetimes_of(lower);
+    kept_variables_prolong(lower, lifetimes);
     keep_invariants(lower, lifetimes);
     u32 *next_starting = ARENA_NEW(scratch, u32, lower->virtual_count);
     u32 *next_ending = ARENA_NEW(scratch, u32, lower->virtual_count);
@@ -71,11 +79,8 @@ u32 slots_assign(Lower *lower) {
     }
     VEC_FREE(&unused);
     mark_unassigned(lower, lifetimes);
-    VEC_EACH (insn, &lower->insns) {
-        for (Operand *arg = insn->arg; arg < insn_sources(insn) + insn->source_count; arg++)
-            if (operand_is_register(*arg))
-                *arg =
-                    operand_at(BANK_FRAME, slots[operand_slot(*arg)]) | (*arg & OPERAND_PREDICATE);
-    }
+    VEC_EACH (insn, &lower->insns)
+        rename_operands(insn->arg, insn->result_count + insn->source_count, slots);
+    VEC_EACH (kept, &lower->kept) rename_operands(kept->words, kept->word_count, slots);
     return count;
 }

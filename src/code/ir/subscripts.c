@@ -47,7 +47,7 @@ static u64 size_of(Shaped object) {
         object = element_of(object);
     }
     if (!object.type) return 0;
-    return count * (object.type->tag == DEBUG_POINTER ? sizeof(u64) : object.type->size);
+    return count * debug_size_of(object.type);
 }
 
 static const DebugEntry *member_at(const DebugEntry *type, u64 offset) {
@@ -132,7 +132,7 @@ static bool take_parameter(const Lower *lower, Descent *descent, const PtxOperan
         return false;
     for (u32 i = 0; i < function->param_count; i++) {
         if (function->params[i] != address->items->variable) continue;
-        const DebugEntry *type = debug_parameter_type(function, i);
+        const DebugEntry *type = debug_type_of(debug_parameter(function, i));
         if (!type || (type->tag != DEBUG_POINTER && type->tag != DEBUG_REFERENCE)) return false;
         descent->object = shaped(debug_type_of(type));
         return true;

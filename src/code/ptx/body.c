@@ -28,6 +28,15 @@ static u32 add_registers(BodyParser *parser, PtxType type, u64 count) {
     return first;
 }
 
+// Debug information refers to the labels and the registers of a function's outermost scope.
+static void keep_for_debugging(BodyParser *parser, Substring name, size_t index) {
+    ParsedUnit *unit = parser->unit;
+    if (!unit->module.debug || parser->scope != 1) return;
+    u32 *kept = ARENA_NEW(&unit->arena, u32, 1);
+    *kept = (u32)index;
+    map_put(&unit->debug_names, debug_name_key(&parser->source->function, name), kept);
+}
+
 static void parse_registers(BodyParser *parser, const Specifiers *specifiers, Substring name) {
     Lexer *lexer = &parser->lexer;
     Binding binding = {.vector_width = specifiers->vector_width, .count = 1};
@@ -38,6 +47,7 @@ static void parse_registers(BodyParser *parser, const Specifiers *specifiers, Su
     }
     binding.first_register =
         add_registers(parser, specifiers->type, (u64)binding.count * binding.vector_width);
+    if (is_range) keep_for_debugging(parser, name, binding.first_register);
     bind(parser, is_range ? &parser->register_ranges : &parser->names, name, binding);
 }
 
@@ -81,6 +91,9 @@ static void parse_label(BodyParser *parser, Substring name) {
     } else {
         label.meaning =
             (PtxOperand){.kind = PTX_OPERAND_LABEL, .index = (u32)parser->instructions.count};
+        keep_for_debugging(parser, name, parser->instructions.count);
+        if (parser->unit->module.debug && !parser->source->first_label)
+            parser->source->first_label = arena_text(&parser->unit->arena, name.start, name.length);
     }
     bind_slot(parser, slot, &label, sizeof label);
 }
@@ -240,9 +253,10 @@ static const PtxBody *finish(BodyParser *parser) {
     return arena_copy(arena, &body, sizeof body);
 }
 
-static const PtxBody *parse_body(ParsedUnit *unit, const FunctionSource *source, Error *error) {
+static const PtxBody *parse_body(ParsedUnit *unit, FunctionSource *source, Error *error) {
     const PtxFunction *function = &source->function;
-    BodyParser parser = {.unit = unit, .function_name = lasting_text(text_of(function->name))};
+    BodyParser parser = {
+        .unit = unit, .source = source, .function_name = lasting_text(text_of(function->name))};
     parser.place = lasting_place((Place){.function = parser.function_name});
     lex_start(&parser.lexer, source->body_text, source->body_line, error);
     bind_parameters(&parser, function->results, function->result_count);

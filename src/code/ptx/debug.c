@@ -1,5 +1,5 @@
-// Assembles .debug_abbrev and .debug_info when they are first asked for, and reads their entries.
-// It stops at anything that it does not know, and keeps what it has.
+// Assembles .debug_abbrev, .debug_info and .debug_loc when they are first asked for, and reads
+// their entries. It stops at anything that it does not know, and keeps what it has.
 #include "code/ptx/debug.h"
 
 #include "base/text.h"
@@ -11,15 +11,19 @@ enum {
     AT_LOCATION = 0x02,
     AT_NAME = 0x03,
     AT_BYTE_SIZE = 0x0b,
+    AT_BIT_SIZE = 0x0d,
+    AT_LOW_PC = 0x11,
+    AT_HIGH_PC = 0x12,
     AT_UPPER_BOUND = 0x2f,
     AT_ABSTRACT_ORIGIN = 0x31,
     AT_COUNT = 0x37,
     AT_MEMBER_LOCATION = 0x38,
+    AT_FILE = 0x3a,
+    AT_ENCODING = 0x3e,
     AT_SPECIFICATION = 0x47,
     AT_TYPE = 0x49,
-    AT_LINKAGE_NAME = 0x2007,
 };
-enum { DWARF_OP_ADDRESS = 0x03, DWARF_OP_PLUS = 0x23 };
+enum { DWARF_OP_ADDRESS = 0x03, DWARF_OP_PLUS = 0x23, DWARF_OP_REGISTER = 0x90 };
 
 typedef struct DebugSection {
     VEC(u8) bytes;
@@ -32,7 +36,7 @@ typedef struct DebugCursor {
 
 typedef struct DebugReader {
     ParsedUnit *unit;
-    DebugSection abbreviations, info;
+    DebugSection abbreviations, info, homes;
     Map layouts; // by abbreviation code: where its tag is
     Map entries; // by position
     DebugCursor cursor;
@@ -87,8 +91,11 @@ static DebugValue take_block(DebugCursor *cursor, u64 size) {
     return (DebugValue){.block = {begin, cursor->at}};
 }
 
-static const char *symbol_at(const DebugReader *reader, const u8 *at) {
-    return map_get(&reader->info.symbols, (u64)(at - reader->info.bytes.items));
+// Reads an address, and returns the name that stands for it or NULL.
+static const char *take_symbol(const DebugSection *section, DebugCursor *cursor) {
+    u64 position = (u64)(cursor->at - section->bytes.items);
+    take_fixed(cursor, 8);
+    return map_get(&section->symbols, position);
 }
 
 // DWARF 2, section 7.5.4, has the numbers of the forms.
@@ -97,7 +104,7 @@ static DebugValue take_value(DebugReader *reader, u64 form) {
     const char *text = (const char *)cursor->at;
     size_t left = (size_t)(cursor->end - cursor->at);
     switch (form) {
-    case 0x01:
+    case 0x01: return (DebugValue){.text = take_symbol(&reader->info, cursor)};
     case 0x07: return (DebugValue){.number = take_fixed(cursor, 8)};
     case 0x06:
     case 0x10:
@@ -127,19 +134,53 @@ static DebugEntry *entry_at(DebugReader *reader, u64 position) {
 
 static u64 key_of(const char *symbol, u64 offset) { return hash_mix(hash_text(symbol), offset); }
 
-// A location is an optional symbol and an optional offset. Returns the symbol.
-static const char *read_location(const DebugReader *reader, DebugEntry *entry, DebugCursor block) {
-    const char *symbol = NULL;
-    if (block.at < block.end && *block.at == DWARF_OP_ADDRESS) {
-        symbol = symbol_at(reader, ++block.at);
-        take_fixed(&block, 8);
-    }
-    if (block.at < block.end && *block.at == DWARF_OP_PLUS) {
+// A register's number is its name, packed into bytes.
+static const char *register_named(DebugReader *reader, u64 number) {
+    char name[sizeof number], *start = name + sizeof name;
+    for (; number; number >>= 8) *--start = (char)number;
+    return arena_text(&reader->unit->arena, start, (size_t)(name + sizeof name - start));
+}
+
+// A register, or an optional symbol and an optional offset. False for anything else.
+static bool read_home(DebugReader *reader, const DebugSection *section, DebugCursor block,
+                      DebugHome *home) {
+    u8 first = block.at < block.end ? *block.at : 0;
+    block.at += first == DWARF_OP_REGISTER || first == DWARF_OP_ADDRESS;
+    home->in_register = first == DWARF_OP_REGISTER;
+    if (home->in_register) home->name = register_named(reader, take_leb128(&block));
+    if (first == DWARF_OP_ADDRESS) home->name = take_symbol(section, &block);
+    if (!home->in_register && block.at < block.end && *block.at == DWARF_OP_PLUS) {
         block.at++;
-        entry->offset = take_leb128(&block);
+        home->offset = take_leb128(&block);
     }
-    entry->placed = block.at == block.end;
-    return entry->placed ? symbol : NULL;
+    return block.at == block.end;
+}
+
+static void add_home(DebugReader *reader, DebugEntry *entry, DebugHome home) {
+    home.next = entry->homes;
+    if (home.name) entry->homes = arena_copy(&reader->unit->arena, &home, sizeof home);
+}
+
+// Returns the symbol that holds it, if any.
+static const char *read_location(DebugReader *reader, DebugEntry *entry, DebugCursor block) {
+    DebugHome home = {0};
+    if (!read_home(reader, &reader->info, block, &home)) return NULL;
+    add_home(reader, entry, home);
+    entry->offset = home.offset;
+    entry->placed = !home.in_register;
+    return entry->placed ? home.name : NULL;
+}
+
+// DWARF 2, section 2.4.6.
+static void read_location_list(DebugReader *reader, DebugEntry *entry, u64 position) {
+    const DebugSection *lists = &reader->homes;
+    if (position >= lists->bytes.count) return;
+    DebugCursor cursor = {lists->bytes.items + position, lists->bytes.items + lists->bytes.count};
+    for (DebugHome home = {0}; (home.begin = take_symbol(lists, &cursor)); home = (DebugHome){0}) {
+        home.end = take_symbol(lists, &cursor);
+        DebugCursor block = take_block(&cursor, take_fixed(&cursor, 2)).block;
+        if (home.end && read_home(reader, lists, block, &home)) add_home(reader, entry, home);
+    }
 }
 
 static void read_attribute(DebugReader *reader, DebugEntry *entry, u64 attribute,
@@ -148,15 +189,22 @@ static void read_attribute(DebugReader *reader, DebugEntry *entry, u64 attribute
     switch (attribute) {
     case AT_NAME: entry->name = value.text; break;
     case AT_BYTE_SIZE: entry->size = value.number; break;
+    case AT_BIT_SIZE: entry->is_bit_field = true; break;
+    case AT_ENCODING: entry->encoding = (u32)value.number; break;
+    case AT_FILE: entry->file = (u32)value.number; break;
+    case AT_LOW_PC: entry->begin = value.text; break;
+    case AT_HIGH_PC: entry->end = value.text; break;
     case AT_COUNT: entry->count = value.number; break;
     case AT_UPPER_BOUND: entry->count = value.number + 1; break;
     case AT_TYPE: entry->type = entry_at(reader, value.number); break;
     case AT_ABSTRACT_ORIGIN:
     case AT_SPECIFICATION: entry->origin = entry_at(reader, value.number); break;
-    case AT_LINKAGE_NAME: symbol = entry->tag == DEBUG_FUNCTION ? value.text : NULL; break;
     case AT_LOCATION:
     case AT_MEMBER_LOCATION:
-        if (value.block.at) symbol = read_location(reader, entry, value.block);
+        if (value.block.at)
+            symbol = read_location(reader, entry, value.block);
+        else if (attribute == AT_LOCATION)
+            read_location_list(reader, entry, value.number);
         break;
     default: break;
     }
@@ -176,6 +224,8 @@ static const DebugEntry *read_entries(DebugReader *reader, u32 depth) {
         bool has_children = take_fixed(&layout, 1);
         for (u64 attribute; (attribute = take_leb128(&layout));)
             read_attribute(reader, entry, attribute, take_value(reader, take_leb128(&layout)));
+        if (entry->tag == DEBUG_FUNCTION && entry->begin)
+            map_put(&reader->unit->debug_symbols, key_of(entry->begin, 0), entry);
         if (has_children) entry->child = read_entries(reader, depth + 1);
         *link = entry;
         link = &entry->sibling;
@@ -200,6 +250,7 @@ static void read_sections(ParsedUnit *unit) {
     DebugReader reader = {.unit = unit};
     assemble(unit, unit->debug_abbreviations, &reader.abbreviations);
     assemble(unit, unit->debug_info, &reader.info);
+    assemble(unit, unit->debug_homes, &reader.homes);
     if (reader.abbreviations.bytes.count && reader.info.bytes.count > HEADER_BYTES) {
         const u8 *bytes = reader.info.bytes.items;
         reader.cursor = (DebugCursor){bytes + HEADER_BYTES, bytes + reader.info.bytes.count};
@@ -208,6 +259,8 @@ static void read_sections(ParsedUnit *unit) {
     }
     VEC_FREE(&reader.abbreviations.bytes);
     VEC_FREE(&reader.info.bytes);
+    VEC_FREE(&reader.homes.bytes);
+    map_free(&reader.homes.symbols);
     map_free(&reader.abbreviations.symbols);
     map_free(&reader.info.symbols);
     map_free(&reader.layouts);
@@ -238,11 +291,23 @@ const DebugEntry *debug_variable_type(const PtxModule *module, const char *symbo
     return debug_type_of(find_symbol(module, symbol, offset));
 }
 
-const DebugEntry *debug_parameter_type(const PtxFunction *function, u32 index) {
-    const DebugEntry *described = find_symbol(function->module, function->name, 0), *found = NULL;
+// A method's code is described apart from its declaration, which has the name.
+const DebugEntry *debug_function(const PtxFunction *function) {
+    const char *label = ((const FunctionSource *)function)->first_label;
+    return label ? find_symbol(function->module, label, 0) : NULL;
+}
+
+const DebugEntry *debug_parameter(const PtxFunction *function, u32 index) {
+    const DebugEntry *described = debug_function(function), *found = NULL;
     u32 count = 0;
     for (const DebugEntry *child = described ? described->child : NULL; child;
          child = child->sibling)
         if (child->tag == DEBUG_PARAMETER && count++ == index) found = child;
-    return count == function->param_count ? debug_type_of(found) : NULL;
+    return count == function->param_count ? found : NULL;
+}
+
+const char *debug_name_of(const DebugEntry *entry) {
+    for (u32 steps = 0; !entry->name && entry->origin && steps < LONGEST_CHAIN; steps++)
+        entry = entry->origin;
+    return entry->name;
 }

@@ -1,4 +1,4 @@
-// The C++ types of variables and parameters, from the DWARF that -G leaves in PTX.
+// The C++ types and the homes of variables and parameters, from the DWARF that -G leaves in PTX.
 #pragma once
 #include "code/ptx/ptx.h"
 
@@ -6,12 +6,15 @@
 typedef enum DebugTag {
     DEBUG_ARRAY = 0x01,
     DEBUG_CLASS = 0x02,
+    DEBUG_ENUM = 0x04,
     DEBUG_PARAMETER = 0x05,
+    DEBUG_BLOCK = 0x0b,
     DEBUG_MEMBER = 0x0d,
     DEBUG_POINTER = 0x0f,
     DEBUG_REFERENCE = 0x10,
     DEBUG_STRUCT = 0x13,
     DEBUG_TYPEDEF = 0x16,
+    DEBUG_INLINED_CALL = 0x1d,
     DEBUG_DIMENSION = 0x21,
     DEBUG_CONST = 0x26,
     DEBUG_FUNCTION = 0x2e,
@@ -19,6 +22,15 @@ typedef enum DebugTag {
     DEBUG_VOLATILE = 0x35,
     DEBUG_RESTRICT = 0x37,
 } DebugTag;
+
+// Where a variable is kept between two labels, or in all of its scope if those are NULL.
+typedef struct DebugHome {
+    const char *begin, *end;
+    const char *name; // of a register, or of a variable that holds it at `offset`
+    bool in_register;
+    u64 offset;
+    const struct DebugHome *next;
+} DebugHome;
 
 // An array's children are its dimensions, a struct's its members, and a function's its parameters.
 typedef struct DebugEntry {
@@ -28,6 +40,11 @@ typedef struct DebugEntry {
     u64 count;        // of a dimension
     u64 offset;       // of a member, or of a variable in its symbol
     bool placed;      // it has an offset
+    bool is_bit_field;
+    u32 encoding;            // of a scalar: a ScalarForm
+    u32 file;                // the number of the one that declares it
+    const char *begin, *end; // the labels around a function or a block
+    const DebugHome *homes;
     const struct DebugEntry *type, *origin, *child, *sibling; // `origin` is its declaration
 } DebugEntry;
 
@@ -35,7 +52,16 @@ typedef struct DebugEntry {
 
 // Of the variable at that offset of a symbol: all of a function's local arrays have one symbol.
 const DebugEntry *debug_variable_type(const PtxModule *module, const char *symbol, u64 offset);
-const DebugEntry *debug_parameter_type(const PtxFunction *function, u32 index);
+const DebugEntry *debug_function(const PtxFunction *function);
+const DebugEntry *debug_parameter(const PtxFunction *function,
+                                  u32 index); // the entry, not its type
+const char *debug_name_of(const DebugEntry *entry);
 // The type of a member or an element, or what a pointer points to. Like the others, it looks
 // through typedefs, const and volatile.
 const DebugEntry *debug_type_of(const DebugEntry *entry);
+
+static inline bool debug_is_pointer(const DebugEntry *type) { return type->tag == DEBUG_POINTER; }
+// Of a scalar or a struct.
+static inline u64 debug_size_of(const DebugEntry *type) {
+    return debug_is_pointer(type) ? sizeof(u64) : type->size;
+}

@@ -42,6 +42,7 @@ void parse_section(Lexer *lexer, ParsedUnit *unit) {
     Substring name = lex_next(lexer).text;
     if (text_is(name, ".debug_abbrev")) unit->debug_abbreviations = lexer->token.text.start;
     if (text_is(name, ".debug_info")) unit->debug_info = lexer->token.text.start;
+    if (text_is(name, ".debug_loc")) unit->debug_homes = lexer->token.text.start;
     if (text_is(name, ".debug_str"))
         parse_debug_strings(lexer, unit);
     else

@@ -224,6 +224,7 @@ void ptx_free(PtxModule *module) {
     names_free(&unit->spellings);
     names_free(&unit->debug_strings);
     map_free(&unit->debug_symbols);
+    map_free(&unit->debug_names);
     map_free(&unit->files);
     arena_free(&unit->arena);
     pthread_mutex_destroy(&unit->lock);

@@ -14,8 +14,9 @@ typedef struct ParsedUnit {
     Names functions, variables;
     Names spellings;     // to a PtxInstruction that has only its opcode, qualifiers and types
     Names debug_strings; // by their label in .debug_str
-    // The `{` of these two sections until debug.c has read them, and then their entries.
-    const char *debug_abbreviations, *debug_info;
+    // The `{` of these sections until debug.c has read them, and then their entries.
+    const char *debug_abbreviations, *debug_info, *debug_homes;
+    Map debug_names; // by debug_name_key: the index of a label, or of a range's first register
     Map debug_symbols;
     Map files;             // by their number in .file
     VEC(void **) meanings; // of the spellings
@@ -28,8 +29,13 @@ typedef struct FunctionSource {
     const char *body_text; // at its `{`
     u32 body_line;
     const PtxBody *body;
-    const Error *failure; // why the body could not be parsed
+    const Error *failure;    // why the body could not be parsed
+    const char *first_label; // by which debug information knows it; NULL without -G
 } FunctionSource;
+
+static inline u64 debug_name_key(const PtxFunction *function, Substring name) {
+    return hash_mix(hash_bytes(name.start, name.length), (uintptr_t)function);
+}
 
 #define ARENA_COPY_VEC(arena, vec)                                                                 \
     arena_copy(arena, (vec)->items, (vec)->count * sizeof *(vec)->items)
@@ -94,6 +100,7 @@ typedef struct LabelUse {
 typedef struct BodyParser {
     Lexer lexer;
     ParsedUnit *unit;
+    FunctionSource *source;
     Arena scratch;
     Names names, register_ranges; // to the innermost Binding
     Names labels;                 // to the innermost Label

@@ -22,7 +22,10 @@ static u64 product(u64 a, u64 b) { return b && a > INT64_MAX / b ? INT64_MAX : a
 Status api_malloc_pitch(u64 *result, size_t *pitch, size_t width, size_t height) {
     REQUIRE_POINTER(pitch);
     *pitch = align_up(width, PITCH_ALIGNMENT);
-    return allocate(MEMORY_DEVICE, result, product(*pitch, height), 0);
+    TRY(allocate(MEMORY_DEVICE, result, product(*pitch, height), 0));
+    if (*result && *pitch > width && height > 1)
+        memory_near(*result)->pitch = (Pitch){*pitch, width};
+    return STATUS_OK;
 }
 
 Status api_malloc_3d(PitchedPointer *result, Extent extent) {

@@ -2,11 +2,13 @@
 #include "engine/cpu/cpu.h"
 
 #include "base/spare_stack.h"
+#include "check/access/report.h"
 #include "check/perf/cost.h"
 #include "check/race/flags.h"
 #include "check/words.h"
 #include "device/printout.h"
 #include "engine/cpu/access/site_cache.h"
+#include "engine/cpu/access/substitute.h"
 #include "engine/cpu/operations/builtin.h"
 #include "engine/cpu/operations/handlers.h"
 #include "engine/cpu/operations/print.h"
@@ -158,7 +160,7 @@ static void begin(Run *run, const Launch *launch) {
     sample_begin(run);
     run->workspace = launch->cooperative ? new_workspace(launch) : NULL;
     run->result = LAUNCH_DONE;
-    run->abandoned = run->polls_host = run->some_waited = false;
+    run->abandoned = run->misled = run->lost_stores = run->polls_host = run->some_waited = false;
     fill_banks(run, launch);
     lay_out_shared(run, launch);
     if (run->seeded) run->temperament = chance_temperament();
@@ -231,6 +233,8 @@ static LaunchResult finish(void *running, const Standstill *why) {
         spills_reset(&run->workers[i].spills);
         end_observing(run, &run->workers[i]);
     }
+    access_end_launch(&run->launch->info);
+    substitute_end_launch(run);
     builtin_end_launch(run);
     sample_end(run);
     detector_end(&run->detector);

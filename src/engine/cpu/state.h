@@ -63,6 +63,8 @@ typedef struct Warp {
     struct Batches *batches; // of asynchronous copies
     u64 serial;              // of the launch that its first frame was opened for
     u64 fingerprint;
+    u64 misled_turn; // see warp_misled
+    u32 misled;
     u64 polls[REMEMBERED_POLLS];
     Group groups[WARP_SIZE];
 } Warp;
@@ -203,6 +205,8 @@ typedef struct Run {
     _Alignas(64) LaunchResult result;
     bool abandoned;
     bool lacks_values; // it leaves clusters out, or has read what depends on such
+    bool misled;       // a substitute has steered a thread; see engine/cpu/access/substitute.h
+    bool lost_stores;  // a store went nowhere, and nothing says where it belonged
     bool some_waited;  // as Cluster.has_waited
     bool polls_host;   // a thread has been waiting on memory that the host can write
 } Run;

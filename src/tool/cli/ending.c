@@ -88,6 +88,19 @@ static void add_open_work(Report *report, const Journal *from) {
     }
 }
 
+static bool stopped_a_launch(const Report *report, size_t first_finding) {
+    for (size_t i = first_finding; i < report->findings.count; i++)
+        if (record_fact(&report->findings.items[i], "blocks_finished")) return true;
+    return false;
+}
+
+static void remark_on_host(Report *report, const Journal *from) {
+    if (!from->kernel[0] || from->running || from->departure) return;
+    report_remark(report,
+                  xformat("%s was in host code when it was stopped; its last launch was of %s",
+                          NAME_IN(from), short_name(strndup(from->kernel, sizeof from->kernel))));
+}
+
 static void add_lost_findings(Report *report, const Journal *from) {
     if (from->lost_error)
         report_add_gap(report,
@@ -166,6 +179,7 @@ void ending_report(const Options *options, const char *program, const Journals *
         }
         report_add_journal(report, *one);
         add_open_work(report, *one);
+        if (ending->timed_out && !stopped_a_launch(report, findings)) remark_on_host(report, *one);
         add_lost_findings(report, *one);
         add_departure(report, *one, ending);
         ending->float_atomics |= (*one)->float_atomics;

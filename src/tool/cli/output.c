@@ -2,6 +2,7 @@
 
 #include "tool/report/words.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -107,6 +108,19 @@ static void render(FILE *out, Format format, const Style *style, const Report *r
     }
 }
 
+// Whether the program may have left a line open where the report goes. Only a file can tell. A
+// terminal or a pipe is taken to have one if the program's standard output goes there too.
+static bool line_is_open(FILE *stream) {
+    struct stat own, output;
+    if (!stream || fstat(fileno(stream), &own)) return false;
+    if (!S_ISREG(own.st_mode)) return !fstat(STDOUT_FILENO, &output) && same_file(&own, &output);
+    char last = '\n';
+    int file = open(xformat("/proc/self/fd/%d", fileno(stream)), O_RDONLY | O_CLOEXEC);
+    bool is_open = file >= 0 && pread(file, &last, 1, own.st_size - 1) == 1 && last != '\n';
+    if (file >= 0) close(file);
+    return is_open;
+}
+
 // In one piece, so that the reports of several MPI ranks do not interleave.
 static bool deliver(const Destination *to, bool is_log, const Options *options,
                     const Report *report) {
@@ -115,6 +129,10 @@ static bool deliver(const Destination *to, bool is_log, const Options *options,
     Writer text;
     FILE *out = writer_open(&text);
     if (is_log && has_banner(options) && !to->stream) write_banner(out, options);
+    bool is_silent = style.quiet && !report->findings.count;
+    if (is_log && !options->banner && !options->merge && !report->refused && !is_silent &&
+        line_is_open(to->stream))
+        fputc('\n', out);
     render(out, to->format, &style, report);
     if (is_log && options->gen_suppressions) render(out, FORMAT_SUPPRESSIONS, &style, report);
     fflush(out);

@@ -73,6 +73,9 @@ bool run_prepare(bool on_gpu, Error *error) {
 static void stop(Child *child, Journals *journals) {
     journals_refresh(journals);
     VEC_EACH (one, &journals->live) (*one)->stop = SIGKILL;
+    // A program that is between two short launches begins the next in a moment.
+    for (double end = seconds_now() + TICK_MS / 1000.0; !child->ended && seconds_now() < end;)
+        child_wait(child, 5);
     for (double end = seconds_now() + SECONDS_TO_STOP;
          journals_running(journals) && seconds_now() < end;)
         child_wait(child, 5);

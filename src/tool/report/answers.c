@@ -16,9 +16,27 @@ static void confirm(Record *record, const HostVariable *variable, const char *la
     VEC_PUSH(&record->locations, declared);
 }
 
+static void help_with_address(Record *record, const HostVariable *variable, const char *name,
+                              bool is_vector) {
+    if (!is_vector && !variable->is_pointer) return;
+    record->helps.count = 0;
+    VEC_PUSH(
+        &record->helps,
+        is_vector
+            ? xformat("&%s is the address of the vector itself, whose elements lie elsewhere. Pass "
+                      "%s.data()",
+                      name, name)
+            : xformat(
+                  "&%s is the address of the pointer itself. To copy what it points to, pass %s",
+                  name, name));
+    record_set_cause(record, is_vector ? "address-of-container" : "address-of-pointer");
+}
+
 static void judge_copy(Record *record, const HostVariable *variable, const char *name, u64 size) {
     u64 room = variable->size - variable->offset;
-    if (size <= room || !record->locations.count) return;
+    bool is_vector = !variable->offset && starts_with(variable->type_name ?: "", "vector<");
+    if ((size <= room && !is_vector) || !record->locations.count) return;
+    help_with_address(record, variable, name, is_vector);
     bool reads = same_text(record_string(record, "access", ""), "read");
     record->message = xformat("%s %s %s, past the end of the host variable %s",
                               record_string(record, "call", "a copy"), reads ? "reads" : "writes",
@@ -26,6 +44,13 @@ static void judge_copy(Record *record, const HostVariable *variable, const char 
     record->locations.items[0].label = xformat(
         "the %s starts at byte %s of %s and has room for %s", reads ? "source" : "destination",
         grouped(variable->offset), name, counted(room, "byte"));
+    if (size <= room) {
+        record->message =
+            xformat("%s %s the host variable %s itself, and not its elements",
+                    record_string(record, "call", "a copy"), reads ? "reads" : "writes", name);
+        record->locations.items[0].label =
+            xformat("the %s is the vector's own pointers", reads ? "source" : "destination");
+    }
     confirm(record, variable, xformat("%s declared here", counted(variable->size, "byte")));
 }
 
@@ -67,16 +92,29 @@ static void judge_argument(Record *record, const HostVariable *variable, const c
     confirm(record, variable, "declared here");
 }
 
+static void judge_host_pointer(Record *record, const HostVariable *variable, const char *name) {
+    if (!starts_with(variable->name, "_ZTV")) return;
+    record->message = xformat("%.*s calls a virtual function of a %s that was built on the host",
+                              (int)strcspn(record->message, " "), record->message,
+                              name + strlen("vtable for ") * starts_with(name, "vtable for "));
+    record->helps.count = 0;
+    VEC_PUSH(&record->helps,
+             "such an object points to the host's table of virtual functions, and a copy of it or "
+             "managed memory does not change that. Construct it in a kernel, with new or placement "
+             "new, and pass only its data from the host");
+    record_set_cause(record, "host-vtable");
+}
+
 bool answer_question(Record *record) {
     if (!record_fact(record, QUESTION_MODULE)) return true;
     HostVariable variable;
     u64 size = (u64)record_number(record, "access_size", 0);
-    if (host_variable_find(record, &variable))
+    bool found = host_variable_find(record, &variable);
+    if (found && record->kind == FINDING_HOST_POINTER)
+        judge_host_pointer(record, &variable, demangled(variable.name));
+    else if (found)
         (record->kind == FINDING_ARGUMENT_MISMATCH ? judge_argument : judge_copy)(
             record, &variable, demangled(variable.name), size);
-    size_t kept = 0;
-    VEC_EACH (fact, &record->facts)
-        if (!starts_with(fact->name, QUESTION_PREFIX)) record->facts.items[kept++] = *fact;
-    record->facts.count = kept;
+    record_drop_facts(record, QUESTION_PREFIX);
     return record->severity != SEVERITY_NOTE;
 }

@@ -17,7 +17,10 @@ Excerpt excerpt_at(const Record *finding, size_t location) {
 
     size_t start = strspn(line, " \t"), size = 1;
     if (frame->column > start && frame->column <= length) start = frame->column - 1;
-    Span access = mention_at(finding, location).expression;
+    const Location *own = &finding->locations.items[location];
+    Span access = own->mark_length && own->mark_column - 1 < length
+                      ? (Span){line + own->mark_column - 1, own->mark_length}
+                      : mention_at(finding, location).expression;
     if (access.start >= line && access.start < line + length) {
         start = (size_t)(access.start - line);
         size = MIN(access.length, CONTEXT_BYTES);

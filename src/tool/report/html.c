@@ -52,7 +52,7 @@ static void choose_files(HtmlPage *page) {
 }
 
 static void write_place(const HtmlPage *page, const Frame *frame) {
-    const char *place = frame_place(frame), *function = frame->function ?: frame->module;
+    const char *place = frame_place(frame), *function = frame_function(frame) ?: frame->module;
     int file = place ? file_index(page, frame->file) : -1;
     if (file >= 0) fprintf(page->out, "<a href=\"#s%d-%u\">", file, frame->line);
     if (place) element(page->out, "", place, file >= 0 ? "</a>" : "");

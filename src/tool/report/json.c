@@ -26,6 +26,7 @@ static json_t *from_frame(const char *role, const Frame *frame) {
         json_pack("{s:s*, s:o, s:i, s:o}", "role", role, "file", from_text(frame->file), "line",
                   frame->line, "function", from_text(frame->function));
     if (frame->column) json_object_set_new(object, "column", json_integer(frame->column));
+    if (frame->ptx_line) json_object_set_new(object, "ptx_line", json_integer(frame->ptx_line));
     if (!role && frame->module) {
         json_object_set_new(object, "module", from_text(frame->module));
         json_object_set_new(object, "address", json_integer((json_int_t)frame->address));
@@ -41,6 +42,10 @@ static void add_location(json_t *locations, const Location *location) {
     VEC_EACH (frame, &location->frames) json_array_append_new(stack, from_frame(NULL, frame));
     json_object_update_new(object, json_pack("{s:o, s:o, s:i}", "label", from_text(location->label),
                                              "stack", stack, "lead", (int)location->lead));
+    if (location->mark_length)
+        json_object_set_new(object, "access",
+                            json_pack("{s:i, s:i}", "column", location->mark_column, "length",
+                                      location->mark_length));
     json_array_append_new(locations, object);
     Frames callers = location_callers(location);
     VEC_EACH (caller, &callers) json_array_append_new(locations, from_frame("caller", caller));
@@ -127,12 +132,16 @@ static Frame to_frame(const json_t *object) {
                    .column = (u32)number_in(object, "column"),
                    .module = text_in(object, "module"),
                    .signature = text_in(object, "signature"),
-                   .address = number_in(object, "address")};
+                   .address = number_in(object, "address"),
+                   .ptx_line = (u32)number_in(object, "ptx_line")};
 }
 
 static Location to_location(const json_t *object) {
     Location location = {.role = text_in(object, "role") ?: "",
-                         .label = text_in(object, "label") ?: ""};
+                         .label = text_in(object, "label") ?: "",
+                         .mark_column = (u32)number_in(json_object_get(object, "access"), "column"),
+                         .mark_length =
+                             (u32)number_in(json_object_get(object, "access"), "length")};
     json_t *frame = NULL;
     EACH_VALUE(frame, object, "stack") VEC_PUSH(&location.frames, to_frame(frame));
     if (!location.frames.count) VEC_PUSH(&location.frames, to_frame(object));

@@ -4,6 +4,7 @@
 // than none, so doubt gives none.
 #include "tool/report/names.h"
 
+#include "tool/report/declarations.h"
 #include "tool/report/report.h"
 #include "tool/report/source.h"
 #include "tool/report/words.h"
@@ -25,14 +26,6 @@ typedef struct Accesses {
 } Accesses;
 
 static bool is_word(char c) { return isalnum((u8)c) || c == '_' || (u8)c >= 0x80; }
-
-static bool same_span(Span a, Span b) {
-    return a.length == b.length && a.start && b.start && !memcmp(a.start, b.start, a.length);
-}
-
-static bool span_is(Span span, const char *word) {
-    return same_span(span, (Span){word, strlen(word)});
-}
 
 static const char *after_spaces(const char *at) { return at + strspn(at, " \t\r\n"); }
 
@@ -140,14 +133,30 @@ static NamedAccess access_at(const char *start, Span path) {
     return (NamedAccess){{path, {first, (size_t)(end - first)}}, manner_of(start, first, end)};
 }
 
-// From the frame's column to the end of its statement or condition.
-static Span statement_at(const Frame *frame) {
+// Where a statement begins that goes on at this position of a later line; else NULL.
+static const char *earlier_start(const Frame *frame, const char *position) {
+    const Lexeme *at = lexeme_at(lexed_file(frame->file, xformat("%u ", frame->line)), position);
+    while (lexeme_is(at->parent, "( [") && !lexeme_is(at->parent - 1, "for if while"))
+        at = at->parent;
+    if (!at->class || lexeme_is(at->parent, "(") ||
+        (lexeme_is(at - 1, ") else :") && at->class == LEXEME_WORD))
+        return NULL;
+    at = statement_start(at);
+    while (lexeme_is(at, "for if while else"))
+        at = lexeme_is(at, "else") ? at + 1 : lexeme_after(at + 1);
+    return at->line && at->line < frame->line ? at->text.start : NULL;
+}
+
+Span statement_at(const Frame *frame) {
     size_t length = 0;
     const char *line = source_line(frame->file, frame->line, &length);
     if (!line) return (Span){0};
     const char *start = line + (frame->column && frame->column <= length ? frame->column - 1 : 0);
     while (start > line && is_word(start[-1])) start--;
     start = after_spaces(start);
+    bool is_device_cpp = !frame->module && !ends_with(frame->file, ".py");
+    const char *earlier = is_device_cpp && *start != '{' ? earlier_start(frame, start) : NULL;
+    if (earlier) return (Span){earlier, (size_t)(next_at_top(earlier, ";{") - earlier)};
     Span keyword = path_at(start);
     const char *open = after_spaces(start + keyword.length), *end = NULL;
     if (frame->column && *open == '(' &&
@@ -159,6 +168,8 @@ static Span statement_at(const Frame *frame) {
     } else {
         end = next_at_top(start, ends_with(frame->file, ".py") ? "#\n" : ";{");
     }
+    // nvcc may give a function's first statement the column of its brace.
+    if (*start == '{' && frame->column) end = next_at_top(++start, ";{");
     if (!frame->column || (*end && strchr(")]}", *end)))
         start = line, end = MAX(end, line + length);
     return (Span){start, (size_t)(end - start)};
@@ -256,8 +267,7 @@ static const char *nth_argument(const char *open, size_t index) {
 // The parameter list of the function that holds this frame.
 static const char *parameters_of(const Frame *frame) {
     if (!frame->function) return NULL;
-    const char *name =
-        strrchr(frame->function, ':') ? strrchr(frame->function, ':') + 1 : frame->function;
+    const char *name = unqualified(frame->function);
     for (u32 number = frame->line; number > 0; number--) {
         size_t length = 0;
         const char *line = source_line(frame->file, number, &length);
@@ -301,6 +311,13 @@ static Accesses candidates_at(const Record *finding, const Location *location) {
     KEEP_IF(&all, access, access->how & wanted);
     if (!frame->module) keep_space(&all, frame, record_string(finding, "space", NULL));
     return all;
+}
+
+Mentions mentions_at(const Record *finding, size_t index) {
+    Accesses all = candidates_at(finding, &finding->locations.items[index]);
+    Mentions found = {0};
+    for (size_t i = 0; i < all.count; i++) VEC_PUSH(&found, all.items[i].mention);
+    return found;
 }
 
 Mention mention_at(const Record *finding, size_t index) {

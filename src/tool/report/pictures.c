@@ -72,6 +72,8 @@ static void draw_elements(FILE *out, const Record *finding) {
     i64 other = record_fact(finding, "offset_last") ? element_of(finding, "offset_last", 0) : one;
     i64 first = MIN(one, other), last = MAX(one, other), far = INT64_MAX / 2;
     if (count <= 0 || count > far || first < -far || last > far) return;
+    // One element somewhere inside the buffer says no more than its index does.
+    if (first == last && first >= 0 && first < count) return;
     i64 shown[MAX_CELLS], anchors[] = {0, count - 1, first, last};
     size_t candidates = 0;
     for (size_t i = 0; i < COUNT_OF(anchors); i++)
@@ -81,7 +83,11 @@ static void draw_elements(FILE *out, const Record *finding) {
     qsort(shown, candidates, sizeof *shown, by_value);
 
     begin(out, "elements", 64,
-          xformat("Elements: %s in the buffer; marked, %s", grouped((u64)count),
+          xformat("%s: %s in the buffer; marked, %s",
+                  record_fact(finding, "element_size") || record_fact(finding, "access_size")
+                      ? "Elements"
+                      : "Bytes",
+                  grouped((u64)count),
                   first == last ? numeral(first)
                                 : xformat("the range %s to %s", numeral(first), numeral(last))));
     for (int i = 0, x = 1; i < (int)candidates; i++) {
@@ -101,12 +107,14 @@ static void draw_elements(FILE *out, const Record *finding) {
 
 static void draw_threads(FILE *out, const Record *finding) {
     i64 count = record_number(finding, "block_threads", 0),
-        first = record_number(finding, "thread", -1);
+        first = record_number(finding, "thread_first", record_number(finding, "thread", -1));
     i64 last = record_number(finding, "thread_last", first), other = -1;
     const char *block = fact_text(finding, "block");
     if (same_text(block, fact_text(finding, "other_block")))
         other = record_number(finding, "other_thread", -1);
     if (count < 1 || count > 1024 || first < 0 || !block) return;
+    // One thread, or all of them, make no pattern.
+    if (other < 0 && (last <= first || last - first + 1 == count)) return;
     int row = count > 128 ? 7 : 16;
     begin(out, "threads", (int)(count + WARP - 1) / WARP * row + 16,
           xformat("Threads of block %s, one warp in a row; marked, %s%s", block,

@@ -3,8 +3,8 @@
 #include "base/card.h"
 #include "base/map.h"
 #include "tool/report/answers.h"
+#include "tool/report/explain.h"
 #include "tool/report/literals.h"
-#include "tool/report/marks.h"
 #include "tool/report/source.h"
 #include "tool/report/stacks.h"
 #include "tool/report/words.h"
@@ -40,6 +40,12 @@ Frames location_callers(const Location *location) {
 
 char *frame_place(const Frame *frame) {
     return frame->file && frame->line ? xformat("%s:%u", frame->file, frame->line) : NULL;
+}
+
+const char *frame_function(const Frame *frame) {
+    if (frame->line || frame->module || !frame->function) return frame->function;
+    const char *name = instance_name(frame->function, frame->signature);
+    return frame->ptx_line ? xformat("%s, PTX line %u", name, frame->ptx_line) : name;
 }
 
 const char *finding_title(const Record *finding) {
@@ -85,13 +91,21 @@ static void remark_on_card(Report *report, u32 arch) {
                   xformat("ran as %s, since the program has code that is not for an H100", taken));
 }
 
+static void remark_on_lines(Report *report, const Record *finding) {
+    const Frame *lead = finding_lead(finding);
+    if (lead->line || !lead->function || lead->module || frame_is_library(lead)) return;
+    report_remark(report, "to see source lines and names, compile with -lineinfo -g. In CMake, add "
+                          "-DCMAKE_CUDA_FLAGS=-lineinfo -DCMAKE_BUILD_TYPE=RelWithDebInfo");
+}
+
 void report_add_journal(Report *report, const Journal *from) {
     Records records = records_read(from);
     VEC_EACH (record, &records) {
         if (!answer_question(record)) continue;
         VEC_EACH (location, &record->locations) stack_resolve(location);
         literals_locate(record);
-        marks_fill(record);
+        if (!explain_finding(record)) continue;
+        remark_on_lines(report, record);
         excuse_library(record);
         if (record->kind == FINDING_INCOMPLETE) record->severity = SEVERITY_NOTE;
         VEC_PUSH(&report->findings, *record);

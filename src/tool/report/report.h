@@ -55,5 +55,8 @@ const Frame *location_lead(const Location *location);
 const Frame *finding_lead(const Record *finding);
 // The user's frames above the lead that are worth showing. Free the vector.
 Frames location_callers(const Location *location);
-char *frame_place(const Frame *frame);            // "pi.cu:16", or NULL without a line
+char *frame_place(const Frame *frame); // "pi.cu:16", or NULL without a line
+// Its function. Without a line, that has its template arguments and the line of the PTX. May be
+// NULL.
+const char *frame_function(const Frame *frame);
 const char *finding_title(const Record *finding); // "error[race]"

@@ -57,7 +57,7 @@ static const Frames *frames_at(const Frame *raw) {
 
 // nvcc gives each kernel a host function of the same name, which calls a generated stub.
 static bool is_host_side_of(const char *stub, const char *function) {
-    const char *name = strrchr(function, ':') ? strrchr(function, ':') + 1 : function;
+    const char *name = unqualified(function);
     char *mangled = xformat("%zu%s", strlen(name), name);
     bool found = strstr(stub, mangled) || (strstr(stub, "__wrapper__") && ends_with(stub, name));
     free(mangled);

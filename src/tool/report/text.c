@@ -31,6 +31,10 @@ static void write_wrapped(const Page *page, const char *raw, size_t column, bool
     for (const char *text = printable(raw); *text;) {
         size_t length = strcspn(text, "\n");
         const char *space = length > room && *text != ' ' ? memrchr(text, ' ', room + 1) : NULL;
+        // "i = 7" and "i < n" stay whole.
+        while (space && space - text > 20 && (strchr("=<", space[1]) || strchr("=<", space[-1])) &&
+               memrchr(text, ' ', (size_t)(space - text)))
+            space = memrchr(text, ' ', (size_t)(space - text));
         if (space) length = (size_t)(space - text);
         fwrite(text, 1, length, page->out);
         text += length + (text[length] != '\0');
@@ -54,7 +58,7 @@ static void write_aside(const Page *page, const char *text) {
 }
 
 static const char *describe(const Frame *frame) {
-    const char *place = frame_place(frame), *function = frame->function;
+    const char *place = frame_place(frame), *function = frame_function(frame);
     if (place) return function ? xformat("%s in %s", place, function) : place;
     return function ? function : frame->module ? file_name(frame->module) : NULL;
 }

@@ -1,6 +1,8 @@
 #include "tool/report/variables.h"
 
+#include "base/text.h"
 #include "finding/question.h"
+#include "finding/scalar.h"
 #include "tool/report/binary.h"
 
 #include <dwarf.h>
@@ -98,26 +100,36 @@ static void consider(const Record *question, Dwarf_Die *unit, Dwarf_Die *functio
                             .offset = offset,
                             .declared = {.file = binary_whole_path(unit, dwarf_decl_file(variable)),
                                          .line = (u32)line}};
+    found->type_name = binary_text(&type, DW_AT_name);
+    found->is_pointer = dwarf_tag(&type) == DW_TAG_pointer_type;
     find_scalar(type, found);
+}
+
+// The scopes around an address, from the innermost to that of its function. Returns how many.
+static int scopes_at(Dwfl_Module *module, u64 address, Dwarf_Die **unit, Dwarf_Die **scopes) {
+    Dwarf_Addr bias = 0;
+    Dwarf_Die *innermost = NULL;
+    *unit = binary_unit_at(module, address, &bias);
+    int count = *unit && dwarf_getscopes(*unit, address - bias, &innermost) > 0
+                    ? dwarf_getscopes_die(innermost, scopes)
+                    : 0;
+    free(innermost);
+    for (int i = 0; i < count; i++)
+        if (dwarf_tag(&(*scopes)[i]) == DW_TAG_subprogram) return i + 1;
+    return 0;
 }
 
 static void find_local(const Record *question, Dwfl_Module *module, u64 address,
                        HostVariable *found) {
-    Dwarf_Addr bias = 0;
-    Dwarf_Die *unit = binary_unit_at(module, address, &bias), *innermost = NULL, *scopes = NULL;
-    int count = unit && dwarf_getscopes(unit, address - bias, &innermost) > 0
-                    ? dwarf_getscopes_die(innermost, &scopes)
-                    : 0;
-    int outermost = 0;
-    while (outermost < count && dwarf_tag(&scopes[outermost]) != DW_TAG_subprogram) outermost++;
-    for (int i = 0; outermost < count && i <= outermost; i++) {
+    Dwarf_Die *unit = NULL, *scopes = NULL;
+    int outermost = scopes_at(module, address, &unit, &scopes) - 1;
+    for (int i = 0; i <= outermost; i++) {
         Dwarf_Die child;
         for (int end = dwarf_child(&scopes[i], &child); !end; end = dwarf_siblingof(&child, &child))
             if (dwarf_tag(&child) == DW_TAG_variable ||
                 dwarf_tag(&child) == DW_TAG_formal_parameter)
                 consider(question, unit, &scopes[outermost], &child, found);
     }
-    free(innermost);
     free(scopes);
 }
 
@@ -139,4 +151,58 @@ bool host_variable_find(const Record *question, HostVariable *found) {
     else if (module)
         find_static(module, address, found);
     return found->size;
+}
+
+static void add_members(Dwarf_Die *type, NamedValue form, const u8 *bytes, size_t size,
+                        NamedValues *values) {
+    int tag = dwarf_tag(type);
+    Dwarf_Die member, inner;
+    if (tag != DW_TAG_structure_type && tag != DW_TAG_class_type) {
+        ScalarForm scalar =
+            tag == DW_TAG_pointer_type ? FORM_ADDRESS : binary_number(type, DW_AT_encoding);
+        if (size_of(type) <= size && (form.text = scalar_text(scalar, bytes, size_of(type))))
+            VEC_PUSH(values, form);
+        return;
+    }
+    for (int end = dwarf_child(type, &member); !end; end = dwarf_siblingof(&member, &member)) {
+        u64 start = binary_number(&member, DW_AT_data_member_location);
+        const char *name = binary_text(&member, DW_AT_name);
+        NamedValue part = form;
+        if (name) part.name = xformat("%s.%s", form.name, name + strspn(name, "_"));
+        if (dwarf_hasattr(&member, DW_AT_data_member_location) &&
+            !dwarf_hasattr(&member, DW_AT_bit_size) && start < size && type_of(&member, &inner))
+            add_members(&inner, part, bytes + start, size - start, values);
+    }
+}
+
+// nvcc gives each kernel a host function of the same name and parameters.
+static bool find_stub(Dwfl_Module *module, const char *kernel, Dwarf_Die *stub) {
+    GElf_Sym symbol;
+    GElf_Addr address = 0;
+    int index = dwfl_module_getsymtab(module);
+    while (--index > 0 &&
+           !same_text(dwfl_module_getsym_info(module, index, &symbol, &address, NULL, NULL, NULL),
+                      kernel)) {
+    }
+    Dwarf_Die *unit = NULL, *scopes = NULL;
+    int count = index > 0 ? scopes_at(module, address, &unit, &scopes) : 0;
+    if (count) *stub = scopes[count - 1];
+    free(scopes);
+    return count;
+}
+
+bool host_argument_members(const char *module, const char *kernel, NamedValue form, const u8 *bytes,
+                           size_t size, NamedValues *values) {
+    Dwarf_Die stub, child, type;
+    size_t before = values->count, position = 0;
+    if (!binary_open(module) || !find_stub(binary_open(module), kernel, &stub)) return false;
+    for (int end = dwarf_child(&stub, &child); !end; end = dwarf_siblingof(&child, &child)) {
+        if (dwarf_tag(&child) != DW_TAG_formal_parameter || position++ != form.number ||
+            !type_of(&child, &type))
+            continue;
+        // The host's stand-in for a device lambda has members of its own.
+        if (!starts_with(binary_text(&type, DW_AT_name) ?: "__nv", "__nv"))
+            add_members(&type, form, bytes, size, values);
+    }
+    return values->count > before;
 }

@@ -1,4 +1,5 @@
-// Finds the host variable that a question is about; see finding/question.h.
+// Reads variables in the host's debug information: the one that a question is about (see
+// finding/question.h), and the parameters of a kernel's stub.
 #pragma once
 #include "finding/record.h"
 
@@ -18,6 +19,13 @@ typedef struct HostVariable {
     ScalarClass scalar;
     u32 scalar_size;
     const char *scalar_name;
+    const char *type_name; // of a struct or a class; else NULL
+    bool is_pointer;       // the whole variable is one
 } HostVariable;
 
 bool host_variable_find(const Record *question, HostVariable *found);
+
+// Adds a value like `form`, which has the argument's name and position, for each number and pointer
+// in a struct that a kernel is given. False if there is none.
+bool host_argument_members(const char *module, const char *kernel, NamedValue form, const u8 *bytes,
+                           size_t size, NamedValues *values);

@@ -83,11 +83,29 @@ void write_markup(FILE *out, const char *text) {
     free(clean);
 }
 
+// The C++ library refuses names of over 1,024 characters. This gives the plain names with which one
+// begins; or, of a function's variable, the last. NULL if there are none.
+static char *leading_names(const char *mangled) {
+    const char *at = mangled + strlen(mangled);
+    char *names = NULL, *rest = NULL;
+    if (starts_with(mangled, "_ZZ"))
+        while (--at > mangled &&
+               !(at[-1] == 'E' && isdigit((u8)*at) && strtoul(at, &rest, 10) == strlen(rest))) {
+        }
+    else
+        at = mangled + strspn(mangled, "_ZNKL");
+    for (size_t length; isdigit((u8)*at) && (length = strtoul(at, &rest, 10)) <= strlen(rest);
+         at = rest + length)
+        names = xformat("%s%s%.*s", names ?: "", names ? "::" : "", (int)length, rest);
+    return names;
+}
+
 char *demangled(const char *symbol) {
     // nvcc puts a prefix on the names of static kernels and variables in separate compilation.
     const char *mangled = starts_with(symbol, "__nv_static_") ? strstr(symbol, "__Z") : NULL;
     mangled = mangled ? mangled + 1 : symbol;
     char *name = starts_with(mangled, "_Z") ? __cxa_demangle(mangled, NULL, NULL, NULL) : NULL;
+    if (!name && starts_with(mangled, "_Z")) name = leading_names(mangled);
     return name ? name : xformat("%s", symbol);
 }
 
@@ -141,4 +159,20 @@ char *short_name(const char *symbol) {
     free(name);
     warp_shorten_name(full);
     return full;
+}
+
+const char *unqualified(const char *name) {
+    return strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
+}
+
+const char *instance_name(const char *name, const char *signature) {
+    enum { LONGEST = 100 };
+    const char *own = xformat("%s<", unqualified(name)),
+               *open = signature ? strstr(signature, own) : NULL;
+    if (!open) return name;
+    open += strlen(own) - 1;
+    int length = 0, depth = 0;
+    do depth += (open[length] == '<') - (open[length] == '>');
+    while (open[++length] && depth);
+    return length > LONGEST ? name : xformat("%s%.*s", name, length, open);
 }

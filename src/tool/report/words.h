@@ -25,5 +25,9 @@ char *printable_part(const char *text, size_t size);
 size_t display_width(const char *printable_text);
 void write_markup(FILE *out, const char *text); // as printable XML or HTML text
 
-char *demangled(const char *symbol);  // the symbol itself if it is not a C++ name
-char *short_name(const char *symbol); // without return type, template arguments and parameters
+char *demangled(const char *symbol);       // the symbol itself if it is not a C++ name
+char *short_name(const char *symbol);      // without return type, template arguments and parameters
+const char *unqualified(const char *name); // the part after its last ::
+// A function's short name with the template arguments from its demangled one, unless they are very
+// long.
+const char *instance_name(const char *name, const char *signature);

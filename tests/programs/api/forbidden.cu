@@ -46,6 +46,29 @@ BUG(batch_with_one_result) {
                        2);
 }
 
+// says: Call cublasSetStream first
+BUG(handle_left_in_the_default_stream) {
+    float *x = filled<float>(16);
+    cudaStream_t stream;
+    cublasHandle_t handle = new_handle();
+    cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+    cudaDeviceSynchronize();
+    if (fixed) cublasSetStream(handle, stream);
+    cudaMemsetAsync(x, 0, 16 * sizeof(float), stream);
+    cublasSscal(handle, 16, &one, x, 1); // expect handle_left_in_the_default_stream: stream-race
+}
+
+// never says: cublasSetStream
+BUG(copy_without_a_handle) {
+    float *x = filled<float>(16), host[16];
+    cudaStream_t stream;
+    cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+    cudaDeviceSynchronize();
+    cudaMemsetAsync(x, 0, sizeof host, stream);
+    if (fixed) cudaStreamSynchronize(stream);
+    cublasGetVector(16, sizeof(float), x, 1, host, 1); // expect copy_without_a_handle: stream-race
+}
+
 BUG(workspace_of_two_streams) {
     char *workspace = unwritten<char>(2 << 20);
     float *a = filled<float>(16), *c = filled<float>(32);

@@ -95,6 +95,37 @@ BUG(no_bounds_test) {
     fetch(out, 100);
 }
 
+// never says: rounded down
+OK(part_in_chunks) {
+    int *out = unwritten(1024);
+    unguarded<<<5, 64>>>(out);
+    for (int at = 0; at < 1024; at += 32) downloaded(out + at, 32);
+    downloaded(out + 300, 30);
+}
+
+__global__ void stage(int *out, int from, int n) {
+    int i = from + blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) out[i] = i;
+}
+
+OK(filled_in_stages) {
+    int *out = unwritten(500);
+    for (int from = 0; from < 500; from += 128) {
+        stage<<<2, 64>>>(out, from, 500);
+        downloaded(out + from, std::min(200, 500 - from));
+    }
+}
+
+BUG(last_stage_missing) {
+    int *out = unwritten(500);
+    for (int from = 0; from < (fixed ? 500 : 384); from += 128) {
+        stage<<<2, 64>>>(out, from, 500);
+        std::vector<int> host(500);
+        // expect last_stage_missing: uninitialized error
+        cudaMemcpy(host.data(), out, 2000, cudaMemcpyDeviceToHost);
+    }
+}
+
 // says: size in bytes
 BUG(elements_for_bytes) {
     int *out = unwritten(100);

@@ -145,6 +145,7 @@ __global__ void phases(const int *in, int *out, bool flips, int announced) {
 }
 
 BUG(parity_never_flips) { phases<<<1, 1>>>(filled(4), filled(2), fixed, 0); }
+// says: in phase 0, its mbarrier has all
 BUG(too_many_bytes_announced) { phases<<<1, 1>>>(filled(4), filled(2), true, fixed ? 0 : 32); }
 
 __global__ void two_issuers(int *out, int waiters) {

@@ -2,6 +2,7 @@
 
 #include "check/numeric/report.h"
 #include "engine/cpu/operations/arith/format.h"
+#include "engine/cpu/witness.h"
 
 enum { MOST_SOURCES = 6 };
 
@@ -61,6 +62,7 @@ static Origin origin_of_new(const Judgement *judgement, const u32 *in, u32 top, 
     if (shared) return shared;
     BadResult result = formula_describe(formula, judgement->insn, in, top);
     result.cause = cause;
+    result.witness = witness_at(judgement->warp, judgement->insn->ptx_index);
     return bad_result_origin(judgement->warp, judgement->insn->place, lane, result);
 }
 

@@ -2,6 +2,7 @@
 
 #include "check/access/subscript.h"
 #include "engine/cpu/access/taint.h"
+#include "engine/cpu/witness.h"
 
 // An undefined index is left to the access, which reports it.
 const Insn *run_subscript(Lanes *lanes, const Insn *insn) {
@@ -18,7 +19,8 @@ const Insn *run_subscript(Lanes *lanes, const Insn *insn) {
                         .array = array,
                         .index = (i64)source_wide(warp, insn, 0, lane) / (i64)array->element_size,
                         .block = warp->block->index,
-                        .thread = warp->index * WARP_SIZE + lane};
+                        .thread = warp->index * WARP_SIZE + lane,
+                        .witness = witness_at(warp, insn->ptx_index)};
     subscript_report(&bad, count_bits(outside));
     return insn + 1;
 }

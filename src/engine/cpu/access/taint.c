@@ -4,8 +4,10 @@
 
 #include "check/numeric/report.h"
 #include "engine/cpu/access/bad_results.h"
+#include "engine/cpu/access/substitute.h"
 #include "engine/cpu/access/transfer.h"
 #include "engine/cpu/schedule/sample.h"
+#include "engine/cpu/witness.h"
 
 #include <string.h>
 
@@ -58,6 +60,10 @@ void taint_report_origin(Warp *warp, const Place *place, Origin origin, Undefine
                          u32 lanes) {
     if (origin == ORIGIN_LEFT_OUT && use != USE_PRINT && use != USE_HOST_RESULT)
         sample_lose_cluster(warp);
+    if (origin == ORIGIN_SUBSTITUTE) {
+        if (use != USE_PRINT) warp_mislead(warp, lanes);
+        return;
+    }
     if (origin == ORIGIN_LEFT_OUT || warp->block->order.muted) return;
     (origin_kind(origin) ? numeric_report_use
                          : origin_report_use)(origin, use, context_place(warp->context, place),
@@ -68,6 +74,7 @@ void taint_report(Warp *warp, const Insn *insn, Operand operand, UndefinedUse us
     u32 lanes = taint_lanes(warp, operand);
     if (!lanes) return;
     const u32 *origins = warp->stack.origins[stack_slot(warp, operand)];
+    u32 substitutes = substitute_lanes(warp, operand);
     while (lanes) {
         u32 origin = origins[lowest_bit(lanes)], alike = 0;
         FOR_EACH_LANE (lane, lanes) alike |= (u32)(origins[lane] == origin) << lane;
@@ -75,6 +82,7 @@ void taint_report(Warp *warp, const Insn *insn, Operand operand, UndefinedUse us
         lanes &= ~alike;
     }
     taint_clear(warp, operand);
+    warp->undefined[operand_slot(operand)] |= substitutes;
 }
 
 const Insn *run_undefined(Lanes *lanes, const Insn *insn) {

@@ -22,7 +22,8 @@ static inline void taint_clear(Warp *warp, Operand result) {
     warp->undefined[operand_slot(result)] &= ~warp->lanes.active;
 }
 
-// Reports the use if the operand is undefined. It counts as defined afterwards.
+// Reports the use if the operand is undefined. It counts as defined afterwards, unless it comes
+// from a substitute.
 void taint_report(Warp *warp, const Insn *insn, Operand operand, UndefinedUse use);
 static inline void taint_use(Warp *warp, const Insn *insn, Operand operand, UndefinedUse use) {
     if (UNLIKELY(warp->tainted)) taint_report(warp, insn, operand, use);

@@ -4,6 +4,7 @@
 #include "check/access/pieces.h"
 #include "check/access/report.h"
 #include "engine/cpu/access/taint.h"
+#include "engine/cpu/witness.h"
 
 // An offset this close to the top of its bits is a small negative one from the next tag.
 enum { SHARED_NEGATIVE_FROM = 240 << 10 };
@@ -157,6 +158,8 @@ static COLD void report(Warp *warp, const Reference *reference, Touch touch, con
     if (!warp_checks(warp, CHECK_MEMORY)) return;
     BadAccess access = {.place = context_place(warp->context, site->place),
                         .launch = &warp->run->launch->info,
+                        .instruction = site->instruction,
+                        .witness = witness_at(warp, site->ptx_index),
                         .storage = target->storage,
                         .touch = touch == TOUCH_POLL ? TOUCH_READ : touch,
                         .size = site->size,
@@ -176,7 +179,8 @@ static COLD void report(Warp *warp, const Reference *reference, Touch touch, con
         access.addresses[reference->issuer - 1] = access.addresses[lowest_bit(lanes)];
         access.lanes = 1U << (reference->issuer - 1);
     }
-    access_report(&access);
+    if (access_report(&access) && (touch == TOUCH_WRITE || touch == TOUCH_ATOMIC))
+        __atomic_store_n(&warp->run->lost_stores, true, __ATOMIC_RELAXED);
 }
 
 // Whether every lane is aligned and inside the object at `base`; if so, it fills in their offsets.

@@ -7,8 +7,10 @@
 #include "engine/cpu/access/combine.h"
 #include "engine/cpu/access/lane_value.h"
 #include "engine/cpu/access/site_cache.h"
+#include "engine/cpu/access/substitute.h"
 #include "engine/cpu/access/visit.h"
 #include "engine/cpu/schedule/warp.h"
+#include "engine/cpu/witness.h"
 #include "finding/progress.h"
 #include "memory/pattern.h"
 
@@ -80,7 +82,9 @@ static void read_lane(const Job *job, u32 lane, LaneValue *value) {
                           .offset = target->base + target->offsets[lane] - target->start + i * 4,
                           .object_size = target->size,
                           .element_size = site->element_size,
-                          .access_size = site->in_struct ? 0 : site->size};
+                          .access_size = site->in_struct ? 0 : site->size,
+                          .instruction = site->instruction,
+                          .witness = witness_at(job->warp, site->ptx_index)};
         value->origins[i] = taint_origin(job->warp, site->place, lane, read);
     }
 }
@@ -107,6 +111,16 @@ static COLD void judge_for_host(const Job *job, u32 lane, LaneValue *value) {
     }
 }
 
+// A substitute is not followed into global memory, through which it would spread and slow the run.
+static COLD void end_substitute(const Job *job, LaneValue *value) {
+    value->undefined = false;
+    for (u32 i = 0; i < word_count(job->site); i++) {
+        if (job->target.allocation && value->bits[i] && value->origins[i] == ORIGIN_SUBSTITUTE)
+            value->bits[i] = 0;
+        value->undefined |= value->bits[i];
+    }
+}
+
 static void spoil(LaneValue *value, const LaneValue *cause, const Site *site) {
     for (u32 i = 0; cause->undefined && i < word_count(site); i++) {
         if (!cause->bits[i] || origin_kind(cause->origins[i]) == ORIGIN_NOT_FINITE) continue;
@@ -121,6 +135,7 @@ static void update_lane(Job *job, u32 lane) {
     const Site *site = job->site;
     LaneValue operand, expected, old, next;
     value_from_cargo(&operand, job->in, site, lane);
+    if (UNLIKELY(operand.undefined)) end_substitute(job, &operand);
     if (job->expected) value_from_cargo(&expected, job->expected, site, lane);
     do {
         read_lane(job, lane, &old);
@@ -151,6 +166,7 @@ static void move_lane(Job *job, u32 lane) {
         value_to_cargo(&value, job->out, job->site, lane);
     } else {
         value_from_cargo(&value, job->in, job->site, lane);
+        if (UNLIKELY(value.undefined)) end_substitute(job, &value);
         if (UNLIKELY(value.undefined)) judge_for_host(job, lane, &value);
         lane_value_write(job->warp, &job->target, lane, job->site->size, &value);
     }
@@ -465,6 +481,7 @@ static void run_job(Job *job) {
         job->out->undefined[i].lanes &= ~job->reference->lanes;
     }
     Touch shown = site->combine ? TOUCH_ATOMIC : job->in ? TOUCH_WRITE : TOUCH_READ;
+    u32 refused = job->reference->lanes;
     for (u32 rest = job->reference->lanes;
          target_next(warp, job->reference, shown, &rest, &job->target);) {
         RaceAccess access = {.order = warp->order,
@@ -478,6 +495,7 @@ static void run_job(Job *job) {
                              .perform = perform,
                              .context = job};
         job->flags = job->flipped = false;
+        refused &= ~target->lanes;
         if (target->storage == STORAGE_SHARED &&
             UNLIKELY(target->block != warp->block || job->reference->issuer))
             visit_memory(warp, job->reference, target, shown);
@@ -488,6 +506,8 @@ static void run_job(Job *job) {
         if (target->allocation) add_to_footprint(job);
         show_observers(job, shown);
     }
+    if (UNLIKELY(refused) && job->out && warp_checks(warp, CHECK_MEMORY))
+        substitute_load(job->out, site, refused);
     if (site->semantics && job->out) note_poll(job);
 }
 
@@ -536,6 +556,15 @@ bool transfer_read(Warp *warp, const Site *site, u32 lane, u64 address, u32 size
     return job.target.lanes && !taint->lanes;
 }
 
+static void leave_out_misled(Warp *warp, const Insn *insn, Reference *reference, Cargo *out) {
+    u32 lanes =
+        substitute_lanes(warp, sources_of(insn)[0]) | substitute_lanes(warp, sources_of(insn)[1]);
+    if (!lanes) return;
+    reference->lanes &= ~lanes;
+    substitute_load(out, reference->site, lanes);
+    if (insn->op != OP_LOAD) __atomic_store_n(&warp->run->lost_stores, true, __ATOMIC_RELAXED);
+}
+
 const Insn *run_access(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     const Site *site = insn->detail;
@@ -545,6 +574,7 @@ const Insn *run_access(Lanes *lanes, const Insn *insn) {
     Cargo in, expected, out;
     reference_from(&reference, warp, insn, site, sources_of(insn));
     cargo_define(&out);
+    if (UNLIKELY(warp->tainted)) leave_out_misled(warp, insn, &reference, &out);
     if (insn->op == OP_LOAD) {
         transfer_load(warp, &reference, &out);
     } else if (insn->op == OP_STORE) {

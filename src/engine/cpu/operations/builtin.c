@@ -2,11 +2,13 @@
 #include "engine/cpu/operations/builtin.h"
 
 #include "check/words.h"
+#include "engine/cpu/access/substitute.h"
 #include "engine/cpu/access/taint.h"
 #include "engine/cpu/operations/heap.h"
 #include "engine/cpu/operations/nested.h"
 #include "engine/cpu/operations/print.h"
 #include "engine/cpu/schedule/warp.h"
+#include "engine/cpu/witness.h"
 
 #include <stdio.h>
 
@@ -16,17 +18,21 @@ static const Insn *fail(Warp *warp, const Insn *insn, FindingKind kind, Phrase w
                         const char *help) {
     const LaunchInfo *launch = &warp->run->launch->info;
     const Place *place = warp_place(warp, insn);
-    u32 lanes = warp->lanes.active;
+    u32 lanes = warp->lanes.active & ~warp_misled(warp);
     u64 key = hash_place(hash_mix(kind, insn->op), place);
     run_fail(warp->run, insn->op == OP_BUILTIN ? LAUNCH_ASSERTED : LAUNCH_TRAPPED, false);
-    if (warp->run->checks && !finding_repeat(key, count_bits(lanes))) {
+    if (warp->run->checks && lanes && !finding_repeat(key, count_bits(lanes))) {
         Finding *finding =
             finding_new(kind, SEVERITY_ERROR, MARK_SYMBOL " %s", launch->kernel, what.text);
         finding_at_device(
             finding, "call", place, "in thread %s of block %s",
             words_index(warp->index * WARP_SIZE + lowest_bit(lanes), launch->block).text,
             words_index(warp->block->index, launch->grid).text);
+        Witness witness = witness_at(warp, insn->ptx_index);
+        finding_witness(finding, &witness, lowest_bit(lanes));
         finding_at_launch(finding, launch);
+        finding_number(finding, "block", (i64)warp->block->index);
+        finding_number(finding, "thread", warp->index * WARP_SIZE + lowest_bit(lanes));
         finding_help(finding, "%s. On a GPU this ends the launch, and every later call fails",
                      help);
         finding_send(finding, key, count_bits(lanes));

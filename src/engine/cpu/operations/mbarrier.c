@@ -44,7 +44,8 @@ MbarrierDebt mbarrier_awaited_by(const Warp *warp) {
     for (size_t i = 0; i < mbarriers->capacity; i++) {
         const Mbarrier *mbarrier = mbarriers->entries[i].value;
         if (mbarrier && mbarrier->waiters >> warp->index & 1)
-            return (MbarrierDebt){mbarrier->expected, mbarrier->pending, mbarrier->bytes};
+            return (MbarrierDebt){mbarrier->expected, mbarrier->pending, mbarrier->bytes,
+                                  mbarrier->phase};
     }
     return (MbarrierDebt){0};
 }

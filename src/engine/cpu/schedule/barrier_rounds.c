@@ -28,7 +28,7 @@ static Arrival arrival_of(const Warp *warp) {
 
 static LanesAt lanes_of(const Block *block, u32 index, Arrival arrival) {
     return (LanesAt){context_place(arrival.context, arrival.pc->place), block->index,
-                     index * WARP_SIZE, 1};
+                     index * WARP_SIZE, .lanes = 1};
 }
 
 static COLD void report(Warp *warp, BarrierMisuse misuse, u32 other, Arrival earlier) {

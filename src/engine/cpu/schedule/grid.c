@@ -338,7 +338,9 @@ void grid_end(Run *run, const Standstill *why) {
     Census census = {0};
     if (!run_abandoned(run) && !run->lacks_values && occupied_workers(run, 0))
         give_up(run, HANG_DEADLOCK);
+    u64 finished = MIN(grid->next, run->cluster_count);
     for (Worker *worker = run->workers; worker < run->workers + grid_worker_count(run); worker++) {
+        finished -= worker->live.count + (worker->end - MIN(worker->next, worker->end));
         VEC_EACH (cluster, &worker->live) {
             census_add_cluster(&census, run, *cluster);
             cluster_end(run, worker, *cluster);
@@ -351,10 +353,13 @@ void grid_end(Run *run, const Standstill *why) {
     if (!run->result && !census.count) return;
     knowledge_forget_joins();
     u64 unstarted = run->cluster_count - MIN(grid->next, run->cluster_count);
-    census_report(&census, &(Stoppage){.launch = &run->launch->info,
-                                       .hang = grid->hang,
-                                       .unstarted_blocks = unstarted * run->cluster_size,
-                                       .resident_blocks = run->launch->resident_blocks,
-                                       .polls_host = run->polls_host,
-                                       .why = *why});
+    census_report(
+        &census,
+        &(Stoppage){.launch = &run->launch->info,
+                    .hang = grid->hang == HANG_DEADLOCK && run->misled ? HANG_NONE : grid->hang,
+                    .finished_blocks = finished * run->cluster_size,
+                    .unstarted_blocks = unstarted * run->cluster_size,
+                    .resident_blocks = run->launch->resident_blocks,
+                    .polls_host = run->polls_host,
+                    .why = *why});
 }

@@ -1,17 +1,21 @@
 #include "engine/cpu/schedule/sync_report.h"
 
 #include "check/sync/report.h"
+#include "engine/cpu/access/substitute.h"
 #include "engine/cpu/operations/mbarrier.h"
+#include "engine/cpu/witness.h"
 
 static LanesAt lanes_at(const Warp *warp, const Group *group, u32 lanes) {
     return (LanesAt){context_place(group->context, group->pc->place), warp->block->index,
-                     warp->index * WARP_SIZE, lanes};
+                     warp->index * WARP_SIZE, lanes,
+                     witness_in(warp, group->context, group->pc->ptx_index)};
 }
 
 void report_divergent_barrier(const Warp *warp, const Group *group, const Warp *other_warp,
                               const Group *other) {
     if (!warp_checks(warp, CHECK_SYNC) || warp->block->order.muted) return;
     warp->block->order.muted =
+        warp_misled(warp) & group->lanes || warp_misled(other_warp) & other->lanes ||
         sync_report_divergence(&warp->run->launch->info, lanes_at(warp, group, group->lanes),
                                lanes_at(other_warp, other, other->lanes));
 }
@@ -45,7 +49,7 @@ void report_absent_lanes(Warp *warp, const Group *group, u32 lanes, u32 mask) {
                       : absent->pc == group->pc            ? AT_SAME_CALL
                                                            : AT_OTHER_CALL;
     sync_report_absent(&call, lanes_at(warp, absent, absent->lanes & mask & ~lanes), where,
-                       warp->block->order.muted);
+                       warp->block->order.muted || warp_misled(warp) & mask);
     warp->block->order.muted = true;
 }
 
@@ -60,12 +64,14 @@ static const Place *waiting_place(const Group *group) {
 }
 
 static Crowd crowd_of(const Warp *warp, const Group *group) {
+    Witness witness = witness_in(warp, group->context, group->pc->ptx_index);
     return (Crowd){waiting_place(group),
                    group->state > GROUP_YIELDED,
                    count_bits(group->lanes),
                    warp->block->index,
                    warp->index * WARP_SIZE + lowest_bit(group->lanes),
-                   group->state > GROUP_YIELDED ? (MbarrierDebt){0} : mbarrier_awaited_by(warp)};
+                   group->state > GROUP_YIELDED ? (MbarrierDebt){0} : mbarrier_awaited_by(warp),
+                   witness_hear(&witness, lowest_bit(group->lanes))};
 }
 
 void census_add_cluster(Census *census, const Run *run, const Cluster *cluster) {

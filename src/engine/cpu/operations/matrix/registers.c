@@ -6,7 +6,7 @@
 
 static LanesAt lanes_here(const Warp *warp, const Insn *insn) {
     return (LanesAt){warp_place(warp, insn), warp->block->index, warp->index * WARP_SIZE,
-                     warp->lanes.active};
+                     .lanes = warp->lanes.active};
 }
 
 static u32 *time_of(Warp *warp, const Product *product) {

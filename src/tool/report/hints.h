@@ -1,0 +1,10 @@
+// Causes that show only in the source. Each replaces the finding's help.
+#pragma once
+#include "tool/report/reading.h"
+
+// A bound with <=, or an array that is too small.
+void hint_at_overrun(Record *finding, AccessReading *reading);
+// A lambda that uses a member, and so the host's `this`.
+void hint_at_capture(Record *finding, TermReader *reader);
+// For QUESTION_ELEMENT_SIZE. False if the finding is to be dropped.
+bool hint_at_copy_size(Record *finding);
