@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from . import native
-from .adapting import assign, check_version, wrap
+from .adapting import assign, check_version, with_line_information, wrap
 
 TESTED = ("0.14",)
 
@@ -26,4 +26,6 @@ def adapt(backend: ModuleType) -> None:
 
     @wrap(import_module("tinygrad.runtime.support.compiler_cuda").NVRTCCompiler, "compile_cached")
     def with_source(original: Callable[..., Any], compiler: Any, source: str) -> Any:
+        # It may load a second NVRTC beside PyTorch's, and only the first is made to record lines.
+        compiler.compile_options = with_line_information(compiler.compile_options)
         return original(compiler, native.mark_source(source, "tinygrad_kernel.cu"))
