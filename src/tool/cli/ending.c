@@ -3,7 +3,6 @@
 #include "base/limits.h"
 #include "tool/cli/paths.h"
 #include "tool/cli/program.h"
-#include "tool/report/source.h"
 #include "tool/report/words.h"
 
 #include <errno.h>
@@ -168,7 +167,6 @@ void ending_report(const Options *options, const char *program, const Journals *
     u32 processes = report->processes, posted = journals->board->posted;
     size_t findings = report->findings.count;
     JournalList all = journals_read(journals);
-    source_find_kept_in(journals->folder);
     VEC_EACH (one, &all) {
         if (!*one) {
             report_add_gap(

@@ -5,6 +5,7 @@
 #include "tool/cli/journals.h"
 #include "tool/cli/paths.h"
 #include "tool/cli/progress_line.h"
+#include "tool/report/source.h"
 #include "tool/report/words.h"
 
 #include <math.h>
@@ -188,6 +189,7 @@ bool run_checked(const Options *options, const char *program, Streams streams, R
                  Ending *ending, Error *error) {
     Journals journals;
     if (!journals_begin(&journals, error)) return false;
+    source_find_kept_in(journals.folder);
     Settings chosen = options->settings;
     chosen.record_folder = journals.folder;
     settings_export(&chosen);
