@@ -10,7 +10,6 @@
 #include <string.h>
 
 enum {
-    LINE_UNWRITTEN = 0,
     LINE_MIXED = 2, // defined_bytes tells defined bytes from unwritten ones
     LINE_DETAILED,  // likewise, and defined_detail describes the bytes that are not defined
     LINE_BUSY,
@@ -258,6 +257,57 @@ void defined_write(Allocation *allocation, u64 offset, u32 size, const u8 *undef
     for (u64 at = offset, end = offset + size, stop; at < end; at = stop) {
         stop = line_end(at, end);
         write_in_line(allocation, at, (u32)(stop - at), undefined + (at - offset), origin);
+    }
+}
+
+u32 defined_read_words(const Allocation *allocation, const LaneWords *words, u32 *undefined,
+                       Origin *origins) {
+    u32 lanes = 0;
+    FOR_EACH_BIT (lane, words->lanes) {
+        u64 at = words->base + words->offsets[lane];
+        u8 state = state_of(allocation, at / LINE_BYTES);
+        if (state == LINE_DEFINED) continue;
+        u32 bytes = state == LINE_UNWRITTEN
+                        ? 0
+                        : __atomic_load_n(&allocation->defined_bytes[at / 64], __ATOMIC_RELAXED) >>
+                                  at % 64 &
+                              15;
+        if (bytes == 15) continue;
+        u32 known = (bytes * 0x204081 & 0x01010101) * 0xff; // a bit for each byte becomes that byte
+        if (state == LINE_DETAILED)
+            known |=
+                ((const u32 *)detail_of(allocation, at / LINE_BYTES)->known)[at % LINE_BYTES / 4];
+        undefined[lane] = ~known;
+        origins[lane] = state == LINE_DETAILED ? origin_at(allocation, at) : 0;
+        lanes |= 1U << lane;
+    }
+    return lanes;
+}
+
+void defined_write_words(Allocation *allocation, const LaneWords *words, const u32 *undefined,
+                         const Origin *origins) {
+    if (!allocation->defined_bytes || !words->lanes) return;
+    make_detail(allocation);
+    for (u32 rest = words->lanes; rest;) {
+        u64 line = (words->base + words->offsets[lowest_bit(rest)]) / LINE_BYTES;
+        OpenLine open = open_line(allocation, line);
+        Detail *detail = detail_of(allocation, line);
+        if (open.state != LINE_DETAILED) memset(detail, 0, sizeof *detail);
+        open.state = LINE_DETAILED;
+        for (u64 at; rest && (at = words->base + words->offsets[lowest_bit(rest)] -
+                                   line * LINE_BYTES) < LINE_BYTES;
+             rest &= rest - 1) {
+            u32 bits = undefined[lowest_bit(rest)];
+            u64 whole = 0; // a bit for each byte that is defined
+            for (u32 i = 0; bits != UINT32_MAX && i < 4; i++)
+                whole |= (u32)((u8)(bits >> i * 8) == 0) << i;
+            open.bytes[at / 64] =
+                (open.bytes[at / 64] & ~(UINT64_C(15) << at % 64)) | whole << at % 64;
+            ((u32 *)detail->known)[at / 4] = ~bits;
+            __atomic_store_n(&detail->origins[at / 4], origins[lowest_bit(rest)], __ATOMIC_RELAXED);
+        }
+        close_line(allocation, line, &open);
+        note_undefined_line(allocation, line);
     }
 }
 

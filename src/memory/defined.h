@@ -23,6 +23,8 @@ typedef u32 Origin;
 // Any other value means: ask. An engine that overwrites a whole line with defined bytes may store
 // this value itself.
 enum { LINE_DEFINED = 1 };
+// If it is this, and the host cannot reach the memory, no byte of the line was ever written.
+enum { LINE_UNWRITTEN = 0 };
 
 // Fills undefined[0..size) with a 1 for each undefined bit and, if there is any, sets *origin from
 // the first such byte. Returns whether there is any.
@@ -31,6 +33,20 @@ bool defined_read(const Allocation *allocation, u64 offset, u32 size, u8 *undefi
 // The reverse. Origins are kept for each 4-byte word.
 void defined_write(Allocation *allocation, u64 offset, u32 size, const u8 *undefined,
                    Origin origin);
+
+// The same for an aligned word of each of some lanes, in memory that the host cannot reach.
+typedef struct LaneWords {
+    u64 base; // lane i has the word at base + offsets[i]
+    const u32 *offsets;
+    u32 lanes;
+} LaneWords;
+// Returns the lanes that have undefined bits, and fills in theirs.
+u32 defined_read_words(const Allocation *allocation, const LaneWords *words, u32 *undefined,
+                       Origin *origins);
+// Every word has undefined bits, and an origin.
+void defined_write_words(Allocation *allocation, const LaneWords *words, const u32 *undefined,
+                         const Origin *origins);
+
 // Marks a range as wholly defined.
 void defined_set(Allocation *allocation, u64 offset, u64 size);
 // Makes it partial. What it lacks is then no fault, so all of it counts as defined.

@@ -108,9 +108,19 @@ static inline u64 entries_near(const Entry *entries, u32 count, i32 step, const 
 typedef struct Piece {
     RaceAccess *access;
     Entry entry;
-    u64 line;  // its index in the shadow
-    bool late; // from the log: the warp has moved on, so its present order says nothing
+    u64 line;            // its index in the shadow
+    bool late;           // from the log: the warp has moved on, so its present order says nothing
+    bool races_outright; // it has been found to, in the sense of the function below
 } Piece;
+
+// Whether a plain access by another thread, which the warp does not follow, has no bond of any kind
+// with the warp's lanes. A plain access that conflicts with it is then a race in every lane alike.
+static inline bool is_unordered_outright(const WarpOrder *warp_order, u32 past_warp,
+                                         u32 past_time) {
+    return !warp_order->block->informed && !warp_order->block->detector->plain &&
+           (past_warp != warp_order->number ||
+            (!warp_order->detailed && past_time >= warp_order->met_time));
+}
 
 // The lane of the thread on whose behalf a lane of the piece acts.
 static inline u32 piece_thread(const Piece *piece, u32 lane) {

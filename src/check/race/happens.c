@@ -97,6 +97,7 @@ void block_order_end(BlockOrder *block_order) {
     if (!block_order->informed) return;
     for (u32 i = 0; i < block_order->warp_count; i++) {
         view_clear(&block_order->warps[i].view);
+        memset(block_order->warps[i].answers, 0, sizeof block_order->warps[i].answers);
         knowledge_set(&block_order->warps[i].reads_published, NULL);
         knowledge_set(&block_order->warps[i].reads_learnt, NULL);
     }
@@ -397,7 +398,16 @@ static u32 unknown_to_warp(const WarpOrder *warp_order, u32 part, Past past, u32
 }
 
 bool warp_order_holds(const WarpOrder *warp_order, u32 part, Past past, u32 lanes) {
-    return !unknown_to_warp(warp_order, part, past, lanes);
+    if (part >= VIEW_SEEN || warp_order->block->detector->plain)
+        return !unknown_to_warp(warp_order, part, past, lanes);
+    u64 key = key_of(past.warp, past.agent, part);
+    // Remembering an answer changes no later one, so it is allowed where the warp is const.
+    HeldPast *held =
+        (HeldPast *)&warp_order->answers[(key * 0x9e3779b97f4a7c15U >> 32) % RECENT_ANSWERS];
+    if (held->key == key && past.time < held->time) return true;
+    u32 unknown_lanes = unknown_to_warp(warp_order, part, past, UINT32_MAX);
+    if (!unknown_lanes) *held = (HeldPast){key, past.time + 1};
+    return !(unknown_lanes & lanes) || (~lanes && !unknown_to_warp(warp_order, part, past, lanes));
 }
 
 bool warp_order_lane_holds(const WarpOrder *warp_order, u32 lane, u32 part, Past past,

@@ -66,7 +66,13 @@ typedef struct Detector {
 } Detector;
 
 typedef struct LaneOrder LaneOrder;
-enum { OWN_WRITES = 4 };
+enum { OWN_WRITES = 4, RECENT_ANSWERS = 16 };
+
+// A part of a warp's view holds what all lanes of another warp did as an agent, before a time.
+typedef struct HeldPast {
+    u64 key;
+    u32 time;
+} HeldPast;
 
 // A warp.
 typedef struct WarpOrder {
@@ -80,6 +86,7 @@ typedef struct WarpOrder {
     // Lanes that use flags side by side publish and learn the same reads: the last of each.
     Knowledge *reads_published, *reads_learnt;
     const void *own_writes[OWN_WRITES]; // recent words that it stored a single value to
+    HeldPast answers[RECENT_ANSWERS];   // of warp_order_holds; a view only grows
 } WarpOrder;
 
 // A block.

@@ -149,8 +149,49 @@ static RaceVerdict worst_unsaid(const Entry *now) {
     return now->flags & ACCESS_VOLATILE ? VERDICT_SAME_VALUE : VERDICT_NONE;
 }
 
+// The lanes of `now` that touch bytes of `past`.
+static u32 lanes_meeting(const Entry *past, const Entry *now) {
+    u32 part = entry_part(now), met = entry_project(past, part, false) & now->mask, lanes = 0;
+    if (!now->stride || met == now->mask) return now->lanes;
+    u32 shift = part ? 0 : 2, unit = low_bits(entry_size(now) >> shift);
+    if (!part && now->stride == 4)
+        return now->lanes & (u32)(((u64)met << 32 | met) >> now->offset / 4);
+    FOR_EACH_BIT (lane, now->lanes)
+        lanes |= (u32)((met >> (entry_offset(now, lane) >> shift) % 32 & unit) != 0) << lane;
+    return lanes;
+}
+
+// A launch that races does so again and again. Once that is known of two sites, their lanes need
+// only be counted.
+static bool judge_again(Piece *piece, const Entry *past) {
+    const Entry *now = &piece->entry;
+    WarpOrder *warp_order = piece->access->order;
+    if ((past->flags | now->flags) & low_bits(ENTRY_SIZE_SHIFT) &
+            ~(ACCESS_WRITES | ACCESS_READ_ONLY) ||
+        piece->access->issuer || piece->access->fenced_part ||
+        !is_unordered_outright(warp_order, past->warp, past->time))
+        return false;
+    u32 lanes = lanes_meeting(past, now);
+    if (past->warp == now->warp) {
+        // A lane that may meet only itself is left out, as is one that may read back its own store.
+        if (!past->stride)
+            lanes &=
+                ~(past->flags & ACCESS_WRITES || !(past->lanes & (past->lanes - 1)) ? past->lanes
+                                                                                    : 0);
+        bool shifted = past->stride == now->stride && past->offset != now->offset &&
+                       entry_size(past) == entry_size(now);
+        u32 own = past->stride && !shifted ? past->lanes : 0;
+        FOR_EACH_BIT (lane, lanes & own)
+            if (lanes_overlap(past, lane, now, lane)) lanes &= ~(1U << lane);
+        if (!lanes) return false;
+    }
+    piece->races_outright = true;
+    return race_count_again(warp_order->block, past->site, now->site, count_bits(lanes));
+}
+
 // Reports the worst verdict on a pair of their lanes.
 static void judge_entry(Line *line, Piece *piece, const Entry *past) {
+    if (judge_again(piece, past)) return;
     Entry *now = &piece->entry;
     u32 by_word[LINE_BYTES / 4] = {0}, count = 0;
     Race worst = {.verdict = VERDICT_NONE};

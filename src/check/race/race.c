@@ -204,8 +204,7 @@ static inline void prepare_shared_address(Piece *piece) {
     if (entry_class(now) == WEAK_WRITE) piece_judge_itself(piece);
 }
 
-// False if the line has had to give up its table, and the piece is still to be checked.
-static bool visit_table(const Shadow *shadow, Line *line, const Piece *piece) {
+static void visit_table(const Shadow *shadow, Line *line, Piece *piece) {
     const Entry *now = &piece->entry;
     Mark mark = piece->access->issuer || piece->access->fenced_part ? 0 : mark_of_entry(now);
     bool one_address = !now->stride && now->lanes & (now->lanes - 1);
@@ -216,8 +215,14 @@ static bool visit_table(const Shadow *shadow, Line *line, const Piece *piece) {
             break;
         entered = table_add(line, shadow->spills, piece, mark | lane << MARK_LANE_SHIFT, at);
     }
-    if (!entered) table_unmake(line, shadow->spills, piece->access->order->block->detector);
-    return entered;
+    if (entered) return;
+    Detector *detector = piece->access->order->block->detector;
+    table_unmake(line, shadow->spills, detector);
+    piece->races_outright = false;
+    visit_used(shadow, line, piece);
+    // The table can count the next such race by itself.
+    if (piece->races_outright && (!one_address || count_bits(now->lanes) < 4))
+        table_make(line, shadow->spills, detector, entry_size(now));
 }
 
 ALWAYS_INLINE void visit(const Shadow *shadow, Piece *piece) {
@@ -228,7 +233,9 @@ ALWAYS_INLINE void visit(const Shadow *shadow, Piece *piece) {
     if (!now->stride && now->flags & ACCESS_WRITES) prepare_shared_address(piece);
     if ((shadow->locked ? line_lock(line) : line->stamp) == shadow->stamp) {
         if (line_has_slices(line)) slices_release(shadow, line, access->order);
-        if (!line_has_table(line) || !visit_table(shadow, line, piece))
+        if (UNLIKELY(line_has_table(line)))
+            visit_table(shadow, line, piece);
+        else
             visit_used(shadow, line, piece);
     } else {
         bool writes = now->flags & ACCESS_WRITES;

@@ -228,18 +228,30 @@ static u64 send(const Race *race, u64 count) {
     return key;
 }
 
+// The findings that pairs of sites have lately been counted under.
+enum { REMEMBERED = 256 };
+static _Thread_local struct { u64 sites, key; } recent[REMEMBERED];
+
+static u64 hash_sites(const BlockOrder *block_order, u32 past_site, u32 site, RaceVerdict verdict) {
+    return hash_mix((u64)past_site << 32 | site, (u64)block_order->detector->stamp << 8 | verdict);
+}
+
+static bool count_again(BlockOrder *block_order, u64 sites, u64 count) {
+    if (!block_order->muted && recent[sites % REMEMBERED].sites != sites) return false;
+    if (!block_order->muted) finding_repeat(recent[sites % REMEMBERED].key, count);
+    return block_order->raced = true;
+}
+
+bool race_count_again(BlockOrder *block_order, u32 past_site, u32 site, u64 count) {
+    return count_again(block_order, hash_sites(block_order, past_site, site, VERDICT_UNORDERED),
+                       count);
+}
+
 void race_report(const Race *race, u64 count) {
-    enum { REMEMBERED = 32 };
-    static _Thread_local struct { u64 sites, key; } recent[REMEMBERED];
     BlockOrder *block_order = race->piece->access->order->block;
+    u64 sites = hash_sites(block_order, race->past->site, race->piece->entry.site, race->verdict);
+    if (count_again(block_order, sites, count)) return;
     block_order->raced = true;
-    if (block_order->muted) return;
-    u64 sites = hash_mix((u64)race->past->site << 32 | race->piece->entry.site,
-                         (u64)block_order->detector->stamp << 8 | race->verdict);
-    if (recent[sites % REMEMBERED].sites == sites) {
-        finding_repeat(recent[sites % REMEMBERED].key, count);
-        return;
-    }
     recent[sites % REMEMBERED].key = send(race, count);
     recent[sites % REMEMBERED].sites = sites;
 }

@@ -23,5 +23,8 @@ typedef struct Race {
 } Race;
 
 void race_report(const Race *race, u64 count);
+// Counts more races between two sites, if this host thread has reported them as VERDICT_UNORDERED
+// in this launch. Otherwise it returns false.
+bool race_count_again(BlockOrder *block_order, u32 past_site, u32 site, u64 count);
 // The line has forgotten accesses that this one might race with.
 void race_report_lost(const Piece *piece);

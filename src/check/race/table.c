@@ -1,5 +1,6 @@
 // A cell keeps the same accesses as entries would (race.c), so both forms find the same races.
 #include "check/race/table.h"
+#include "check/race/report.h"
 
 #include <string.h>
 
@@ -42,7 +43,8 @@ static u32 cell_size_for(const Entry *entry) {
     return entry_size(entry) > 1 && !((entry->mask ^ entry->mask >> 1) & 0x55555555) ? 2 : 1;
 }
 
-static void enter_entry(Line *line, Spills *spills, Detector *detector, const Entry *entry) {
+// False if some cell would be too deep.
+static bool enter_entry(Line *line, Spills *spills, Detector *detector, const Entry *entry) {
     u32 part = entry_part(entry), start = part ? (part - 1) * PART_BYTES : 0, shift = part ? 0 : 2;
     u32 cells = cell_count(line), step = 1U << line->cell_shift;
     Mark mark = mark_of_entry(entry);
@@ -50,28 +52,42 @@ static void enter_entry(Line *line, Spills *spills, Detector *detector, const En
         u32 begin = entry_offset(entry, lane);
         for (u32 at = begin; at < begin + entry_size(entry); at += step) {
             if (!(entry->mask >> ((at - start) >> shift) & 1)) continue;
-            u32 cell = at >> line->cell_shift, row = line->marks[cell] != 0;
-            if (row == line->depth) reshape(line, spills, detector, line->cell_shift, 2);
+            u32 cell = at >> line->cell_shift, row = 0;
+            while (row < line->depth && line->marks[row * cells + cell]) row++;
+            if (row == DEEPEST) return false;
+            if (row == line->depth) reshape(line, spills, detector, line->cell_shift, row * 2);
             line->marks[row * cells + cell] = mark | lane << MARK_LANE_SHIFT;
         }
     }
+    return true;
+}
+
+static const Entry *nth_entry(Line *line, u32 i) {
+    return i < line->writes ? line_entries(line) + i : line_reads(line) + (i - line->writes);
 }
 
 bool table_make(Line *line, Spills *spills, Detector *detector, u32 size) {
-    Entry entries[INLINE_ENTRIES];
-    u32 count = 0;
+    u32 count = line->writes + line->reads;
+    if (line_spilled(line) && line->lost) return false;
     size = MIN(size, LARGEST_CELL);
-    for (u32 i = 0; i < INLINE_ENTRIES; i++) {
-        const Entry *entry = &line->few[i];
-        if (i >= line->writes && i < INLINE_ENTRIES - line->reads) continue;
-        if (!mark_of_entry(entry) || (!entry->stride && entry->lanes & (entry->lanes - 1)))
+    for (u32 i = 0; i < count; i++) {
+        const Entry *entry = nth_entry(line, i);
+        if (!mark_of_entry(entry) || (!entry->stride && count_bits(entry->lanes) > DEEPEST / 2))
             return false;
         size = MIN(size, cell_size_for(entry));
-        entries[count++] = *entry;
     }
+    Line table;
+    take_marks(&table, spills, detector, lowest_bit(size), 1);
+    for (u32 i = 0; i < count; i++) {
+        if (enter_entry(&table, spills, detector, nth_entry(line, i))) continue;
+        spills_give_back(spills, spill_class(&table), table.marks);
+        return false;
+    }
+    if (line_spilled(line)) spills_give_back(spills, list_class(line->capacity), line->many);
+    line->marks = table.marks;
+    line->cell_shift = table.cell_shift;
+    line->depth = table.depth;
     line->settled_bytes[0] = line->settled_bytes[1] = line->settled_kind = 0;
-    take_marks(line, spills, detector, lowest_bit(size), 1);
-    for (u32 i = 0; i < count; i++) enter_entry(line, spills, detector, &entries[i]);
     __atomic_store_n(&line->capacity, IN_TABLE, __ATOMIC_RELEASE);
     return true;
 }
@@ -117,7 +133,7 @@ void table_unmake(Line *line, Spills *spills, Detector *detector) {
     spills_give_back(spills, spill_class(&old), old.marks);
 }
 
-static bool is_behind(const Piece *piece, Mark past, Mark now) {
+ALWAYS_INLINE bool is_behind(const Piece *piece, Mark past, Mark now) {
     return same_thread(past, now) ||
            (!piece->late &&
             warp_order_follows(piece->access->order, (Past){mark_warp(past), mark_time(past), 0},
@@ -125,11 +141,19 @@ static bool is_behind(const Piece *piece, Mark past, Mark now) {
 }
 
 // Whether the two may be one cell's marks with no word from judge.c or read_only.c.
-static bool can_follow(const Piece *piece, Mark past, Mark now) {
+ALWAYS_INLINE bool can_follow(const Piece *piece, Mark past, Mark now) {
     MarkKind a = mark_kind(past), b = mark_kind(now);
     if (a == MARK_READ_ONLY || b == MARK_READ_ONLY)
         return (a == MARK_READ || a == MARK_READ_ONLY) && (b == MARK_READ || b == MARK_READ_ONLY);
     return (a == b && a != MARK_WRITE) || is_behind(piece, past, now);
+}
+
+// Whether they make a race that has been reported, and so need only be counted.
+static bool race_again(const Piece *piece, Mark past, Mark now, bool counts) {
+    WarpOrder *warp_order = piece->access->order;
+    return mark_kind(past) <= MARK_WRITE && mark_kind(now) <= MARK_WRITE && !piece->late &&
+           is_unordered_outright(warp_order, mark_warp(past), mark_time(past)) &&
+           race_count_again(warp_order->block, mark_site(past), mark_site(now), counts);
 }
 
 // How widely some reads or atomics of one kind are spread. Two of them stand for any number more
@@ -165,14 +189,19 @@ static void unsettle(Line *line) {
         __atomic_store_n(&line->settled_bytes[i], 0, __ATOMIC_RELAXED);
 }
 
-static bool add_to_cell(Line *line, Spills *spills, const Piece *piece, Mark now, u32 cell) {
+static bool add_to_cell(Line *line, Spills *spills, const Piece *piece, Mark now, u32 cell,
+                        bool *counted) {
     const BlockOrder *block_order = piece->access->order->block;
     MarkKind kind = mark_kind(now);
     Mark kept[DEEPEST + 1], first = 0;
     u32 cells = cell_count(line), count = 0, rows = 0;
     Spread spread = SPREAD_NONE;
+    bool races = false;
     for (Mark past; rows < line->depth && (past = line->marks[rows * cells + cell]); rows++) {
-        if (!can_follow(piece, past, now)) return false;
+        if (!can_follow(piece, past, now)) {
+            if (!race_again(piece, past, now, !*counted)) return false;
+            races = *counted = true;
+        }
         if (kind == MARK_WRITE) continue;
         if (mark_kind(past) == kind) {
             // Of reads by the read-only path, the first is the one that the compiler may have
@@ -194,7 +223,7 @@ static bool add_to_cell(Line *line, Spills *spills, const Piece *piece, Mark now
         reshape(line, spills, block_order->detector, line->cell_shift, line->depth * 2U);
     for (u32 row = 0; row < MAX(rows, count); row++)
         line->marks[row * cells + cell] = row < count ? kept[row] : 0;
-    if (piece->access->exchanges)
+    if (piece->access->exchanges || races)
         unsettle(line);
     else if (spread == SPREAD_CLUSTERS ||
              (first && spread_of(block_order, first, now, now) == SPREAD_CLUSTERS && !spread))
@@ -204,9 +233,10 @@ static bool add_to_cell(Line *line, Spills *spills, const Piece *piece, Mark now
 
 bool table_add(Line *line, Spills *spills, const Piece *piece, Mark mark, u32 at) {
     u32 size = mark_size(mark);
+    bool counted = false;
     if (size < 1U << line->cell_shift)
         reshape(line, spills, piece->access->order->block->detector, lowest_bit(size), line->depth);
     for (u32 cell = at >> line->cell_shift; cell < (at + size) >> line->cell_shift; cell++)
-        if (!add_to_cell(line, spills, piece, mark, cell)) return false;
+        if (!add_to_cell(line, spills, piece, mark, cell, &counted)) return false;
     return true;
 }

@@ -4,8 +4,8 @@
 // access would have to search them all. A table cuts the line into cells of 1, 2 or 4 bytes, and
 // keeps for each cell the few accesses that a later one could race with, as marks.
 //
-// A table only ever holds accesses that are free of races. Before anything that may race, and
-// anything that a mark cannot describe, it is turned into entries, which judge.c then judges.
+// Before anything that a mark cannot describe, and anything that may be a race not yet reported,
+// the table is turned into entries, which judge.c then judges.
 #pragma once
 #include "check/race/line.h"
 
@@ -58,7 +58,8 @@ static inline Mark mark_of_entry(const Entry *entry) {
                    entry_size(entry));
 }
 
-// Gives a line with no list a table, for accesses of this size. False if it keeps its entries.
+// Gives a line a table in place of its entries, for accesses of this size. False if it keeps its
+// entries.
 bool table_make(Line *line, Spills *spills, Detector *detector, u32 size);
 // Turns the table into entries.
 void table_unmake(Line *line, Spills *spills, Detector *detector);
@@ -73,8 +74,8 @@ static inline bool table_has_settled(const Line *line, MarkKind kind, u32 at, u6
     return line->settled_kind == kind && !(unit & ~(line->settled_bytes[at / 64] >> at % 64));
 }
 
-// The same for any line, with no lock: the bits are true for as long as the line has its table, and
-// a line that has lost its table keeps its list until the launch ends.
+// The same for any line, with no lock: the bits are true for as long as the line has its table.
+// Only a line with a race on it ever gets a table again after losing one.
 static inline __attribute__((no_sanitize("thread"))) bool
 table_is_settled(const Line *line, u32 stamp, MarkKind kind, u32 at, u64 unit) {
     bool has_table = __atomic_load_n(&line->stamp, __ATOMIC_ACQUIRE) == stamp;

@@ -46,7 +46,27 @@ void extents_add(Extents *set, Range range) {
         return;
     }
     VEC_PUSH(&set->ranges, range);
-    if (set->ranges.count > 2 * set->settled + FEW_RANGES) extents_settle(set);
+    if (set->ranges.count <= 2 * set->settled + FEW_RANGES) return;
+    // Ranges that keep joining stay few, but sorting them again and again costs more than bits.
+    if ((set->sorted += set->ranges.count) > FEW_RANGES * 4 + set->limit / BYTES_PER_RANGE)
+        turn_into_bits(set);
+    else
+        extents_settle(set);
+}
+
+void extents_add_many(Extents *set, const Range *ranges, size_t count) {
+    const Range *range = ranges, *end = ranges + count;
+    while (range < end && !set->bits) extents_add(set, *range++);
+    Range hull = set->hull;
+    for (u64 *bits = set->bits; range < end; range++) {
+        hull = (Range){MIN(hull.begin, range->begin), MAX(hull.end, range->end)};
+        if (range->begin / 64 == (range->end - 1) / 64)
+            bits[range->begin / 64] |= ~UINT64_C(0) >> (64 - (range->end - range->begin))
+                                                           << range->begin % 64;
+        else
+            bits_set(bits, range->begin, range->end);
+    }
+    set->hull = hull;
 }
 
 void extents_add_all(Extents *set, const Extents *other) {

@@ -12,6 +12,7 @@ typedef struct Extents {
     Range hull; // empty while the set is
     Ranges ranges;
     size_t settled; // so many leading ranges are sorted and apart
+    u64 sorted;     // ranges, in all the sorts so far
     u64 *bits;      // replaces the ranges
 } Extents;
 
@@ -33,6 +34,7 @@ static inline bool range_covers(Range outer, Range inner) {
 int range_order(const void *a, const void *b); // by their beginnings, for qsort
 
 void extents_add(Extents *set, Range range);
+void extents_add_many(Extents *set, const Range *ranges, size_t count); // none is empty
 void extents_add_all(Extents *set, const Extents *other);
 // Must come between adding to a set and reading it.
 void extents_settle(Extents *set);

@@ -47,7 +47,7 @@ static Buffer *buffer_new(Footprint *footprint, u64 key, OperationSite wanted) {
 
 static void flush(Footprint *footprint, Buffer *buffer) {
     pthread_mutex_lock(&footprint->lock);
-    for (u32 i = 0; i < buffer->count; i++) extents_add(&buffer->site->bytes, buffer->ranges[i]);
+    extents_add_many(&buffer->site->bytes, buffer->ranges, buffer->count);
     pthread_mutex_unlock(&footprint->lock);
     buffer->count = 0;
 }
@@ -71,18 +71,35 @@ void footprint_add_ends(Footprint *footprint, u32 worker, Allocation *allocation
     buffer->loose = range_hull(buffer->loose, (Range){begin, end});
 }
 
+// Returns whether it took a new range.
+static inline bool buffer_add(Footprint *footprint, Buffer *buffer, Range range) {
+    Range *last = buffer->count ? &buffer->ranges[buffer->count - 1] : NULL;
+    if (last && range.begin <= last->end && range.end >= last->begin) {
+        *last = range_hull(*last, range);
+        return false;
+    }
+    if (buffer->count == BUFFERED_RANGES) flush(footprint, buffer);
+    buffer->ranges[buffer->count++] = range;
+    return true;
+}
+
 void footprint_add(Footprint *footprint, u32 worker, Allocation *allocation, u64 begin, u64 end,
                    Touch touch, const Place *place) {
     end = MIN(end, allocation->size);
     if (!footprint || begin >= end) return;
     Buffer *buffer = buffer_of(footprint, worker, allocation, touch, place);
-    Range *last = buffer->count ? &buffer->ranges[buffer->count - 1] : NULL;
-    if (last && begin <= last->end && end >= last->begin) {
-        *last = range_hull(*last, (Range){begin, end});
-        return;
+    buffer_add(footprint, buffer, (Range){begin, end});
+}
+
+u32 footprint_add_lanes(Footprint *footprint, u32 worker, Allocation *allocation,
+                        const LaneBytes *bytes, Touch touch, const Place *place) {
+    Buffer *buffer = buffer_of(footprint, worker, allocation, touch, place);
+    u32 ranges = 0;
+    FOR_EACH_BIT (lane, bytes->lanes) {
+        u64 begin = bytes->base + (u32)(bytes->offsets[lane] - bytes->bias);
+        ranges += buffer_add(footprint, buffer, (Range){begin, begin + bytes->size});
     }
-    if (buffer->count == BUFFERED_RANGES) flush(footprint, buffer);
-    buffer->ranges[buffer->count++] = (Range){begin, end};
+    return ranges;
 }
 
 bool footprint_wants_exact(const Footprint *footprint) { return footprint && footprint->exact; }

@@ -18,8 +18,19 @@ typedef enum Touch {
 void footprint_add(Footprint *footprint, u32 worker, Allocation *allocation, u64 begin, u64 end,
                    Touch touch, const Place *place);
 
-// The same where only the first and the last byte are sure to have been touched. It keeps the two
-// outermost bytes of each place.
+// Lane i has `size` bytes at base + (offsets[i] - bias), which lie inside the allocation.
+typedef struct LaneBytes {
+    u64 base;
+    const u32 *offsets;
+    u32 bias, lanes, size;
+} LaneBytes;
+
+// The same for each lane, in a footprint that is not NULL. Returns how many ranges they made.
+u32 footprint_add_lanes(Footprint *footprint, u32 worker, Allocation *allocation,
+                        const LaneBytes *bytes, Touch touch, const Place *place);
+
+// Like footprint_add, where only the first and the last byte are sure to have been touched. It
+// keeps the two outermost bytes of each place.
 void footprint_add_ends(Footprint *footprint, u32 worker, Allocation *allocation, u64 begin,
                         u64 end, Touch touch, const Place *place);
 

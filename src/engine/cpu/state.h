@@ -215,6 +215,11 @@ static inline bool run_abandoned(const Run *run) {
     return __atomic_load_n(&run->abandoned, __ATOMIC_RELAXED);
 }
 
+static inline void run_lacks_values(Run *run) {
+    if (!__atomic_load_n(&run->lacks_values, __ATOMIC_RELAXED))
+        __atomic_store_n(&run->lacks_values, true, __ATOMIC_RELAXED);
+}
+
 static inline void run_fail(Run *run, LaunchResult result, bool abandon) {
     LaunchResult none = LAUNCH_DONE;
     __atomic_compare_exchange_n(&run->result, &none, result, false, __ATOMIC_RELAXED,

@@ -44,6 +44,36 @@ ALWAYS_INLINE const Insn *access_local(Warp *warp, const Insn *insn, const u32 *
     return lanes_go(&warp->lanes, insn + 1);
 }
 
+// Gives the results of a load their taints. False unless no lane's line has ever been written.
+static bool taint_unwritten(Warp *warp, const Insn *insn, const CachedSite *state,
+                            const LaneAddresses *where) {
+    const Allocation *allocation = state->allocation;
+    const Site *site = insn->detail;
+    u32 written = memory_host_visible(allocation);
+    FOR_EACH_LANE (lane,
+                   where->shape == SHAPE_UNIFORM ? where->lanes & -where->lanes : where->lanes)
+        written |=
+            __atomic_load_n(
+                &allocation->line_defined[(state->start + where->offsets[lane]) / LINE_BYTES],
+                __ATOMIC_ACQUIRE) ^
+            LINE_UNWRITTEN;
+    if (written) return false;
+    FirstRead read = {.storage = STORAGE_GLOBAL,
+                      .allocation = allocation,
+                      .variable = allocation->name,
+                      .offset = state->start + where->first,
+                      .object_size = allocation->size};
+    Origin origin = taint_origin_of_load(warp, site, lowest_bit(where->lanes), read);
+    Taint taint;
+    taint.lanes = where->lanes;
+    FOR_CHUNKS (c) {
+        chunk_set(taint.bits, c, splat(low_bits(MIN(site->size, 4) * 8)));
+        chunk_set(taint.origins, c, splat(origin));
+    }
+    for (u32 i = 0; i < insn->result_count; i++) taint_put(warp, insn->arg[i], &taint);
+    return true;
+}
+
 ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, CachedSite *state,
                                         const u32 *addresses, Action action, u32 size) {
     const Site *site = insn->detail;
@@ -55,8 +85,11 @@ ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, CachedSite
         return run_access(&warp->lanes, insn);
     if (!__atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED) &&
         (action == ACTION_LOAD ? run->reads_defined : run->tracks_defined) &&
-        !global_defined(state, &where, size, action == ACTION_STORE))
-        return run_access(&warp->lanes, insn);
+        !global_defined(state, &where, size, action == ACTION_STORE)) {
+        if (action == ACTION_STORE || !taint_unwritten(warp, insn, state, &where))
+            return run_access(&warp->lanes, insn);
+        warp->lanes.reach = 0; // the next instruction must see the taint
+    }
     touch(warp, state, &where, size);
     u32 *slots[MOST_ACCESS_WORDS];
     data_slots(warp, insn, action, size, slots);
@@ -254,7 +287,7 @@ ALWAYS_INLINE const Insn *access_strided(Warp *warp, const Insn *insn, Action ac
     u32 at = lows[0] - state->low, stride = lows[1] - lows[0];
     u64 last = at + (u64)(WARP_SIZE - 1) * stride;
     if (stride <= size || stride >= LONGEST_STRIDE || last >= state->limit ||
-        (at | stride) % size || state->exact || state->context != warp->context ||
+        (at | stride) % size || state->context != warp->context ||
         !are_spaced(lows, lanes_source(lanes, address[1]), state->high, stride))
         return otherwise(lanes, insn);
     Allocation *allocation = state->allocation;
@@ -277,8 +310,12 @@ ALWAYS_INLINE const Insn *access_strided(Warp *warp, const Insn *insn, Action ac
                      .end = start + allocation->size};
         if (!(slices = slices_begin(&shadow, &comb, ALL_LANES))) return otherwise(lanes, insn);
     }
-    state->first = MIN(state->first, at);
-    state->end = MAX(state->end, (u32)last + size);
+    if (state->exact) {
+        site_cache_touch_lanes(warp, state, lows, state->low, ALL_LANES, size);
+    } else {
+        state->first = MIN(state->first, at);
+        state->end = MAX(state->end, (u32)last + size);
+    }
     u32 *slots[MOST_ACCESS_WORDS];
     u8 *data = state->data + at;
     data_slots(warp, insn, action, size, slots);

@@ -12,6 +12,10 @@ static inline bool range_is_defined(const Allocation *allocation, u64 begin, u64
     if (end - begin <= LINE_BYTES && line_is_defined(allocation, begin) &&
         line_is_defined(allocation, end - 1))
         return true;
+    if (__atomic_load_n(&allocation->line_defined[begin / LINE_BYTES], __ATOMIC_ACQUIRE) ==
+            LINE_UNWRITTEN &&
+        !memory_host_visible(allocation))
+        return false;
     return defined_next_gap(allocation, begin, end).begin == end;
 }
 
@@ -43,14 +47,6 @@ static inline bool global_defined(const CachedSite *state, const LaneAddresses *
     return true;
 }
 
-static inline void touch_scattered(Warp *warp, CachedSite *state, const LaneAddresses *where,
-                                   u32 size) {
-    FOR_EACH_LANE (lane, where->lanes) {
-        u32 at = where->offsets[lane];
-        site_cache_touch_exactly(warp, state, at, at + size);
-    }
-}
-
 ALWAYS_INLINE void touch(Warp *warp, CachedSite *state, const LaneAddresses *where, u32 size) {
     if (is_one_range(where) || (where->shape == SHAPE_LINEAR && !state->exact)) {
         u32 end = lane_addresses_last(where, size) + size;
@@ -63,7 +59,7 @@ ALWAYS_INLINE void touch(Warp *warp, CachedSite *state, const LaneAddresses *whe
         lanes_from(where->offsets, state->end) | ~lanes_from(where->offsets, state->first);
     if (!(outside &= where->lanes)) return;
     if (state->exact) {
-        touch_scattered(warp, state, where, size);
+        site_cache_touch_lanes(warp, state, where->offsets, 0, where->lanes, size);
         return;
     }
     u32 least = where->first, most = least;

@@ -111,8 +111,7 @@ static void read_global_shadow(const Allocation *allocation, u64 offset, u32 siz
 }
 
 static void read_left_out(Run *run, u32 size, LaneValue *value) {
-    if (!__atomic_load_n(&run->lacks_values, __ATOMIC_RELAXED))
-        __atomic_store_n(&run->lacks_values, true, __ATOMIC_RELAXED);
+    run_lacks_values(run);
     value->undefined = true;
     for (u32 i = 0; i < words_in(size); i++) {
         value->bits[i] = low_bits(MIN(size, 4) * 8);

@@ -66,6 +66,27 @@ void site_cache_touch_exactly(Warp *warp, CachedSite *state, u32 first, u32 end)
     state->end = MAX(state->end, end);
 }
 
+void site_cache_touch_lanes(Warp *warp, CachedSite *state, const u32 *offsets, u32 bias, u32 lanes,
+                            u32 size) {
+    const Run *run = warp->run;
+    Worker *worker = warp->worker;
+    Footprint *footprint = worker_footprint(run, worker);
+    if (run->launch->on_store || !footprint) {
+        FOR_EACH_LANE (lane, lanes)
+            site_cache_touch_exactly(warp, state, offsets[lane] - bias,
+                                     offsets[lane] - bias + size);
+        return;
+    }
+    LaneBytes bytes = {state->start, offsets, bias, lanes, size};
+    u32 ranges =
+        footprint_add_lanes(footprint, worker->index, state->allocation, &bytes, state->touch,
+                            context_place(state->context, state->site->place));
+    worker->spare_ranges -= MIN(ranges, worker->spare_ranges);
+    if (worker_is_exact(run, worker, state->allocation)) return;
+    flush(run, worker, state);
+    state->exact = false;
+}
+
 bool site_cache_open(Warp *warp, const Site *site, Touch touch, u64 operand) {
     const Run *run = warp->run;
     Worker *worker = warp->worker;

@@ -9,6 +9,9 @@ void site_cache_grow(Worker *worker, u32 site_count);
 bool site_cache_open(Warp *warp, const Site *site, Touch touch, u64 operand);
 // Bytes [first, end), counted from the cached range's start, where an exact footprint is wanted.
 void site_cache_touch_exactly(Warp *warp, CachedSite *state, u32 first, u32 end);
+// Likewise, the bytes at offsets[lane] - bias.
+void site_cache_touch_lanes(Warp *warp, CachedSite *state, const u32 *offsets, u32 bias, u32 lanes,
+                            u32 size);
 // At the end of a launch.
 void site_cache_close(const Run *run, Worker *worker);
 

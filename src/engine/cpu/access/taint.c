@@ -7,11 +7,14 @@
 #include "engine/cpu/access/substitute.h"
 #include "engine/cpu/access/transfer.h"
 #include "engine/cpu/schedule/sample.h"
-#include "engine/cpu/witness.h"
 
 #include <string.h>
 
-enum { MOST_SOURCES = 6, MOST_RESULTS = 2, STEPS_BETWEEN_LOOKS = 128 };
+enum { STEPS_BETWEEN_LOOKS = 128 };
+
+static TaintFollow *follow_quickly;
+
+void taint_set_up(TaintFollow *fast) { follow_quickly = fast; }
 
 void stack_need_bits(WarpStack *stack) {
     if (stack->bits) return;
@@ -103,10 +106,10 @@ const Insn *run_undefined(Lanes *lanes, const Insn *insn) {
 
 // An operation's operands as plain words, a predicate being 0 or 1.
 typedef struct Flow {
-    _Alignas(SLOT_BYTES) Slot values[MOST_SOURCES];
-    Slot bits[MOST_SOURCES]; // 0 where defined
-    Slot results[MOST_RESULTS];
-    u32 lanes[MOST_SOURCES], any;
+    _Alignas(SLOT_BYTES) Slot values[MOST_TAINT_SOURCES];
+    Slot bits[MOST_TAINT_SOURCES]; // 0 where defined
+    Slot results[MOST_TAINT_RESULTS];
+    u32 lanes[MOST_TAINT_SOURCES], any;
     u32 computed; // lanes whose result is more than a move of the undefined bits
 } Flow;
 
@@ -119,16 +122,6 @@ static void gather_values(const Warp *warp, const Insn *insn, Flow *flow) {
         else
             memcpy(flow->values[i], lanes_source(&warp->lanes, source), sizeof(Slot));
     }
-}
-
-// The lanes in which a source matters: a selection takes no origin from the side that it passes
-// over.
-static u32 lanes_that_read(const Warp *warp, const Insn *insn, u32 source) {
-    u32 words = insn->result_count;
-    if ((insn->op != OP_SELECT_32 && insn->op != OP_SELECT_64) || source == 2 * words)
-        return ALL_LANES;
-    u32 chosen = lanes_predicate(&warp->lanes, sources_of(insn)[2 * words]);
-    return source < words ? chosen : ~chosen;
 }
 
 // Takes the undefined bits of one kind. Returns a bit for each kind that the sources have.
@@ -162,8 +155,8 @@ static void spoil(Flow *flow, u32 lanes) {
 }
 
 static void flow_bits(const Warp *warp, const Insn *insn, Flow *flow) {
-    Operand args[MOST_RESULTS + MOST_SOURCES];
-    u32 predicates[MOST_SOURCES], steered = 0, data = op_info[insn->op].data;
+    Operand args[MOST_TAINT_RESULTS + MOST_TAINT_SOURCES];
+    u32 predicates[MOST_TAINT_SOURCES], steered = 0, data = op_info[insn->op].data;
     Lanes lanes = {.predicates = predicates, .active = warp->lanes.active};
     lanes_set_bank(&lanes, BANK_FRAME, flow->results);
     lanes_set_bank(&lanes, BANK_SCRATCH, flow->bits);
@@ -188,9 +181,7 @@ static u64 operand_of(const Slot *words, u32 index, u32 width, u32 lane) {
 }
 
 static u64 flow_lane(const Insn *insn, const Flow *flow, DefinednessRule rule, u32 lane) {
-    u32 width = rule == RULE_EQUAL ? insn->source_count / 2U
-                : rule == RULE_MUL ? op_info[insn->op].data
-                                   : insn->result_count;
+    u32 width = taint_operand_words(insn);
     u64 a = operand_of(flow->values, 0, width, lane), x = operand_of(flow->bits, 0, width, lane);
     if (insn->source_count == width) return x;
     u64 b = operand_of(flow->values, 1, width, lane), y = operand_of(flow->bits, 1, width, lane);
@@ -245,7 +236,7 @@ static void follow_not_finite(const Warp *warp, const Insn *insn, Flow *flow, Ta
     if ((rule != RULE_BITS && rule != RULE_AND && rule != RULE_OR && rule != RULE_XOR) ||
         operand_is_predicate(insn->arg[0]))
         return;
-    u32 before[MOST_RESULTS] = {results[0].lanes, results[1].lanes};
+    u32 before[MOST_TAINT_RESULTS] = {results[0].lanes, results[1].lanes};
     follow(warp, insn, ORIGIN_NOT_FINITE, flow, results);
     for (u32 i = 0; i < insn->result_count; i++) {
         const u32 *words = lanes_result(&warp->lanes, insn->arg[i]);
@@ -263,26 +254,18 @@ static u32 lanes_not_shifted(const Taint *result) {
     return lanes;
 }
 
-static void run_unwatched(Lanes *lanes, const Insn *insn) {
-    bool watches = lanes->watches;
-    lanes->watches = false;
-    lanes->reach = 0;
-    insn->run(lanes, insn);
-    lanes->watches = watches;
-}
-
 // Running it leaves the sources' taints as they were, and `flow` keeps their values.
 static __attribute__((noinline)) const Insn *propagate(Warp *warp, const Insn *insn) {
     Flow flow;
     Formula formula;
-    Taint results[MOST_RESULTS];
+    Taint results[MOST_TAINT_RESULTS];
     results[0].lanes = results[1].lanes = 0;
     gather_values(warp, insn, &flow);
     u32 kinds = follow(warp, insn, ORIGIN_UNWRITTEN, &flow, results);
     if (kinds & 1 << ORIGIN_QUOTIENT) follow(warp, insn, ORIGIN_QUOTIENT, &flow, results);
     if (kinds & 1 << ORIGIN_SHIFT) follow(warp, insn, ORIGIN_SHIFT, &flow, results);
     u32 undefined = kinds & 1 << ORIGIN_SHIFT ? lanes_not_shifted(results) : results[0].lanes;
-    run_unwatched(&warp->lanes, insn);
+    taint_run_unwatched(&warp->lanes, insn);
     if (kinds & 1 << ORIGIN_NOT_FINITE) follow_not_finite(warp, insn, &flow, results);
     bad_results_keep_bfloat(warp, insn, flow.values, results);
     if (formula_of(insn, &formula))
@@ -296,7 +279,7 @@ const Insn *taint_watch(Lanes *lanes, const Insn *insn) {
     Formula formula;
     if (formula_of(insn, &formula) && result_wanted(formula.kind, warp_place(warp, insn)))
         return propagate(warp, insn);
-    run_unwatched(lanes, insn);
+    taint_run_unwatched(lanes, insn);
     return insn + 1;
 }
 
@@ -324,7 +307,9 @@ static inline const Insn *step(Warp *warp, const Insn *insn) {
     } else if (accesses || op_info[op].rule != RULE_HANDLER) {
         for (u32 i = 0; i < insn->source_count; i++)
             undefined |= taint_lanes(warp, sources_of(insn)[i]);
-        if (undefined) return accesses ? access_tainted(warp, insn) : propagate(warp, insn);
+        if (undefined && accesses) return access_tainted(warp, insn);
+        if (undefined)
+            return follow_quickly && follow_quickly(warp, insn) ? insn + 1 : propagate(warp, insn);
         for (u32 i = 0; i < insn->result_count; i++) taint_clear(warp, insn->arg[i]);
     }
     return insn->run(&warp->lanes, insn);

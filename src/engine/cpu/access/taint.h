@@ -1,6 +1,7 @@
 // Undefined values in registers. A warp that has none runs without any of this.
 #pragma once
 #include "engine/cpu/state.h"
+#include "engine/cpu/witness.h"
 
 // The active lanes in which the operand has undefined bits.
 static inline u32 taint_lanes(const Warp *warp, Operand operand) {
@@ -33,8 +34,52 @@ void taint_report_origin(Warp *warp, const Place *place, Origin origin, Undefine
 
 // Fills in who is reading. `place` has no callers yet.
 Origin taint_origin(const Warp *warp, const Place *place, u32 lane, FirstRead read);
+// Likewise the sizes, from the site.
+static inline Origin taint_origin_of_load(const Warp *warp, const Site *site, u32 lane,
+                                          FirstRead read) {
+    read.element_size = site->element_size;
+    read.access_size = site->in_struct ? 0 : site->size;
+    read.instruction = site->instruction;
+    read.witness = witness_at(warp, site->ptx_index);
+    return taint_origin(warp, site->place, lane, read);
+}
 void stack_need_bits(WarpStack *stack);
 
 // The loop that follows undefined values. It also stops when `budget`, unless UINT32_MAX, is spent.
 const Insn *taint_run(Warp *warp, const Insn *pc, u32 *budget);
 const Insn *run_undefined(Lanes *lanes, const Insn *insn);
+
+// Runs an arithmetic operation that has an undefined source, and gives its results their taints.
+// False, with nothing changed, if that is for the general code to do.
+typedef bool TaintFollow(Warp *warp, const Insn *insn);
+TaintFollow taint_follow_portable, taint_follow_avx2, taint_follow_avx512;
+void taint_set_up(TaintFollow *fast); // NULL for none
+
+// What both forms of that have in common.
+enum { MOST_TAINT_SOURCES = 6, MOST_TAINT_RESULTS = 2 };
+
+// Under a rule that takes two operands: how many words each has.
+static inline u32 taint_operand_words(const Insn *insn) {
+    DefinednessRule rule = op_info[insn->op].rule;
+    return rule == RULE_EQUAL ? insn->source_count / 2U
+           : rule == RULE_MUL ? op_info[insn->op].data
+                              : insn->result_count;
+}
+
+// The lanes in which a source matters: a selection takes no origin from the side that it passes
+// over.
+static inline u32 lanes_that_read(const Warp *warp, const Insn *insn, u32 source) {
+    u32 words = insn->result_count;
+    if ((insn->op != OP_SELECT_32 && insn->op != OP_SELECT_64) || source == 2 * words)
+        return ALL_LANES;
+    u32 chosen = lanes_predicate(&warp->lanes, sources_of(insn)[2 * words]);
+    return source < words ? chosen : ~chosen;
+}
+
+static inline void taint_run_unwatched(Lanes *lanes, const Insn *insn) {
+    bool watches = lanes->watches;
+    lanes->watches = false;
+    lanes->reach = 0;
+    insn->run(lanes, insn);
+    lanes->watches = watches;
+}

@@ -6,29 +6,15 @@
 #include "engine/cpu/access/bad_results.h"
 #include "engine/cpu/access/combine.h"
 #include "engine/cpu/access/lane_value.h"
+#include "engine/cpu/access/move_words.h"
 #include "engine/cpu/access/site_cache.h"
 #include "engine/cpu/access/substitute.h"
 #include "engine/cpu/access/visit.h"
 #include "engine/cpu/schedule/warp.h"
-#include "engine/cpu/witness.h"
 #include "finding/progress.h"
 #include "memory/pattern.h"
 
 #include <string.h>
-
-typedef struct Job {
-    Warp *warp;
-    const Reference *reference;
-    const Site *site;
-    Touch touch;
-    const Cargo *in, *expected;
-    Cargo *out;
-    bool flags;   // it is strong, and races are checked
-    bool flipped; // a grid barrier's word changed generation
-    Target target;
-} Job;
-
-static u32 word_count(const Site *site) { return (site->size + 3U) / 4; }
 
 void cargo_from_operands(Cargo *cargo, const Warp *warp, const Operand *sources, u32 count) {
     for (u32 i = 0; i < count; i++) {
@@ -76,16 +62,7 @@ static void read_lane(const Job *job, u32 lane, LaneValue *value) {
     lane_value_read(job->warp, target, lane, site->size, value);
     for (u32 i = 0; UNLIKELY(value->undefined) && i < word_count(site); i++) {
         if (!value->bits[i] || value->origins[i]) continue;
-        FirstRead read = {.storage = target->storage,
-                          .allocation = target->allocation,
-                          .variable = target->variable,
-                          .offset = target->base + target->offsets[lane] - target->start + i * 4,
-                          .object_size = target->size,
-                          .element_size = site->element_size,
-                          .access_size = site->in_struct ? 0 : site->size,
-                          .instruction = site->instruction,
-                          .witness = witness_at(job->warp, site->ptx_index)};
-        value->origins[i] = taint_origin(job->warp, site->place, lane, read);
+        value->origins[i] = job_first_read(job, lane, i);
     }
 }
 
@@ -172,87 +149,6 @@ static void move_lane(Job *job, u32 lane) {
     }
 }
 
-// Whether all that the lanes read is defined, both in memory and in their operands.
-static bool is_all_defined(const Job *job, u32 lanes) {
-    const Target *target = &job->target;
-    u32 words = word_count(job->site), undefined = 0;
-    for (u32 i = 0; i < words; i++)
-        undefined |= (job->in ? job->in->undefined[i].lanes : 0) |
-                     (job->expected ? job->expected->undefined[i].lanes : 0);
-    if (undefined & lanes) return false;
-    if (job->in && !job->site->combine) return true;
-    undefined = target->storage == STORAGE_GLOBAL && target->allocation->partial;
-    if (target->storage == STORAGE_SHARED) {
-        const u8 *shadow = target->block->shared.undefined;
-        for (u32 i = 0; i < words; i++)
-            FOR_EACH_LANE (lane, lanes)
-                undefined |= ((const u32 *)shadow)[target->offsets[lane] / 4 + i];
-    } else if (!__atomic_load_n(&target->allocation->all_defined, __ATOMIC_RELAXED)) {
-        const u8 *states = target->allocation->line_defined + target->base / LINE_BYTES;
-        FOR_EACH_LANE (lane, lanes)
-            undefined |=
-                __atomic_load_n(&states[target->offsets[lane] / LINE_BYTES], __ATOMIC_ACQUIRE) ^
-                LINE_DEFINED;
-    }
-    return !undefined;
-}
-
-static void update_words(Job *job, u32 lanes, u8 *data) {
-    bool global = job->target.storage == STORAGE_GLOBAL;
-    Update update = {.site = job->site,
-                     .global = global,
-                     .contended =
-                         global && allocation_is_contended(job->warp->run, job->target.allocation),
-                     .data = data,
-                     .offsets = job->target.offsets};
-    for (u32 i = 0; i < 2; i++) {
-        update.operands[i] = job->in->words[i];
-        update.expected[i] = job->expected ? job->expected->words[i] : NULL;
-        update.old[i] = job->out ? job->out->words[i] : NULL;
-    }
-    FOR_EACH_LANE (lane, combine_lanes(&update, lanes)) update_lane(job, lane);
-    job->flipped |= update.flipped;
-}
-
-// The shadow goes first, so that whoever sees the value finds it defined.
-static void store_words(const Job *job, u32 lanes, u8 *data) {
-    const Target *target = &job->target;
-    Allocation *allocation = target->allocation;
-    u32 size = job->site->size;
-    FOR_EACH_LANE (lane, lanes) {
-        u32 offset = target->offsets[lane];
-        if (allocation && !__atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED))
-            defined_set(allocation, target->base + offset, size);
-        for (u32 i = 0; i < size / 4; i++) {
-            if (!allocation) ((u32 *)(target->block->shared.undefined + offset))[i] = 0;
-            __atomic_store_n((u32 *)(data + offset) + i, job->in->words[i][lane], __ATOMIC_RELEASE);
-        }
-    }
-}
-
-// Moves words that are defined. False, before it has done anything, if some lane needs more.
-static bool move_words(Job *job, u32 lanes) {
-    const Target *target = &job->target;
-    const Site *site = job->site;
-    // A strong access of several words must be made in one step.
-    bool fits =
-        site->combine ? site->size <= 8 : site->size == 4 || (site->size > 4 && !site->semantics);
-    if (!fits || target->storage > STORAGE_SHARED || job->warp->run->plain ||
-        !is_all_defined(job, lanes))
-        return false;
-    u8 *data = target->data + target->base;
-    if (site->combine)
-        update_words(job, lanes, data);
-    else if (job->in)
-        store_words(job, lanes, data);
-    else
-        for (u32 i = 0; i < site->size / 4U; i++)
-            FOR_EACH_LANE (lane, lanes)
-                job->out->words[i][lane] =
-                    __atomic_load_n((u32 *)(data + target->offsets[lane]) + i, __ATOMIC_ACQUIRE);
-    return true;
-}
-
 // In shared memory the narrowest scope that covers the cluster covers everything.
 static Level level_of(const Job *job) {
     Level level = (Level)MIN(job->site->scope, SCOPE_DEVICE);
@@ -291,8 +187,7 @@ static void pass_flags(const Job *job, u32 lanes) {
 
 static void perform(const RaceAccess *access, u32 lanes) {
     Job *job = access->context;
-    if (!move_words(job, lanes))
-        FOR_EACH_LANE (lane, lanes) move_lane(job, lane);
+    FOR_EACH_LANE (lane, move_words(job, lanes)) move_lane(job, lane);
     if (job->flags) pass_flags(job, lanes);
 }
 

@@ -69,5 +69,6 @@ void handlers_set_up(void) {
         if (op_info[op].family == FAMILY_COLLECTIVE) handlers[op] = run_collective;
     }
     if (!settings()->plain_paths) choose_warp = FAST_FOR(simd, fast_warp);
+    if (choose_warp) taint_set_up(FAST_FOR(simd, taint_follow));
     if (choose_warp) choose_access = FAST_FOR(simd, fast_access);
 }
