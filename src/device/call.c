@@ -1,6 +1,8 @@
 // The API lock, the state of each thread's current call, and the reports of failed calls.
 #include "device/call.h"
+#include "base/settings.h"
 #include "base/text.h"
+#include "check/access/copy.h"
 #include "device/device.h"
 #include "device/runtimes.h"
 #include "finding/progress.h"
@@ -106,7 +108,14 @@ Finding *call_finding(FindingKind kind, const char *why, ...) {
     return finding;
 }
 
+static bool fills_buffers(const char *name) {
+    return strstr(name, "Memcpy") || strstr(name, "Memset") || starts_with(name, "cublas") ||
+           starts_with(name, "curand");
+}
+
 Status call_send(Finding *finding, Status status) {
+    if (status && settings()->checks & CHECK_API && fills_buffers(call.name))
+        copy_excuse_untouched();
     if (call.flags & CALL_RUNTIME)
         finding_note(finding, "CUDA returns %s (%s)", status_name(status), status_text(status));
     finding_string(finding, "call", call.name);

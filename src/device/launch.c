@@ -57,6 +57,7 @@ static Status prepare(const void *function, void **arguments, void **extra, Work
 static void excuse(Allocation *allocation, void *context) {
     (void)context;
     copy_excuse_launch(&allocation->base, sizeof allocation->base);
+    copy_take_as_written(allocation);
 }
 
 void launch_refuse(Work *work) {

@@ -44,6 +44,7 @@ typedef struct Allocation {
     u8 *race_lines;   // RACE_BYTES_PER_LINE a line, aligned; zero or as an earlier launch left them
     bool all_defined; // true only if every byte is defined; see defined.h
     bool live;
+    bool excused; // a fault that was reported has kept it from being filled
     bool partial; // its contents depend on blocks that --blocks left out
     MemoryKind kind;
     int device;

@@ -43,12 +43,19 @@ void copy_keep(Transfer *transfer) {
     host_buffer_keep(&transfer->from_host, transfer->from.address);
 }
 
-// What should have been written there will be missed, and that is no new fault.
+void copy_take_as_written(Allocation *allocation) {
+    defined_set(allocation, 0, allocation->size);
+    defined_refresh(allocation);
+}
+
+// What should have been written there will be missed, and that is no new fault. A kernel that reads
+// it gets a substitute, of which a GPU knows nothing.
 static void excuse(u64 address) {
     Allocation *allocation = memory_near(address);
     if (!allocation || !memory_holds(allocation, address, 0)) return;
-    defined_set(allocation, 0, allocation->size);
-    defined_refresh(allocation);
+    allocation->excused = true;
+    history_excuse(allocation);
+    if (!memory_holds_bytes()) copy_take_as_written(allocation);
 }
 
 void copy_excuse_launch(const void *params, size_t size) {
@@ -68,8 +75,7 @@ void copy_excuse_launch(const void *params, size_t size) {
 static void excuse_if_untouched(Allocation *allocation, void *context) {
     (void)context;
     History history = history_of(allocation);
-    if (!history.fills && !history.store && !memory_host_visible(allocation))
-        excuse(allocation->base);
+    if (!history.fills && !history.store) excuse(allocation->base);
 }
 
 void copy_excuse_untouched(void) { memory_each(excuse_if_untouched, NULL); }
@@ -135,6 +141,7 @@ static void carry_definedness(const Region *to, const Region *from, Occasion occ
                          region_offset(from, row), to->width);
         note_fill(to, occasion);
         defined_refresh(from->allocation);
+        if (from->allocation->excused) excuse(to->allocation->base);
         if (from_pinned && !range_is_empty(defined_next_gap(to->allocation, region_offset(to, 0),
                                                             region_offset(to, 0) + to->width)))
             history_excuse(to->allocation);
@@ -286,9 +293,9 @@ u8 *copy_operand(Footprint *footprint, Occasion occasion, const char *operand, P
                      .height = height,
                      .depth = 1,
                      .needs_device = true};
-    if (!region_resolve(&region, occasion)) return NULL;
+    if (!region_resolve(&region, occasion)) return copy_excuse_untouched(), NULL;
     record(footprint, &region);
-    if (touch != TOUCH_WRITE && !region.allocation->all_defined) {
+    if (touch != TOUCH_WRITE && !region.allocation->all_defined && !region.allocation->excused) {
         Extents bytes = region_bytes(&region);
         numeric_check_bytes(region.allocation, &bytes, occasion, occasion.call);
         unwritten_check_operand(region.allocation, &bytes, occasion, operand);

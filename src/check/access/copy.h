@@ -64,5 +64,7 @@ void copy_excuse_launch(const void *params, size_t size);
 
 // With --perf, sends the notes on copies; call it once, at exit. Rates are the device profile's.
 void copy_send_notes(double link_bytes_per_second, double seconds_per_copy);
-// For stores that went nowhere, and may have been meant for any buffer that is still empty.
+// For stores or a call that went nowhere, and may have been meant for any buffer that is still
+// empty.
 void copy_excuse_untouched(void);
+void copy_take_as_written(Allocation *allocation);

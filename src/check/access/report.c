@@ -151,8 +151,7 @@ static Finding *begin(const Diagnosis *found, Phrase object, Phrase label) {
                       subject_text(found).text, label.text);
     finding_testimony(finding, &found->testimony);
     for (u32 i = 0; i < MOST_OTHER_PLACES && found->other_places[i]; i++)
-        finding_at_device(finding, "access", found->other_places[i],
-                          "it reaches host memory here too");
+        finding_at_device(finding, "access", found->other_places[i], "it happens here too");
     if (found->allocation) finding_at_allocation(finding, found->allocation);
     finding_at_launch(finding, access->launch);
     return finding;
@@ -297,6 +296,10 @@ static u64 key_of(const Diagnosis *found) {
     u64 key = hash_mix(kind_of_fault[found->fault], found->fault);
     if (found->fault == FAULT_HOST)
         return hash_mix(hash_mix(key, found->host_argument), (uintptr_t)access->launch->kernel);
+    // So have all the overruns of a launch that gives no bytes, or a count of elements.
+    bool is_misgiven = !found->object_size || found->object_size == volume(access->launch->block);
+    if (found->fault == FAULT_BOUNDS && access->dynamic_shared && found->offset >= 0 && is_misgiven)
+        return hash_mix(hash_mix(key, access->launch->stack), (uintptr_t)access->launch->kernel);
     key = hash_mix(hash_place(key, access->place), (uintptr_t)found->variable);
     return found->allocation ? hash_occasion(key, found->allocation->allocated) : key;
 }

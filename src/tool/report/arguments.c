@@ -42,14 +42,12 @@ char *launch_thread_text(const NamedValues *launch, u64 block, u64 thread) {
 
 // The bracket that opens the kernel's parameters, if they are as many as its arguments.
 static const Lexeme *parameters_in(Vantage kernel, const char *name, size_t count) {
-    const Lexeme *at = kernel.at;
-    while (at->class && at->line < kernel.at->line + LINES_OF_A_HEADING && !lexeme_is(at, "{"))
-        at++;
-    for (at--; at->class; at--) {
-        if (!span_is(at->text, name) || !lexeme_is(at + 1, "(") ||
-            !lexeme_is(at[1].partner + 1, "{"))
-            continue;
-        return parameter_name(at + 1, count) ? NULL : at + 1;
+    for (const Lexeme *at = kernel.file->first;
+         at->class && at->line <= kernel.at->line + LINES_OF_A_HEADING; at++) {
+        const Lexeme *body =
+            span_is(at->text, name) && lexeme_is(at + 1, "(") ? at[1].partner + 1 : NULL;
+        if (lexeme_is(body, "{") && body->partner->line >= kernel.at->line)
+            return parameter_name(at + 1, count) ? NULL : at + 1;
     }
     return NULL;
 }

@@ -130,7 +130,9 @@ static AccessNaming naming_of(const AccessReading *reading) {
 static void resize_object(Record *finding, const AccessReading *reading) {
     const char *noun = strstr(finding->message, "-element "), *start = noun;
     u64 size = (u64)record_number(finding, "object_size", 0);
-    if (!noun || !reading->pointer || !reading->pointer->type.rank || !reading->has_indices) return;
+    if (!noun || !reading->pointer || reading->pointer->type.rank != reading->rank ||
+        !reading->has_indices)
+        return;
     TermType type = reading->pointer->type;
     if (type.rank == 1 && type.strides[0] == (u64)record_number(finding, "element_size", 0)) return;
     while (start > finding->message && !starts_with(start, " of a")) start--;
@@ -195,6 +197,7 @@ bool explain_finding(Record *finding) {
     }
     VEC_EACH (location, &finding->locations)
         if (has_values) note_arguments(finding, &notes, location);
+    hint_at_library(finding);
     VEC_EACH (note, &notes) VEC_PUSH(&finding->notes, *note);
     VEC_FREE(&notes);
     marks_fill(finding, &naming);

@@ -2,6 +2,7 @@
 
 #include "finding/question.h"
 #include "tool/report/report.h"
+#include "tool/report/source.h"
 #include "tool/report/words.h"
 
 #include <inttypes.h>
@@ -118,6 +119,19 @@ void hint_at_overrun(Record *finding, AccessReading *reading) {
     if (is_vague && reading->certainty == READING_EXACT && array->is_array &&
         array == reading->pointer->quantity)
         blame_size(finding, reading, array);
+}
+
+void hint_at_library(Record *finding) {
+    const Frame *lead = finding_lead(finding);
+    if (finding->kind != FINDING_OUT_OF_BOUNDS || !record_fact(finding, "threads") ||
+        !record_fact(finding, "offset") ||
+        !same_text(record_string(finding, "space", ""), "global") || !lead->function ||
+        !frame_is_library(lead))
+        return;
+    replace_help(
+        finding, "range-for-library",
+        "this is a library's own kernel, so look at the call that launched it: a range or a "
+        "count that it was given does not fit this buffer");
 }
 
 // Whether the lambda around a position copies the object, with [*this].

@@ -135,7 +135,7 @@ static NamedAccess access_at(const char *start, Span path) {
 
 // Where a statement begins that goes on at this position of a later line; else NULL.
 static const char *earlier_start(const Frame *frame, const char *position) {
-    const Lexeme *at = lexeme_at(lexed_file(frame->file, xformat("%u ", frame->line)), position);
+    const Lexeme *at = lexeme_at(lexed_file(frame->file, ""), position);
     while (lexeme_is(at->parent, "( [") && !lexeme_is(at->parent - 1, "for if while"))
         at = at->parent;
     if (!at->class || lexeme_is(at->parent, "(") ||

@@ -256,6 +256,11 @@ static AccessReading read_candidate(const Record *finding, TermReader reader, Me
     read_access(&reading);
     if (!reading.pointer) return reading;
     reading.certainty = place_root(finding, &reading, variable);
+    // In rows[y][x], the fault is in the table of pointers or else in one of the rows.
+    if (reading.pointer->type.rank && reading.rank > reading.pointer->type.rank) {
+        if (reading.certainty == READING_IN_OBJECT) reading.rank = reading.pointer->type.rank;
+        if (reading.certainty == READING_REFUTED) reading.certainty = READING_UNCHECKED;
+    }
     const Fact *offset = record_fact(finding, "offset") ?: record_fact(finding, "address");
     if (reading.certainty != READING_IN_OBJECT || !reading.address || !offset) {
         compute_indices(&reading);
@@ -295,7 +300,8 @@ AccessReading reading_of(const Record *finding, size_t location, TermReader read
         if (weight > most) best = next, same_name = same_access = true;
         if (weight != most) continue;
         same_name &= same_span(mention->name, best.mention.name);
-        same_access &= same_span(mention->expression, best.mention.expression);
+        same_access &= same_span(mention->expression, best.mention.expression) ||
+                       mention->name.start == best.mention.name.start;
     }
     VEC_FREE(&candidates);
     if (!possible) return best;

@@ -6,7 +6,7 @@
 
 #include <ctype.h>
 
-enum { MOST_LEXED_LINES = 50000, DEEPEST_INCLUDE = 4 };
+enum { MOST_LEXED_LINES = 50000, DEEPEST_INCLUDE = 4, EDGE_LEXEMES = 3 };
 
 typedef enum LineFate { LINE_KEPT, LINE_DOUBTFUL, LINE_DROPPED } LineFate;
 typedef VEC(Lexeme) Lexemes;
@@ -91,12 +91,16 @@ static void scan_line(Lexemes *all, const char *at, u32 line, bool doubtful, boo
     }
 }
 
+static void add_edge(Lexemes *all) {
+    for (int i = 0; i < EDGE_LEXEMES; i++) VEC_PUSH(all, (Lexeme){0});
+}
+
 // Ends the array and matches its brackets. Returns its first token.
 static const Lexeme *finish(Lexemes *all) {
-    VEC_PUSH(all, (Lexeme){0});
+    add_edge(all);
     Lexeme *open = NULL;
     bool matched = true;
-    for (Lexeme *each = all->items + 1; each->class && matched; each++) {
+    for (Lexeme *each = all->items + EDGE_LEXEMES; each->class && matched; each++) {
         if (lexeme_is(each, ") ] }")) {
             if (!(matched = open && each->text.start[0] - open->text.start[0] ==
                                         (*open->text.start == '(' ? 1 : 2)))
@@ -108,13 +112,13 @@ static const Lexeme *finish(Lexemes *all) {
         each->parent = open;
         if (lexeme_is(each, "( [ {")) open = each;
     }
-    if (!matched || open) all->items[1] = (Lexeme){0}, all->count = 2;
-    return all->items + 1;
+    if (!matched || open) all->count = EDGE_LEXEMES, add_edge(all);
+    return all->items + EDGE_LEXEMES;
 }
 
 const Lexeme *lexed_text(const char *text) {
     Lexemes all = {0};
-    VEC_PUSH(&all, (Lexeme){0});
+    add_edge(&all);
     scan_line(&all, text, 0, false, &(bool){false});
     return finish(&all);
 }
@@ -188,7 +192,7 @@ static bool is_continued(const char *line) {
 
 static void lex_lines(const Lexing *lexing, LexedFile *file, int depth) {
     Lexemes all = {0};
-    VEC_PUSH(&all, (Lexeme){0});
+    add_edge(&all);
     bool in_comment = false, in_command = false;
     for (size_t line = 0; line < MIN(lexing->source->lines.count, MOST_LEXED_LINES); line++) {
         const char *text = lexing->source->lines.items[line];
@@ -201,7 +205,7 @@ static void lex_lines(const Lexing *lexing, LexedFile *file, int depth) {
         in_command = is_command && is_continued(text);
     }
     file->first = finish(&all);
-    file->end = &VEC_LAST(&all);
+    file->end = all.items + all.count - EDGE_LEXEMES;
 }
 
 static const LexedFile *lex(const char *path, const char *compiled, int depth) {

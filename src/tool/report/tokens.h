@@ -20,7 +20,7 @@ typedef enum LexemeClass {
     LEXEME_TEXT
 } LexemeClass;
 
-// They lie in an array with an edge at each end, so each other one has two neighbours.
+// They lie in an array with three edges at each end, so one may look that far to either side.
 typedef struct Lexeme {
     Span text;
     LexemeClass class;

@@ -48,6 +48,45 @@ __global__ void two_faults(int *out, const int *in, int at) {
 
 BUG(independent) { two_faults<<<1, 1>>>(filled(4), filled(4), 4 - fixed); }
 
+__global__ void permute(int *out, const int *places) { out[places[threadIdx.x]] = threadIdx.x; }
+__global__ void number(int *places) { places[threadIdx.x] = threadIdx.x; }
+
+// Unfilled, the places would all be 0, and the threads would race.
+static void permuted(const int *places) {
+    int *out = unwritten(32), *copy = unwritten(32);
+    cudaMemcpy(copy, places, 32 * sizeof(int), cudaMemcpyDeviceToDevice);
+    permute<<<1, 32>>>(out, copy);
+    downloaded(out, 32);
+}
+
+// never says: uninitialized
+BUG(refused_launch) {
+    int *places = unwritten(32);
+    // expect refused_launch: invalid-launch
+    number<<<1, fixed ? 32 : 2000>>>(places);
+    permuted(places);
+}
+
+// never says: uninitialized
+BUG(refused_copy) {
+    int *places = unwritten(32);
+    // expect refused_copy: api-error
+    cudaMemcpy2D(places, fixed ? 64 : 4, counting(32), 64, 64, 2, cudaMemcpyDeviceToDevice);
+    permuted(places);
+}
+
+__global__ void reverse(int *out) {
+    extern __shared__ int room[];
+    // expect shared_in_elements: out-of-bounds
+    room[threadIdx.x] = 1;
+    __syncthreads();
+    // expect shared_in_elements: out-of-bounds
+    out[threadIdx.x] = room[blockDim.x - 1 - threadIdx.x];
+}
+
+// says: 1 error
+BUG(shared_in_elements) { reverse<<<1, 32, fixed ? 128 : 32>>>(filled(32)); }
+
 // Pitch.
 
 enum { W = 20, H = 8, ROW = W * sizeof(float) };

@@ -1,6 +1,7 @@
 // A read that is refused gives 0, and the thread goes on so that its other faults show. What
 // follows from that zero is no new fault. So it travels as an undefined value whose uses are
 // silent, and an access whose address it decides is left out.
+// The same holds for what a refused call or launch has left unwritten.
 #pragma once
 #include "engine/cpu/access/transfer.h"
 

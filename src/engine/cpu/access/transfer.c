@@ -61,6 +61,9 @@ static void read_lane(const Job *job, u32 lane, LaneValue *value) {
     const Site *site = job->site;
     lane_value_read(job->warp, target, lane, site->size, value);
     for (u32 i = 0; UNLIKELY(value->undefined) && i < word_count(site); i++) {
+        if (value->bits[i] && !value->origins[i] && target->allocation &&
+            target->allocation->excused)
+            value->origins[i] = ORIGIN_SUBSTITUTE;
         if (!value->bits[i] || value->origins[i]) continue;
         value->origins[i] = job_first_read(job, lane, i);
     }
@@ -112,7 +115,6 @@ static void update_lane(Job *job, u32 lane) {
     const Site *site = job->site;
     LaneValue operand, expected, old, next;
     value_from_cargo(&operand, job->in, site, lane);
-    if (UNLIKELY(operand.undefined)) end_substitute(job, &operand);
     if (job->expected) value_from_cargo(&expected, job->expected, site, lane);
     do {
         read_lane(job, lane, &old);
@@ -128,6 +130,7 @@ static void update_lane(Job *job, u32 lane) {
             spoil(&next, &operand, site);
             bad_results_combine(job->warp, site, lane, &old, &operand, &next);
         }
+        if (UNLIKELY(next.undefined)) end_substitute(job, &next);
     } while (!lane_value_swap(job->warp, &job->target, lane, site->size, &old, &next));
     if (UNLIKELY(next.undefined)) judge_for_host(job, lane, &next);
     job->flipped |= (old.words[0] ^ next.words[0]) >> 31;
