@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from . import native
-from .adapting import assign, check_version, with_line_information, wrap
+from .adapting import assign, check_version, wrap
 
 TESTED = ("2026.1",)
 WRAPPED = re.compile(r'(extern "C" \{\n)(.*)(\n\}\n)', re.DOTALL)
@@ -24,7 +24,9 @@ def adapt_compiler(compiler: ModuleType) -> None:
         wrapped = WRAPPED.fullmatch(source)
         before, own, after = wrapped.groups() if wrapped else ("", source, "")
         source = before + native.mark_source(own, "kernel.cu") + after
-        return original(source, with_line_information(options), *rest, **more)
+        if not {"-G", "--device-debug", "-lineinfo", "--generate-line-info"} & set(options):
+            options = [*options, "-lineinfo"]  # which also keeps the PTX in the cubin
+        return original(source, options, *rest, **more)
 
 
 def adapt_driver(driver: ModuleType) -> None:

@@ -29,7 +29,8 @@ static u32 usable_cores(void) {
 }
 
 Settings settings_default(void) {
-    return (Settings){.checks = CHECKS_DEFAULT, .threads = usable_cores(), .device_count = 1};
+    return (Settings){
+        .checks = CHECKS_DEFAULT, .threads = usable_cores(), .device_count = 1, .fix_seconds = 10};
 }
 
 static u64 get_number(const char *name, u64 otherwise) {
@@ -54,6 +55,7 @@ static void read_environment(void) {
         .seeded = getenv("WARPGRIND_SEED") != NULL,
         .seed = get_number("WARPGRIND_SEED", 0),
         .perf = get_number("WARPGRIND_PERF", 0),
+        .fix_seconds = (u32)get_number("WARPGRIND_FIX_SECONDS", usual.fix_seconds),
         .simd = (Simd)get_number("WARPGRIND_SIMD", SIMD_BEST),
         .plain_paths = get_number("WARPGRIND_PLAIN_PATHS", 0),
         .driver = get_text("WARPGRIND_DRIVER", NULL),
@@ -95,6 +97,7 @@ void settings_export(const Settings *chosen) {
     put_number("WARPGRIND_SEED", chosen->seed);
     if (!chosen->seeded) put_text("WARPGRIND_SEED", NULL);
     put_number("WARPGRIND_PERF", chosen->perf);
+    put_number("WARPGRIND_FIX_SECONDS", chosen->fix_seconds);
     put_number("WARPGRIND_SIMD", chosen->simd);
     put_number("WARPGRIND_PLAIN_PATHS", chosen->plain_paths);
     put_text("WARPGRIND_DRIVER", chosen->driver);

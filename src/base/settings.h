@@ -29,6 +29,7 @@ typedef struct Settings {
     bool seeded;
     u64 seed;
     bool perf;
+    u32 fix_seconds; // of processor time, for trying fixes in each process
     Simd simd;
     bool plain_paths; // no fast path anywhere: the oracle that fast paths are tested against
 

@@ -46,7 +46,11 @@ typedef struct Launch {
     bool filtered;        // run it without reporting; its writes still define memory
     bool others_pending;  // the program has other streams, whose work it might wait for
     bool silent;          // a real GPU runs it too, and prints what it has to say
+    bool is_trial;        // of a fix, in a sandbox
     Footprint *footprint; // or NULL
+    // If any are given, only these clusters run. They are in rising order.
+    const u64 *only_clusters;
+    u64 only_cluster_count;
     // If set, it is told of ranges that hold all that each store wrote to global memory.
     void (*on_store)(Allocation *allocation, u64 begin, u64 end, u32 element_size,
                      const Place *place);

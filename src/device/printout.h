@@ -3,6 +3,6 @@
 #pragma once
 #include "check/init/origin.h"
 
-void printout_add(const LaunchInfo *launch, const char *text, size_t size);
+void printout_add(const LaunchInfo *launch, const char *more, size_t size);
 void printout_flush(void);
 void printout_at_exit(void); // notes what no call has brought out

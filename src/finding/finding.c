@@ -2,6 +2,7 @@
 #include "finding/finding.h"
 
 #include "base/settings.h"
+#include "finding/fix.h"
 #include "finding/journal.h"
 #include "finding/kind.h"
 #include "finding/stack.h"
@@ -125,6 +126,13 @@ void finding_string(Finding *finding, const char *name, const char *value) {
 void finding_value(Finding *finding, ValueKind kind, const char *name, const char *text,
                    u64 number) {
     add(finding, ITEM_VALUE + kind, number, name, text);
+}
+
+void finding_amend(Finding *amendment, u64 key) { add(amendment, ITEM_AMENDS, key, NULL, NULL); }
+
+void finding_edit(Finding *amendment, const SourceEdit *edit) {
+    add(amendment, ITEM_EDIT, (u64)edit->line << 32 | edit->column, edit->file, edit->text);
+    add(amendment, ITEM_EDIT_END, (u64)edit->end_line << 32 | edit->end_column, NULL, NULL);
 }
 
 static bool is_wanted(FindingKind kind) {

@@ -165,7 +165,7 @@ void journal_append(u64 key, u64 count, FindingKind kind, Severity severity, con
         entry->counts[0].value += count;
     } else {
         JournalEntry head = {
-            {{count}}, .kind = kind, .severity = severity, .item_bytes = item_bytes};
+            {{count}}, key, .kind = kind, .severity = severity, .item_bytes = item_bytes};
         entry = items ? add_entry(to, &head, items) : NULL;
         to->lost += items && !entry;
         to->grave += entry && severity != SEVERITY_NOTE && kind != FINDING_INCOMPLETE;

@@ -63,6 +63,7 @@ typedef struct JournalEntry {
     struct {
         _Alignas(64) _Atomic u64 value;
     } counts[COUNTER_SHARDS];
+    u64 key;
     u32 size; // with its items and padding
     u32 kind, severity, item_bytes;
     u32 revises; // the position of an earlier entry whose texts it replaces, plus one; else 0
@@ -78,6 +79,9 @@ typedef enum ItemTag {
     ITEM_HELP,         // text
     ITEM_NUMBER,       // name, number
     ITEM_STRING,       // name, text
+    ITEM_AMENDS,       // number = the key of an earlier finding
+    ITEM_EDIT,         // name = file, text, number = line << 32 | column
+    ITEM_EDIT_END,     // number likewise
     ITEM_VALUE,        // plus a ValueKind: name, text, number
 } ItemTag;
 

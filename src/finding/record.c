@@ -29,6 +29,16 @@ static void add_item(Record *record, const JournalItem *item, const char *name, 
     case ITEM_HELP: VEC_PUSH(&record->helps, text); break;
     case ITEM_NUMBER: VEC_PUSH(&record->facts, (Fact){name, NULL, (i64)item->number}); break;
     case ITEM_STRING: VEC_PUSH(&record->facts, (Fact){name, text, 0}); break;
+    case ITEM_AMENDS: VEC_PUSH(&record->amends, item->number); break;
+    case ITEM_EDIT:
+        VEC_PUSH(&record->edits,
+                 (SourceEdit){name, (u32)(item->number >> 32), (u32)item->number, .text = text});
+        break;
+    case ITEM_EDIT_END:
+        if (!record->edits.count) break;
+        VEC_LAST(&record->edits).end_line = (u32)(item->number >> 32);
+        VEC_LAST(&record->edits).end_column = (u32)item->number;
+        break;
     default:
         if (record->locations.count)
             VEC_PUSH(&VEC_LAST(&record->locations).values,
@@ -37,7 +47,8 @@ static void add_item(Record *record, const JournalItem *item, const char *name, 
 }
 
 static Record read_entry(const JournalEntry *entry) {
-    Record record = {.kind = entry->kind, .severity = entry->severity, .message = ""};
+    Record record = {
+        .kind = entry->kind, .severity = entry->severity, .message = "", .key = entry->key};
     for (int i = 0; i < COUNTER_SHARDS; i++) record.count += entry->counts[i].value;
     for (u32 at = 0; at + sizeof(JournalItem) < entry->item_bytes;) {
         const JournalItem *item = (const JournalItem *)(entry->items + at);
@@ -80,8 +91,12 @@ Records records_read(const Journal *from) {
         const JournalEntry *entry = (const JournalEntry *)(from->entries + at);
         if (entry->size % _Alignof(JournalEntry) || entry->size > used - at ||
             entry->size < offsetof(JournalEntry, items) + entry->item_bytes ||
-            entry->kind >= FINDING_KIND_COUNT || entry->severity > SEVERITY_NOTE)
+            entry->kind >= FINDING_KIND_COUNT || entry->severity > SEVERITY_NOTE) {
+            VEC_PUSH(&records, (Record){FINDING_INCOMPLETE, SEVERITY_NOTE, .count = 1,
+                                        .message = "the program overwrote warpgrind's record of "
+                                                   "its findings, so some are lost"});
             break;
+        }
         VEC_PUSH(&records, read_entry(entry));
         for (size_t i = entry->revises ? positions.count : 0; i-- > 0;)
             if (positions.items[i] + 1 == entry->revises)
@@ -101,6 +116,8 @@ void record_free(Record *record) {
     VEC_FREE(&record->notes);
     VEC_FREE(&record->helps);
     VEC_FREE(&record->facts);
+    VEC_FREE(&record->amends);
+    VEC_FREE(&record->edits);
 }
 
 void records_free(Records *records) {

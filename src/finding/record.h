@@ -9,6 +9,7 @@
 // Texts still hold their marks, and point into the journal.
 #pragma once
 #include "base/vec.h"
+#include "finding/fix.h"
 #include "finding/journal.h"
 
 typedef struct Frame {
@@ -56,12 +57,18 @@ typedef struct Record {
     VEC(Location) locations;
     Texts notes, helps;
     VEC(Fact) facts;
+    u64 key;         // in its journal
+    VEC(u64) amends; // not empty in an amendment; see finding/fix.h
+    // A fix that was tried and removes it. The launcher adds this.
+    const char *fix;
+    VEC(SourceEdit) edits;
+    struct Record *joined; // a list of the findings that it was joined with for sharing that fix
 } Record;
 
 typedef VEC(Record) Records;
 
-// In the order of sending, with revisions made and withdrawn ones left out. Stops at the first
-// entry that the process has damaged.
+// In the order of sending, with revisions made and withdrawn ones left out. The first entry that
+// the process has damaged ends them, as a gap.
 Records records_read(const Journal *from);
 void records_free(Records *records);
 void record_free(Record *record);

@@ -96,7 +96,7 @@ static int exec_list(const char *program, bool search_path, bool has_environment
     }
 
 EXEC_LIST(execl, false, false)
-EXEC_LIST(execlp, true, false)
+EXEC_LIST(execlp, true, false) // NOLINT(readability-inconsistent-declaration-parameter-name)
 EXEC_LIST(execle, false, true)
 
 typedef struct SpawnCall {
@@ -123,7 +123,7 @@ static int call_spawn(void *how, char *const *environment) {
     }
 
 SPAWN(posix_spawn, false)
-SPAWN(posix_spawnp, true)
+SPAWN(posix_spawnp, true) // NOLINT(readability-inconsistent-declaration-parameter-name)
 
 IN_PLACE_OF_LIBC int system(const char *command) {
     warpgrind_mend_environment();

@@ -33,9 +33,22 @@ struct Scenario {
         }                                                                                          \
     } while (0)
 
+inline std::vector<std::pair<void *, size_t>> scenario_buffers;
+
+// With PRINT_BUFFERS set, so that the results of two builds can be compared.
+inline void print_buffers() {
+    for (auto [device, size] : scenario_buffers) {
+        std::vector<unsigned char> bytes(size);
+        cudaMemcpy(bytes.data(), device, size, cudaMemcpyDeviceToHost);
+        for (unsigned char byte : bytes) printf("%02x", byte);
+        puts("");
+    }
+}
+
 template <class T = int> T *unwritten(size_t count) {
     T *device;
     CHECK(cudaMalloc(&device, count * sizeof(T)) == cudaSuccess);
+    if (getenv("PRINT_BUFFERS")) scenario_buffers.push_back({device, count * sizeof(T)});
     return device;
 }
 
@@ -67,6 +80,7 @@ int main(int argc, char **argv) {
     for (Scenario *scenario = Scenario::list; scenario && argc > 1; scenario = scenario->next) {
         if (strcmp(scenario->name, argv[1]) != 0) continue;
         scenario->run(argc > 2 && strcmp(argv[2], "fixed") == 0);
+        print_buffers();
         return 0;
     }
     for (Scenario *scenario = Scenario::list; scenario; scenario = scenario->next)

@@ -101,6 +101,7 @@ void detector_begin(Detector *detector) {
     launches = launches % (UINT32_MAX / 2) + 1;
     detector->stamp = launches * 2; // the low bit of a line's stamp is its lock
     detector->spilled_bytes = 0;
+    detector->races.count = 0;
 }
 
 void detector_end(Detector *detector) {

@@ -8,6 +8,7 @@
 #include "check/init/origin.h"
 #include "check/race/agent.h"
 #include "check/race/knowledge.h"
+#include "check/race/summary.h"
 
 #include <pthread.h>
 
@@ -58,6 +59,7 @@ typedef struct Detector {
     const Place *(*place_of)(const struct Detector *detector, u32 site);
     const struct Site *(*site_of)(const struct Detector *detector, u32 site);
     u64 (*block_index)(const struct Detector *detector, u32 block);
+    RaceSummaries races; // found so far
     // This layer's own.
     u32 stamp;
     u32 flag_count;

@@ -186,7 +186,7 @@ static bool judge_again(Piece *piece, const Entry *past) {
         if (!lanes) return false;
     }
     piece->races_outright = true;
-    return race_count_again(warp_order->block, past->site, now->site, count_bits(lanes));
+    return race_count_again(piece, past->warp, past->site, count_bits(lanes));
 }
 
 // Reports the worst verdict on a pair of their lanes.

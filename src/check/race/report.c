@@ -3,6 +3,7 @@
 
 #include "check/race/async.h"
 #include "check/words.h"
+#include "code/flow/address.h"
 
 typedef struct Side {
     const Entry *entry;
@@ -11,6 +12,14 @@ typedef struct Side {
     u32 thread;
 } Side;
 
+// What is wrong with the addresses, where ordering the threads is not the cure.
+typedef enum Misplacement {
+    MISPLACED_NOTHING,
+    MISPLACED_NO_BLOCK_INDEX, // in this address
+    MISPLACED_BLOCKS_ALIKE,   // nor anywhere else in the kernel
+    MISPLACED_OVERLAP,        // of two arguments
+} Misplacement;
+
 typedef struct Story {
     const Race *race;
     const BlockOrder *block;
@@ -18,7 +27,10 @@ typedef struct Story {
     Side sides[2]; // a write comes first
     Level distance;
     bool one_warp, one_line;
+    bool one_element; // both sides compute their address alike, as in `x[i] += v`
     u64 offset;
+    Misplacement misplacement;
+    char axis; // along which the block's index is missing
 } Story;
 
 static Side side_of(const Detector *detector, const Entry *entry, u32 lane) {
@@ -62,6 +74,38 @@ static Story story_of(const Race *race) {
         .one_warp = race->past->warp == piece->entry.warp,
         .one_line = now.place->line && hash_lines(now.place) == hash_lines(past.place),
         .offset = piece->line * LINE_BYTES + in_line - piece->access->object.start};
+}
+
+static AddressStudy study_side(const Story *story, const Side *side) {
+    const Detector *detector = story->block->detector;
+    return address_study(story->launch->code,
+                         detector->site_of(detector, entry_site(side->entry))->instruction);
+}
+
+// The first axis along which the two blocks differ.
+static u32 axis_between(const Story *story) {
+    u64 a = story->sides[0].block, b = story->sides[1].block;
+    u32 axis = 0;
+    for (const u32 *grid = story->launch->grid; axis < 2 && a % grid[axis] == b % grid[axis];
+         axis++) {
+        a /= grid[axis];
+        b /= grid[axis];
+    }
+    return axis;
+}
+
+static void look_at_addresses(Story *story) {
+    if (!story->launch->code || race_is_async(story->race)) return;
+    AddressStudy a = study_side(story, &story->sides[0]), b = study_side(story, &story->sides[1]);
+    u32 axis = axis_between(story), block = INFLUENCE_BLOCK_X << axis;
+    story->one_element = story->one_line && a.word && a.word == b.word;
+    story->axis = (char)('x' + axis);
+    if (a.argument_root && b.argument_root && a.argument_root != b.argument_root)
+        story->misplacement = MISPLACED_OVERLAP;
+    else if (story->distance != LEVEL_BLOCK && story->one_line && a.influences & INFLUENCE_THREAD &&
+             !((a.influences | b.influences) & (block | INFLUENCE_OTHER)))
+        story->misplacement =
+            a.in_kernel & block ? MISPLACED_NO_BLOCK_INDEX : MISPLACED_BLOCKS_ALIKE;
 }
 
 static Phrase element_text(const Story *story) {
@@ -130,10 +174,26 @@ static const char *fixed_advice(const Story *story) {
     }
 }
 
-static Phrase advice_text(const Story *story) {
+static Phrase misplacement_advice(const Story *story) {
+    if (story->misplacement == MISPLACED_OVERLAP)
+        return phrase("the two accesses go through different arguments, which point into the same "
+                      "buffer and overlap. If they are meant to be apart, give each a buffer or a "
+                      "part of its own");
+    char axis = story->axis;
+    return phrase("the index does not depend on blockIdx.%c, so the blocks use the same elements. "
+                  "If each is meant to have its own, add blockIdx.%c * blockDim.%c to it%s",
+                  axis, axis, axis,
+                  story->race->verdict == VERDICT_SAME_VALUE
+                      ? ""
+                      : ". If they mean to combine their values, use an atomic such as atomicAdd");
+}
+
+// The advice where no barrier is the obvious cure; else empty.
+static Phrase special_advice(const Story *story) {
     const Side *a = &story->sides[0], *b = &story->sides[1];
     const char *fixed = fixed_advice(story);
     if (race_is_async(story->race)) return async_advice(story->race);
+    if (story->misplacement) return misplacement_advice(story);
     if (fixed) return phrase("%s", fixed);
     if (entry_is_atomic(a->entry) != entry_is_atomic(b->entry) && !story->block->polled)
         return phrase("an atomic protects a value only from other atomics. Make both accesses "
@@ -146,24 +206,32 @@ static Phrase advice_text(const Story *story) {
                           ? "its fences must be __threadfence(), not __threadfence_block()"
                           : "call __threadfence() after the data and before setting the flag, and "
                             "again after reading it");
-    bool same_address = a->entry->site == b->entry->site || !a->entry->stride || !b->entry->stride;
-    if (story->distance != LEVEL_BLOCK && story->one_line && a->thread == b->thread &&
-        a->entry->stride && a->entry->offset == b->entry->offset)
-        return phrase("thread %s of every block uses the same element. Add blockIdx.x * blockDim.x "
-                      "to the index, or update the element with an atomic such as atomicAdd",
-                      words_index(a->thread, story->launch->block).text);
-    if (story->one_line && same_address)
+    if (story->one_element || a->entry->site == b->entry->site)
         return phrase(
             "if the threads mean to combine their values, use an atomic such as atomicAdd "
             "or atomicMax. Otherwise give each thread an element of its own");
     if (story->distance != LEVEL_BLOCK)
         return phrase("blocks run in any order, and __syncthreads() does not join them. Write to a "
                       "second array, use atomics, or split the kernel into two launches");
+    return (Phrase){""};
+}
+
+static Phrase barrier_advice(const Story *story) {
     return phrase("call %s %s%s, where every thread reaches it",
                   story->one_warp ? "__syncwarp() or __syncthreads()" : "__syncthreads()",
                   between_text(story).text,
                   story->block->barrier_time ? " (in a loop, also from one round to the next)"
                                              : "");
+}
+
+static RaceSpread spread_between(const Detector *detector, u32 warp, u32 other) {
+    return warp == other ? SPREAD_WARP
+                         : (RaceSpread)(SPREAD_BLOCK + detector_distance(detector, warp, other));
+}
+
+static RaceSpread spread_of(const Race *race) {
+    return spread_between(race->piece->access->order->block->detector, race->past->warp,
+                          race->piece->entry.warp);
 }
 
 static void add_sides(Finding *finding, const Story *story) {
@@ -194,6 +262,11 @@ static void add_facts(Finding *finding, const Story *story) {
     finding_number(finding, "thread", story->sides[0].thread);
     finding_number(finding, "other_block", (i64)story->sides[1].block);
     finding_number(finding, "other_thread", story->sides[1].thread);
+    finding_string(finding, "between", spread_names[spread_of(story->race)]);
+    if (story->misplacement)
+        finding_string(finding, "cause",
+                       story->misplacement == MISPLACED_OVERLAP ? "arguments-overlap"
+                                                                : "no-block-index");
     finding_number(finding, "block_threads", (i64)volume(story->launch->block));
 }
 
@@ -205,16 +278,58 @@ static Severity severity_of(const Race *race) {
     return verdict <= VERDICT_NO_ACQUIRE ? SEVERITY_WARNING : SEVERITY_ERROR;
 }
 
+static u64 cause_of(const Story *story) {
+    const Race *race = story->race;
+    u64 lines = 0;
+    // One missing proxy fence is one cause, however many lines wrote the data.
+    for (const Side *side = story->sides; side < story->sides + 2; side++)
+        if (race->verdict != VERDICT_NO_PROXY_FENCE || side->entry != race->past)
+            lines += hash_lines(side->place);
+    return hash_mix(hash_mix(lines, FINDING_RACE << 8 | severity_of(race)),
+                    (uintptr_t)race->piece->access->object.variable);
+}
+
+static RaceSummary summary_of(const Story *story, u64 cause) {
+    const Race *race = story->race;
+    const Detector *detector = story->block->detector;
+    RaceSummary summary = {.cause = cause,
+                           .spread = spread_of(race),
+                           .severity = severity_of(race),
+                           .in_shared = !race->piece->access->object.allocation,
+                           .lacks_proxy_fence = race->verdict == VERDICT_NO_PROXY_FENCE,
+                           .near_flag = story->block->polled,
+                           .is_wrong_index = story->misplacement == MISPLACED_BLOCKS_ALIKE};
+    const Entry *entries[] = {race->past, &race->piece->entry};
+    for (u32 i = 0; i < 2; i++) {
+        summary.places[i] = detector->place_of(detector, entry_site(entries[i]));
+        summary.agents[i] = entry_agent(entries[i]);
+        summary.clusters[i] = (entries[i]->warp >> detector->warp_shift) / detector->cluster_size;
+    }
+    return summary;
+}
+
+// Keeps it among the launch's races.
+static void summarise(const Story *story, u64 cause) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    RaceSummaries *races = &story->block->detector->races;
+    RaceSummary *known = NULL;
+    pthread_mutex_lock(&lock);
+    VEC_EACH (other, races)
+        if (other->cause == cause) known = other;
+    if (!known)
+        VEC_PUSH(races, summary_of(story, cause));
+    else if (known->spread < spread_of(story->race))
+        *known = summary_of(story, cause);
+    pthread_mutex_unlock(&lock);
+}
+
 static u64 send(const Race *race, u64 count) {
     Story story = story_of(race);
-    u64 key = 0;
-    // One missing proxy fence is one cause, however many lines wrote the data.
-    for (const Side *side = story.sides; side < story.sides + 2; side++)
-        if (race->verdict != VERDICT_NO_PROXY_FENCE || side->entry != race->past)
-            key += hash_lines(side->place);
-    key = hash_mix(key, FINDING_RACE << 8 | severity_of(race));
-    key = hash_mix(key, (uintptr_t)race->piece->access->object.variable);
-    if (finding_repeat(key, count)) return key;
+    u64 cause = cause_of(&story), key = race_key(cause, spread_of(race));
+    bool repeated = finding_repeat(key, count);
+    if (!repeated) look_at_addresses(&story);
+    summarise(&story, cause);
+    if (repeated) return key;
     Finding *finding = finding_new(FINDING_RACE, severity_of(race), "in " MARK_SYMBOL ", %s",
                                    story.launch->kernel, deed_text(&story).text);
     add_sides(finding, &story);
@@ -223,7 +338,11 @@ static u64 send(const Race *race, u64 count) {
         race->verdict >= VERDICT_UNORDERED)
         finding_note(finding, "volatile makes each access go to memory. It does not make an update "
                               "atomic, nor make one thread wait for another");
-    finding_help(finding, "%s", advice_text(&story).text);
+    Phrase special = special_advice(&story);
+    finding_help(finding, "%s", *special.text ? special.text : barrier_advice(&story).text);
+    if (race_is_async(race) || story.misplacement)
+        finding_number(finding, FACT_ADVICE_STANDS, true);
+    if (!*special.text) finding_number(finding, FACT_ADVICE_IS_GUESS, true);
     finding_send(finding, key, count);
     return key;
 }
@@ -232,8 +351,11 @@ static u64 send(const Race *race, u64 count) {
 enum { REMEMBERED = 256 };
 static _Thread_local struct { u64 sites, key; } recent[REMEMBERED];
 
-static u64 hash_sites(const BlockOrder *block_order, u32 past_site, u32 site, RaceVerdict verdict) {
-    return hash_mix((u64)past_site << 32 | site, (u64)block_order->detector->stamp << 8 | verdict);
+static u64 hash_sites(const Piece *piece, u32 past_warp, u32 past_site, RaceVerdict verdict) {
+    const Detector *detector = piece->access->order->block->detector;
+    return hash_mix((u64)past_site << 32 | piece->entry.site,
+                    (u64)detector->stamp << 16 |
+                        spread_between(detector, past_warp, piece->entry.warp) << 8 | verdict);
 }
 
 static bool count_again(BlockOrder *block_order, u64 sites, u64 count) {
@@ -242,14 +364,14 @@ static bool count_again(BlockOrder *block_order, u64 sites, u64 count) {
     return block_order->raced = true;
 }
 
-bool race_count_again(BlockOrder *block_order, u32 past_site, u32 site, u64 count) {
-    return count_again(block_order, hash_sites(block_order, past_site, site, VERDICT_UNORDERED),
-                       count);
+bool race_count_again(const Piece *piece, u32 past_warp, u32 past_site, u64 count) {
+    return count_again(piece->access->order->block,
+                       hash_sites(piece, past_warp, past_site, VERDICT_UNORDERED), count);
 }
 
 void race_report(const Race *race, u64 count) {
     BlockOrder *block_order = race->piece->access->order->block;
-    u64 sites = hash_sites(block_order, race->past->site, race->piece->entry.site, race->verdict);
+    u64 sites = hash_sites(race->piece, race->past->warp, race->past->site, race->verdict);
     if (count_again(block_order, sites, count)) return;
     block_order->raced = true;
     recent[sites % REMEMBERED].key = send(race, count);

@@ -24,7 +24,7 @@ typedef struct Race {
 
 void race_report(const Race *race, u64 count);
 // Counts more races between two sites, if this host thread has reported them as VERDICT_UNORDERED
-// in this launch. Otherwise it returns false.
-bool race_count_again(BlockOrder *block_order, u32 past_site, u32 site, u64 count);
+// in this launch, and between threads as far apart. Otherwise it returns false.
+bool race_count_again(const Piece *piece, u32 past_warp, u32 past_site, u64 count);
 // The line has forgotten accesses that this one might race with.
 void race_report_lost(const Piece *piece);

@@ -153,7 +153,7 @@ static bool race_again(const Piece *piece, Mark past, Mark now, bool counts) {
     WarpOrder *warp_order = piece->access->order;
     return mark_kind(past) <= MARK_WRITE && mark_kind(now) <= MARK_WRITE && !piece->late &&
            is_unordered_outright(warp_order, mark_warp(past), mark_time(past)) &&
-           race_count_again(warp_order->block, mark_site(past), mark_site(now), counts);
+           race_count_again(piece, mark_warp(past), mark_site(past), counts);
 }
 
 // How widely some reads or atomics of one kind are spread. Two of them stand for any number more

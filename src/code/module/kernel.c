@@ -107,14 +107,19 @@ static bool gather_symbols(Symbols *symbols, const PtxFunction *kernel, Error *e
     return true;
 }
 
-static bool allocate_variables(const Symbols *symbols, Error *error) {
+static bool allocate_variables(Kernel *kernel, const Symbols *symbols, Error *error) {
+    Allocation **globals =
+        ARENA_NEW(&kernel->module->arena, Allocation *, symbols->variables.count);
+    kernel->globals = globals;
     VEC_EACH (each, &symbols->variables) {
         const PtxVariable *variable = *each;
         bool in_memory = variable->space == PTX_GLOBAL || variable->space == PTX_CONST;
-        if (in_memory && variable->linkage != PTX_EXTERN &&
-            !variable_allocation(symbols->module, variable))
+        if (!in_memory || variable->linkage == PTX_EXTERN) continue;
+        Allocation *allocation = variable_allocation(symbols->module, variable);
+        if (!allocation)
             return error_set(error, "the host has no room for the %llu bytes of %s",
                              (unsigned long long)variable->size, variable->name);
+        if (variable->space == PTX_GLOBAL) globals[kernel->global_count++] = allocation;
     }
     return true;
 }
@@ -210,7 +215,8 @@ static Kernel *prepare(Module *module, const PtxFunction *function, Error *error
     Symbols symbols = {.module = module};
     if (gather_symbols(&symbols, function, error) && lay_out_params(&unfinished, error) &&
         lay_out_shared(&unfinished, &symbols, error) &&
-        measure_stack(&unfinished, &symbols, error) && allocate_variables(&symbols, error)) {
+        measure_stack(&unfinished, &symbols, error) &&
+        allocate_variables(&unfinished, &symbols, error)) {
         unfinished.effects = symbols.effects;
         unfinished.studies = ARENA_NEW(&module->arena, KernelStudy, STUDY_COUNT);
         unfinished.reachable_count = (u32)symbols.functions.count;
@@ -240,4 +246,11 @@ Kernel *module_kernel(Module *module, const char *name, Error *error) {
     if (!kernel) kernel = prepare(module, function, error);
     pthread_mutex_unlock(&module->lock);
     return kernel;
+}
+
+Kernel *module_kernel_anew(const Kernel *kernel, Error *error) {
+    pthread_mutex_lock(&kernel->module->lock);
+    Kernel *anew = prepare(kernel->module, kernel->function, error);
+    pthread_mutex_unlock(&kernel->module->lock);
+    return anew;
 }

@@ -44,6 +44,8 @@ typedef struct Kernel {
     const SharedVariable *shared;
     u32 shared_count, extern_shared_count;
     u32 static_shared_bytes, dynamic_shared_offset;
+    Allocation *const *globals; // of the .global variables that they use
+    u32 global_count;
     u32 local_bytes; // of the kernel's own frame
     // The driver enlarges the stack to this for a launch. It counts the frames of callees only if
     // there is no recursion among them.
@@ -52,6 +54,7 @@ typedef struct Kernel {
     // The engine's prepared form, released with the module.
     void *code;
     void (*free_code)(void *code);
+    u32 fix_state;        // check/fix keeps this; 0 at first
     KernelStudy *studies; // STUDY_COUNT of them
 } Kernel;
 
@@ -60,7 +63,9 @@ void module_unload(Module *module);
 u64 module_unloads(void); // so far; while this stays the same, every Kernel stays valid
 
 Kernel *module_kernel(Module *module, const char *name, Error *error); // NULL on failure
-Allocation *module_variable(Module *module, const char *name);         // NULL if absent
+// Likewise after ptx_splice. The earlier Kernel is never released.
+Kernel *module_kernel_anew(const Kernel *kernel, Error *error);
+Allocation *module_variable(Module *module, const char *name); // NULL if absent
 
 // The definition that a name in any unit links to; the declaration itself if there is none.
 const PtxFunction *module_resolve_function(const Module *module, const PtxFunction *function);

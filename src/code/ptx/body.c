@@ -146,6 +146,7 @@ static const PtxInstruction *parse_spelling(BodyParser *parser, Substring opcode
 static void parse_instruction_or_label(BodyParser *parser) {
     Lexer *lexer = &parser->lexer;
     u32 line = lexer->token.line, count = 0;
+    const char *text = lexer->token.text.start;
     const PtxOperand *guard = lex_accept(lexer, "@") ? parse_guard(parser) : NULL;
     if (lexer->token.kind != TOKEN_NAME) lex_unexpected(lexer, "an instruction");
     Substring name = lex_next(lexer).text;
@@ -161,6 +162,7 @@ static void parse_instruction_or_label(BodyParser *parser) {
     instruction.guard = guard;
     instruction.used_bytes = parser->used_bytes;
     instruction.ptx_line = line;
+    instruction.text = text;
     instruction.place = parser->place;
     parser->used_bytes = 0;
     VEC_PUSH(&parser->instructions, instruction);

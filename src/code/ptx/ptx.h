@@ -148,6 +148,7 @@ typedef struct PtxInstruction {
     const PtxOperand *guard; // or NULL
     u32 used_bytes;          // from a "used_bytes_mask" pragma; 0 without one
     u32 ptx_line;
+    const char *text;   // where it begins in the module's text
     const Place *place; // never NULL; one pointer for equal places of a function
 } PtxInstruction;
 
@@ -188,3 +189,15 @@ void ptx_free(PtxModule *module);
 
 // Thread-safe. NULL on failure.
 const PtxBody *ptx_body(const PtxFunction *function, Error *error);
+
+// Puts `text` in place of some bytes of a function's body.
+typedef struct PtxSplice {
+    const char *at; // in the module's text
+    u32 removed;
+    const char *text;
+} PtxSplice;
+
+// Gives a function another body: the preamble, and then its own with the splices, which are in the
+// order of the text. Whatever was made from the old body is then out of date.
+void ptx_splice(const PtxFunction *function, const char *preamble, const PtxSplice *splices,
+                size_t count);

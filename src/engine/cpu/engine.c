@@ -12,6 +12,7 @@
 #include "engine/cpu/operations/builtin.h"
 #include "engine/cpu/operations/handlers.h"
 #include "engine/cpu/operations/print.h"
+#include "engine/cpu/retry.h"
 #include "engine/cpu/schedule/chance.h"
 #include "engine/cpu/schedule/cluster.h"
 #include "engine/cpu/schedule/grid.h"
@@ -204,6 +205,8 @@ static void *start(const Launch *launch) {
     femode_t program_mode = use_default_rounding();
     progress_launch_runs(launch->info.kernel, launch->blocks_to_run);
     begin(run, launch);
+    if (run->races && !launch->is_trial)
+        fix_save_memory(&run->saved, launch->kernel, launch->params);
     grid_begin(run);
     fesetmode(&program_mode);
     pthread_mutex_unlock(&lock);
@@ -240,10 +243,12 @@ static LaunchResult finish(void *running, const Standstill *why) {
     detector_end(&run->detector);
     if (run->workspace) memory_free(run->workspace, run->workspace->allocated);
     LaunchResult result = run->result;
-    run->next_spare = spare_runs;
-    spare_runs = run;
     if (progress_stop_requested() || progress_needs_verdict()) printout_flush();
     progress_launch_rests();
+    if (UNLIKELY(run->detector.races.count)) retry_with_fixes(run, &lock);
+    if (UNLIKELY(run->saved.allocations.count)) fix_drop_memory(&run->saved);
+    run->next_spare = spare_runs;
+    spare_runs = run;
     pthread_mutex_unlock(&lock);
     return result;
 }

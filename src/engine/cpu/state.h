@@ -2,6 +2,7 @@
 // worker, so nothing in it needs a lock.
 #pragma once
 #include "base/settings.h"
+#include "check/fix/fix.h"
 #include "check/observer.h"
 #include "check/race/shared.h"
 #include "code/ir/sync.h"
@@ -190,6 +191,7 @@ typedef struct Run {
     Observers observers;
     Temperament temperament; // of a seeded launch
     Worker *workers;         // one for each host thread
+    SavedMemory saved;       // for trying fixes
     struct Grid *grid;
     struct Run *next_spare;
 

@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "tool/cli/paths.h"
 #include "tool/cli/program.h"
+#include "tool/report/fixes.h"
 #include "tool/report/words.h"
 
 #include <errno.h>
@@ -194,6 +195,7 @@ void ending_report(const Options *options, const char *program, const Journals *
 void report_as_chosen(const Options *options, Report *report) {
     report_merge(report);
     suppressions_apply(&options->accepted, report);
+    fixes_join(report);
     VEC_EACH (finding, &report->findings)
         if (options->warnings_as_errors && finding->severity == SEVERITY_WARNING)
             finding->severity = SEVERITY_ERROR;

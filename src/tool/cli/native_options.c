@@ -51,6 +51,9 @@ static bool set_threads(const Given *given) {
 static bool set_devices(const Given *given) {
     return set_within(given, 1, MAX_DEVICES, &given->options->settings.device_count);
 }
+static bool set_fix_time(const Given *given) {
+    return set_within(given, 0, MAX_TIMEOUT, &given->options->settings.fix_seconds);
+}
 static bool set_explore(const Given *given) {
     return set_within(given, 2, MAX_EXPLORE, &given->options->explore);
 }
@@ -117,6 +120,7 @@ const Option native_options[] = {
     {"fail-fast", NULL, set_flag, FIELD(settings.fail_fast), .help =
      "stop the program after the first launch or call that has an error"},
     {"blocks", "N", set_blocks, .help = "run only N blocks of each launch; the check is then incomplete"},
+    {"fix-time", "SECONDS", set_fix_time, .help = "time for trying fixes of races; 0 tries none (10)"},
     {"nvcc-flags", "FLAGS", add_nvcc_flags, .help = "further flags and sources for FILE.cu"},
     {"kernel", "REGEX", add_kernels, FIELD(settings.kernels), .help =
      "check only kernels whose mangled name matches"},

@@ -1,5 +1,6 @@
 // The report as one page that needs no other file and no script.
 #include "tool/report/excerpt.h"
+#include "tool/report/fixes.h"
 #include "tool/report/formats.h"
 #include "tool/report/pictures.h"
 #include "tool/report/source.h"
@@ -105,6 +106,23 @@ static void write_location(const HtmlPage *page, const Record *finding, size_t i
     write_stack(page, location);
 }
 
+static void write_edits(FILE *out, const Record *finding) {
+    VEC_EACH (edit, &finding->edits) {
+        EditLines lines = edit_lines(edit);
+        if (!lines.count) continue;
+        fputs("<div class=\"code fix\">\n", out);
+        VEC_EACH (line, &lines) {
+            fprintf(out, "<div class=\"row%s\" data-line=\"%.0u%s\">",
+                    line->sign == '+'   ? " added"
+                    : line->sign == '-' ? " removed"
+                                        : "",
+                    line->number, line->number ? "" : "+");
+            element(out, "", line->text, "</div>\n");
+        }
+        fputs("</div>\n", out);
+    }
+}
+
 static void write_finding(const HtmlPage *page, size_t index) {
     FILE *out = page->out;
     const Record *finding = &page->findings[index];
@@ -118,8 +136,10 @@ static void write_finding(const HtmlPage *page, size_t index) {
     pictures_write(out, finding);
     VEC_EACH (note, &finding->notes)
         element(out, "<p class=\"remark\"><b>note:</b> ", *note, "</p>\n");
-    VEC_EACH (help, &finding->helps)
+    VEC_EACH (help, &finding->helps) {
         element(out, "<p class=\"remark\"><b>help:</b> ", *help, "</p>\n");
+        if (help == finding->helps.items) write_edits(out, finding);
+    }
     fputs("</article>\n", out);
 }
 

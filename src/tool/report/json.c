@@ -52,17 +52,31 @@ static void add_location(json_t *locations, const Location *location) {
     VEC_FREE(&callers);
 }
 
+// An edit's text is not made printable, since it must go into the file as it is.
+static json_t *from_fix(const Record *finding) {
+    json_t *edits = json_array();
+    VEC_EACH (edit, &finding->edits) {
+        json_t *object =
+            json_pack("{s:o, s:i, s:i, s:i, s:i, s:s}", "file", from_text(edit->file), "line",
+                      edit->line, "column", edit->column, "end_line", edit->end_line, "end_column",
+                      edit->end_column, "text", edit->text);
+        if (json_array_append_new(edits, object)) return NULL;
+    }
+    return json_pack("{s:o, s:o}", "description", from_text(finding->fix), "edits", edits);
+}
+
 static json_t *from_finding(const Record *finding) {
     json_t *locations = json_array(), *facts = json_object();
     VEC_EACH (location, &finding->locations) add_location(locations, location);
     VEC_EACH (fact, &finding->facts)
         json_object_set_new(facts, fact->name,
                             fact->string ? from_text(fact->string) : json_integer(fact->number));
-    return json_pack(
-        "{s:s, s:s, s:o, s:I, s:o, s:o, s:o, s:o}", "kind", finding_kinds[finding->kind].name,
-        "severity", severity_names[finding->severity], "message", from_text(finding->message),
-        "count", (json_int_t)finding->count, "locations", locations, "notes",
-        from_texts(&finding->notes), "help", from_texts(&finding->helps), "facts", facts);
+    return json_pack("{s:s, s:s, s:o, s:I, s:o, s:o, s:o, s:o, s:o*}", "kind",
+                     finding_kinds[finding->kind].name, "severity",
+                     severity_names[finding->severity], "message", from_text(finding->message),
+                     "count", (json_int_t)finding->count, "locations", locations, "notes",
+                     from_texts(&finding->notes), "help", from_texts(&finding->helps), "facts",
+                     facts, "fix", finding->fix ? from_fix(finding) : NULL);
 }
 
 static json_t *from_exploration(const Exploration *exploration) {
@@ -164,6 +178,13 @@ static bool to_finding(const json_t *object, Record *finding) {
         VEC_PUSH(&finding->locations, to_location(value));
     json_object_foreach(json_object_get(object, "facts"), name, value) VEC_PUSH(
         &finding->facts, (Fact){name, json_string_value(value), json_integer_value(value)});
+    const json_t *fix = json_object_get(object, "fix");
+    finding->fix = text_in(fix, "description");
+    EACH_VALUE(value, fix, "edits")
+    VEC_PUSH(&finding->edits,
+             (SourceEdit){text_in(value, "file") ?: "", (u32)number_in(value, "line"),
+                          (u32)number_in(value, "column"), (u32)number_in(value, "end_line"),
+                          (u32)number_in(value, "end_column"), text_in(value, "text") ?: ""});
     finding->notes = texts_in(object, "notes");
     finding->helps = texts_in(object, "help");
     return finding->message && finding->kind < FINDING_KIND_COUNT &&

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "tool/report/answers.h"
 #include "tool/report/explain.h"
+#include "tool/report/fixes.h"
 #include "tool/report/literals.h"
 #include "tool/report/source.h"
 #include "tool/report/stacks.h"
@@ -100,6 +101,7 @@ static void remark_on_lines(Report *report, const Record *finding) {
 
 void report_add_journal(Report *report, const Journal *from) {
     Records records = records_read(from);
+    fixes_attach(&records);
     VEC_EACH (record, &records) {
         if (!answer_question(record)) continue;
         VEC_EACH (location, &record->locations) stack_resolve(location);
@@ -148,11 +150,23 @@ static u64 hash_read(const Location *location) {
                : 0;
 }
 
+// Of a store whose index lacks blockIdx.
+static u64 hash_blocks_alike(const Record *finding, const Location *location) {
+    return same_text(record_string(finding, "cause", ""), "no-block-index") &&
+                   same_text(location->role, "write")
+               ? hash_mix(hash_frame(location_lead(location)), FINDING_RACE)
+               : 0;
+}
+
+// Results that a missing blockIdx leaves unwritten explain the race for the others.
 // A race that is an error says all that a milder one on its lines would. It also explains why the
 // read came before the write.
 static Map find_explanations(const Report *report) {
     Map explained = {0};
     VEC_EACH (finding, &report->findings) {
+        VEC_EACH (location, &finding->locations)
+            if (finding->kind == FINDING_UNINITIALIZED && hash_blocks_alike(finding, location))
+                map_put(&explained, hash_blocks_alike(finding, location), finding);
         if (finding->kind != FINDING_RACE || finding->severity != SEVERITY_ERROR) continue;
         map_put(&explained, cause_of(finding, SEVERITY_NOTE), finding);
         map_put(&explained, cause_of(finding, SEVERITY_WARNING), finding);
@@ -171,8 +185,9 @@ static bool is_explained(const Map *explained, const Record *finding) {
             (shared || location > finding->locations.items) &&
             map_get(explained, hash_read(location)))
             return true;
-    return finding->kind == FINDING_RACE &&
-           map_get(explained, cause_of(finding, finding->severity));
+    if (finding->kind != FINDING_RACE || !finding->locations.count) return false;
+    return map_get(explained, cause_of(finding, finding->severity)) ||
+           map_get(explained, hash_blocks_alike(finding, finding->locations.items));
 }
 
 // Facts that are totals rather than properties of the first example.
@@ -203,7 +218,10 @@ void report_merge(Report *report) {
         if (is_explained(&explained, finding)) continue;
         u64 cause = cause_of(finding, finding->severity);
         Record *first = map_get(&by_cause, cause);
-        if (first) {
+        if (first && first->kind == FINDING_RACE && race_rank(finding) > race_rank(first)) {
+            finding->count += first->count;
+            *first = *finding;
+        } else if (first) {
             first->count += finding->count;
             add_totals(first, finding);
             record_free(finding);

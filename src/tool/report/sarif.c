@@ -1,5 +1,6 @@
 // The report in SARIF 2.1.0, for code scanning services and editors.
 #include "tool/report/formats.h"
+#include "tool/report/source.h"
 #include "tool/report/words.h"
 
 #include <ctype.h>
@@ -56,6 +57,36 @@ static const char *full_text(const Record *finding) {
     return writer_close(&text);
 }
 
+// SARIF counts the characters of a line, and an edit its bytes.
+static u32 character_column(const char *file, u32 line, u32 column) {
+    size_t length = 0;
+    const char *text = source_line(file, line, &length);
+    u32 characters = column;
+    for (size_t i = 0; text && i + 1 < column && i < length; i++)
+        characters -= ((u8)text[i] & 0xc0) == 0x80;
+    return characters;
+}
+
+// NULL if an edit's text is not UTF-8. Each file has one change, with all of its replacements.
+static json_t *fixes_of(const Record *finding) {
+    json_t *changes = json_array(), *replacements = NULL;
+    VEC_EACH (edit, &finding->edits) {
+        if (!replacements || !same_text(edit->file, edit[-1].file))
+            json_array_append_new(changes, json_pack("{s:{s:s}, s:o}", "artifactLocation", "uri",
+                                                     uri_of(edit->file), "replacements",
+                                                     replacements = json_array()));
+        json_t *replacement =
+            json_pack("{s:{s:i, s:i, s:i, s:i}, s:{s:s}}", "deletedRegion", "startLine", edit->line,
+                      "startColumn", character_column(edit->file, edit->line, edit->column),
+                      "endLine", edit->end_line, "endColumn",
+                      character_column(edit->file, edit->end_line, edit->end_column),
+                      "insertedContent", "text", edit->text);
+        if (json_array_append_new(replacements, replacement)) return NULL;
+    }
+    return json_pack("[{s:o, s:o}]", "description", message_of(finding->fix), "artifactChanges",
+                     changes);
+}
+
 static json_t *result_of(const Record *finding) {
     json_t *locations = json_array(), *related = json_array();
     VEC_EACH (location, &finding->locations) {
@@ -68,11 +99,11 @@ static json_t *result_of(const Record *finding) {
         VEC_EACH (caller, &callers) add_related(related, caller, "called from here");
         VEC_FREE(&callers);
     }
-    return json_pack("{s:s, s:i, s:s, s:o, s:I, s:o, s:o}", "ruleId",
+    return json_pack("{s:s, s:i, s:s, s:o, s:I, s:o, s:o, s:o*}", "ruleId",
                      finding_kinds[finding->kind].name, "ruleIndex", finding->kind, "level",
                      severity_names[finding->severity], "message", message_of(full_text(finding)),
                      "occurrenceCount", (json_int_t)MAX(finding->count, 1), "locations", locations,
-                     "relatedLocations", related);
+                     "relatedLocations", related, "fixes", finding->fix ? fixes_of(finding) : NULL);
 }
 
 void sarif_write(FILE *out, const Report *report) {
@@ -87,12 +118,12 @@ void sarif_write(FILE *out, const Report *report) {
         else
             json_array_append_new(results, result_of(finding));
     }
-    json_t *root =
-        json_pack("{s:s, s:s, s:[{s:{s:{s:s, s:s, s:o}}, s:[{s:b, s:o}], s:o}]}", "$schema",
-                  "https://json.schemastore.org/sarif-2.1.0.json", "version", "2.1.0", "runs",
-                  "tool", "driver", "name", "warpgrind", "version", WARPGRIND_VERSION, "rules",
-                  rules, "invocations", "executionSuccessful", !report_has_gaps(report),
-                  "toolExecutionNotifications", gaps, "results", results);
+    json_t *root = json_pack(
+        "{s:s, s:s, s:[{s:{s:{s:s, s:s, s:o}}, s:[{s:b, s:o}], s:s, s:o}]}", "$schema",
+        "https://json.schemastore.org/sarif-2.1.0.json", "version", "2.1.0", "runs", "tool",
+        "driver", "name", "warpgrind", "version", WARPGRIND_VERSION, "rules", rules, "invocations",
+        "executionSuccessful", !report_has_gaps(report), "toolExecutionNotifications", gaps,
+        "columnKind", "unicodeCodePoints", "results", results);
     json_dumpf(root, out, JSON_INDENT(2));
     fputc('\n', out);
     json_decref(root);

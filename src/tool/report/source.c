@@ -1,56 +1,12 @@
 #include "tool/report/source.h"
 
 #include "base/map.h"
+#include "base/source_file.h"
 #include "finding/kept_source.h"
 #include "tool/report/words.h"
 
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-enum { MAX_SOURCE_BYTES = 64 << 20 };
-
-static bool contains_any(const char *text, const char *const *parts) {
-    for (; *parts; parts++)
-        if (strstr(text, *parts)) return true;
-    return false;
-}
-
-// Wherever a toolkit is installed, its headers lie below the folder of cuda_runtime.h.
-static bool is_below_toolkit(const char *path) {
-    bool found = false;
-    for (const char *slash = path; !found && (slash = strchr(slash + 1, '/'));) {
-        char *header = xformat("%.*s/cuda_runtime.h", (int)(slash - path), path);
-        found = access(header, F_OK) == 0;
-        free(header);
-    }
-    return found;
-}
-
-static bool is_library_path(const char *path) {
-    static const char *const generated[] = {"cudafe1.", "/site-packages/", "/dist-packages/",
-                                            "/sysdeps/", NULL};
-    static const char *const header_folders[] = {"/usr/include/",
-                                                 "/include/c++/",
-                                                 "/lib/gcc/",
-                                                 "/lib/clang/",
-                                                 "/include/cccl/",
-                                                 "/include/cub/",
-                                                 "/include/thrust/",
-                                                 "/include/cuda/",
-                                                 "/cub/cub/",
-                                                 "/thrust/thrust/",
-                                                 "/include/crt/",
-                                                 "/cooperative_groups/",
-                                                 "/include/cute/",
-                                                 "/include/cutlass/",
-                                                 "/bin/../include/",
-                                                 "/targets/x86_64-linux/",
-                                                 NULL};
-    if (contains_any(path, generated)) return true;
-    if (ends_with(path, ".cu") || !*path) return false;
-    return contains_any(path, header_folders) || is_below_toolkit(path);
-}
 
 static const char *shown_path(const char *path) {
     char *folder = getcwd(NULL, 0);
@@ -60,20 +16,6 @@ static const char *shown_path(const char *path) {
     bool below = length > 1 && starts_with(path, folder) && path[length] == '/';
     free(folder);
     return below ? path + length + 1 : path;
-}
-
-static char *read_text(const char *path) {
-    struct stat status;
-    bool readable =
-        !stat(path, &status) && S_ISREG(status.st_mode) && status.st_size <= MAX_SOURCE_BYTES;
-    FILE *file = readable ? fopen(path, "re") : NULL;
-    if (!file) return xalloc(1);
-    char *text = xalloc((size_t)status.st_size + 1);
-    size_t size = fread(text, 1, (size_t)status.st_size, file);
-    fclose(file);
-    for (size_t i = 0; i < size; i++)
-        if (!text[i]) text[i] = ' ';
-    return starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
 }
 
 static Map by_path;
@@ -89,16 +31,15 @@ static bool is_kept(const char *path) {
 static char *read_kept(const char *path) {
     const char *hash = path + strlen(KEPT_SOURCE_FOLDER);
     if (!kept_folder || strcspn(hash, "/") != KEPT_SOURCE_HASH_DIGITS) return xalloc(1);
-    return read_text(
+    return source_file_read(
         xformat("%s/" KEPT_SOURCE_PREFIX "%.*s", kept_folder, KEPT_SOURCE_HASH_DIGITS, hash));
 }
 
 // Frames go by the shown name, so no other text may have it.
 static const char *shown_kept(const char *path) {
-    const char *name = file_name(path), *shown = xformat("%s", name);
-    const char *extension = strrchr(name, '.') ?: name + strlen(name);
+    const char *shown = xformat("%s", file_name(path));
     for (u32 number = 2; map_get(&by_path, hash_text(shown)) || !access(shown, F_OK); number++)
-        shown = xformat("%.*s-%u%s", (int)(extension - name), name, number, extension);
+        shown = xformat("(%u) %s", number, file_name(path));
     return shown;
 }
 
@@ -108,13 +49,13 @@ const Source *source_get(const char *path) {
     if (source) return source;
     source = xalloc(sizeof *source);
     source->is_string = is_kept(path);
-    source->text = source->is_string ? read_kept(path) : read_text(path);
+    source->text = source->is_string ? read_kept(path) : source_file_read(path);
     for (char *line = source->text; *line;) {
         VEC_PUSH(&source->lines, line);
         line += strcspn(line, "\r\n");
         line += starts_with(line, "\r\n") ? 2 : *line != '\0';
     }
-    source->is_library = is_library_path(path);
+    source->is_library = source_file_is_library(path);
     source->shown = source->is_string ? shown_kept(path) : shown_path(path);
     map_put(&by_path, key, source);
     map_put(&by_path, hash_text(source->shown), source);

@@ -141,19 +141,23 @@ void suppressions_report_unused(const Suppressions *all, Report *report) {
                                   one->kind ? xformat(" %s:%s", one->kind, one->pattern) : ""));
 }
 
+static void write_suppression(FILE *out, const Record *finding) {
+    const Frame *frame = finding_lead(finding);
+    const char *place = frame_place(frame) ? file_name(frame_place(frame))
+                        : frame->function  ? frame->function
+                        : frame->module    ? file_name(frame->module)
+                                           : NULL;
+    const char *message = printable(finding->message);
+    fprintf(out, "# %.*s\n%s:", (int)strcspn(message, "\n"), message,
+            finding_kinds[finding->kind].name);
+    for (const char *c = place; c && *c; c++)
+        fprintf(out, strchr("*?[\\#", *c) ? "\\%c" : "%c", iscntrl((u8)*c) ? '?' : *c);
+    fputs(place ? "\n" : "*\n", out);
+}
+
 void suppressions_write(FILE *out, const Report *report) {
-    VEC_EACH (finding, &report->findings) {
-        if (finding->kind == FINDING_INCOMPLETE) continue;
-        const Frame *frame = finding_lead(finding);
-        const char *place = frame_place(frame) ? file_name(frame_place(frame))
-                            : frame->function  ? frame->function
-                            : frame->module    ? file_name(frame->module)
-                                               : NULL;
-        const char *message = printable(finding->message);
-        fprintf(out, "# %.*s\n%s:", (int)strcspn(message, "\n"), message,
-                finding_kinds[finding->kind].name);
-        for (const char *c = place; c && *c; c++)
-            fprintf(out, strchr("*?[\\#", *c) ? "\\%c" : "%c", iscntrl((u8)*c) ? '?' : *c);
-        fputs(place ? "\n" : "*\n", out);
-    }
+    VEC_EACH (finding, &report->findings)
+        for (const Record *each = finding; each && each->kind != FINDING_INCOMPLETE;
+             each = each->joined)
+            write_suppression(out, each);
 }

@@ -1,5 +1,6 @@
 // The report for a person at a terminal, and its one-line-a-place form for editors.
 #include "tool/report/excerpt.h"
+#include "tool/report/fixes.h"
 #include "tool/report/formats.h"
 #include "tool/report/words.h"
 
@@ -132,11 +133,25 @@ static void write_locations(const Page *page, const Record *finding) {
     }
 }
 
+static void write_edits(Page page, const Record *finding) {
+    VEC_EACH (edit, &finding->edits) {
+        EditLines lines = edit_lines(edit);
+        VEC_EACH (line, &lines) {
+            set_accent(&page, line->sign == '+' ? "\033[32m" : line->sign == '-' ? "\033[31m" : "");
+            fprintf(page.out, "%s%*.0u %c%s %s%s%s\n", page.frame, page.margin, line->number,
+                    line->sign == ' ' ? '|' : line->sign, page.plain, page.accent, line->text,
+                    page.plain);
+        }
+    }
+}
+
 static void write_finding(Page page, const Record *finding) {
     set_accent(&page, accent_of(finding));
     page.margin = 2;
     VEC_EACH (location, &finding->locations)
         page.margin = MAX(page.margin, snprintf(NULL, 0, "%u", location_lead(location)->line));
+    VEC_EACH (edit, &finding->edits)
+        page.margin = MAX(page.margin, snprintf(NULL, 0, "%u", edit->end_line));
     fprintf(page.out, "%s%s%s%s: %s%s\n", page.accent, finding_title(finding), page.plain,
             page.bold, printable(finding->message), page.plain);
     const char *where = describe(finding_lead(finding));
@@ -146,7 +161,10 @@ static void write_finding(Page page, const Record *finding) {
                 printable(where), repeated ? xformat(", %s times", grouped(finding->count)) : "");
     write_locations(&page, finding);
     VEC_EACH (note, &finding->notes) write_remark(&page, "note", *note);
-    VEC_EACH (help, &finding->helps) write_remark(&page, "help", *help);
+    VEC_EACH (help, &finding->helps) {
+        write_remark(&page, "help", *help);
+        if (help == finding->helps.items) write_edits(page, finding);
+    }
     fputc('\n', page.out);
 }
 

@@ -104,6 +104,9 @@ static void issue(ModelStream *stream) {
                             {begin, MIN(begin + size, BYTES)},
                             pick(model.pinned ? TOUCH_WRITE + 1 : TOUCH_POLL + 1),
                             ticket_new(stream->queue, (CaptureMark){0})};
+    // A poll of one word would be taken for a flag, which orders work in ways of its own.
+    if (now->touch == TOUCH_POLL)
+        now->bytes = (Range){begin / 16 * 16, align_up(now->bytes.end, 16)};
     if (pick(4)) run_all(now->follows);
 }
 

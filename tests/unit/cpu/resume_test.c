@@ -52,7 +52,7 @@ static void clear(void) {
 
 static void start(Relayed *one, u32 wait, u32 tell) {
     *one = (Relayed){.launch = {.kernel = kernel,
-                                .info = {"relay", 0, {BLOCKS, 1, 1}, {64, 1, 1}, 0, NULL},
+                                .info = {"relay", .grid = {BLOCKS, 1, 1}, .block = {64, 1, 1}},
                                 .params = (const u8 *)one->params,
                                 .cluster = {1, 1, 1},
                                 .multiprocessors = 8,

@@ -333,6 +333,11 @@ Progress grid_advance(Run *run) {
                       !ended && run->polls_host};
 }
 
+double grid_thread_seconds(const Run *run) {
+    return (seconds_now() - run->grid->began) *
+           (run->detector.parallel ? grid_worker_count(run) : 1);
+}
+
 void grid_end(Run *run, const Standstill *why) {
     Grid *grid = run->grid;
     Census census = {0};

@@ -12,3 +12,4 @@ void grid_end(Run *run, const Standstill *why);
 static inline u32 grid_worker_count(const Run *run) {
     return run->detector.parallel ? settings()->threads : 1;
 }
+double grid_thread_seconds(const Run *run); // since it began, summed over its host threads

@@ -1,6 +1,7 @@
 #include "engine/cpu/schedule/sample.h"
 
 #include "check/words.h"
+#include <string.h>
 
 typedef struct Choice {
     const u32 *shape;
@@ -66,6 +67,13 @@ static void report_sample(const Launch *launch) {
 }
 
 void sample_begin(Run *run) {
+    size_t given = run->launch->only_cluster_count * sizeof(u64);
+    if (UNLIKELY(given)) {
+        run->sample = memcpy(xalloc(given), run->launch->only_clusters, given);
+        run->cluster_count = run->launch->only_cluster_count;
+        run->lacks_values = false;
+        return;
+    }
     Choice choice = {.shape = run->cluster_grid,
                      .wanted = run->launch->blocks_to_run / run->cluster_size};
     run->lacks_values = settings()->blocks && choice.wanted < run->cluster_count;

@@ -1,0 +1,14 @@
+// Runs a function in a copy of this process that can change nothing outside itself: not the
+// program's memory, shared or not, and not its files. The program sees no child and no signal, and
+// its fork handlers do not run.
+#pragma once
+#include "base/base.h"
+
+// Zeroed memory through which the copies answer. There is one such area at a time.
+void *sandbox_open(size_t size);
+void sandbox_close(void);
+
+// Only the calling thread exists in the copy, which may make copies in turn. It is killed when it
+// has used so much processor time, or waited much longer. Returns whether the function returned,
+// and adds the time that it used, with its own copies, to `spent`.
+bool sandbox_run(void (*function)(void *), void *argument, double seconds, double *spent);

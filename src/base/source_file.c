@@ -1,0 +1,66 @@
+#include "base/source_file.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_SOURCE_BYTES = 64 << 20 };
+
+char *source_file_read(const char *path) {
+    struct stat status;
+    bool readable =
+        !stat(path, &status) && S_ISREG(status.st_mode) && status.st_size <= MAX_SOURCE_BYTES;
+    FILE *file = readable ? fopen(path, "re") : NULL;
+    if (!file) return xalloc(1);
+    char *text = xalloc((size_t)status.st_size + 1);
+    size_t size = fread(text, 1, (size_t)status.st_size, file);
+    fclose(file);
+    for (size_t i = 0; i < size; i++)
+        if (!text[i]) text[i] = ' ';
+    return starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
+}
+
+static bool contains_any(const char *text, const char *const *parts) {
+    for (; *parts; parts++)
+        if (strstr(text, *parts)) return true;
+    return false;
+}
+
+// Wherever a toolkit is installed, its headers lie below the folder of cuda_runtime.h.
+static bool is_below_toolkit(const char *path) {
+    bool found = false;
+    for (const char *slash = path; !found && (slash = strchr(slash + 1, '/'));) {
+        char *header = xformat("%.*s/cuda_runtime.h", (int)(slash - path), path);
+        found = access(header, F_OK) == 0;
+        free(header);
+    }
+    return found;
+}
+
+bool source_file_is_library(const char *path) {
+    static const char *const generated[] = {"cudafe1.", "/site-packages/", "/dist-packages/",
+                                            "/sysdeps/", NULL};
+    static const char *const header_folders[] = {"/usr/include/",
+                                                 "/include/c++/",
+                                                 "/lib/gcc/",
+                                                 "/lib/clang/",
+                                                 "/include/cccl/",
+                                                 "/include/cub/",
+                                                 "/include/thrust/",
+                                                 "/include/cuda/",
+                                                 "/cub/cub/",
+                                                 "/thrust/thrust/",
+                                                 "/include/crt/",
+                                                 "/cooperative_groups/",
+                                                 "/include/cute/",
+                                                 "/include/cutlass/",
+                                                 "/bin/../include/",
+                                                 "/targets/x86_64-linux/",
+                                                 NULL};
+    if (contains_any(path, generated)) return true;
+    if (ends_with(path, ".cu") || !*path) return false;
+    return contains_any(path, header_folders) || is_below_toolkit(path);
+}

@@ -1,0 +1,220 @@
+// Adds a statement to code that is already compiled.
+//
+// The compiler has unrolled loops and copied branches, so a gap between two statements is not one
+// place in the PTX. But it keeps accesses, barriers and tests in their order, and gives each its
+// line. We call those anchors. Each thread notes in a register which statement of the block its
+// last anchor was in. At the next anchor it runs the remedy if the source leads from the one to the
+// other through the gap.
+#include "check/fix/change.h"
+
+#include "code/decode/definitions.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { MOST_RANKS = 64 };
+
+static const char *const remedy_ptx[] = {
+#define REMEDY(id, ...) PTX_OF(__VA_ARGS__),
+#define PTX_OF(source, ptx) ptx
+#include "check/fix/remedies.def"
+};
+
+// Where an instruction is, seen from the block.
+typedef struct Anchor {
+    bool is_anchor;
+    bool restarts; // it begins its statement, an `if`, anew
+    bool is_test;  // it is a branch of that statement's own condition
+    u32 child;     // the number of the block's statement that it is in; 0 outside the block
+    u32 call;      // tells apart the places where the block's function is inlined
+} Anchor;
+
+typedef struct Patcher {
+    KernelSource *source;
+    const PtxBody *body;
+    bool follows_global; // else plain accesses to global memory, which get moved, are no anchors
+    const Change *change;
+    // The children that have anchors. A thread's register holds an index into this.
+    u32 ranks[MOST_RANKS], rank_count;
+} Patcher;
+
+static bool is_anchor(const Patcher *patcher, const PtxInstruction *instruction) {
+    const Decoded *decoded = decode(instruction);
+    switch (decoded->class) {
+    case CLASS_ACCESS:
+        if (decoded->space == PTX_GLOBAL && decoded->semantics == SEMANTICS_WEAK)
+            return patcher->follows_global && decoded->proxy != PROXY_READ_ONLY;
+        return decoded->space <= PTX_SHARED && decoded->space != PTX_CONST;
+    case CLASS_BRANCH: return instruction->guard;
+    case CLASS_TRANSFER:
+    case CLASS_FENCE:
+    case CLASS_BARRIER:
+    case CLASS_COLLECTIVE:
+    case CLASS_CALL:
+    case CLASS_RETURN: return true;
+    default: return false;
+    }
+}
+
+// The one of a place and its callers that is in the block's function, or NULL.
+static const Place *frame_in_function(const Patcher *patcher, const Place *place) {
+    for (; place; place = place->caller) {
+        const Statement *statement = statement_at(patcher->source, place);
+        if (statement && statement->function == patcher->change->statement->function) break;
+    }
+    return place;
+}
+
+static Anchor anchor_at(const Patcher *patcher, const PtxInstruction *instruction,
+                        const Place *frame) {
+    Anchor anchor = {.is_anchor = is_anchor(patcher, instruction)};
+    const Statement *block = patcher->change->statement;
+    const Statement *statement = frame ? statement_at(patcher->source, frame) : NULL;
+    const Statement *child = statement_child(block, statement);
+    InstructionClass class = decode(instruction)->class;
+    if (statement == block && class != CLASS_RETURN) return (Anchor){0}; // the line of a brace
+    if (!child || class == CLASS_RETURN) return anchor;
+    anchor.child = child->number;
+    anchor.is_test = class == CLASS_BRANCH && statement == child && child->kind == STATEMENT_IF &&
+                     frame == instruction->place;
+    for (const Place *call = frame->caller; call; call = call->caller)
+        anchor.call = (u32)hash_mix(anchor.call, (u64)call->line << 32 | call->column);
+    return anchor;
+}
+
+// With -G inlined code names no caller, but nothing is moved: it belongs to the line before it.
+static Anchor *find_anchors(Patcher *patcher) {
+    const PtxBody *body = patcher->body;
+    Anchor *anchors = xalloc((body->instruction_count + 1) * sizeof *anchors);
+    const Statement *block = patcher->change->statement;
+    const Place *frame = NULL;
+    bool is_own = false, has_line = false, was_in_body = false;
+    for (u32 i = 0; i < body->instruction_count; i++) {
+        const PtxInstruction *instruction = &body->instructions[i];
+        const Place *found = frame_in_function(patcher, instruction->place);
+        if (!has_line && (has_line = instruction->place->line)) is_own = found && !found->caller;
+        if (found || !is_own) frame = found;
+        Anchor *anchor = &anchors[i];
+        *anchor = anchor_at(patcher, instruction, frame);
+        if (!anchor->is_anchor) continue;
+        // A test that follows the body of its own `if` is that of an unrolled loop's next round.
+        anchor->restarts = anchor->is_test && was_in_body && statement_is_loop_body(block);
+        // The body of `if (c) x = v;` may have the place of the `if`.
+        was_in_body = anchor->child &&
+                      (statement_at(patcher->source, frame)->parent != block ||
+                       (decode(instruction)->opcode == OPCODE_ST && frame == instruction->place));
+    }
+    return anchors;
+}
+
+static u32 rank_of(Patcher *patcher, u32 child) {
+    u32 rank = 0;
+    while (rank < patcher->rank_count && patcher->ranks[rank] != child) rank++;
+    if (rank == patcher->rank_count && rank < MOST_RANKS)
+        patcher->ranks[patcher->rank_count++] = child;
+    return rank;
+}
+
+// Whether a thread surely passes the gap on its way out of the block from this child.
+static bool passes_leaving(const Change *change, u32 child) {
+    return child && child <= change->gap &&
+           !statement_may_leave(change->statement->children.items[child - 1]);
+}
+
+static bool passes(const Change *change, u32 from, const Anchor *to, bool same_call) {
+    bool goes_on = same_call && from && (from < to->child || (from == to->child && !to->restarts));
+    if (goes_on) return from <= change->gap && change->gap < to->child;
+    return passes_leaving(change, from) || to->child > change->gap;
+}
+
+static char *text_at_anchor(Patcher *patcher, const Anchor *anchor, size_t number) {
+    u64 masks[2] = {0};
+    for (u32 same_call = 0; same_call < 2; same_call++)
+        for (u32 rank = 0; rank < patcher->rank_count; rank++)
+            masks[same_call] |=
+                (u64)passes(patcher->change, patcher->ranks[rank], anchor, same_call) << rank;
+    return xformat(
+        "setp.eq.u32 %%fix_p, %%fix_call%zu, %u;"
+        "selp.b64 %%fix_wide, %#" PRIx64 ", %#" PRIx64 ", %%fix_p;"
+        "shr.b64 %%fix_wide, %%fix_wide, %%fix_last%zu; and.b64 %%fix_wide, %%fix_wide, 1;"
+        "mov.u32 %%fix_call%zu, %u; mov.u32 %%fix_last%zu, %u;"
+        "{ setp.eq.b64 %%fix_p, %%fix_wide, 0; @%%fix_p bra fix_end; %s fix_end: }",
+        number, anchor->call, masks[1], masks[0], number, number, anchor->call, number,
+        rank_of(patcher, anchor->child), remedy_ptx[patcher->change->remedy]);
+}
+
+// Adds to the text that goes before each instruction. False if the block has too many statements.
+static bool add_statement(Patcher *patcher, size_t number, char **texts) {
+    Arena scratch = {0};
+    const bool *targets = find_branch_targets(patcher->body, &scratch);
+    Anchor *anchors = find_anchors(patcher);
+    const Anchor *last = NULL; // that every thread has just passed
+    u32 count = patcher->body->instruction_count;
+    patcher->rank_count = 1;
+    for (u32 i = 0; i < count; i++)
+        if (anchors[i].is_anchor && rank_of(patcher, anchors[i].child) == MOST_RANKS) return false;
+    for (u32 i = 0; i < count && patcher->rank_count > 1; i++) {
+        const Anchor *anchor = &anchors[i];
+        if (targets[i]) last = NULL;
+        if (!anchor->is_anchor) continue;
+        if (!last || last->child != anchor->child || last->call != anchor->call || anchor->restarts)
+            texts[i] = xformat("%s%s", texts[i] ?: "", text_at_anchor(patcher, anchor, number));
+        last = anchor;
+    }
+    return true;
+}
+
+// The race check asks no more of an atomic update than that its load and its store are strong.
+static PtxSplice make_strong(const PtxInstruction *access) {
+    const char *qualifiers = strchr(access->text, '.');
+    size_t removed = decode(access)->semantics == SEMANTICS_VOLATILE ? strlen(".volatile") : 0;
+    return (PtxSplice){qualifiers, (u32)removed, ".relaxed.gpu"};
+}
+
+static char *preamble_for(size_t count) {
+    char *text = xformat(".reg .pred %%fix_p; .reg .b64 %%fix_wide;"
+                         ".reg .b32 %%fix_a, %%fix_b, %%fix_last<%zu>, %%fix_call<%zu>;",
+                         count, count);
+    for (size_t i = 0; i < count; i++)
+        text = xformat("%s mov.u32 %%fix_last%zu, 0; mov.u32 %%fix_call%zu, 0;", text, i, i);
+    return text;
+}
+
+static int by_remedy(const void *a, const void *b) {
+    return (int)((const Change *)a)->remedy - (int)((const Change *)b)->remedy;
+}
+
+Kernel *patch_kernel(KernelSource *source, const RacyLaunch *launch, const Changes *changes) {
+    Error unused;
+    Patcher patcher = {.source = source};
+    Map strong = {0};
+    qsort(changes->items, changes->count, sizeof(Change), by_remedy);
+    VEC_EACH (race, launch->races) patcher.follows_global |= !race->in_shared;
+    VEC_EACH (change, changes) {
+        ElementUpdate update = change->remedy == REMEDY_ATOMIC
+                                   ? update_of(source, change->statement)
+                                   : (ElementUpdate){0};
+        VEC_EACH (access, &update.accesses) map_put(&strong, (uintptr_t)*access, change);
+    }
+    for (u32 i = 0; i < launch->kernel->reachable_count; i++) {
+        const PtxFunction *function = launch->kernel->reachable[i];
+        const PtxBody *body = patcher.body = ptx_body(function, &unused);
+        char **texts = xalloc((body->instruction_count + 1) * sizeof *texts);
+        VEC_EACH (change, changes) {
+            patcher.change = change;
+            if (change->remedy != REMEDY_ATOMIC &&
+                !add_statement(&patcher, (size_t)(change - changes->items), texts))
+                return NULL;
+        }
+        VEC(PtxSplice) splices = {0};
+        for (u32 k = 0; k < body->instruction_count; k++) {
+            const PtxInstruction *instruction = &body->instructions[k];
+            if (texts[k]) VEC_PUSH(&splices, (PtxSplice){instruction->text, 0, texts[k]});
+            if (map_get(&strong, (uintptr_t)instruction))
+                VEC_PUSH(&splices, make_strong(instruction));
+        }
+        if (splices.count)
+            ptx_splice(function, preamble_for(changes->count), splices.items, splices.count);
+    }
+    return module_kernel_anew(launch->kernel, &unused);
+}

@@ -1,0 +1,19 @@
+// What decides the address of an access.
+#pragma once
+#include "code/flow/flow.h"
+
+typedef enum Influence {
+    INFLUENCE_BLOCK_X = 1 << 0, // and the next two bits for y and z
+    INFLUENCE_THREAD = 1 << 3,
+    INFLUENCE_OTHER = 1 << 4, // memory, other lanes, or anything else that may differ among blocks
+} Influence;
+
+typedef struct AddressStudy {
+    u32 influences;    // on the address
+    u32 in_kernel;     // on anything
+    u64 word;          // equal for two addresses that are computed alike; 0 if unknown
+    u64 argument_root; // the one pointer argument that it is made from; else 0
+} AddressStudy;
+
+// `access` is an instruction of the kernel or of a function that it calls, or NULL.
+AddressStudy address_study(const Kernel *kernel, const PtxInstruction *access);
