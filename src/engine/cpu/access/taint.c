@@ -52,6 +52,7 @@ void taint_put(Warp *warp, Operand result, const Taint *taint) {
 }
 
 Origin taint_origin(const Warp *warp, const Place *place, u32 lane, FirstRead read) {
+    if (read.allocation && read.allocation->excused) return ORIGIN_SUBSTITUTE;
     read.place = context_place(warp->context, place);
     read.block = warp->block->index;
     read.thread = warp->index * WARP_SIZE + lane;

@@ -61,9 +61,6 @@ static void read_lane(const Job *job, u32 lane, LaneValue *value) {
     const Site *site = job->site;
     lane_value_read(job->warp, target, lane, site->size, value);
     for (u32 i = 0; UNLIKELY(value->undefined) && i < word_count(site); i++) {
-        if (value->bits[i] && !value->origins[i] && target->allocation &&
-            target->allocation->excused)
-            value->origins[i] = ORIGIN_SUBSTITUTE;
         if (!value->bits[i] || value->origins[i]) continue;
         value->origins[i] = job_first_read(job, lane, i);
     }
