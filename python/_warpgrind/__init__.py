@@ -24,6 +24,7 @@ HOOKS = {
     "numba.cuda.dispatcher": "for_numba:adapt",
     "pycuda.compiler": "for_pycuda:adapt_compiler",
     "pycuda.driver": "for_pycuda:adapt_driver",
+    "pytest": "for_pytest:adapt",
     "tinygrad.runtime.ops_cuda": "for_tinygrad:adapt",
     "torch": "for_torch:adapt",
     "torch._dynamo.trace_rules": "for_torch:adapt_tracing",

@@ -29,6 +29,13 @@ static bool contains_any(const char *text, const char *const *parts) {
     return false;
 }
 
+// torch.compile names its files "c", a hash of 51 letters and digits, and ".py".
+static bool is_from_inductor(const char *path) {
+    const char *name = file_name(path);
+    return name[0] == 'c' && strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == 52 &&
+           same_text(name + 52, ".py");
+}
+
 // Wherever a toolkit is installed, its headers lie below the folder of cuda_runtime.h.
 static bool is_below_toolkit(const char *path) {
     bool found = false;
@@ -41,8 +48,9 @@ static bool is_below_toolkit(const char *path) {
 }
 
 bool source_file_is_library(const char *path) {
-    static const char *const generated[] = {"cudafe1.", "/site-packages/", "/dist-packages/",
-                                            "/sysdeps/", NULL};
+    static const char *const generated[] = {
+        "cudafe1.",     "/site-packages/", "/dist-packages/", "/sysdeps/",
+        "/lib/python3", "<frozen ",        "<eval_with_key>", NULL};
     static const char *const header_folders[] = {"/usr/include/",
                                                  "/include/c++/",
                                                  "/lib/gcc/",
@@ -60,7 +68,7 @@ bool source_file_is_library(const char *path) {
                                                  "/bin/../include/",
                                                  "/targets/x86_64-linux/",
                                                  NULL};
-    if (contains_any(path, generated)) return true;
+    if (contains_any(path, generated) || is_from_inductor(path)) return true;
     if (ends_with(path, ".cu") || !*path) return false;
     return contains_any(path, header_folders) || is_below_toolkit(path);
 }

@@ -9,6 +9,7 @@
 #include "host/python.h"
 #include "host/takeover.h"
 #include "host/wrap.h"
+#include "check/access/host_access.h"
 
 #include <errno.h>
 #include <link.h>
@@ -52,6 +53,7 @@ static void take_over_new_objects(uintptr_t hooked) {
     int program_errno = errno;
     devices_use_engine(cpu_engine);
     call_watch_scripts(python_enter);
+    host_access_watch_scripts(python_enter);
     Scan scan = {.before = loaded, .hooked = hooked};
     dl_iterate_phdr(visit, &scan);
     map_free(&loaded);

@@ -6,6 +6,7 @@
 #include "finding/kept_source.h"
 #include "host/python.h"
 #include "host/python_api.h"
+#include "finding/journal.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -47,6 +48,11 @@ EXPORT void warpgrind_python_untried(const char *kernel, int seconds) {
     finding_note(finding, "the first is always run, and the others for %d s in all", seconds);
     finding_help(finding, "a card may pick any. To check one, put it first, or use smaller inputs");
     finding_send(finding, hash_mix(FINDING_AUTOTUNING, hash_text(kernel)), 1);
+}
+
+// A number that grows with each error, warning or gap of this process.
+EXPORT u64 warpgrind_python_findings(void) {
+    return finding_total(UINT64_MAX) + journal()->launches[OUTCOME_UNCHECKED];
 }
 
 static void start_package(void) {

@@ -21,6 +21,9 @@ from .call import Call
 from .signature import leaves
 from .tensors import DeviceTensor, Mark, whole_span
 
+# These depend on each element, though the few values that are tried may all give one answer.
+COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge", "equal"}
+
 _report_use = native.function("warpgrind_report_use", None, c_char_p, c_uint32, c_char_p)
 
 
@@ -31,6 +34,7 @@ class Experiment:
     mark: Mark
     origin: int
     outcomes: list[list[Any] | None]  # the targets and the results of each trial; None if it failed
+    compared: Tensor | None = None  # those of them that decide a comparison
 
 
 def as_bytes(tensor: Tensor) -> Tensor:
@@ -64,10 +68,10 @@ def experiments(call: Call, seed: int | None) -> list[Experiment]:
     """These come before the call itself, which may change its inputs."""
     found = []
     for name, tensor in call.inputs():
-        span = tensor.on_host({})  # it raises if the memory is missing
         marks = tensor.marks()
         if marks is None:
             continue
+        span = tensor.on_host({})
         torch._C._set_conj(span, False)
         torch._C._set_neg(span, False)
         computes = call.signature.computes_with(name)
@@ -81,6 +85,9 @@ def experiments(call: Call, seed: int | None) -> list[Experiment]:
             contents = other_contents(whole_span(span), chosen, mark, computes)
             outcomes = [try_with(call, seed, tensor, other) for other in contents]
             found.append(Experiment(mark, origin, outcomes))
+            if call.signature.name in COMPARISONS:
+                decisive = span.isnan() if mark == Mark.NOT_FINITE else True
+                found[-1].compared = tensor.over(chosen) & decisive
     return found
 
 
@@ -104,6 +111,8 @@ def changed_elements(experiment: Experiment, index: int, real: Tensor) -> Tensor
         else:
             changed |= (as_bytes(outcome[index]) != as_bytes(real)).any(1)
     changed = changed.view(real.shape)
+    if experiment.compared is not None:
+        changed |= experiment.compared
     if experiment.mark == Mark.NOT_FINITE and real.dtype.is_floating_point:
         return changed & ~real.double().isfinite()
     return changed
@@ -124,5 +133,6 @@ def apply(call: Call, found: list[Experiment], real: list[Any], stored: list[Any
                 elif changed is not None and changed.any():
                     tensor.mark(changed, experiment.origin)
             elif isinstance(result, (bool, int, float)):
-                if any(outcome and outcome[index] != result for outcome in experiment.outcomes):
+                differs = any(one and one[index] != result for one in experiment.outcomes)
+                if differs or (experiment.compared is not None and experiment.compared.any()):
                     _report_use(label, experiment.origin, b"the host")

@@ -128,7 +128,8 @@ def in_right_types(signature: Signature, values: Values) -> Any:
 
 
 def lacks_type(error: RuntimeError) -> bool:
-    return "not implemented for" in str(error) or "Unsupported dtype" in str(error)
+    signs = ("not implemented for", "Unsupported dtype", "doesn't support tensors of type")
+    return any(sign in str(error) for sign in signs)
 
 
 def call_widened(signature: Signature, values: Values) -> Any:

@@ -80,8 +80,13 @@ def kernel_for(name: str) -> Callable[..., Any]:
         with plain_mode():
             if name == "aten::copy_" and is_transfer(*arguments[:2]):
                 return originals[name].call_boxed(CUDA, *arguments, **options)
+            if name == "aten::copy_" and arguments[0].device != arguments[1].device:
+                return copy_between_devices(*arguments[:2])
             if name in originals and name != "aten::copy_":
                 return allocate(name, *arguments, **options)
+            if name.startswith("aten::_foreach") and spans_devices(arguments):
+                one_by_one = torch.library.get_kernel(name, "CPU")
+                return one_by_one.call_boxed(CUDA, *arguments, **options)
             signature = signature_of(name)
             return carry_out(signature, {**dict(zip(signature.names, arguments)), **options})
 
@@ -96,11 +101,21 @@ def is_transfer(target: Tensor, source: Tensor) -> bool:
     return bool(alike[0] == alike[1] and target.is_contiguous() and source.is_contiguous())
 
 
+def spans_devices(arguments: tuple[Any, ...]) -> bool:
+    lists = [argument for argument in arguments if isinstance(argument, list)]
+    return len({item.device for item in leaves(lists) if isinstance(item, Tensor)}) > 1
+
+
+def copy_between_devices(target: Tensor, source: Tensor) -> Tensor:
+    """A plain transfer lies between two conversions, and orders the devices as PyTorch does."""
+    plain = source.to(target.dtype).resolve_conj().resolve_neg().contiguous()
+    return target.copy_(plain.to(target.device))
+
+
 def allocate(name: str, *arguments: Any, **options: Any) -> Tensor:
     tensor = originals[name].call_boxed(CUDA, *arguments, **options)
-    storage = tensor.untyped_storage()
-    if storage.nbytes() and not storage.data_ptr():
-        size = storage.nbytes() / (1 << 30)
+    if tensor.numel() and not torch._C._data_address(tensor):
+        size = tensor.untyped_storage().nbytes() / (1 << 30)
         raise torch.OutOfMemoryError(f"CUDA out of memory. Tried to allocate {size:.2f} GiB.")
     describe([("-", tensor)])
     return tensor
@@ -115,7 +130,7 @@ def device_of(signature: Signature, values: Values) -> int:
         if isinstance(item, Tensor)
         and (item.is_cuda or (item.dim() and item.numel() and not signature.may_be_on_host(name)))
     ]
-    if len(set(devices)) > 1 and not signature.name.endswith("copy_"):
+    if len(set(devices)) > 1:
         first, second = sorted(map(str, set(devices)), reverse=True)[:2]
         raise RuntimeError(
             "Expected all tensors to be on the same device, but found at least two devices, "

@@ -100,6 +100,4 @@ class Signature:
         return not keeps and (not moves or argument in SELECTORS)
 
     def may_be_on_host(self, argument: str) -> bool:
-        if self.name == "embedding" or argument in self.written:
-            return self.name.startswith("_foreach")
-        return argument in HOST_ARGUMENTS or self.name.startswith("_foreach")
+        return argument in HOST_ARGUMENTS and self.name != "embedding"

@@ -3,7 +3,13 @@
 #include "check/words.h"
 #include "memory/pattern.h"
 
+static StackId (*script_stack)(void);
+
+void host_access_watch_scripts(StackId (*stack)(void)) { script_stack = stack; }
+
 StackId host_access_stack(const HostAccess *access) {
+    StackId script = access->faulted && script_stack ? script_stack() : 0;
+    if (script) return script;
     return access->faulted ? stack_capture_signal() : stack_capture();
 }
 

@@ -9,6 +9,8 @@ typedef struct HostAccess {
     bool is_scalar;    // one number, rather than bytes that are only moved or searched
 } HostAccess;
 
+// After this, the stack of a fault is the interpreter's if the thread has one.
+void host_access_watch_scripts(StackId (*stack)(void));
 StackId host_access_stack(const HostAccess *access);
 
 // The access crashes: it is to device memory, to freed memory, or far outside the allocation.

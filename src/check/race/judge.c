@@ -2,6 +2,7 @@
 #include "check/race/line.h"
 #include "check/race/read_only.h"
 #include "check/race/report.h"
+#include "check/race/triton.h"
 
 #include <string.h>
 
@@ -207,7 +208,7 @@ static void judge_entry(Line *line, Piece *piece, const Entry *past) {
         }
     }
     if (worst.verdict == VERDICT_SAME_VALUE) now->flags |= ENTRY_SAME_VALUE;
-    if (worst.verdict > worst_unsaid(now)) race_report(&worst, count);
+    if (worst.verdict > worst_unsaid(now) && !triton_excuses(&worst)) race_report(&worst, count);
 }
 
 static void judge_read_only(const Piece *piece, const Entry *past) {
@@ -280,6 +281,6 @@ void piece_judge_itself(Piece *piece) {
         race.lane = lane;
         break;
     }
-    if (race.verdict > worst_unsaid(now) && !is_watched(piece, now, now))
+    if (race.verdict > worst_unsaid(now) && !is_watched(piece, now, now) && !triton_excuses(&race))
         race_report(&race, count_bits(others));
 }

@@ -29,7 +29,10 @@ static u64 extended(u64 bits, PtxType type) {
 
 static ProbeValue special_value(const Probe *probe, const char *name) {
     u32 axis;
-    switch (decode_special(name, &axis)) {
+    Special special = decode_special(name, &axis);
+    if (!probe->grid && (special == SPECIAL_CTAID || special == SPECIAL_NCTAID))
+        return (ProbeValue){0};
+    switch (special) {
     case SPECIAL_TID: return (ProbeValue){probe->thread_at[axis], true};
     case SPECIAL_NTID: return (ProbeValue){probe->block[axis], true};
     case SPECIAL_CTAID: return (ProbeValue){probe->block_at[axis], true};
@@ -57,7 +60,8 @@ static ProbeValue copied_value(const ProbeRun *run, const FlowStep *step) {
     PtxType type = step->instruction->types[0];
     u32 parameter = flow_value(run->flow, step->sources[0])->parameter;
     u32 size = MIN(ptx_type_bits(type) / 8, sizeof value.bits);
-    if (parameter && parameter - 1 + size <= run->probe->kernel->param_bytes) {
+    if (run->probe->params && parameter &&
+        parameter - 1 + size <= run->probe->kernel->param_bytes) {
         memcpy(&value.bits, run->probe->params + parameter - 1, size);
         value.known = true;
     }
@@ -182,4 +186,64 @@ void probe_stores(const Probe *probe, ProbedStores *stores) {
     }
     VEC_FREE(&first);
     VEC_FREE(&second);
+}
+
+static bool is_false(ProbeValue value) { return value.known && !(value.bits & 1); }
+
+// As result_of, but a conjunction with one false side is known too.
+static ProbeValue result_or_false(const ProbeRun *run, const FlowStep *step) {
+    const PtxInstruction *instruction = step->instruction;
+    if (step->kind == FLOW_OTHER && step->decoded->opcode == OPCODE_AND &&
+        instruction->operand_count == 3 && instruction->type_count &&
+        instruction->types[0] == PTX_PRED &&
+        (is_false(operand_value(run, step, &instruction->operands[1])) ||
+         is_false(operand_value(run, step, &instruction->operands[2]))))
+        return (ProbeValue){0, true};
+    return result_of(run, step);
+}
+
+// A register has a value only if all its assignments give that one. Each pass may find more that
+// vary, on which others have relied.
+static void find_fixed_values(const ProbeRun *run) {
+    bool *assigned = xalloc(run->flow->values.count);
+    for (bool again = true; again;) {
+        again = false;
+        VEC_EACH (step, &run->flow->steps) {
+            ProbeValue result =
+                step->result_count == 1 ? result_or_false(run, step) : (ProbeValue){0};
+            for (u32 i = 0; i < step->result_count; i++) {
+                ProbeValue *value = &run->values[step->results[i]];
+                if (!assigned[step->results[i]]) *value = result;
+                assigned[step->results[i]] = true;
+                if (!value->known || (result.known && result.bits == value->bits)) continue;
+                value->known = false;
+                again = true;
+            }
+        }
+    }
+    free(assigned);
+}
+
+void probe_steps(const Kernel *kernel, u32 thread, bool *may_run) {
+    const KernelFlow *flow = flow_of(kernel);
+    Probe probe = {kernel, .block = kernel->function->required_threads, .thread_at = {thread}};
+    ProbeRun run = {&probe, flow, xalloc(flow->values.count * sizeof(ProbeValue)), NULL};
+    find_fixed_values(&run);
+    bool *visited = xalloc(flow->steps.count + 1);
+    FlowList starts = {0};
+    for (VEC_PUSH(&starts, 0); starts.count;) {
+        for (u32 at = starts.items[--starts.count]; at < flow->steps.count && !visited[at]; at++) {
+            const FlowStep *step = &flow->steps.items[at];
+            visited[at] = true;
+            ProbeValue guard = {1, true};
+            if (step->guard) guard = operand_value(&run, step, step->instruction->guard);
+            if (is_false(guard)) continue;
+            may_run[at] = true;
+            if (step->kind == FLOW_BRANCH) VEC_PUSH(&starts, step->target);
+            if (guard.known && (step->kind == FLOW_BRANCH || step->kind == FLOW_EXIT)) break;
+        }
+    }
+    VEC_FREE(&starts);
+    free(visited);
+    free(run.values);
 }

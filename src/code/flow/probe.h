@@ -20,3 +20,7 @@ typedef VEC(ProbedStore) ProbedStores;
 
 // Replaces `stores` by the first few that the thread makes whatever it finds in memory.
 void probe_stores(const Probe *probe, ProbedStores *stores);
+
+// Sets the flag of each step of the kernel's flow that this thread of a one-dimensional block may
+// run, whatever the launch, the block and the contents of memory.
+void probe_steps(const Kernel *kernel, u32 thread, bool *may_run);

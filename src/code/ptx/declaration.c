@@ -67,8 +67,10 @@ Specifiers parse_specifiers(Lexer *lexer) {
         } else if (lex_at(lexer, ".v2") || lex_at(lexer, ".v4") || lex_at(lexer, ".v8")) {
             specifiers.vector_width = (u32)(lex_next(lexer).text.start[2] - '0');
         } else if (lex_accept(lexer, ".ptr")) { // describes what a parameter points at
+            bool global = lex_at(lexer, ".global");
             if (at_space(lexer)) lex_next(lexer);
-            if (lex_accept(lexer, ".align")) parse_alignment(lexer);
+            if (lex_accept(lexer, ".align"))
+                specifiers.points_to_global_bytes = parse_alignment(lexer) == 1 && global;
         } else if (lex_accept(lexer, ".texref") || lex_accept(lexer, ".surfref") ||
                    lex_accept(lexer, ".samplerref")) {
             specifiers.type = PTX_B64;
@@ -226,6 +228,7 @@ void parse_declarator(Lexer *lexer, ParsedUnit *unit, const Specifiers *specifie
         .space = specifiers->space,
         .type = specifiers->type,
         .managed = specifiers->managed,
+        .points_to_global_bytes = specifiers->points_to_global_bytes,
         .opaque = specifiers->opaque,
         .alignment = MAX(specifiers->alignment, natural),
         .size = open ? 0 : init.sizes[0],

@@ -60,7 +60,7 @@ typedef struct Specifiers {
     PtxSpace space;
     PtxType type;
     u32 alignment, vector_width;
-    bool managed, opaque;
+    bool managed, opaque, points_to_global_bytes;
 } Specifiers;
 
 bool parse_linkage(Lexer *lexer, PtxLinkage *linkage);

@@ -93,7 +93,8 @@ struct PtxVariable {
     PtxLinkage linkage;
     PtxType type; // of an element
     bool managed;
-    bool opaque; // a .texref, .surfref or .samplerref
+    bool points_to_global_bytes; // a parameter with `.ptr .global .align 1`
+    bool opaque;                 // a .texref, .surfref or .samplerref
     u32 alignment;
     u64 size;          // 0 for `x[]`
     u32 reg;           // PTX_REG: index into the body's registers

@@ -28,9 +28,9 @@ EXPORT u8 *warpgrind_device_bytes(u64 address, u64 size) {
     return allocation ? allocation->data + (address - allocation->base) : NULL;
 }
 
-// The rest take only memory that exists.
 EXPORT bool warpgrind_has_marks(u64 address, u64 size) {
     Allocation *allocation = holder_of(address, size);
+    if (!allocation) return false;
     u64 offset = address - allocation->base;
     return !range_is_empty(defined_next_gap(allocation, offset, offset + size));
 }
@@ -42,6 +42,7 @@ static Origin origin_in(const Allocation *allocation, u64 offset, u32 size) {
     return origin;
 }
 
+// From here on, the memory must exist.
 // `marks` has a byte for each of `count` neighbouring elements, and starts as zeros.
 EXPORT void warpgrind_read_marks(u64 address, u64 count, u32 element_size, u8 *marks) {
     const Allocation *allocation = holder_of(address, count * element_size);

@@ -186,7 +186,7 @@ void ending_report(const Options *options, const char *program, const Journals *
     for (u32 i = 0; i < MIN(posted, COUNT_OF(journals->board->notices)); i++)
         add_notice(report, &journals->board->notices[i]);
     if (report->processes == processes && report->findings.count == findings &&
-        !options->cuda_optional)
+        !options->cuda_optional && !report->of_tests)
         report_add_gap(report, xformat("%s never used CUDA", options->command[0]),
                        address_limit_help() ?: program_explain_silence(program));
     add_program_ending(options, ending, report);

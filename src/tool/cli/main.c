@@ -35,7 +35,7 @@ static void conclude(const Options *options, Report *report) {
         report_add_gap(
             report, "no kernel had PTX for this GPU",
             "build your kernels with -lineinfo, or with PTX for this GPU or an older one.");
-    else if (report->launches[OUTCOME_ON_HOST] && !any_ran && !options->cuda_optional)
+    else if (report->launches[OUTCOME_ON_HOST] && !any_ran && !report->of_tests)
         report_add_gap(report,
                        "no kernel was checked: the program ran only PyTorch's own operators",
                        "those are computed on the host. warpgrind checks kernels from Triton, "

@@ -7,6 +7,7 @@
 #include "tool/cli/progress_line.h"
 #include "tool/report/source.h"
 #include "tool/report/words.h"
+#include "tool/cli/tests.h"
 
 #include <math.h>
 #include <signal.h>
@@ -161,6 +162,7 @@ static void supervise(const Options *options, Child *child, Journals *journals, 
     while (!child->ended) {
         child_wait(child, options->settings.fail_fast ? FAIL_FAST_TICK_MS : TICK_MS);
         if (child->ended) break;
+        tests_answer(options, journals);
         double seconds = seconds_now() - start;
         if (child->interrupt == SIGINT && !interrupted_at) interrupted_at = seconds;
         ending->timed_out = is_late(options, start);
@@ -198,6 +200,7 @@ bool run_checked(const Options *options, const char *program, Streams streams, R
     *ending = (Ending){0};
     if (!child_start(&child, program, options->command, streams, error)) return false;
     supervise(options, &child, &journals, ending);
+    report->of_tests = tests_are_running(&journals);
     ending_report(options, program, &journals, report, ending);
     return true;
 }

@@ -6,6 +6,7 @@
 #include "tool/report/explain.h"
 #include "tool/report/fixes.h"
 #include "tool/report/literals.h"
+#include "tool/report/pytorch.h"
 #include "tool/report/source.h"
 #include "tool/report/stacks.h"
 #include "tool/report/words.h"
@@ -106,6 +107,7 @@ void report_add_journal(Report *report, const Journal *from) {
         if (!answer_question(record)) continue;
         VEC_EACH (location, &record->locations) stack_resolve(location);
         literals_locate(record);
+        if (!pytorch_reword(record, from->launches[OUTCOME_ON_HOST])) continue;
         if (!explain_finding(record)) continue;
         remark_on_lines(report, record);
         excuse_library(record);
@@ -158,6 +160,12 @@ static u64 hash_blocks_alike(const Record *finding, const Location *location) {
                : 0;
 }
 
+// In Triton, the missing mask that takes the last row past the tensor takes the others into their
+// neighbours.
+static u64 hash_overrun(const Frame *frame) {
+    return hash_mix(hash_mix(hash_frame(frame), frame->column), FINDING_OUT_OF_BOUNDS);
+}
+
 // Results that a missing blockIdx leaves unwritten explain the race for the others.
 // A race that is an error says all that a milder one on its lines would. It also explains why the
 // read came before the write.
@@ -167,6 +175,8 @@ static Map find_explanations(const Report *report) {
         VEC_EACH (location, &finding->locations)
             if (finding->kind == FINDING_UNINITIALIZED && hash_blocks_alike(finding, location))
                 map_put(&explained, hash_blocks_alike(finding, location), finding);
+        if (finding->kind == FINDING_OUT_OF_BOUNDS && record_fact(finding, "tensor"))
+            map_put(&explained, hash_overrun(finding_lead(finding)), finding);
         if (finding->kind != FINDING_RACE || finding->severity != SEVERITY_ERROR) continue;
         map_put(&explained, cause_of(finding, SEVERITY_NOTE), finding);
         map_put(&explained, cause_of(finding, SEVERITY_WARNING), finding);
@@ -186,6 +196,8 @@ static bool is_explained(const Map *explained, const Record *finding) {
             map_get(explained, hash_read(location)))
             return true;
     if (finding->kind != FINDING_RACE || !finding->locations.count) return false;
+    VEC_EACH (location, &finding->locations)
+        if (map_get(explained, hash_overrun(location_lead(location)))) return true;
     return map_get(explained, cause_of(finding, finding->severity)) ||
            map_get(explained, hash_blocks_alike(finding, finding->locations.items));
 }

@@ -30,7 +30,8 @@ typedef struct Report {
     u64 suppressed;
     Texts remarks; // about the run as a whole
     Exploration exploration;
-    bool refused; // nothing ran, and the one finding says why
+    bool of_tests; // the pytest plugin was in use, so it is no gap if no kernel ran
+    bool refused;  // nothing ran, and the one finding says why
 } Report;
 
 typedef enum Verdict { VERDICT_CLEAN, VERDICT_INCOMPLETE, VERDICT_ERRORS } Verdict;

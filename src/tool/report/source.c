@@ -70,6 +70,8 @@ const char *source_line(const char *path, u32 line, size_t *length) {
 }
 
 bool frame_is_library(const Frame *frame) {
+    // torch.compile starts each kernel from a function that it has made with exec.
+    if (same_text(frame->file, "<string>") && same_text(frame->function, "launcher")) return true;
     if (frame->file) return source_get(frame->file)->is_library;
     if (frame->module &&
         (starts_with(frame->module, "/usr/lib") || starts_with(frame->module, "/lib")))

@@ -235,6 +235,43 @@ BUG(odd_map) { move(0, {0, 0}, {8, 8}, unwritten(64) + (fixed ? 16 : 8), RELEASE
 BUG(map_not_released) { move(0, {0, 0}, {8, 8}, unwritten(32), ACQUIRES | (fixed ? RELEASES : 0)); }
 BUG(map_not_acquired) { move(0, {0, 0}, {8, 8}, unwritten(32), RELEASES | (fixed ? ACQUIRES : 0)); }
 
+// One warp makes a map of `data` from zeros, as Triton does, and loads a tile over the edge with it.
+__global__ void make_map(const int *data, int *room, int *out, bool acquires) {
+    __shared__ alignas(128) int map[32], tile[32];
+    __shared__ long long mbarrier;
+    map[threadIdx.x] = 0;
+    __syncwarp();
+#define REPLACE(field, operands, ...) PTX("tensormap.replace.tile." field " [%0], " operands ";", "r"(at(map)), ##__VA_ARGS__)
+    if (threadIdx.x == 0) {
+        REPLACE("global_address.shared::cta.b1024.b64", "%1", "l"(data));
+        REPLACE("rank.shared::cta.b1024.b32", "1");
+        REPLACE("elemtype.shared::cta.b1024.b32", "9"); // f64
+        REPLACE("box_dim.shared::cta.b1024.b32", "0, 4");
+        REPLACE("box_dim.shared::cta.b1024.b32", "1, 4");
+        REPLACE("global_dim.shared::cta.b1024.b32", "0, 8");
+        REPLACE("global_dim.shared::cta.b1024.b32", "1, 3");
+        REPLACE("global_stride.shared::cta.b1024.b64", "0, 64");
+        REPLACE("element_stride.shared::cta.b1024.b32", "0, 1");
+        REPLACE("element_stride.shared::cta.b1024.b32", "1, 1");
+    }
+    __syncwarp();
+    PTX("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%0], [%1], 128;", "l"(room), "r"(at(map))); // expect own_map_not_acquired: race error "tensormap"
+    if (threadIdx.x) return;
+    if (acquires) PTX("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;", "l"(room));
+    init(&mbarrier);
+    PTX("mbarrier.arrive.expect_tx.shared.b64 _, [%0], 128;", "r"(at(&mbarrier)));
+    PTX(TENSOR_LOAD, "r"(at(tile)), "l"(room), "r"(2), "r"(0), "r"(at(&mbarrier)));
+    wait(&mbarrier);
+    for (int i = 0; i < 32; i++) out[i] = tile[i];
+}
+
+BUG(own_map_not_acquired) {
+    int *out = unwritten(32), got[32];
+    make_map<<<1, 32>>>(counting(48), unwritten(32), out, fixed);
+    CHECK(cudaMemcpy(got, out, sizeof got, cudaMemcpyDeviceToHost) == cudaSuccess);
+    for (int i = 0; i < 32; i++) CHECK(got[i] == (i < 24 ? i / 8 * 16 + 4 + i % 8 : 0));
+}
+
 // wgmma.
 
 #define SUMS(d) "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])

@@ -1,0 +1,20 @@
+"""Gives pytest the plugin, where warpgrind was not installed from its wheel."""
+
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from .adapting import assign
+
+PLUGIN = "pytest_warpgrind"
+
+
+def adapt(pytest: ModuleType) -> None:
+    config = sys.modules["_pytest.config"]
+    path = Path(__file__).parent.with_name(f"{PLUGIN}.py")
+    spec = importlib.util.spec_from_file_location(PLUGIN, path)
+    assert spec and spec.loader
+    sys.modules[PLUGIN] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[PLUGIN])
+    assign(config, default_plugins=(*config.default_plugins, PLUGIN))
