@@ -1,5 +1,6 @@
 #include "code/flow/replicas.h"
 
+#include "base/text.h"
 #include "code/flow/flow.h"
 #include "code/flow/probe.h"
 
@@ -12,11 +13,20 @@ typedef struct ReplicaStudy {
     Map answers;               // a pointer to a bool, by the load and the warp
 } ReplicaStudy;
 
+static bool has_tritons_shared_array(const Kernel *kernel) {
+    const PtxModule *module = kernel->function->module;
+    for (u32 i = 0; kernel->extern_shared_count && i < module->variable_count; i++)
+        if (same_text(module->variables[i]->name, "global_smem")) return true;
+    return false;
+}
+
 // Triton fixes the size of the block, and ends the parameters with pointers to its scratch memory.
+// JAX's copy of it leaves those out, and shows only by the name of its shared memory.
 bool kernel_is_tritons(const Kernel *kernel) {
     const PtxFunction *function = kernel->function;
     return function->required_threads[0] && function->param_count &&
-           function->params[function->param_count - 1]->points_to_global_bytes;
+           (function->params[function->param_count - 1]->points_to_global_bytes ||
+            has_tritons_shared_array(kernel));
 }
 
 typedef struct Slice {

@@ -16,11 +16,6 @@ typedef struct Subject {
     Tensor tensor;
 } Subject;
 
-static bool is_python(const Frame *frame) {
-    return frame->file && !frame->module &&
-           (ends_with(frame->file, ".py") || frame->file[0] == '<');
-}
-
 static bool launches_triton(const Location *location) {
     VEC_EACH (frame, &location->frames)
         if (same_text(location->role, "launch") && frame->file &&
@@ -102,7 +97,7 @@ static bool describe_in_message(Record *finding, const Tensor *tensor) {
 }
 
 static void tell_of_tensor(Record *finding, const Tensor *tensor) {
-    bool in_python = is_python(finding_lead(finding));
+    bool in_python = frame_is_python(finding_lead(finding));
     const Fact *offset = record_fact(finding, "offset");
     const char *index = offset ? tensor_index(tensor, offset->number) : NULL;
     if (in_python) name_in_message(finding, tensor);
@@ -204,7 +199,7 @@ static void advise(const Subject *subject) {
     if (!advice) return;
     size_t kept = 0;
     VEC_EACH (help, &finding->helps)
-        if (finding->kind == FINDING_UNINITIALIZED && !is_python(finding_lead(finding)) &&
+        if (finding->kind == FINDING_UNINITIALIZED && !frame_is_python(finding_lead(finding)) &&
             !strstr(*help, "cuda"))
             finding->helps.items[kept++] = *help;
     finding->helps.count = kept;
@@ -229,17 +224,30 @@ static const char *in_their_terms(const char *text, bool is_triton) {
     return replaced(replaced(text, "one block", "one program"), " blocks", " programs");
 }
 
+// Other frameworks too allocate and free in the user's stead.
+static void advise_any_script(Record *finding) {
+    VEC_EACH (help, &finding->helps) {
+        *help = replaced(*help, "clear it with cudaMemset", "make an array of zeros");
+        if (finding->kind == FINDING_USE_AFTER_FREE && strstr(*help, "destructor"))
+            *help = "an array is freed with its last reference. Keep one for as long as its "
+                    "address is in use";
+    }
+}
+
 bool pytorch_reword(Record *finding, bool ran_operators) {
     Subject subject = {.finding = finding};
     bool from_python = false;
     VEC_EACH (location, &finding->locations) {
-        from_python |= is_python(location_lead(location));
+        from_python |= frame_is_python(location_lead(location));
         if (!launches_triton(location)) continue;
         subject.is_triton = true;
         reword_launch(location);
     }
     subject.has_tensor = tensor_take(finding, &subject.tensor);
-    if (!subject.is_triton && !subject.has_tensor && !(from_python && ran_operators)) return true;
+    if (!subject.is_triton && !subject.has_tensor && !(from_python && ran_operators)) {
+        if (from_python) advise_any_script(finding);
+        return true;
+    }
     if (is_compilers_doing(&subject)) return false;
     if (subject.has_tensor) tell_of_tensor(finding, &subject.tensor);
     advise(&subject);
@@ -248,7 +256,7 @@ bool pytorch_reword(Record *finding, bool ran_operators) {
     VEC_EACH (note, &finding->notes) *note = in_their_terms(*note, subject.is_triton);
     VEC_EACH (location, &finding->locations) {
         location->label = in_their_terms(location->label, subject.is_triton);
-        if (is_python(location_lead(location))) drop_inner_frames(location);
+        if (frame_is_python(location_lead(location))) drop_inner_frames(location);
     }
     return true;
 }

@@ -96,6 +96,9 @@ static void remark_on_card(Report *report, u32 arch) {
 static void remark_on_lines(Report *report, const Record *finding) {
     const Frame *lead = finding_lead(finding);
     if (lead->line || !lead->function || lead->module || frame_is_library(lead)) return;
+    // A script's framework does the compiling, and has been asked for lines if it can give any.
+    VEC_EACH (location, &finding->locations)
+        if (frame_is_python(location_lead(location))) return;
     report_remark(report, "to see source lines and names, compile with -lineinfo -g. In CMake, add "
                           "-DCMAKE_CUDA_FLAGS=-lineinfo -DCMAKE_BUILD_TYPE=RelWithDebInfo");
 }

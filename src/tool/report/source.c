@@ -37,9 +37,10 @@ static char *read_kept(const char *path) {
 
 // Frames go by the shown name, so no other text may have it.
 static const char *shown_kept(const char *path) {
-    const char *shown = xformat("%s", file_name(path));
+    const char *name = file_name(path), *shown = xformat("%s", name);
+    const char *extension = strrchr(name, '.') ?: name + strlen(name);
     for (u32 number = 2; map_get(&by_path, hash_text(shown)) || !access(shown, F_OK); number++)
-        shown = xformat("(%u) %s", number, file_name(path));
+        shown = xformat("%.*s-%u%s", (int)(extension - name), name, number, extension);
     return shown;
 }
 
@@ -69,9 +70,14 @@ const char *source_line(const char *path, u32 line, size_t *length) {
     return source->lines.items[line - 1];
 }
 
+bool frame_is_python(const Frame *frame) {
+    return frame->file && !frame->module &&
+           (ends_with(frame->file, ".py") || frame->file[0] == '<');
+}
+
 bool frame_is_library(const Frame *frame) {
-    // torch.compile starts each kernel from a function that it has made with exec.
-    if (same_text(frame->file, "<string>") && same_text(frame->function, "launcher")) return true;
+    // torch.compile and tinygrad make functions with exec. The text of python -c is the user's.
+    if (same_text(frame->file, "<string>")) return !same_text(frame->function, "<module>");
     if (frame->file) return source_get(frame->file)->is_library;
     if (frame->module &&
         (starts_with(frame->module, "/usr/lib") || starts_with(frame->module, "/lib")))

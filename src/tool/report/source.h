@@ -17,3 +17,4 @@ const Source *source_get(const char *path);
 const char *source_line(const char *path, u32 line, size_t *length);
 
 bool frame_is_library(const Frame *frame);
+bool frame_is_python(const Frame *frame);

@@ -1,6 +1,7 @@
 #include "tool/report/warp_frames.h"
 
 #include "base/text.h"
+#include "tool/report/source.h"
 
 void warp_shorten_name(char *name) {
     enum { HASH_DIGITS = 8 };
@@ -15,11 +16,9 @@ void warp_shorten_name(char *name) {
         memcpy(hash - 1, backward, sizeof backward);
 }
 
-static bool is_python(const Frame *frame) { return frame->file && ends_with(frame->file, ".py"); }
-
 void warp_tidy_frames(Frames *frames) {
     size_t inner = 0;
-    while (inner < frames->count && !is_python(&frames->items[inner])) inner++;
+    while (inner < frames->count && !frame_is_python(&frames->items[inner])) inner++;
     const char *called = inner && inner < frames->count ? frames->items[inner - 1].function : NULL;
     if (!called || !starts_with(called, "wp::")) return;
     for (size_t i = inner; i < frames->count; i++) frames->items[i].column = 0; // of the C++

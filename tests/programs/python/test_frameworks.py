@@ -20,8 +20,8 @@ FRAMEWORKS = [pytest.param("cupy", marks=needs(importlib.util.find_spec("cupy"),
 ]
 
 
-def faults(run):
-    return [finding for finding in run.findings if finding["severity"] != "note"]
+def about_kernels(run):
+    return [finding for finding in run.findings if finding["kind"] != "untested-version"]
 
 
 def meets(finding, script, line, kind, text):
@@ -39,11 +39,12 @@ def test_faults_and_twin(name):
     ]
     run = warpgrind(sys.executable, script)
     assert (run.status, run.report["launches"]["unchecked"]) == (66, 0), run.stderr
-    met = [[meets(finding, script, *mark) for mark in expected] for finding in faults(run)]
+    met = [[meets(finding, script, *mark) for mark in expected] for finding in about_kernels(run)]
     assert all(map(any, met)) and all(map(any, zip(*met, strict=True))), run.stderr
+    assert not re.search("cudaMemset|destructor|-lineinfo|<string>|_warpgrind", run.stderr)
 
     twin = warpgrind(sys.executable, script, "fixed")  # which finds its code in the cache
-    assert (twin.status, faults(twin)) == (0, []), twin.stderr
+    assert (twin.status, about_kernels(twin)) == (0, []), twin.stderr
     assert twin.stdout.endswith("PASS\n")
 
 
