@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -52,3 +52,9 @@ def assign(owner: object, **values: object) -> None:
     for name, value in values.items():
         getattr(owner, name)
         setattr(owner, name, value)
+
+
+def with_line_information(options: Sequence[str]) -> list[str]:
+    """Options for nvcc or NVRTC that give source lines, and so keep the PTX in a cubin."""
+    given = {"-G", "--device-debug", "-lineinfo", "--generate-line-info"} & set(options)
+    return [*options] if given else [*options, "-lineinfo"]

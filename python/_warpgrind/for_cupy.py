@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
+from ctypes import c_int, c_size_t, c_void_p
 from types import ModuleType
 from typing import Any
 
 from . import native
-from .adapting import check_version, wrap
+from .adapting import assign, check_version, with_line_information, wrap
 
 TESTED = ("14.2",)
 Allocator = Callable[[int], Any]
@@ -20,23 +20,16 @@ class OwnMemory:
     The chunk is never touched. Holding it keeps the pool's statistics and limits as they were.
     """
 
-    def __init__(self, cuda: ModuleType, chunk: Any, size: int) -> None:
-        self.address = 0
-        self.cuda, self.chunk, self.stream = cuda, chunk, cuda.get_current_stream()
-        runtime = cuda.runtime
-        managed = runtime.pointerGetAttributes(chunk.ptr).type == runtime.memoryTypeManaged
-        self.in_graph = self.is_capturing()
-        self.address = (runtime.mallocManaged if managed else runtime.malloc)(size)
+    def __init__(self, chunk: Any, size: int, stream: int) -> None:
+        self.chunk = chunk
+        self.free = native.function("warpgrind_array_free", None, c_void_p)
+        allocate = native.function("warpgrind_array_allocate", c_void_p, c_size_t, c_int, c_void_p)
+        self.address = allocate(size, chunk.device_id, stream)
+        if not self.address:
+            raise MemoryError(f"the device has no room for {size} bytes")
 
-    def is_capturing(self) -> bool:
-        return bool(self.cuda.get_current_stream().is_capturing())
-
-    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        # A graph goes on using its temporary arrays, which stay in the pool.
-        if not self.address or is_finalizing() or self.in_graph or self.is_capturing():
-            return
-        # A pool hands the chunk to later work of the same stream, and waits for nothing.
-        self.cuda.runtime.freeAsync(self.address, self.stream.ptr)
+    def __del__(self) -> None:
+        self.free(self.address)
 
 
 def without_pool(cuda: ModuleType, allocator: Allocator | None) -> Allocator | None:
@@ -48,32 +41,38 @@ def without_pool(cuda: ModuleType, allocator: Allocator | None) -> Allocator | N
         chunk = allocator(size)
         if not size:
             return chunk
-        own = OwnMemory(cuda, chunk, size)
+        if cuda.runtime.pointerGetAttributes(chunk.ptr).type == cuda.runtime.memoryTypeManaged:
+            return cuda.malloc_managed(size)
+        own = OwnMemory(chunk, size, cuda.get_current_stream().ptr)
         return cuda.MemoryPointer(cuda.UnownedMemory(own.address, size, own, chunk.device_id), 0)
 
     return allocate
+
+
+def replace_pools(cuda: ModuleType) -> None:
+    def choose(original: Callable[..., Any], allocator: Allocator | None = None) -> Any:
+        return original(without_pool(cuda, allocator))
+
+    wrap(cuda, "set_allocator")(choose)
+    wrap(cuda.memory, "set_allocator")(choose)
+    wrap(cuda, "using_allocator")(choose)
+    cuda.set_allocator(cuda.get_allocator())
 
 
 def adapt(cupy: ModuleType) -> None:
     check_version("CuPy", cupy.__version__, TESTED)
     cuda = cupy.cuda
 
-    def replace_allocator(original: Callable[..., Any], allocator: Allocator | None = None) -> Any:
-        return original(without_pool(cuda, allocator))
-
-    for owner in (cuda, cuda.memory):
-        wrap(owner, "set_allocator")(replace_allocator)
-    wrap(cuda, "using_allocator")(replace_allocator)
-    cuda.set_allocator(cuda.get_allocator())
-
     @wrap(cuda.compiler, "_compile_with_cache_cuda")
     def with_source(
         original: Callable[..., Any], source: str, options: tuple[str, ...], *rest: Any, **more: Any
     ) -> Any:
-        if not {"-G", "--device-debug", "-lineinfo", "--generate-line-info"} & set(options):
-            options = (*options, "-lineinfo")
-        return original(native.mark_source(source, "cupy_kernel.cu"), options, *rest, **more)
+        marked = native.mark_source(source, "cupy_kernel.cu")
+        return original(marked, tuple(with_line_information(options)), *rest, **more)
 
-    if not native.ON_GPU:
-        # PTX is made sooner than a cubin, and has columns as well as lines.
-        cuda.compiler._use_ptx = True
+    if native.ON_GPU:
+        cuda.set_allocator(None)
+        return
+    replace_pools(cuda)
+    # PTX is made sooner than a cubin, and has columns as well as lines.
+    assign(cuda.compiler, _use_ptx=True)

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from . import native
-from .adapting import assign, check_version, wrap
+from .adapting import assign, check_version, with_line_information, wrap
 
 TESTED = ("2026.1",)
 WRAPPED = re.compile(r'(extern "C" \{\n)(.*)(\n\}\n)', re.DOTALL)
@@ -24,9 +24,7 @@ def adapt_compiler(compiler: ModuleType) -> None:
         wrapped = WRAPPED.fullmatch(source)
         before, own, after = wrapped.groups() if wrapped else ("", source, "")
         source = before + native.mark_source(own, "kernel.cu") + after
-        if not {"-G", "--device-debug", "-lineinfo", "--generate-line-info"} & set(options):
-            options = [*options, "-lineinfo"]  # which also keeps the PTX in the cubin
-        return original(source, options, *rest, **more)
+        return original(source, with_line_information(options), *rest, **more)
 
 
 def adapt_driver(driver: ModuleType) -> None:

@@ -146,20 +146,26 @@ static void add_facts(Finding *finding, const Allocation *allocation, Range byte
 
 static void report_reuse(const Allocation *allocation, Party user, const Operation *reuse,
                          u64 key) {
+    bool is_cupy = starts_with(reuse->occasion.call, "CuPy");
+    const char *noun = is_cupy ? "array" : "tensor";
     Finding *finding =
         finding_new(FINDING_STREAM_RACE, SEVERITY_ERROR,
-                    "%s may still be using %s when its memory is given to a new tensor",
-                    actor_text(user).text, object_text(allocation, user.place).text);
+                    "%s may still be using %s when its memory is given to a new %s",
+                    actor_text(user).text, object_text(allocation, user.place).text, noun);
     add_access(finding, user, "");
     add_launch(finding, user);
     finding_at_allocation(finding, allocation);
     finding_at_occasion(finding, "free", allocation->freed, "freed here, which waits for nothing");
-    finding_at_occasion(finding, "write", reuse->occasion, "this tensor may be given its memory");
+    finding_at_occasion(finding, "write", reuse->occasion,
+                        phrase("this %s may be given its memory", noun).text);
     finding_string(finding, "cause", "tensor-reused");
-    finding_help(finding,
-                 "PyTorch reuses a freed tensor's memory at once in the stream that allocated it. "
-                 "Call tensor.record_stream(other) when another stream uses it, or let the first "
-                 "stream wait_stream(other) before the tensor is freed");
+    finding_help(
+        finding,
+        is_cupy ? "CuPy reuses a freed array's memory at once in the stream that allocated it. "
+                  "Keep a reference to the array until the other stream has been waited for"
+                : "PyTorch reuses a freed tensor's memory at once in the stream that allocated it. "
+                  "Call tensor.record_stream(other) when another stream uses it, or let the first "
+                  "stream wait_stream(other) before the tensor is freed");
     finding_send(finding, key, 1);
 }
 

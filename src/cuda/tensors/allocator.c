@@ -1,5 +1,5 @@
 // The allocator that PyTorch is given in place of its own. python/_warpgrind/pytorch/allocator.py
-// installs it.
+// installs it, and for_cupy.py does the same for CuPy.
 #include "device/card_choice.h"
 #include "device/tensor_pool.h"
 
@@ -15,6 +15,18 @@ EXPORT void warpgrind_tensor_free(void *address, size_t size, int device, Stream
     (void)size, (void)device, (void)stream;
     CALL_SCOPE(call_begin("PyTorch's allocator", 0));
     tensor_pool_free((uintptr_t)address);
+}
+
+EXPORT u64 warpgrind_array_allocate(size_t size, int device, Stream *stream) {
+    CALL_SCOPE(call_begin("CuPy's pool", 0));
+    u64 address;
+    tensor_pool_allocate(size, device, stream, &address);
+    return address;
+}
+
+EXPORT void warpgrind_array_free(u64 address) {
+    CALL_SCOPE(call_begin("CuPy's pool", 0));
+    tensor_pool_free(address);
 }
 
 // The invoker of a std::function<void(void *, cudaStream_t)>, which gets references.

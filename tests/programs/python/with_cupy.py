@@ -48,6 +48,17 @@ if fixed:
 y = y.get()  # expect: stream-race
 side.synchronize()
 
+# The pool gives a freed array's memory to the next of its stream, whoever still uses it.
+early = cp.zeros(300, "f")
+cp.cuda.Device().synchronize()
+with side:
+    later = early + 1
+del early
+if fixed:
+    side.synchronize()
+cp.ones(300, "f")  # expect: stream-race "given to a new array"
+side.synchronize()
+
 # A source that is put together is shown by itself.
 body = f"    p[{10 if fixed else 11}] = 3;"
 pieced = cp.RawKernel('extern "C" __global__ void k(float *p) {\n' + body + "\n}", "k")
