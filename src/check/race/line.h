@@ -92,6 +92,10 @@ static inline void line_remove_read(Line *line, Entry *entry) {
     line->reads--;
 }
 
+// Enters a plain access that lies in this line, was made at `time`, and races with nothing in it.
+// The line has entries, and the caller holds its lock.
+void line_record(const Shadow *shadow, Line *line, RaceAccess *access, u32 time);
+
 // Reports what races between the piece and the line's writes, and with `reads_too` its reads.
 void line_judge(Line *line, Piece *piece, bool reads_too);
 // The same among the piece's own lanes, which all store to one address.

@@ -34,6 +34,7 @@
 
 // A longer list is searched only so far for entries to replace; thin_out finds the rest.
 enum { SEARCHED_ENTRIES = NEAR_ENTRIES, WALKING_SITES = 8, SPINS_BEFORE_YIELD = 200 };
+enum { OWN_SEARCH_ENTRIES = 32, LINES_AHEAD = 4 };
 
 COLD u32 line_lock_contended(Line *line) {
     for (u32 spins = 0;; spins++) {
@@ -225,17 +226,56 @@ static void visit_table(const Shadow *shadow, Line *line, Piece *piece) {
         table_make(line, shadow->spills, detector, entry_size(now));
 }
 
+// Whether an entry is the piece's own lanes' earlier access to just the same elements.
+static inline bool is_own(const Entry *past, const Entry *now, u32 flags) {
+    return entry_same_shape(past, now) && past->lanes == now->lanes &&
+           (past->flags & low_bits(ENTRY_SIZE_SHIFT)) == flags;
+}
+
+// The commonest case in a line that is in use: a plain access to elements that no other thread has
+// touched. False, with nothing changed, for any other.
+static inline bool visit_own(Line *line, const Piece *piece) {
+    const Entry *now = &piece->entry;
+    Entry *entries = line_entries(line), *own[2] = {NULL, NULL}; // by whether it writes
+    u32 flags = now->flags & low_bits(ENTRY_SIZE_SHIFT), writes = flags == ACCESS_WRITES;
+    if ((flags && !writes) || !now->stride || line->capacity > OWN_SEARCH_ENTRIES ||
+        piece->access->issuer || piece->access->fenced_part ||
+        piece->access->order->block->detector->plain)
+        return false;
+    for (Entry *past = entries; past < entries + line->writes; past++) {
+        if (!entries_overlap(past, now)) continue;
+        if (own[1] || !is_own(past, now, ACCESS_WRITES)) return false;
+        own[1] = past;
+    }
+    for (Entry *past = line_reads(line); past < entries + line->capacity; past++) {
+        if (!entries_overlap(past, now)) continue;
+        if (own[0] || !is_own(past, now, 0)) return false;
+        own[0] = past;
+    }
+    if (writes && own[0])
+        line_remove_read(line, own[0]);
+    else if (!own[writes] && line->writes + line->reads == line->capacity)
+        return false;
+    if (own[writes] && line_spilled(line)) line_summarise(line, now);
+    if (own[writes])
+        *own[writes] = *now;
+    else
+        line_append(line, now);
+    return true;
+}
+
 ALWAYS_INLINE void visit(const Shadow *shadow, Piece *piece) {
     Line *line = (Line *)shadow->lines + piece->line;
     RaceAccess *access = piece->access;
     Entry *now = &piece->entry;
     u32 lanes = now->lanes;
+    __builtin_prefetch(line + LINES_AHEAD);
     if (!now->stride && now->flags & ACCESS_WRITES) prepare_shared_address(piece);
     if ((shadow->locked ? line_lock(line) : line->stamp) == shadow->stamp) {
         if (line_has_slices(line)) slices_release(shadow, line, access->order);
         if (UNLIKELY(line_has_table(line)))
             visit_table(shadow, line, piece);
-        else
+        else if (!visit_own(line, piece))
             visit_used(shadow, line, piece);
     } else {
         bool writes = now->flags & ACCESS_WRITES;
@@ -250,25 +290,48 @@ ALWAYS_INLINE void visit(const Shadow *shadow, Piece *piece) {
     __atomic_store_n(&line->stamp, shadow->stamp, __ATOMIC_RELEASE);
 }
 
+// How the lanes of an access lie, each to the one before it.
+typedef struct Spacing {
+    u32 stride; // between the first two lanes that are neighbours
+    u32 steady; // lanes that are so far after the one before, where that is within a line or part
+    u32 close;  // lanes that are so near it that a piece would have several
+} Spacing;
+
+// A bit for each unit of a line or part that the lanes have. Lane 0 has those of `unit`, and each
+// further one lies `step` units on.
+static inline u32 spread_lanes(u32 lanes, u32 unit, u32 step) {
+    if (step == 1) return lanes;
+    u64 mask = 0, end = (u64)(highest_bit(lanes) + 1) * step;
+    if (lanes & (lanes + 1)) {
+        FOR_EACH_BIT (lane, lanes) mask |= unit << lane * step;
+        return (u32)mask;
+    }
+    for (mask = unit; step < MIN(end, 32); step *= 2) mask |= mask << step;
+    return (u32)mask & low_bits((u32)MIN(end, 32));
+}
+
 // Gives the entry the leading lanes of `rest` that are evenly spaced within one line or part.
-ALWAYS_INLINE void cut_piece(Piece *piece, u32 rest, u32 flags) {
+ALWAYS_INLINE void cut_piece(Piece *piece, u32 rest, u32 flags, Spacing spacing) {
     const RaceAccess *access = piece->access;
     Entry *entry = &piece->entry;
-    u32 first = lowest_bit(rest), size = access->size;
+    u32 first = lowest_bit(rest), size = access->size, others = rest & (rest - 1);
     u32 shift = size < 4 ? 0 : 2, span = PART_BYTES << shift, unit = low_bits(size >> shift);
     u64 start = access->base + access->offsets[first];
-    u32 at = start % span, lanes = 1U << first, mask = unit << (at >> shift), stride = 0;
+    u32 at = start & (span - 1), lanes = 1U << first, mask = unit << (at >> shift), stride = 0;
     if (access->shape == SHAPE_UNIFORM) {
         lanes = rest;
-    } else if (access->shape == SHAPE_LINEAR) {
-        u32 count =
-            MIN((u32)__builtin_ctzll(~(u64)(rest >> first)), (span - at) >> lowest_bit(size));
-        lanes = low_bits(count) << first;
-        mask = low_bits(count * size >> shift) << (at >> shift);
-        stride = count > 1 ? size : 0;
-    } else if (rest & 2U << first) {
-        stride = access->offsets[first + 1] - access->offsets[first];
-        FOR_EACH_BIT (lane, rest & ~lanes) {
+    } else if (spacing.steady & 2U << first) {
+        u32 room = spacing.stride == size ? (span - at) >> lowest_bit(size)
+                                          : (span - at - 1) / spacing.stride + 1;
+        u32 count = MIN((u32)__builtin_ctzll(~(u64)(spacing.steady >> first | 1)), room);
+        lanes = rest & low_bits(count) << first;
+        mask = spread_lanes(lanes >> first, unit, spacing.stride >> shift) << (at >> shift);
+        stride = lanes & (lanes - 1) ? spacing.stride : 0;
+    } else if (others) {
+        u32 apart = lowest_bit(others) - first;
+        stride = access->offsets[first + apart] - access->offsets[first];
+        if (apart > 1) stride = stride / apart & -size;
+        FOR_EACH_BIT (lane, stride < span ? others : 0) {
             u32 step = access->offsets[lane] - access->offsets[first];
             if (step != stride * (lane - first) || at + step >= span) break;
             lanes |= 1U << lane;
@@ -285,40 +348,74 @@ ALWAYS_INLINE void cut_piece(Piece *piece, u32 rest, u32 flags) {
         (u16)(flags | (size < 4 ? start % LINE_BYTES / PART_BYTES + 1 : 0) << ENTRY_PART_SHIFT);
 }
 
-// Whether most lanes neither share an element with the next lane nor lie right before its element.
-static inline bool lanes_lie_apart(const RaceAccess *access) {
-    u32 lanes = access->lanes, close = 0;
-    if (!(lanes & (lanes - 1))) return true;
+static inline Spacing spacing_of(const RaceAccess *access) {
+    if (access->shape != SHAPE_ANY)
+        return (Spacing){access->size, access->shape == SHAPE_LINEAR ? UINT32_MAX : 0, UINT32_MAX};
+    const u32 *offsets = access->offsets, wide = access->size < 4 ? WIDE_STRIDE / 4 : WIDE_STRIDE;
+    u32 pairs = access->lanes & access->lanes >> 1;
+    u32 stride = pairs ? offsets[lowest_bit(pairs) + 1] - offsets[lowest_bit(pairs)] : 0;
+    if (!stride || stride >= 4 * wide) stride = access->size;
+    FourWords bits = {1, 2, 4, 8}, steady = {0}, close = {0};
+#pragma GCC unroll 8
+    for (u32 i = 0; i < 32; i += 4, bits <<= 4) {
+        FourWords own = *(const FourWords *)(offsets + i);
+        FourWords before = __builtin_shufflevector(own, own, 0, 0, 1, 2);
+        if (i) before = *(const FourWords *)(offsets + i - 1);
+        FourWords step = own - before;
+        steady |= (FourWords)(step == stride) & bits;
+        close |= (FourWords)((step & -wide) == 0) & bits;
+    }
+    return (Spacing){stride, any_of_four(steady), any_of_four(close)};
+}
+
+// Whether the pieces would be of a few lanes each. Either answer is right, but one is quicker.
+static inline bool pieces_are_thin(const RaceAccess *access, Spacing spacing) {
+    u32 lanes = access->lanes, pairs = lanes & lanes << 1, others = lanes & (lanes - 1);
+    if (!others) return true;
     if (access->shape != SHAPE_ANY) return false;
-    // A sample is enough, since either answer is right.
-    u32 pairs = lanes & lanes >> 1 & 0x04040404;
-    FOR_EACH_BIT (lane, pairs)
-        close += access->offsets[lane + 1] - access->offsets[lane] <= access->size ? 1 : -1;
-    return (i32)close <= 0;
+    if (pairs)
+        return !(pairs & spacing.close) ||
+               count_bits(pairs & spacing.close) * 2 < count_bits(pairs);
+    return access->offsets[lowest_bit(others)] - access->offsets[lowest_bit(lanes)] >= WIDE_STRIDE;
+}
+
+ALWAYS_INLINE Piece first_piece(RaceAccess *access, u32 time, bool late) {
+    return (Piece){.access = access,
+                   .entry = {.warp = access->order->number, .time = time, .site = access->site},
+                   .late = late};
+}
+
+static inline u32 flags_of(const RaceAccess *access) {
+    return access->flags | lowest_bit(access->size) << ENTRY_SIZE_SHIFT;
 }
 
 ALWAYS_INLINE void visit_all(const Shadow *shadow, RaceAccess *access, u32 time, bool late) {
-    u32 flags = access->flags | lowest_bit(access->size) << ENTRY_SIZE_SHIFT;
-    Piece piece = {.access = access,
-                   .entry = {.warp = access->order->number,
-                             .time = time,
-                             .site = access->site,
-                             .flags = (u16)flags},
-                   .late = late};
+    Piece piece = first_piece(access, time, late);
+    Spacing spacing = spacing_of(access);
+    u32 rest = access->lanes, flags = flags_of(access);
     Mark mark = 0;
-    if (lanes_lie_apart(access) && !access->issuer && !access->order->block->detector->plain &&
-        !access->fenced_part)
+    bool thin = pieces_are_thin(access, spacing);
+    if ((thin || (spacing.stride > access->size && spacing.stride >= NARROWEST_STRIDE)) &&
+        !access->issuer && !access->order->block->detector->plain && !access->fenced_part)
         mark = mark_of(piece.entry.warp, time, access->site, access->flags, access->size);
-    u32 rest = access->lanes;
-    if (mark && !late && rest & (rest - 1) && mark_kind(mark) != MARK_ATOMIC)
+    if (mark && !late && access->shape == SHAPE_ANY && mark_kind(mark) != MARK_ATOMIC)
         rest = slices_check(shadow, access);
+    if (!thin) mark = 0;
     while (rest) {
         if (mark && !(rest = scatter_check(shadow, &piece, mark, rest))) break;
-        cut_piece(&piece, rest, flags);
+        cut_piece(&piece, rest, flags, spacing);
         rest &= ~piece.entry.lanes;
         visit(shadow, &piece);
     }
     access_catch_up(access);
+}
+
+void line_record(const Shadow *shadow, Line *line, RaceAccess *access, u32 time) {
+    Piece piece = first_piece(access, time, true);
+    for (u32 rest = access->lanes; rest; rest &= ~piece.entry.lanes) {
+        cut_piece(&piece, rest, flags_of(access), (Spacing){0});
+        visit_used(shadow, line, &piece);
+    }
 }
 
 void race_check(const Shadow *shadow, RaceAccess *access) {

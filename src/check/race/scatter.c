@@ -48,7 +48,7 @@ ALWAYS_INLINE bool walk(Line *line, const Scatter *scatter, u32 lane, u32 at) {
     } else if (mask & ~own->mask) {
         own->mask |= mask;
         own->flags = (u16)(flags | lowest_bit(span) << ENTRY_SIZE_SHIFT);
-        own->offset = (u8)(at / span * span);
+        own->offset = (u8)(at & -span);
     }
     if (writes && *other_count) *other_count = (other->mask &= ~mask) != 0;
     return true;

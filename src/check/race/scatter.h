@@ -2,6 +2,13 @@
 #pragma once
 #include "check/race/table.h"
 
+// Lanes that are closer than this make pieces that are worth an entry each.
+enum { WIDE_STRIDE = 32 };
+
+// For looking at the offsets of four lanes at once.
+typedef u32 FourWords __attribute__((vector_size(16), aligned(4), may_alias));
+static inline u32 any_of_four(FourWords bits) { return bits[0] | bits[1] | bits[2] | bits[3]; }
+
 // Takes the leading lanes of `rest`, for as long as they can race with nothing, and returns the
 // others. The piece's entry has the warp, the time, the site and the flags; `mark` is its mark.
 u32 scatter_check(const Shadow *shadow, const Piece *piece, Mark mark, u32 rest);

@@ -52,7 +52,6 @@ static i64 start_of(const Slices *slices, u32 lane) {
 
 // Gives the comb those of the lanes that are in step with the first two. False if they are few.
 static bool find_comb(Comb *comb, const RaceAccess *access, u32 lanes) {
-    typedef u32 Four __attribute__((vector_size(16), aligned(4), may_alias));
     const u32 *offsets = access->offsets, after = lanes & (lanes - 1), third = after & (after - 1);
     if (!third) return false;
     u32 lane = lowest_bit(lanes), apart = lowest_bit(after) - lane;
@@ -63,12 +62,12 @@ static bool find_comb(Comb *comb, const RaceAccess *access, u32 lanes) {
         offsets[lane] > UINT32_MAX - 32 * LONGEST_STRIDE ||
         offsets[lowest_bit(third)] != start + lowest_bit(third) * stride)
         return false;
-    Four expected = (Four){0, stride, 2 * stride, 3 * stride} + start, bits = {1, 2, 4, 8},
-         in = {0};
+    FourWords expected = (FourWords){0, stride, 2 * stride, 3 * stride} + start,
+              bits = {1, 2, 4, 8}, in = {0};
 #pragma GCC unroll 8
     for (u32 i = 0; i < 32; i += 4, expected += 4 * stride, bits <<= 4)
-        in |= (Four)(*(const Four *)(offsets + i) == expected) & bits;
-    lanes &= in[0] | in[1] | in[2] | in[3];
+        in |= (FourWords)(*(const FourWords *)(offsets + i) == expected) & bits;
+    lanes &= any_of_four(in);
     *comb = (Comb){.order = access->order,
                    .allocation = access->object.allocation,
                    .site = access->site,
@@ -202,7 +201,7 @@ static bool log_access(const Shadow *shadow, const Comb *comb, Slices *slices, M
 Slices *slices_begin(const Shadow *shadow, Comb *comb, u32 needed) {
     Mark mark = mark_of(comb->order->number, comb->order->block->clock, comb->site, comb->flags,
                         comb->size);
-    Slices *slices = mark ? find_slices(shadow, comb) : NULL;
+    Slices *slices = mark && comb->stride >= NARROWEST_STRIDE ? find_slices(shadow, comb) : NULL;
     if (!slices) return NULL;
     i32 at = (i32)(comb->origin - slices->origin), low = slices->low, high = slices->high;
     lock(shadow, slices);
@@ -255,6 +254,28 @@ static void replay(const Shadow *shadow, Line *line, const Piece *late, const St
         scatter_record(shadow, line, late, steps->mark, lane, (u32)at);
 }
 
+// The same for all lanes together, where they are so close that they had better be entries.
+static void replay_together(const Shadow *shadow, Line *line, const Slices *slices,
+                            WarpOrder *running, const Steps *steps, i64 begin) {
+    WarpOrder order;
+    order.block = running->block;
+    order.number = slices->warp;
+    for (u32 i = 0; i < steps->count; i++) {
+        u32 offsets[32];
+        RaceAccess access = {.order = &order,
+                             .site = mark_site(steps->mark),
+                             .flags = mark_flags(steps->mark),
+                             .size = mark_size(steps->mark),
+                             .offsets = offsets};
+        FOR_EACH_BIT (lane, steps->lanes) {
+            i64 at = start_of(slices, lane) - begin + steps->first + (i64)i * steps->step;
+            offsets[lane] = (u32)at;
+            access.lanes |= (u32)(at >= 0 && at < LINE_BYTES) << lane;
+        }
+        line_record(shadow, line, &access, mark_time(steps->mark));
+    }
+}
+
 void slices_release(const Shadow *shadow, Line *line, WarpOrder *running) {
     Piece late = {.access = &(RaceAccess){.order = running}, .late = true};
     Slices *slices = line->slices;
@@ -266,8 +287,11 @@ void slices_release(const Shadow *shadow, Line *line, WarpOrder *running) {
         if (start + slices->high <= 0) continue;
         if (start + slices->low >= LINE_BYTES) break;
         slices->lanes &= ~(1U << lane);
-        for (const Steps *steps = slices->log; steps < slices->log + slices->count; steps++)
-            if (steps->lanes >> lane & 1) replay(shadow, line, &late, steps, lane, start);
+        for (u32 i = 0; slices->stride >= WIDE_STRIDE && i < slices->count; i++)
+            if (slices->log[i].lanes >> lane & 1)
+                replay(shadow, line, &late, &slices->log[i], lane, start);
     }
+    for (u32 i = 0; slices->stride < WIDE_STRIDE && i < slices->count; i++)
+        replay_together(shadow, line, slices, running, &slices->log[i], begin);
     slices_end(slices);
 }

@@ -17,7 +17,8 @@ typedef struct Comb {
     u64 end;    // of the object, likewise
 } Comb;
 
-enum { LONGEST_STRIDE = 1 << 24 };
+// Narrower slices would share most of their lines with other warps.
+enum { NARROWEST_STRIDE = 8, LONGEST_STRIDE = 1 << 24 };
 
 // Logs the access for as many of its lanes as it can, and leaves those in the comb. The caller
 // makes their accesses and then calls slices_end. NULL, with nothing logged, if that would be no

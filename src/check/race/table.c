@@ -94,9 +94,6 @@ bool table_make(Line *line, Spills *spills, Detector *detector, u32 size) {
 
 // That of bytes [begin, end), which all have this mark and lie in one part.
 static Entry entry_of_mark(Mark mark, u32 begin, u32 end, bool in_words) {
-    static const u16 flags[] = {[MARK_WRITE] = ACCESS_WRITES,
-                                [MARK_ATOMIC] = ATOMIC_UPDATE,
-                                [MARK_READ_ONLY] = ACCESS_READ_ONLY};
     u32 size = mark_size(mark), part = in_words ? 0 : begin / PART_BYTES + 1;
     if (begin / size != (end - 1) / size) size = in_words ? LINE_BYTES : PART_BYTES;
     if (part) size = MIN(size, PART_BYTES);
@@ -106,7 +103,7 @@ static Entry entry_of_mark(Mark mark, u32 begin, u32 end, bool in_words) {
                    .warp = mark_warp(mark),
                    .time = mark_time(mark),
                    .site = mark_site(mark),
-                   .flags = (u16)(flags[mark_kind(mark)] | lowest_bit(size) << ENTRY_SIZE_SHIFT |
+                   .flags = (u16)(mark_flags(mark) | lowest_bit(size) << ENTRY_SIZE_SHIFT |
                                   part << ENTRY_PART_SHIFT),
                    .offset = (u8)(begin / size * size)};
 }

@@ -39,6 +39,13 @@ static inline u32 mark_site(Mark mark) {
     return mark >> MARK_SITE_SHIFT & low_bits(MARK_TIME_SHIFT - MARK_SITE_SHIFT);
 }
 
+static inline u32 mark_flags(Mark mark) {
+    static const u8 flags[] = {[MARK_WRITE] = ACCESS_WRITES,
+                               [MARK_ATOMIC] = ATOMIC_UPDATE,
+                               [MARK_READ_ONLY] = ACCESS_READ_ONLY};
+    return flags[mark_kind(mark)];
+}
+
 // That of an access by lane 0, or 0 if a mark cannot describe it.
 static inline Mark mark_of(u32 warp, u32 time, u32 site, u32 flags, u32 size) {
     Mark kind = !flags                      ? MARK_READ

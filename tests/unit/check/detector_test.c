@@ -70,7 +70,7 @@ static Step random_step(u32 first, Shape *shape) {
     if (style == STYLE_SLICES && below(8)) return sliced_step(step, shape);
     if (style == STYLE_SCATTERED) {
         scattered = below(2);
-        stride = 2 + below(2) * 30 + below(2);
+        stride = 2 + (below(2) ? 30 + below(2) : below(9));
         if (below(2)) step.lanes &= 0x11111111U << below(2) | 1U << lowest_bit(step.lanes);
     }
     u32 reach = below(2) ? 16 : elements;

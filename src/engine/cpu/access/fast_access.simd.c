@@ -3,6 +3,8 @@
 #include "check/race/slices.h"
 #include "engine/cpu/access/fast_global.h"
 
+enum { LINES_AHEAD = 6, STRIDES_AHEAD = 3 };
+
 ALWAYS_INLINE const Insn *access_local(Warp *warp, const Insn *insn, const u32 *addresses, u32 name,
                                        Action action, u32 size) {
     const Site *site = insn->detail;
@@ -16,30 +18,37 @@ ALWAYS_INLINE const Insn *access_local(Warp *warp, const Insn *insn, const u32 *
         (where.first + object.offset) % size ||
         !lane_addresses_below(&where, limit_for(object.size, size), size))
         return run_access(&warp->lanes, insn);
-    bool together = where.shape == SHAPE_UNIFORM;
     u32 base = owner->base + owner->code->register_slots, *slots[MOST_ACCESS_WORDS], unsure = 0;
+    Slot *frame = stack->slots + base;
+    u32 *fresh = stack->predicates + base, *spoiled = stack->spoiled + base;
     data_slots(warp, insn, action, size, slots);
-    FOR_EACH_LANE (lane, action == ACTION_STORE ? 0 : together ? lanes & -lanes : lanes) {
-        u32 slot = base + (object.offset + where.offsets[lane]) / 4;
-        FOR_WORDS (i, size)
-            unsure |= (stack->predicates[slot + i] | stack->spoiled[slot + i]) &
-                      (together ? lanes : 1U << lane);
-    }
-    if (unsure) return run_access(&warp->lanes, insn);
-    FOR_EACH_LANE (lane, together ? lanes & -lanes : lanes) {
-        u32 slot = base + (object.offset + where.offsets[lane]) / 4;
-        u32 moved = together ? lanes : 1U << lane;
+    if (where.shape == SHAPE_UNIFORM) {
+        u32 word = (object.offset + where.first) / 4;
+        FOR_WORDS (i, size) unsure |= fresh[word + i] | spoiled[word + i];
+        if (action == ACTION_LOAD && unsure & lanes) return run_access(&warp->lanes, insn);
         FOR_WORDS (i, size) {
-            u32 *to = action == ACTION_LOAD ? slots[i] : stack->slots[slot + i];
-            const u32 *from = action == ACTION_LOAD ? stack->slots[slot + i] : slots[i];
-            if (together)
-                FOR_CHUNKS (c) chunk_put(to, c, lanes, chunk_get(from, c));
-            else
-                to[lane] = from[lane];
-            if (action == ACTION_LOAD) continue;
-            stack->predicates[slot + i] &= ~moved;
-            stack->spoiled[slot + i] &= ~moved;
+            u32 *to = action == ACTION_LOAD ? slots[i] : frame[word + i];
+            const u32 *from = action == ACTION_LOAD ? frame[word + i] : slots[i];
+            FOR_CHUNKS (c) chunk_put(to, c, lanes, chunk_get(from, c));
+            if (action == ACTION_STORE) fresh[word + i] &= ~lanes, spoiled[word + i] &= ~lanes;
         }
+    } else if (action == ACTION_STORE) {
+        FOR_EACH_LANE (lane, lanes) {
+            u32 word = (object.offset + where.offsets[lane]) / 4;
+            FOR_WORDS (i, size) {
+                frame[word + i][lane] = slots[i][lane];
+                fresh[word + i] &= ~(1U << lane), spoiled[word + i] &= ~(1U << lane);
+            }
+        }
+    } else {
+        FOR_EACH_LANE (lane, lanes) {
+            u32 word = (object.offset + where.offsets[lane]) / 4;
+            FOR_WORDS (i, size) unsure |= (fresh[word + i] | spoiled[word + i]) >> lane;
+        }
+        if (unsure & 1) return run_access(&warp->lanes, insn);
+        FOR_EACH_LANE (lane, lanes)
+            FOR_WORDS (i, size)
+                slots[i][lane] = frame[(object.offset + where.offsets[lane]) / 4 + i][lane];
     }
     return lanes_go(&warp->lanes, insn + 1);
 }
@@ -91,6 +100,9 @@ ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, CachedSite
         warp->lanes.reach = 0; // the next instruction must see the taint
     }
     touch(warp, state, &where, size);
+    if (where.shape == SHAPE_LINEAR)
+        for (u32 i = 0; i < WARP_SIZE * size; i += 64)
+            __builtin_prefetch(state->data + where.first + LINES_AHEAD * LINE_BYTES + i);
     u32 *slots[MOST_ACCESS_WORDS];
     data_slots(warp, insn, action, size, slots);
     if (state->races) {
@@ -152,8 +164,6 @@ DEFINE_SIZE(2)
 DEFINE_SIZE(4)
 DEFINE_SIZE(8)
 DEFINE_SIZE(16)
-
-enum { LINES_AHEAD = 6, STRIDES_AHEAD = 3 };
 
 // Whether lane i has the address of lane 0 plus i * stride, with that high word.
 ALWAYS_INLINE bool are_spaced(const u32 *lows, const u32 *highs, u32 high, u32 stride) {
@@ -286,8 +296,8 @@ ALWAYS_INLINE const Insn *access_strided(Warp *warp, const Insn *insn, Action ac
     const u32 *lows = lanes_source(lanes, address[0]);
     u32 at = lows[0] - state->low, stride = lows[1] - lows[0];
     u64 last = at + (u64)(WARP_SIZE - 1) * stride;
-    if (stride <= size || stride >= LONGEST_STRIDE || last >= state->limit ||
-        (at | stride) % size || state->context != warp->context ||
+    if (stride <= size || stride >= LONGEST_STRIDE || (state->races && stride < NARROWEST_STRIDE) ||
+        last >= state->limit || (at | stride) % size || state->context != warp->context ||
         !are_spaced(lows, lanes_source(lanes, address[1]), state->high, stride))
         return otherwise(lanes, insn);
     Allocation *allocation = state->allocation;

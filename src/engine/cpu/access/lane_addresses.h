@@ -72,14 +72,15 @@ ALWAYS_INLINE u32 word_at(const u8 *from, u32 size) {
 
 #define FOR_WORDS(i, size) _Pragma("GCC unroll 4") for (u32 i = 0; (i)*4 < (size); (i)++)
 
+typedef u8 ChunkBytes __attribute__((vector_size(CHUNK_LANES), aligned(1), may_alias));
+typedef u16 ChunkHalves __attribute__((vector_size(CHUNK_LANES * 2), aligned(1), may_alias));
+
 // Word i of each lane, for one chunk, where the lanes are adjacent from lane 0 at `from`.
 ALWAYS_INLINE Words chunk_adjacent(const u8 *from, u32 c, u32 i, u32 size) {
-    typedef u8 Bytes __attribute__((vector_size(CHUNK_LANES), aligned(1), may_alias));
-    typedef u16 Halves __attribute__((vector_size(CHUNK_LANES * 2), aligned(1), may_alias));
     if (size == 4) return chunk_get(from, c);
 #if defined(__AVX512F__)
-    if (size == 1) return (Words)_mm512_cvtepu8_epi32((__m128i)((const Bytes *)from)[c]);
-    if (size == 2) return (Words)_mm512_cvtepu16_epi32((__m256i)((const Halves *)from)[c]);
+    if (size == 1) return (Words)_mm512_cvtepu8_epi32((__m128i)((const ChunkBytes *)from)[c]);
+    if (size == 2) return (Words)_mm512_cvtepu16_epi32((__m256i)((const ChunkHalves *)from)[c]);
     __m512i order = (__m512i)(chunk_lane_numbers(0) * (size / 4) + i);
     const Words *in = (const Words *)from + c * size / 4;
     Words low = (Words)_mm512_permutex2var_epi32((__m512i)in[0], order, (__m512i)in[1]);
@@ -87,8 +88,8 @@ ALWAYS_INLINE Words chunk_adjacent(const u8 *from, u32 c, u32 i, u32 size) {
     return chunk_select(0xff, 0, low,
                         (Words)_mm512_permutex2var_epi32((__m512i)in[2], order, (__m512i)in[3]));
 #else
-    if (size == 1) return __builtin_convertvector(((const Bytes *)from)[c], Words);
-    if (size == 2) return __builtin_convertvector(((const Halves *)from)[c], Words);
+    if (size == 1) return __builtin_convertvector(((const ChunkBytes *)from)[c], Words);
+    if (size == 2) return __builtin_convertvector(((const ChunkHalves *)from)[c], Words);
     Words words;
     for (u32 j = 0; j < CHUNK_LANES; j++)
         words[j] = word_at(from + (c * CHUNK_LANES + j) * size + i * 4, 4);
@@ -142,6 +143,11 @@ ALWAYS_INLINE bool fetch_near(const u8 *data, const Words *offsets, u32 first, u
 #endif
 }
 
+// Whether a chunk's lanes have adjacent elements, as a row of a tile has.
+ALWAYS_INLINE bool chunk_is_row(const u32 *offsets, u32 size) {
+    return chunk_is_zero(chunk_get(offsets, 0) ^ (chunk_lane_numbers(0) * size + offsets[0]));
+}
+
 // With many lanes it is quicker to let the idle ones repeat the first than to skip them.
 ALWAYS_INLINE void fetch_scattered(const u8 *data, const LaneAddresses *where, u32 size,
                                    u32 *const *out) {
@@ -160,10 +166,14 @@ ALWAYS_INLINE void fetch_scattered(const u8 *data, const LaneAddresses *where, u
                       chunk_select(lanes, c, chunk_get(where->offsets, c), splat(where->first)));
     // Left to itself, the compiler would take the offsets out of their vectors one by one.
     __asm__("" : "+r"(offsets) : : "memory");
-    for (u32 c = 0; c < CHUNKS; c++)
-        FOR_WORDS (i, size)
-            chunk_put(out[i], c, lanes,
-                      chunk_gathered(data + i * 4, offsets + c * CHUNK_LANES, size));
+    for (u32 c = 0; c < CHUNKS; c++, offsets += CHUNK_LANES) {
+        if (chunk_is_row(offsets, size))
+            FOR_WORDS (i, size)
+                chunk_put(out[i], c, lanes, chunk_adjacent(data + offsets[0], 0, i, size));
+        else
+            FOR_WORDS (i, size)
+                chunk_put(out[i], c, lanes, chunk_gathered(data + i * 4, offsets, size));
+    }
 }
 
 // `readable` bytes from `data` exist.
@@ -186,6 +196,20 @@ ALWAYS_INLINE void lanes_fetch(const u8 *data, u32 readable, const LaneAddresses
     }
 }
 
+// Stores a chunk's lanes side by side.
+ALWAYS_INLINE void deposit_row(u8 *to, u32 c, u32 size, const u32 *const *in) {
+    u32 words[CHUNK_LANES * MOST_ACCESS_WORDS];
+    if (size == 1) {
+        *(ChunkBytes *)to = __builtin_convertvector(chunk_get(in[0], c), ChunkBytes);
+    } else if (size == 2) {
+        *(ChunkHalves *)to = __builtin_convertvector(chunk_get(in[0], c), ChunkHalves);
+    } else {
+        for (u32 j = 0; j < CHUNK_LANES; j++)
+            FOR_WORDS (i, size) words[j * (size / 4) + i] = in[i][c * CHUNK_LANES + j];
+        memcpy(to, words, CHUNK_LANES * size);
+    }
+}
+
 // Writes only the bytes of `lanes`.
 ALWAYS_INLINE void lanes_deposit(u8 *data, const u32 *offsets, Shape shape, u32 lanes, u32 size,
                                  const u32 *const *in) {
@@ -202,6 +226,13 @@ ALWAYS_INLINE void lanes_deposit(u8 *data, const u32 *offsets, Shape shape, u32 
         return;
 #endif
     }
-    FOR_EACH_LANE (lane, lanes)
-        FOR_WORDS (i, size) memcpy(data + offsets[lane] + i * 4, &in[i][lane], MIN(size, 4));
+    for (u32 c = 0; c < CHUNKS; c++) {
+        u32 whole = low_bits(CHUNK_LANES) << c * CHUNK_LANES;
+        if ((lanes & whole) == whole && chunk_is_row(offsets + c * CHUNK_LANES, size))
+            deposit_row(data + offsets[c * CHUNK_LANES], c, size, in);
+        else
+            FOR_EACH_LANE (lane, lanes & whole)
+                FOR_WORDS (i, size)
+                    memcpy(data + offsets[lane] + i * 4, &in[i][lane], MIN(size, 4));
+    }
 }

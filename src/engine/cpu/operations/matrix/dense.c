@@ -20,6 +20,8 @@ static void spoil_word(Taint *taint, u32 lane, u32 bits, Origin origin) {
 // constant.
 #define BY_BITS(bits, function, ...)                                                               \
     ((bits) == 16   ? function(16, __VA_ARGS__)                                                    \
+     : (bits) == 8  ? function(8, __VA_ARGS__)                                                     \
+     : (bits) == 64 ? function(64, __VA_ARGS__)                                                    \
      : (bits) == 32 ? function(32, __VA_ARGS__)                                                    \
                     : function(bits, __VA_ARGS__))
 #define EACH_LANE_UNROLLED(lane) _Pragma("GCC unroll 8") FOR_ALL_LANES (lane)
@@ -56,31 +58,40 @@ void dense_from_registers(Dense *dense, const Warp *warp, const Fragment *fragme
     BY_BITS(bits, take_registers, dense, warp, fragment, words);
 }
 
-// The words of a whole warp, where every element is defined and has 16 or 32 bits.
-ALWAYS_INLINE void give_words(u32 bits, const Dense *dense, const Fragment *fragment,
-                              const u32 *starts, u32 element, u32 *to) {
-    const u64 *low = dense->bits + dense_at(dense, fragment->elements[element]);
-    const u64 *high = dense->bits + dense_at(dense, fragment->elements[element + (bits == 16)]);
-    EACH_LANE_UNROLLED(lane)
-    to[lane] = (u32)(low[starts[lane]] | (bits == 16 ? high[starts[lane]] << 16 : 0));
+// The words of a whole warp, where every element is defined and has 8 bits or more.
+ALWAYS_INLINE void give_words(u32 bits, const Dense *dense, Warp *warp, const Fragment *fragment,
+                              const Operand *words, u32 word_count) {
+    u32 starts[WARP_SIZE], packed = MAX(32 / bits, 1);
+    FOR_ALL_LANES (lane) starts[lane] = dense_at(dense, fragment->lanes[lane]);
+    for (u32 word = 0, element = 0; word < word_count; word++) {
+        const u64 *from[4];
+        u32 *to = lanes_result(&warp->lanes, words[word]), half = bits == 64 ? word % 2 : 0;
+        for (u32 i = 0; i < MIN(packed, 4); i++)
+            from[i] = dense->bits + dense_at(dense, fragment->elements[element + i]);
+        EACH_LANE_UNROLLED(lane) {
+            u32 value = 0;
+#pragma GCC unroll 4
+            for (u32 i = 0; i < 4; i++)
+                if (i < packed)
+                    value |= ((const u32 *)&from[i][starts[lane]])[half] << i * bits % 32;
+            to[lane] = value;
+        }
+        taint_clear(warp, words[word]);
+        if (bits < 64 || half) element += packed;
+        if (element == fragment->element_count) element = 0;
+    }
 }
 
 void dense_to_registers(const Dense *dense, Warp *warp, const Fragment *fragment,
                         const Operand *words, u32 word_count) {
     u32 bits = ptx_type_bits(fragment->type), starts[WARP_SIZE];
-    bool simple = !dense->undefined && warp->lanes.active == ALL_LANES &&
-                  (bits == 16 || bits == 32) && !warp->run->plain;
+    if (!dense->undefined && warp->lanes.active == ALL_LANES && bits >= 8 && !warp->run->plain) {
+        BY_BITS(bits, give_words, dense, warp, fragment, words, word_count);
+        return;
+    }
     FOR_ALL_LANES (lane) starts[lane] = dense_at(dense, fragment->lanes[lane]);
     for (u32 word = 0; word < word_count; word++) {
         u32 *result = lanes_result(&warp->lanes, words[word]);
-        if (simple) {
-            if (bits == 16)
-                give_words(16, dense, fragment, starts, word * 2 % fragment->element_count, result);
-            else
-                give_words(32, dense, fragment, starts, word % fragment->element_count, result);
-            taint_clear(warp, words[word]);
-            continue;
-        }
         Slot values = {0};
         Taint taint;
         taint.lanes = 0;

@@ -120,37 +120,51 @@ static void multiply_floats(const Product *p, const u64 *a, const u64 *b, u32 b_
 static void multiply_doubles(const Product *p, const u64 *a, const u64 *b, u32 b_step, u64 *sums,
                              u32 rows) {
     if (p->rounding) rounding_set(p->rounding);
-    for (u32 row = 0; row < rows; row++)
-        for (u32 k = 0; k < p->depth; k++)
-            for (u32 n = 0; n < p->columns; n++) {
-                u64 *sum = &sums[row * p->columns + n];
-                *sum = double_bits(fma(double_of(a[row * p->depth + k]),
-                                       double_of(b[k * b_step + n]), double_of(*sum)));
+    u32 depth = p->depth, columns = p->columns;
+    for (u32 row = 0; row < rows; row++) {
+        for (u32 column = 0; column < columns; column += WIDTH) {
+            double total[WIDTH], right[WIDTH];
+            memcpy(total, sums + row * columns + column, sizeof total);
+            for (u32 k = 0; k < depth; k++) {
+                memcpy(right, b + k * b_step + column, sizeof right);
+                for (u32 n = 0; n < WIDTH; n++)
+                    total[n] = fma(double_of(a[row * depth + k]), right[n], total[n]);
             }
+            memcpy(sums + row * columns + column, total, sizeof total);
+        }
+    }
     if (p->rounding) rounding_set(ROUND_NEAREST);
 }
 
-static u64 sign_bit(PtxType type) {
-    return ptx_type_is_signed(type) ? UINT64_C(1) << (ptx_type_bits(type) - 1) : 0;
+static i32 sign_bit(PtxType type) {
+    return ptx_type_is_signed(type) ? 1 << (ptx_type_bits(type) - 1) : 0;
 }
 
+// The elements have at most 8 bits, so their products' sum fits a word until C is added.
 static void multiply_integers(const Product *p, const u64 *a, const u64 *b, u32 b_step, u64 *sums,
                               u32 rows) {
-    u64 sign_a = sign_bit(p->a->type), sign_b = sign_bit(p->b->type);
-    for (u32 row = 0; row < rows; row++) {
-        for (u32 column = 0; column < p->columns; column += WIDTH) {
-            u64 *out = sums + row * p->columns + column;
-            Longs total = {0}, right;
-            for (u32 k = 0; k < p->depth; k++) {
-                i64 left = (i64)((a[row * p->depth + k] ^ sign_a) - sign_a);
-                memcpy(&right, b + k * b_step + column, sizeof right);
-                total +=
-                    p->counts_xor ? right ^ left : ((right ^ (i64)sign_b) - (i64)sign_b) * left;
-            }
-            for (u32 n = 0; n < WIDTH; n++) {
-                i64 sum = total[n] + (i32)out[n];
-                out[n] = (u32)(p->saturates ? MAX(MIN(sum, INT32_MAX), INT32_MIN) : sum);
-            }
+    i32 sign_a = sign_bit(p->a->type), sign_b = sign_bit(p->b->type), left[MOST_ROWS * MOST_DEPTH];
+    u32 depth = p->depth, columns = p->columns;
+    bool counts_xor = p->counts_xor, saturates = p->saturates;
+    Shorts right[MOST_DEPTH];
+    for (u32 i = 0; i < rows * depth; i += WIDTH)
+        for (u32 n = 0; n < WIDTH; n++) left[i + n] = ((i32)a[i + n] ^ sign_a) - sign_a;
+    for (u32 column = 0; column < columns; column += WIDTH) {
+        for (u32 k = 0; k < depth; k++) {
+            Longs wide;
+            memcpy(&wide, b + k * b_step + column, sizeof wide);
+            right[k] = (__builtin_convertvector(wide, Shorts) ^ sign_b) - sign_b;
+        }
+        for (u32 row = 0; row < rows; row++) {
+            u64 *out = sums + row * columns + column;
+            const i32 *factors = left + row * depth;
+            Shorts total = {0};
+            for (u32 k = 0; counts_xor && k < depth; k++) total += right[k] ^ factors[k];
+#pragma GCC unroll 4
+            for (u32 k = counts_xor ? depth : 0; k < depth; k++) total += right[k] * factors[k];
+            for (u32 n = 0; saturates && n < WIDTH; n++)
+                out[n] = (u32)MAX(MIN((i64)total[n] + (i32)out[n], INT32_MAX), INT32_MIN);
+            for (u32 n = 0; !saturates && n < WIDTH; n++) out[n] = (u32)total[n] + (u32)out[n];
         }
     }
 }

@@ -56,16 +56,16 @@ ALWAYS_INLINE void unpack(const Unpacking *how, const u64 *from, Numbers *to, Sh
     to->exponents = (LARGER(exponents, (Shorts){0} + how->least) & ~zero) | (NO_EXPONENT & zero);
 }
 
-typedef struct Factors {
+typedef struct LeftFactors {
     float values[MOST_ROWS * MOST_TERMS / 2];
     i32 exponents[MOST_ROWS * MOST_TERMS / 2];
-} Factors;
+} LeftFactors;
 
 typedef struct Fusing {
     const Product *product;
     Unpacking addends;
     u32 precision;
-    Factors left;
+    LeftFactors left;
     Numbers right[MOST_TERMS];
 } Fusing;
 
