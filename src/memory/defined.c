@@ -284,6 +284,15 @@ u32 defined_read_words(const Allocation *allocation, const LaneWords *words, u32
     return lanes;
 }
 
+// Whether all 32 lanes have the words of one line in order, and no byte of those is defined.
+static bool spoils_line(const LaneWords *words, const u32 *undefined) {
+    u32 odd = ~words->lanes | (words->base + words->offsets[0]) % LINE_BYTES;
+    if (odd) return false;
+    for (u32 lane = 0; lane < 32; lane++)
+        odd |= ~undefined[lane] | (words->offsets[lane] ^ (words->offsets[0] + lane * 4));
+    return !odd;
+}
+
 void defined_write_words(Allocation *allocation, const LaneWords *words, const u32 *undefined,
                          const Origin *origins) {
     if (!allocation->defined_bytes || !words->lanes) return;
@@ -292,7 +301,13 @@ void defined_write_words(Allocation *allocation, const LaneWords *words, const u
         u64 line = (words->base + words->offsets[lowest_bit(rest)]) / LINE_BYTES;
         OpenLine open = open_line(allocation, line);
         Detail *detail = detail_of(allocation, line);
-        if (open.state != LINE_DETAILED) memset(detail, 0, sizeof *detail);
+        if (rest == UINT32_MAX && spoils_line(words, undefined)) {
+            memset(detail->known, 0, sizeof detail->known);
+            memcpy(detail->origins, origins, sizeof detail->origins);
+            open.bytes[0] = open.bytes[1] = rest = 0;
+        } else if (open.state != LINE_DETAILED) {
+            memset(detail, 0, sizeof *detail);
+        }
         open.state = LINE_DETAILED;
         for (u64 at; rest && (at = words->base + words->offsets[lowest_bit(rest)] -
                                    line * LINE_BYTES) < LINE_BYTES;

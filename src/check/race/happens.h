@@ -63,6 +63,7 @@ typedef struct Detector {
     // This layer's own.
     u32 stamp;
     u32 flag_count;
+    u32 unsettlings; // see race_updates_are_settled
     u64 spilled_bytes;
     FlagShard shards[FLAG_SHARDS];
 } Detector;

@@ -81,5 +81,8 @@ static inline void race_access_set_agent(RaceAccess *access, Agent agent) {
 }
 
 void race_check(const Shadow *shadow, RaceAccess *access);
+// Whether atomic updates of these bytes, whose results are not used, would change nothing in the
+// shadow and race with nothing. A yes holds until the detector's `unsettlings` changes.
+bool race_updates_are_settled(const Shadow *shadow, u64 begin, u64 end);
 // Remembers an access that was made at `time` and can race with nothing recorded so far.
 void race_record(const Shadow *shadow, RaceAccess *access, u32 time);

@@ -231,3 +231,13 @@ Line *lone_lane_begin(const Shadow *shadow, u64 offset, WarpOrder *warp_order, u
     __atomic_store_n(&line->stamp, shadow->stamp, __ATOMIC_RELEASE);
     return NULL;
 }
+
+bool race_updates_are_settled(const Shadow *shadow, u64 begin, u64 end) {
+    for (u64 size; begin < end; begin += size) {
+        size = MIN(end - begin, PART_BYTES - begin % PART_BYTES);
+        if (!table_is_settled((Line *)shadow->lines + begin / LINE_BYTES, shadow->stamp,
+                              MARK_ATOMIC, begin % LINE_BYTES, low_bits((u32)size)))
+            return false;
+    }
+    return true;
+}

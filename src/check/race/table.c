@@ -120,7 +120,16 @@ static void append_row(Line *line, Spills *spills, Detector *detector, const Mar
     }
 }
 
+static void unsettle(Line *line, Detector *detector) {
+    if (!(line->settled_bytes[0] | line->settled_bytes[1])) return;
+    for (u32 i = 0; i < COUNT_OF(line->settled_bytes); i++)
+        __atomic_store_n(&line->settled_bytes[i], 0, __ATOMIC_RELAXED);
+    if (line->settled_kind == MARK_ATOMIC)
+        __atomic_fetch_add(&detector->unsettlings, 1, __ATOMIC_RELEASE);
+}
+
 void table_unmake(Line *line, Spills *spills, Detector *detector) {
+    unsettle(line, detector);
     Line old = *line;
     line->writes = line->reads = 0;
     __atomic_store_n(&line->capacity, INLINE_ENTRIES, __ATOMIC_SEQ_CST);
@@ -181,11 +190,6 @@ static void settle(Line *line, Spills *spills, u32 cell, MarkKind kind) {
                      __ATOMIC_RELEASE);
 }
 
-static void unsettle(Line *line) {
-    for (u32 i = 0; i < COUNT_OF(line->settled_bytes); i++)
-        __atomic_store_n(&line->settled_bytes[i], 0, __ATOMIC_RELAXED);
-}
-
 static bool add_to_cell(Line *line, Spills *spills, const Piece *piece, Mark now, u32 cell,
                         bool *counted) {
     const BlockOrder *block_order = piece->access->order->block;
@@ -221,7 +225,7 @@ static bool add_to_cell(Line *line, Spills *spills, const Piece *piece, Mark now
     for (u32 row = 0; row < MAX(rows, count); row++)
         line->marks[row * cells + cell] = row < count ? kept[row] : 0;
     if (piece->access->exchanges || races)
-        unsettle(line);
+        unsettle(line, block_order->detector);
     else if (spread == SPREAD_CLUSTERS ||
              (first && spread_of(block_order, first, now, now) == SPREAD_CLUSTERS && !spread))
         settle(line, spills, cell, kind);

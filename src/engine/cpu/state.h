@@ -141,6 +141,9 @@ typedef struct CachedSite {
     Touch touch;
     u32 first, end; // touched since it last told the footprint, from `start`
     u32 last;       // likewise: where a whole warp last began
+    // Of an atomic: where it needs no race check, as of that value of Detector.unsettlings, and how
+    // often it has.
+    u32 settled_first, settled_end, unsettlings, checks;
 } CachedSite;
 
 typedef struct Worker {

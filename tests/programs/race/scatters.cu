@@ -164,3 +164,20 @@ BUG(read_among_halves) {
     for (double sum : downloaded(sums, 16)) CHECK(sum == COUNT / 32);
     for (__half count : downloaded(counts, 16)) CHECK(__half2float(count) == COUNT / 64);
 }
+
+// The store comes when the first atomic has long since stood for both. The second races with it
+// too.
+__global__ void count_twice(int *bins, const int *keys, int careless) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x, bin = keys[i % COUNT] % 8;
+    atomicAdd(&bins[bin], 1);                // expect store_among_settled: race
+    if (i == careless) bins[5] = 0;          // expect store_among_settled: race
+    if (i > COUNT) atomicMax(&bins[bin], 1); // expect store_among_settled: race
+}
+
+// each: --threads=1
+// each: --plain-paths
+BUG(store_among_settled) {
+    int *bins = filled(8);
+    count_twice<<<4 * COUNT / 128, 128>>>(bins, uploaded(shuffled()), fixed ? -1 : 2 * COUNT);
+    for (int count : downloaded(bins, 8)) CHECK(!fixed || count == COUNT / 2);
+}

@@ -33,12 +33,12 @@ void race_report(const Race *race, u64 count) {
     reports += race->verdict && count;
     race->piece->access->order->block->raced = true;
 }
-bool race_count_again(BlockOrder *block_order, u32 past_site, u32 site, u64 count) {
-    (void)past_site, (void)site;
+bool race_count_again(const Piece *piece, u32 past_warp, u32 past_site, u64 count) {
+    (void)past_warp, (void)past_site;
     // Every other trace takes all races for known ones.
     if (random_state >> 32 & 1) return false;
     reports += count;
-    return block_order->raced = true;
+    return piece->access->order->block->raced = true;
 }
 void race_report_lost(const Piece *piece) { fail_msg("line %lu was lost", piece->line); }
 

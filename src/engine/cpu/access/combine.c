@@ -108,7 +108,7 @@ ALWAYS_INLINE bool combine_lane(const Update *update, u32 lane, u32 size, Sum su
                                 __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
 
 // Neighbouring lanes with one address change memory once, together.
-ALWAYS_INLINE u32 combine_all(Update *shared, u32 lanes, u32 size, Sum sum) {
+ALWAYS_INLINE u32 combine_runs(Update *shared, u32 lanes, u32 size, Sum sum, bool fetches) {
     const Update own = *shared, *update = &own;
     u64 changed = 0;
     if (update->contended)
@@ -121,9 +121,9 @@ ALWAYS_INLINE u32 combine_all(Update *shared, u32 lanes, u32 size, Sum sum) {
             u32 lane = lowest_bit(rest);
             u64 next = value;
             if (UNLIKELY(!combine_lane(update, lane, size, sum, &next))) break;
-            if (update->old[0]) update->old[0][lane] = (u32)value;
-            if (update->old[0] && size == 8) update->old[1][lane] = (u32)(value >> 32);
-            flips |= value ^ next;
+            if (fetches) update->old[0][lane] = (u32)value;
+            if (fetches && size == 8) update->old[1][lane] = (u32)(value >> 32);
+            if (size == 4 && (sum == SUM_INTEGER || sum == SUM_NONE)) flips |= value ^ next;
             value = next;
             rest &= rest - 1;
         } while (rest && update->offsets[lowest_bit(rest)] == offset);
@@ -139,7 +139,16 @@ ALWAYS_INLINE u32 combine_all(Update *shared, u32 lanes, u32 size, Sum sum) {
     return lanes;
 }
 
-__attribute__((target("prfchw"))) u32 combine_lanes(Update *update, u32 lanes) {
+ALWAYS_INLINE u32 combine_all(Update *update, u32 lanes, u32 size, Sum sum) {
+    return update->old[0] ? combine_runs(update, lanes, size, sum, true)
+                          : combine_runs(update, lanes, size, sum, false);
+}
+
+// Without this, x86's prefetch only reads, and the swap must then ask for the line again.
+#if defined(__x86_64__)
+__attribute__((target("prfchw")))
+#endif
+u32 combine_lanes(Update *update, u32 lanes) {
     const Site *site = update->site;
     if (site->combine == COMBINE_ADD && site->size * 8 == ptx_type_bits(site->type)) {
         switch (site->type) {

@@ -11,7 +11,7 @@ typedef struct Update {
     const Site *site;
     bool global;
     bool contended; // other host threads may use the same bytes
-    bool flipped;   // a result: some lane changed bit 31
+    bool flipped;   // a result: some lane changed the sign of a 32-bit integer
     u8 *data;
     const u32 *offsets;
     const u32 *operands[2], *expected[2]; // by word; the latter only for a CAS

@@ -23,6 +23,34 @@ static const Insn *finish_generally(Lanes *lanes, const Insn *insn, u32 left) {
     return next;
 }
 
+ALWAYS_INLINE bool is_settled(const Run *run, const CachedSite *state, const LaneAddresses *where) {
+    u32 outside = lanes_from(where->offsets, state->settled_end) |
+                  ~lanes_from(where->offsets, state->settled_first);
+    return !(outside & where->lanes) &&
+           state->unsettlings == __atomic_load_n(&run->detector.unsettlings, __ATOMIC_RELAXED);
+}
+
+// Now and then, looks whether all between the lanes has become settled, as a few busy bins soon do.
+static void look_for_settled(const Run *run, CachedSite *state, const Shadow *shadow,
+                             const RaceAccess *access) {
+    enum { CHECKS_PER_LOOK = 8, WIDEST = 64 * LINE_BYTES };
+    if (!shadow->spills->has_settled || ++state->checks % CHECKS_PER_LOOK) return;
+    u32 first = UINT32_MAX, end = 0,
+        unsettlings = __atomic_load_n(&run->detector.unsettlings, __ATOMIC_ACQUIRE);
+    FOR_EACH_LANE (lane, access->lanes) {
+        first = MIN(first, access->offsets[lane]);
+        end = MAX(end, access->offsets[lane] + access->size);
+    }
+    if (end - first > WIDEST ||
+        !race_updates_are_settled(shadow, access->base + first, access->base + end))
+        return;
+    bool joins = unsettlings == state->unsettlings && first < state->settled_end &&
+                 end > state->settled_first;
+    state->settled_first = joins ? MIN(first, state->settled_first) : first;
+    state->settled_end = joins ? MAX(end, state->settled_end) : end;
+    state->unsettlings = unsettlings;
+}
+
 ALWAYS_INLINE const Insn *reduce(Lanes *lanes, const Insn *insn, u32 size) {
     Warp *warp = warp_of(lanes);
     const Site *site = insn->detail;
@@ -55,16 +83,17 @@ ALWAYS_INLINE const Insn *reduce(Lanes *lanes, const Insn *insn, u32 size) {
                             .offsets = where.offsets},
                            0};
     FOR_WORDS (i, size) reduction.update.operands[i] = lanes_source(lanes, insn->arg[2 + i]);
-    RaceAccess access =
-        race_access(warp, site, &where, ACTION_ADD, size, ATOMIC_UPDATE, NULL, NULL);
-    access.perform = perform_reduction;
-    access.context = &reduction;
-    if (state->races) {
+    if (state->races && !is_settled(run, state, &where)) {
         Shadow shadow = allocation_shadow(warp, allocation);
+        RaceAccess access =
+            race_access(warp, site, &where, ACTION_ADD, size, ATOMIC_UPDATE, NULL, NULL);
+        access.perform = perform_reduction;
+        access.context = &reduction;
         place_access(&access, state);
         race_check(&shadow, &access);
+        look_for_settled(run, state, &shadow, &access);
     } else {
-        perform_reduction(&access, where.lanes);
+        reduction.left = combine_lanes(&reduction.update, where.lanes);
     }
     return UNLIKELY(reduction.left) ? finish_generally(lanes, insn, reduction.left)
                                     : lanes_go(lanes, insn + 1);

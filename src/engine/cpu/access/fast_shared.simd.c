@@ -27,6 +27,32 @@ ALWAYS_INLINE bool shared_is_defined(SharedMemory *shared, const SharedWindow *w
     return !lanes;
 }
 
+// Gives the results of a load their taints. False if some word was never written, and has no
+// origin.
+ALWAYS_INLINE bool taint_from_shared(Warp *warp, const Insn *insn, const SharedWindow *window,
+                                     const LaneAddresses *where, u32 size) {
+    const SharedMemory *shared = &warp->block->shared;
+    _Alignas(64) Slot bits[MOST_ACCESS_WORDS], origins[MOST_ACCESS_WORDS];
+    u32 lanes[MOST_ACCESS_WORDS], readable = window->size + SLOT_BYTES;
+    if (size < 4 || !shared->has_origins) return false;
+    FOR_WORDS (i, size) memset(bits[i], 0, sizeof(Slot)), memset(origins[i], 0, sizeof(Slot));
+    lanes_fetch(shared->undefined + window->offset, readable, where, size,
+                (u32 *[]){bits[0], bits[1], bits[2], bits[3]});
+    lanes_fetch((const u8 *)shared->origins + window->offset, readable, where, size,
+                (u32 *[]){origins[0], origins[1], origins[2], origins[3]});
+    FOR_WORDS (i, size)
+        if ((lanes[i] = lanes_unlike(bits[i], 0)) & ~lanes_unlike(origins[i], 0)) return false;
+    FOR_WORDS (i, size) {
+        Taint taint;
+        taint.lanes = lanes[i];
+        memcpy(taint.bits, bits[i], sizeof(Slot));
+        memcpy(taint.origins, origins[i], sizeof(Slot));
+        taint_put(warp, insn->arg[i], &taint);
+    }
+    warp->lanes.reach = 0; // the next instruction must see the taint
+    return true;
+}
+
 ALWAYS_INLINE void fill_log(Logged *logged, Warp *warp, const Site *site, u32 tag, u32 flags,
                             u32 size, Shape shape, u32 first, const Words *offsets) {
     SharedRaces *races = &warp->block->shared.races;
@@ -103,7 +129,8 @@ ALWAYS_INLINE const Insn *access_shared(Warp *warp, const Insn *insn, const u32 
         if (action == ACTION_STORE)
             lanes_deposit(shared->undefined + window->offset, where.offsets, where.shape, lanes,
                           size, (const u32 *const[]){zeros, zeros, zeros, zeros});
-        else if (!shared_is_defined(shared, window, tag, &where, size))
+        else if (!shared_is_defined(shared, window, tag, &where, size) &&
+                 (action != ACTION_LOAD || !taint_from_shared(warp, insn, window, &where, size)))
             return run_access(&warp->lanes, insn);
     }
     u8 *data = shared->data + window->offset;

@@ -130,13 +130,16 @@ static void write_shared_shadow(const Target *target, u32 lanes, u32 word, const
     shared->clean[target->tag] = MIN(shared->clean[target->tag], least);
 }
 
-// Whether every word of every lane has undefined bits, and an origin that is followed into memory.
-static bool is_all_undefined(const Job *job, u32 lanes) {
+// Whether every word of every lane has undefined bits and an origin, and whether that is a
+// substitute's in all of them or in none.
+static bool is_all_undefined(const Job *job, u32 lanes, bool substitutes) {
     bool all = true;
     for (u32 i = 0; i < word_count(job->site); i++) {
         const Taint *taint = &job->in->undefined[i];
         if (lanes & ~taint->lanes) return false;
-        FOR_EACH_LANE (lane, lanes) all &= taint->bits[lane] && taint->origins[lane] && taint->origins[lane] != ORIGIN_SUBSTITUTE;
+        FOR_EACH_LANE (lane, lanes)
+            all &= (taint->bits[lane] != 0) & (taint->origins[lane] != 0) &
+                   ((taint->origins[lane] == ORIGIN_SUBSTITUTE) == substitutes);
     }
     return all;
 }
@@ -145,13 +148,16 @@ static bool is_all_undefined(const Job *job, u32 lanes) {
 static bool write_global_shadow(const Job *job, u32 lanes) {
     const Target *target = &job->target;
     Allocation *allocation = target->allocation;
-    if (!(undefined_operands(job) & lanes)) {
+    bool defined = !(undefined_operands(job) & lanes);
+    // A substitute is not followed into global memory.
+    if (defined || (job->in->undefined[0].origins[lowest_bit(lanes)] == ORIGIN_SUBSTITUTE &&
+                    is_all_undefined(job, lanes, true))) {
         FOR_EACH_LANE (lane,
                        __atomic_load_n(&allocation->all_defined, __ATOMIC_RELAXED) ? 0 : lanes)
             defined_set(allocation, target->base + target->offsets[lane], job->site->size);
         return true;
     }
-    if (memory_host_visible(allocation) || !is_all_undefined(job, lanes)) return false;
+    if (memory_host_visible(allocation) || !is_all_undefined(job, lanes, false)) return false;
     for (u32 i = 0; !allocation->partial && i < word_count(job->site); i++) {
         const Taint *taint = &job->in->undefined[i];
         defined_write_words(allocation, &(LaneWords){target->base + i * 4, target->offsets, lanes},
