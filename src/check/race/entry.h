@@ -110,6 +110,7 @@ typedef struct Piece {
     Entry entry;
     u64 line;            // its index in the shadow
     bool late;           // from the log: the warp has moved on, so its present order says nothing
+    bool lies_apart;     // its access goes by scatter.h where it can
     bool races_outright; // it has been found to, in the sense of the function below
 } Piece;
 

@@ -205,6 +205,16 @@ static inline void prepare_shared_address(Piece *piece) {
     if (entry_class(now) == WEAK_WRITE) piece_judge_itself(piece);
 }
 
+// A table can count the next race of a lane that lies apart by itself.
+static inline void visit_entries(const Shadow *shadow, Line *line, Piece *piece) {
+    piece->races_outright = false;
+    visit_used(shadow, line, piece);
+    if (UNLIKELY(piece->races_outright) && piece->lies_apart &&
+        line->writes + line->reads <= 2 * NEAR_ENTRIES)
+        table_make(line, shadow->spills, piece->access->order->block->detector,
+                   entry_size(&piece->entry));
+}
+
 static void visit_table(const Shadow *shadow, Line *line, Piece *piece) {
     const Entry *now = &piece->entry;
     Mark mark = piece->access->issuer || piece->access->fenced_part ? 0 : mark_of_entry(now);
@@ -217,13 +227,8 @@ static void visit_table(const Shadow *shadow, Line *line, Piece *piece) {
         entered = table_add(line, shadow->spills, piece, mark | lane << MARK_LANE_SHIFT, at);
     }
     if (entered) return;
-    Detector *detector = piece->access->order->block->detector;
-    table_unmake(line, shadow->spills, detector);
-    piece->races_outright = false;
-    visit_used(shadow, line, piece);
-    // The table can count the next such race by itself.
-    if (piece->races_outright && (!one_address || count_bits(now->lanes) < 4))
-        table_make(line, shadow->spills, detector, entry_size(now));
+    table_unmake(line, shadow->spills, piece->access->order->block->detector);
+    visit_entries(shadow, line, piece);
 }
 
 // Whether an entry is the piece's own lanes' earlier access to just the same elements.
@@ -276,7 +281,7 @@ ALWAYS_INLINE void visit(const Shadow *shadow, Piece *piece) {
         if (UNLIKELY(line_has_table(line)))
             visit_table(shadow, line, piece);
         else if (!visit_own(line, piece))
-            visit_used(shadow, line, piece);
+            visit_entries(shadow, line, piece);
     } else {
         bool writes = now->flags & ACCESS_WRITES;
         line->writes = writes;
@@ -401,6 +406,7 @@ ALWAYS_INLINE void visit_all(const Shadow *shadow, RaceAccess *access, u32 time,
     if (mark && !late && access->shape == SHAPE_ANY && mark_kind(mark) != MARK_ATOMIC)
         rest = slices_check(shadow, access);
     if (!thin) mark = 0;
+    piece.lies_apart = mark;
     while (rest) {
         if (mark && !(rest = scatter_check(shadow, &piece, mark, rest))) break;
         cut_piece(&piece, rest, flags, spacing);

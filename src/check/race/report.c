@@ -351,11 +351,9 @@ static u64 send(const Race *race, u64 count) {
 enum { REMEMBERED = 256 };
 static _Thread_local struct { u64 sites, key; } recent[REMEMBERED];
 
-static u64 hash_sites(const Piece *piece, u32 past_warp, u32 past_site, RaceVerdict verdict) {
-    const Detector *detector = piece->access->order->block->detector;
-    return hash_mix((u64)past_site << 32 | piece->entry.site,
-                    (u64)detector->stamp << 16 |
-                        spread_between(detector, past_warp, piece->entry.warp) << 8 | verdict);
+static u64 hash_sites(const Piece *piece, RaceSpread spread, u32 past_site, RaceVerdict verdict) {
+    u64 stamp = piece->access->order->block->detector->stamp;
+    return hash_mix((u64)past_site << 32 | piece->entry.site, stamp << 16 | spread << 8 | verdict);
 }
 
 static bool count_again(BlockOrder *block_order, u64 sites, u64 count) {
@@ -365,13 +363,21 @@ static bool count_again(BlockOrder *block_order, u64 sites, u64 count) {
 }
 
 bool race_count_again(const Piece *piece, u32 past_warp, u32 past_site, u64 count) {
-    return count_again(piece->access->order->block,
-                       hash_sites(piece, past_warp, past_site, VERDICT_UNORDERED), count);
+    BlockOrder *block_order = piece->access->order->block;
+    RaceSpread spread = spread_between(block_order->detector, past_warp, piece->entry.warp);
+    if (count_again(block_order, hash_sites(piece, spread, past_site, VERDICT_UNORDERED), count))
+        return true;
+    // Lanes that increment one word together all store one value. That adds nothing to the race
+    // that the same two sites have between blocks.
+    u64 same = hash_sites(piece, spread, past_site, VERDICT_SAME_VALUE);
+    return spread == SPREAD_WARP && recent[same % REMEMBERED].sites == same &&
+           count_again(block_order, hash_sites(piece, SPREAD_GRID, past_site, VERDICT_UNORDERED),
+                       count);
 }
 
 void race_report(const Race *race, u64 count) {
     BlockOrder *block_order = race->piece->access->order->block;
-    u64 sites = hash_sites(race->piece, race->past->warp, race->past->site, race->verdict);
+    u64 sites = hash_sites(race->piece, spread_of(race), race->past->site, race->verdict);
     if (count_again(block_order, sites, count)) return;
     block_order->raced = true;
     recent[sites % REMEMBERED].key = send(race, count);
