@@ -69,10 +69,12 @@ void progress_blocks_done(u64 blocks) {
     atomic_store_explicit(&journal()->blocks_done, blocks, memory_order_relaxed);
 }
 
-void progress_launch_rests(void) {
+// A launch that ends by itself just then has said nothing, so the launcher waits for the next.
+void progress_launch_rests(bool was_cut_short) {
     Journal *to = journal();
     to->running = to->running - 1;
-    if (to->stop && settings()->record_folder) end_by((int)to->stop);
+    if (to->stop && (was_cut_short || to->stop != SIGKILL) && settings()->record_folder)
+        end_by((int)to->stop);
 }
 
 bool progress_stop_requested(void) {

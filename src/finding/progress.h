@@ -9,7 +9,7 @@ void progress_float_atomics_used(void); // a result may depend on the order of f
 // These bracket the time in which a kernel's threads run on the CPU.
 void progress_launch_runs(const char *kernel, u64 blocks);
 void progress_blocks_done(u64 blocks); // so far
-void progress_launch_rests(void);
+void progress_launch_rests(bool was_cut_short);
 
 // Whether the program has its own handler for a signal that a timer or a user may send.
 bool progress_program_awaits_signal(void);

@@ -26,6 +26,7 @@ def test_without_lines_instances_are_told_apart(tmp_path):
     assert len(set(lines)) == 2
     assert f"--> fill<int, 2>, PTX line {lines[0]}" in run.stderr
     assert "#1 = (a 64-byte buffer)" in run.stderr
+    assert warpgrind(tmp_path / "bare", "race").findings[0]["locations"][0]["ptx_line"] > 0
     assert run.stderr.count("-DCMAKE_CUDA_FLAGS=-lineinfo") == 1
 
 
@@ -50,7 +51,8 @@ def test_timeout_shows_the_kernel_and_its_progress(program, what):
     stopped = run.findings[0]
     assert run.status == 125
     assert stopped["message"] == "brief was still running when it was stopped"
-    assert "void brief" in SOURCE.read_text().splitlines()[stopped["locations"][0]["line"] - 1]
+    assert stopped["locations"][0]["function"] == "brief"
+    assert stopped["locations"][0]["line"] > 0
     if what == "many-blocks":
         assert 0 < stopped["facts"]["blocks_finished"] < stopped["facts"]["blocks"] == 2000000000
     else:

@@ -31,6 +31,7 @@ int main(int, char **argv) {
         cudaStreamCreate(&streams[i]);
         long_name<std::make_integer_sequence<int, 250>><<<1, 1, 0, streams[i]>>>(out);
     }
+    if (what == "race") fill<int, 0><<<1, 2>>>(out);
     if (what == "deep") deep(100, out);
     if (what == "many-blocks") brief<<<2000000000, 64>>>(out);
     while (what == "many-launches") brief<<<1, 1>>>(out);

@@ -235,10 +235,16 @@ static RaceSpread spread_of(const Race *race) {
 }
 
 static void add_sides(Finding *finding, const Story *story) {
-    for (const Side *side = story->sides; side < story->sides + 2; side++)
+    const Detector *detector = story->block->detector;
+    for (const Side *side = story->sides; side < story->sides + 2; side++) {
         finding_at_device(finding, role_of(side), side->place, "%s of block %s %s it",
                           async_actor(side->entry, side->thread, story->launch).text,
                           words_index(side->block, story->launch->grid).text, verb_of(side));
+        const PtxInstruction *access =
+            detector->site_of(detector, entry_site(side->entry))->instruction;
+        if (access && !side->place->file)
+            finding_value(finding, VALUE_PTX_LINE, "", "", access->ptx_line);
+    }
     const Allocation *allocation = story->race->piece->access->object.allocation;
     const Place *relaxed = race_relaxed_barrier(story->race);
     if (relaxed)

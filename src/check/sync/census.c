@@ -20,6 +20,7 @@ void census_add(Census *census, Crowd found) {
 static int loops_first(const void *left, const void *right) {
     const Crowd *a = left, *b = right;
     if (a->waiting != b->waiting) return a->waiting - b->waiting;
+    if (a->passing != b->passing) return a->passing - b->passing;
     return (a->place->line > b->place->line) - (a->place->line < b->place->line);
 }
 
@@ -83,7 +84,7 @@ static Finding *describe_hang(const Census *census, const Stoppage *stoppage) {
     if (stoppage->hang == HANG_STOPPED) {
         finding = finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
                               MARK_SYMBOL " was still running when it was stopped", kernel);
-        add_progress(finding, stoppage, loops);
+        add_progress(finding, stoppage, loops && !census->items[0].passing);
     } else if (stoppage->why.kind == STANDSTILL_AT_EXIT) {
         finding = finding_new(FINDING_INCOMPLETE, SEVERITY_WARNING,
                               MARK_SYMBOL " was still waiting when the program ended", kernel);
@@ -140,8 +141,14 @@ static void add_outside(Finding *finding, const Standstill *why) {
 
 static void add_crowd(Finding *finding, const LaunchInfo *launch, const Crowd *crowd) {
     finding_at_device(
-        finding, crowd->waiting ? "barrier" : "loop", crowd->place, "%s %s here, such as %s%s",
-        words_count(crowd->threads, "thread").text, crowd->waiting ? "waiting" : "looping",
+        finding,
+        crowd->waiting   ? "barrier"
+        : crowd->passing ? "kernel"
+                         : "loop",
+        crowd->place, "%s %s here, such as %s%s", words_count(crowd->threads, "thread").text,
+        crowd->waiting   ? "waiting"
+        : crowd->passing ? "running"
+                         : "looping",
         words_thread(launch, crowd->block, crowd->thread).text, debt_text(crowd->debt).text);
     finding_testimony(finding, &crowd->testimony);
 }

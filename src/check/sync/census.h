@@ -20,6 +20,7 @@ typedef struct Crowd {
     u32 thread;
     MbarrierDebt debt; // of the mbarrier that its warp is waiting on
     Testimony testimony;
+    bool passing; // it is neither waiting nor at the top of a loop: it was only stopped there
 } Crowd;
 
 typedef VEC(Crowd) Census;

@@ -244,7 +244,7 @@ static LaunchResult finish(void *running, const Standstill *why) {
     if (run->workspace) memory_free(run->workspace, run->workspace->allocated);
     LaunchResult result = run->result;
     if (progress_stop_requested() || progress_needs_verdict()) printout_flush();
-    progress_launch_rests();
+    progress_launch_rests(result != LAUNCH_DONE);
     if (UNLIKELY(run->detector.races.count)) retry_with_fixes(run, &lock);
     if (UNLIKELY(run->saved.allocations.count)) fix_drop_memory(&run->saved);
     run->next_spare = spare_runs;

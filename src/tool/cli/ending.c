@@ -73,14 +73,14 @@ static void add_notice(Report *report, const Notice *notice) {
 }
 
 // What the ledger still has open.
-static void add_open_work(Report *report, const Journal *from) {
+static void add_open_work(Report *report, const Journal *from, bool timed_out) {
     u64 launches = from->open_launches;
     report->launches[OUTCOME_UNCHECKED] += launches;
     if (from->running) {
         const char *kernel = short_name(strndup(from->kernel, sizeof from->kernel));
         report_add_gap(report, xformat("the run ended in the middle of a launch of %s", kernel),
                        NULL);
-    } else if (launches || from->open_others) {
+    } else if (!timed_out && (launches || from->open_others)) {
         report_add_gap(report,
                        xformat("%s ended before %s that it had issued could be checked",
                                NAME_IN(from), launches ? counted(launches, "launch") : "some work"),
@@ -177,7 +177,7 @@ void ending_report(const Options *options, const char *program, const Journals *
             continue;
         }
         report_add_journal(report, *one);
-        add_open_work(report, *one);
+        add_open_work(report, *one, ending->timed_out);
         if (ending->timed_out && !stopped_a_launch(report, findings)) remark_on_host(report, *one);
         add_lost_findings(report, *one);
         add_departure(report, *one, ending);

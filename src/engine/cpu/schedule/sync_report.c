@@ -54,24 +54,26 @@ void report_absent_lanes(Warp *warp, const Group *group, u32 lanes, u32 mask) {
 }
 
 // A yielded group is at the top of its loop, whose last branch has the line of the loop itself.
-static const Place *waiting_place(const Group *group) {
+// NULL if the group is elsewhere.
+static const Insn *loop_branch(const Group *group) {
     const Code *code = group->context->code;
-    const Insn *at = group->pc;
-    for (const Insn *insn = at;
+    const Insn *found = NULL;
+    for (const Insn *insn = group->pc;
          group->state <= GROUP_YIELDED && insn < code->insns + code->insn_count; insn++)
-        if (op_is_branch(insn->op) && insn->detail == group->pc) at = insn;
-    return context_place(group->context, at->place);
+        if (op_is_branch(insn->op) && insn->detail == group->pc) found = insn;
+    return found;
 }
 
 static Crowd crowd_of(const Warp *warp, const Group *group) {
     Witness witness = witness_in(warp, group->context, group->pc->ptx_index);
-    return (Crowd){waiting_place(group),
+    return (Crowd){context_place(group->context, (loop_branch(group) ?: group->pc)->place),
                    group->state > GROUP_YIELDED,
                    count_bits(group->lanes),
                    warp->block->index,
                    warp->index * WARP_SIZE + lowest_bit(group->lanes),
                    group->state > GROUP_YIELDED ? (MbarrierDebt){0} : mbarrier_awaited_by(warp),
-                   witness_hear(&witness, lowest_bit(group->lanes))};
+                   witness_hear(&witness, lowest_bit(group->lanes)),
+                   group->state == GROUP_READY && !loop_branch(group)};
 }
 
 void census_add_cluster(Census *census, const Run *run, const Cluster *cluster) {
