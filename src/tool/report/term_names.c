@@ -192,7 +192,12 @@ static void read_meaning(TermParser *parser, const SourceTerm *self, const Decla
     if (!*members && !type.is_reference) quantity->type = term_type(parser->reader, type);
     if (!*members && declaration->name && lexeme_is(declaration->name + 1, "["))
         read_array(parser, quantity, declaration, type);
-    if (quantity->is_array || !is_steady) return;
+    // Anything may change a variable outside the function: the host, or another file.
+    bool is_constant =
+        !declaration->specifiers ||
+        lexeme_find(declaration->specifiers, "const constexpr = ;") < declaration->name;
+    if (quantity->is_array || !is_steady || (declaration->outside && (!is_constant || type.stars)))
+        return;
     if (declaration->as == DECLARED_PARAMETER && !declaration->outside)
         read_parameter(parser, quantity, declaration, members);
     else if (!*members && !type.is_reference)

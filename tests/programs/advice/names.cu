@@ -83,6 +83,21 @@ __global__ void handed(int *out) {
 // says: i = 8
 BUG(changed_by_a_call) { handed<<<1, 1>>>(filled(8 + fixed)); }
 
+__device__ int shift = 1;
+
+__global__ void shifted(int *out, const int *places) {
+    int place = places[0];
+    // expect changed_by_the_host: out-of-bounds "out[9]"
+    out[place + shift] = 1;
+}
+
+// never says: place = 8
+BUG(changed_by_the_host) {
+    int five = 5;
+    cudaMemcpyToSymbol(shift, &five, sizeof five);
+    shifted<<<1, 1>>>(filled(9 + fixed), filled(1, 4));
+}
+
 __global__ void by_macro(int *out) {
     int y = blockIdx.x, x = threadIdx.x;
     // expect macro: out-of-bounds "out[29]"
