@@ -28,7 +28,9 @@ typedef struct LaunchInfo {
 } LaunchInfo;
 
 // A framework's operator that was computed on the host has only a name and a stack.
-static inline bool launch_is_operator(const LaunchInfo *launch) { return !launch->block[0]; }
+static inline bool launch_is_operator(const LaunchInfo *launch) {
+    return !(launch->block[0] | launch->block[2] | launch->grid[2]);
+}
 const struct Kernel *launch_code(const LaunchInfo *launch); // NULL if it may have been unloaded
 
 // The first read of memory that was never written.
