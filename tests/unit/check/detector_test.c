@@ -182,7 +182,9 @@ static bool run_trace(const Setting *setting, u32 seed) {
 static void test_against_oracle(void **state) {
     const Setting *setting = *state;
     u32 racy = 0;
-    detector = (Detector){.warp_shift = 1,
+    static const LaunchInfo launch;
+    detector = (Detector){.launch = &launch,
+                          .warp_shift = 1,
                           .cluster_size = 1,
                           .plain = !setting->short_cuts,
                           .near_hand_offs = setting->hand_offs,
