@@ -7,6 +7,8 @@
 #define FROM_ANYWHERE (UINT64_C(1) << 63)
 #define FROM_FIXED (UINT64_C(1) << 62) // a variable, or one of the windows
 
+enum { MOST_CALLED = 2000 }; // instructions that are looked at for one call
+
 static u64 provenance(const Lower *lower, const u64 *known, Operand operand) {
     u32 slot = operand_slot(operand), value = 0;
     switch (operand_bank(operand)) {
@@ -56,8 +58,37 @@ static bool pass_provenance_on(const Lower *lower, u64 *known, const Insn *insn)
     return changed;
 }
 
+static const PtxFunction *callee_of(const PtxInstruction *call) {
+    for (const PtxOperand *at = call->operands; at < call->operands + call->operand_count; at++) {
+        if (at->kind == PTX_OPERAND_REG) break;
+        if (at->kind == PTX_OPERAND_FUNCTION) return at->function;
+    }
+    return NULL;
+}
+
+// Whether a function and those that it calls surely change no global memory. With -G, every small
+// helper is such a call. It gives up after `*budget` instructions, and so on recursion.
+static bool only_reads(const PtxFunction *function, i32 *budget) {
+    Error unused;
+    const PtxBody *body = function && function->has_body ? ptx_body(function, &unused) : NULL;
+    if (!body || (*budget -= (i32)MAX(body->instruction_count, 16)) < 0) return false;
+    for (const PtxInstruction *at = body->instructions;
+         at < body->instructions + body->instruction_count; at++) {
+        const Decoded *decoded = decode(at);
+        bool is_own = decoded->space == PTX_PARAM || decoded->space == PTX_LOCAL ||
+                      decoded->space == PTX_SHARED;
+        if (decoded->class == CLASS_UNKNOWN || decoded->class == CLASS_TRANSFER ||
+            decoded->class == CLASS_TEXTURE || (decoded->effects & EFFECT_WRITES && !is_own) ||
+            (decoded->class == CLASS_CALL && !only_reads(callee_of(at), budget)))
+            return false;
+    }
+    return true;
+}
+
 // That of the global memory that an operation may change.
 static u64 store_provenance(const Lower *lower, const u64 *known, const Insn *insn) {
+    if (insn->op == OP_CALL)
+        return only_reads(insn->detail, &(i32){MOST_CALLED}) ? 0 : FROM_ANYWHERE;
     if (insn->op == OP_BULK_COPY)
         return ((const AsyncCopy *)insn->detail)->to->space == PTX_SHARED ? 0 : FROM_ANYWHERE;
     if (insn->op != OP_FRAGMENT_STORE && !op_is_access(insn->op)) return FROM_ANYWHERE;

@@ -181,3 +181,25 @@ BUG(store_among_settled) {
     count_twice<<<4 * COUNT / 128, 128>>>(bins, uploaded(shuffled()), fixed ? -1 : 2 * COUNT);
     for (int count : downloaded(bins, 8)) CHECK(!fixed || count == COUNT / 2);
 }
+
+__device__ __noinline__ int neighbour(const int *from, int i) {
+    return from[(i + 1) % COUNT]; // expect store_in_a_call: race
+}
+
+__device__ __noinline__ void put(int *to, int i, int value) {
+    to[i] = value; // expect store_in_a_call: race
+}
+
+__device__ __noinline__ void pass_on(const int *from, int *to, int i) {
+    put(to, i, neighbour(from, i));
+}
+
+__global__ void rotate(const int *from, int *to) {
+    pass_on(from, to, blockIdx.x * blockDim.x + threadIdx.x);
+}
+
+// A call that only reads leaves the kernel's inputs unchecked for races. One that stores must not.
+BUG(store_in_a_call) {
+    int *values = uploaded(shuffled());
+    rotate<<<COUNT / 128, 128>>>(values, fixed ? unwritten(COUNT) : values);
+}

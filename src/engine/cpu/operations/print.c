@@ -1,6 +1,7 @@
 // Reads the format and the arguments through the checks, and lets the C library convert each one.
 #include "engine/cpu/operations/print.h"
 
+#include "base/text.h"
 #include "check/access/print_arguments.h"
 #include "device/printout.h"
 #include "engine/cpu/access/transfer.h"
@@ -51,6 +52,12 @@ static void keep(Run *run, Printed printed) {
 }
 
 char *print_read_text(Warp *warp, const Site *site, u32 lane, u64 address) {
+    // A string literal is never written, so there is nothing to check but where it ends.
+    const Allocation *literal = warp->run->plain ? NULL : memory_near(address);
+    if (literal && literal->name && starts_with(literal->name, "$str") &&
+        address == literal->base && memory_holds(literal, address, 1) &&
+        literal->size <= LONGEST_TEXT && !literal->data[literal->size - 1])
+        return xformat("%s", (const char *)literal->data);
     VEC(char) text = {0};
     for (u64 byte; text.count < LONGEST_TEXT &&
                    transfer_read(warp, site, lane, address++, 1, USE_PRINT, &byte) && byte;)
