@@ -169,6 +169,23 @@ def test_tensor_descriptors():
 
 
 @triton.jit
+def choose(condition, first, second, out):
+    if tl.load(condition):
+        value = tl.load(first)
+    else:
+        value = tl.load(second)
+    tl.store(out, value)
+
+
+def test_a_parameter_that_is_picked_by_its_short_address():
+    values = torch.arange(16, dtype=torch.int32, device="cuda")
+    for condition, want in ((4, 8), (0, 12)):
+        out = torch.empty(1, dtype=torch.int32, device="cuda")
+        choose[(1,)](values[condition:], values[8:], values[12:], out)
+        assert out == want
+
+
+@triton.jit
 def count_up(out, BLOCK: tl.constexpr):
     tl.store(out + tl.arange(0, BLOCK), tl.arange(0, BLOCK))
 

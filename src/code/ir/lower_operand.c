@@ -233,7 +233,9 @@ AccessAddress lower_address(Lower *lower, const PtxOperand *operand, PtxSpace sp
     lower_subscripts(lower, operand);
     if (base->kind == PTX_OPERAND_VARIABLE && base->variable->space == PTX_SHARED)
         space = PTX_SHARED;
-    AccessAddress address = {lower_source(lower, base, space == PTX_SHARED ? PTX_U32 : PTX_U64),
+    bool is_short =
+        space == PTX_SHARED || (space == PTX_PARAM && lower_register_bits(lower, base) == 32);
+    AccessAddress address = {lower_source(lower, base, is_short ? PTX_U32 : PTX_U64),
                              lower_site(lower, space, size)};
     if (space == PTX_SHARED) address.value.hi = lower_constant(lower, 0);
     if (space == PTX_PARAM && base->kind == PTX_OPERAND_REG)
