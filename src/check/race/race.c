@@ -85,6 +85,9 @@ static inline bool replaces(const Piece *piece, const Entry *past) {
          entry_same_thread(past, now)) &&
         entry_queue(past) == entry_queue(now))
         return true;
+    // Other warps' asynchronous reads mostly run beside this one, and asking costs more than
+    // keeping.
+    if (entry_agent(past) && past->warp != now->warp) return false;
     return !piece->late && warp_order_follows(warp_order, entry_past(past), past->lanes);
 }
 
@@ -115,6 +118,7 @@ static bool absorb(Line *line, const Piece *piece) {
                 (writes ? line_remove_write : line_remove_read)(line, entry);
             continue;
         }
+        if (detector->far_hand_offs) continue;
         u32 block = entry->warp >> detector->warp_shift;
         u32 filled = entry_project(entry, entry_part(now), true) & now->mask;
         pair_add(&clusters, detector->cluster_size > 1 ? block / detector->cluster_size : block,
