@@ -29,7 +29,9 @@ void finding_edit(Finding *amendment, const SourceEdit *edit);
 // Facts that reach no report. Of a race:
 #define FACT_ADVICE_IS_GUESS "!guess" // its help only proposes a barrier
 #define FACT_ADVICE_STANDS "!stands"  // its help names a cause, and is shown beside any fix
+#define FACT_KERNEL "!kernel"         // its mangled name
 // Of an amendment:
+#define FACT_FOLLOWS "!follows"   // its findings may follow from a race in this kernel
 #define FACT_TRIED_ON "!tried_on" // the blocks, where they were not the whole launch
 #define FACT_ALL_FAILED "!failed" // there were candidates, and time for them all
 #define FACT_WHOLE_STORY "!whole" // the fix takes the place of any other advice

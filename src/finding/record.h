@@ -62,7 +62,7 @@ typedef struct Record {
     // A fix that was tried and removes it. The launcher adds this.
     const char *fix;
     VEC(SourceEdit) edits;
-    struct Record *joined; // a list of the findings that it was joined with for sharing that fix
+    struct Record *joined; // a list of the findings that it was joined with for sharing its cause
 } Record;
 
 typedef VEC(Record) Records;

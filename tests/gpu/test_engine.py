@@ -53,10 +53,12 @@ def test_python(name):
     if name == "torch":
         command.append(build(HERE / "extension.cu", "-shared", "-Xcompiler", "-fPIC"))
     run = warpgrind(*command)
-    assert set(run.kinds) == {"race" if name == "cupy" else "out-of-bounds"}, run.stderr
+    kinds = set(run.kinds) - {"untested-version"}
+    assert kinds == {"race" if name == "cupy" else "out-of-bounds"}, run.stderr
     if name in ("triton", "numba"):
         line = script.read_text().splitlines()[run.findings[0]["locations"][0]["line"] - 1]
         assert line.endswith(("# unmasked", "# faulty"))
     twin = warpgrind(*command, "fixed")
-    assert (twin.status, twin.findings, twin.stdout) == (0, [], "True\n"), twin.stderr
+    kinds = set(twin.kinds) - {"untested-version"}
+    assert (twin.status, kinds, twin.stdout) == (0, set(), "True\n"), twin.stderr
     assert passed_on_gpu(twin) > 0

@@ -105,6 +105,18 @@ static Changes gaps_between(KernelSource *source, const RaceSummary *race) {
     return gaps;
 }
 
+bool change_may_remove(KernelSource *source, const Change *change, const RaceSummary *race) {
+    Forks forks = forks_of(source, race);
+    bool may = true;
+    VEC_EACH (fork, &forks) {
+        if (fork->statement == change->statement)
+            may = fork->first <= change->gap && change->gap < fork->last;
+        may |= statement_is_loop_body(fork->statement);
+    }
+    VEC_FREE(&forks);
+    return may;
+}
+
 typedef enum Direction { JUST_AFTER, SOON_AFTER, LONG_AFTER, BEFORE } Direction;
 
 // In each block around one side, innermost first.

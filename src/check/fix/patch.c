@@ -23,8 +23,7 @@ static const char *const remedy_ptx[] = {
 // Where an instruction is, seen from the block.
 typedef struct Anchor {
     bool is_anchor;
-    bool restarts; // it begins its statement, an `if`, anew
-    bool is_test;  // it is a branch of that statement's own condition
+    bool restarts; // it begins the next round of an unrolled loop
     u32 child;     // the number of the block's statement that it is in; 0 outside the block
     u32 call;      // tells apart the places where the block's function is inlined
 } Anchor;
@@ -65,45 +64,67 @@ static const Place *frame_in_function(const Patcher *patcher, const Place *place
     return place;
 }
 
-static Anchor anchor_at(const Patcher *patcher, const PtxInstruction *instruction,
-                        const Place *frame) {
-    Anchor anchor = {.is_anchor = is_anchor(patcher, instruction)};
-    const Statement *block = patcher->change->statement;
-    const Statement *statement = frame ? statement_at(patcher->source, frame) : NULL;
-    const Statement *child = statement_child(block, statement);
-    InstructionClass class = decode(instruction)->class;
-    if (statement == block && class != CLASS_RETURN) return (Anchor){0}; // the line of a brace
-    if (!child || class == CLASS_RETURN) return anchor;
-    anchor.child = child->number;
-    anchor.is_test = class == CLASS_BRANCH && statement == child && child->kind == STATEMENT_IF &&
-                     frame == instruction->place;
-    for (const Place *call = frame->caller; call; call = call->caller)
-        anchor.call = (u32)hash_mix(anchor.call, (u64)call->line << 32 | call->column);
-    return anchor;
+static const Statement *outermost_function(const Patcher *patcher, const Place *place) {
+    while (place->caller) place = place->caller;
+    const Statement *statement = statement_at(patcher->source, place);
+    return statement ? statement->function : NULL;
 }
 
-// With -G inlined code names no caller, but nothing is moved: it belongs to the line before it.
+static u32 hash_callers(const Place *frame) {
+    u32 hash = 0;
+    for (const Place *call = frame->caller; call; call = call->caller)
+        hash = (u32)hash_mix(hash, (u64)call->line << 32 | call->column);
+    return hash;
+}
+
+static bool branches_back(const PtxInstruction *instruction, u32 index) {
+    return decode(instruction)->opcode == OPCODE_BRA && instruction->operands->index <= index;
+}
+
+// Where a loop is wholly unrolled and only one of its statements has anchors, nothing shows that a
+// round has ended. The next is taken to begin where the first anchor's place comes again.
+static void mark_rounds(const PtxBody *body, Anchor *anchors) {
+    const PtxInstruction *opening = NULL;
+    u32 last = 0;
+    for (u32 i = 0; i < body->instruction_count; i++) {
+        if (!anchors[i].is_anchor) continue;
+        const PtxInstruction *now = &body->instructions[i], *before = &body->instructions[last];
+        if (!anchors[last].child || anchors[last].call != anchors[i].call || !opening)
+            opening = anchors[i].child ? now : NULL;
+        else if (now->place == opening->place && decode(now)->opcode == decode(opening)->opcode)
+            anchors[i].restarts = !branches_back(now, i) && (before->place != now->place ||
+                                                             decode(before)->opcode == OPCODE_ST ||
+                                                             branches_back(before, last));
+        last = i;
+    }
+}
+
+// Inlined code may name no caller, and with -G it never does. It is then taken to belong to the
+// same call as the code before it.
 static Anchor *find_anchors(Patcher *patcher) {
     const PtxBody *body = patcher->body;
     Anchor *anchors = xalloc((body->instruction_count + 1) * sizeof *anchors);
-    const Statement *block = patcher->change->statement;
-    const Place *frame = NULL;
-    bool is_own = false, has_line = false, was_in_body = false;
+    const Statement *block = patcher->change->statement, *own = NULL, *statement = NULL;
+    u32 call = 0, only_child = 0;
+    bool hides_rounds = statement_is_loop_body(block);
     for (u32 i = 0; i < body->instruction_count; i++) {
         const PtxInstruction *instruction = &body->instructions[i];
-        const Place *found = frame_in_function(patcher, instruction->place);
-        if (!has_line && (has_line = instruction->place->line)) is_own = found && !found->caller;
-        if (found || !is_own) frame = found;
-        Anchor *anchor = &anchors[i];
-        *anchor = anchor_at(patcher, instruction, frame);
-        if (!anchor->is_anchor) continue;
-        // A test that follows the body of its own `if` is that of an unrolled loop's next round.
-        anchor->restarts = anchor->is_test && was_in_body && statement_is_loop_body(block);
-        // The body of `if (c) x = v;` may have the place of the `if`.
-        was_in_body = anchor->child &&
-                      (statement_at(patcher->source, frame)->parent != block ||
-                       (decode(instruction)->opcode == OPCODE_ST && frame == instruction->place));
+        const Place *frame = frame_in_function(patcher, instruction->place);
+        const Statement *outermost = outermost_function(patcher, instruction->place);
+        if (!own) own = outermost;
+        bool lacks_caller = outermost != own;
+        if (frame || !lacks_caller) statement = frame ? statement_at(patcher->source, frame) : NULL;
+        if (frame && !lacks_caller) call = hash_callers(frame);
+        bool returns = decode(instruction)->class == CLASS_RETURN;
+        // The line of a brace says nothing.
+        if (!is_anchor(patcher, instruction) || (statement == block && !returns)) continue;
+        const Statement *child = returns ? NULL : statement_child(block, statement);
+        anchors[i] = (Anchor){true, .child = child ? child->number : 0, .call = child ? call : 0};
+        if (child && !only_child) only_child = child->number;
+        hides_rounds &= child ? child->number == only_child
+                              : statement != block->parent || !branches_back(instruction, i);
     }
+    if (hides_rounds) mark_rounds(body, anchors);
     return anchors;
 }
 

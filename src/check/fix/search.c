@@ -4,6 +4,7 @@
 
 #include "base/sandbox.h"
 #include "base/settings.h"
+#include "code/flow/address.h"
 #include "finding/record.h"
 
 // A launch that takes longer is searched on a few of its clusters.
@@ -93,10 +94,34 @@ static bool is_known_race(const Searcher *searcher, u64 key) {
     return false;
 }
 
+static bool is_barrier(Remedy remedy) {
+    return remedy >= REMEDY_WARP_BARRIER && remedy != REMEDY_ATOMIC;
+}
+
+// A race whose addresses come from memory may go with the fault that spoiled that memory. Any other
+// that goes although the changes do not part its sides shows that they were applied amiss.
+static bool is_applied_amiss(Searcher *searcher, const Sample *sample, const Changes *changes) {
+    VEC_EACH (race, searcher->launch->races) {
+        if (!has_race(&sample->control, race, SPREAD_WARP) ||
+            has_race(&searcher->search->trial, race, SPREAD_WARP))
+            continue;
+        bool explained = false;
+        VEC_EACH (change, changes)
+            explained |=
+                !is_barrier(change->remedy) || change_may_remove(&searcher->source, change, race);
+        for (u32 side = 0; side < 2 && !explained; side++)
+            explained =
+                address_study(searcher->launch->kernel, race->instructions[side]).influences &
+                INFLUENCE_OTHER;
+        if (!explained && race->severity != SEVERITY_NOTE) return true;
+    }
+    return false;
+}
+
 typedef struct Score {
     bool harmless; // it caused no fault, though it may have uncovered a race
     bool fixes;    // the race is gone, and nothing at all is new
-    u32 left;      // errors and warnings
+    u32 left;      // races, and other errors and warnings
 } Score;
 
 static Score score_of(Searcher *searcher, const Sample *sample, const RaceSummary *race,
@@ -105,12 +130,13 @@ static Score score_of(Searcher *searcher, const Sample *sample, const RaceSummar
     Score score = {trial->completed, trial->completed && !has_race(trial, race, SPREAD_WARP), 0};
     for (const TrialFinding *found = trial->findings; found < trial->findings + trial->count;
          found++) {
+        score.left += found->kind == FINDING_RACE || found->severity != SEVERITY_NOTE;
         if (found->severity == SEVERITY_NOTE) continue;
-        score.left++;
         if (has_key(&sample->control, found->key) || is_known_race(searcher, found->key)) continue;
         score.fixes = false;
         score.harmless &= found->kind == FINDING_RACE || found->kind == FINDING_UNINITIALIZED;
     }
+    score.fixes = score.fixes && !is_applied_amiss(searcher, sample, changes);
     return score;
 }
 
@@ -130,10 +156,6 @@ static Changes trimmed(Searcher *searcher, const Sample *sample, const RaceSumma
         if (score_of(searcher, sample, race, &rest).fixes) all = rest;
     }
     return all.count <= MOST_CHANGES ? all : (Changes){0};
-}
-
-static bool is_barrier(Remedy remedy) {
-    return remedy >= REMEDY_WARP_BARRIER && remedy != REMEDY_ATOMIC;
 }
 
 static Prospect why_failed(Searcher *searcher, const RaceSummary *race, const Changes *candidates,

@@ -268,6 +268,7 @@ static void add_facts(Finding *finding, const Story *story) {
     finding_number(finding, "thread", story->sides[0].thread);
     finding_number(finding, "other_block", (i64)story->sides[1].block);
     finding_number(finding, "other_thread", story->sides[1].thread);
+    finding_string(finding, FACT_KERNEL, story->launch->kernel);
     finding_string(finding, "between", spread_names[spread_of(story->race)]);
     if (story->misplacement)
         finding_string(finding, "cause",
@@ -308,6 +309,7 @@ static RaceSummary summary_of(const Story *story, u64 cause) {
     const Entry *entries[] = {race->past, &race->piece->entry};
     for (u32 i = 0; i < 2; i++) {
         summary.places[i] = detector->place_of(detector, entry_site(entries[i]));
+        summary.instructions[i] = detector->site_of(detector, entry_site(entries[i]))->instruction;
         summary.agents[i] = entry_agent(entries[i]);
         summary.clusters[i] = (entries[i]->warp >> detector->warp_shift) / detector->cluster_size;
     }

@@ -11,6 +11,7 @@ typedef struct RaceSummary {
     Severity severity;
     // Of the two sides, in the order in which they ran.
     const Place *places[2];
+    const struct PtxInstruction *instructions[2]; // of plain accesses; else NULL
     AgentKind agents[2];
     u64 clusters[2];
     bool in_shared;

@@ -57,3 +57,30 @@ AddressStudy address_study(const Kernel *kernel, const PtxInstruction *access) {
     free(on_values);
     return study;
 }
+
+bool addresses_depend_on(const Kernel *kernel, u64 arguments) {
+    const KernelFlow *flow = flow_of(kernel);
+    u64 holders = 0; // the roots of the memory that holds such data
+    VEC_EACH (value, &flow->values)
+        if (value->parameter && value->parameter <= 64 * 8 &&
+            arguments >> (value->parameter - 1) / 8 & 1)
+            holders |= value->roots;
+    bool *carries = xalloc(flow->values.count + 1), depends = false;
+    for (bool changed = true; changed && !depends;) {
+        changed = false;
+        VEC_EACH (step, &flow->steps) {
+            u64 roots = flow_is_access(step) ? flow_roots(flow, step) : 0;
+            bool carried = false;
+            for (u32 i = 0; i < step->source_count; i++) carried |= carries[step->sources[i]];
+            if (carried && roots & ~holders) changed = true, holders |= roots;
+            carried |= (roots & holders) != 0;
+            depends |= roots && carries[step->address];
+            for (u32 i = 0; carried && i < step->result_count; i++) {
+                changed |= !carries[step->results[i]];
+                carries[step->results[i]] = true;
+            }
+        }
+    }
+    free(carries);
+    return depends;
+}

@@ -17,3 +17,7 @@ typedef struct AddressStudy {
 
 // `access` is an instruction of the kernel or of a function that it calls, or NULL.
 AddressStudy address_study(const Kernel *kernel, const PtxInstruction *access);
+
+// Whether any of the kernel's addresses depends on what it loads through these arguments: bit i
+// stands for the i-th 8 bytes of its parameters.
+bool addresses_depend_on(const Kernel *kernel, u64 arguments);

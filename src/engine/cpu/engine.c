@@ -3,6 +3,7 @@
 
 #include "base/spare_stack.h"
 #include "check/access/report.h"
+#include "check/fix/aftermath.h"
 #include "check/perf/cost.h"
 #include "check/race/flags.h"
 #include "check/words.h"
@@ -17,6 +18,7 @@
 #include "engine/cpu/schedule/cluster.h"
 #include "engine/cpu/schedule/grid.h"
 #include "engine/cpu/schedule/sample.h"
+#include "finding/journal.h"
 #include "finding/progress.h"
 
 #include <fenv.h>
@@ -145,6 +147,7 @@ static void begin(Run *run, const Launch *launch) {
     run->launch = launch;
     run->prepared = prepared_of(launch->kernel, handler_for);
     run->serial = ++launches;
+    run->journal_used = journal()->used;
     run->checks = launch->filtered ? 0 : chosen->checks;
     run->races = run->checks & CHECK_RACE;
     run->tracks_defined = chosen->checks & (CHECK_INIT | CHECK_NUMERIC) || chosen->blocks;
@@ -245,7 +248,7 @@ static LaunchResult finish(void *running, const Standstill *why) {
     LaunchResult result = run->result;
     if (progress_stop_requested() || progress_needs_verdict()) printout_flush();
     progress_launch_rests(result != LAUNCH_DONE);
-    if (UNLIKELY(run->detector.races.count)) retry_with_fixes(run, &lock);
+    if (UNLIKELY(run->detector.races.count || aftermath_has_begun)) retry_with_fixes(run, &lock);
     if (UNLIKELY(run->saved.allocations.count)) fix_drop_memory(&run->saved);
     run->next_spare = spare_runs;
     spare_runs = run;

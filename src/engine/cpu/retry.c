@@ -1,5 +1,6 @@
 #include "engine/cpu/retry.h"
 
+#include "check/fix/aftermath.h"
 #include "engine/cpu/cpu.h"
 #include "engine/cpu/schedule/grid.h"
 
@@ -29,11 +30,20 @@ static bool run_again(void *context, Kernel *kernel, const ClusterList *clusters
 
 void retry_with_fixes(const Run *run, pthread_mutex_t *engine_lock) {
     const Launch *launch = run->launch;
-    if (launch->is_trial || run->result == LAUNCH_UNSUPPORTED ||
-        launch->kernel->effects & EFFECT_LAUNCHES)
-        return;
-    fix_races(&(RacyLaunch){launch->kernel, &launch->info, run->cluster_count * run->cluster_size,
-                            run->cluster_size, launch->cooperative, grid_thread_seconds(run),
-                            &run->detector.races, &run->saved, run_again,
-                            &(Retry){launch, engine_lock}});
+    if (launch->is_trial) return;
+    Retry retry = {launch, engine_lock};
+    RacyLaunch racy = {launch->kernel,
+                       &launch->info,
+                       run->cluster_count * run->cluster_size,
+                       run->cluster_size,
+                       launch->cooperative,
+                       grid_thread_seconds(run),
+                       &run->detector.races,
+                       &run->saved,
+                       run_again,
+                       &retry};
+    bool follows = aftermath_follow(&racy, run->serial, run->journal_used);
+    if (!follows && run->result != LAUNCH_UNSUPPORTED &&
+        !(launch->kernel->effects & EFFECT_LAUNCHES))
+        fix_races(&racy);
 }

@@ -179,6 +179,7 @@ typedef struct Run {
     const Launch *launch;
     Prepared *prepared;
     u64 serial;
+    u64 journal_used; // when it began
     u32 checks;
     bool races, tracks_defined, reads_defined;
     bool writes_anywhere;

@@ -49,7 +49,11 @@ void fixes_attach(Records *records) {
     VEC_EACH (record, records) {
         VEC_EACH (key, &record->amends) {
             Record *finding = map_get(&by_key, *key);
-            if (finding) (record->edits.count ? attach_fix : attach_failure)(finding, record);
+            const Fact *follows = record_fact(record, FACT_FOLLOWS);
+            if (finding && follows)
+                set_fact(finding, *follows);
+            else if (finding)
+                (record->edits.count ? attach_fix : attach_failure)(finding, record);
         }
         if (record->amends.count) continue;
         if (record->kind == FINDING_RACE && record->severity != SEVERITY_NOTE)
@@ -63,11 +67,12 @@ void fixes_attach(Records *records) {
 
 // A fix that fails for one instance of a template must not be offered for the line.
 u64 race_rank(const Record *race) {
+    if (record_fact(race, FACT_FOLLOWS)) return 0;
     u64 spread = SPREAD_COUNT - 1;
     while (spread && !same_text(spread_names[spread], record_string(race, "between", NULL)))
         spread--;
     bool failed = !race->fix && record_number(race, FACT_ALL_FAILED, 0);
-    return spread << 34 | (u64)failed << 33 | (u64)(race->fix != NULL) << 32 |
+    return (spread + 1) << 34 | (u64)failed << 33 | (u64)(race->fix != NULL) << 32 |
            (u32)record_number(race, FACT_REMOVES, 0);
 }
 
@@ -101,15 +106,21 @@ static void add_sides(Record *finding, const Record *other) {
     }
 }
 
+// The other comes with all that it has been joined with.
+static void keep_joined(Record *leader, const Record *other) {
+    Record *kept = xalloc(sizeof *kept), *last = kept;
+    *kept = *other;
+    while (last->joined) last = last->joined;
+    last->joined = leader->joined;
+    leader->joined = kept;
+}
+
 static void join(Record *leader, const Record *other) {
     if (other->kind == FINDING_RACE) {
         add_sides(leader, other);
         leader->count += other->count;
     }
-    Record *kept = xalloc(sizeof *kept);
-    *kept = *other;
-    kept->joined = leader->joined;
-    leader->joined = kept;
+    keep_joined(leader, other);
 }
 
 // The race's own advice stays where it says more than the fix does.
@@ -117,6 +128,7 @@ static void give_fix_as_help(Record *race) {
     u32 races = 1;
     const char *followers = "";
     for (const Record *other = race->joined; other; other = other->joined) {
+        if (record_fact(other, FACT_FOLLOWS)) continue;
         races += other->kind == FINDING_RACE;
         if (other->kind != FINDING_RACE) followers = ", and the faults that follow from it";
     }
@@ -144,7 +156,41 @@ static void drop_private_facts(Record *finding) {
     finding->facts.count = kept;
 }
 
+// The race that a finding may follow from, unless that is suppressed.
+static Record *race_behind(const Report *report, const Record *follower) {
+    const char *kernel = record_string(follower, FACT_FOLLOWS, NULL);
+    VEC_EACH (race, &report->findings)
+        if (kernel && race->severity == SEVERITY_ERROR && !record_fact(race, FACT_FOLLOWS) &&
+            same_text(record_string(race, FACT_KERNEL, NULL), kernel))
+            return race;
+    return NULL;
+}
+
+static void hide_followers(Report *report) {
+    Records kept = {0};
+    VEC_EACH (finding, &report->findings) {
+        Record *race = race_behind(report, finding);
+        if (race) keep_joined(race, finding);
+    }
+    VEC_EACH (finding, &report->findings)
+        if (!race_behind(report, finding)) VEC_PUSH(&kept, *finding);
+    VEC_FREE(&report->findings);
+    report->findings = kept;
+}
+
+static void note_followers(Record *race) {
+    i64 count = 0;
+    for (const Record *other = race->joined; other; other = other->joined)
+        count += record_fact(other, FACT_FOLLOWS) != NULL;
+    if (count)
+        VEC_PUSH(&race->notes,
+                 xformat("later kernels take indices from what this one computed. Their %s may "
+                         "follow from this race, and will be shown once it is mended",
+                         counted((u64)count, "finding")));
+}
+
 void fixes_join(Report *report) {
+    hide_followers(report);
     Map leaders = {0}; // of each fix: the gravest race, and of those the widest
     VEC_EACH (finding, &report->findings) {
         bool leads =
@@ -167,6 +213,7 @@ void fixes_join(Report *report) {
         if (!finding->fix && finding->helps.count && record_fact(finding, FACT_WHY_UNTRIED))
             VEC_LAST(&finding->helps) = xformat("%s. %s", VEC_LAST(&finding->helps),
                                                 record_string(finding, FACT_WHY_UNTRIED, ""));
+        note_followers(finding);
         drop_private_facts(finding);
         VEC_PUSH(&kept, *finding);
     }

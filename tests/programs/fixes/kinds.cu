@@ -257,6 +257,68 @@ BUG(overlap) {
     transpose<<<8, 8>>>(buffer, buffer + (fixed ? 64 : 0));
 }
 
+__device__ void order_pair(int &a, int &b) {
+    if (a > b) { // expect inlined_in_unrolled: race "removes"
+        int kept = a;
+        a = b;
+        b = kept;
+    }
+}
+
+template <int LAST> __global__ void merge_halves(int *keys) {
+    __shared__ int tile[128];
+    int t = threadIdx.x;
+    tile[t] = 127 - t;
+    tile[64 + t] = t;
+    __syncthreads();
+#pragma unroll
+    for (int stride = 64; stride >= LAST; stride /= 2) {
+        int at = 2 * t - (t & (stride - 1));
+        order_pair(tile[at], tile[at + stride]);
+    }
+    __syncthreads();
+    keys[t] = tile[t];
+}
+
+// says: warpgrind: 1 error
+BUG(inlined_in_unrolled) {
+    int *keys = unwritten(64);
+    (fixed ? merge_halves<64> : merge_halves<1>)<<<1, 64>>>(keys);
+    RESULT(downloaded(keys, 64)[63] == 63);
+}
+
+template <bool mend> __global__ void make_indices(int *indices) {
+    __shared__ int tile[64];
+    tile[threadIdx.x] = 1000;
+    __syncthreads();
+    tile[threadIdx.x] = threadIdx.x; // expect aftermath: race "Their 1 finding may follow"
+    if constexpr (mend) __syncthreads();
+    indices[threadIdx.x] = tile[63 - threadIdx.x];
+}
+
+__global__ void scatter(int *out, const int *indices) { out[indices[threadIdx.x]] = 1; }
+
+// says: warpgrind: 1 error
+BUG(aftermath) {
+    int *indices = unwritten(64), *out = filled(64);
+    (fixed ? make_indices<true> : make_indices<false>)<<<1, 64>>>(indices);
+    scatter<<<1, 64>>>(out, indices);
+    RESULT(downloaded(out, 64)[63] == 1);
+}
+
+__global__ void count_up(int *total) { *total += 1; } // expect beside_the_race: race
+
+__global__ void spread_total(int *out, const int *total) {
+    out[threadIdx.x] = *total; // expect beside_the_race: out-of-bounds
+}
+
+// It uses the race's result, but not as an index.
+BUG(beside_the_race) {
+    int *total = filled(1);
+    count_up<<<1, fixed ? 1 : 2>>>(total);
+    spread_total<<<1, fixed ? 8 : 9>>>(unwritten(8), total);
+}
+
 __global__ void noisy(int *counter, int flip) {
     __shared__ int tile[64];
     tile[threadIdx.x] = 1; // expect no_side_effects: race "removes the race"

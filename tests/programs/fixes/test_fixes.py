@@ -61,7 +61,8 @@ def test_each_offered_fix_gives_a_clean_run_and_the_right_result(source):
     offers = []
     for scenario in racy:
         run = warpgrind(*options_of(scenario), build(source, *flags), *scenario.arguments)
-        if edits := edits_of(run.findings):
+        only_races = all(mark.kinds == ["race"] for mark in scenario.marks)
+        if only_races and (edits := edits_of(run.findings)):
             assert all("fix" in finding for finding in grave(run)), run.stderr
             sides = [p for f in run.findings for p in f["locations"] if p["role"] != "launch"]
             frames = [f for p in sides for f in p.get("stack", []) if "module" not in f]
@@ -139,3 +140,10 @@ def test_generated_suppressions_hide_every_race_of_a_finding(tmp_path):
     assert [finding["facts"]["races"] for finding in run.findings] == [2]
     run = warpgrind(f"--suppressions={path}", program, "grouped")
     assert (run.status, run.findings, run.report["suppressed"]) == (0, [], 2)
+
+
+def test_what_follows_from_a_suppressed_race_is_shown(tmp_path):
+    path = tmp_path / "known.txt"
+    path.write_text("race:make_indices\n")
+    run = warpgrind(f"--suppressions={path}", build(KINDS, "-arch=sm_90"), "aftermath")
+    assert (run.status, run.kinds) == (66, ["out-of-bounds"]), run.stderr

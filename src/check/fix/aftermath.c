@@ -1,0 +1,56 @@
+#include "check/fix/aftermath.h"
+
+#include "code/flow/address.h"
+#include "finding/journal.h"
+#include <string.h>
+
+enum { MOST_ARGUMENTS = 64 };
+
+bool aftermath_has_begun;
+
+static Allocation *argument_at(const RacyLaunch *launch, u32 index) {
+    u64 address = 0;
+    memcpy(&address, *launch->info->params + index * sizeof address, sizeof address);
+    Allocation *allocation = memory_near(address);
+    return allocation && allocation->live ? allocation : NULL;
+}
+
+static void mark_followers(u64 journal_used, const char *racy_kernel) {
+    const Journal *from = journal();
+    Finding *amendment = NULL;
+    for (u64 at = journal_used, end = from->used; at < end;) {
+        const JournalEntry *entry = (const JournalEntry *)(from->entries + at);
+        at += entry->size;
+        if (entry->kind != FINDING_RACE && entry->kind != FINDING_OUT_OF_BOUNDS &&
+            entry->kind != FINDING_UNINITIALIZED)
+            continue;
+        if (!amendment) amendment = finding_new(FINDING_RACE, SEVERITY_NOTE, "%s", "");
+        finding_amend(amendment, entry->key);
+    }
+    if (!amendment) return;
+    finding_string(amendment, FACT_FOLLOWS, racy_kernel);
+    finding_send(amendment, hash_mix((uintptr_t)mark_followers, journal_used), 1);
+}
+
+bool aftermath_follow(const RacyLaunch *launch, u64 serial, u64 journal_used) {
+    u32 count = MIN(launch->kernel->param_bytes / 8, MOST_ARGUMENTS);
+    const char *source = NULL;
+    u64 spoiled = 0;
+    for (u32 i = 0; i < count; i++) {
+        const Allocation *allocation = argument_at(launch, i);
+        if (!allocation || !allocation->raced_in) continue;
+        spoiled |= UINT64_C(1) << i;
+        if (!source || allocation->raced_in == launch->info->kernel) source = allocation->raced_in;
+    }
+    bool follows = source && source != launch->info->kernel && journal()->used > journal_used &&
+                   addresses_depend_on(launch->kernel, spoiled);
+    if (follows) mark_followers(journal_used, source);
+    VEC_EACH (race, launch->races)
+        if (!source && race->severity == SEVERITY_ERROR) source = launch->info->kernel;
+    for (u32 i = 0; source && i < count; i++) {
+        Allocation *allocation = argument_at(launch, i);
+        if (allocation && allocation->written_by_launch == serial) allocation->raced_in = source;
+    }
+    aftermath_has_begun |= source != NULL;
+    return follows;
+}
