@@ -22,8 +22,8 @@ typedef struct Line {
             bool delicate;            // strong entries may race with strong accesses
         };
         struct {
-            u64 *marks;           // `depth` rows, each with a place for every cell
-            u64 settled_bytes[2]; // whose marks stand for any further one of `settled_kind`
+            u64 *imprints;        // `depth` rows, each with a place for every cell
+            u64 settled_bytes[2]; // whose imprints stand for any further one of `settled_kind`
             u8 settled_kind;
             u8 cell_shift; // the logarithm of a cell's size
             u8 depth;

@@ -221,14 +221,16 @@ static inline void visit_entries(const Shadow *shadow, Line *line, Piece *piece)
 
 static void visit_table(const Shadow *shadow, Line *line, Piece *piece) {
     const Entry *now = &piece->entry;
-    Mark mark = piece->access->issuer || piece->access->fenced_part ? 0 : mark_of_entry(now);
+    Imprint imprint =
+        piece->access->issuer || piece->access->fenced_part ? 0 : imprint_of_entry(now);
     bool one_address = !now->stride && now->lanes & (now->lanes - 1);
-    bool entered = mark && !(one_address && mark_kind(mark) == MARK_WRITE);
+    bool entered = imprint && !(one_address && imprint_kind(imprint) == IMPRINT_WRITE);
     for (u32 rest = now->lanes; entered && rest; rest &= rest - 1) {
         u32 lane = lowest_bit(rest), at = entry_offset(now, lane);
-        if (one_address && table_has_settled(line, mark_kind(mark), at, low_bits(entry_size(now))))
+        if (one_address &&
+            table_has_settled(line, imprint_kind(imprint), at, low_bits(entry_size(now))))
             break;
-        entered = table_add(line, shadow->spills, piece, mark | lane << MARK_LANE_SHIFT, at);
+        entered = table_add(line, shadow->spills, piece, imprint | lane << IMPRINT_LANE_SHIFT, at);
     }
     if (entered) return;
     table_unmake(line, shadow->spills, piece->access->order->block->detector);
@@ -402,17 +404,17 @@ ALWAYS_INLINE void visit_all(const Shadow *shadow, RaceAccess *access, u32 time,
     Piece piece = first_piece(access, time, late);
     Spacing spacing = spacing_of(access);
     u32 rest = access->lanes, flags = flags_of(access);
-    Mark mark = 0;
+    Imprint imprint = 0;
     bool thin = pieces_are_thin(access, spacing);
     if ((thin || (spacing.stride > access->size && spacing.stride >= NARROWEST_STRIDE)) &&
         !access->issuer && !access->order->block->detector->plain && !access->fenced_part)
-        mark = mark_of(piece.entry.warp, time, access->site, access->flags, access->size);
-    if (mark && !late && access->shape == SHAPE_ANY && mark_kind(mark) != MARK_ATOMIC)
+        imprint = imprint_of(piece.entry.warp, time, access->site, access->flags, access->size);
+    if (imprint && !late && access->shape == SHAPE_ANY && imprint_kind(imprint) != IMPRINT_ATOMIC)
         rest = slices_check(shadow, access);
-    if (!thin) mark = 0;
-    piece.lies_apart = mark;
+    if (!thin) imprint = 0;
+    piece.lies_apart = imprint;
     while (rest) {
-        if (mark && !(rest = scatter_check(shadow, &piece, mark, rest))) break;
+        if (imprint && !(rest = scatter_check(shadow, &piece, imprint, rest))) break;
         cut_piece(&piece, rest, flags, spacing);
         rest &= ~piece.entry.lanes;
         visit(shadow, &piece);

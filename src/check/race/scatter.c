@@ -13,7 +13,7 @@ typedef struct Scatter {
     const Shadow *shadow;
     const Piece *piece;
     u32 warp, time, site;
-    MarkKind kind;
+    ImprintKind kind;
     u32 size;
 } Scatter;
 
@@ -27,7 +27,7 @@ ALWAYS_INLINE bool walk(Line *line, const Scatter *scatter, u32 lane, u32 at) {
     u32 size = scatter->size, span = size < 4 ? PART_BYTES : LINE_BYTES;
     u32 part = (size < 4 ? at / PART_BYTES + 1 : 0) << ENTRY_PART_SHIFT;
     u32 mask = size < 4 ? low_bits(size) << at % PART_BYTES : low_bits(size / 4) << at / 4;
-    bool writes = scatter->kind == MARK_WRITE, read_only = scatter->kind == MARK_READ_ONLY;
+    bool writes = scatter->kind == IMPRINT_WRITE, read_only = scatter->kind == IMPRINT_READ_ONLY;
     u32 flags = part | (writes ? ACCESS_WRITES : read_only ? ACCESS_READ_ONLY : 0);
     u32 *count = writes ? &line->writes : &line->reads;
     u32 *other_count = writes ? &line->reads : &line->writes;
@@ -54,20 +54,20 @@ ALWAYS_INLINE bool walk(Line *line, const Scatter *scatter, u32 lane, u32 at) {
     return true;
 }
 
-// False if it takes table_add: some cell has a mark that the new one does not simply replace.
-ALWAYS_INLINE bool replace_marks(Line *line, const Scatter *scatter, Mark mark, u32 at) {
+// False if it takes table_add: some cell has an imprint that the new one does not simply replace.
+ALWAYS_INLINE bool replace_imprints(Line *line, const Scatter *scatter, Imprint imprint, u32 at) {
     u32 shift = MIN(lowest_bit(scatter->size), 2);
-    Mark same = scatter->kind == MARK_WRITE       ? MARK_THREAD | MARK_READ_ONLY
-                : scatter->kind == MARK_READ_ONLY ? UINT64_MAX
-                : scatter->kind == MARK_ATOMIC && scatter->piece->access->exchanges
-                    ? MARK_KIND
-                    : MARK_THREAD | MARK_KIND;
+    Imprint same = scatter->kind == IMPRINT_WRITE       ? IMPRINT_THREAD | IMPRINT_READ_ONLY
+                   : scatter->kind == IMPRINT_READ_ONLY ? UINT64_MAX
+                   : scatter->kind == IMPRINT_ATOMIC && scatter->piece->access->exchanges
+                       ? IMPRINT_KIND
+                       : IMPRINT_THREAD | IMPRINT_KIND;
     if (line->cell_shift != shift) return false;
-    Mark *cell = line->marks + (at >> shift);
-    for (Mark *end = cell + (scatter->size >> shift); cell < end; cell++) {
-        if (*cell && ((*cell ^ mark) & same || (line->depth > 1 && cell[LINE_BYTES >> shift])))
+    Imprint *cell = line->imprints + (at >> shift);
+    for (Imprint *end = cell + (scatter->size >> shift); cell < end; cell++) {
+        if (*cell && ((*cell ^ imprint) & same || (line->depth > 1 && cell[LINE_BYTES >> shift])))
             return false;
-        *cell = mark;
+        *cell = imprint;
     }
     return true;
 }
@@ -80,19 +80,19 @@ ALWAYS_INLINE bool give_table(Line *line, const Scatter *scatter, Detector *dete
            table_make(line, scatter->shadow->spills, detector, scatter->size);
 }
 
-ALWAYS_INLINE bool enter(Line *line, const Scatter *scatter, Mark mark, u32 lane, u32 at) {
+ALWAYS_INLINE bool enter(Line *line, const Scatter *scatter, Imprint imprint, u32 lane, u32 at) {
     Spills *spills = scatter->shadow->spills;
     if (!line_has_table(line)) {
         WarpOrder *current = scatter->piece->access->order;
         if (UNLIKELY(line_has_slices(line))) slices_release(scatter->shadow, line, current);
-        if (!line_spilled(line) && scatter->kind != MARK_ATOMIC && walk(line, scatter, lane, at))
+        if (!line_spilled(line) && scatter->kind != IMPRINT_ATOMIC && walk(line, scatter, lane, at))
             return true;
         if (!line_has_table(line) && !give_table(line, scatter, current->block->detector))
             return false;
     }
-    mark |= lane << MARK_LANE_SHIFT;
-    return replace_marks(line, scatter, mark, at) ||
-           table_add(line, spills, scatter->piece, mark, at);
+    imprint |= lane << IMPRINT_LANE_SHIFT;
+    return replace_imprints(line, scatter, imprint, at) ||
+           table_add(line, spills, scatter->piece, imprint, at);
 }
 
 // Lines stay locked until their lanes' accesses have been made, which is done for many at once.
@@ -109,7 +109,7 @@ static void let_go(Held *held, RaceAccess *access, u32 stamp) {
 }
 
 ALWAYS_INLINE u32 settled_lanes(const Shadow *shadow, const RaceAccess *access, u32 lanes,
-                                MarkKind kind, u32 size) {
+                                ImprintKind kind, u32 size) {
     const Line *lines = (const Line *)shadow->lines;
     const u32 *offsets = access->offsets, stamp = shadow->stamp;
     const u64 base = access->base;
@@ -126,19 +126,20 @@ ALWAYS_INLINE u32 settled_lanes(const Shadow *shadow, const RaceAccess *access, 
 // The lanes that come before all of `rest`. Accesses are made in the order of their lanes.
 static inline u32 lanes_before(u32 rest) { return (rest & -rest) - 1; }
 
-ALWAYS_INLINE u32 check_lanes(const Shadow *shadow, const Piece *piece, Mark mark, u32 lanes,
-                              MarkKind kind, u32 size, bool locked) {
+ALWAYS_INLINE u32 check_lanes(const Shadow *shadow, const Piece *piece, Imprint imprint, u32 lanes,
+                              ImprintKind kind, u32 size, bool locked) {
     RaceAccess *access = piece->access;
-    const Scatter scatter = {shadow, piece, mark_warp(mark), mark_time(mark), mark_site(mark),
-                             kind,   size};
+    const Scatter scatter = {
+        shadow, piece, imprint_warp(imprint), imprint_time(imprint), imprint_site(imprint),
+        kind,   size};
     const u32 *offsets = access->offsets, stamp = shadow->stamp;
     const u64 base = access->base;
-    const bool holds = kind == MARK_WRITE || kind == MARK_ATOMIC;
+    const bool holds = kind == IMPRINT_WRITE || kind == IMPRINT_ATOMIC;
     Line *lines = (Line *)shadow->lines, *open = NULL;
     Held held;
     u32 rest = lanes, pending = lanes, followers = 0;
     held.count = 0;
-    if (kind != MARK_WRITE && shadow->spills->has_settled && !access->exchanges)
+    if (kind != IMPRINT_WRITE && shadow->spills->has_settled && !access->exchanges)
         rest &= ~settled_lanes(shadow, access, lanes, kind, size);
     for (; rest; rest &= rest - 1) {
         u32 lane = lowest_bit(rest);
@@ -165,66 +166,70 @@ ALWAYS_INLINE u32 check_lanes(const Shadow *shadow, const Piece *piece, Mark mar
         } else {
             followers |= 1U << lane;
         }
-        if (!enter(line, &scatter, mark, lane, at)) break;
+        if (!enter(line, &scatter, imprint, lane, at)) break;
         assert(line_is_sound(line));
     }
     rest = lanes & ~lanes_before(rest);
     access->checked |= pending & ~rest;
     if (locked && !holds && open) held.lines[held.count++] = open;
     if (locked) let_go(&held, access, stamp);
-    if (kind == MARK_WRITE)
+    if (kind == IMPRINT_WRITE)
         FOR_EACH_BIT (lane, last_own_writes(lanes & ~rest & ~followers & ~(followers >> 1)))
             note_own_write(access->order, access->object.allocation, base + offsets[lane]);
     return rest;
 }
 
-ALWAYS_INLINE u32 check_kind(const Shadow *shadow, const Piece *piece, Mark mark, u32 rest,
-                             MarkKind kind) {
+ALWAYS_INLINE u32 check_kind(const Shadow *shadow, const Piece *piece, Imprint imprint, u32 rest,
+                             ImprintKind kind) {
     u32 size = piece->access->size;
     if (size == 4)
-        return shadow->locked ? check_lanes(shadow, piece, mark, rest, kind, 4, true)
-                              : check_lanes(shadow, piece, mark, rest, kind, 4, false);
-    return check_lanes(shadow, piece, mark, rest, kind, size, shadow->locked);
+        return shadow->locked ? check_lanes(shadow, piece, imprint, rest, kind, 4, true)
+                              : check_lanes(shadow, piece, imprint, rest, kind, 4, false);
+    return check_lanes(shadow, piece, imprint, rest, kind, size, shadow->locked);
 }
 
-u32 scatter_check(const Shadow *shadow, const Piece *piece, Mark mark, u32 rest) {
-    switch (mark & MARK_KIND) {
-    case MARK_READ: return check_kind(shadow, piece, mark, rest, MARK_READ);
-    case MARK_WRITE: return check_kind(shadow, piece, mark, rest, MARK_WRITE);
-    case MARK_ATOMIC: return check_kind(shadow, piece, mark, rest, MARK_ATOMIC);
-    default: return check_kind(shadow, piece, mark, rest, MARK_READ_ONLY);
+u32 scatter_check(const Shadow *shadow, const Piece *piece, Imprint imprint, u32 rest) {
+    switch (imprint & IMPRINT_KIND) {
+    case IMPRINT_READ: return check_kind(shadow, piece, imprint, rest, IMPRINT_READ);
+    case IMPRINT_WRITE: return check_kind(shadow, piece, imprint, rest, IMPRINT_WRITE);
+    case IMPRINT_ATOMIC: return check_kind(shadow, piece, imprint, rest, IMPRINT_ATOMIC);
+    default: return check_kind(shadow, piece, imprint, rest, IMPRINT_READ_ONLY);
     }
 }
 
-void scatter_record(const Shadow *shadow, Line *line, const Piece *late, Mark mark, u32 lane,
+void scatter_record(const Shadow *shadow, Line *line, const Piece *late, Imprint imprint, u32 lane,
                     u32 at) {
-    Scatter scatter = {
-        shadow,          late,           mark_warp(mark), mark_time(mark), mark_site(mark),
-        mark_kind(mark), mark_size(mark)};
-    bool entered = enter(line, &scatter, mark, lane, at);
+    Scatter scatter = {shadow,
+                       late,
+                       imprint_warp(imprint),
+                       imprint_time(imprint),
+                       imprint_site(imprint),
+                       imprint_kind(imprint),
+                       imprint_size(imprint)};
+    bool entered = enter(line, &scatter, imprint, lane, at);
     assert(entered && line_is_sound(line));
     (void)entered;
 }
 
 ALWAYS_INLINE bool enter_quickly(Line *line, const Scatter *scatter, u32 flags, u32 lane, u32 at) {
     if (!line_spilled(line)) return walk(line, scatter, lane, at);
-    Mark mark = mark_of(scatter->warp, scatter->time, scatter->site, flags, scatter->size);
-    return line_has_table(line) && mark &&
-           replace_marks(line, scatter, mark | lane << MARK_LANE_SHIFT, at);
+    Imprint imprint = imprint_of(scatter->warp, scatter->time, scatter->site, flags, scatter->size);
+    return line_has_table(line) && imprint &&
+           replace_imprints(line, scatter, imprint | lane << IMPRINT_LANE_SHIFT, at);
 }
 
 Line *lone_lane_begin(const Shadow *shadow, u64 offset, WarpOrder *warp_order, u32 lane, u32 site,
                       u32 flags, u32 size, const Allocation *allocation) {
     Line *line = (Line *)shadow->lines + offset / LINE_BYTES;
-    Scatter scatter = {shadow,     NULL, warp_order->number, warp_order->block->clock, site,
-                       MARK_WRITE, size};
+    Scatter scatter = {shadow,        NULL, warp_order->number, warp_order->block->clock, site,
+                       IMPRINT_WRITE, size};
     if ((shadow->locked ? line_lock(line) : line->stamp) != shadow->stamp) line_empty(line);
     bool entered;
     if (flags == ACCESS_WRITES) {
         entered = enter_quickly(line, &scatter, ACCESS_WRITES, lane, offset % LINE_BYTES);
         if (entered) note_own_write(warp_order, allocation, offset);
     } else {
-        scatter.kind = flags ? MARK_READ_ONLY : MARK_READ;
+        scatter.kind = flags ? IMPRINT_READ_ONLY : IMPRINT_READ;
         entered = enter_quickly(line, &scatter, flags, lane, offset % LINE_BYTES);
     }
     if (entered) return line;
@@ -236,7 +241,7 @@ bool race_updates_are_settled(const Shadow *shadow, u64 begin, u64 end) {
     for (u64 size; begin < end; begin += size) {
         size = MIN(end - begin, PART_BYTES - begin % PART_BYTES);
         if (!table_is_settled((Line *)shadow->lines + begin / LINE_BYTES, shadow->stamp,
-                              MARK_ATOMIC, begin % LINE_BYTES, low_bits((u32)size)))
+                              IMPRINT_ATOMIC, begin % LINE_BYTES, low_bits((u32)size)))
             return false;
     }
     return true;

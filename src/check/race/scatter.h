@@ -10,12 +10,13 @@ typedef u32 FourWords __attribute__((vector_size(16), aligned(4), may_alias));
 static inline u32 any_of_four(FourWords bits) { return bits[0] | bits[1] | bits[2] | bits[3]; }
 
 // Takes the leading lanes of `rest`, for as long as they can race with nothing, and returns the
-// others. The piece's entry has the warp, the time, the site and the flags; `mark` is its mark.
-u32 scatter_check(const Shadow *shadow, const Piece *piece, Mark mark, u32 rest);
+// others. The piece's entry has the warp, the time, the site and the flags; `imprint` is its
+// imprint.
+u32 scatter_check(const Shadow *shadow, const Piece *piece, Imprint imprint, u32 rest);
 
 // Enters one lane's access in a line that holds no other thread's to those bytes. The caller holds
 // the line's lock. `late` is a late piece of any plain access by the running warp.
-void scatter_record(const Shadow *shadow, Line *line, const Piece *late, Mark mark, u32 lane,
+void scatter_record(const Shadow *shadow, Line *line, const Piece *late, Imprint imprint, u32 lane,
                     u32 at);
 
 // The whole check of a plain access by one lane, at that byte of the shadow, as full_line_begin is

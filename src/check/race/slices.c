@@ -17,7 +17,7 @@ enum {
 
 // Accesses of one site at one time. Each of the lanes made `count`, `step` bytes apart.
 typedef struct Steps {
-    Mark mark;
+    Imprint imprint;
     u32 lanes, count;
     i32 first, step;
 } Steps;
@@ -167,8 +167,8 @@ static __attribute__((noinline)) u32 claim_lines(const Shadow *shadow, Slices *s
 }
 
 // Whether the access is one of these steps already, or has been made their next.
-static bool steps_take(Steps *steps, Mark mark, u32 lanes, i32 at) {
-    if (steps->mark != mark || steps->lanes != lanes) return false;
+static bool steps_take(Steps *steps, Imprint imprint, u32 lanes, i32 at) {
+    if (steps->imprint != imprint || steps->lanes != lanes) return false;
     i32 distance = at - steps->first;
     if (!distance) return true;
     if (steps->count == 1) steps->step = distance;
@@ -178,9 +178,10 @@ static bool steps_take(Steps *steps, Mark mark, u32 lanes, i32 at) {
     return true;
 }
 
-static bool log_access(const Shadow *shadow, const Comb *comb, Slices *slices, Mark mark, i32 at) {
+static bool log_access(const Shadow *shadow, const Comb *comb, Slices *slices, Imprint imprint,
+                       i32 at) {
     u8 *latest = &slices->latest[comb->site % COUNT_OF(slices->latest)];
-    if (slices->count && steps_take(&slices->log[*latest], mark, comb->lanes, at)) return true;
+    if (slices->count && steps_take(&slices->log[*latest], imprint, comb->lanes, at)) return true;
     if (slices->count == MOST_STEPS) return false;
     if (slices->count == slices->capacity) {
         u32 capacity = slices->log ? slices->capacity * 4 : FIRST_STEPS;
@@ -194,14 +195,14 @@ static bool log_access(const Shadow *shadow, const Comb *comb, Slices *slices, M
         slices->capacity = capacity;
     }
     *latest = (u8)slices->count;
-    slices->log[slices->count++] = (Steps){mark, comb->lanes, 1, at, 0};
+    slices->log[slices->count++] = (Steps){imprint, comb->lanes, 1, at, 0};
     return true;
 }
 
 Slices *slices_begin(const Shadow *shadow, Comb *comb, u32 needed) {
-    Mark mark = mark_of(comb->order->number, comb->order->block->clock, comb->site, comb->flags,
-                        comb->size);
-    Slices *slices = mark && comb->stride >= NARROWEST_STRIDE ? find_slices(shadow, comb) : NULL;
+    Imprint imprint = imprint_of(comb->order->number, comb->order->block->clock, comb->site,
+                                 comb->flags, comb->size);
+    Slices *slices = imprint && comb->stride >= NARROWEST_STRIDE ? find_slices(shadow, comb) : NULL;
     if (!slices) return NULL;
     i32 at = (i32)(comb->origin - slices->origin), low = slices->low, high = slices->high;
     lock(shadow, slices);
@@ -215,7 +216,7 @@ Slices *slices_begin(const Shadow *shadow, Comb *comb, u32 needed) {
         slices->lanes &= ~failed;
     }
     comb->lanes &= slices->lanes;
-    if (!comb->lanes || needed & ~comb->lanes || !log_access(shadow, comb, slices, mark, at)) {
+    if (!comb->lanes || needed & ~comb->lanes || !log_access(shadow, comb, slices, imprint, at)) {
         slices_end(slices);
         return NULL;
     }
@@ -251,7 +252,7 @@ static void replay(const Shadow *shadow, Line *line, const Piece *late, const St
     if (last < 0 || at >= LINE_BYTES) return;
     if (at < 0) at += (i64)align_up((u64)-at, (u64)step);
     for (; at <= last && at < LINE_BYTES; at += step)
-        scatter_record(shadow, line, late, steps->mark, lane, (u32)at);
+        scatter_record(shadow, line, late, steps->imprint, lane, (u32)at);
 }
 
 // The same for all lanes together, where they are so close that they had better be entries.
@@ -263,16 +264,16 @@ static void replay_together(const Shadow *shadow, Line *line, const Slices *slic
     for (u32 i = 0; i < steps->count; i++) {
         u32 offsets[32];
         RaceAccess access = {.order = &order,
-                             .site = mark_site(steps->mark),
-                             .flags = mark_flags(steps->mark),
-                             .size = mark_size(steps->mark),
+                             .site = imprint_site(steps->imprint),
+                             .flags = imprint_flags(steps->imprint),
+                             .size = imprint_size(steps->imprint),
                              .offsets = offsets};
         FOR_EACH_BIT (lane, steps->lanes) {
             i64 at = start_of(slices, lane) - begin + steps->first + (i64)i * steps->step;
             offsets[lane] = (u32)at;
             access.lanes |= (u32)(at >= 0 && at < LINE_BYTES) << lane;
         }
-        line_record(shadow, line, &access, mark_time(steps->mark));
+        line_record(shadow, line, &access, imprint_time(steps->imprint));
     }
 }
 
