@@ -25,3 +25,19 @@ static inline const char *file_name(const char *path) {
 }
 
 static inline u64 hash_text(const char *text) { return hash_bytes(text, strlen(text)); }
+
+// Just after the first `closing` in the text, or at its end.
+static inline const char *text_past(const char *text, const char *closing) {
+    const char *found = strstr(text, closing);
+    return found ? found + strlen(closing) : text + strlen(text);
+}
+
+// Whether so many bytes are one of the words of a space-separated list.
+static inline bool is_one_of(const char *start, size_t length, const char *words) {
+    while (*words) {
+        size_t word = strcspn(words, " ");
+        if (word == length && !memcmp(start, words, length)) return true;
+        words += word + (words[word] == ' ');
+    }
+    return false;
+}

@@ -41,7 +41,8 @@ static const SourceToken *past_copy(const SourceToken *at, TokenRun run) {
 // `x = x + v`, `x = max(x, v)` and `x = min(x, v)`.
 static UpdateForm form_of_assignment(TokenRun target, TokenRun value) {
     const SourceToken *sign = past_copy(value.first, target);
-    if (sign && token_is(sign, "+") && !find_outermost(value, "<< < > <= >= == != & ^ | && || ?"))
+    if (sign && token_is(sign, "+") &&
+        !find_outermost(value, "<< >> < > <= >= == != & ^ | && || ?"))
         return (UpdateForm){target, {sign + 1, value.last}, .function = "atomicAdd"};
     if (!token_is_one_of(value.first, "max min") || !token_is(value.first + 1, "(") ||
         find_outermost((TokenRun){value.first + 2, value.last}, ")") != value.last)

@@ -43,8 +43,8 @@ static const AgentWords agents[AGENT_KINDS] = {
 static bool writes(const Entry *entry) { return entry->flags & ACCESS_WRITES; }
 static const char *noun_of(const Entry *entry) { return agents[entry_agent(entry)].noun; }
 
-Phrase async_actor(const Entry *entry, u32 thread, const LaunchInfo *launch) {
-    Phrase who = agents[entry_agent(entry)].by_lanes
+Phrase async_actor(const Entry *entry, u32 thread, bool is_issuer, const LaunchInfo *launch) {
+    Phrase who = is_issuer || agents[entry_agent(entry)].by_lanes
                      ? phrase("thread %s", words_index(thread, launch->block).text)
                      : phrase("warp %u", thread / 32);
     return entry_agent(entry) ? phrase("%s by %s", noun_of(entry), who.text) : who;

@@ -16,5 +16,6 @@ static inline bool race_is_async(const Race *race) {
 Phrase async_deed(const Race *race, const char *element);
 Phrase async_advice(const Race *race);
 Severity async_severity(const Race *race); // of a missing proxy fence, or a relaxed barrier
-// "thread 7", "a cp.async by thread 7" or "a bulk copy by warp 0".
-Phrase async_actor(const Entry *entry, u32 thread, const LaunchInfo *launch);
+// "thread 7", "a cp.async by thread 7" or "a wgmma by warp 0". Unless `is_issuer`, the thread is
+// that of a lane of the entry.
+Phrase async_actor(const Entry *entry, u32 thread, bool is_issuer, const LaunchInfo *launch);

@@ -86,6 +86,7 @@ void block_order_begin(BlockOrder *block_order, Detector *detector, BlockOrder *
         warp_order->block = block_order;
         warp_order->number = number << detector->warp_shift | i;
         warp_order->members = warp_order->live = low_bits(MIN(threads - i * LANES, LANES));
+        warp_order->issuers = 0;
         warp_order->sync_time = warp_order->met_time = 0;
         memset((void *)warp_order->own_writes, 0, sizeof warp_order->own_writes);
     }

@@ -82,6 +82,7 @@ typedef struct WarpOrder {
     struct BlockOrder *block;
     u32 number;
     u32 members, live;       // lanes that exist, and that have not exited
+    u32 issuers;             // for reports: lanes that have issued a bulk copy
     u32 sync_time, met_time; // of the last __syncwarp, and shuffle or vote, of the whole warp
     bool detailed;           // `lanes` holds something
     LaneOrder *lanes;

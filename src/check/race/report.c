@@ -234,11 +234,28 @@ static RaceSpread spread_of(const Race *race) {
                           race->piece->entry.warp);
 }
 
+// The lanes of a bulk copy's entry are no threads, so its issuer is looked up. It stays unknown if
+// it may be any of several lanes, or is in another block.
+static Phrase actor_text(const Story *story, const Side *side) {
+    const Entry *entry = side->entry;
+    const Detector *detector = story->block->detector;
+    AgentKind agent = entry_agent(entry);
+    u32 lanes = 0, warp = entry->warp & low_bits(detector->warp_shift);
+    if (agent == AGENT_BULK_READS || agent == AGENT_BULK_WRITES)
+        lanes = 1U << entry_queue(entry);
+    else if (agent == AGENT_BULK_SIGNAL &&
+             entry->warp >> detector->warp_shift == story->block->number)
+        lanes = story->block->warps[warp].issuers;
+    bool is_known = count_bits(lanes) == 1;
+    return async_actor(entry, is_known ? warp * 32 + lowest_bit(lanes) : side->thread, is_known,
+                       story->launch);
+}
+
 static void add_sides(Finding *finding, const Story *story) {
     const Detector *detector = story->block->detector;
     for (const Side *side = story->sides; side < story->sides + 2; side++) {
         finding_at_device(finding, role_of(side), side->place, "%s of block %s %s it",
-                          async_actor(side->entry, side->thread, story->launch).text,
+                          actor_text(story, side).text,
                           words_index(side->block, story->launch->grid).text, verb_of(side));
         const PtxInstruction *access =
             detector->site_of(detector, entry_site(side->entry))->instruction;

@@ -28,13 +28,9 @@ typedef struct FlowCall {
 } FlowCall;
 
 bool flow_has(const FlowStep *step, const char *qualifiers) {
-    while (*qualifiers) {
-        size_t length = strcspn(qualifiers, " ");
-        for (u32 i = 0; i < step->instruction->qualifier_count; i++) {
-            const char *present = step->instruction->qualifiers[i];
-            if (!strncmp(present, qualifiers, length) && !present[length]) return true;
-        }
-        qualifiers += length + (qualifiers[length] == ' ');
+    for (u32 i = 0; i < step->instruction->qualifier_count; i++) {
+        const char *present = step->instruction->qualifiers[i];
+        if (is_one_of(present, strlen(present), qualifiers)) return true;
     }
     return false;
 }

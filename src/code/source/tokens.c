@@ -1,9 +1,5 @@
 #include "code/source/tokens.h"
 
-#include "base/text.h"
-
-#include <ctype.h>
-
 // Where a branch of an #if began.
 typedef struct OpenBranch {
     size_t token;
@@ -18,32 +14,12 @@ typedef struct Scanner {
     VEC(OpenBranch) branches;
 } Scanner;
 
-static bool is_word_byte(char c) { return isalnum((u8)c) || c == '_' || c == '$' || (u8)c > 127; }
-
-bool token_is_word(const SourceToken *token) {
-    return token->length && is_word_byte(*token->start);
-}
-
-bool token_is_one_of(const SourceToken *token, const char *texts) {
-    while (*texts) {
-        size_t length = strcspn(texts, " ");
-        if (length == token->length && !memcmp(token->start, texts, length)) return true;
-        texts += length + (texts[length] == ' ');
-    }
-    return false;
-}
-
 static void move_to(Scanner *scanner, const char *end) {
     for (; scanner->at < end; scanner->at++) {
         if (*scanner->at != '\n' && (*scanner->at != '\r' || scanner->at[1] == '\n')) continue;
         scanner->line++;
         scanner->line_start = scanner->at + 1;
     }
-}
-
-static const char *past(const char *text, const char *closing) {
-    const char *found = strstr(text, closing);
-    return found ? found + strlen(closing) : text + strlen(text);
 }
 
 // A backslash at the end of a line continues it.
@@ -53,32 +29,6 @@ static const char *line_end(const char *text) {
         if (!*text || text[-1] != '\\') return text;
         text += starts_with(text, "\r\n") ? 2 : 1;
     }
-}
-
-static const char *literal_end(const char *text) {
-    const char *at = text + 1;
-    while (*at && *at != *text && *at != '\n') at += *at == '\\' && at[1] ? 2 : 1;
-    return at + (*at == *text);
-}
-
-static const char *raw_literal_end(const char *quote) {
-    char *closing = xformat(")%.*s\"", (int)strcspn(quote + 1, "(\n"), quote + 1);
-    const char *end = past(quote, closing);
-    free(closing);
-    return end;
-}
-
-static const char *end_of_token(const char *text) {
-    static const char *const operators[] = {"<<=", ">>=", "<<", "::", "->", "++", "--",
-                                            "+=",  "-=",  "*=", "/=", "%=", "|=", "&=",
-                                            "^=",  "==",  "!=", "<=", ">=", "&&", "||"};
-    if (*text == '"' || *text == '\'') return literal_end(text);
-    const char *at = text;
-    while (is_word_byte(*at) || (isdigit((u8)*text) && (*at == '.' || *at == '\''))) at++;
-    if (at > text) return *at == '"' && at[-1] == 'R' ? raw_literal_end(at) : at;
-    for (size_t i = 0; i < COUNT_OF(operators); i++)
-        if (starts_with(text, operators[i])) return text + strlen(operators[i]);
-    return text + 1;
 }
 
 static void close_branch(Scanner *scanner) {
@@ -97,7 +47,7 @@ static void scan_directive(Scanner *scanner) {
         VEC_PUSH(&scanner->branches, (OpenBranch){scanner->tokens.count, scanner->line});
     const char *end = line_end(name);
     for (const char *at = name; at < end && !starts_with(at, "//");) {
-        at = starts_with(at, "/*") ? past(at + 2, "*/") : end_of_token(at);
+        at = starts_with(at, "/*") ? text_past(at + 2, "*/") : cxx_token_end(at);
         if (at > end) end = line_end(at);
     }
     move_to(scanner, end);
@@ -110,11 +60,11 @@ static void scan_one(Scanner *scanner) {
     } else if (starts_with(at, "//")) {
         move_to(scanner, line_end(at));
     } else if (starts_with(at, "/*")) {
-        move_to(scanner, past(at + 2, "*/"));
+        move_to(scanner, text_past(at + 2, "*/"));
     } else if (*at == '#') {
         scan_directive(scanner);
     } else {
-        const char *end = end_of_token(at);
+        const char *end = cxx_token_end(at);
         VEC_PUSH(&scanner->tokens, (SourceToken){at, (u32)(end - at), scanner->line,
                                                  .column = (u32)(at - scanner->line_start) + 1});
         move_to(scanner, end);

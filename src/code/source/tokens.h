@@ -1,8 +1,8 @@
 // The tokens of a C++ file as the user wrote it, with no macro expanded.
 #pragma once
+#include "base/cxx_token.h"
+#include "base/text.h"
 #include "base/vec.h"
-
-#include <string.h>
 
 typedef struct SourceToken {
     const char *start;
@@ -23,8 +23,13 @@ static inline bool token_is(const SourceToken *token, const char *text) {
     return token->length == strlen(text) && !memcmp(token->start, text, token->length);
 }
 
-bool token_is_one_of(const SourceToken *token, const char *texts); // separated by spaces
-bool token_is_word(const SourceToken *token);
+static inline bool token_is_one_of(const SourceToken *token, const char *words) {
+    return is_one_of(token->start, token->length, words);
+}
+
+static inline bool token_is_word(const SourceToken *token) {
+    return token->length && cxx_is_word_byte(*token->start);
+}
 
 static inline const char *token_end(const SourceToken *token) {
     return token->start + token->length;

@@ -1,5 +1,6 @@
 #include "tool/report/tokens.h"
 
+#include "base/cxx_token.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "tool/report/source.h"
@@ -18,12 +19,7 @@ bool same_span(Span a, Span b) {
 bool span_is(Span span, const char *word) { return same_span(span, (Span){word, strlen(word)}); }
 
 bool lexeme_is(const Lexeme *lexeme, const char *choices) {
-    while (lexeme && *choices) {
-        size_t length = strcspn(choices, " ");
-        if (same_span(lexeme->text, (Span){choices, length})) return true;
-        choices += length + (choices[length] == ' ');
-    }
-    return false;
+    return lexeme && is_one_of(lexeme->text.start, lexeme->text.length, choices);
 }
 
 const Lexeme *lexeme_after(const Lexeme *lexeme) {
@@ -43,30 +39,12 @@ const Lexeme *lexeme_argument(const Lexeme *open, size_t index) {
     return before == open->partner || before + 1 == open->partner ? NULL : before + 1;
 }
 
-static bool is_word(char c) { return isalnum((u8)c) || c == '_' || (u8)c >= 0x80; }
-
-static size_t sign_length(const char *at) {
-    static const char *const signs[] = {
-        "<<<", "<<=", ">>=", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "++",
-        "--",  "->",  "::",  "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^="};
-    for (size_t i = 0; i < COUNT_OF(signs); i++)
-        if (starts_with(at, signs[i])) return strlen(signs[i]);
-    return 1;
-}
-
-static Lexeme scan(const char *at) {
-    const char *end = at + 1;
-    if (isdigit((u8)*at)) {
-        while (is_word(*end) || *end == '.' || (*end == '\'' && is_word(end[1]))) end++;
-        return (Lexeme){{at, (size_t)(end - at)}, .class = LEXEME_NUMBER};
-    }
-    if (is_word(*at)) {
-        while (is_word(*end)) end++;
-        return (Lexeme){{at, (size_t)(end - at)}, .class = LEXEME_WORD};
-    }
-    if (*at != '"' && *at != '\'') return (Lexeme){{at, sign_length(at)}, .class = LEXEME_SIGN};
-    for (; *end && *end != *at && *end != '\n'; end++) end += *end == '\\' && end[1];
-    return (Lexeme){{at, (size_t)(end - at) + (*end == *at)}, .class = LEXEME_TEXT};
+// A raw string may go on past the line's end.
+static Lexeme scan(const char *at, const char *line_end) {
+    Span text = {at, (size_t)(MIN(cxx_token_end(at), line_end) - at)};
+    if (isdigit((u8)*at)) return (Lexeme){text, .class = LEXEME_NUMBER};
+    if (*at == '\'' || memchr(at, '"', text.length)) return (Lexeme){text, .class = LEXEME_TEXT};
+    return (Lexeme){text, .class = cxx_is_word_byte(*at) ? LEXEME_WORD : LEXEME_SIGN};
 }
 
 // Adds the tokens of one line. `in_comment` carries over from line to line.
@@ -82,7 +60,7 @@ static void scan_line(Lexemes *all, const char *at, u32 line, bool doubtful, boo
         } else if (isspace((u8)*at) || *at == '\\') {
             at++;
         } else {
-            Lexeme found = scan(at);
+            Lexeme found = scan(at, end);
             found.line = line;
             found.doubtful = doubtful;
             VEC_PUSH(all, found);

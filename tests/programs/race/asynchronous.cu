@@ -97,6 +97,7 @@ __global__ void refill(const int *in, int *out, bool writes, bool barrier) {
 
 BUG(overwrites_without_fence) { refill<<<1, 64>>>(filled(64), filled(64), !fixed, true); }
 // never says: __pipeline_wait_prior
+// says: a bulk copy by thread 0 of block 0
 BUG(read_without_wait) { refill<<<1, 64>>>(filled(64), filled(64), false, fixed); }
 
 // libcu++ runs no fence before the bulk copy that it chooses.

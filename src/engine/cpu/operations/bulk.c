@@ -129,6 +129,7 @@ static void copy_once(Warp *warp, const Insn *insn, u32 lane, const Tile *tile, 
     mover.to.site = &mover.to_site;
     mover.from.site = &mover.from_site;
     mover.to.issuer = mover.from.issuer = (u8)(lane + 1);
+    warp->order->issuers |= 1U << lane;
     if (mbarrier) {
         mover.to.agent = mover.from.agent = mbarrier_agent(mbarrier, AGENT_BULK_SIGNAL);
     } else {
