@@ -203,3 +203,19 @@ BUG(store_in_a_call) {
     int *values = uploaded(shuffled());
     rotate<<<COUNT / 128, 128>>>(values, fixed ? unwritten(COUNT) : values);
 }
+
+// Every block stores the same values to the same structs, and to scattered bytes.
+__global__ void agree(Body *bodies, char *seen, const int *order, bool alike) {
+    for (int i = threadIdx.x; i < COUNT; i += blockDim.x) {
+        bodies[i].position[1] = alike ? i : blockIdx.x; // expect values_differ: race
+        bodies[i].mass = 2;
+        seen[order[(i + 64 * blockIdx.x) % COUNT]] = 1;
+    }
+}
+
+// each: --threads=1
+// each: --threads=4
+// each: --plain-paths
+BUG(values_differ) {
+    agree<<<16, 128>>>(unwritten<Body>(COUNT), unwritten<char>(COUNT), uploaded(shuffled()), fixed);
+}
