@@ -9,12 +9,14 @@ import inputs
 TYPE = re.compile(r"\.(?:[usbf](\d+)|bf(16)|tf(32)|e[45]m[23])(x2)?\b")
 
 # The form reads aN, bN, cN, eN and the predicate r. It writes dN and the predicates p and q.
+# It runs for the whole warp, and then for four lanes at a time. A lane whose two results differ
+# gives neither.
 LANE_KERNEL = """
 .visible .entry form(.param .u64 in, .param .u64 out) {
-    .reg .b64 a64, b64, c64, e64, d64, at, more;
-    .reg .b32 a32, b32, c32, e32, d32, t32, lane, first;
+    .reg .b64 a64, b64, c64, e64, d64, at, more, whole;
+    .reg .b32 a32, b32, c32, e32, d32, t32, lane, first, turn, own_turn;
     .reg .b16 a16, b16, c16, e16, d16;
-    .reg .pred p, q, r, skip;
+    .reg .pred p, q, r, skip, is_first, idle, test;
     mov.u32 lane, %tid.x; mov.u32 first, %ctaid.x; mad.lo.u32 lane, first, 256, lane;
     ld.param.u64 at, [in]; mad.wide.u32 at, lane, 40, at;
     ld.global.b64 a64, [at]; ld.global.b64 b64, [at+8];
@@ -24,15 +26,22 @@ LANE_KERNEL = """
     ld.global.b16 a16, [at]; ld.global.b16 b16, [at+8]; ld.global.b16 c16, [at+16];
     ld.global.b32 t32, [at+32]; setp.ne.u32 skip, t32, 0;
     and.b32 t32, e32, 1; setp.ne.u32 r, t32, 0;
+    bfe.u32 own_turn, lane, 2, 3; mov.u32 turn, 8; mov.b64 whole, 0;
+again:
+    setp.eq.u32 is_first, turn, 8; setp.ne.and.u32 idle, turn, own_turn, !is_first;
     mov.b64 d64, 0; mov.b32 d32, 0; mov.b16 d16, 0; mov.pred p, 0; mov.pred q, 0;
     @skip bra done;
+    @idle bra done;
     FORM;
 done:
     cvt.u64.u32 more, d32; xor.b64 d64, d64, more;
     cvt.u64.u16 more, d16; xor.b64 d64, d64, more;
     @p xor.b64 d64, d64, 0x100000000;
     @q xor.b64 d64, d64, 0x200000000;
-    ld.param.u64 at, [out]; mad.wide.u32 at, lane, 8, at; st.global.b64 [at], d64;
+    @is_first mov.b64 whole, d64;
+    setp.ne.and.b64 test, whole, d64, !idle; @test xor.b64 whole, whole, 0x5555555555555555;
+    setp.ne.u32 test, turn, 0; sub.u32 turn, turn, 1; @test bra again;
+    ld.param.u64 at, [out]; mad.wide.u32 at, lane, 8, at; st.global.b64 [at], whole;
     ret;
 }
 """
