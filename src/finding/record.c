@@ -77,6 +77,7 @@ static void drop_withdrawn(Records *records) {
 static void revise(Record *old, Record *revision) {
     Record revised = *revision;
     revised.count = old->count;
+    revised.key = old->key;
     *revision = *old;
     revision->count = 0;
     *old = revised;

@@ -3,13 +3,13 @@
 // with dlopen, first calls __gmon_start__ if some library defines it; that is the hook.
 #include "base/map.h"
 #include "base/text.h"
+#include "check/access/host_access.h"
 #include "device/call.h"
 #include "device/device.h"
 #include "engine/cpu/cpu.h"
 #include "host/python.h"
 #include "host/takeover.h"
 #include "host/wrap.h"
-#include "check/access/host_access.h"
 
 #include <errno.h>
 #include <link.h>

@@ -3,10 +3,10 @@
 // program's own PYTHONPATH and sitecustomize alone. Here too is what that package reports with.
 #include "base/text.h"
 #include "device/call.h"
+#include "finding/journal.h"
 #include "finding/kept_source.h"
 #include "host/python.h"
 #include "host/python_api.h"
-#include "finding/journal.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -7,6 +7,7 @@
 enum { MOST_ARGUMENTS = 64 };
 
 bool aftermath_has_begun;
+static Map first_races; // the keys, at any spread, of the races that follow from no other
 
 static Allocation *argument_at(const RacyLaunch *launch, u32 index) {
     u64 address = 0;
@@ -24,6 +25,7 @@ static void mark_followers(u64 journal_used, const char *racy_kernel) {
         if (entry->kind != FINDING_RACE && entry->kind != FINDING_OUT_OF_BOUNDS &&
             entry->kind != FINDING_UNINITIALIZED)
             continue;
+        if (map_get(&first_races, entry->key)) continue;
         if (!amendment) amendment = finding_new(FINDING_RACE, SEVERITY_NOTE, "%s", "");
         finding_amend(amendment, entry->key);
     }
@@ -42,15 +44,21 @@ bool aftermath_follow(const RacyLaunch *launch, u64 serial, u64 journal_used) {
         spoiled |= UINT64_C(1) << i;
         if (!source || allocation->raced_in == launch->info->kernel) source = allocation->raced_in;
     }
-    bool follows = source && source != launch->info->kernel && journal()->used > journal_used &&
-                   addresses_depend_on(launch->kernel, spoiled);
+    bool follows =
+        source && journal()->used > journal_used && addresses_depend_on(launch->kernel, spoiled);
     if (follows) mark_followers(journal_used, source);
-    VEC_EACH (race, launch->races)
+    bool has_own = false;
+    VEC_EACH (race, launch->races) {
         if (!source && race->severity == SEVERITY_ERROR) source = launch->info->kernel;
+        for (RaceSpread spread = 0; !follows && spread < SPREAD_COUNT; spread++)
+            map_put(&first_races, race_key(race->cause, spread), &first_races);
+        has_own |= race->severity != SEVERITY_NOTE &&
+                   map_get(&first_races, race_key(race->cause, race->spread));
+    }
     for (u32 i = 0; source && i < count; i++) {
         Allocation *allocation = argument_at(launch, i);
         if (allocation && allocation->written_by_launch == serial) allocation->raced_in = source;
     }
     aftermath_has_begun |= source != NULL;
-    return follows;
+    return follows && !has_own;
 }

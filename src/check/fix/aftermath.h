@@ -9,5 +9,5 @@ extern bool aftermath_has_begun;
 
 // For a launch that has ended, with or without races. `serial` is what it left in the allocations'
 // `written_by_launch`, and `journal_used` the length of the journal when it began. Returns whether
-// its findings follow from an earlier race.
+// all its races follow from an earlier race.
 bool aftermath_follow(const RacyLaunch *launch, u64 serial, u64 journal_used);

@@ -199,27 +199,25 @@ static void add_atomics(Changes *changes, KernelSource *source, const RacyLaunch
     }
 }
 
-Changes candidates_for(KernelSource *source, const RacyLaunch *launch, const RaceSummary *race) {
-    Changes changes = {0};
+void add_candidates(Changes *changes, KernelSource *source, const RacyLaunch *launch,
+                    const RaceSummary *race) {
     if (race->lacks_proxy_fence) {
         Remedy fence = race->in_shared ? REMEDY_SHARED_PROXY_FENCE : REMEDY_GLOBAL_PROXY_FENCE;
-        add_remedy(&changes, fence, gaps_between(source, race));
-        add_remedy(&changes, fence, gaps_near(source, race->places[0], JUST_AFTER));
-        add_remedy(&changes, fence, gaps_near(source, race->places[1], BEFORE));
-        return changes;
+        add_remedy(changes, fence, gaps_between(source, race));
+        add_remedy(changes, fence, gaps_near(source, race->places[0], JUST_AFTER));
+        add_remedy(changes, fence, gaps_near(source, race->places[1], BEFORE));
+        return;
     }
     bool synchronous = !race->agents[0] && !race->agents[1];
     if (race->near_flag && synchronous && race->spread >= SPREAD_CLUSTER) {
-        add_remedy(&changes, REMEDY_FENCE, gaps_near(source, race->places[0], JUST_AFTER));
-        add_remedy(&changes, REMEDY_FENCE, gaps_near(source, race->places[1], BEFORE));
+        add_remedy(changes, REMEDY_FENCE, gaps_near(source, race->places[0], JUST_AFTER));
+        add_remedy(changes, REMEDY_FENCE, gaps_near(source, race->places[1], BEFORE));
     }
-    add_barriers(&changes, source, launch, race);
-    for (u32 side = 0; side < 2; side++) add_waits(&changes, source, race, side);
+    add_barriers(changes, source, launch, race);
+    for (u32 side = 0; side < 2; side++) add_waits(changes, source, race, side);
     // A barrier may uncover the need for a proxy fence.
     if (!agent_is_generic(race->agents[0]) || !agent_is_generic(race->agents[1]))
-        add_remedy(&changes,
-                   race->in_shared ? REMEDY_SHARED_PROXY_FENCE : REMEDY_GLOBAL_PROXY_FENCE,
+        add_remedy(changes, race->in_shared ? REMEDY_SHARED_PROXY_FENCE : REMEDY_GLOBAL_PROXY_FENCE,
                    gaps_between(source, race));
-    if (synchronous) add_atomics(&changes, source, launch, race);
-    return changes;
+    if (synchronous) add_atomics(changes, source, launch, race);
 }

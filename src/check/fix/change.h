@@ -23,7 +23,8 @@ typedef struct Change {
 typedef VEC(Change) Changes;
 
 // candidates.c: the smallest and the most natural first.
-Changes candidates_for(KernelSource *source, const RacyLaunch *launch, const RaceSummary *race);
+void add_candidates(Changes *changes, KernelSource *source, const RacyLaunch *launch,
+                    const RaceSummary *race);
 // False if the change stands before both sides, or after both, and in no loop with them.
 bool change_may_remove(KernelSource *source, const Change *change, const RaceSummary *race);
 // The innermost statement of the user's that a place is in or was called from, or NULL.

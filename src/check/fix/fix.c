@@ -97,6 +97,11 @@ static Finding *amend_unfixed(const FixTarget *target) {
              "into a local variable, call __syncthreads(), write, and call it again before the "
              "next read. Keep both calls outside any condition that only some threads meet. Or "
              "write to a second array"},
+        [PROSPECT_ROUNDS] =
+            {"This is untried",
+             "if one round of the loop uses what another wrote, give the loop a body of its own "
+             "lines that ends with __syncthreads(), where every thread reaches it. If the threads "
+             "meet within one round, also read into a local variable and call it before the write"},
         [PROSPECT_DIVERGENT] =
             {"This is untried; a barrier was tried between these lines, but not every thread "
              "reaches it",

@@ -32,6 +32,8 @@ typedef struct Patcher {
     KernelSource *source;
     const PtxBody *body;
     bool follows_global; // else plain accesses to global memory, which get moved, are no anchors
+    size_t change_count;
+    u32 threads; // of a block
     const Change *change;
     // The children that have anchors. A thread's register holds an index into this.
     u32 ranks[MOST_RANKS], rank_count;
@@ -138,14 +140,39 @@ static u32 rank_of(Patcher *patcher, u32 child) {
 
 // Whether a thread surely passes the gap on its way out of the block from this child.
 static bool passes_leaving(const Change *change, u32 child) {
-    return child && child <= change->gap &&
-           !statement_may_leave(change->statement->children.items[child - 1]);
+    for (u32 next = child; child && next <= change->gap; next++)
+        if (statement_may_leave(change->statement->children.items[next - 1])) return false;
+    return child && child <= change->gap;
 }
 
 static bool passes(const Change *change, u32 from, const Anchor *to, bool same_call) {
     bool goes_on = same_call && from && (from < to->child || (from == to->child && !to->restarts));
     if (goes_on) return from <= change->gap && change->gap < to->child;
     return passes_leaving(change, from) || to->child > change->gap;
+}
+
+// Whether threads may go round the gap by an `if`, a `continue` or a `break`.
+static bool may_be_skipped(const Statement *block, u32 gap) {
+    for (u32 i = 0; statement_is_loop_body(block) && i < gap; i++)
+        if (statement_may_leave(block->children.items[i])) return true;
+    return block->kind == STATEMENT_IF ||
+           (block->parent && may_be_skipped(block->parent, block->number - 1));
+}
+
+// The trial's barriers can meet from different instructions, so they trap where real ones would be
+// divergent: if some thread is at the barrier of another change, or has gone round a branch and
+// exited.
+static const char *remedy_text(const Patcher *patcher, size_t number) {
+    const char *text = remedy_ptx[patcher->change->remedy];
+    if (patcher->change->remedy != REMEDY_BLOCK_BARRIER) return text;
+    for (size_t bit = 1; bit < patcher->change_count; bit *= 2)
+        text =
+            xformat("%s setp.ne.u32 %%fix_p, %zu, 0; barrier.red.or.pred %%fix_p, 0, %%fix_p; %s",
+                    text, number & bit, number & bit ? "" : "@%fix_p trap;");
+    if (!may_be_skipped(patcher->change->statement, patcher->change->gap)) return text;
+    return xformat("%s setp.eq.u32 %%fix_p, 0, 0; barrier.red.popc.u32 %%fix_a, 0, %%fix_p;"
+                   "setp.ne.u32 %%fix_p, %%fix_a, %u; @%%fix_p trap;",
+                   text, patcher->threads);
 }
 
 static char *text_at_anchor(Patcher *patcher, const Anchor *anchor, size_t number) {
@@ -161,7 +188,7 @@ static char *text_at_anchor(Patcher *patcher, const Anchor *anchor, size_t numbe
         "mov.u32 %%fix_call%zu, %u; mov.u32 %%fix_last%zu, %u;"
         "{ setp.eq.b64 %%fix_p, %%fix_wide, 0; @%%fix_p bra fix_end; %s fix_end: }",
         number, anchor->call, masks[1], masks[0], number, number, anchor->call, number,
-        rank_of(patcher, anchor->child), remedy_ptx[patcher->change->remedy]);
+        rank_of(patcher, anchor->child), remedy_text(patcher, number));
 }
 
 // Adds to the text that goes before each instruction. False if the block has too many statements.
@@ -207,7 +234,8 @@ static int by_remedy(const void *a, const void *b) {
 
 Kernel *patch_kernel(KernelSource *source, const RacyLaunch *launch, const Changes *changes) {
     Error unused;
-    Patcher patcher = {.source = source};
+    Patcher patcher = {source, .change_count = changes->count,
+                       .threads = (u32)volume(launch->info->block)};
     Map strong = {0};
     qsort(changes->items, changes->count, sizeof(Change), by_remedy);
     VEC_EACH (race, launch->races) patcher.follows_global |= !race->in_shared;

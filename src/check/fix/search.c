@@ -11,7 +11,7 @@
 #define LONGEST_WHOLE_SECONDS 0.02
 // A trial may take this much more than the control run did, before it is taken to hang.
 #define TRIAL_SLACK_SECONDS 0.25
-enum { TRIAL_SLACK_FACTOR = 8 };
+enum { TRIAL_SLACK_FACTOR = 8, MOST_CANDIDATES = 48 };
 
 // Some clusters of the launch, and what they give with no change.
 typedef struct Sample {
@@ -136,6 +136,10 @@ static Score score_of(Searcher *searcher, const Sample *sample, const RaceSummar
         score.fixes = false;
         score.harmless &= found->kind == FINDING_RACE || found->kind == FINDING_UNINITIALIZED;
     }
+    // To mend only some of a line's races would be to guess at its meaning.
+    VEC_EACH (other, searcher->launch->races)
+        score.fixes &= other->severity > race->severity || !races_are_entwined(race, other) ||
+                       !has_race(trial, other, SPREAD_WARP);
     score.fixes = score.fixes && !is_applied_amiss(searcher, sample, changes);
     return score;
 }
@@ -158,14 +162,23 @@ static Changes trimmed(Searcher *searcher, const Sample *sample, const RaceSumma
     return all.count <= MOST_CHANGES ? all : (Changes){0};
 }
 
+static bool repeats_with_no_barrier(const Statement *statement) {
+    while (statement && statement->kind != STATEMENT_LOOP) statement = statement->parent;
+    if (!statement) return false;
+    for (const SourceToken *at = statement->first; at < statement->last; at++)
+        if (token_syncs(at)) return false;
+    return true;
+}
+
 static Prospect why_failed(Searcher *searcher, const RaceSummary *race, const Changes *candidates,
                            const Changes *harmless) {
     if (time_left(searcher) <= 0) return PROSPECT_NO_TIME;
     const Statement *statement = own_statement(&searcher->source, race->places[0]);
     if (statement && statement == statement_at(&searcher->source, race->places[0]) &&
         statement == statement_at(&searcher->source, race->places[1]))
-        return candidates->count || race->spread <= SPREAD_BLOCK ? PROSPECT_ONE_STATEMENT
-                                                                 : PROSPECT_NO_CANDIDATE;
+        return !candidates->count && race->spread > SPREAD_BLOCK ? PROSPECT_NO_CANDIDATE
+               : repeats_with_no_barrier(statement)              ? PROSPECT_ROUNDS
+                                                                 : PROSPECT_ONE_STATEMENT;
     if (!candidates->count) return PROSPECT_NO_CANDIDATE;
     bool divergent = false;
     VEC_EACH (change, candidates) divergent |= is_barrier(change->remedy);
@@ -173,10 +186,21 @@ static Prospect why_failed(Searcher *searcher, const RaceSummary *race, const Ch
     return divergent ? PROSPECT_DIVERGENT : PROSPECT_FAILED;
 }
 
+// Its own, and then those of the races that must go with it.
+static Changes all_candidates(Searcher *searcher, const RaceSummary *race) {
+    Changes all = {0};
+    add_candidates(&all, &searcher->source, searcher->launch, race);
+    VEC_EACH (other, searcher->launch->races)
+        if (all.count && all.count < MOST_CANDIDATES && other->severity <= race->severity &&
+            races_are_entwined(race, other))
+            add_candidates(&all, &searcher->source, searcher->launch, other);
+    return all;
+}
+
 // The one that leaves the fewest findings; else empty, and the target says why.
 static Changes find_fix(Searcher *searcher, const Sample *sample, FixTarget *target) {
     const RaceSummary *race = target->race;
-    Changes candidates = candidates_for(&searcher->source, searcher->launch, race);
+    Changes candidates = all_candidates(searcher, race);
     Changes harmless = {0}, best = {0};
     u32 fewest = UINT32_MAX;
     VEC_EACH (candidate, &candidates) {
@@ -281,7 +305,7 @@ void search_fixes(void *shared) {
     for (FixTarget *target = search->targets; target < search->targets + search->target_count;
          target++) {
         if (target->prospect == PROSPECT_COVERED) continue;
-        Changes candidates = candidates_for(&searcher.source, launch, target->race);
+        Changes candidates = all_candidates(&searcher, target->race);
         if (candidates.count)
             search_target(&searcher, target);
         else

@@ -26,6 +26,7 @@ typedef enum Prospect {
     PROSPECT_NOT_REPEATED,
     // Every candidate failed.
     PROSPECT_ONE_STATEMENT, // both sides are in one
+    PROSPECT_ROUNDS,        // likewise, but it is in a loop that has no barrier
     PROSPECT_DIVERGENT,     // every barrier was a fault of its own
     PROSPECT_FAILED,
 } Prospect;

@@ -75,9 +75,15 @@ static UpdateForm form_of(TokenRun run) {
     }
 }
 
-// A member of a plain name is likely in an operator that local variables use too.
-static bool may_be_local(TokenRun target) {
-    return find_outermost(target, ".") && !find_outermost(target, "[ -> (");
+// A plain name that is not that of the variable itself is a reference. Other calls of its function
+// may bind it to a local variable, or to a type that has no atomic.
+static bool may_be_reference(KernelSource *source, const FlowStep *store, TokenRun target) {
+    const KernelFlow *flow = flow_of(source->kernel);
+    const PtxVariable *variable = flow->root_variables[__builtin_ctzll(flow_roots(flow, store))];
+    const char *name = text_of_run((TokenRun){target.first, target.first});
+    return !find_outermost(target, "[ -> ( *") &&
+           !(variable && (same_text(variable->name, name) ||
+                          strstr(variable->name, xformat("%zu%s", strlen(name), name))));
 }
 
 // The compiler may give the body of `if (c) x += v;` the place of the `if`.
@@ -90,29 +96,69 @@ const Statement *update_at(KernelSource *source, const Place *place) {
 }
 
 // The compiler would have used one load for both, so a trial could not show that the other races.
+// And whoever reads the element just before is likely to want the value that the atomic returns.
 static bool is_read_nearby(const Statement *statement, UpdateForm form) {
-    const Statement *line = statement, *block = statement->parent;
-    while (line->parent->parent && line->parent->first->line == statement->first->line)
-        line = line->parent;
+    const Statement *block = statement->parent;
     while (!statement_has_braces(block)) block = block->parent->parent;
-    for (const SourceToken *at = line->first;
-         at < block->last && !memmem(at->start, at->length, "sync", 4); at++) {
-        bool is_own = statement->first <= at &&
-                      (form.operand.first ? at < form.operand.first : at < statement->last);
-        if (!is_own && past_copy(at, form.target)) return true;
+    const SourceToken *at = statement->first,
+                      *start = block->parent ? block->parent->first : block->first;
+    while (at > start && !token_syncs(at)) at--;
+    for (; at < block->last && (at < statement->first || !token_syncs(at)); at++) {
+        const SourceToken *after = past_copy(at, form.target);
+        bool is_own = statement->first <= at && at < (form.operand.first ?: statement->last);
+        bool is_declared = token_is_word(at - 1) && !token_is_one_of(at - 1, "else return");
+        if (after && !is_own && !is_declared && !token_is(after, "=")) return true;
     }
     return false;
 }
 
-// Returns a store of the element, unless the statement stores a vector.
+// The array, member or variable that a target names: the last word outside its brackets.
+static const SourceToken *name_of(TokenRun target, u32 *indirections) {
+    const SourceToken *name = NULL;
+    int depth = 0;
+    for (const SourceToken *at = target.first; at <= target.last; at++) {
+        if (!depth && token_is_word(at))
+            name = at,
+            *indirections = token_is(target.first, "*") || token_is(target.first + 1, "*");
+        *indirections += !depth && token_is(at, "[");
+        depth += token_is(at, "[") - token_is(at, "]");
+    }
+    return name;
+}
+
+// Whether something earlier in the file reads like the declaration of a bit-field of that name, or
+// of a pointer where the element is wide enough to be one.
+static bool has_no_atomic(TokenRun target, bool is_wide) {
+    u32 indirections = 0;
+    const SourceToken *name = name_of(target, &indirections);
+    for (const SourceToken *at = target.first - 1; name && at->length; at--) {
+        if (!past_copy(at, (TokenRun){name, name})) continue;
+        if (token_is(at + 1, ":") && isdigit((u8)*at[2].start) && !token_is(at - 1, "?"))
+            return true;
+        u32 levels = 0;
+        const SourceToken *before = at - 1;
+        for (; token_is_one_of(before, "* const __restrict__"); before--)
+            levels += token_is(before, "*");
+        if (is_wide && levels && token_is_word(before) &&
+            levels + token_is(at + 1, "[") > indirections)
+            return true;
+    }
+    return false;
+}
+
+// Returns a store of the element, unless the statement stores a vector or a local variable.
 static const FlowStep *find_accesses(KernelSource *source, const Statement *statement,
                                      ElementUpdate *update) {
     const KernelFlow *flow = flow_of(source->kernel);
     const FlowStep *found = NULL;
     Map loads = {0};
     VEC_EACH (step, &flow->steps) {
-        if (!flow_is_access(step) || update_at(source, step->instruction->place) != statement)
+        bool in_frame =
+            step->kind == FLOW_COPY && step->stored && step->decoded->space != PTX_PARAM;
+        if ((!flow_is_access(step) && !in_frame) ||
+            update_at(source, step->instruction->place) != statement)
             continue;
+        if (in_frame || flow_roots(flow, step) & ROOT_LOCAL) return NULL;
         u64 word = flow_word(flow, step);
         if (flow_is_load(step)) map_put(&loads, word, step);
         if (!flow_is_store(step)) continue;
@@ -150,15 +196,21 @@ static char *address_of(TokenRun target) {
 ElementUpdate update_of(KernelSource *source, const Statement *statement) {
     ElementUpdate update = {0};
     UpdateForm form = form_of((TokenRun){statement->first, statement->last - 1});
-    if (!form.function || may_be_local(form.target) || is_read_nearby(statement, form))
-        return update;
+    if (!form.function || is_read_nearby(statement, form)) return update;
     const FlowStep *store = find_accesses(source, statement, &update);
     const char *cast = store ? cast_for(store, form.function) : NULL;
     if (!cast) return update;
+    PtxType type = store->instruction->types[0];
+    if (may_be_reference(source, store, form.target) ||
+        has_no_atomic(form.target, type == PTX_U64 || type == PTX_S64) ||
+        (form.subtracts && form.operand.first && type == PTX_B32))
+        return update;
+    // An unsigned operand must be converted before it is negated.
+    const char *wider = type == PTX_F32 ? "float" : type == PTX_F64 ? "double" : cast;
     char *operand = text_of_run(form.operand);
     if (form.subtracts)
         operand = xformat(form.operand.first == form.operand.last ? "-%s%s" : "-%s(%s)",
-                          *cast && form.operand.first ? xformat("(%s)", cast) : "", operand);
+                          *wider && form.operand.first ? xformat("(%s)", wider) : "", operand);
     update.atomic = xformat("%s(%s%s, %s);", form.function, *cast ? xformat("(%s *)", cast) : "",
                             address_of(form.target), operand);
     return update;

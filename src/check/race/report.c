@@ -17,6 +17,7 @@ typedef enum Misplacement {
     MISPLACED_NOTHING,
     MISPLACED_NO_BLOCK_INDEX, // in this address
     MISPLACED_BLOCKS_ALIKE,   // nor anywhere else in the kernel
+    MISPLACED_THREADS_ALIKE,  // the kernel ignores an axis of its blocks
     MISPLACED_OVERLAP,        // of two arguments
 } Misplacement;
 
@@ -106,6 +107,12 @@ static void look_at_addresses(Story *story) {
              !((a.influences | b.influences) & (block | INFLUENCE_OTHER)))
         story->misplacement =
             a.in_kernel & block ? MISPLACED_NO_BLOCK_INDEX : MISPLACED_BLOCKS_ALIKE;
+    for (u32 i = 1;
+         i < 3 && !story->misplacement && story->one_line && a.influences & INFLUENCE_THREAD; i++) {
+        if (story->launch->block[i] == 1 || a.in_kernel & INFLUENCE_THREAD_X << i) continue;
+        story->misplacement = MISPLACED_THREADS_ALIKE;
+        story->axis = (char)('x' + i);
+    }
 }
 
 static Phrase element_text(const Story *story) {
@@ -180,6 +187,10 @@ static Phrase misplacement_advice(const Story *story) {
                       "buffer and overlap. If they are meant to be apart, give each a buffer or a "
                       "part of its own");
     char axis = story->axis;
+    if (story->misplacement == MISPLACED_THREADS_ALIKE)
+        return phrase("the kernel never reads threadIdx.%c, so threads that differ only in that do "
+                      "the same work. Use it in the index, or launch blocks whose size in %c is 1",
+                      axis, axis);
     return phrase("the index does not depend on blockIdx.%c, so the blocks use the same elements. "
                   "If each is meant to have its own, add blockIdx.%c * blockDim.%c to it%s",
                   axis, axis, axis,
@@ -209,7 +220,8 @@ static Phrase special_advice(const Story *story) {
     if (story->one_element || a->entry->site == b->entry->site)
         return phrase(
             "if the threads mean to combine their values, use an atomic such as atomicAdd "
-            "or atomicMax. Otherwise give each thread an element of its own");
+            "or atomicMax, which also returns the old value. Otherwise give each thread an element "
+            "of its own");
     if (story->distance != LEVEL_BLOCK)
         return phrase("blocks run in any order, and __syncthreads() does not join them. Write to a "
                       "second array, use atomics, or split the kernel into two launches");
@@ -289,8 +301,9 @@ static void add_facts(Finding *finding, const Story *story) {
     finding_string(finding, "between", spread_names[spread_of(story->race)]);
     if (story->misplacement)
         finding_string(finding, "cause",
-                       story->misplacement == MISPLACED_OVERLAP ? "arguments-overlap"
-                                                                : "no-block-index");
+                       story->misplacement == MISPLACED_OVERLAP         ? "arguments-overlap"
+                       : story->misplacement == MISPLACED_THREADS_ALIKE ? "no-thread-index"
+                                                                        : "no-block-index");
     finding_number(finding, "block_threads", (i64)volume(story->launch->block));
 }
 
@@ -319,10 +332,13 @@ static RaceSummary summary_of(const Story *story, u64 cause) {
     RaceSummary summary = {.cause = cause,
                            .spread = spread_of(race),
                            .severity = severity_of(race),
+                           .object = hash_mix((uintptr_t)race->piece->access->object.allocation,
+                                              (uintptr_t)race->piece->access->object.variable),
                            .in_shared = !race->piece->access->object.allocation,
                            .lacks_proxy_fence = race->verdict == VERDICT_NO_PROXY_FENCE,
                            .near_flag = story->block->polled,
-                           .is_wrong_index = story->misplacement == MISPLACED_BLOCKS_ALIKE};
+                           .is_wrong_index = story->misplacement == MISPLACED_BLOCKS_ALIKE ||
+                                             story->misplacement == MISPLACED_THREADS_ALIKE};
     const Entry *entries[] = {race->past, &race->piece->entry};
     for (u32 i = 0; i < 2; i++) {
         summary.places[i] = detector->place_of(detector, entry_site(entries[i]));

@@ -14,6 +14,7 @@ typedef struct RaceSummary {
     const struct PtxInstruction *instructions[2]; // of plain accesses; else NULL
     AgentKind agents[2];
     u64 clusters[2];
+    u64 object; // equal for races in one array
     bool in_shared;
     bool lacks_proxy_fence;
     bool near_flag;      // the later thread's block has read a flag
@@ -24,3 +25,12 @@ typedef VEC(RaceSummary) RaceSummaries;
 
 // The key of a race's finding. The launcher keeps the one with the widest spread.
 static inline u64 race_key(u64 cause, RaceSpread spread) { return hash_mix(cause, spread); }
+
+// Whether they are in one array and have a line in common.
+static inline bool races_are_entwined(const RaceSummary *a, const RaceSummary *b) {
+    bool meet = false;
+    for (u32 i = 0; i < 4; i++)
+        meet |= a->places[i / 2]->line == b->places[i % 2]->line &&
+                a->places[i / 2]->file == b->places[i % 2]->file;
+    return meet && a->object == b->object;
+}

@@ -6,11 +6,11 @@ static u32 influence_of_special(const char *name) {
     u32 axis = 0;
     switch (decode_special(name, &axis)) {
     case SPECIAL_CTAID: return INFLUENCE_BLOCK_X << axis;
-    case SPECIAL_TID:
+    case SPECIAL_TID: return INFLUENCE_THREAD_X << axis;
     case SPECIAL_LANEID: return INFLUENCE_THREAD;
     case SPECIAL_NTID:
     case SPECIAL_NCTAID: return 0;
-    default: return INFLUENCE_OTHER | INFLUENCE_BLOCK_X * 7;
+    default: return INFLUENCE_OTHER | INFLUENCE_BLOCK_X * 7 | INFLUENCE_THREAD;
     }
 }
 

@@ -3,9 +3,10 @@
 #include "code/flow/flow.h"
 
 typedef enum Influence {
-    INFLUENCE_BLOCK_X = 1 << 0, // and the next two bits for y and z
-    INFLUENCE_THREAD = 1 << 3,
-    INFLUENCE_OTHER = 1 << 4, // memory, other lanes, or anything else that may differ among blocks
+    INFLUENCE_BLOCK_X = 1 << 0,  // and the next two bits for y and z
+    INFLUENCE_THREAD_X = 1 << 3, // likewise
+    INFLUENCE_THREAD = INFLUENCE_THREAD_X * 7,
+    INFLUENCE_OTHER = 1 << 6, // memory, other lanes, or anything else that may differ among blocks
 } Influence;
 
 typedef struct AddressStudy {

@@ -34,3 +34,8 @@ static inline bool token_is_word(const SourceToken *token) {
 static inline const char *token_end(const SourceToken *token) {
     return token->start + token->length;
 }
+
+// Whether it is likely to name a barrier.
+static inline bool token_syncs(const SourceToken *token) {
+    return memmem(token->start, token->length, "sync", strlen("sync"));
+}

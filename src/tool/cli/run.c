@@ -5,9 +5,9 @@
 #include "tool/cli/journals.h"
 #include "tool/cli/paths.h"
 #include "tool/cli/progress_line.h"
+#include "tool/cli/tests.h"
 #include "tool/report/source.h"
 #include "tool/report/words.h"
-#include "tool/cli/tests.h"
 
 #include <math.h>
 #include <signal.h>

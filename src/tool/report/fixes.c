@@ -142,6 +142,8 @@ static void give_fix_as_help(Record *race) {
         record_fact(race, FACT_ADVICE_STANDS) ||
         !(record_number(race, FACT_WHOLE_STORY, 0) || record_fact(race, FACT_ADVICE_IS_GUESS));
     const char *own = race->helps.count && says_more ? race->helps.items[0] : NULL;
+    if (ends_with(race->fix, ","))
+        race->fix = xformat("%.*s", (int)strlen(race->fix) - 1, race->fix);
     race->helps.count = 0;
     VEC_PUSH(&race->helps, help);
     if (record_string(race, FACT_CAVEAT, NULL))
@@ -184,7 +186,7 @@ static void note_followers(Record *race) {
         count += record_fact(other, FACT_FOLLOWS) != NULL;
     if (count)
         VEC_PUSH(&race->notes,
-                 xformat("later kernels take indices from what this one computed. Their %s may "
+                 xformat("later launches take indices from what this one computed. Their %s may "
                          "follow from this race, and will be shown once it is mended",
                          counted((u64)count, "finding")));
 }

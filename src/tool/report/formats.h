@@ -16,7 +16,7 @@ typedef enum Format {
 
 typedef struct Style {
     bool colour;
-    bool quiet;         // no summary for a clean run
+    bool quiet; // no summary for a clean run
     bool no_summary;
     u64 limit;          // findings to print; 0 is all
     bool hide_notes;    // Compute Sanitizer's --print-level

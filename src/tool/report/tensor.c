@@ -84,7 +84,8 @@ static char *tuple(const i64 *numbers, u32 count) {
 char *tensor_shape(const Tensor *tensor) { return tuple(tensor->sizes, tensor->rank); }
 char *tensor_strides(const Tensor *tensor) { return tuple(tensor->strides, tensor->rank); }
 
-// Of the axes that are not done, the one with the longest stride; MOST_TENSOR_AXES if there is none.
+// Of the axes that are not done, the one with the longest stride; MOST_TENSOR_AXES if there is
+// none.
 static u32 outermost(const Tensor *tensor, u32 done) {
     u32 found = MOST_TENSOR_AXES;
     for (u32 axis = 0; axis < tensor->rank; axis++)
@@ -98,7 +99,8 @@ static u32 outermost(const Tensor *tensor, u32 done) {
 char *tensor_index(const Tensor *tensor, i64 byte) {
     i64 rest = byte / tensor->element_size - tensor->offset, index[MOST_TENSOR_AXES] = {0};
     if (byte < 0 || rest < 0 || !tensor->rank) return NULL;
-    for (u32 done = 0, axis; (axis = outermost(tensor, done)) < MOST_TENSOR_AXES; done |= 1U << axis) {
+    for (u32 done = 0, axis; (axis = outermost(tensor, done)) < MOST_TENSOR_AXES;
+         done |= 1U << axis) {
         index[axis] = rest / tensor->strides[axis];
         rest %= tensor->strides[axis];
         if (done && index[axis] >= tensor->sizes[axis]) return NULL;

@@ -220,7 +220,8 @@ static void write_report(FILE *out, const Report *report, const Style *style,
     }
 
     Verdict verdict = report_verdict(report);
-    if (style->no_summary || (style->quiet && verdict == VERDICT_CLEAN && !report->findings.count)) return;
+    if (style->no_summary || (style->quiet && verdict == VERDICT_CLEAN && !report->findings.count))
+        return;
     set_accent(&page, (const char *[]){"\033[1;32m", "\033[1;35m", "\033[1;31m"}[verdict]);
 
     bool idle = verdict == VERDICT_INCOMPLETE && !report->processes;

@@ -239,6 +239,7 @@ __global__ void scan_step(int *out, int distance) {
 BUG(one_statement) { scan_step<<<1, 64>>>(unwritten(64), fixed ? 0 : 32); }
 
 __global__ void add_to(int *sums, const int *terms) {
+    // expect no_thread_index: race "never reads threadIdx.y"
     // expect no_block_index: race "blockIdx.y * blockDim.y"
     sums[threadIdx.x] += terms[threadIdx.x];
 }
@@ -318,6 +319,73 @@ BUG(beside_the_race) {
     count_up<<<1, fixed ? 1 : 2>>>(total);
     spread_total<<<1, fixed ? 8 : 9>>>(unwritten(8), total);
 }
+
+__global__ void tree_with_jumps(int *out, int last, bool skips) {
+    __shared__ int sums[128];
+    int t = threadIdx.x;
+    sums[t] = t;
+    __syncthreads();
+    for (int k = 64; skips && k >= last; k /= 2) {
+        if (t >= k) continue;
+        sums[t] += sums[t + k]; // expect continues: race "at the start of the loop"
+    }
+    for (int k = 64; !skips; k /= 2) {
+        if (t < k) sums[t] += sums[t + k]; // expect breaks: race "removes"
+        if (k == last) break;
+    }
+    out[t] = sums[last == 1 ? 0 : t];
+}
+
+static void run_jumps(bool fixed, bool skips) {
+    int *out = unwritten(128);
+    tree_with_jumps<<<1, 128>>>(out, fixed ? 64 : 1, skips);
+    RESULT(downloaded(out, 128)[127] == (fixed ? 127 : 127 * 64));
+}
+
+BUG(continues) { run_jumps(fixed, true); }
+BUG(breaks) { run_jumps(fixed, false); }
+
+__global__ void clear_and_subtract(float *out) {
+    __shared__ float total;
+    if (threadIdx.x == 0) total = 0;
+    total -= threadIdx.x; // expect barrier_and_atomic: race "-(float)"
+    __syncthreads();
+    if (threadIdx.x == 0) *out = total;
+}
+
+// says: warpgrind: 1 error
+// never says: __syncwarp
+BUG(barrier_and_atomic) {
+    float *out = unwritten<float>(1);
+    clear_and_subtract<<<1, fixed ? 1 : 128>>>(out);
+    RESULT(first(out) == (fixed ? 0 : -127 * 64));
+}
+
+struct Packed {
+    unsigned low : 8, high : 24;
+};
+
+template <class T> __device__ void accumulate(T &sum, T term) {
+    sum += term; // expect no_atomic: race
+}
+
+__global__ void update_oddly(Packed *packed, int **cursor, int *sum, int *queue) {
+    packed->high += 1; // expect no_atomic: race
+    cursor[0] += 1;    // expect no_atomic: race
+    accumulate(*sum, 1);
+    int slot = queue[0]; // expect no_atomic: race
+    queue[0] += 1;       // expect no_atomic: race
+    queue[1 + slot] = 1;
+}
+
+// An atomic would not compile, or would compute something else.
+// never says: removes
+BUG(no_atomic) {
+    update_oddly<<<fixed ? 1 : 2, 1>>>(filled<Packed>(1), filled<int *>(1), filled(1), filled(4));
+}
+
+// never says: removes
+BUG(no_thread_index) { add_to<<<1, dim3(32, fixed ? 1 : 2)>>>(filled(64), counting(64)); }
 
 __global__ void noisy(int *counter, int flip) {
     __shared__ int tile[64];
