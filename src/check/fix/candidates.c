@@ -19,8 +19,8 @@ static CallPath path_of(const Place *place) {
 }
 
 const Statement *own_statement(KernelSource *source, const Place *place) {
-    while (place && !statement_at(source, place)) place = place->caller;
-    return place ? statement_at(source, place) : NULL;
+    while (place && !statement_of(source, place)) place = place->caller;
+    return place ? statement_of(source, place) : NULL;
 }
 
 static void add_change(Changes *changes, Change change) {
@@ -79,7 +79,7 @@ static Forks forks_of(KernelSource *source, const RaceSummary *race) {
         depth++;
     Forks forks = {0};
     for (u32 i = depth + 1; i--;)
-        add_forks(&forks, statement_at(source, a.frames[i]), statement_at(source, b.frames[i]));
+        add_forks(&forks, statement_of(source, a.frames[i]), statement_of(source, b.frames[i]));
     return forks;
 }
 
@@ -123,7 +123,7 @@ typedef enum Direction { JUST_AFTER, SOON_AFTER, LONG_AFTER, BEFORE } Direction;
 static Changes gaps_near(KernelSource *source, const Place *place, Direction direction) {
     Changes gaps = {0};
     for (; place; place = place->caller) {
-        for (const Statement *at = statement_at(source, place); at && at->parent; at = at->parent) {
+        for (const Statement *at = statement_of(source, place); at && at->parent; at = at->parent) {
             u32 end = (u32)at->parent->children.count;
             if (direction == BEFORE)
                 add_gaps(&gaps, at->parent, at->number - 1, 0);

@@ -60,7 +60,7 @@ static bool is_anchor(const Patcher *patcher, const PtxInstruction *instruction)
 // The one of a place and its callers that is in the block's function, or NULL.
 static const Place *frame_in_function(const Patcher *patcher, const Place *place) {
     for (; place; place = place->caller) {
-        const Statement *statement = statement_at(patcher->source, place);
+        const Statement *statement = statement_of(patcher->source, place);
         if (statement && statement->function == patcher->change->statement->function) break;
     }
     return place;
@@ -68,7 +68,7 @@ static const Place *frame_in_function(const Patcher *patcher, const Place *place
 
 static const Statement *outermost_function(const Patcher *patcher, const Place *place) {
     while (place->caller) place = place->caller;
-    const Statement *statement = statement_at(patcher->source, place);
+    const Statement *statement = statement_of(patcher->source, place);
     return statement ? statement->function : NULL;
 }
 
@@ -115,7 +115,7 @@ static Anchor *find_anchors(Patcher *patcher) {
         const Statement *outermost = outermost_function(patcher, instruction->place);
         if (!own) own = outermost;
         bool lacks_caller = outermost != own;
-        if (frame || !lacks_caller) statement = frame ? statement_at(patcher->source, frame) : NULL;
+        if (frame || !lacks_caller) statement = frame ? statement_of(patcher->source, frame) : NULL;
         if (frame && !lacks_caller) call = hash_callers(frame);
         bool returns = decode(instruction)->class == CLASS_RETURN;
         // The line of a brace says nothing.

@@ -174,8 +174,8 @@ static Prospect why_failed(Searcher *searcher, const RaceSummary *race, const Ch
                            const Changes *harmless) {
     if (time_left(searcher) <= 0) return PROSPECT_NO_TIME;
     const Statement *statement = own_statement(&searcher->source, race->places[0]);
-    if (statement && statement == statement_at(&searcher->source, race->places[0]) &&
-        statement == statement_at(&searcher->source, race->places[1]))
+    if (statement && statement == statement_of(&searcher->source, race->places[0]) &&
+        statement == statement_of(&searcher->source, race->places[1]))
         return !candidates->count && race->spread > SPREAD_BLOCK ? PROSPECT_NO_CANDIDATE
                : repeats_with_no_barrier(statement)              ? PROSPECT_ROUNDS
                                                                  : PROSPECT_ONE_STATEMENT;

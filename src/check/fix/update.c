@@ -88,7 +88,7 @@ static bool may_be_reference(KernelSource *source, const FlowStep *store, TokenR
 
 // The compiler may give the body of `if (c) x += v;` the place of the `if`.
 const Statement *update_at(KernelSource *source, const Place *place) {
-    const Statement *statement = statement_at(source, place);
+    const Statement *statement = statement_of(source, place);
     while (statement && statement->children.count == 1 &&
            statement->children.items[0]->first->line == place->line)
         statement = statement->children.items[0];

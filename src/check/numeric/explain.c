@@ -105,7 +105,9 @@ static Explanation library_call(const BadResult *result) {
 
 // The inlined logarithms and expf end in products that no program would write.
 static Explanation product(PtxType type, double a, double b, double c) {
-    if (b == INFINITY && c == INFINITY) return function_of(type, "log", a);
+    // They scale whatever is below the least normal number, and so every negative one.
+    double scale = a > 0 ? 1 : type == PTX_F64 ? 0x1p54 : 0x1p23;
+    if (b == INFINITY && c == INFINITY) return function_of(type, "log", a / scale);
     if (type == PTX_F32 && MAX(a, b) == 0x1p126 && MIN(a, b) > 1 && isfinite(c))
         return function_of(type, "exp", log(a * b));
     return multiply_add(type, a, b, c);

@@ -189,7 +189,7 @@ static ParsedFile *file_of(KernelSource *source, const char *path) {
     return file;
 }
 
-const Statement *statement_at(KernelSource *source, const Place *place) {
+const Statement *statement_of(KernelSource *source, const Place *place) {
     static Statement none;
     const Statement *found = map_get(&source->statements, (uintptr_t)place);
     if (!found) {

@@ -37,7 +37,7 @@ typedef struct KernelSource {
 bool source_is_editable(const char *file);
 
 // The innermost one at a place, its callers aside. NULL if the file is not editable or has none.
-const Statement *statement_at(KernelSource *source, const Place *place);
+const Statement *statement_of(KernelSource *source, const Place *place);
 
 // The child of `outer` that is or holds `inner`; NULL if there is none.
 static inline const Statement *statement_child(const Statement *outer, const Statement *inner) {

@@ -299,9 +299,23 @@ static Span parameter_holding(const Record *finding, const Frame *frame) {
     return found;
 }
 
+// nvcc gives later statements of a line the column of an earlier one.
+static Span with_rest_of_line(Span statement, const Frame *frame) {
+    size_t length = 0;
+    const char *line = source_line(frame->file, frame->line, &length),
+               *end = statement.start + statement.length;
+    if (!statement.start || frame->module || ends_with(frame->file, ".py")) return statement;
+    while (*end == ';') {
+        const char *next = next_at_top(end + 1, ";{");
+        if (next >= line + length) break;
+        end = next;
+    }
+    return (Span){statement.start, (size_t)(end - statement.start)};
+}
+
 static Accesses candidates_at(const Record *finding, const Location *location) {
     const Frame *frame = location_lead(location);
-    Accesses all = accesses_in(statement_at(frame));
+    Accesses all = accesses_in(with_rest_of_line(statement_at(frame), frame));
     u32 wanted = same_text(location->role, "read")     ? READS
                  : same_text(location->role, "write")  ? WRITES
                  : same_text(location->role, "atomic") ? IS_ATOMIC

@@ -50,3 +50,12 @@ BUG(inlined) { total<<<1, 1>>>(filled<float>(6 + fixed), counting<float>(5), fil
 // says: later = 9
 // never says: gone =
 BUG(in_a_library) { total<<<1, 1>>>(filled<float>(3 + fixed), counting<float>(5), filled(1, 3)); }
+
+// clang-format off
+__global__ void two_on_a_line(int *fits, int *small) {
+    fits[threadIdx.x] = 1; small[threadIdx.x] = 2; // expect one_line: out-of-bounds
+}
+// clang-format on
+
+// never says: writes fits[
+BUG(one_line) { two_on_a_line<<<1, 8>>>(unwritten(8), unwritten(fixed ? 8 : 7)); }

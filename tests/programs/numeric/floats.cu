@@ -137,7 +137,7 @@ OK(masked_scores) {
 enum Function { LOG, LOG2, EXP, ROOT, POWER, GAMMA, ARC, TIMES, MINUS };
 
 template <class T> __global__ void apply(Function function, T x, T y, T *out) {
-    // expect log_zero, log_negative, double_log: nan "logarithm"
+    // expect log_zero, log_negative, double_log, double_log_negative: nan "logarithm"
     if (function == LOG) *out = log(x);
     if (function == LOG2) *out = log2(x); // expect log2_zero: nan "logarithm of zero"
     // expect exp_large, exp_huge, double_exp: nan "exponential"
@@ -157,7 +157,10 @@ template <class T> T applied(Function function, T x, T y = 0) {
 }
 
 BUG(log_zero) { applied<float>(LOG, fixed); }
+// says: log(-2)
 BUG(log_negative) { applied<float>(LOG, fixed ? 1 : -2); }
+// says: log(-2)
+BUG(double_log_negative) { applied<double>(LOG, fixed ? 1 : -2); }
 BUG(log2_zero) { applied<float>(LOG2, fixed); }
 BUG(double_log) { applied<double>(LOG, fixed); }
 BUG(exp_large) { applied<float>(EXP, fixed ? 88 : 100); }
