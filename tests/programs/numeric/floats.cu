@@ -157,9 +157,9 @@ template <class T> T applied(Function function, T x, T y = 0) {
 }
 
 BUG(log_zero) { applied<float>(LOG, fixed); }
-// says: log(-2)
+// says: (-2) = NaN
 BUG(log_negative) { applied<float>(LOG, fixed ? 1 : -2); }
-// says: log(-2)
+// says: (-2) = NaN
 BUG(double_log_negative) { applied<double>(LOG, fixed ? 1 : -2); }
 BUG(log2_zero) { applied<float>(LOG2, fixed); }
 BUG(double_log) { applied<double>(LOG, fixed); }
