@@ -29,5 +29,6 @@ def test_every_kind_is_explained():
 
 def test_links():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+        prose = re.sub(r"```(?s:.*?)```|(?m:^    .*)", "", page.read_text())
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", prose):
             assert (page.parent / target).exists(), f"{page.name}: {target}"

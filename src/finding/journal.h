@@ -34,8 +34,8 @@ typedef enum Departure {
 } Departure;
 
 typedef struct Journal {
-    _Alignas(
-        64) _Atomic u32 stop; // the signal to end by; the launcher writes only this and the next
+    // The launcher writes only the first two.
+    _Alignas(64) _Atomic u32 stop; // the signal to end by
     _Atomic u64 grave_passed; // so many of `grave` have been judged, and are no errors to the user
     _Atomic u64 grave;        // how many entries are errors or warnings
     _Atomic u32 awaits_verdict;

@@ -1,6 +1,7 @@
 // The reading side of the journal. A faulty program can overwrite its own, so nothing is trusted.
 #include "finding/record.h"
 #include "base/text.h"
+#include "finding/journal.h"
 
 #include <string.h>
 

@@ -10,7 +10,8 @@
 #pragma once
 #include "base/vec.h"
 #include "finding/fix.h"
-#include "finding/journal.h"
+
+typedef struct Journal Journal;
 
 typedef struct Frame {
     const char *file;      // NULL where unknown

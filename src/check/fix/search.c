@@ -5,6 +5,7 @@
 #include "base/sandbox.h"
 #include "base/settings.h"
 #include "code/flow/address.h"
+#include "finding/journal.h"
 #include "finding/record.h"
 
 // A launch that takes longer is searched on a few of its clusters.

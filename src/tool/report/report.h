@@ -1,5 +1,6 @@
 // The result of a run, ready to be written in any format.
 #pragma once
+#include "finding/journal.h"
 #include "finding/kind.h"
 #include "finding/record.h"
 

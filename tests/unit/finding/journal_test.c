@@ -1,4 +1,5 @@
 // Findings and stacks, from the sender to the reader.
+#include "finding/journal.h"
 #include "finding/record.h"
 #include "finding/stack.h"
 

@@ -118,12 +118,15 @@ void bad_results_judge(const Warp *warp, const Insn *insn, const Formula *formul
     if (judgement.absorbed) numeric_absorbed(judgement.absorbed, place, judgement.absorbed_count);
 }
 
+bool bad_results_select_bfloat_nan(const Warp *warp, const Insn *insn) {
+    return insn->op == OP_SELECT_32 && operand_bank(sources_of(insn)[0]) == BANK_CONSTANT &&
+           source_word(warp, insn, 0, 0) == format_nan(PTX_BF16);
+}
+
 void bad_results_keep_bfloat(const Warp *warp, const Insn *insn, const Slot *values,
                              Taint *result) {
     const Operand *sources = sources_of(insn);
-    if (insn->op != OP_SELECT_32 || operand_bank(sources[0]) != BANK_CONSTANT ||
-        values[0][0] != format_nan(PTX_BF16))
-        return;
+    if (!bad_results_select_bfloat_nan(warp, insn)) return;
     FOR_EACH_LANE (lane, taint_lanes(warp, sources[1]) & ~result->lanes) {
         Origin origin = mark_of(warp, sources[1], lane, PTX_BF16, values[1][lane]);
         if (origin) mark(result, lane, marks_of(PTX_BF16), origin);

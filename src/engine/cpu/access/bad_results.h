@@ -23,3 +23,5 @@ void bad_results_verify(LaneValue *value, u32 words);
 // Marks what an atomic operation leaves in memory.
 void bad_results_combine(const Warp *warp, const Site *site, u32 lane, const LaneValue *old,
                          const LaneValue *operand, LaneValue *next);
+// Whether it is such a selection, which only the general path can follow.
+bool bad_results_select_bfloat_nan(const Warp *warp, const Insn *insn);

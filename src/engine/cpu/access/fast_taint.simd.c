@@ -1,6 +1,7 @@
 // taint.c's rules for a whole warp at once, where all that is undefined in an operation's sources
 // comes from unwritten memory.
 #include "check/numeric/result.h"
+#include "engine/cpu/access/bad_results.h"
 #include "engine/cpu/access/taint.h"
 #include "engine/cpu/operations/arith/formula.h"
 #include "engine/cpu/simd.h"
@@ -117,7 +118,9 @@ static __attribute__((noinline)) bool follow_by_rule(Warp *warp, const Insn *ins
     Shadows shadows;
     DefinednessRule rule = op_info[insn->op].rule;
     bool on_predicates = operand_is_predicate(sources_of(insn)[0]);
-    if ((on_predicates && rule != RULE_ANY) || !gather(warp, insn, &shadows)) return false;
+    if ((on_predicates && rule != RULE_ANY) || bad_results_select_bfloat_nan(warp, insn) ||
+        !gather(warp, insn, &shadows))
+        return false;
     u32 computed = apply_rule(warp, insn, &shadows), lanes[MOST_TAINT_RESULTS] = {0};
     for (u32 w = 0; w < insn->result_count; w++) {
         if (rule != RULE_ANY)
