@@ -74,7 +74,7 @@ static void transfer_for_child(Family *family, const Request *request, Queue *qu
     bool copies = request->kind == REQUEST_COPY;
     Work work = {.kind = copies ? WORK_COPY : WORK_FILL,
                  .occasion = {copies ? "cudaMemcpyAsync" : "cudaMemsetAsync",
-                              family->parent.occasion.stack, request->place},
+                              family->parent.occasion.stack, .place = request->place},
                  .device = family->parent.device,
                  .copy = {.transfer = {.asynchronous = true,
                                        .to = {.address = request->to},

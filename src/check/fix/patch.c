@@ -93,7 +93,7 @@ static void mark_rounds(const PtxBody *body, Anchor *anchors) {
         const PtxInstruction *now = &body->instructions[i], *before = &body->instructions[last];
         if (!anchors[last].child || anchors[last].call != anchors[i].call || !opening)
             opening = anchors[i].child ? now : NULL;
-        else if (now->place == opening->place && decode(now)->opcode == decode(opening)->opcode)
+        else if (now->place == opening->place)
             anchors[i].restarts = !branches_back(now, i) && (before->place != now->place ||
                                                              decode(before)->opcode == OPCODE_ST ||
                                                              branches_back(before, last));
