@@ -6,6 +6,7 @@
 #include "tool/report/explain.h"
 #include "tool/report/fixes.h"
 #include "tool/report/literals.h"
+#include "tool/report/numba.h"
 #include "tool/report/pytorch.h"
 #include "tool/report/source.h"
 #include "tool/report/stacks.h"
@@ -112,6 +113,7 @@ void report_add_journal(Report *report, const Journal *from) {
         literals_locate(record);
         if (!pytorch_reword(record, from->launches[OUTCOME_ON_HOST])) continue;
         if (!explain_finding(record)) continue;
+        numba_reword(record);
         remark_on_lines(report, record);
         excuse_library(record);
         if (record->kind == FINDING_INCOMPLETE) record->severity = SEVERITY_NOTE;

@@ -15,6 +15,7 @@ def test_race():
     assert (run.status, run.kinds) == (66, ["race"]), run.stderr
     marked = {n for n, line in enumerate(SCRIPT.read_text().splitlines(), 1) if "# races" in line}
     assert "tile[" in run.findings[0]["message"]
+    assert "cuda.syncthreads()" in run.findings[0]["help"][0]
     sides = run.findings[0]["locations"][:2]
     assert {(Path(side["file"]).resolve(), side["line"]) for side in sides} == {
         (SCRIPT, n) for n in marked
