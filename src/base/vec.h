@@ -26,3 +26,8 @@ static inline void *vec_grown(void *items, size_t *capacity, size_t wanted, size
 #define VEC_EACH(item, vec)                                                                        \
     for (__typeof__(*(vec)->items) *item = (vec)->items;                                           \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
+
+// For qsort on u64 items, the least first.
+static inline int compare_u64(const void *a, const void *b) {
+    return (*(const u64 *)a > *(const u64 *)b) - (*(const u64 *)a < *(const u64 *)b);
+}

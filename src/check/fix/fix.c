@@ -27,7 +27,7 @@ static void save(Saver *saver, Allocation *allocation) {
     VEC_PUSH(&saver->saved->allocations, (SavedAllocation){allocation, allocation->serial, bytes});
 }
 
-// The host's own memory is left alone: it may be protected, or in use by another thread.
+// Registered memory is left alone: it may be protected, or in use by another thread.
 void fix_save_memory(SavedMemory *saved, Kernel *kernel, const u8 *params) {
     saved->is_second_chance = kernel->fix_state == FIX_WANTS_MEMORY;
     if (LIKELY(kernel->fix_state == FIX_SEEN) || spent >= settings()->fix_seconds) return;

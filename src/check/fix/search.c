@@ -267,10 +267,6 @@ static void search_target(Searcher *searcher, FixTarget *target) {
     if (fix.count) confirm(searcher, whole, target, &fix);
 }
 
-static int by_number(const void *a, const void *b) {
-    return (*(const u64 *)a > *(const u64 *)b) - (*(const u64 *)a < *(const u64 *)b);
-}
-
 // Those that raced, and the last, where threads tend to part at a bound. Clusters that poll may
 // wait for any other.
 static ClusterList choose_clusters(const RacyLaunch *launch) {
@@ -282,7 +278,7 @@ static ClusterList choose_clusters(const RacyLaunch *launch) {
         if (race->near_flag && race->spread == SPREAD_GRID) return (ClusterList){0};
         for (u32 side = 0; side < 2; side++) VEC_PUSH(&chosen, race->clusters[side]);
     }
-    qsort(chosen.items, chosen.count, sizeof(u64), by_number);
+    qsort(chosen.items, chosen.count, sizeof(u64), compare_u64);
     size_t kept = 1;
     VEC_EACH (cluster, &chosen)
         if (*cluster != chosen.items[kept - 1]) chosen.items[kept++] = *cluster;

@@ -46,10 +46,6 @@ static void choose_all(Choice *choice) {
     }
 }
 
-static int by_index(const void *a, const void *b) {
-    return (*(const u64 *)a > *(const u64 *)b) - (*(const u64 *)a < *(const u64 *)b);
-}
-
 static void report_sample(const Launch *launch) {
     u64 key = hash_mix(hash_mix(FINDING_INCOMPLETE, (uintptr_t)report_sample),
                        (uintptr_t)launch->info.kernel);
@@ -79,7 +75,7 @@ void sample_begin(Run *run) {
     run->lacks_values = settings()->blocks && choice.wanted < run->cluster_count;
     if (!run->lacks_values) return;
     choose_all(&choice);
-    qsort(choice.chosen.items, choice.chosen.count, sizeof(u64), by_index);
+    qsort(choice.chosen.items, choice.chosen.count, sizeof(u64), compare_u64);
     map_free(&choice.known);
     run->sample = choice.chosen.items;
     run->cluster_count = choice.wanted;
