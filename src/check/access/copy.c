@@ -9,6 +9,7 @@
 #include "check/perf/traffic.h"
 #include "check/streams/operation.h"
 #include "check/words.h"
+#include "code/module/arguments.h"
 #include "memory/zeroed.h"
 
 #include <string.h>
@@ -59,11 +60,10 @@ static void excuse(u64 address) {
 }
 
 void copy_excuse_launch(const void *params, size_t size) {
-    for (size_t at = 0; at + sizeof(u64) <= size; at += sizeof(u64)) {
-        u64 address;
-        memcpy(&address, (const u8 *)params + at, sizeof address);
-        excuse(address);
-        const Allocation *allocation = memory_near(address);
+    for (u64 i = 0; i < argument_word_count(size); i++) {
+        ArgumentWord word = argument_word(params, i);
+        const Allocation *allocation = word.allocation;
+        excuse(word.value);
         if (!allocation || !allocation->live || !settings()->perf) continue;
         Extents whole = {.limit = allocation->size};
         extents_add(&whole, (Range){0, allocation->size});

@@ -1,8 +1,8 @@
 #include "check/fix/aftermath.h"
 
 #include "code/flow/address.h"
+#include "code/module/arguments.h"
 #include "finding/journal.h"
-#include <string.h>
 
 enum { MOST_ARGUMENTS = 64 };
 
@@ -10,9 +10,7 @@ bool aftermath_has_begun;
 static Map first_races; // the keys, at any spread, of the races that follow from no other
 
 static Allocation *argument_at(const RacyLaunch *launch, u32 index) {
-    u64 address = 0;
-    memcpy(&address, *launch->info->params + index * sizeof address, sizeof address);
-    Allocation *allocation = memory_near(address);
+    Allocation *allocation = argument_word(*launch->info->params, index).allocation;
     return allocation && allocation->live ? allocation : NULL;
 }
 
@@ -35,7 +33,7 @@ static void mark_followers(u64 journal_used, const char *racy_kernel) {
 }
 
 bool aftermath_follow(const RacyLaunch *launch, u64 serial, u64 journal_used) {
-    u32 count = MIN(launch->kernel->param_bytes / 8, MOST_ARGUMENTS);
+    u32 count = MIN(argument_word_count(launch->kernel->param_bytes), MOST_ARGUMENTS);
     const char *source = NULL;
     u64 spoiled = 0;
     for (u32 i = 0; i < count; i++) {

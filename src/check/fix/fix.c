@@ -3,6 +3,7 @@
 #include "base/settings.h"
 #include "check/fix/search.h"
 #include "check/words.h"
+#include "code/module/arguments.h"
 
 enum { WARP_THREADS = 32, NEW_KERNEL_BYTES = 256 << 10, SECOND_CHANCE_BYTES = 256 << 20 };
 
@@ -35,10 +36,8 @@ void fix_save_memory(SavedMemory *saved, Kernel *kernel, const u8 *params) {
     kernel->fix_state = FIX_SEEN;
     for (u32 i = 0; i < kernel->global_count; i++)
         save(&saver, memory_near(kernel->globals[i]->base));
-    for (u32 at = 0; at + sizeof(u64) <= kernel->param_bytes; at += sizeof(u64)) {
-        u64 address = 0;
-        memcpy(&address, params + at, sizeof address);
-        Allocation *allocation = memory_near(address);
+    for (u64 i = 0; i < argument_word_count(kernel->param_bytes); i++) {
+        Allocation *allocation = argument_word(params, i).allocation;
         if (allocation && allocation->kind != MEMORY_REGISTERED) save(&saver, allocation);
     }
 }

@@ -2,6 +2,7 @@
 
 #include "check/streams/extents.h"
 #include "check/words.h"
+#include "code/module/arguments.h"
 #include "code/module/module.h"
 
 #include <pthread.h>
@@ -56,9 +57,8 @@ void history_store(Allocation *allocation, const LaunchInfo *launch, const Place
 }
 
 void history_pass(const u8 *params, u32 size) {
-    for (u64 at = 0, address; at + sizeof address <= size; at += sizeof address) {
-        memcpy(&address, params + at, sizeof address);
-        Allocation *allocation = memory_near(address);
+    for (u64 i = 0; i < argument_word_count(size); i++) {
+        Allocation *allocation = argument_word(params, i).allocation;
         if (!allocation || !allocation->live || allocation->all_defined) continue;
         locked_history(allocation)->passed = true;
         pthread_mutex_unlock(&lock);

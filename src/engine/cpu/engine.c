@@ -7,6 +7,7 @@
 #include "check/perf/cost.h"
 #include "check/race/flags.h"
 #include "check/words.h"
+#include "code/module/arguments.h"
 #include "device/printout.h"
 #include "engine/cpu/access/site_cache.h"
 #include "engine/cpu/access/substitute.h"
@@ -127,12 +128,12 @@ static void mark_writable(Run *run, const Launch *launch) {
     Reach reach = run->prepared->root->code->reach;
     run->writes_anywhere = reach.anywhere;
     for (u64 rest = reach.params; rest; rest &= rest - 1) {
-        u64 address = 0, at = (u64)__builtin_ctzll(rest) * 8;
-        if (at + 8 <= launch->kernel->param_bytes) memcpy(&address, launch->params + at, 8);
-        Allocation *allocation = memory_near(address);
-        if (allocation) allocation->written_by_launch = run->serial;
+        u64 index = (u64)__builtin_ctzll(rest);
+        if (index >= argument_word_count(launch->kernel->param_bytes)) break;
+        ArgumentWord word = argument_word(launch->params, index);
+        if (word.allocation) word.allocation->written_by_launch = run->serial;
         // It may be an integer that is the distance to any allocation.
-        run->writes_anywhere |= !allocation && address >> 36 && -address >> 36;
+        run->writes_anywhere |= !word.allocation && word.value >> 36 && -word.value >> 36;
     }
 }
 

@@ -1,6 +1,7 @@
 #include "engine/cpu/schedule/sample.h"
 
 #include "check/words.h"
+#include "code/module/arguments.h"
 #include <string.h>
 
 typedef struct Choice {
@@ -94,8 +95,8 @@ void sample_mark_results(Run *run) {
     if (!run->lacks_values) return;
     memory_each(mark_if_written, run);
     // Registered memory is not among those.
-    for (u32 at = 0; at + sizeof(u64) <= run->launch->kernel->param_bytes; at += sizeof(u64))
-        mark_if_written(memory_near(*(const u64 *)(run->launch->params + at)), run);
+    for (u64 i = 0; i < argument_word_count(run->launch->kernel->param_bytes); i++)
+        mark_if_written(argument_word(run->launch->params, i).allocation, run);
 }
 
 void sample_end(Run *run) {
