@@ -48,16 +48,18 @@ static void block_signals(u64 set, u64 *before) {
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &set, before, sizeof set);
 }
 
+static bool make_private(u8 *pages, size_t size) {
+    u8 *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (copy == MAP_FAILED) return false;
+    memcpy(copy, pages, size);
+    return mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, pages) != MAP_FAILED;
+}
+
 static void copy_on_write(int number, siginfo_t *info, void *context) {
     (void)number, (void)context;
     u8 *page = (u8 *)info->si_addr - (uintptr_t)info->si_addr % PAGE;
-    for (const SharedRange *range = ranges; range < ranges + range_count; range++) {
-        if (page < range->begin || page >= range->end) continue;
-        u8 *copy = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (copy == MAP_FAILED) break;
-        memcpy(copy, page, PAGE);
-        if (mremap(copy, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, page) != MAP_FAILED) return;
-    }
+    for (const SharedRange *range = ranges; range < ranges + range_count; range++)
+        if (page >= range->begin && page < range->end && make_private(page, PAGE)) return;
     fail();
 }
 
@@ -88,18 +90,50 @@ static void kill_after(clockid_t clock, double seconds) {
     if (timer_create(clock, &event, &timer) || timer_settime(timer, 0, &when, NULL)) fail();
 }
 
-static _Noreturn void run_inside(void (*function)(void *), void *argument, double seconds) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    kill_after(CLOCK_PROCESS_CPUTIME_ID, seconds);
-    kill_after(CLOCK_MONOTONIC, WAITING_FACTOR * seconds);
+static void enter(void) {
     if (!inside) {
         inside = true;
         on_out_of_memory(fail);
         protect_shared_memory();
         prctl(PR_SET_DUMPABLE, 0);
-        if (syscall(SYS_close_range, 0, ~0U, 0)) fail();
     }
+    if (syscall(SYS_close_range, 0, ~0U, 0)) fail();
     block_signals(~(UINT64_C(1) << (SIGSEGV - 1)), NULL);
+}
+
+// With no flags it is a fork whose end raises no signal, and that a plain wait does not see. The
+// child has every signal blocked.
+static long clone_quietly(void) {
+    u64 program_mask = 0;
+    block_signals(UINT64_MAX, &program_mask);
+    long child = syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+    if (child) block_signals(program_mask, NULL);
+    return child;
+}
+
+long sandbox_fork(void) {
+    while (syscall(SYS_wait4, -1, NULL, WNOHANG | __WCLONE, NULL) > 0) continue;
+    long child = clone_quietly();
+    if (!child) enter();
+    return child;
+}
+
+void sandbox_detach(void *bytes, size_t size) {
+    u8 *begin = (u8 *)bytes - (uintptr_t)bytes % PAGE;
+    u8 *end = begin + align_up((uintptr_t)bytes % PAGE + size, PAGE);
+    for (const SharedRange *range = ranges; range < ranges + range_count; range++) {
+        u8 *from = MAX(begin, range->begin), *to = MIN(end, range->end);
+        if (from < to && !make_private(from, (size_t)(to - from))) fail();
+    }
+}
+
+void sandbox_leave(void) { leave(EXIT_SUCCESS); }
+
+static _Noreturn void run_inside(void (*function)(void *), void *argument, double seconds) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    kill_after(CLOCK_PROCESS_CPUTIME_ID, seconds);
+    kill_after(CLOCK_MONOTONIC, WAITING_FACTOR * seconds);
+    enter();
     function(argument);
     leave(EXIT_SUCCESS);
 }
@@ -110,13 +144,9 @@ static double seconds_of(struct timeval time) {
 
 bool sandbox_run(void (*function)(void *), void *argument, double seconds, double *spent) {
     int program_errno = errno, status = -1;
-    u64 program_mask = 0;
     struct rusage usage = {0};
-    block_signals(UINT64_MAX, &program_mask);
-    // With no flags it is a fork whose end raises no signal, and that a plain wait does not see.
-    long child = syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+    long child = clone_quietly();
     if (!child) run_inside(function, argument, seconds);
-    block_signals(program_mask, NULL);
     while (child > 0 && syscall(SYS_wait4, child, &status, __WALL, &usage) < 0 && errno == EINTR) {
     }
     *spent += seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);

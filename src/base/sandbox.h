@@ -12,3 +12,10 @@ void sandbox_close(void);
 // has used so much processor time, or waited much longer. Returns whether the function returned,
 // and adds the time that it used, with its own copies, to `spent`.
 bool sandbox_run(void (*function)(void *), void *argument, double seconds, double *spent);
+
+// Makes such a copy that goes on from here, with no limit on its time, and may outlive this
+// process. It returns as fork does. The copy must end with sandbox_leave.
+long sandbox_fork(void);
+// In a copy: keeps these bytes as they are, should they be shared and the original change them.
+void sandbox_detach(void *bytes, size_t size);
+_Noreturn void sandbox_leave(void);

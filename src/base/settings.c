@@ -66,6 +66,7 @@ static void read_environment(void) {
         .launch_count = get_number("WARPGRIND_LAUNCH_COUNT", 0),
         .blocks = get_number("WARPGRIND_BLOCKS", 0),
         .fail_fast = get_number("WARPGRIND_FAIL_FAST", 0),
+        .debugging = get_number("WARPGRIND_DEBUGGING", 0),
         .record_folder = get_text("WARPGRIND_RECORDS", NULL),
     };
 }
@@ -108,5 +109,6 @@ void settings_export(const Settings *chosen) {
     put_number("WARPGRIND_LAUNCH_COUNT", chosen->launch_count);
     put_number("WARPGRIND_BLOCKS", chosen->blocks);
     put_number("WARPGRIND_FAIL_FAST", chosen->fail_fast);
+    put_number("WARPGRIND_DEBUGGING", chosen->debugging);
     put_text("WARPGRIND_RECORDS", chosen->record_folder);
 }

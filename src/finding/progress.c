@@ -56,7 +56,8 @@ void progress_launch_runs(const char *kernel, u64 blocks) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     Journal *to = journal();
     pthread_once(&once, catch_fatal_signals);
-    if (settings()->fail_fast) fflush(stdout); // the process may be ended in the middle of this
+    // The process may be ended, or stopped, in the middle of this.
+    if (settings()->fail_fast || settings()->debugging) fflush(stdout);
     size_t length = strnlen(kernel, sizeof to->kernel - 1);
     memcpy(to->kernel, kernel, length);
     to->kernel[length] = '\0';
@@ -83,18 +84,20 @@ bool progress_stop_requested(void) {
 
 bool progress_needs_verdict(void) {
     const Settings *chosen = settings();
-    return chosen->fail_fast && chosen->record_folder &&
+    return (chosen->fail_fast || chosen->debugging) && chosen->record_folder &&
            journal()->grave != journal()->grave_passed;
 }
 
 // A launcher that has gone, or cannot see the journal, does not hold the program up for long.
+// A debugger holds it for as long as its user likes, provided that the folder is still there.
 void progress_await_verdict(void) {
     enum { PATIENCE_SECONDS = 30, NAP_MICROSECONDS = 2000 };
     Journal *to = journal();
     u64 grave = to->grave;
     to->awaits_verdict++;
     for (double end = seconds_now() + PATIENCE_SECONDS;
-         to->grave_passed < grave && seconds_now() < end;)
+         to->grave_passed < grave &&
+         (settings()->debugging ? !access(settings()->record_folder, F_OK) : seconds_now() < end);)
         usleep(NAP_MICROSECONDS);
     to->awaits_verdict--;
     if (to->grave_passed < grave) to->grave_passed = grave;

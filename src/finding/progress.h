@@ -18,8 +18,9 @@ bool progress_program_awaits_signal(void);
 // where its threads are, and progress_launch_rests ends the process.
 bool progress_stop_requested(void);
 
-// With --fail-fast: whether there are findings that the launcher has yet to judge, and the wait for
-// that. Only it knows what the user suppresses. If one is an error, it ends the process meanwhile.
+// With --fail-fast or a debugger: whether there are findings that the launcher has yet to judge,
+// and the wait for that. Only it knows what the user suppresses. If one is an error, it ends the
+// process meanwhile.
 bool progress_needs_verdict(void);
 void progress_await_verdict(void);
 u64 progress_launches_ended(void); // and were checked

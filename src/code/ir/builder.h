@@ -42,6 +42,7 @@ struct Lower {
 
     DebugLocals debug;
     VEC(KeptVariable) kept;
+    bool shows_registers; // to a debugger: each is assigned as the PTX says, in a slot of its own
 
     const PtxInstruction *instruction;
     u32 ptx_index;
@@ -122,6 +123,10 @@ void lower_return(Lower *lower);
 struct Lifetime;
 void kept_variables_find(Lower *lower);
 void kept_variables_prolong(Lower *lower, struct Lifetime *lifetimes);
+
+// points.c: for a debugger.
+void points_insert(Lower *lower);
+const struct FrameMap *points_map_frame(Lower *lower);
 
 // The passes, in order.
 void flow_order(Lower *lower);

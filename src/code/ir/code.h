@@ -75,6 +75,7 @@ typedef struct Code {
     const KeptVariable *variables;
     const DebugFrame *frames;
     u32 variable_count, frame_count;
+    const struct FrameMap *frame_map; // for a debugger, of code that was built with -G; else NULL
 } Code;
 
 typedef struct Program {

@@ -159,8 +159,9 @@ static void assign_directly(Lower *lower, Usage *usages, bool *drop) {
 void optimise(Lower *lower) {
     Usage *usages = survey(lower);
     bool *drop = ARENA_NEW(&lower->scratch, bool, lower->insns.count);
-    propagate_copies(lower, usages);
+    if (!lower->shows_registers) propagate_copies(lower, usages);
     double_by_shifting(lower, usages);
+    if (lower->shows_registers) return;
     drop_unread(lower, usages, drop);
     if (!settings()->plain_paths) fuse_indexing(lower, usages, drop);
     drop_unread(lower, usages, drop);

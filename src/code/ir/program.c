@@ -55,6 +55,7 @@ static Code *compile(Program *program, const PtxFunction *function) {
     Arena *arena = &program->arena;
     Code *code = ARENA_NEW(arena, Code, 1);
     lower_function(&lower);
+    if (settings()->debugging) points_insert(&lower);
     kept_variables_find(&lower);
     flow_order(&lower);
     optimise(&lower);
@@ -64,7 +65,8 @@ static Code *compile(Program *program, const PtxFunction *function) {
     if (!function->is_kernel &&
         (program->kernel->recurses || program->kernel->effects & EFFECT_CALLS_POINTER))
         code->saved_words = count_saved_words(&lower);
-    if (function->is_kernel && !settings()->plain_paths) hoist_invariants(&lower);
+    if (function->is_kernel && !settings()->plain_paths && !lower.shows_registers)
+        hoist_invariants(&lower);
     code->invariant_count = lower.invariant_count;
     code->register_slots = slots_assign(&lower);
 
@@ -85,6 +87,7 @@ static Code *compile(Program *program, const PtxFunction *function) {
     code->block_slots = lower.block_slots;
     code->variable_count = (u32)lower.kept.count;
     code->variables = arena_copy(arena, lower.kept.items, lower.kept.count * sizeof(KeptVariable));
+    code->frame_map = lower.shows_registers ? points_map_frame(&lower) : NULL;
     code->frames = lower.debug.frames;
     code->frame_count = lower.debug.frame_count;
 

@@ -65,6 +65,10 @@ u32 slots_assign(Lower *lower) {
     Arena *scratch = &lower->scratch;
     Lifetime *lifetimes = lifetimes_of(lower);
     kept_variables_prolong(lower, lifetimes);
+    if (lower->shows_registers) {
+        mark_unassigned(lower, lifetimes);
+        return lower->virtual_count;
+    }
     keep_invariants(lower, lifetimes);
     u32 *next_starting = ARENA_NEW(scratch, u32, lower->virtual_count);
     u32 *next_ending = ARENA_NEW(scratch, u32, lower->virtual_count);

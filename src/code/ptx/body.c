@@ -28,10 +28,10 @@ static u32 add_registers(BodyParser *parser, PtxType type, u64 count) {
     return first;
 }
 
-// Debug information refers to the labels and the registers of a function's outermost scope.
+// Debug information refers to labels, and to the registers of a function's outermost scope.
 static void keep_for_debugging(BodyParser *parser, Substring name, size_t index) {
     ParsedUnit *unit = parser->unit;
-    if (!unit->module.debug || parser->scope != 1) return;
+    if (!unit->module.debug || (parser->scope != 1 && *name.start != '$')) return;
     u32 *kept = ARENA_NEW(&unit->arena, u32, 1);
     *kept = (u32)index;
     map_put(&unit->debug_names, debug_name_key(&parser->source->function, name), kept);

@@ -25,11 +25,6 @@ enum {
 };
 enum { DWARF_OP_ADDRESS = 0x03, DWARF_OP_PLUS = 0x23, DWARF_OP_REGISTER = 0x90 };
 
-typedef struct DebugSection {
-    VEC(u8) bytes;
-    Map symbols; // the names whose addresses stand in it, by their position
-} DebugSection;
-
 typedef struct DebugCursor {
     const u8 *at, *end;
 } DebugCursor;
@@ -257,21 +252,40 @@ static void read_sections(ParsedUnit *unit) {
         index_layouts(&reader);
         read_entries(&reader, 0);
     }
-    VEC_FREE(&reader.abbreviations.bytes);
-    VEC_FREE(&reader.info.bytes);
-    VEC_FREE(&reader.homes.bytes);
-    map_free(&reader.homes.symbols);
-    map_free(&reader.abbreviations.symbols);
-    map_free(&reader.info.symbols);
+    debug_section_free(&reader.abbreviations);
+    debug_section_free(&reader.info);
+    debug_section_free(&reader.homes);
     map_free(&reader.layouts);
     map_free(&reader.entries);
-    unit->debug_info = NULL;
+    unit->debug_is_read = true;
+}
+
+void debug_assemble(const PtxModule *module, DebugSection sections[3]) {
+    ParsedUnit *unit = (ParsedUnit *)module;
+    const char *texts[] = {unit->debug_abbreviations, unit->debug_info, unit->debug_homes};
+    pthread_mutex_lock(&unit->lock);
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        sections[i] = (DebugSection){0};
+        assemble(unit, texts[i], &sections[i]);
+    }
+    pthread_mutex_unlock(&unit->lock);
+}
+
+void debug_section_free(DebugSection *section) {
+    VEC_FREE(&section->bytes);
+    map_free(&section->symbols);
+}
+
+const Map *debug_files(const PtxModule *module) { return &((const ParsedUnit *)module)->files; }
+
+const char *debug_first_label(const PtxFunction *function) {
+    return ((const FunctionSource *)function)->first_label;
 }
 
 static const DebugEntry *find_symbol(const PtxModule *module, const char *symbol, u64 offset) {
     ParsedUnit *unit = (ParsedUnit *)module;
     pthread_mutex_lock(&unit->lock);
-    if (unit->debug_info) read_sections(unit);
+    if (unit->debug_info && !unit->debug_is_read) read_sections(unit);
     pthread_mutex_unlock(&unit->lock);
     return map_get(&unit->debug_symbols, key_of(symbol, offset));
 }
@@ -293,7 +307,7 @@ const DebugEntry *debug_variable_type(const PtxModule *module, const char *symbo
 
 // A method's code is described apart from its declaration, which has the name.
 const DebugEntry *debug_function(const PtxFunction *function) {
-    const char *label = ((const FunctionSource *)function)->first_label;
+    const char *label = debug_first_label(function);
     return label ? find_symbol(function->module, label, 0) : NULL;
 }
 

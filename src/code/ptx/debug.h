@@ -1,5 +1,7 @@
 // The C++ types and the homes of variables and parameters, from the DWARF that -G leaves in PTX.
 #pragma once
+#include "base/map.h"
+#include "base/vec.h"
 #include "code/ptx/ptx.h"
 
 // DWARF's own numbers.
@@ -65,3 +67,16 @@ static inline bool debug_is_pointer(const DebugEntry *type) { return type->tag =
 static inline u64 debug_size_of(const DebugEntry *type) {
     return debug_is_pointer(type) ? sizeof(u64) : type->size;
 }
+
+// For a debugger, which reads the DWARF itself.
+
+typedef struct DebugSection {
+    VEC(u8) bytes;
+    Map symbols; // the names whose addresses stand in it, by their position
+} DebugSection;
+
+// Gives .debug_abbrev, .debug_info and .debug_loc, in that order.
+void debug_assemble(const PtxModule *module, DebugSection sections[3]);
+void debug_section_free(DebugSection *section);
+const Map *debug_files(const PtxModule *module);            // their paths, by number
+const char *debug_first_label(const PtxFunction *function); // its entry's address; or NULL

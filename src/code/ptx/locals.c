@@ -13,17 +13,22 @@ typedef struct LocalsWalk {
     VEC(DebugLocal) locals;
 } LocalsWalk;
 
-static bool find_index(const LocalsWalk *walk, Substring name, u32 *index) {
-    const u32 *found = map_get(&walk->unit->debug_names, debug_name_key(walk->function, name));
+static bool find_index(const PtxFunction *function, Substring name, u32 *index) {
+    const ParsedUnit *unit = (const ParsedUnit *)function->module;
+    const u32 *found = map_get(&unit->debug_names, debug_name_key(function, name));
     if (found) *index = *found;
     return found;
+}
+
+bool debug_label_index(const PtxFunction *function, const char *name, u32 *instruction) {
+    return find_index(function, text_of(name), instruction);
 }
 
 // Narrows the range to that between two labels. False if one is unknown.
 static bool narrow(const LocalsWalk *walk, const char *begin, const char *end, DebugLocal *range) {
     u32 from = 0, to = 0;
-    if (!begin || !end || !find_index(walk, text_of(begin), &from) ||
-        !find_index(walk, text_of(end), &to))
+    if (!begin || !end || !debug_label_index(walk->function, begin, &from) ||
+        !debug_label_index(walk->function, end, &to))
         return false;
     range->begin = MAX(range->begin, from);
     range->end = MIN(range->end, to);
@@ -31,12 +36,13 @@ static bool narrow(const LocalsWalk *walk, const char *begin, const char *end, D
 }
 
 // "%rd12" is number 12 of the range "%rd".
-static bool find_register(const LocalsWalk *walk, const char *name, u32 *reg) {
+bool debug_register_index(const PtxFunction *function, const PtxBody *body, const char *name,
+                          u32 *reg) {
     size_t length = strlen(name);
     while (length && isdigit((u8)name[length - 1])) length--;
-    if (!name[length] || !find_index(walk, (Substring){name, length}, reg)) return false;
+    if (!name[length] || !find_index(function, (Substring){name, length}, reg)) return false;
     *reg += (u32)strtoul(name + length, NULL, 10);
-    return *reg < walk->body->register_count;
+    return *reg < body->register_count;
 }
 
 static const PtxVariable *find_holder(const LocalsWalk *walk, const char *name) {
@@ -55,8 +61,9 @@ static void add_variable(LocalsWalk *walk, const DebugEntry *entry, DebugLocal s
         DebugLocal local = scope;
         local.offset = home->offset;
         if (home->begin && !narrow(walk, home->begin, home->end, &local)) continue;
-        if (home->in_register ? find_register(walk, home->name, &local.reg)
-                              : (local.holder = find_holder(walk, home->name)) != NULL)
+        if (home->in_register
+                ? debug_register_index(walk->function, walk->body, home->name, &local.reg)
+                : (local.holder = find_holder(walk, home->name)) != NULL)
             VEC_PUSH(&walk->locals, local);
     }
 }

@@ -27,3 +27,9 @@ typedef struct DebugLocals {
 } DebugLocals;
 
 DebugLocals debug_locals(const PtxFunction *function, const PtxBody *body, Arena *arena);
+
+// What a name in the debug information stands for; false if it is unknown. No other body of the
+// module may be parsed meanwhile.
+bool debug_label_index(const PtxFunction *function, const char *name, u32 *instruction);
+bool debug_register_index(const PtxFunction *function, const PtxBody *body, const char *name,
+                          u32 *reg);

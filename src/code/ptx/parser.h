@@ -14,8 +14,8 @@ typedef struct ParsedUnit {
     Names functions, variables;
     Names spellings;     // to a PtxInstruction that has only its opcode, qualifiers and types
     Names debug_strings; // by their label in .debug_str
-    // The `{` of these sections until debug.c has read them, and then their entries.
-    const char *debug_abbreviations, *debug_info, *debug_homes;
+    const char *debug_abbreviations, *debug_info, *debug_homes; // the `{` of these sections
+    bool debug_is_read;                                         // debug.c has made entries of them
     Map debug_names; // by debug_name_key: the index of a label, or of a range's first register
     Map debug_symbols;
     Map files;             // by their number in .file

@@ -11,6 +11,7 @@
 #include "device/printout.h"
 #include "engine/cpu/access/site_cache.h"
 #include "engine/cpu/access/substitute.h"
+#include "engine/cpu/debug/stub.h"
 #include "engine/cpu/operations/builtin.h"
 #include "engine/cpu/operations/handlers.h"
 #include "engine/cpu/operations/print.h"
@@ -223,7 +224,7 @@ static Progress advance(void *running) {
     pthread_mutex_lock(&lock);
     femode_t program_mode = use_default_rounding();
     mark_writable(run, run->launch);
-    Progress progress = grid_advance(run);
+    Progress progress = UNLIKELY(settings()->debugging) ? stub_advance(run) : grid_advance(run);
     if (progress.state != LAUNCH_ENDED) print_flush(run);
     for (u32 i = 0; i < grid_worker_count(run); i++) site_cache_close(run, &run->workers[i]);
     sample_mark_results(run);

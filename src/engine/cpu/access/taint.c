@@ -328,6 +328,10 @@ const Insn *taint_run(Warp *warp, const Insn *pc, u32 *budget) {
     for (; steps < most && (uintptr_t)pc < warp->stop && !warp->block->cluster->lost; steps++)
         pc = step(warp, pc);
     if (*budget != UINT32_MAX) *budget -= steps;
+    // A debugger takes each PTX instruction to run in one piece.
+    if (UNLIKELY(!*budget) && settings()->debugging)
+        while ((uintptr_t)pc < warp->stop && pc->op != OP_POINT && !warp->block->cluster->lost)
+            pc = step(warp, pc);
     if (steps == most && warp->tainted) warp->tainted = holds_undefined(warp);
     return pc;
 }

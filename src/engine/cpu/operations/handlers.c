@@ -2,6 +2,7 @@
 
 #include "engine/cpu/access/subscript.h"
 #include "engine/cpu/access/transfer.h"
+#include "engine/cpu/debug/stub.h"
 #include "engine/cpu/fast.h"
 #include "engine/cpu/operations/arith/arith.h"
 #include "engine/cpu/operations/async.h"
@@ -59,6 +60,7 @@ void handlers_set_up(void) {
     observers = observers_in_use();
     control_handlers(handlers);
     handlers[OP_SUBSCRIPT] = run_subscript;
+    stub_handlers(handlers);
     barrier_handlers(handlers);
     async_handlers(handlers);
     builtin_handlers(handlers);

@@ -1,0 +1,7 @@
+// The checked process's end of a debugging session: see finding/debug_wire.h.
+#pragma once
+#include "engine/cpu/state.h"
+
+// As grid_advance, but only as far as the launcher asks each time.
+Progress stub_advance(Run *run);
+void stub_handlers(Handler *table);
