@@ -47,6 +47,10 @@ static const Insn *run_branch_unless(Lanes *lanes, const Insn *insn) {
     return branch(lanes, insn, ~lanes_predicate(lanes, insn->arg[0]));
 }
 
+bool control_only_branches(const Insn *insn) {
+    return insn->run == run_branch || insn->run == run_branch_if || insn->run == run_branch_unless;
+}
+
 static const Insn *run_counted_branch(Lanes *lanes, const Insn *insn) {
     u32 truth = lanes_predicate(lanes, insn->arg[0]) ^ (insn->op == OP_BRANCH_IF ? 0 : ALL_LANES);
     Warp *warp = warp_of(lanes);

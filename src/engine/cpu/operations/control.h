@@ -7,3 +7,5 @@ void control_handlers(Handler *table);
 
 // Makes the check incomplete, and lets the launch go on.
 void report_unmodelled(Warp *warp, const Insn *insn, const Unmodelled *unmodelled);
+// Whether it is a branch whose handler does nothing else, such as count it.
+bool control_only_branches(const Insn *insn);

@@ -4,6 +4,7 @@
 #include "engine/cpu/access/transfer.h"
 #include "engine/cpu/debug/stub.h"
 #include "engine/cpu/fast.h"
+#include "engine/cpu/native/native.h"
 #include "engine/cpu/operations/arith/arith.h"
 #include "engine/cpu/operations/async.h"
 #include "engine/cpu/operations/builtin.h"
@@ -17,7 +18,7 @@ static Handler handlers[OP_COUNT];
 static FastChoice *choose_access, *choose_warp;
 static Observers observers;
 
-static Simd best_simd(Simd wanted) {
+Simd best_simd(Simd wanted) {
     Simd best = SIMD_PORTABLE;
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
@@ -70,6 +71,7 @@ void handlers_set_up(void) {
         if (op_info[op].family == FAMILY_ACCESS) handlers[op] = run_access;
         if (op_info[op].family == FAMILY_COLLECTIVE) handlers[op] = run_collective;
     }
+    native_set_up(!settings()->plain_paths && settings()->simd == SIMD_BEST && simd >= SIMD_AVX2);
     if (!settings()->plain_paths) choose_warp = FAST_FOR(simd, fast_warp);
     if (choose_warp) taint_set_up(FAST_FOR(simd, taint_follow));
     if (choose_warp) choose_access = FAST_FOR(simd, fast_access);

@@ -45,9 +45,17 @@ static void measure_stack(CallContext *context, const Kernel *kernel) {
     context->unsized = same || (parent ? parent->unsized : kernel->recurses);
 }
 
+static Native *native_of(Prepared *prepared, const Code *code) {
+    Native *native = map_get(&prepared->natives, (uintptr_t)code);
+    if (!native && (native = native_new(code)))
+        map_put(&prepared->natives, (uintptr_t)code, native);
+    return native;
+}
+
 static CallContext *add(Prepared *prepared, CallContext context, const PtxFunction *function) {
     const CallContext *last = prepared->contexts.count ? VEC_LAST(&prepared->contexts) : NULL;
     context.code = program_code(prepared->program, function);
+    context.native = native_of(prepared, context.code);
     measure_stack(&context, prepared->program->kernel);
     context.site_limit = prepared->program->site_count;
     // Names of objects may come round again in a huge tree; the innermost frame then has them.
@@ -117,6 +125,9 @@ const Place *context_place_of_site(Prepared *prepared, u32 site) {
 
 static void prepared_free(void *code) {
     Prepared *prepared = code;
+    for (size_t i = 0; i < prepared->natives.capacity; i++)
+        native_free(prepared->natives.entries[i].value);
+    map_free(&prepared->natives);
     program_free(prepared->program);
     pthread_mutex_destroy(&prepared->lock);
     VEC_FREE(&prepared->contexts);

@@ -4,11 +4,13 @@
 #include "base/vec.h"
 #include "check/access/stack.h"
 #include "code/ir/code.h"
+#include "engine/cpu/native/native.h"
 
 typedef struct CallContext {
     const struct CallContext *parent;
     const Insn *call; // in the parent
     const Code *code;
+    Native *native;      // of that code, or NULL
     const Place *caller; // the call, with all above it
     u32 depth;
     StackUse stack; // on a GPU, with its own frame
@@ -27,6 +29,7 @@ typedef struct Prepared {
     bool long_running; // its last launch was worth waking the workers for
     pthread_mutex_t lock;
     VEC(CallContext *) contexts;
+    Map natives; // by Code
     Arena arena;
 } Prepared;
 

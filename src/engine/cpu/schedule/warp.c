@@ -154,7 +154,13 @@ static bool settle(Warp *warp) {
     return false;
 }
 
-static inline const Insn *run_group(Warp *warp, const Insn *pc) {
+ALWAYS_INLINE const Insn *run_group(Warp *warp, const Insn *pc) {
+    if (warp->context->native) {
+        warp->lanes.reach = 0;
+        do pc = native_run(warp->context->native, &warp->lanes, pc);
+        while ((uintptr_t)pc < warp->stop);
+        return pc;
+    }
     do {
         warp->lanes.reach = MIN(warp->stop, (uintptr_t)pc + LONGEST_CHAIN * sizeof(Insn));
         pc = pc->run(&warp->lanes, pc);
