@@ -3,6 +3,8 @@
 
 import re
 import subprocess
+import textwrap
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -98,10 +100,11 @@ def driver_prototypes() -> list[Prototype]:
 
 def library_prototypes(library: str) -> list[Prototype]:
     """A library's calls come in families, one for each precision, so macros define them."""
-    files = sorted((SOURCE / "cuda/libraries").glob(f"{library}*.c"))
+    folder = SOURCE / "cuda/libraries"
+    files = [*folder.glob(f"{library}.c"), *sorted(folder.glob(f"{library}/*.c"))]
     command = ["cc", "-E", "-P", "-D_GNU_SOURCE", f"-I{SOURCE}", *map(str, files)]
     text = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    found = re.findall(rf"(\w+Status) ({library}[A-Z]\w+)\(([^{{;]*)\) {{", text)
+    found = re.findall(rf"(\w+Status) ({library}[A-Z]\w+) ?\(([^{{;]*)\) {{", text)
     return [Prototype(name, result, parameters) for result, name, parameters in found]
 
 
@@ -111,7 +114,17 @@ def table(*lines: list[str]) -> str:
 
 
 def names(prototypes: list[Prototype]) -> str:
-    return "\n".join(sorted(f"- `{call.name.removesuffix('_v2')}`" for call in prototypes))
+    """The precisions of a routine share one entry, such as `cublas[CDSZ]gemm`."""
+    letters = defaultdict(set)
+    for name in {call.name.removesuffix("_64").removesuffix("_v2") for call in prototypes}:
+        match = re.fullmatch(r"(cublas|cusolverDn|cusparse)([SDCZH])([a-z].*)", name)
+        start, letter, rest = match.groups() if match else (name, "", "")
+        letters[start, rest].add(letter)
+    entries = []
+    for (start, rest), found in letters.items():
+        choice = "".join(sorted(found))
+        entries.append(f"`{start}[{choice}]{rest}`" if choice[1:] else f"`{start}{choice}{rest}`")
+    return textwrap.fill(", ".join(sorted(entries)) + ".", 100)
 
 
 def runtime_section() -> str:
@@ -158,7 +171,8 @@ def page() -> str:
         driver_section(),
         "## cuBLAS",
         "Each routine runs in its handle's stream, on OpenBLAS, which must be installed. One that\n"
-        "returns a number to the host waits for that stream.",
+        "returns a number to the host waits for that stream.\n"
+        "The forms that end in `_64` are served too.",
         names(library_prototypes("cublas")),
         "## cuRAND",
         "These run on NVIDIA's own host generators, so their numbers are those of a GPU. The\n"

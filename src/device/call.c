@@ -7,6 +7,7 @@
 #include "device/runtimes.h"
 #include "finding/progress.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -27,7 +28,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
 static _Thread_local ApiCall call;
 static _Thread_local Status last_error;
-static bool runtime_used;
+static bool runtime_used, library_was_refused;
 static StackId (*script_stack)(void);
 
 void call_watch_scripts(StackId (*stack)(void)) { script_stack = stack; }
@@ -37,6 +38,8 @@ static ScriptLock script_lock;
 void call_yield_script_lock(ScriptLock functions) { script_lock = functions; }
 
 bool call_runtime_used(void) { return runtime_used; }
+
+bool call_library_was_refused(void) { return library_was_refused; }
 
 bool call_is_generated(void) { return call.flags & CALL_GENERATED; }
 
@@ -108,9 +111,14 @@ Finding *call_finding(FindingKind kind, const char *why, ...) {
     return finding;
 }
 
+// Such as cublasSgemm or ncclAllReduce, but not cudaMalloc or cuMemAlloc.
+static bool is_library_call(const char *name) {
+    if (starts_with(name, "cu")) return islower(name[2]) && !starts_with(name, "cuda");
+    return starts_with(name, "nccl") || starts_with(name, "npp") || starts_with(name, "nvjpeg");
+}
+
 static bool fills_buffers(const char *name) {
-    return strstr(name, "Memcpy") || strstr(name, "Memset") || starts_with(name, "cublas") ||
-           starts_with(name, "curand");
+    return strstr(name, "Memcpy") || strstr(name, "Memset") || is_library_call(name);
 }
 
 Status call_send(Finding *finding, Status status) {
@@ -138,7 +146,11 @@ Status call_unsupported(const char *what, ...) {
     finding_at_host(finding, "call", call_occasion().stack,
                     "this call fails with \"not supported\"");
     finding_note(finding, "the program may be right, but what depends on this call is unchecked");
-    finding_send(finding, hash_mix(hash_text(text), call_occasion().stack), 1);
+    // A library's call is named once, and its results are not missed.
+    bool of_library = is_library_call(call.name);
+    finding_send(finding, hash_mix(hash_text(text), of_library ? 0 : call_occasion().stack), 1);
+    if (of_library) copy_excuse_untouched();
+    library_was_refused |= of_library;
     return call_fail(STATUS_NOT_SUPPORTED);
 }
 

@@ -68,6 +68,7 @@ typedef struct ScriptLock {
 void call_yield_script_lock(ScriptLock functions);
 
 bool call_runtime_used(void);
+bool call_library_was_refused(void); // some call of a library, such as cuBLAS, so far
 bool call_is_generated(void);
 
 Status call_last_error(bool clear);

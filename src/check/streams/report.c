@@ -67,6 +67,9 @@ static const char *stream_setter(const Operation *operation) {
     const char *call = operation->kind == OPERATION_LAUNCH ? NULL : operation->occasion.call;
     if (!call || operation->queue_kind == QUEUE_GRAPH_NODE) return NULL;
     if (starts_with(call, "curand")) return "curandSetStream";
+    if (starts_with(call, "cufft")) return "cufftSetStream";
+    if (starts_with(call, "cusolver")) return "cusolverDnSetStream";
+    if (starts_with(call, "cusparse")) return "cusparseSetStream";
     bool copies = starts_with(call, "cublasSet") || starts_with(call, "cublasGet");
     return starts_with(call, "cublas") && !starts_with(call, "cublasLt") && !copies
                ? "cublasSetStream"

@@ -51,10 +51,11 @@ BUG(too_many_random_numbers) {
     CHECK(!fixed || (first(out + 99) > 0 && first(out + 99) <= 1));
 }
 
-// says: cublasSgeqrfBatched
+// says: cublasSrotg
 BUG(unsupported_call) {
-    int info;
+    float *cells = unwritten<float>(4);
     put<<<1, 1>>>(unwritten<float>(1));
     if (fixed) return;
-    cublasSgeqrfBatched(blas(), 0, 0, 0, 1, 0, &info, 0); // expect unsupported_call: incomplete
+    cublasSrotg(blas(), cells, cells, cells, cells + 2); // expect unsupported_call: incomplete
+    first(cells + 2);
 }

@@ -45,7 +45,8 @@ def nvidias_type(call):
         return f"Target<{DRIVER_STAND_INS[call.name]}>"
     if call.version:
         return f"Target<PFN_{call.name.split('_')[0]}_v{call.version}>"
-    return f"decltype({STAND_INS.get(call.name, call.name)})"
+    name = call.name.removesuffix("_64")
+    return f"decltype({STAND_INS.get(name, name)}{call.name.removeprefix(name)})"
 
 
 def assertions():

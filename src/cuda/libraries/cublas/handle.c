@@ -1,7 +1,6 @@
 // cuBLAS's handles, their settings, and its copies.
-#include "cuda/libraries/cublas.h"
 #include "cuda/common/api.h"
-#include "cuda/libraries/openblas.h"
+#include "cuda/libraries/cublas/cublas.h"
 #include "device/waiting.h"
 
 BlasStatus blas_status(Status status) {
@@ -15,79 +14,19 @@ BlasStatus blas_status(Status status) {
     }
 }
 
-Status blas_bad_handle(const Blas *blas) {
-    handle_check(blas, HANDLE_BLAS);
-    return STATUS_INITIALIZATION_ERROR;
+Status blas_check(const Blas *blas) {
+    return session_check(blas, HANDLE_BLAS) ? STATUS_INITIALIZATION_ERROR : STATUS_OK;
 }
 
-static bool host_can_read(const void *pointer) {
-    const Allocation *allocation = memory_near((uintptr_t)pointer);
-    return !allocation || memory_host_visible(allocation);
-}
+const char blas_no_beta;
 
-static Status check_host_scalar(const char *name, const void *pointer) {
-    REQUIRE(pointer, "its `%s` argument is a null pointer", name);
-    if (host_can_read(pointer)) return STATUS_OK;
-    Finding *finding = call_finding(
-        FINDING_DEVICE_POINTER, "`%s` points to device memory, but the host must reach it", name);
-    finding_help(finding, "pass a host variable, or first call cublasSetPointerMode(handle, "
-                          "CUBLAS_POINTER_MODE_DEVICE)");
-    return call_send(finding, STATUS_INVALID_VALUE);
-}
-
-Status blas_factor(const Blas *blas, const char *name, Element type, const void *pointer,
-                   BlasFactor *factor) {
-    if (blas->pointer_mode) {
-        factor->cell = blas_vector(name, type, pointer, 1, 1);
-        return STATUS_OK;
-    }
-    TRY(check_host_scalar(name, pointer));
-    double parts[2] = {0};
-    elements_read(type, pointer, 1, parts);
-    factor->value = __builtin_complex(parts[0], parts[1]);
-    return STATUS_OK;
-}
-
-static Status check_devices(const Blas *blas, const Routine *routine) {
-    const Device *device = device_current();
-    if (blas->handle.device != device->index) {
-        Finding *finding = call_finding(FINDING_API_ERROR,
-                                        "the handle belongs to device %d, but device %d is current",
-                                        blas->handle.device, device->index);
-        finding_at_host(finding, "allocation", blas->handle.created.stack, "created here");
-        finding_help(finding, "create a handle for each device, after cudaSetDevice");
-        return call_send(finding, STATUS_INVALID_RESOURCE_HANDLE);
-    }
-    const Launch like_a_kernel = {.device = device->index, .peers = device->peers};
-    const Matrix *operands[] = {&routine->a, &routine->b, &routine->c};
-    for (size_t i = 0; device_count() > 1 && i < COUNT_OF(operands); i++) {
-        const Allocation *allocation = allocation_at(operands[i]->address);
-        if (allocation && operands[i]->columns && !launch_reaches(&like_a_kernel, allocation))
-            return call_misuse(STATUS_ILLEGAL_ADDRESS,
-                               "%s is on device %d, which device %d may not access",
-                               operands[i]->name, allocation->device, device->index);
-    }
-    return STATUS_OK;
-}
-
-Status blas_submit(const Blas *blas, Routine *routine) {
-    TRY(check_devices(blas, routine));
-    TRY(openblas_open());
-    Work work = work_new(WORK_ROUTINE);
-    work.routine = routine_run;
-    work.data = routine;
-    work.data_size = sizeof *routine;
-    return stream_submit(blas->stream, &work);
-}
-
-Status blas_submit_for(const Blas *blas, Routine *routine, Element type, void *result) {
-    routine->c = blas_vector("result", type, result, 1, 1);
-    if (blas->pointer_mode) return blas_submit(blas, routine);
-    TRY(check_host_scalar("result", result));
-    TRY(api_stream_synchronize(blas->stream)); // fails during a capture
-    routine->host_result = result;
-    TRY(blas_submit(blas, routine));
-    return api_stream_synchronize(blas->stream);
+Status blas_submit(const Blas *blas, Routine *routine, BlasFactors factors) {
+    if (!routine->c.rows || !routine->c.columns) return STATUS_OK;
+    bool on_device = blas->session.pointer_mode;
+    TRY(multiplier_at(on_device, "alpha", factors.type, factors.alpha, &routine->alpha));
+    if (factors.beta != NO_BETA)
+        TRY(multiplier_at(on_device, "beta", factors.beta_type, factors.beta, &routine->beta));
+    return TASK_SUBMIT(&blas->session, routine);
 }
 
 static Status create(Blas **blas) {
@@ -103,7 +42,7 @@ static Status destroy(Blas *blas) {
 }
 
 static Status wait_and_destroy(Blas *blas) {
-    wait_for_device(blas->handle.device);
+    wait_for_device(blas->session.handle.device);
     return destroy(blas);
 }
 
@@ -113,16 +52,14 @@ EXPORT BlasStatus cublasLtCreate(Blas **blas) { BLAS_CALL(create(blas)); }
 EXPORT BlasStatus cublasLtDestroy(Blas *blas) { BLAS_HANDLE_CALL(blas, destroy(blas)); }
 
 static Status set_stream(Blas *blas, Stream *stream) {
-    Stream *found = stream;
-    TRY(stream_find(&found));
-    blas->stream = stream;
-    blas->workspace = 0;
+    TRY(session_set_stream(&blas->session, stream));
+    blas->workspace = (Workspace){0};
     return STATUS_OK;
 }
 
 static Status get_stream(const Blas *blas, Stream **stream) {
     REQUIRE_POINTER(stream);
-    *stream = blas->stream;
+    *stream = blas->session.stream;
     return STATUS_OK;
 }
 
@@ -154,7 +91,7 @@ static Status get_mode(int setting, int *mode) {
         BLAS_HANDLE_CALL(blas, get_mode(blas->field, mode));                                       \
     }
 
-MODE(PointerMode_v2, pointer_mode, 1)
+MODE(PointerMode_v2, session.pointer_mode, 1)
 MODE(MathMode, math_mode, 0x1f)
 MODE(AtomicsMode, atomics_mode, 1)
 
@@ -163,7 +100,7 @@ static Status set_workspace(Blas *blas, const void *workspace, size_t size) {
     REQUIRE(!workspace || !size ||
                 (allocation && memory_holds(allocation, (uintptr_t)workspace, size)),
             "the workspace is not %zu bytes of device memory", size);
-    blas->workspace = size ? (uintptr_t)workspace : 0;
+    blas->workspace = (Workspace){(uintptr_t)workspace, workspace ? size : 0};
     return STATUS_OK;
 }
 
