@@ -85,6 +85,8 @@ const char *words_space(Storage storage) {
     case STORAGE_SHARED: return "shared";
     case STORAGE_LOCAL: return "local";
     case STORAGE_PARAM: return "param";
+    case STORAGE_TENSOR:
+    case STORAGE_SUMS: return "tensor";
     default: return "register";
     }
 }

@@ -20,6 +20,7 @@ enum { MOST_KEPT_SYMBOLS = 4096 };
 struct Finding {
     FindingKind kind;
     Severity severity;
+    u32 check; // if not 0, it belongs to this one and not to its kind's
     u32 used;
     char text[MAX_TEXT];
     _Alignas(8) u8 items[];
@@ -135,14 +136,17 @@ void finding_edit(Finding *amendment, const SourceEdit *edit) {
     add(amendment, ITEM_EDIT_END, (u64)edit->end_line << 32 | edit->end_column, NULL, NULL);
 }
 
-static bool is_wanted(FindingKind kind) {
-    if (kind_is_performance(kind)) return settings()->perf;
-    return !finding_kinds[kind].check || (settings()->checks & finding_kinds[kind].check);
+void finding_belongs_to(Finding *finding, u32 check) { finding->check = check; }
+
+static bool is_wanted(const Finding *finding) {
+    u32 check = finding->check ?: finding_kinds[finding->kind].check;
+    if (kind_is_performance(finding->kind)) return settings()->perf;
+    return !check || (settings()->checks & check);
 }
 
 void finding_send(Finding *finding, u64 key, u64 count) {
     journal_append(key, count, finding->kind, finding->severity,
-                   is_wanted(finding->kind) ? finding->items : NULL, finding->used);
+                   is_wanted(finding) ? finding->items : NULL, finding->used);
     munmap(finding, FINDING_BYTES);
 }
 

@@ -67,6 +67,8 @@ void finding_value(Finding *finding, ValueKind kind, const char *name, const cha
 void finding_number(Finding *finding, const char *name, i64 value);
 void finding_string(Finding *finding, const char *name, const char *value);
 
+void finding_belongs_to(Finding *finding, u32 check); // a Check other than its kind's
+
 // Sends and frees it. It is dropped if the check that its kind belongs to is off, and only counted
 // if another thread sent the same key first.
 void finding_send(Finding *finding, u64 key, u64 count);

@@ -106,13 +106,13 @@ def test_newer_instruction_is_refused_by_name(tmp_path):
     source = tmp_path / "newer.cu"
     source.write_text(
         "__global__ void newer() {\n"
-        '    asm volatile("tcgen05.fence::before_thread_sync;");\n'
+        '    asm volatile("multimem.st.global.b32 [%0], 0;" ::"l"(0L));\n'
         "}\n"
         "int main() { newer<<<1, 32>>>(); }\n"
     )
     run = warpgrind("--nvcc-flags=-gencode arch=compute_100a,code=compute_100a", source)
     assert (run.status, run.report["launches"]) == (125, {**run.report["launches"], "unchecked": 1})
-    assert "tcgen05" in run.stderr
+    assert "multimem.st" in run.stderr
     assert "newer.cu:2" in run.stderr
 
 

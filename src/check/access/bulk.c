@@ -25,6 +25,30 @@ void bulk_check_size(const BulkIssue *issue, u32 bytes) {
                "with ordinary loads and stores");
 }
 
+void bulk_check_fill(const BulkIssue *issue, u32 bytes) {
+    if (bytes % 8)
+        report(issue, FINDING_MISALIGNED,
+               phrase("st.bulk is given %s, which is no multiple of 8",
+                      words_count(bytes, "byte").text)
+                   .text,
+               "round the size to a multiple of 8 bytes, and clear the rest with ordinary stores");
+}
+
+void bulk_report_foreign_mbarrier(const BulkIssue *issue, bool pair) {
+    report(issue, FINDING_API_ERROR,
+           "a tensor copy writes to one block, and names the mbarrier of another",
+           pair ? "with .cta_group::2 the mbarrier must lie in the destination's block, or in the "
+                  "other block of its pair, whose rank differs only in the lowest bit"
+                : "the mbarrier must lie in the block that the tile is written to. To signal the "
+                  "other block of a pair, on sm_100, add .cta_group::2 to the copy");
+}
+
+void bulk_report_late_cancel(const BulkIssue *issue) {
+    report(issue, FINDING_API_ERROR,
+           "clusterlaunchcontrol.try_cancel is run again after a request was seen to fail",
+           "that is undefined. Leave the loop as soon as query_cancel.is_canceled gives false");
+}
+
 void bulk_check_map(const BulkIssue *issue, u64 address) {
     if (address % TENSOR_MAP_ALIGNMENT)
         report(issue, FINDING_MISALIGNED,
@@ -42,10 +66,10 @@ void bulk_check_tile(const BulkIssue *issue, const TileOperands *tile) {
                    .text,
                "declare the tile alignas(128), and make the offset of each stage a multiple of 128 "
                "bytes");
-    if ((u32)tile->corner[0] * tile->element_size % BULK_UNIT_BYTES)
+    if ((u32)tile->corner[0] * tile->element_bits % (BULK_UNIT_BYTES * 8))
         report(issue, FINDING_MISALIGNED,
                phrase("a tensor copy starts at element %d of a row, which is no multiple of %u",
-                      tile->corner[0], BULK_UNIT_BYTES / tile->element_size)
+                      tile->corner[0], BULK_UNIT_BYTES * 8 / tile->element_bits)
                    .text,
                "the first coordinate times the size of an element must be a multiple of 16 bytes. "
                "Round it down, and use a wider tile");

@@ -11,7 +11,7 @@ typedef struct BulkIssue {
 } BulkIssue;
 
 typedef struct TileOperands {
-    u32 shared_address, rank, element_size;
+    u32 shared_address, rank, element_bits;
     const i32 *corner;
     bool stores; // to the tensor
 } TileOperands;
@@ -19,5 +19,8 @@ typedef struct TileOperands {
 enum { BULK_UNIT_BYTES = 16, TILE_ALIGNMENT = 128, TENSOR_MAP_ALIGNMENT = 64 };
 
 void bulk_check_size(const BulkIssue *issue, u32 bytes);
+void bulk_check_fill(const BulkIssue *issue, u32 bytes); // of st.bulk
+void bulk_report_foreign_mbarrier(const BulkIssue *issue, bool pair);
+void bulk_report_late_cancel(const BulkIssue *issue);
 void bulk_check_map(const BulkIssue *issue, u64 address);
 void bulk_check_tile(const BulkIssue *issue, const TileOperands *tile);

@@ -99,6 +99,13 @@ static Phrase deed_text(const FirstRead *read) {
     case STORAGE_REGISTER: return phrase("reads a variable that was never assigned");
     case STORAGE_LANE:
         return phrase("shuffles from lane %" PRIu64 ", which takes no part", read->offset);
+    case STORAGE_TENSOR:
+    case STORAGE_SUMS:
+        return phrase("%s column %" PRIu64 " of lane %" PRIu64
+                      " of tensor memory, which was never written",
+                      read->storage == STORAGE_SUMS ? "adds a product to" : "reads", read->offset,
+                      read->object_size);
+    case STORAGE_RESPONSE: return phrase("asks for the index of a block that was not cancelled");
     case STORAGE_GLOBAL:
     case STORAGE_SHARED:
         if (read->variable && read->object_size == read->element_size)
@@ -133,6 +140,21 @@ static void explain(Finding *finding, const OriginRecord *source) {
         finding_help(finding, "a shuffle from a lane that has exited or is not in the mask gives "
                               "an undefined value. Keep the whole warp in the shuffle and give the "
                               "spare lanes a neutral value, or ignore the result in that case");
+        break;
+    case STORAGE_TENSOR:
+        finding_help(finding,
+                     "tcgen05.alloc does not clear tensor memory. Check the address, and "
+                     "the lanes and columns that the writer's shape covers: a product with "
+                     "M = 64 fills only 16 of each warp's 32 lanes");
+        break;
+    case STORAGE_SUMS:
+        finding_help(finding, "tcgen05.alloc does not clear tensor memory. Give the first "
+                              "tcgen05.mma of each tile a false enable-input-d predicate, so that "
+                              "it replaces the accumulator instead of adding to it");
+        break;
+    case STORAGE_RESPONSE:
+        finding_help(finding, "use the result of query_cancel.get_first_ctaid only if "
+                              "query_cancel.is_canceled gives true");
         break;
     default:
         finding_help(finding, "a local variable or array does not start at zero. Give it a value "

@@ -10,6 +10,9 @@ typedef enum Storage {
     STORAGE_REGISTER, // a scalar variable that was never assigned
     STORAGE_PARAM,
     STORAGE_LANE, // a shuffle from an inactive lane: `offset` is that lane, `object_size` the mask
+    STORAGE_TENSOR,   // tensor memory: `offset` is the column, `object_size` the lane
+    STORAGE_SUMS,     // likewise, read by a product as the sums that it adds to
+    STORAGE_RESPONSE, // the index of a cluster that could not be cancelled
 } Storage;
 
 enum { SHOWN_PARAM_BYTES = 160 };

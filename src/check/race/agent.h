@@ -12,12 +12,16 @@ typedef enum AgentKind {
     AGENT_PRODUCT,     // wgmma
     AGENT_BULK_SIGNAL, // a bulk copy that completes on an mbarrier
     AGENT_STORE,       // st.async and red.async
+    AGENT_RESPONSE,    // clusterlaunchcontrol.try_cancel
+    AGENT_TENSOR,      // tcgen05.mma, tcgen05.cp and tcgen05.shift
+    AGENT_TMEM_LOAD,   // these two touch only tensor memory: see tmem.h
+    AGENT_TMEM_STORE,
     AGENT_KINDS,
 } AgentKind;
 
 // A kind, and above it the number of a queue: that of the mbarrier which the work completes on, or
-// for the groups of bulk copies the lane that they belong to. The work of one queue completes in
-// order, so a warp, an agent and a time name one copy exactly.
+// for the groups of bulk copies and for AGENT_TENSOR the lane that they belong to. The work of one
+// queue completes in order, so a warp, an agent and a time name one copy exactly.
 typedef u16 Agent;
 enum { AGENT_KIND_BITS = 4, AGENT_QUEUE_BITS = 12, AGENT_KIND_MASK = (1 << AGENT_KIND_BITS) - 1 };
 

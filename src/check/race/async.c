@@ -38,7 +38,16 @@ static const AgentWords agents[AGENT_KINDS] = {
     [AGENT_STORE] = {"an st.async or red.async", true,
                      "wait on the mbarrier that it names (mbarrier.try_wait), for the phase whose "
                      "expect_tx counts its bytes. No other barrier waits for it"},
+    [AGENT_RESPONSE] = {"a clusterlaunchcontrol.try_cancel", false,
+                        "wait on the mbarrier that it names (mbarrier.try_wait), for the phase "
+                        "whose expect_tx counts the 16 bytes of its response"},
+    [AGENT_TENSOR] = {"a tcgen05 instruction", false,
+                      "after issuing it, the same thread must run tcgen05.commit. Then wait on the "
+                      "mbarrier of that commit (mbarrier.try_wait), with the parity of its phase. "
+                      "__syncthreads() and mbarrier.arrive do not wait for it"},
 };
+
+const char *async_wait_for(AgentKind kind) { return agents[kind].wait; }
 
 static bool writes(const Entry *entry) { return entry->flags & ACCESS_WRITES; }
 static const char *noun_of(const Entry *entry) { return agents[entry_agent(entry)].noun; }
@@ -92,6 +101,19 @@ static const char *proxy_fence_of(const Race *race) {
                                                                  : "fence.proxy.async.global";
 }
 
+static const Place *earlier_place(const Race *race) {
+    const Detector *detector = race->piece->access->order->block->detector;
+    return detector->place_of(detector, entry_site(race->past));
+}
+
+// Whether it was inlined into, or called from, such a function. `space` begins its mangled name.
+static bool lies_in(const Place *place, const char *space, const char *name) {
+    for (; place; place = place->caller)
+        if (place->function && starts_with(place->function, space) && strstr(place->function, name))
+            return true;
+    return false;
+}
+
 // cuda::memcpy_async picks a bulk copy from global to shared memory by itself, and runs no fence.
 // Without line information, any such copy may be one of those.
 static bool may_be_memcpy_async(const Race *race) {
@@ -102,20 +124,34 @@ static bool may_be_memcpy_async(const Race *race) {
         writes(now) != (access->fenced_part == VIEW_ASYNC_SHARED))
         return false;
     const Place *place = detector->place_of(detector, entry_site(now));
-    if (!place->file) return true;
-    for (; place; place = place->caller)
-        if (place->function && starts_with(place->function, "_ZN4cuda") &&
-            strstr(place->function, "memcpy_async"))
-            return true;
-    return false;
+    return !place->file || lies_in(place, "_ZN4cuda", "memcpy_async");
 }
 
-// What NVIDIA's own code does is only a note. CUTLASS gives wgmma what cp.async wrote, unfenced.
+// CUTLASS gives the tensor cores what cp.async wrote, unfenced, and CuTe's first Blackwell tutorial
+// what its cooperative_copy wrote. Without line information, any store in a kernel that has CuTe's
+// types may be such a one.
+static bool is_as_in_cutlass(const Race *race) {
+    AgentKind writer = entry_agent(race->past), reader = entry_agent(&race->piece->entry);
+    if (writer == AGENT_COPY) return reader == AGENT_PRODUCT || reader == AGENT_TENSOR;
+    const Place *place = earlier_place(race);
+    return reader == AGENT_TENSOR && (place->file ? lies_in(place, "_ZN4cute", "cooperative_copy")
+                                                  : lies_in(place, "_Z", "N4cute"));
+}
+
+// CUTLASS's Blackwell kernels initialise their last mbarrier after their fence.mbarrier_init.
+static bool is_late_init_of_cutlass(const Race *race) {
+    const Entry *now = &race->piece->entry;
+    const Place *place = earlier_place(race);
+    bool is_mbarrier_use = now->flags & ACCESS_STRONG && !writes(now);
+    return is_mbarrier_use && lies_in(place, "_ZN7cutlass", "Sm100") &&
+           !lies_in(place, "_ZN7cutlass", "initialize_barrier_array");
+}
+
+// What NVIDIA's own code does is only a note.
 Severity async_severity(const Race *race) {
-    if (race->verdict != VERDICT_NO_PROXY_FENCE) return SEVERITY_ERROR;
-    bool as_cutlass =
-        entry_agent(race->past) == AGENT_COPY && entry_agent(&race->piece->entry) == AGENT_PRODUCT;
-    return as_cutlass || may_be_memcpy_async(race) ? SEVERITY_NOTE : SEVERITY_ERROR;
+    if (race->verdict != VERDICT_NO_PROXY_FENCE)
+        return is_late_init_of_cutlass(race) ? SEVERITY_NOTE : SEVERITY_ERROR;
+    return is_as_in_cutlass(race) || may_be_memcpy_async(race) ? SEVERITY_NOTE : SEVERITY_ERROR;
 }
 
 static Phrase proxy_advice(const Race *race) {

@@ -13,6 +13,7 @@ static inline bool race_is_async(const Race *race) {
            entry_agent(race->past) || entry_agent(&race->piece->entry);
 }
 
+const char *async_wait_for(AgentKind kind); // what to do, as advice
 Phrase async_deed(const Race *race, const char *element);
 Phrase async_advice(const Race *race);
 Severity async_severity(const Race *race); // of a missing proxy fence, or a relaxed barrier

@@ -253,7 +253,7 @@ static Phrase actor_text(const Story *story, const Side *side) {
     const Detector *detector = story->block->detector;
     AgentKind agent = entry_agent(entry);
     u32 lanes = 0, warp = entry->warp & low_bits(detector->warp_shift);
-    if (agent == AGENT_BULK_READS || agent == AGENT_BULK_WRITES)
+    if (agent == AGENT_BULK_READS || agent == AGENT_BULK_WRITES || agent == AGENT_TENSOR)
         lanes = 1U << entry_queue(entry);
     else if (agent == AGENT_BULK_SIGNAL &&
              entry->warp >> detector->warp_shift == story->block->number)

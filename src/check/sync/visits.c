@@ -28,13 +28,18 @@ static void send(const Visit *visit, const BlockOrder *host, FindingKind kind, S
     u64 key = hash_place(hash_mix(kind, (uintptr_t)fault), place_of(visit));
     if (own->muted || host->muted || finding_repeat(key, 1)) return;
     u32 thread = (u32)(visit->visitor - own->warps) * 32 + lowest_bit(visit->lanes);
+    bool is_tensor = agent_kind(visit->agent) == AGENT_TENSOR;
+    const char *work = is_tensor ? "a tensor core" : "an asynchronous copy";
     Finding *finding = finding_new(
         kind, severity, "in " MARK_SYMBOL ", %s %s the shared memory of a block that %s",
-        launch->kernel, visit->agent ? "an asynchronous copy" : "a thread", visit->verb, fault);
+        launch->kernel, visit->agent ? work : "a thread", visit->verb, fault);
     finding_at_device(finding, "access", place_of(visit),
                       "%sthread %s of block %s %s that of block %s",
-                      visit->agent ? "a copy by " : "", words_index(thread, launch->block).text,
-                      block_text(own).text, visit->verb, block_text(host).text);
+                      is_tensor      ? "work issued by "
+                      : visit->agent ? "a copy by "
+                                     : "",
+                      words_index(thread, launch->block).text, block_text(own).text, visit->verb,
+                      block_text(host).text);
     finding_at_launch(finding, launch);
     finding_help(finding, "%s", help);
     finding_send(finding, key, 1);
@@ -77,6 +82,9 @@ static const char *advice_for(const Visit *visit, const BlockOrder *host) {
         return "before it exits, the thread that issued the copy should run "
                "cp.async.bulk.commit_group and cp.async.bulk.wait_group.read 0. Otherwise the next "
                "block may be given that memory while the copy reads it";
+    if (agent_kind(visit->agent) == AGENT_TENSOR)
+        return "shared memory lasts only as long as its block. Before that block exits, it must "
+               "wait on the mbarrier of a tcgen05.commit that follows this instruction";
     if (visit->visitor->block == host)
         return "before the block exits, wait on the mbarrier that the copy completes on. If that "
                "is another block's, let it wait and then call cluster.sync()";

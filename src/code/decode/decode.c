@@ -97,7 +97,8 @@ static void add_consequences(Decoded *decoded, const PtxInstruction *instruction
     if (decoded->semantics == SEMANTICS_VOLATILE) decoded->scope = SCOPE_SYSTEM;
     if (decoded->space == PTX_SHARED || decoded->source_space == PTX_SHARED)
         decoded->effects |= EFFECT_SHARED;
-    if ((is_access || decoded->class == CLASS_FENCE) &&
+    bool is_async_flag = decoded->effects & EFFECT_ASYNC && decoded->semantics == SEMANTICS_RELEASE;
+    if ((is_access || is_async_flag || decoded->class == CLASS_FENCE) &&
         (acquires(decoded->semantics) || releases(decoded->semantics)))
         decoded->effects |= EFFECT_ORDERS;
     if (decoded->semantics) decoded->effects |= EFFECT_POLLS;

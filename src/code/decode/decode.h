@@ -48,6 +48,7 @@ typedef enum Effect {
     EFFECT_LAUNCHES = 1 << 15,    // it calls the device runtime
     EFFECT_HEAP = 1 << 16,        // it calls malloc
     EFFECT_TRIGGERS = 1 << 17,    // it lets a dependent launch start
+    EFFECT_PAIRS = 1 << 22,       // two neighbouring blocks of the cluster do it together
     EFFECT_JOINS_LANES = 1 << 27, // it gathers the lanes of a mask
     EFFECT_PRINTS = 1 << 24,      // it calls printf
 } Effect;

@@ -107,6 +107,7 @@ extern Lowering *const sync_lowerings[OPCODE_COUNT];
 extern Lowering *const async_lowerings[OPCODE_COUNT];
 extern Lowering *const tensor_map_lowerings[OPCODE_COUNT];
 extern Lowering *const matrix_lowerings[OPCODE_COUNT];
+extern Lowering *const tmem_lowerings[OPCODE_COUNT];
 extern Lowering *const texture_lowerings[OPCODE_COUNT];
 // By the instruction's DIRECT row in ops.def. False if it has none.
 bool lower_direct(Lower *lower);
@@ -133,6 +134,7 @@ void flow_order(Lower *lower);
 void optimise(Lower *lower);
 void mark_strong_fences(Lower *lower);
 void watch_product_registers(Lower *lower);
+void mark_loads_used(Lower *lower);
 Reach trace_reach(const Lower *lower);
 u32 count_saved_words(Lower *lower);
 void hoist_invariants(Lower *lower);

@@ -58,3 +58,15 @@ const Fragment *fragment_of_quarters(Lower *lower, Role role, PtxType type, bool
     if (role == ROLE_SUMS) repeat(&fragment, 2, 0, 4);
     return keep(lower, &fragment);
 }
+
+const Fragment *fragment_of_bytes(Lower *lower, u32 rows, u32 count, bool transposed) {
+    Fragment fragment = {.type = PTX_B8, .element_count = 1};
+    u32 run = rows / 4;
+    for (u32 lane = 0; lane < WARP_SIZE; lane++)
+        fragment.lanes[lane] = transposed ? (Spot){(u16)(lane % 4 * run), (u16)(lane / 4)}
+                                          : (Spot){(u16)(lane / 4), (u16)(lane % 4 * 4)};
+    repeat(&fragment, transposed ? run : 4, transposed, !transposed);
+    if (transposed) repeat(&fragment, 2, 0, 8);
+    repeat(&fragment, count, rows, 0);
+    return keep(lower, &fragment);
+}

@@ -63,3 +63,21 @@ void insns_insert(Lower *lower, u32 at, const Insn *added, u32 count) {
     memmove(lower->insns.items + at + count, lower->insns.items + at, later * sizeof(Insn));
     memcpy(lower->insns.items + at, added, count * sizeof(Insn));
 }
+
+void insns_insert_markers(Lower *lower, Op op, const void *const *details) {
+    Insns all = {0};
+    u32 *moved = ARENA_NEW(&lower->scratch, u32, lower->insns.count);
+    for (u32 at = 0; at < lower->insns.count; at++) {
+        const Insn *insn = &lower->insns.items[at];
+        moved[at] = (u32)all.count;
+        if (details[at])
+            VEC_PUSH(
+                &all,
+                (Insn){.op = op, .arg = insn->arg, .detail = details[at], .place = insn->place});
+        VEC_PUSH(&all, *insn);
+    }
+    VEC_EACH (insn, &all)
+        if (op_is_branch(insn->op)) insn->mode = moved[insn->mode];
+    VEC_FREE(&lower->insns);
+    lower->insns = all;
+}

@@ -38,3 +38,5 @@ static inline bool lifetime_is_steady(const Lifetime *lifetime) {
 void insns_compact(Lower *lower, const bool *drop);
 // No branch may go to an instruction before `at`.
 void insns_insert(Lower *lower, u32 at, const Insn *added, u32 count);
+// Puts an operation with no operands before each instruction for which there is a detail.
+void insns_insert_markers(Lower *lower, Op op, const void *const *details);

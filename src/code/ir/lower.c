@@ -109,8 +109,8 @@ Operand lower_unary(Lower *lower, Op op, u32 mode, Operand a) {
 // False if there is no lowering for the instruction, or none for its types and operands.
 static bool dispatch(Lower *lower) {
     static Lowering *const *const tables[] = {
-        move_lowerings,  memory_lowerings,     control_lowerings, sync_lowerings,
-        async_lowerings, tensor_map_lowerings, matrix_lowerings,  texture_lowerings};
+        move_lowerings,       memory_lowerings, control_lowerings, sync_lowerings, async_lowerings,
+        tensor_map_lowerings, matrix_lowerings, texture_lowerings, tmem_lowerings};
     const Decoded *decoded = lower->decoded;
     if (decoded->class == CLASS_HINT) {
         if (decoded->effects & EFFECT_ALIGNED) lower_converge(lower);

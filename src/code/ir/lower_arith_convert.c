@@ -4,8 +4,12 @@
 
 #define INTEGERS (TYPES_INTEGER | TYPE_BIT(U8) | TYPE_BIT(S8))
 #define SCALARS (INTEGERS | TYPES_FLOAT | TYPE_BIT(F16) | TYPE_BIT(BF16))
-#define BYTE_PAIRS (TYPE_BIT(E4M3X2) | TYPE_BIT(E5M2X2))
-#define PAIRS (TYPE_BIT(F16X2) | TYPE_BIT(BF16X2) | BYTE_PAIRS)
+#define HALF_PAIRS (TYPE_BIT(F16X2) | TYPE_BIT(BF16X2))
+#define PAIRS                                                                                      \
+    (HALF_PAIRS | TYPE_BIT(E4M3X2) | TYPE_BIT(E5M2X2) | TYPE_BIT(E3M2X2) | TYPE_BIT(E2M3X2) |      \
+     TYPE_BIT(E2M1X2) | TYPE_BIT(UE8M0X2))
+#define FOURS                                                                                      \
+    (TYPE_BIT(E4M3X4) | TYPE_BIT(E5M2X4) | TYPE_BIT(E3M2X4) | TYPE_BIT(E2M3X4) | TYPE_BIT(E2M1X4))
 #define WORDS (TYPE_BIT(U32) | TYPE_BIT(S32))
 #define LONGS (TYPE_BIT(U64) | TYPE_BIT(S64))
 #define SHORTS (TYPE_BIT(U8) | TYPE_BIT(S8) | TYPE_BIT(U16) | TYPE_BIT(S16))
@@ -123,6 +127,44 @@ static void lower_pair(Lower *lower, PtxType type, u32 from_floats) {
     arith_pack(lower, arith_target(lower, 0, type), halves[0], halves[1], ptx_type_bits(to));
 }
 
+// An element's random bits, as a fraction of 16 bits. Element 0 is the lowest. Where two elements
+// share 16 bits, the manual's text does not say how: one of them gets those reversed.
+static Number random_fraction(Lower *lower, Number bits, PtxType type, u32 element) {
+    if (type_in(type, HALF_PAIRS)) {
+        Number half = arith_unpack(lower, bits, element, 16, false);
+        if (type == PTX_BF16X2) return half;
+        return ARITH_WORD(lower, OP_SHL_32_BY, 3, arith_extend(lower, half, 13, false));
+    }
+    static const u16 bytes_of_fp4[] = {0x4404, 0x4424, 0x4414, 0x4434};
+    if (type == PTX_E2M1X4)
+        return ARITH_WORD(lower, OP_PERMUTE, 0, bits, arith_word(lower, 0),
+                          arith_word(lower, bytes_of_fp4[element]));
+    if (element % 2) return arith_unpack(lower, bits, element / 2, 16, false);
+    return arith_unpack(lower, ARITH_WORD(lower, OP_REVERSE, 0, bits), 1 - element / 2, 16, false);
+}
+
+// cvt.rs, of two f32 or of a vector of four. The first goes high.
+static void lower_stochastic(Lower *lower, PtxType type, u32 count) {
+    const PtxOperand *sources = lower_operand(lower, 1);
+    if (count == 4 && (sources->kind != PTX_OPERAND_VECTOR || sources->count != 4)) {
+        lower_refuse(lower);
+        return;
+    }
+    if (!lower_take(lower, "rs") || lower_type(lower, 1) != PTX_F32) lower_refuse(lower);
+    PtxType to = ptx_type_element(type);
+    u32 mode = take_mode(lower) | mode_converting(to, PTX_F32);
+    Number bits = arith_source(lower, count == 4 ? 2 : 3, PTX_B32), packed = arith_word(lower, 0);
+    for (u32 i = 0; i < count; i++) {
+        const PtxOperand *source = count == 4 ? &sources->items[i] : sources + i;
+        Number element = ARITH_WORD(lower, OP_ROUND_RANDOMLY, mode,
+                                    number_word(lower_source(lower, source, PTX_F32).lo),
+                                    random_fraction(lower, bits, type, count - 1 - i));
+        packed = ARITH_WORD(lower, OP_OR_32, 0, element,
+                            ARITH_WORD(lower, OP_SHL_32_BY, ptx_type_bits(to), packed));
+    }
+    arith_move(lower, arith_target(lower, 0, type), packed);
+}
+
 // cvt.pack: two saturated integers, below what remains of c.
 static void lower_pack(Lower *lower, PtxType type, u32 with_rest) {
     if (!lower_take(lower, "sat") || lower_type(lower, 1) != PTX_S32) lower_refuse(lower);
@@ -145,8 +187,10 @@ static void lower_pack(Lower *lower, PtxType type, u32 with_rest) {
 
 const ArithForm arith_convert_forms[] = {
     {OPCODE_CVT, SCALARS | TYPE_BIT(TF32), 2, 2, lower_scalar, 0},
+    {OPCODE_CVT, HALF_PAIRS, 2, 4, lower_stochastic, 2},
+    {OPCODE_CVT, FOURS, 2, 3, lower_stochastic, 4},
     {OPCODE_CVT, PAIRS, 2, 3, lower_pair, true},
-    {OPCODE_CVT, TYPE_BIT(F16X2) | BYTE_PAIRS, 2, 2, lower_pair, false},
+    {OPCODE_CVT, PAIRS, 2, 2, lower_pair, false},
     {OPCODE_CVT_PACK, TYPE_BIT(U16) | TYPE_BIT(S16), 2, 3, lower_pack, false},
     {OPCODE_CVT_PACK, PACKABLE, 3, 4, lower_pack, true},
     {0},

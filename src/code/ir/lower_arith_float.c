@@ -69,15 +69,49 @@ static u32 fuse(Lower *lower, PtxType type, u32 *kind, Number *sources, u32 coun
     return 3;
 }
 
+// By FloatKind.
+static const Op ops[][2] = {{OP_ADD_F32, OP_ADD_F64}, {OP_SUB_F32, OP_SUB_F64},
+                            {OP_MUL_F32, OP_MUL_F64}, {OP_FMA_F32, OP_FMA_F64},
+                            {OP_MIN_F32, OP_MIN_F64}, {OP_MAX_F32, OP_MAX_F64},
+                            {OP_NEG_F32, OP_NEG_F64}, {OP_ABS_F32, OP_ABS_F64}};
+
 static void lower_basic(Lower *lower, PtxType type, u32 kind) {
-    static const Op ops[][2] = {{OP_ADD_F32, OP_ADD_F64}, {OP_SUB_F32, OP_SUB_F64},
-                                {OP_MUL_F32, OP_MUL_F64}, {OP_FMA_F32, OP_FMA_F64},
-                                {OP_MIN_F32, OP_MIN_F64}, {OP_MAX_F32, OP_MAX_F64},
-                                {OP_NEG_F32, OP_NEG_F64}, {OP_ABS_F32, OP_ABS_F64}};
     Number numbers[4];
     u32 count = fuse(lower, type, &kind, numbers + 1, read_sources(lower, type, numbers + 1));
     numbers[0] = arith_target(lower, 0, type);
     arith_emit(lower, ops[kind][type == PTX_F64], take_mode(lower, type, kind), numbers, count + 1);
+}
+
+static void lower_float_pair(Lower *lower, PtxType type, u32 kind) {
+    Number pairs[4], words[4];
+    u32 count = 1 + read_sources(lower, type, pairs + 1), mode = take_mode(lower, PTX_F32, kind);
+    pairs[0] = arith_target(lower, 0, type);
+    for (u32 half = 0; half < 2; half++) {
+        for (u32 i = 0; i < count; i++) words[i] = (half ? number_high : number_low)(pairs[i]);
+        arith_emit(lower, ops[kind][0], mode, words, count);
+    }
+}
+
+// The last source is an f32, and the others are halves.
+static void lower_mixed(Lower *lower, PtxType type, u32 kind) {
+    PtxType half = lower_type(lower, 1);
+    u32 last = lower_instruction(lower)->operand_count - 1U;
+    Number numbers[4] = {arith_target(lower, 0, type)};
+    if (half != PTX_F16 && half != PTX_BF16) lower_refuse(lower);
+    for (u32 i = 1; i < last; i++)
+        numbers[i] = arith_convert(lower, arith_temporary(lower, false),
+                                   arith_source(lower, i, half), type, half, 0);
+    numbers[last] = arith_source(lower, last, type);
+    arith_emit(lower, ops[kind][0], take_mode(lower, type, kind), numbers, last + 1);
+}
+
+static void lower_extreme_of_three(Lower *lower, PtxType type, u32 kind) {
+    Number in[3] = {0};
+    u32 count = read_sources(lower, type, in), mode = take_mode(lower, type, kind);
+    if (lower_take(lower, "abs"))
+        for (u32 i = 0; i < count; i++) in[i] = ARITH_WORD(lower, OP_ABS_F32, 0, in[i]);
+    Number first = ARITH_WORD(lower, ops[kind][0], mode, in[0], in[1]);
+    ARITH(lower, ops[kind][0], mode, arith_target(lower, 0, type), first, in[2]);
 }
 
 // Lowers one 16-bit element.
@@ -211,5 +245,14 @@ const ArithForm arith_float_forms[] = {
     {OPCODE_MAX, TYPES_HALF, 1, 3, lower_half, LARGER},
     {OPCODE_NEG, TYPES_HALF, 1, 2, lower_half, NEG},
     {OPCODE_ABS, TYPES_HALF, 1, 2, lower_half, ABS},
+    {OPCODE_FMA, TYPE_BIT(F32X2), 1, 4, lower_float_pair, FMA},
+    {OPCODE_ADD, TYPE_BIT(F32X2), 1, 3, lower_float_pair, ADD},
+    {OPCODE_SUB, TYPE_BIT(F32X2), 1, 3, lower_float_pair, SUB},
+    {OPCODE_MUL, TYPE_BIT(F32X2), 1, 3, lower_float_pair, MUL},
+    {OPCODE_FMA, TYPE_BIT(F32), 2, 4, lower_mixed, FMA},
+    {OPCODE_ADD, TYPE_BIT(F32), 2, 3, lower_mixed, ADD},
+    {OPCODE_SUB, TYPE_BIT(F32), 2, 3, lower_mixed, SUB},
+    {OPCODE_MIN, TYPE_BIT(F32), 1, 4, lower_extreme_of_three, SMALLER},
+    {OPCODE_MAX, TYPE_BIT(F32), 1, 4, lower_extreme_of_three, LARGER},
     {0},
 };

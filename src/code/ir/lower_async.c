@@ -1,4 +1,4 @@
-// mbarriers, asynchronous copies and their fences.
+// mbarriers, asynchronous copies and their fences, and cluster launch control.
 #include "code/ir/builder.h"
 #include "code/ir/sync.h"
 
@@ -95,6 +95,10 @@ static void lower_async_store(Lower *lower) {
     PtxType type = lower_type(lower, 0);
     const PtxOperand *data = lower_operand(lower, 1);
     u32 size = decoded->size;
+    if (decoded->semantics == SEMANTICS_RELEASE && lower->instruction->operand_count == 2) {
+        memory_lowerings[decoded->combine ? OPCODE_RED : OPCODE_ST](lower);
+        return;
+    }
     if (!lower_take(lower, "mbarrier::complete_tx::bytes") || size < 4 || size > 16 ||
         decoded->count != lower_element_count(data) ||
         lower_is(lower, OPCODE_RED_ASYNC) != (decoded->combine != COMBINE_NONE)) {
@@ -200,7 +204,9 @@ static void lower_bulk_copy(Lower *lower) {
     AsyncCopy copy = {0};
     if (decoded->effects & EFFECT_TENSOR_MAPS) {
         copy.rank = (u8)(lower_take_required(lower, "1d 2d 3d 4d 5d") + 1);
-        lower_take(lower, "tile"); // the default mode, and the only one here
+        copy.four_rows = lower_take_one(lower, "tile tile::gather4 tile::scatter4") > 0;
+        copy.pair = decoded->effects & EFFECT_PAIRS;
+        if (copy.four_rows && copy.rank != 2) lower_refuse(lower);
     }
     AccessAddress to = lower_address(lower, lower_operand(lower, 0), decoded->space, decoded->size);
     AccessAddress from = copy_source(lower, decoded->size);
@@ -221,12 +227,48 @@ static void lower_bulk_copy(Lower *lower) {
         lower_refuse(lower);
     }
     if (lower_take(lower, "multicast::cluster")) args[7] = lower_word(lower, next);
+    if ((copy.masks_bytes = lower_take(lower, "cp_mask")))
+        args[7] = lower_word(lower, next + decoded->has_policy);
     const PtxOperand *tensor = lower_operand(lower, to.site->space == PTX_SHARED);
-    u32 count = 8 + (copy.rank ? add_coordinates(lower, tensor, copy.rank, args + 8) : 0);
+    u32 coordinates = copy.four_rows ? MOST_COORDINATES : copy.rank;
+    u32 count = 8 + (copy.rank ? add_coordinates(lower, tensor, coordinates, args + 8) : 0);
     copy.to = to.site;
     copy.from = from.site;
     lower_emit(lower, OP_BULK_COPY, 0, count, args)->detail =
         arena_copy(lower_arena(lower), &copy, sizeof copy);
+}
+
+static void lower_try_cancel(Lower *lower) {
+    const Decoded *decoded = lower->decoded;
+    AccessAddress to = lower_address(lower, lower_operand(lower, 0), decoded->space, 16);
+    AccessAddress mbarrier = signalled_mbarrier(lower, 1, decoded->space);
+    AsyncCopy copy = {.to = to.site, .mbarrier = mbarrier.site};
+    Insn *insn = EMIT(lower, OP_TRY_CANCEL, 0, to.value.lo, to.value.hi, mbarrier.value.lo,
+                      mbarrier.value.hi);
+    insn->mode = lower_take(lower, "multicast::cluster::all");
+    insn->detail = arena_copy(lower_arena(lower), &copy, sizeof copy);
+}
+
+static void lower_query_cancel(Lower *lower) {
+    enum { IS_CANCELLED = 3, ALL_AXES };
+    u32 query = lower_take_required(lower, "get_first_ctaid::x get_first_ctaid::y "
+                                           "get_first_ctaid::z is_canceled get_first_ctaid");
+    const PtxOperand *result = lower_operand(lower, 0), *given = lower_operand(lower, 1);
+    Operand response[MOST_ACCESS_WORDS], axes[MOST_ACCESS_WORDS];
+    if (lower_element_count(given) != 1 ||
+        lower_element_count(result) != (query == ALL_AXES ? MOST_ACCESS_WORDS : 1)) {
+        lower_refuse(lower);
+        return;
+    }
+    lower_pack(lower, given, PTX_B128, response);
+    if (query == IS_CANCELLED) {
+        EMIT(lower, OP_IS_CANCELLED, 1, lower_target(lower, result, PTX_PRED).lo, response[3]);
+        return;
+    }
+    for (u32 i = 0; i < lower_element_count(result); i++)
+        axes[i] = lower_operation(lower, OP_CANCELLED_BLOCK, 0,
+                                  response[query == ALL_AXES ? i : query], response[3]);
+    lower_unpack(lower, result, PTX_B32, axes, 0);
 }
 
 Lowering *const async_lowerings[OPCODE_COUNT] = {
@@ -255,4 +297,6 @@ Lowering *const async_lowerings[OPCODE_COUNT] = {
     [OPCODE_CP_REDUCE_ASYNC_BULK_TENSOR] = lower_bulk_copy,
     [OPCODE_CP_ASYNC_BULK_COMMIT_GROUP] = lower_bulk_commit,
     [OPCODE_CP_ASYNC_BULK_WAIT_GROUP] = lower_bulk_wait,
+    [OPCODE_TRY_CANCEL] = lower_try_cancel,
+    [OPCODE_QUERY_CANCEL] = lower_query_cancel,
 };

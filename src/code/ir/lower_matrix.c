@@ -48,20 +48,45 @@ static Insn *emit(Lower *lower, Op op, u32 result_count, Operands *words) {
     return insn;
 }
 
+// ldmatrix's m8n16 and m16n16, and stmatrix's m16n8. Those of 16 rows are always transposed.
+static ByteRows *take_byte_rows(Lower *lower, Sizes sizes, bool loads) {
+    ByteRows *rows = ARENA_NEW(lower_arena(lower), ByteRows, 1);
+    bool transposed = lower_take(lower, "trans");
+    u32 each = transposed ? sizes.n : sizes.m, count = lower->decoded->count;
+    rows->rows = each * count;
+    rows->bits = lower_take_padding(lower);
+    if (sizes.m != (transposed ? 16 : 8) || sizes.n != (loads ? 16 : 8) || rows->rows > WARP_SIZE ||
+        (rows->bits == 8 && lower_type(lower, 0) != PTX_B8))
+        lower_refuse(lower);
+    rows->fragment = fragment_of_bytes(lower, each, count, transposed);
+    return rows;
+}
+
+u32 lower_take_padding(Lower *lower) {
+    if (!lower_take(lower, "b8x16")) return 8;
+    return lower_take_required(lower, "b4x16_p64 b6x16_p32") ? 6 : 4;
+}
+
 static void lower_rows(Lower *lower) {
     bool loads = lower_is(lower, OPCODE_LDMATRIX);
     Sizes sizes = checked_sizes(lower);
-    u32 count = lower->decoded->count;
-    if (sizes.m != 8 || sizes.n != 8 || lower_type(lower, 0) != PTX_B16) lower_refuse(lower);
+    ByteRows *bytes = sizes.m == 8 && sizes.n == 8 ? NULL : take_byte_rows(lower, sizes, loads);
+    u32 count = bytes ? bytes->rows / 8 : lower->decoded->count;
+    if (!bytes && lower_type(lower, 0) != PTX_B16) lower_refuse(lower);
     AccessAddress address = lower_address(lower, lower_operand(lower, loads), lower->decoded->space,
                                           lower->decoded->size);
-    address.site->element_size = 2;
+    address.site->element_size = bytes ? 1 : 2;
     Operands words = {0};
     if (loads) add_words(lower, &words, 0, true, false);
     VEC_PUSH(&words, address.value.lo);
     VEC_PUSH(&words, address.value.hi);
     if (!loads) add_words(lower, &words, 1, false, false);
     if (words.count != count + 2) lower_refuse(lower);
+    if (bytes) {
+        bytes->site = address.site;
+        emit(lower, OP_BYTE_ROWS, loads ? (u32)words.count - 2 : 0, &words)->detail = bytes;
+        return;
+    }
     Insn *insn =
         emit(lower, loads ? OP_ROWS_LOAD : OP_ROWS_STORE, loads ? (u32)words.count - 2 : 0, &words);
     insn->detail = address.site;
@@ -80,7 +105,7 @@ static void lower_movmatrix(Lower *lower) {
 static bool is_factor_type(PtxType type) {
     return type == PTX_F16 || type == PTX_BF16 || type == PTX_TF32 || type == PTX_F64 ||
            type == PTX_E4M3 || type == PTX_E5M2 || type == PTX_U8 || type == PTX_S8 ||
-           type == PTX_U4 || type == PTX_S4 || type == PTX_B1;
+           type == PTX_U4 || type == PTX_S4 || type == PTX_B1 || type == PTX_E2M1;
 }
 
 static bool is_sum_type(PtxType type) {
@@ -162,6 +187,50 @@ static void emit_product(Lower *lower, const Product *product, u32 results, Oper
         arena_copy(lower_arena(lower), product, sizeof *product);
 }
 
+u32 lower_take_scale_count(Lower *lower, ProductKind kind) {
+    if (kind < KIND_MXF8F6F4) return 0;
+    static const u8 counts[] = {1, 2, 4, 4, 0};
+    int given = lower_take_one(lower, "scale_vec::1X scale_vec::2X scale_vec::4X block16 block32");
+    u32 usual = kind == KIND_MXF8F6F4 ? 1 : 2, count = given < 0 ? usual : counts[given] ?: usual;
+    if (!lower_take(lower, "block_scale") ||
+        (count != usual && (count != 4 || kind != KIND_MXF4NVF4)))
+        lower_refuse(lower);
+    return count;
+}
+
+// Blackwell's kinds. Returns whether it has one, and leaves in `types` those of the fragments.
+static bool take_narrow_kind(Lower *lower, Product *p, PtxType types[2]) {
+    int index = lower_take_one(lower, "kind::f8f6f4 kind::mxf8f6f4 kind::mxf4 kind::mxf4nvf4");
+    if (index < 0) {
+        if (types[0] == PTX_E2M1 || types[1] == PTX_E2M1) lower_refuse(lower);
+        return false;
+    }
+    ProductKind kind = KIND_F8F6F4 + index;
+    p->summation = kind >= KIND_MXF4 ? SUM_OF_BLOCKS : SUM_FUSED;
+    if ((p->scale_count = lower_take_scale_count(lower, kind)))
+        p->scale_type = lower_type(lower, 4);
+    if (p->scale_count && p->scale_type != PTX_UE8M0 && p->scale_type != PTX_UE4M3)
+        lower_refuse(lower);
+    for (u32 i = 0; i < 2; i++) {
+        if (types[i] == PTX_E3M2 || types[i] == PTX_E2M3 || types[i] == PTX_E2M1)
+            p->narrow[i] = types[i];
+        if (p->narrow[i] && kind < KIND_MXF4) types[i] = PTX_E4M3;
+        if (kind >= KIND_MXF4 ? types[i] != PTX_E2M1 : types[i] != PTX_E4M3 && types[i] != PTX_E5M2)
+            lower_refuse(lower);
+    }
+    if (p->rows != 16 || p->columns != 8 || p->depth * ptx_type_bits(types[0]) != 256U << p->sparse)
+        lower_refuse(lower);
+    return true;
+}
+
+static void add_scales(Lower *lower, Operands *words, u32 first) {
+    for (u32 i = first; i < first + 4; i += 2) {
+        if (add_words(lower, words, i, false, false) != 1 ||
+            add_words(lower, words, i + 1, false, false) != 2)
+            lower_refuse(lower);
+    }
+}
+
 static void lower_mma(Lower *lower) {
     Product p = take_product(lower);
     bool implied = lower->instruction->type_count == 2;
@@ -179,10 +248,14 @@ static void lower_mma(Lower *lower) {
         p.c = fragment_of_quarters(lower, ROLE_SUMS, c, true);
         p.d = fragment_of_quarters(lower, ROLE_SUMS, d, true);
     } else {
-        if (a == PTX_E4M3 || a == PTX_E5M2) p.summation = SUM_THROUGH_F16;
+        PtxType types[] = {a, b};
+        // Before sm_120, mma has no 8-bit floats of its own.
+        if (!take_narrow_kind(lower, &p, types) && (a == PTX_E4M3 || a == PTX_E5M2) &&
+            lower->function->module->target < 120)
+            p.summation = SUM_THROUGH_F16;
         if (a == PTX_TF32 && is_wmma(lower)) p.summation = SUM_FUSED_HALVES;
-        p.a = checked_fragment(lower, ROLE_A, a, p.rows, p.depth >> p.sparse);
-        p.b = checked_fragment(lower, ROLE_B, b, p.columns, p.depth);
+        p.a = checked_fragment(lower, ROLE_A, types[0], p.rows, p.depth >> p.sparse);
+        p.b = checked_fragment(lower, ROLE_B, types[1], p.columns, p.depth);
         p.c = checked_fragment(lower, ROLE_SUMS, c, p.rows, p.columns);
         p.d = checked_fragment(lower, ROLE_SUMS, d, p.rows, p.columns);
     }
@@ -193,6 +266,7 @@ static void lower_mma(Lower *lower) {
     p.c_words = add_fragment(lower, &words, 3, false, p.c);
     if (p.sparse) VEC_PUSH(&words, lower_word(lower, 4));
     if (p.sparse) p.selector = (u32)take_constant(lower, 5);
+    if (p.scale_count) add_scales(lower, &words, p.sparse ? 6 : 4);
     emit_product(lower, &p, results, &words);
 }
 
@@ -214,7 +288,7 @@ static void lower_group_product(Lower *lower) {
     p.a = checked_fragment(lower, ROLE_A, a, p.rows, p.depth >> p.sparse);
     p.b = checked_fragment(lower, ROLE_B, lower_type(lower, 2), 8, p.depth); // only for its type
     p.c = p.d = checked_fragment(lower, ROLE_SUMS, lower_type(lower, 0), p.rows, p.columns);
-    if (p.depth * ptx_type_bits(a) != 256U << p.sparse) lower_refuse(lower);
+    if (p.depth * ptx_type_bits(a) != 256U << p.sparse || a == PTX_E2M1) lower_refuse(lower);
     p.site = lower_site(lower, PTX_SHARED, 16);
     p.a_in_memory = lower_operand(lower, 1)->kind != PTX_OPERAND_VECTOR;
     Operands words = {0};

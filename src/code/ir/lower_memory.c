@@ -1,6 +1,8 @@
 // Loads, stores, atomics and fences.
 #include "code/ir/builder.h"
 
+enum { WIDE_ACCESS_BYTES = 32 };
+
 // The bytes that a data operand takes in memory; 0 after a refusal.
 static u32 data_size(Lower *lower, const PtxOperand *data) {
     u32 size = lower->decoded->size;
@@ -79,7 +81,58 @@ static bool is_part_of_struct(const Lower *lower) {
     return false;
 }
 
+static void emit_store(Lower *lower, AccessAddress address, const PtxOperand *data, PtxType type) {
+    Operand args[2 + MOST_ACCESS_WORDS] = {address.value.lo, address.value.hi};
+    u32 count = lower_pack(lower, data, type, args + 2);
+    lower_emit(lower, OP_STORE, 0, 2 + count, args)->detail = address.site;
+}
+
+// Whether an element of a 32-byte access touches memory.
+static bool is_wanted(const Lower *lower, const PtxOperand *data, u32 element, u32 size) {
+    u32 used = lower->instruction->used_bytes;
+    return data->items[element].kind != PTX_OPERAND_SINK &&
+           (!used || used >> element * size & low_bits(size));
+}
+
+// It moves as two halves, or element by element if some are left out.
+static void lower_wide_access(Lower *lower) {
+    bool loads = decoded_address(lower->decoded);
+    const PtxOperand *data = lower_operand(lower, !loads);
+    PtxType type = lower_type(lower, 0);
+    u32 size = ptx_type_bits(type) / 8, step = lower->decoded->count / 2;
+    if (lower->decoded->count != lower_element_count(data) || !step) lower_refuse(lower);
+    AccessAddress whole =
+        lower_address(lower, lower_operand(lower, loads), lower->decoded->space, WIDE_ACCESS_BYTES);
+    if (lower->refusal) return;
+    whole.site->element_size = (u8)size;
+    // The first half may be loaded into the register that holds the address.
+    whole.value = (Value){lower_unary(lower, OP_MOVE, 0, whole.value.lo),
+                          lower_unary(lower, OP_MOVE, 0, whole.value.hi)};
+    EMIT(lower, OP_ALIGNMENT, 0, whole.value.lo, whole.value.hi)->detail = whole.site;
+    for (u32 i = 0; i < data->count; i++)
+        if (!is_wanted(lower, data, i, size)) step = 1;
+    for (u32 i = 0; i < data->count; i += step) {
+        PtxOperand elements = {.kind = PTX_OPERAND_VECTOR, .count = step, .items = data->items + i};
+        Operand words[MOST_ACCESS_WORDS];
+        for (u32 j = 0; j < MOST_ACCESS_WORDS; j++) words[j] = lower_constant(lower, 0);
+        if (is_wanted(lower, data, i, size)) {
+            AccessAddress part = {whole.value, lower_site(lower, whole.site->space, step * size)};
+            part.site->offset = whole.site->offset + (i64)i * size;
+            part.site->element_size = (u8)size;
+            if (loads)
+                emit_load(lower, part, words);
+            else
+                emit_store(lower, part, &elements, type);
+        }
+        if (loads) lower_unpack(lower, &elements, type, words, 0);
+    }
+}
+
 static void lower_ld(Lower *lower) {
+    if (lower->decoded->size == WIDE_ACCESS_BYTES) {
+        lower_wide_access(lower);
+        return;
+    }
     PtxType type = lower_type(lower, 0);
     PtxSpace space = lower->decoded->space;
     const PtxOperand *data = lower_operand(lower, 0), *where = lower_operand(lower, 1);
@@ -119,23 +172,25 @@ static void store_in_slots(Lower *lower, Slots slots, const Operand *words, u32 
 }
 
 static void lower_st(Lower *lower) {
+    if (lower->decoded->size == WIDE_ACCESS_BYTES) {
+        lower_wide_access(lower);
+        return;
+    }
     PtxType type = lower_type(lower, 0);
     PtxSpace space = lower->decoded->space;
     const PtxOperand *where = lower_operand(lower, 0), *data = lower_operand(lower, 1);
-    Operand args[2 + MOST_ACCESS_WORDS];
     Slots slots;
     u32 size = data_size(lower, data);
     if (!size) return;
-    u32 count = lower_pack(lower, data, type, args + 2);
     if (space == PTX_PARAM && param_slots(lower, where, size, &slots) && slots.given) {
-        store_in_slots(lower, slots, args + 2, size);
+        Operand words[MOST_ACCESS_WORDS];
+        lower_pack(lower, data, type, words);
+        store_in_slots(lower, slots, words, size);
         return;
     }
     AccessAddress address = lower_address(lower, where, space, size);
     address.site->element_size = (u8)(ptx_type_bits(type) / 8);
-    args[0] = address.value.lo;
-    args[1] = address.value.hi;
-    lower_emit(lower, OP_STORE, 0, 2 + count, args)->detail = address.site;
+    emit_store(lower, address, data, type);
 }
 
 static bool combine_fits(Combine combine, PtxType type) {

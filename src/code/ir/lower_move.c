@@ -85,8 +85,10 @@ static Operand rank_of(Lower *lower, Operand address) {
     Operand field = with_constant(
         lower, OP_AND_32, lower_unary(lower, OP_SHR_U32_BY, SHARED_RANK_SHIFT, address), 63);
     Operand rank = lower_temporary(lower), own = lower_cluster_rank(lower);
-    Operand named = with_constant(lower, OP_SUB_32, field, 1);
-    EMIT(lower, OP_SELECT_32, 1, rank, own, named, equals(lower, field, lower_constant(lower, 0)));
+    Operand is_near = lower_temporary_predicate(lower);
+    EMIT(lower, OP_LESS_U32, 1, is_near, field, lower_constant(lower, SHARED_RANK_BIAS));
+    EMIT(lower, OP_SELECT_32, 1, rank, lower_operation(lower, OP_OR_32, 0, own, field),
+         with_constant(lower, OP_SUB_32, field, SHARED_RANK_BIAS), is_near);
     return rank;
 }
 
@@ -111,9 +113,10 @@ static void lower_isspacep(Lower *lower) {
 static void lower_mapa(Lower *lower) {
     PtxType type = lower_type(lower, 0);
     Value address = lower_source(lower, lower_operand(lower, 1), type);
-    Operand field = lower_unary(lower, OP_SHL_32_BY, SHARED_RANK_SHIFT,
-                                with_constant(lower, OP_ADD_32, lower_word(lower, 2), 1));
-    Operand rest = with_constant(lower, OP_AND_32, address.lo, ~(63U << SHARED_RANK_SHIFT));
+    Operand field =
+        lower_unary(lower, OP_SHL_32_BY, SHARED_RANK_SHIFT,
+                    with_constant(lower, OP_ADD_32, lower_word(lower, 2), SHARED_RANK_BIAS));
+    Operand rest = with_constant(lower, OP_AND_32, address.lo, ~(u32)SHARED_RANK_MASK);
     address.lo = lower_operation(lower, OP_OR_32, 0, rest, field);
     assign(lower, type, address);
 }

@@ -96,6 +96,15 @@ u32 lower_param_offset(const Lower *lower, const PtxVariable *variable) {
     return UINT32_MAX;
 }
 
+static Value in_own_block(Lower *lower, u32 address) {
+    Value value = wide_constant(lower, address);
+    if (!(lower->program->kernel->effects & EFFECT_PAIRS)) return value;
+    lower->block_slots = MAX(lower->block_slots, BLOCK_PAIR_FIELD + 1);
+    value.lo =
+        lower_operation(lower, OP_ADD_32, 0, value.lo, operand_at(BANK_BLOCK, BLOCK_PAIR_FIELD));
+    return value;
+}
+
 static u32 shared_address(const Kernel *kernel, const PtxVariable *variable) {
     for (u32 i = 0; i < kernel->shared_count; i++)
         if (kernel->shared[i].variable == variable)
@@ -118,7 +127,7 @@ Value lower_variable_address(Lower *lower, const PtxVariable *variable, i64 offs
     if (variable->opaque)
         lower_refuse_because(lower, "the texture or surface reference", variable->name);
     if (variable->space == PTX_SHARED)
-        return wide_constant(lower, shared_address(kernel, variable) + (u32)offset);
+        return in_own_block(lower, shared_address(kernel, variable) + (u32)offset);
     u64 address = module_variable_address(kernel->module, variable);
     if (!address) lower_refuse_because(lower, "the undefined variable", variable->name);
     return wide_constant(lower, address + (u64)offset);

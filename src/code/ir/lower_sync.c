@@ -76,11 +76,18 @@ static void lower_match(Lower *lower) {
 static void lower_redux(Lower *lower) {
     PtxType type = lower_type(lower, 0);
     Combine combine = lower->decoded->combine;
-    if (combine == COMBINE_NONE || combine > COMBINE_XOR || ptx_type_is_float(type))
-        lower_refuse(lower);
-    EMIT(lower, OP_REDUCE, 1, lower_target(lower, lower_operand(lower, 0), type).lo,
-         lower_word(lower, 1), member_mask(lower, 2))
-        ->mode = combine | (ptx_type_is_signed(type) ? REDUCE_SIGNED : 0);
+    Operand value = lower_source(lower, lower_operand(lower, 1), type).lo;
+    u32 flags = ptx_type_is_signed(type) ? REDUCE_SIGNED : 0;
+    if (combine == COMBINE_NONE || combine > COMBINE_XOR) lower_refuse(lower);
+    if (ptx_type_is_float(type)) {
+        if (type != PTX_F32 || (combine != COMBINE_MIN && combine != COMBINE_MAX))
+            lower_refuse(lower);
+        if (lower_take(lower, "abs")) value = lower_unary(lower, OP_ABS_F32, 0, value);
+        flags = REDUCE_FLOAT | (lower_take(lower, "NaN") ? REDUCE_NAN : 0);
+    }
+    EMIT(lower, OP_REDUCE, 1, lower_target(lower, lower_operand(lower, 0), type).lo, value,
+         member_mask(lower, 2))
+        ->mode = combine | flags;
 }
 
 static void lower_elect(Lower *lower) {

@@ -18,6 +18,7 @@ typedef enum MapField {
     FIELD_INTERLEAVE,
     FIELD_SWIZZLE,
     FIELD_FILL,
+    FIELD_ATOM,
 } MapField;
 
 static void store_field(Lower *lower, size_t offset, u32 size, Value value) {
@@ -61,7 +62,7 @@ static void lower_replace(Lower *lower) {
     lower_take_required(lower, "b1024");
     MapField field = lower_take_required(
         lower, "global_address rank box_dim global_dim global_stride element_stride elemtype "
-               "interleave_layout swizzle_mode fill_mode");
+               "interleave_layout swizzle_mode fill_mode swizzle_atomicity");
     switch (field) {
     case FIELD_ADDRESS: // a map that is made from zeros counts as encoded once it has this
         store_field(lower, offsetof(TensorMap, address), 8,
@@ -88,6 +89,9 @@ static void lower_replace(Lower *lower) {
     }
     case FIELD_FILL:
         store_constant(lower, offsetof(TensorMap, fill_with_nan), 1, choice(lower, 2));
+        break;
+    case FIELD_ATOM:
+        store_constant(lower, offsetof(TensorMap, swizzle_atom), 1, choice(lower, 4));
         break;
     default: replace_in_dimension(lower, field);
     }

@@ -22,8 +22,8 @@ typedef struct ProductWatch {
     u32 *numbers; // by virtual register: its index among the watched ones plus one, or 0
     u32 count;
     VEC(const Product *) products;
-    u16 *product_at;        // by instruction
-    const Product **misuse; // likewise: the product whose registers it may use too early
+    u16 *product_at;     // by instruction
+    const void **misuse; // likewise: the product whose registers it may use too early
 } ProductWatch;
 
 static const Product *group_product(const Insn *insn) {
@@ -161,26 +161,6 @@ static void find_misuses(ProductWatch *watch) {
     }
 }
 
-static void insert_tests(const ProductWatch *watch) {
-    Lower *lower = watch->lower;
-    Insns all = {0};
-    u32 *moved = ARENA_NEW(&lower->scratch, u32, lower->insns.count);
-    for (u32 at = 0; at < lower->insns.count; at++) {
-        const Insn *insn = &lower->insns.items[at];
-        moved[at] = (u32)all.count;
-        if (watch->misuse[at])
-            VEC_PUSH(&all, (Insn){.op = OP_PRODUCT_USE,
-                                  .arg = insn->arg,
-                                  .detail = watch->misuse[at],
-                                  .place = insn->place});
-        VEC_PUSH(&all, *insn);
-    }
-    VEC_EACH (insn, &all)
-        if (op_is_branch(insn->op)) insn->mode = moved[insn->mode];
-    VEC_FREE(&lower->insns);
-    lower->insns = all;
-}
-
 void watch_product_registers(Lower *lower) {
     size_t products = 0;
     VEC_EACH (insn, &lower->insns) products += group_product(insn) != NULL;
@@ -189,10 +169,9 @@ void watch_product_registers(Lower *lower) {
     ProductWatch watch = {.lower = lower,
                           .numbers = ARENA_NEW(&lower->scratch, u32, lower->virtual_count),
                           .product_at = ARENA_NEW(&lower->scratch, u16, lower->insns.count),
-                          .misuse =
-                              ARENA_NEW(&lower->scratch, const Product *, lower->insns.count)};
+                          .misuse = ARENA_NEW(&lower->scratch, const void *, lower->insns.count)};
     choose_registers(&watch);
     find_misuses(&watch);
-    insert_tests(&watch);
+    insns_insert_markers(lower, OP_PRODUCT_USE, watch.misuse);
     VEC_FREE(&watch.products);
 }

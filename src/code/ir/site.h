@@ -25,16 +25,38 @@ typedef struct Site {
 } Site;
 
 // A shared address holds the offset, a tag that names the variable it was derived from (0 for
-// none), and, after mapa, the rank of a block in the cluster plus one.
+// none), and a field that names a block of the cluster: 0 for the thread's own, else its rank plus
+// SHARED_RANK_BIAS. As on a GPU, the field's lowest bit tells the two blocks of a pair apart, and
+// programs set and clear it. So in a kernel that uses pairs an odd block's addresses always name
+// it, and in an even block a field of 1 names the next.
 enum {
     SHARED_OFFSET_BITS = 18,
     SHARED_OFFSET_MASK = (1 << SHARED_OFFSET_BITS) - 1,
     SHARED_RANK_SHIFT = 24,
+    SHARED_RANK_MASK = 63 << SHARED_RANK_SHIFT,
+    SHARED_RANK_BIAS = 2,
     SHARED_TAG_COUNT = 1 << (SHARED_RANK_SHIFT - SHARED_OFFSET_BITS),
-    SHARED_TAG_DYNAMIC = SHARED_TAG_COUNT - 1,
+    SHARED_TAG_DYNAMIC = 3,
 };
 
-static inline u32 shared_tag_of(u32 variable) { return variable % (SHARED_TAG_DYNAMIC - 1) + 1; }
+// These take a shared address or a generic one.
+static inline u64 shared_in_block(u64 address, u32 rank) {
+    return (address & ~(u64)SHARED_RANK_MASK) | (rank + SHARED_RANK_BIAS) << SHARED_RANK_SHIFT;
+}
+
+static inline u32 shared_rank_of(u64 address, u32 own) {
+    u32 field = (address & SHARED_RANK_MASK) >> SHARED_RANK_SHIFT;
+    return field < SHARED_RANK_BIAS ? own | field : field - SHARED_RANK_BIAS;
+}
+
+// A program may put an address in a matrix descriptor without masking it, which does no harm on a
+// GPU. The two low bits of a tag then land in spare bits, and are never both 0, so that the rest of
+// it can be found and taken out. Dynamic shared memory's has no more.
+static inline u32 shared_tag_of(u32 variable) {
+    u32 index = variable % (SHARED_TAG_COUNT / 4 * 3 - 1);
+    index += index >= SHARED_TAG_DYNAMIC - 1;
+    return index + index / 3 + 1;
+}
 
 // The top byte of a generic address is 0 for global memory. In the other windows the rest of the
 // high word names an object, and the low word is WINDOW_MIDDLE plus an offset, so that an overrun

@@ -55,7 +55,8 @@ enum {
 
 typedef enum VoteKind { VOTE_ALL, VOTE_ANY, VOTE_SAME, VOTE_BALLOT } VoteKind;
 typedef enum MatchKind { MATCH_ANY, MATCH_ALL } MatchKind;
-enum { REDUCE_SIGNED = 16 };
+// The mode of OP_REDUCE is a Combine and these flags. With REDUCE_NAN, a NaN is not passed over.
+enum { REDUCE_SIGNED = 16, REDUCE_FLOAT = 32, REDUCE_NAN = 64 };
 
 // What OP_MBARRIER does with its two value sources.
 typedef enum MbarrierStep {
@@ -89,4 +90,7 @@ typedef struct AsyncCopy {
     const Site *to, *from; // st.async has no source
     const Site *mbarrier;  // NULL if a group wait completes it
     u8 rank;               // of a tensor, whose map is the global address; 0 for plain bytes
+    bool four_rows;        // the coordinates are a column and four rows
+    bool pair;             // the mbarrier may be that of the other block of the destination's pair
+    bool masks_bytes;      // the mask chooses the bytes of each 16, and not blocks
 } AsyncCopy;

@@ -50,13 +50,28 @@ typedef enum PtxType {
     PTX_S2,
     PTX_U4,
     PTX_S4,
+    PTX_F32X2,
+    PTX_E3M2, // these two take a byte each, of which the top two bits are padding
+    PTX_E2M3,
+    PTX_E2M1,
+    PTX_UE8M0, // two kinds of scale factor
+    PTX_UE4M3,
+    PTX_E3M2X2,
+    PTX_E2M3X2,
+    PTX_E2M1X2,
+    PTX_UE8M0X2,
+    PTX_E4M3X4,
+    PTX_E5M2X4,
+    PTX_E3M2X4,
+    PTX_E2M3X4,
+    PTX_E2M1X4,
     PTX_TYPE_COUNT,
 } PtxType;
 
 u32 ptx_type_bits(PtxType type);
 bool ptx_type_is_signed(PtxType type); // a signed integer
 bool ptx_type_is_float(PtxType type);
-PtxType ptx_type_element(PtxType type);  // of a packed pair; any other type is its own
+PtxType ptx_type_element(PtxType type);  // of a packed type; any other type is its own
 const char *ptx_type_name(PtxType type); // without the dot
 PtxType ptx_type_named(const char *name, size_t length); // PTX_NO_TYPE if it is none
 

@@ -105,6 +105,7 @@ typedef struct Block {
     SharedMemory shared;
     Map mbarriers;
     Map visits;                   // see check/sync/visits.h
+    struct Tmem *tmem;            // its tensor memory; made on demand
     struct BarrierRounds *rounds; // for each barrier number; made on demand
     Barrier barriers[BARRIER_NUMBERS + MOST_WARPGROUPS];
 } Block;
@@ -117,6 +118,7 @@ typedef struct Cluster {
     u32 window;         // the high word of its shared memory's generic addresses
     u32 pending;        // threads that have yet to arrive at its barrier or exit
     u32 mbarrier_count; // so many have been initialised
+    u32 cancelled;      // clusters whose work it has taken over
     View arriving, arrived;
     bool has_waited; // for the launch ahead of its own, at griddepcontrol.wait
     bool lost;       // it ends where it is; see sample.h

@@ -73,7 +73,7 @@ static SharedWindow find_variable(const Run *run, u32 tag, i32 offset) {
 }
 
 typedef struct SharedPlace {
-    u32 rank; // plus one; 0 is the block's own
+    u32 field; // that names the block
     SharedWindow variable;
     i64 offset;
 } SharedPlace;
@@ -81,9 +81,11 @@ typedef struct SharedPlace {
 static SharedPlace place_shared(const Run *run, u32 address) {
     u32 biased = address + (SHARED_OFFSET_MASK + 1 - SHARED_NEGATIVE_FROM);
     u32 tag = biased >> SHARED_OFFSET_BITS & (SHARED_TAG_COUNT - 1);
-    SharedPlace place = {.rank = biased >> SHARED_RANK_SHIFT};
-    if (place.rank > run->cluster_size) place.rank = 0;
-    i32 offset = (i32)(address - (place.rank << SHARED_RANK_SHIFT | tag << SHARED_OFFSET_BITS));
+    SharedPlace place = {.field = biased >> SHARED_RANK_SHIFT};
+    bool in_pair = run->launch->kernel->effects & EFFECT_PAIRS && run->cluster_size % 2 == 0;
+    if (place.field == 1 ? !in_pair : place.field >= run->cluster_size + SHARED_RANK_BIAS)
+        place.field = 0;
+    i32 offset = (i32)(address - (place.field << SHARED_RANK_SHIFT | tag << SHARED_OFFSET_BITS));
     place.variable = find_variable(run, tag, offset);
     // A tag that names no variable is the mark of a far overrun.
     if (tag && place.variable.low >> SHARED_OFFSET_BITS != tag) {
@@ -107,14 +109,15 @@ static void survey_shared(Warp *warp, const Reference *reference, u32 rest, Targ
         i64 offset = place.offset + (i32)(address - first);
         if ((u64)offset >= place.variable.size) {
             SharedPlace own = place_shared(warp->run, (u32)address - bias);
-            if (own.rank != place.rank || own.variable.low != place.variable.low) continue;
+            if (own.field != place.field || own.variable.low != place.variable.low) continue;
             offset = own.offset;
         }
         survey->lanes |= 1U << lane;
         survey->offsets[lane] = offset;
     }
     target->storage = STORAGE_SHARED;
-    target->block = place.rank ? &warp->block->cluster->blocks[place.rank - 1] : warp->block;
+    u32 rank = shared_rank_of(place.field << SHARED_RANK_SHIFT, warp->block->rank);
+    target->block = &warp->block->cluster->blocks[rank];
     target->data = target->block->shared.data;
     target->tag = place.variable.low >> SHARED_OFFSET_BITS;
     target->variable = place.variable.name;

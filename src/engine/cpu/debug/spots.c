@@ -10,14 +10,14 @@ u64 spot_generic_shared(const Warp *warp, u32 shared_address) {
 
 static Flaw locate_shared(const Viewer *viewer, u32 address, Target *target) {
     const Warp *warp = viewer->warp;
-    u32 rank = address >> SHARED_RANK_SHIFT, offset = address & SHARED_OFFSET_MASK;
+    u32 rank = shared_rank_of(address, warp->block->rank), offset = address & SHARED_OFFSET_MASK;
     const SharedWindow *window =
         &warp->run->windows[address >> SHARED_OFFSET_BITS & (SHARED_TAG_COUNT - 1)];
-    if (rank > warp->run->cluster_size || offset >= warp->run->shared_bytes ||
+    if (rank >= warp->run->cluster_size || offset >= warp->run->shared_bytes ||
         (window->size && offset - window->offset >= window->size))
         return FLAW_OUTSIDE;
     target->storage = STORAGE_SHARED;
-    target->block = rank ? &warp->block->cluster->blocks[rank - 1] : warp->block;
+    target->block = &warp->block->cluster->blocks[rank];
     target->data = target->block->shared.data;
     target->offsets[viewer->lane] = offset;
     return FLAW_NONE;

@@ -1,4 +1,5 @@
-// cp.async, the groups in which all kinds of copies are waited for, and discard.
+// cp.async, the groups in which all kinds of copies are waited for, and the steps that are
+// neither a copy nor one access: discard, st.bulk, and the alignment of 32 bytes.
 #include "engine/cpu/operations/async.h"
 
 #include "engine/cpu/access/transfer.h"
@@ -118,6 +119,44 @@ static const Insn *run_discard(Lanes *lanes, const Insn *insn) {
     return insn + 1;
 }
 
+// Each lane fills its own bytes. A size that is no multiple of the unit is reported, and rounded
+// down.
+static const Insn *run_zero_fill(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    const u32 *sizes = lanes_source(lanes, insn->arg[2]);
+    Reference reference;
+    Cargo zeros = {0};
+    taint_use(warp, insn, insn->arg[2], USE_ADDRESS);
+    reference_from(&reference, warp, insn, insn->detail, insn->arg);
+    u32 unit = reference.site->size;
+    FOR_EACH_LANE (lane, lanes->active) {
+        BulkIssue issue = bulk_issue(warp, insn, lane);
+        bulk_check_fill(&issue, sizes[lane]);
+    }
+    for (u32 end = unit; reference.lanes && end <= SHARED_OFFSET_MASK; end += unit) {
+        FOR_EACH_LANE (lane, reference.lanes)
+            if (sizes[lane] < end) reference.lanes &= ~(1U << lane);
+        transfer_store(warp, &reference, &zeros);
+        FOR_ALL_LANES (lane) reference.addresses[lane] += unit;
+    }
+    return insn + 1;
+}
+
+static const Insn *run_alignment(Lanes *lanes, const Insn *insn) {
+    const Site *site = insn->detail;
+    const u32 *low = lanes_source(lanes, insn->arg[0]);
+    u32 odd = 0;
+    FOR_ALL_LANES (lane)
+        odd |= (u32)(((low[lane] + (u32)site->offset) & (site->size - 1U)) != 0) << lane;
+    if (LIKELY(!(odd &= lanes->active))) return insn + 1;
+    Reference reference;
+    Target target;
+    bool stores = decode(site->instruction)->effects & EFFECT_WRITES;
+    reference_from(&reference, warp_of(lanes), insn, site, insn->arg);
+    target_next(warp_of(lanes), &reference, stores ? TOUCH_WRITE : TOUCH_READ, &odd, &target);
+    return insn + 1;
+}
+
 void async_handlers(Handler *table) {
     table[OP_MBARRIER] = run_mbarrier;
     table[OP_ASYNC_COPY] = run_copy;
@@ -126,4 +165,6 @@ void async_handlers(Handler *table) {
     table[OP_ASYNC_COMMIT] = run_commit;
     table[OP_ASYNC_WAIT] = run_wait;
     table[OP_DISCARD] = run_discard;
+    table[OP_ZERO_FILL] = run_zero_fill;
+    table[OP_ALIGNMENT] = run_alignment;
 }

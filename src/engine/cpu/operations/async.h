@@ -16,7 +16,8 @@ typedef struct ProductLog {
 // What a warp has started and committed.
 typedef struct Batches {
     u32 counts[ASYNC_KIND_COUNT][WARP_SIZE];
-    u32 bulk_lanes; // those that have issued a bulk copy to be waited for in a group
+    u32 bulk_lanes;     // those that have issued a bulk copy to be waited for in a group
+    bool cancel_failed; // it has seen a request to cancel a cluster fail
     ProductLog products;
     u32 ends[ASYNC_KIND_COUNT][REMEMBERED_BATCHES][WARP_SIZE];
 } Batches;

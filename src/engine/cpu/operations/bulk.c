@@ -1,7 +1,6 @@
 // One thread issues the copy. Its units are dealt out to the lanes of as many accesses as it takes.
 #include "engine/cpu/operations/bulk.h"
 
-#include "check/access/bulk.h"
 #include "code/ir/tensor_map.h"
 #include "engine/cpu/access/transfer.h"
 #include "engine/cpu/operations/async.h"
@@ -50,7 +49,28 @@ typedef struct Tile {
     u32 counts[TENSOR_MAX_RANK];
     u32 element, row_bytes;
     u64 rows;
+    bool four_rows; // the corner's other coordinates are those of the rows
+    u32 padding;    // bytes at the end of each unit of shared memory, which the copy leaves alone
 } Tile;
+
+static u32 place_in_tile(const TensorMap *map, u32 address) {
+    static const u8 atoms[] = {
+        [ATOM_16] = 16, [ATOM_32] = 32, [ATOM_32_FLIPPED] = 32, [ATOM_64] = 64};
+    if (map->swizzle_atom == ATOM_32_FLIPPED && address / 128 % 2) address ^= 8;
+    return swizzled(address, map->swizzle_bytes, atoms[map->swizzle_atom]);
+}
+
+// Such a row is a whole number of units, each wholly inside the tensor or outside it.
+static void load_padded_row(Mover *mover, const Tile *tile, u64 global, u32 shared, bool inside) {
+    u32 packed = BULK_UNIT_BYTES - tile->padding;
+    for (u32 at = 0; at < tile->counts[0]; at += BULK_UNIT_BYTES) {
+        i64 x = (i64)tile->corner[0] + at;
+        for (u32 i = 0; i < packed; i += 4)
+            add_unit(mover, 4, place_in_tile(&tile->map, shared + at + i),
+                     global + (u64)(x / BULK_UNIT_BYTES * packed) + i,
+                     inside && (u64)x < tile->map.extents[0]);
+    }
+}
 
 static void move_row(Mover *mover, const Tile *tile, u64 row, u32 shared, bool loads) {
     const TensorMap *map = &tile->map;
@@ -58,10 +78,16 @@ static void move_row(Mover *mover, const Tile *tile, u64 row, u32 shared, bool l
     bool inside = true;
     shared += (u32)row * tile->row_bytes;
     for (u32 d = 1; d < map->rank; d++) {
-        i64 at = tile->corner[d] + (i64)(row % tile->counts[d]) * map->element_steps[d];
+        i64 at = tile->four_rows
+                     ? tile->corner[1 + row]
+                     : tile->corner[d] + (i64)(row % tile->counts[d]) * map->element_steps[d];
         row /= tile->counts[d];
         inside &= at >= 0 && (u64)at < map->extents[d];
         global += (u64)at * map->strides[d];
+    }
+    if (tile->padding) {
+        load_padded_row(mover, tile, global, shared, inside);
+        return;
     }
     i64 extent = (i64)map->extents[0] * tile->element;
     for (u32 at = 0, size; at < tile->counts[0] * tile->element; at += size) {
@@ -69,8 +95,8 @@ static void move_row(Mover *mover, const Tile *tile, u64 row, u32 shared, bool l
         bool whole = at % BULK_UNIT_BYTES == 0 && x % BULK_UNIT_BYTES == 0 &&
                      (!inside || x < 0 || x >= extent || x + BULK_UNIT_BYTES <= extent);
         bool present = inside && x >= 0 && x < extent;
-        u32 near = swizzled(shared + at, map->swizzle_bytes);
-        size = whole ? BULK_UNIT_BYTES : tile->element;
+        u32 near = place_in_tile(map, shared + at);
+        size = whole && map->swizzle_atom != ATOM_32_FLIPPED ? BULK_UNIT_BYTES : tile->element;
         if (loads)
             add_unit(mover, size, near, global + (u64)x, present);
         else if (present)
@@ -92,14 +118,19 @@ static bool read_tile(Warp *warp, const Insn *insn, u32 lane, u64 address, Tile 
     TensorMap *map = memcpy(&tile->map, words, sizeof words);
     map->rank += !map->rank; // a kernel made it from zeros, which stand for one dimension
     if (map->magic != TENSOR_MAP_MAGIC || map->rank != copy->rank || map->interleave_bytes ||
-        map->element >= TENSOR_ELEMENT_COUNT)
+        map->element >= TENSOR_ELEMENT_COUNT || map->swizzle_atom > ATOM_64)
         return false;
+    if (map->swizzle_bytes != 128) map->swizzle_atom = ATOM_16;
+    tile->padding = map->element == TENSOR_U4_PADDED ? 8 : map->element == TENSOR_U6_PADDED ? 4 : 0;
+    tile->four_rows = copy->four_rows;
     tile->element = tensor_element_bytes(map->element);
     tile->rows = 1;
+    for (u32 i = 8; i < insn->source_count; i++)
+        tile->corner[i - 8] = (i32)source_word(warp, insn, i, lane);
+    if (map->element == TENSOR_U4) map->extents[0] /= 2, map->box[0] /= 2, tile->corner[0] /= 2;
     for (u32 d = 0; d < map->rank; d++) {
         u32 step = d ? MAX(map->element_steps[d], 1) : 1;
-        tile->corner[d] = (i32)lanes_source(&warp->lanes, insn->arg[8 + d])[lane];
-        tile->counts[d] = (map->box[d] + step - 1) / step;
+        tile->counts[d] = d && tile->four_rows ? 4 : (map->box[d] + step - 1) / step;
         if (d) tile->rows *= tile->counts[d];
     }
     tile->row_bytes = MAX(tile->counts[0] * tile->element, map->swizzle_bytes);
@@ -107,16 +138,12 @@ static bool read_tile(Warp *warp, const Insn *insn, u32 lane, u64 address, Tile 
 }
 
 static void describe_elements(Mover *mover, const Tile *tile) {
-    static const u8 types[TENSOR_ELEMENT_COUNT] = {PTX_U8,  PTX_U16, PTX_U32, PTX_S32, PTX_U64,
-                                                   PTX_S64, PTX_F16, PTX_F32, PTX_F64, PTX_BF16,
-                                                   PTX_F32, PTX_F32, PTX_F32};
+    static const u8 types[TENSOR_ELEMENT_COUNT] = {
+        PTX_U8,  PTX_U16,  PTX_U32, PTX_S32, PTX_U64, PTX_S64, PTX_F16, PTX_F32,
+        PTX_F64, PTX_BF16, PTX_F32, PTX_F32, PTX_F32, PTX_U8,  PTX_U8,  PTX_U8};
     mover->to_site.type = types[tile->map.element];
     mover->to_site.element_size = mover->from_site.element_size = (u8)tile->element;
     mover->filler = tile->map.fill_with_nan ? 0x7ff77ff7 : 0;
-}
-
-static u32 in_block(u32 address, u32 rank) {
-    return (address & low_bits(SHARED_RANK_SHIFT)) | (rank + 1) << SHARED_RANK_SHIFT;
 }
 
 static void copy_once(Warp *warp, const Insn *insn, u32 lane, const Tile *tile, u64 to, u64 from,
@@ -144,6 +171,11 @@ static void copy_once(Warp *warp, const Insn *insn, u32 lane, const Tile *tile, 
         for (u64 row = 0; row < tile->rows; row++)
             move_row(&mover, tile, row, (u32)(loads ? to : from), loads);
         bytes = (u32)tile->rows * tile->counts[0] * tile->element;
+        bytes -= bytes / BULK_UNIT_BYTES * tile->padding;
+    } else if (copy->masks_bytes) {
+        u32 mask = source_word(warp, insn, 7, lane);
+        for (u32 at = 0; at < bytes; at++)
+            if (mask >> at % BULK_UNIT_BYTES & 1) add_unit(&mover, 1, to + at, from + at, true);
     } else {
         u32 whole = bytes / BULK_UNIT_BYTES * BULK_UNIT_BYTES;
         for (u32 at = 0; at < whole; at += BULK_UNIT_BYTES)
@@ -153,22 +185,25 @@ static void copy_once(Warp *warp, const Insn *insn, u32 lane, const Tile *tile, 
             add_unit(&mover, 1, to + at, from + at, true);
     }
     flush(&mover);
-    if (mbarrier) mbarrier_complete_copy(warp, mbarrier, bytes);
+    if (mbarrier) mbarrier_complete_copy(warp, mbarrier, AGENT_BULK_SIGNAL, bytes);
 }
 
 static void check_operands(const Warp *warp, const Insn *insn, u32 lane, const Tile *tile, u64 to,
                            u64 from) {
     const AsyncCopy *copy = insn->detail;
-    BulkIssue issue = {&warp->run->launch->info, warp_place(warp, insn), warp->block->index,
-                       warp->index * WARP_SIZE + lane};
+    BulkIssue issue = bulk_issue(warp, insn, lane);
     if (!tile) {
         bulk_check_size(&issue, lanes_source(&warp->lanes, insn->arg[6])[lane]);
         return;
     }
     bool loads = copy->to->space == PTX_SHARED;
     bulk_check_map(&issue, loads ? from : to);
-    bulk_check_tile(&issue, &(TileOperands){(u32)(loads ? to : from), copy->rank, tile->element,
-                                            tile->corner, !loads});
+    i32 corner[TENSOR_MAX_RANK] = {0}; // as the program gave it
+    for (u32 i = 8; i < insn->source_count; i++)
+        corner[i - 8] = (i32)source_word(warp, insn, i, lane);
+    u32 bits = tile->map.element == TENSOR_U4 ? 4 : tile->element * 8;
+    bulk_check_tile(&issue, &(TileOperands){(u32)(loads ? to : from), insn->source_count - 8U, bits,
+                                            corner, !loads});
 }
 
 // CUTLASS lets every lane of a warp issue one and the same store. The first stands for the others.
@@ -196,14 +231,26 @@ const Insn *run_bulk_copy(Lanes *lanes, const Insn *insn) {
             !read_tile(warp, insn, lane, copy->to->space == PTX_SHARED ? source : target, &tile))
             return warp_refuse(warp, insn,
                                "a tensor map that is interleaved, or was never encoded");
+        if (chosen && tile.padding && copy->to->space != PTX_SHARED)
+            return warp_refuse(warp, insn, "a tensor store of padded 4-bit or 6-bit elements");
         check_operands(warp, insn, lane, chosen, target, source);
         u32 barrier = lanes_source(lanes, insn->arg[4])[lane] +
                       (copy->mbarrier ? (u32)copy->mbarrier->offset : 0);
-        u32 blocks = lanes_source(lanes, insn->arg[7])[lane] & low_bits(warp->run->cluster_size);
-        if (!blocks) copy_once(warp, insn, lane, chosen, target, source, barrier);
-        FOR_EACH_BIT (rank, blocks)
-            copy_once(warp, insn, lane, chosen, in_block((u32)target, rank), source,
-                      in_block(barrier, rank));
+        u32 blocks = copy->masks_bytes ? 0 : source_word(warp, insn, 7, lane);
+        u32 signalled = shared_rank_of(barrier, warp->block->rank);
+        if (!(blocks &= low_bits(warp->run->cluster_size))) {
+            u32 distance = signalled ^ shared_rank_of(target, warp->block->rank);
+            if (chosen && copy->mbarrier && distance > copy->pair) {
+                BulkIssue issue = bulk_issue(warp, insn, lane);
+                bulk_report_foreign_mbarrier(&issue, copy->pair);
+            }
+            copy_once(warp, insn, lane, chosen, target, source, barrier);
+        }
+        FOR_EACH_BIT (rank, blocks) {
+            u32 owner = copy->pair ? (rank & ~1U) | signalled % 2 : rank;
+            copy_once(warp, insn, lane, chosen, shared_in_block((u32)target, rank), source,
+                      (u32)shared_in_block(barrier, owner));
+        }
     }
     return insn + 1;
 }

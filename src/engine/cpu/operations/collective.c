@@ -2,6 +2,7 @@
 #include "engine/cpu/operations/collective.h"
 
 #include "engine/cpu/access/taint.h"
+#include "engine/cpu/operations/arith/scalar.h"
 #include "engine/cpu/schedule/sync_report.h"
 #include "engine/cpu/schedule/warp.h"
 
@@ -127,7 +128,22 @@ static void match(Collective *collective) {
     }
 }
 
+// Each step is that of min.f32 or max.f32.
+static u32 extreme_float(const Collective *collective) {
+    u32 mode = collective->insn->mode;
+    Insn step = {.op = mode % REDUCE_SIGNED == COMBINE_MIN ? OP_MIN_F32 : OP_MAX_F32,
+                 .mode = mode & REDUCE_NAN ? MODE_NAN : 0};
+    u32 total = collective->in[0][lowest_bit(collective->lanes)];
+    FOR_EACH_LANE (lane, collective->lanes)
+        total = (u32)scalar_f32(&step, (u32[3]){total, collective->in[0][lane]});
+    return total;
+}
+
 static void reduce(Collective *collective) {
+    if (collective->insn->mode & REDUCE_FLOAT) {
+        give_all(collective, extreme_float(collective), collective->data.lanes ? UINT32_MAX : 0);
+        return;
+    }
     u32 flip = collective->insn->mode & REDUCE_SIGNED ? 1U << 31 : 0;
     u32 total = collective->in[0][lowest_bit(collective->lanes)];
     FOR_EACH_LANE (lane, collective->lanes & (collective->lanes - 1)) {

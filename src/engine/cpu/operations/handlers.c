@@ -8,10 +8,12 @@
 #include "engine/cpu/operations/arith/arith.h"
 #include "engine/cpu/operations/async.h"
 #include "engine/cpu/operations/builtin.h"
+#include "engine/cpu/operations/cancel.h"
 #include "engine/cpu/operations/collective.h"
 #include "engine/cpu/operations/control.h"
 #include "engine/cpu/operations/matrix/matrix.h"
 #include "engine/cpu/operations/texture/texture.h"
+#include "engine/cpu/operations/tmem/tmem.h"
 #include "engine/cpu/schedule/barrier.h"
 
 static Handler handlers[OP_COUNT];
@@ -66,6 +68,8 @@ void handlers_set_up(void) {
     async_handlers(handlers);
     builtin_handlers(handlers);
     matrix_handlers(handlers, simd);
+    tmem_handlers(handlers);
+    cancel_handlers(handlers);
     texture_handlers(handlers);
     for (u32 op = 0; op < OP_COUNT; op++) {
         if (op_info[op].family == FAMILY_ACCESS) handlers[op] = run_access;

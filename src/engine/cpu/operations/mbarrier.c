@@ -17,7 +17,7 @@ struct Mbarrier {
     Past init;
     u32 init_lane;
     u32 waiters; // warps that have found this phase incomplete
-    // The last bulk copy of this phase and of the one before. Without one the agent is 0.
+    // The last bulk copy or commit of this phase and of the one before. Without one the agent is 0.
     Past copy, earlier_copy;
     View arriving, arrived, arrived_earlier; // so far, in the last complete phase, and before that
 };
@@ -140,14 +140,33 @@ static void advance(Warp *warp, Mbarrier *mbarrier) {
     view_copy(&mbarrier->arrived, &mbarrier->arriving);
 }
 
-void mbarrier_complete_copy(Warp *warp, Mbarrier *mbarrier, u32 bytes) {
-    if (warp->run->races) {
-        Agent agent = mbarrier_agent(mbarrier, AGENT_BULK_SIGNAL);
-        mbarrier->copy = (Past){warp->order->number, warp->block->order.clock, agent};
-        warp_order_give_copies(warp->order, warp->order->members, agent,
-                               warp_order_tick(warp->order), &mbarrier->arriving);
-    }
+// The phase will stand for what the agent has done for this warp so far.
+static void await_work(Warp *warp, Mbarrier *mbarrier, Agent agent) {
+    if (!warp->run->races) return;
+    mbarrier->copy = (Past){warp->order->number, warp->block->order.clock, agent};
+    warp_order_give_copies(warp->order, warp->order->members, agent, warp_order_tick(warp->order),
+                           &mbarrier->arriving);
+}
+
+void mbarrier_complete_copy(Warp *warp, Mbarrier *mbarrier, AgentKind kind, u32 bytes) {
+    await_work(warp, mbarrier, mbarrier_agent(mbarrier, kind));
     mbarrier->bytes -= (i32)bytes;
+    advance(warp, mbarrier);
+}
+
+static void forgive_excess(Warp *warp, const Site *site, Mbarrier *mbarrier) {
+    report_misuse(warp, site, "gets more arrivals than it expects",
+                  "initialise it with the number of threads that arrive in each phase");
+    mbarrier->pending = 0;
+}
+
+void mbarrier_arrive_after(Warp *warp, const Site *site, u32 lane, u64 address, Agent agent) {
+    Mbarrier *mbarrier = mbarrier_find(warp, site, lane, address);
+    if (!mbarrier) return;
+    if (mbarrier->block != warp->block) visit_mbarrier(warp, site, 1U << lane, mbarrier->block);
+    await_work(warp, mbarrier, agent);
+    gate_arrive(warp, site, 1U << lane, &mbarrier->arriving);
+    if (--mbarrier->pending < 0) forgive_excess(warp, site, mbarrier);
     advance(warp, mbarrier);
 }
 
@@ -193,9 +212,7 @@ static void arrive(Warp *warp, const Insn *insn, Mbarrier *mbarrier, u32 lane) {
         if (step_of(insn) == MBARRIER_DROP) mbarrier->expected -= count;
     }
     if (mbarrier->pending < 0) {
-        report_misuse(warp, insn->detail, "gets more arrivals than it expects",
-                      "initialise it with the number of threads that arrive in each phase");
-        mbarrier->pending = 0;
+        forgive_excess(warp, insn->detail, mbarrier);
     } else if (insn->mode & MBARRIER_NO_COMPLETE && !mbarrier->pending && !mbarrier->bytes) {
         report_misuse(warp, insn->detail, "has its phase completed by a .noComplete arrival",
                       "leave the last arrival of each phase to an ordinary mbarrier.arrive");

@@ -9,7 +9,9 @@ typedef struct Mbarrier Mbarrier;
 Mbarrier *mbarrier_find(Warp *warp, const Site *site, u32 lane, u64 address);
 Agent mbarrier_agent(const Mbarrier *mbarrier, AgentKind kind);
 // The bulk copies that its agent has made for this warp are complete, and were so many bytes.
-void mbarrier_complete_copy(Warp *warp, Mbarrier *mbarrier, u32 bytes);
+void mbarrier_complete_copy(Warp *warp, Mbarrier *mbarrier, AgentKind kind, u32 bytes);
+// One arrival by a lane, which is made when all that the agent has begun is complete.
+void mbarrier_arrive_after(Warp *warp, const Site *site, u32 lane, u64 address, Agent agent);
 MbarrierDebt mbarrier_awaited_by(const Warp *warp);
 void mbarriers_free(Map *mbarriers);
 

@@ -3,6 +3,7 @@
 
 #include "engine/cpu/access/visit.h"
 #include "engine/cpu/operations/mbarrier.h"
+#include "engine/cpu/operations/tmem/memory.h"
 #include "engine/cpu/schedule/barrier_rounds.h"
 #include "engine/cpu/schedule/chance.h"
 #include "engine/cpu/schedule/warp.h"
@@ -30,8 +31,9 @@ static void cluster_free(Cluster *cluster) {
         block->order.warp_count = cluster->warp_capacity;
         block_order_free(&block->order);
         shared_races_free(&block->shared.races);
-        void *parts[] = {block->warps, block->order.warps, block->shared.data,
-                         block->shared.undefined, block->shared.origins};
+        void *parts[] = {block->warps,          block->order.warps,
+                         block->shared.data,    block->shared.undefined,
+                         block->shared.origins, block->tmem};
         for (u32 i = 0; i < COUNT_OF(parts); i++) free(parts[i]);
     }
     free(cluster->blocks);
@@ -82,6 +84,7 @@ static u64 locate(const Run *run, u64 cluster, u32 rank, u32 values[BLOCK_SLOTS]
         at[axis] = values[BLOCK_CLUSTERID_X + axis] * launch->cluster[axis] +
                    values[BLOCK_CLUSTER_CTAID_X + axis];
     values[BLOCK_CLUSTER_RANK] = rank;
+    values[BLOCK_PAIR_FIELD] = rank % 2 ? (u32)shared_in_block(0, rank) : 0;
     return at[0] + (u64)launch->info.grid[0] * (at[1] + (u64)launch->info.grid[1] * at[2]);
 }
 
@@ -135,7 +138,7 @@ Cluster *cluster_begin(Run *run, Worker *worker, u64 index) {
         (run->shared_bytes ? (hash_mix(0, run->serial) + index) & WINDOW_NAME_MASK : 0);
     cluster->live_blocks = run->cluster_size;
     cluster->pending = run->cluster_size * run->threads;
-    cluster->fingerprint = cluster->mbarrier_count = 0;
+    cluster->fingerprint = cluster->mbarrier_count = cluster->cancelled = 0;
     cluster->has_waited = cluster->lost = false;
     for (u32 rank = 0; rank < run->cluster_size; rank++) {
         cluster->blocks[rank].rank = rank;
@@ -147,6 +150,7 @@ Cluster *cluster_begin(Run *run, Worker *worker, u64 index) {
 void cluster_end(Run *run, Worker *worker, Cluster *cluster) {
     for (Block *block = cluster->blocks; block < cluster->blocks + run->cluster_size; block++) {
         if (block->visits.capacity) visits_end(run, block);
+        if (block->tmem) tmem_end(run, block);
         if (block->rounds) barrier_rounds_end(block);
         block_order_end(&block->order);
         if (block->mbarriers.capacity) mbarriers_free(&block->mbarriers);

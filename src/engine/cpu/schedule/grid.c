@@ -89,12 +89,18 @@ static void return_tokens(const Run *run, Worker *worker, u32 kept) {
     worker->tokens = kept;
 }
 
-static bool admit(Run *run, Worker *worker) {
-    if (worker->live.count == worker->tokens && !take_token(run, worker)) return false;
-    if (run_abandoned(run)) return false;
+bool grid_take_cluster(Run *run, Worker *worker, u64 *cluster) {
     if (worker->next >= worker->end && !claim(run, worker)) return false;
     u64 index = run->seeded ? permuted(run, worker->next++) : worker->next++;
-    VEC_PUSH(&worker->live, cluster_begin(run, worker, run->sample ? run->sample[index] : index));
+    *cluster = run->sample ? run->sample[index] : index;
+    return true;
+}
+
+static bool admit(Run *run, Worker *worker) {
+    if (worker->live.count == worker->tokens && !take_token(run, worker)) return false;
+    u64 index;
+    if (run_abandoned(run) || !grid_take_cluster(run, worker, &index)) return false;
+    VEC_PUSH(&worker->live, cluster_begin(run, worker, index));
     return true;
 }
 

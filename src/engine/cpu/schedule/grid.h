@@ -13,3 +13,5 @@ static inline u32 grid_worker_count(const Run *run) {
     return run->detector.parallel ? settings()->threads : 1;
 }
 double grid_thread_seconds(const Run *run); // since it began, summed over its host threads
+// Gives the index of the next cluster that has not started, which no other worker will then start.
+bool grid_take_cluster(Run *run, Worker *worker, u64 *cluster);

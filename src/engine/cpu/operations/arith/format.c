@@ -6,14 +6,15 @@
 
 typedef struct FloatFormat {
     int exponent_bits, fraction_bits;
-    int padding;      // unused low bits
-    bool finite_only; // the top exponent holds numbers, but for one NaN
+    int padding;  // unused low bits
+    int specials; // how many of the largest sizes are no numbers; -1 for the whole top exponent
 } FloatFormat;
 
 static const FloatFormat formats[PTX_TYPE_COUNT] = {
-    [PTX_F64] = {11, 52, 0, false}, [PTX_F32] = {8, 23, 0, false}, [PTX_TF32] = {8, 10, 13, false},
-    [PTX_F16] = {5, 10, 0, false},  [PTX_BF16] = {8, 7, 0, false}, [PTX_E5M2] = {5, 2, 0, false},
-    [PTX_E4M3] = {4, 3, 0, true},
+    [PTX_F64] = {11, 52, 0, -1}, [PTX_F32] = {8, 23, 0, -1}, [PTX_TF32] = {8, 10, 13, -1},
+    [PTX_F16] = {5, 10, 0, -1},  [PTX_BF16] = {8, 7, 0, -1}, [PTX_E5M2] = {5, 2, 0, -1},
+    [PTX_E4M3] = {4, 3, 0, 1},   [PTX_E3M2] = {3, 2, 0, 0},  [PTX_E2M3] = {2, 3, 0, 0},
+    [PTX_E2M1] = {2, 1, 0, 0},
 };
 
 static u64 sign_bit(const FloatFormat *f) {
@@ -23,11 +24,24 @@ static u64 least_normal(const FloatFormat *f) { return (u64)1 << f->fraction_bit
 static int bias(const FloatFormat *f) { return (1 << (f->exponent_bits - 1)) - 1; }
 
 static u64 largest_finite(const FloatFormat *f) {
-    return sign_bit(f) - (f->finite_only ? 1 : least_normal(f)) - 1;
+    return sign_bit(f) - (f->specials < 0 ? least_normal(f) : (u64)f->specials) - 1;
+}
+
+// ue8m0 is a biased exponent alone: it has no sign, zero or infinity.
+enum { SCALE_BIAS = 127, SCALE_NAN = 0xff };
+
+static u64 round_to_scale(double value, u32 mode) {
+    if (isnan(value)) return SCALE_NAN;
+    int exponent = (int)(double_bits(fabs(value)) >> 52) - 1023 + SCALE_BIAS;
+    exponent += mode_rounding(mode) == ROUND_UP && double_bits(value) << 12;
+    return (u64)MIN(MAX(exponent, 0), mode & MODE_FINITE ? SCALE_NAN - 1 : SCALE_NAN);
 }
 
 double format_value(PtxType type, u64 bits) {
     if (type == PTX_F64) return double_of(bits);
+    if (type == PTX_UE4M3) return format_value(PTX_E4M3, bits & 0x7f);
+    if (type == PTX_UE8M0)
+        return bits == SCALE_NAN ? NAN : double_of((1023 - SCALE_BIAS + bits) << 52);
     const FloatFormat *f = &formats[type];
     bits >>= f->padding;
     u64 size = bits & (sign_bit(f) - 1);
@@ -83,11 +97,19 @@ static u64 round_scaled(const FloatFormat *f, bool negative, u64 significand, in
 u64 format_round(PtxType type, double value, u32 mode) {
     const FloatFormat *f = &formats[type];
     bool negative = signbit(value);
+    if (type == PTX_UE8M0) return round_to_scale(value, mode);
     if (isnan(value)) return format_nan(type);
     if (isinf(value)) return with_sign(f, negative, largest_finite(f) + !(mode & MODE_FINITE));
     u64 size = double_bits(fabs(value));
     int exponent = MAX((int)(size >> 52), 1);
     return round_scaled(f, negative, size - ((u64)(exponent - 1) << 52), exponent - 1075, mode);
+}
+
+u64 format_round_randomly(PtxType type, double value, u32 mode, double fraction) {
+    const FloatFormat *f = &formats[type];
+    int exponent = MAX((int)(double_bits(fabs(value)) >> 52) - 1023, 1 - bias(f));
+    double unit = double_of((u64)(1023 + exponent - f->fraction_bits) << 52);
+    return format_round(type, copysign(floor(fabs(value) / unit + fraction) * unit, value), mode);
 }
 
 u64 format_round_integer(PtxType type, bool negative, u64 magnitude, u32 mode) {
@@ -101,6 +123,7 @@ u64 format_flush(PtxType type, u64 bits) {
 
 u64 format_nan(PtxType type) {
     const FloatFormat *f = &formats[type];
+    if (type == PTX_UE8M0) return SCALE_NAN;
     return type == PTX_F64 ? 0xfff8000000000000 : with_sign(f, false, sign_bit(f) - 1);
 }
 

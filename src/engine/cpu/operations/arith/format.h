@@ -4,10 +4,12 @@
 
 #include <string.h>
 
-// `type` is f64, f32, tf32, f16, bf16, e5m2 or e4m3.
+// `type` is any floating-point one that is not packed. ue4m3 can only be read.
 double format_value(PtxType type, u64 bits);
 // The bits nearest to a value. Of the mode, the rounding, MODE_FTZ and MODE_FINITE apply.
 u64 format_round(PtxType type, double value, u32 mode);
+// Adds a fraction of the result's last bit to the value's size, and cuts off the rest.
+u64 format_round_randomly(PtxType type, double value, u32 mode, double fraction);
 u64 format_round_integer(PtxType type, bool negative, u64 magnitude, u32 mode);
 u64 format_flush(PtxType type, u64 bits); // a subnormal becomes the zero of its sign
 u64 format_nan(PtxType type);             // the one that the hardware makes

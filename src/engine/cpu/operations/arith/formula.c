@@ -15,7 +15,7 @@ static bool on_floats(const Insn *insn, PtxType to, PtxType from, u32 words, For
                          first,
                          words,
                          (insn->source_count - first) / words};
-    return from != PTX_E4M3 && from != PTX_E5M2;
+    return !ptx_type_is_float(from) || ptx_type_bits(from) > 8;
 }
 
 static bool on_integers(OriginKind kind, PtxType type, Formula *formula) {

@@ -58,6 +58,9 @@ u64 scalar_convert(const Insn *insn, const u32 *in) {
     if (insn->op == OP_MATH_RESULT) return in[0];
     u32 mode = insn->mode;
     PtxType from = mode_from(mode), to = mode_to(mode);
+    if (insn->op == OP_ROUND_RANDOMLY)
+        return format_round_randomly(to, format_limit(float_of(in[0]), mode), mode,
+                                     in[1] * 0x1p-16);
     u64 bits = insn->source_count == 2 ? scalar_wide(in) : in[0];
     if (is_integer(from)) return from_integer(mode, bits);
     if (mode & MODE_FTZ && from == PTX_F32 && to != PTX_F16)

@@ -23,9 +23,8 @@ bool sums_are_finite(const Product *product, const Dense *sums) {
     return !(carries & (exponent + unit)) || !ptx_type_is_float(type);
 }
 
-void sums_judge(const Warp *warp, const Insn *insn, const Dense *a, const Dense *b,
-                const Dense *addends, Dense *sums) {
-    const Product *p = insn->detail;
+void sums_judge(const Warp *warp, const Place *place, const Product *p, const Dense *a,
+                const Dense *b, const Dense *addends, Dense *sums) {
     Origin made[RANK_NAN + 1] = {0};
     for (u32 at = 0; at < sums->count; at++) {
         u32 row = at / p->columns, column = at % p->columns + (p->four_products ? row / 8 * 8 : 0);
@@ -41,8 +40,7 @@ void sums_judge(const Warp *warp, const Insn *insn, const Dense *a, const Dense 
                             .type = p->d->type,
                             .value = rank == RANK_NAN ? NAN : INFINITY};
         if (!made[rank])
-            made[rank] =
-                bad_result_origin(warp, insn->place, lowest_bit(warp->lanes.active), result);
+            made[rank] = bad_result_origin(warp, place, lowest_bit(warp->lanes.active), result);
         if (made[rank]) dense_spoil(sums, at, made[rank]);
     }
 }

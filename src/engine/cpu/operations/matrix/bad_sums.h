@@ -5,5 +5,5 @@
 bool sums_are_finite(const Product *product, const Dense *sums);
 // Gives an origin to each sum that is a NaN or an infinity though its terms were better. `addends`
 // are the sums as they were before.
-void sums_judge(const Warp *warp, const Insn *insn, const Dense *a, const Dense *b,
-                const Dense *addends, Dense *sums);
+void sums_judge(const Warp *warp, const Place *place, const Product *p, const Dense *a,
+                const Dense *b, const Dense *addends, Dense *sums);

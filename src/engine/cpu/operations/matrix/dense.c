@@ -1,6 +1,9 @@
 // An element with any undefined bit is wholly undefined.
 #include "engine/cpu/operations/matrix/dense.h"
 
+#include "engine/cpu/operations/arith/format.h"
+#include "engine/cpu/operations/matrix/dot.h"
+
 #include <string.h>
 
 void dense_spoil(Dense *dense, u32 at, Origin origin) {
@@ -112,6 +115,7 @@ void dense_to_registers(const Dense *dense, Warp *warp, const Fragment *fragment
 
 static Reference reference_to(const Site *site, Agent agent, const ElementRun *units, u32 count) {
     Reference reference = {.site = site, .lanes = low_bits(MIN(count, WARP_SIZE)), .agent = agent};
+    if (agent_kind(agent) == AGENT_TENSOR) reference.issuer = (u8)(agent_queue(agent) + 1);
     FOR_EACH_LANE (lane, reference.lanes) reference.addresses[lane] = units[lane].address;
     return reference;
 }
@@ -169,4 +173,32 @@ void dense_store(const Dense *dense, Warp *warp, const Site *site, u32 bits,
         }
         transfer_store(warp, &reference, &cargo);
     }
+}
+
+void dense_unpad(Dense *dense, u32 bits, const ElementRun *units, u32 count) {
+    if (bits == 8) return;
+    Origin any = 0;
+    // Element e comes from bytes at or before its own, so the last goes first.
+    for (const ElementRun *unit = units; unit < units + count; unit++) {
+        for (u32 e = UNIT_BYTES; e-- > 0;) {
+            u32 to = unit->at + e * unit->step, low = unit->at + e * bits / 8 * unit->step,
+                high = unit->at + (e * bits + bits - 1) / 8 * unit->step;
+            dense->bits[to] =
+                (dense->bits[high] << 8 | dense->bits[low]) >> e * bits % 8 & low_bits(bits);
+            if (dense->undefined)
+                any |= dense->origins[to] = dense->origins[low] ?: dense->origins[high];
+        }
+    }
+    dense->undefined = any;
+}
+
+void dense_to_e4m3(Dense *dense, PtxType type, bool in_middle) {
+    static _Thread_local u8 tables[3][64];
+    u8 *table = tables[type - PTX_E3M2];
+    u32 mask = type == PTX_E2M1 ? 15 : 63;
+    if (!table[mask])
+        for (u32 i = 0; i <= mask; i++)
+            table[i] = (u8)format_round(PTX_E4M3, format_value(type, i), ROUND_NEAREST);
+    for (u64 *at = dense->bits; at < dense->bits + dense->count; at++)
+        if (*at != ABSENT_ELEMENT) *at = table[*at >> 2 * in_middle & mask];
 }

@@ -42,3 +42,9 @@ void dense_load(Dense *dense, Warp *warp, const Site *site, Agent agent, u32 bit
                 const ElementRun *units, u32 count);
 void dense_store(const Dense *dense, Warp *warp, const Site *site, u32 bits,
                  const ElementRun *units, u32 count);
+
+// After all of it was loaded as bytes: each unit holds 16 elements of so many bits, and then
+// padding.
+void dense_unpad(Dense *dense, u32 bits, const ElementRun *units, u32 count);
+// Every number of 4 or 6 bits is an e4m3 too. Where a byte holds one of 4, that is `in_middle`.
+void dense_to_e4m3(Dense *dense, PtxType type, bool in_middle);

@@ -1,4 +1,5 @@
-// The tensor cores' sums, as measured on an H100. Loops over eight columns become vector code.
+// The tensor cores' sums, as measured on an H100. Those of Blackwell's kinds follow the model of
+// microsoft/MMA-Sim. Loops over eight columns become vector code.
 #include "engine/cpu/operations/matrix/terms.h"
 
 #include "engine/cpu/operations/arith/rounding.h"
@@ -27,6 +28,52 @@ static inline DotFactor factor_of(PtxType type, u64 bits, i32 least) {
                                       : format_value(type, bits);
     i32 exponent = (i32)(double_bits(value) >> 52 & 0x7ff) - 1023;
     return (DotFactor){value, value == 0 ? NO_EXPONENT : MAX(exponent, least)};
+}
+
+// In a sum of blocks, the scales alone decide how a term is aligned.
+static inline DotFactor scaled(const Product *p, DotFactor factor, DotFactor scale) {
+    factor.value *= scale.value;
+    if (p->summation == SUM_OF_BLOCKS)
+        factor.exponent = scale.exponent;
+    else if (factor.exponent > NO_EXPONENT)
+        factor.exponent += scale.exponent;
+    return factor;
+}
+
+static void read_scales(const Product *p, u32 side, u32 outer, DotFactor *scales) {
+    for (u32 i = 0; i < p->scale_count; i++)
+        scales[i] = factor_of(p->scale_type, p->scales[side][outer * MOST_SCALES + i],
+                              p->scale_type == PTX_UE4M3 ? -6 : -127);
+}
+
+static void sum_blocks(const Product *p, const DotFactor *a, const DotFactors *b, u64 *sums) {
+    enum { BLOCKS = 4, PRECISION = 35 };
+    Row terms[BLOCKS + 1] = {0}, scale = {0}, cut = {0}, plain = {0};
+    Shorts top;
+    for (u32 n = 0; n < WIDTH; n++) {
+        DotFactor c = factor_of(PTX_F32, sums[n], least_exponent(PTX_F32, SUM_FUSED));
+        terms[BLOCKS][n] = c.value;
+        top[n] = MAX(c.exponent, LEAST_EXPONENT);
+    }
+    for (u32 i = 0, k = 0; i < BLOCKS; i++) {
+        i32 of_a = NO_EXPONENT;
+        for (; k < (i + 1) * p->depth / BLOCKS; k++) {
+            terms[i] += b[k].values * a[k].value;
+            of_a = MAX(of_a, a[k].exponent);
+        }
+        Shorts exponents = b[k - 1].exponents + of_a, higher = exponents > top;
+        top = (exponents & higher) | (top & ~higher);
+    }
+    for (u32 n = 0; n < WIDTH; n++)
+        scale[n] = double_of((u64)(1023 + PRECISION - MIN(top[n], 512)) << 52);
+    for (u32 i = 0; i <= BLOCKS; i++) {
+        Row whole = terms[i] * scale;
+        plain += terms[i];
+        for (u32 n = 0; n < WIDTH; n++) cut[n] += trunc(whole[n]);
+    }
+    cut /= scale;
+    for (u32 n = 0; n < WIDTH; n++)
+        sums[n] = rounded(PTX_F32, isfinite(plain[n]) ? cut[n] : plain[n], PRECISION);
 }
 
 // Terms whose index has `phase` in the bits of `mask`, and the sums so far, in one fused step.
@@ -86,6 +133,7 @@ static void sum_row(const Product *p, const DotFactor *a, const DotFactors *b, u
             sums[n] = add_last(p, sum, sums[n]);
         }
         break;
+    case SUM_OF_BLOCKS: sum_blocks(p, a, b, sums); break;
     default: fuse(p, a, b, 0, 0, p->c->type, sums);
     }
 }
@@ -96,18 +144,24 @@ static void multiply_floats(const Product *p, const u64 *a, const u64 *b, u32 b_
     DotFactors right[MOST_TERMS];
     i32 least_a = least_exponent(p->a->type, p->summation),
         least_b = least_exponent(p->b->type, p->summation);
+    DotFactor scales[WIDTH][MOST_SCALES] = {0};
+    u32 block = p->depth / MAX(p->scale_count, 1);
     for (u32 i = 0; i < rows * p->depth; i++) {
+        if (p->scale_count && i % p->depth == 0) read_scales(p, 0, i / p->depth, scales[0]);
         if (a[i] == ABSENT_ELEMENT) {
             left[i] = (DotFactor){0, 2 * NO_EXPONENT};
             continue;
         }
         left[i] = factor_of(p->a->type, a[i], least_a);
+        if (p->scale_count) left[i] = scaled(p, left[i], scales[0][i % p->depth / block]);
         if (p->negated) left[i].value = -left[i].value;
     }
     for (u32 column = 0; column < p->columns; column += WIDTH) {
+        for (u32 n = 0; n < WIDTH; n++) read_scales(p, 1, column + n, scales[n]);
         for (u32 k = 0; k < p->depth; k++) {
             for (u32 n = 0; n < WIDTH; n++) {
                 DotFactor factor = factor_of(p->b->type, b[k * b_step + column + n], least_b);
+                if (p->scale_count) factor = scaled(p, factor, scales[n][k / block]);
                 right[k].values[n] = factor.value;
                 right[k].exponents[n] = factor.exponent;
             }

@@ -1,27 +1,14 @@
 // Every operation gathers whole matrices, works on those, and spreads the result again.
 #include "engine/cpu/operations/matrix/matrix.h"
 
-#include "engine/cpu/fast.h"
-#include "engine/cpu/operations/bulk.h"
 #include "engine/cpu/operations/matrix/bad_sums.h"
-#include "engine/cpu/operations/matrix/dot.h"
+#include "engine/cpu/operations/matrix/bench.h"
+#include "engine/cpu/operations/matrix/descriptor.h"
 #include "engine/cpu/operations/matrix/registers.h"
 
 #include <string.h>
 
-static Multiply *multiply;
-static QuickMultiply *quick_multiply;
 static Fragment squares[2][5]; // 8 by 8 halves each; by whether they are transposed, and how many
-
-typedef struct Bench {
-    Dense a, b, sums, packed;
-    ElementRun units[MOST_UNITS];
-} Bench;
-
-static Bench *bench_of(Warp *warp) {
-    if (!warp->worker->bench) warp->worker->bench = xalloc(sizeof(Bench));
-    return warp->worker->bench;
-}
 
 static const Insn *run_rows(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
@@ -42,6 +29,29 @@ static const Insn *run_rows(Lanes *lanes, const Insn *insn) {
     } else {
         dense_from_registers(&bench->a, warp, fragment, insn->arg + 2);
         dense_store(&bench->a, warp, insn->detail, 16, bench->units, count * 8);
+    }
+    return insn + 1;
+}
+
+static const Insn *run_byte_rows(Lanes *lanes, const Insn *insn) {
+    Warp *warp = warp_of(lanes);
+    Bench *bench = bench_of(warp);
+    const ByteRows *rows = insn->detail;
+    Reference reference;
+    u32 active = lanes->active;
+    lanes->active &= low_bits(rows->rows);
+    reference_from(&reference, warp, insn, rows->site, sources_of(insn));
+    lanes->active = active;
+    for (u32 row = 0; row < rows->rows; row++)
+        bench->units[row] = (ElementRun){reference.addresses[row], row * UNIT_BYTES, 1};
+    dense_begin(&bench->a, rows->rows, UNIT_BYTES, true);
+    if (insn->result_count) {
+        dense_load(&bench->a, warp, rows->site, AGENT_THREAD, 8, bench->units, rows->rows);
+        dense_unpad(&bench->a, rows->bits, bench->units, rows->rows);
+        dense_to_registers(&bench->a, warp, rows->fragment, insn->arg, insn->result_count);
+    } else {
+        dense_from_registers(&bench->a, warp, rows->fragment, insn->arg + 2);
+        dense_store(&bench->a, warp, rows->site, 8, bench->units, rows->rows);
     }
     return insn + 1;
 }
@@ -80,86 +90,71 @@ static const Insn *run_fragment(Lanes *lanes, const Insn *insn) {
     return insn + 1;
 }
 
-// PTX ISA, "Shared Memory Matrix Layout".
-typedef struct Descriptor {
-    u32 start, leading, stride, base, width;
-    bool transposed;
-} Descriptor;
-
-static u32 address_in(const Descriptor *d, u32 outer, u32 k, u32 bits) {
-    u32 line = d->transposed ? k : outer, byte = (d->transposed ? outer : k) * bits / 8;
-    bool swapped = d->transposed && d->width == UNIT_BYTES;
-    u32 address = d->start + line % 8 * d->width + line / 8 * (swapped ? d->leading : d->stride) +
-                  (byte >> lowest_bit(d->width)) * (swapped ? d->stride : d->leading) +
-                  (byte & (d->width - 1));
-    return swizzled(address - d->base, d->width) + d->base;
-}
-
 static void load_described(Warp *warp, const Insn *insn, const Operand *words, Dense *dense,
                            u32 first, u32 outer, u32 depth, bool transposed) {
     const Product *p = insn->detail;
-    ElementRun *units = bench_of(warp)->units;
     taint_use(warp, insn, words[0], USE_ADDRESS);
     taint_use(warp, insn, words[1], USE_ADDRESS);
-    u32 leader = lowest_bit(warp->lanes.active), bits = ptx_type_bits(p->a->type),
-        run = UNIT_BYTES * 8 / bits, count = 0;
+    u32 leader = lowest_bit(warp->lanes.active), bits = ptx_type_bits(p->a->type);
     u32 low = lanes_source(&warp->lanes, words[0])[leader],
         high = lanes_source(&warp->lanes, words[1])[leader];
-    Descriptor descriptor = {(low & 0x3fff) << 4,
-                             (low >> 16 & 0x3fff) << 4,
-                             (high & 0x3fff) << 4,
-                             (high >> 17 & 7) << 7,
-                             high >> 30 ? 256U >> (high >> 30) : UNIT_BYTES,
-                             transposed};
-    for (u32 i = 0; i < outer; i += transposed ? run : 1)
-        for (u32 k = 0; k < depth; k += transposed ? 1 : run)
-            units[count++] = (ElementRun){address_in(&descriptor, first + i, k, bits),
-                                          dense_at(dense, (Spot){(u16)i, (u16)k}),
-                                          transposed ? dense->outer_step : dense->inner_step};
+    Descriptor descriptor = descriptor_of(warp->run, low, high, transposed);
+    ElementRun *units = bench_of(warp)->units;
+    u32 count = descriptor_units(&descriptor, dense, first, outer, depth, bits, units);
     dense_load(dense, warp, p->site, AGENT_PRODUCT, bits, units, count);
 }
 
-// PTX ISA, "Sparse matrix storage". Four bits of metadata say where two halves of a chunk go.
-static void expand(const Product *p, const u32 *metadata, const Dense *packed, Dense *a) {
-    u32 bits = ptx_type_bits(p->a->type),
-        chunk = bits == 32  ? 2
-                : bits == 4 ? 8
-                            : 4,
-        chunks = p->depth / chunk;
-    memset(a->bits, ptx_type_is_float(p->a->type) ? (u8)ABSENT_ELEMENT : 0, a->count * sizeof(u64));
+// PTX ISA, "Sparse matrix storage".
+static void expand(const Product *p, const u32 *metadata, Bench *bench) {
+    u32 bits = ptx_type_bits(p->a->type), chunks = p->depth / sparse_chunk(bits);
     for (u32 row = 0; row < p->rows; row++) {
         for (u32 c = 0; c < chunks; c++) {
             u32 nibble =
                 bits >= 16 ? c / 4 * 8 + row / 8 * 4 + c % 4 : c / 8 * 16 + row / 8 * 8 + c % 8;
             u32 lane = row % 8 * 4 + (p->selector * chunks / 4 + nibble / 8) % 4;
-            u32 code = metadata[lane] >> nibble % 8 * 4;
-            for (u32 i = 0; i < chunk / 2; i++) {
-                u32 place = chunk == 2
-                                ? code >> 1 & 1
-                                : (code >> i * 4 / chunk * 2 & 3) * (chunk / 4) + i % (chunk / 4);
-                u32 from = row * p->depth / 2 + c * chunk / 2 + i,
-                    to = row * p->depth + c * chunk + place;
-                a->bits[to] = packed->bits[from];
-                if (packed->undefined && packed->origins[from])
-                    dense_spoil(a, to, packed->origins[from]);
-            }
+            bench->codes[row * chunks + c] = (u8)(metadata[lane] >> nibble % 8 * 4);
+        }
+    }
+    bench_expand(bench, p, bits);
+}
+
+// PTX ISA, "Block Scaling for mma.sync". A pair of each four lanes has the scales of two rows of A,
+// and one of them those of a column of B.
+static void take_scales(Warp *warp, const Insn *insn, const Operand *words, Bench *bench) {
+    const Product *p = insn->detail;
+    u32 leader = lowest_bit(warp->lanes.active);
+    for (u32 side = 0; side < 2; side++, words += 3) {
+        taint_use(warp, insn, words[1], USE_ADDRESS);
+        taint_use(warp, insn, words[2], USE_ADDRESS);
+        u32 shift = lanes_source(&warp->lanes, words[1])[leader] % 4 * 8,
+            chosen = lanes_source(&warp->lanes, words[2])[leader];
+        Taint taint;
+        taint_get(warp, words[0], &taint);
+        for (u32 i = 0; i < (side ? p->columns : p->rows); i++) {
+            u32 lane = i % 8 * 4 + (side ? chosen : chosen * 2 + i / 8) % 4;
+            HeldWord word = {.value = lanes_source(&warp->lanes, words[0])[lane] >> shift};
+            if (taint.lanes >> lane & 1)
+                word.undefined = taint.bits[lane] >> shift, word.origin = taint.origins[lane];
+            bench_scale(bench, p, side, i, word);
         }
     }
 }
 
-// An undefined element of A spoils a row of the result, and one of B a column.
-static void spoil_sums(const Product *p, Bench *bench) {
-    Dense *sums = &bench->sums;
-    for (u32 at = 0; at < sums->count; at++) {
-        u32 row = at / p->columns, column = at % p->columns + (p->four_products ? row / 8 * 8 : 0);
-        Origin origin = sums->undefined ? sums->origins[at] : 0;
-        for (u32 k = 0; k < p->depth && !origin; k++) {
-            if (bench->a.undefined) origin = bench->a.origins[row * p->depth + k];
-            if (bench->b.undefined && !origin)
-                origin = bench->b.origins[k * bench->b.inner_step + column];
-        }
-        if (origin) dense_spoil(sums, at, origin | ORIGIN_COMPUTED);
+// Gives the product in the form that the arithmetic takes.
+static const Product *widen_factors(Warp *warp, const Insn *insn, const Operand *scales,
+                                    Product *room) {
+    const Product *p = insn->detail;
+    Bench *bench = bench_of(warp);
+    *room = *p;
+    for (u32 side = 0; side < 2; side++) {
+        if (!p->narrow[side]) continue;
+        bool in_middle = p->narrow[side] == PTX_E2M1 && p->summation != SUM_OF_BLOCKS;
+        dense_to_e4m3(side ? &bench->b : &bench->a, p->narrow[side], in_middle);
+        *(side ? &room->b : &room->a) = elements_of(PTX_E4M3);
     }
+    if (p->scale_count) take_scales(warp, insn, scales, bench);
+    for (u32 side = 0; side < 2; side++) room->scales[side] = bench->scales[side];
+    return room;
 }
 
 // With no registers, they are zeros.
@@ -187,7 +182,7 @@ static const Insn *run_product(Lanes *lanes, const Insn *insn) {
                        p->depth >> p->sparse, p->a_transposed);
     else
         dense_from_registers(given, warp, p->a, a);
-    if (p->sparse) expand(p, lanes_source(lanes, *rest++), given, &bench->a);
+    if (p->sparse) expand(p, lanes_source(lanes, *rest++), bench);
     if (p->site)
         load_described(warp, insn, b, &bench->b, 0, p->columns, p->depth, p->b_transposed);
     else
@@ -195,17 +190,13 @@ static const Insn *run_product(Lanes *lanes, const Insn *insn) {
     bool adds = !p->site || lanes_predicate(lanes, *rest) & lanes->active;
     load_addends(warp, p, adds ? c : NULL, &bench->sums);
 
-    u32 rows = p->four_products ? 8 : p->rows;
-    for (u32 row = 0; row < p->rows; row += rows) {
-        const u64 *left = bench->a.bits + row * p->depth, *right = bench->b.bits + row;
-        u64 *sums = bench->sums.bits + row * p->columns;
-        if (warp->run->plain || !quick_multiply(p, left, right, bench->b.inner_step, sums, rows))
-            multiply(p, left, right, bench->b.inner_step, sums, rows);
-    }
-    if (bench->a.undefined || bench->b.undefined || bench->sums.undefined) spoil_sums(p, bench);
+    Product widened;
+    if (p->narrow[0] || p->narrow[1] || p->scale_count)
+        p = widen_factors(warp, insn, rest, &widened);
+    bench_multiply(bench, p, warp->run->plain);
     if (lanes->watches && !sums_are_finite(p, &bench->sums)) {
         load_addends(warp, p, adds ? c : NULL, &bench->packed);
-        sums_judge(warp, insn, &bench->a, &bench->b, &bench->packed, &bench->sums);
+        sums_judge(warp, insn->place, p, &bench->a, &bench->b, &bench->packed, &bench->sums);
     }
     dense_to_registers(&bench->sums, warp, p->d, insn->arg, insn->result_count);
     return insn + 1;
@@ -224,12 +215,12 @@ static Fragment squares_of(u32 count, bool transposed) {
 }
 
 void matrix_handlers(Handler *table, Simd simd) {
-    multiply = FAST_FOR(simd, multiply);
-    quick_multiply = FAST_FOR(simd, quick_multiply);
+    bench_set_up(simd);
     for (u32 count = 1; count <= 4; count++)
         for (u32 transposed = 0; transposed < 2; transposed++)
             squares[transposed][count] = squares_of(count, transposed);
     table[OP_ROWS_LOAD] = table[OP_ROWS_STORE] = run_rows;
+    table[OP_BYTE_ROWS] = run_byte_rows;
     table[OP_TRANSPOSE] = run_transpose;
     table[OP_FRAGMENT_LOAD] = table[OP_FRAGMENT_STORE] = run_fragment;
     table[OP_PRODUCT] = run_product;

@@ -114,7 +114,9 @@ ALWAYS_INLINE void fuse(const Fusing *f, u32 at, u32 k, u32 count, const u64 *in
 
 static bool is_fused(const Product *p) {
     u32 terms = p->summation == SUM_FUSED_HALVES ? p->depth / 2 : p->depth;
-    if (p->a->type == PTX_F64 || !ptx_type_is_float(p->a->type)) return false;
+    if (p->a->type == PTX_F64 || !ptx_type_is_float(p->a->type) || p->scale_count) return false;
+    // A product of 8-bit floats is below 3.6 times its exponent's power, so twice as many fit.
+    if (p->summation == SUM_FUSED && ptx_type_bits(p->a->type) == 8) return terms <= 32;
     return p->summation == SUM_FUSED_FP8 || (p->summation == SUM_FUSED && terms <= 16) ||
            (p->summation == SUM_FUSED_HALVES && terms <= 16 && p->c->type == p->d->type);
 }
