@@ -29,6 +29,7 @@ target_link_options(wg_code PUBLIC -Wl,--exclude-libs,libzstd.a:liblz4.a)
 warpgrind_layer(check code)
 warpgrind_layer(device check)
 warpgrind_layer(engine/cpu device)
+warpgrind_layer(engine/replay cpu)
 warpgrind_layer(engine/gpu/instrument check)
 set(instrument ${PROJECT_SOURCE_DIR}/src/engine/gpu/instrument)
 set_source_files_properties(${instrument}/kernel.c PROPERTIES
@@ -60,6 +61,13 @@ foreach(name malloc calloc realloc free aligned_alloc pthread_create)
   target_link_options(preload PRIVATE -Wl,--export-dynamic-symbol=${name})
 endforeach()
 set_target_properties(preload PROPERTIES OUTPUT_NAME warpgrind LIBRARY_OUTPUT_DIRECTORY lib/warpgrind)
+
+# The program that runs a saved launch, and makes one smaller.
+file(GLOB replayer_sources CONFIGURE_DEPENDS src/host/replayer/*.c)
+add_executable(replayer ${replayer_sources})
+target_link_libraries(replayer PRIVATE wg_replay)
+set_target_properties(replayer PROPERTIES OUTPUT_NAME warpgrind-replay
+                      RUNTIME_OUTPUT_DIRECTORY lib/warpgrind)
 
 # The GPU engine, and the library in front of it that stands in for the driver.
 file(GLOB gpu_sources CONFIGURE_DEPENDS src/engine/gpu/batch/*.c src/cuda/intercept/*.c)

@@ -8,7 +8,7 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DLAUNCHER=$<TARGET_FILE:warpgrind> -DOUTPUT=${manual}
           -DTEMPLATE=${PROJECT_SOURCE_DIR}/packaging/warpgrind.1.in
           -DPROJECT_VERSION=${PROJECT_VERSION} -P ${PROJECT_SOURCE_DIR}/cmake/manual.cmake)
-add_custom_target(product ALL DEPENDS ${manual} preload forward)
+add_custom_target(product ALL DEPENDS ${manual} preload forward replayer)
 write_basic_package_version_file(warpgrindConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 
 # A wheel brings libraries with it.
@@ -19,7 +19,7 @@ set_target_properties(preload gpu PROPERTIES BUILD_WITH_INSTALL_RPATH ON
 
 install(TARGETS warpgrind DESTINATION bin)
 install(PROGRAMS tools/warpgrind-install-nvcc DESTINATION bin)
-install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/warpgrind DESTINATION lib
+install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/warpgrind DESTINATION lib USE_SOURCE_PERMISSIONS
         PATTERN __pycache__ EXCLUDE)
 install(FILES packaging/warpgrindConfig.cmake ${PROJECT_BINARY_DIR}/warpgrindConfigVersion.cmake
         DESTINATION lib/cmake/warpgrind)

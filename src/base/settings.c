@@ -68,6 +68,7 @@ static void read_environment(void) {
         .fail_fast = get_number("WARPGRIND_FAIL_FAST", 0),
         .debugging = get_number("WARPGRIND_DEBUGGING", 0),
         .record_folder = get_text("WARPGRIND_RECORDS", NULL),
+        .draft_folder = get_text("WARPGRIND_DRAFTS", NULL),
     };
 }
 
@@ -111,4 +112,5 @@ void settings_export(const Settings *chosen) {
     put_number("WARPGRIND_FAIL_FAST", chosen->fail_fast);
     put_number("WARPGRIND_DEBUGGING", chosen->debugging);
     put_text("WARPGRIND_RECORDS", chosen->record_folder);
+    put_text("WARPGRIND_DRAFTS", chosen->draft_folder);
 }

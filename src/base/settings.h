@@ -44,6 +44,7 @@ typedef struct Settings {
     bool debugging; // the launcher steers each launch; see finding/debug_wire.h
 
     const char *record_folder; // where findings go; NULL without a launcher
+    const char *draft_folder;  // where launches are saved for --reproducer; else NULL
 } Settings;
 
 // Read from the environment on first use. Unit tests may change the result.

@@ -9,7 +9,14 @@
 
 enum { MAX_SOURCE_BYTES = 64 << 20 };
 
-char *source_file_read(const char *path) {
+static bool distrusted;
+static const char *only_folder;
+
+void source_files_distrust(const char *folder) { distrusted = true, only_folder = folder; }
+
+bool source_files_are_distrusted(void) { return distrusted; }
+
+static char *read_text(const char *path) {
     struct stat status;
     bool readable =
         !stat(path, &status) && S_ISREG(status.st_mode) && status.st_size <= MAX_SOURCE_BYTES;
@@ -21,6 +28,14 @@ char *source_file_read(const char *path) {
     for (size_t i = 0; i < size; i++)
         if (!text[i]) text[i] = ' ';
     return starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
+}
+
+char *source_file_read(const char *path) {
+    if (!distrusted) return read_text(path);
+    if (!only_folder || starts_with(path, LIBRARY_FOLDER)) return xalloc(1);
+    char *inside = xformat("%s/%s", only_folder, file_name(path)), *text = read_text(inside);
+    free(inside);
+    return text;
 }
 
 static bool contains_any(const char *text, const char *const *parts) {
@@ -68,7 +83,8 @@ bool source_file_is_library(const char *path) {
                                                  "/bin/../include/",
                                                  "/targets/x86_64-linux/",
                                                  NULL};
+    if (starts_with(path, LIBRARY_FOLDER)) return true;
     if (contains_any(path, generated) || is_from_inductor(path)) return true;
     if (ends_with(path, ".cu") || !*path) return false;
-    return contains_any(path, header_folders) || is_below_toolkit(path);
+    return contains_any(path, header_folders) || (!distrusted && is_below_toolkit(path));
 }

@@ -48,8 +48,13 @@ static u32 *count_for(ProgramThreads *threads, const char *line) {
     return limit ? &threads->active : &threads->blocked;
 }
 
+static bool has_one_thread;
+
+void program_has_one_thread(void) { has_one_thread = true; }
+
 ProgramThreads program_threads(bool (*is_excluded)(int thread_id)) {
     ProgramThreads threads = {0};
+    if (has_one_thread) return threads;
     DIR *folder = opendir("/proc/self/task");
     if (!folder) return (ProgramThreads){.active = 1};
     for (const struct dirent *entry; (entry = readdir(folder));) {

@@ -11,5 +11,7 @@ typedef struct ProgramThreads {
     u32 blocked; // waiting for another thread, with no time limit
 } ProgramThreads;
 
+// Says that the program is one of warpgrind's own, whose only thread is the one that waits.
+void program_has_one_thread(void);
 // All but warpgrind's own, the caller, and those for which `is_excluded` holds.
 ProgramThreads program_threads(bool (*is_excluded)(int thread_id));

@@ -1,7 +1,7 @@
 #include "check/observer.h"
 
 // Each gives its observer, or NULL if the settings turn it off.
-#define OBSERVERS(X) X(cost_observer) X(extern_arrays_observer)
+#define OBSERVERS(X) X(cost_observer) X(touched_observer) X(extern_arrays_observer)
 
 #define DECLARE(name) const Observer *name(void);
 OBSERVERS(DECLARE)

@@ -6,6 +6,7 @@
 #include "code/decode/decode.h"
 #include "device/background.h"
 #include "device/printout.h"
+#include "device/saving/saving.h"
 #include "device/waiting.h"
 #include "finding/journal.h"
 #include "finding/progress.h"
@@ -51,6 +52,7 @@ void devices_finish(void) {
         PLAIN_CALL();
         wait_at_exit();
     }
+    if (settings()->draft_folder) saving_look_back(NULL);
     printout_at_exit();
     events_report_unanswered();
     const Profile *profile = profile_current();

@@ -39,15 +39,16 @@ typedef struct Launch {
     int device;
     u32 peers; // a bit for each other device whose memory it may reach
     u32 multiprocessors;
-    u32 resident_blocks;  // how many the whole device holds at once
-    u64 blocks_to_run;    // fewer than the grid has, under --blocks
-    u64 heap_limit;       // cudaLimitMallocHeapSize
-    u64 stack_limit;      // cudaLimitStackSize
-    bool filtered;        // run it without reporting; its writes still define memory
-    bool others_pending;  // the program has other streams, whose work it might wait for
-    bool silent;          // a real GPU runs it too, and prints what it has to say
-    bool is_trial;        // of a fix, in a sandbox
-    Footprint *footprint; // or NULL
+    u32 resident_blocks;         // how many the whole device holds at once
+    u64 blocks_to_run;           // fewer than the grid has, under --blocks
+    u64 heap_limit;              // cudaLimitMallocHeapSize
+    u64 stack_limit;             // cudaLimitStackSize
+    bool filtered;               // run it without reporting; its writes still define memory
+    bool others_pending;         // the program has other streams, whose work it might wait for
+    bool silent;                 // a real GPU runs it too, and prints what it has to say
+    bool is_trial;               // of a fix, in a sandbox
+    Footprint *footprint;        // or NULL
+    struct SavingLaunch *saving; // under --reproducer; see device/saving/saving.h
     // If any are given, only these clusters run. They are in rising order.
     const u64 *only_clusters;
     u64 only_cluster_count;

@@ -4,6 +4,7 @@
 #include "device/capture.h"
 #include "device/launch_check.h"
 #include "device/ledger.h"
+#include "device/saving/saving.h"
 
 #include <string.h>
 
@@ -51,7 +52,10 @@ static Status prepare(const void *function, void **arguments, void **extra, Work
     TRY(function_find(function, &work->launch.function));
     TRY(function_kernel(work->launch.function, &kernel));
     TRY(pack_arguments(kernel, arguments, extra, work));
-    return launch_check(work->launch.function, kernel, &work->launch.shape, NULL);
+    if (UNLIKELY(settings()->draft_folder)) saving_look_back(NULL);
+    Status status = launch_check(work->launch.function, kernel, &work->launch.shape, NULL);
+    if (status && settings()->draft_folder) saving_refused(work, kernel);
+    return status;
 }
 
 static void excuse(Allocation *allocation, void *context) {

@@ -36,3 +36,7 @@ Progress launch_advance(RunningLaunch *running);
 // The program goes on beside it. `work` is a copy that lasts as long as it does.
 void launch_park(RunningLaunch *running, Work *work);
 void launch_give_up(RunningLaunch *running, Standstill why); // it ends when it is next advanced
+
+// For a replay: only these clusters of the next launch run. They are in rising order, and must last
+// as long as it does.
+void launch_choose_clusters(const u64 *clusters, u64 count);

@@ -9,6 +9,7 @@
 #include "device/ledger.h"
 #include "device/nested.h"
 #include "device/printout.h"
+#include "device/saving/saving.h"
 #include <string.h>
 
 struct RunningLaunch {
@@ -76,6 +77,22 @@ static u64 blocks_to_run(const Launch *launch) {
     return chosen && !launch->cooperative ? MIN(chosen, all) : all;
 }
 
+static const u64 *chosen_clusters;
+static u64 chosen_count;
+
+void launch_choose_clusters(const u64 *clusters, u64 count) {
+    chosen_clusters = clusters, chosen_count = count;
+}
+
+static void heed_chosen_clusters(Launch *launch) {
+    u64 size = volume(launch->cluster), count = chosen_count;
+    while (count && chosen_clusters[count - 1] >= volume(launch->info.grid) / size) count--;
+    launch->only_clusters = chosen_clusters;
+    launch->only_cluster_count = count;
+    if (count) launch->blocks_to_run = count * size;
+    chosen_count = 0;
+}
+
 RunningLaunch *launch_start(Work *work, Queue *ticket, Moment overlaps) {
     Device *device = device_at(work->device);
     const LaunchShape *shape = &work->launch.shape;
@@ -116,6 +133,9 @@ RunningLaunch *launch_start(Work *work, Queue *ticket, Moment overlaps) {
     history_pass(launch->params, kernel->param_bytes);
     for (int i = 0; i < 3; i++) launch->cluster[i] = MAX(shape->cluster[i], 1);
     launch->blocks_to_run = blocks_to_run(launch);
+    if (UNLIKELY(chosen_count)) heed_chosen_clusters(launch);
+    if (UNLIKELY(settings()->draft_folder) && !launch->filtered)
+        launch->saving = saving_begin(work, launch);
     if (settings()->perf && !launch->filtered) launch_note_occupancy(&launch->info, &limits);
     launch_heed_options(launch);
     launch->footprint = order_begin_launch(ticket, &launch->info);
@@ -137,6 +157,7 @@ static void end_own_threads(RunningLaunch *running, Standstill why) {
     Device *device = device_at(launch->device);
     LaunchResult result = devices_engine()->finish(running->in_engine, &why);
     running->in_engine = NULL;
+    if (UNLIKELY(launch->saving)) saving_end(launch->saving);
     if (!launch_completed(result) || launch->blocks_to_run < volume(launch->info.grid))
         copy_excuse_launch(running->work->data, running->work->data_size);
     if (running->beside_host) footprint_ran_beside_host(launch->early_footprint);

@@ -31,6 +31,11 @@ u64 texture_create(const Texture *texture) {
     return count;
 }
 
+void texture_restore(u64 handle, const Texture *texture) {
+    if (!table[handle]) table[handle] = xalloc(sizeof *texture);
+    *table[handle] = *texture;
+}
+
 void texture_note_use(u64 handle, const Footprint *footprint, const LaunchInfo *launch,
                       const Place *place) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

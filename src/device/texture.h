@@ -54,3 +54,5 @@ void texture_note_use(u64 handle, const Footprint *footprint, const LaunchInfo *
 // For the API layer, which calls these one at a time.
 u64 texture_create(const Texture *texture); // copies it; 0 if too many are alive
 void texture_destroy(u64 handle, Occasion occasion);
+// For a replay: makes a copy of it the object with this handle, which is below 2^20.
+void texture_restore(u64 handle, const Texture *texture);

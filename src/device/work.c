@@ -1,6 +1,8 @@
 #include "device/work.h"
+#include "base/settings.h"
 #include "device/ledger.h"
 #include "device/pool.h"
+#include "device/saving/saving.h"
 
 #include <string.h>
 
@@ -38,8 +40,11 @@ static bool transfer(const Work *work, Queue *queue) {
     if (work->data)
         transfer.from.address = (uintptr_t)work->data; // it was staged when it was issued
     if (!transfer.width || !transfer.height || !transfer.depth) return true;
-    if (work->kind == WORK_COPY) return copy_run(&transfer);
-    return copy_fill(&transfer, work->copy.pattern, work->copy.pattern_bytes);
+    if (work->kind != WORK_COPY)
+        return copy_fill(&transfer, work->copy.pattern, work->copy.pattern_bytes);
+    bool done = copy_run(&transfer);
+    if (UNLIKELY(settings()->draft_folder)) saving_look_back(done ? &transfer : NULL);
+    return done;
 }
 
 static bool compute(const Work *work, Queue *queue) {

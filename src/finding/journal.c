@@ -34,6 +34,7 @@ static JournalEntry
 
 static char path[PATH_MAX]; // empty if the journal is only in memory
 static u64 mapped_bytes;
+static int kept_file = -1;
 
 // The file is not kept open, since the program may close descriptors that it does not know.
 static int map_file(const char *folder, Journal **made) {
@@ -77,12 +78,17 @@ static bool make_room(Journal *to, u32 size) {
     u64 end = sizeof *to + to->used;
     if (key_count == JOURNAL_MAX_FINDINGS || end + size > mapped_bytes) return false;
     if (!*path) return true;
-    int program_errno = errno, file = open(path, O_RDWR | O_CLOEXEC);
+    int program_errno = errno, file = kept_file >= 0 ? kept_file : open(path, O_RDWR | O_CLOEXEC);
     int error = file < 0 ? errno : file_reserve(file, end, end + size);
-    if (file >= 0) close(file);
+    if (file != kept_file) close(file);
     if (error) to->lost_error = error;
     errno = program_errno;
     return !error;
+}
+
+void journal_keep_open(void) {
+    journal();
+    kept_file = open(path, O_RDWR | O_CLOEXEC);
 }
 
 void journal_depart(Departure departure) {

@@ -96,6 +96,9 @@ typedef struct JournalItem {
 // without a launcher. The child of a fork gets one of its own.
 Journal *journal(void);
 
+// Makes the journal, and keeps its file open: for a process that may open no file from now on.
+void journal_keep_open(void);
+
 // Does nothing if the process has no journal. Safe in a signal handler and after vfork.
 void journal_depart(Departure departure);
 

@@ -1,5 +1,6 @@
-// Where the bytes of allocations are: in this process (local.c), or on a GPU (remote.c). The rest
-// of warpgrind sees only memory.h, whose functions ask the backend that is in use.
+// Where the bytes of allocations are: in this process (local.c), on a GPU (remote.c), or in a saved
+// launch (saved.c). The rest of warpgrind sees only memory.h, whose functions ask the backend that
+// is in use.
 #pragma once
 #include "memory/memory.h"
 
@@ -15,8 +16,17 @@ typedef struct MemoryBackend {
     Allocation *(*near)(u64 address);        // for an address outside the local reservation
     bool (*host_can_read)(u64 address);      // for an address that is mapped in this process
     void (*each)(AllocationVisitor *visit, void *context);
+    // Optional. Whether it was the host's memory in a process that is gone.
+    bool (*was_host)(u64 address);
 } MemoryBackend;
 
 extern const MemoryBackend local_memory; // the one in use at first
 
 void memory_use_backend(const MemoryBackend *chosen); // before the first allocation
+// memory_allocate and its kin are short for this.
+Allocation *memory_make(Allocation wanted);
+
+// It is told of each address that memory_near is asked about, on the asking thread, before that
+// thread can touch what was found.
+typedef void MemoryWatcher(u64 address, Allocation *found);
+void memory_watch(MemoryWatcher *chosen); // NULL for none

@@ -29,7 +29,7 @@ u64 memory_in_use(MemoryKind kind, int device) {
     return bytes_in_use[(unsigned)device % MOST_DEVICES][kind];
 }
 
-static Allocation *make(Allocation wanted) {
+Allocation *memory_make(Allocation wanted) {
     Allocation *allocation = backend->allocate(&wanted);
     if (allocation) count_bytes(allocation, 1);
     // A GPU would have had room, so the failure is warpgrind's and must not be handed to the
@@ -41,24 +41,24 @@ static Allocation *make(Allocation wanted) {
 
 Allocation *memory_allocate(MemoryKind kind, int device, u64 size, const char *name,
                             Occasion occasion) {
-    return make((Allocation){
+    return memory_make((Allocation){
         .size = size, .kind = kind, .device = device, .name = name, .allocated = occasion});
 }
 
 Allocation *memory_register(u64 address, u64 size, int device, Occasion occasion) {
-    return make((Allocation){.base = address,
-                             .size = size,
-                             .kind = MEMORY_REGISTERED,
-                             .device = device,
-                             .allocated = occasion});
+    return memory_make((Allocation){.base = address,
+                                    .size = size,
+                                    .kind = MEMORY_REGISTERED,
+                                    .device = device,
+                                    .allocated = occasion});
 }
 
 Allocation *memory_reserve(int device, u64 size, Occasion occasion) {
-    return make((Allocation){.size = size,
-                             .kind = MEMORY_DEVICE,
-                             .device = device,
-                             .reserved = true,
-                             .allocated = occasion});
+    return memory_make((Allocation){.size = size,
+                                    .kind = MEMORY_DEVICE,
+                                    .device = device,
+                                    .reserved = true,
+                                    .allocated = occasion});
 }
 
 void memory_count_use(int device, i64 bytes) {
@@ -80,8 +80,15 @@ bool memory_revive(Allocation *allocation) {
     return allocation->live = true;
 }
 
+static MemoryWatcher *watcher;
+
+void memory_watch(MemoryWatcher *chosen) { __atomic_store_n(&watcher, chosen, __ATOMIC_RELAXED); }
+
 Allocation *memory_near(u64 address) {
-    return space_contains(address) ? space_find(address) : backend->near(address);
+    Allocation *found = space_contains(address) ? space_find(address) : backend->near(address);
+    MemoryWatcher *tell = __atomic_load_n(&watcher, __ATOMIC_RELAXED);
+    if (UNLIKELY(tell)) tell(address, found);
+    return found;
 }
 
 Allocation *memory_own_near(u64 address) {
@@ -101,6 +108,8 @@ bool memory_range_is_host(u64 address, u64 size) {
     return !msync(memory_pointer(page), address - page + size, MS_ASYNC);
 }
 
-bool memory_is_host(u64 address) { return memory_range_is_host(address, 1); }
+bool memory_is_host(u64 address) {
+    return backend->was_host ? backend->was_host(address) : memory_range_is_host(address, 1);
+}
 
 void memory_each(AllocationVisitor *visit, void *context) { backend->each(visit, context); }

@@ -47,10 +47,16 @@ static u64 slack_end(const Allocation *allocation) {
     return align_up(allocation->size, PAGE_BYTES);
 }
 
+void pattern_fill_range(Allocation *allocation, Range bytes) {
+    for (; bytes.begin % 4 && bytes.begin < bytes.end; bytes.begin++)
+        allocation->data[bytes.begin] = byte_at(bytes.begin);
+    for (; bytes.end % 4 && bytes.begin < bytes.end; bytes.end--)
+        allocation->data[bytes.end - 1] = byte_at(bytes.end - 1);
+    fill_words(allocation, bytes.begin, bytes.end);
+}
+
 void pattern_fill_slack(Allocation *allocation) {
-    u64 at = allocation->size;
-    for (; at % 4; at++) allocation->data[at] = byte_at(at);
-    fill_words(allocation, at, slack_end(allocation));
+    pattern_fill_range(allocation, (Range){allocation->size, slack_end(allocation)});
 }
 
 Range pattern_changed_slack(const Allocation *allocation) {

@@ -13,6 +13,7 @@ enum { PAGE_WORDS = PAGE_BYTES / 4 };
 // Fills a new allocation. Of a large one it fills only the two ends, since the program may never
 // touch the rest; it returns the part between, which has to count as written.
 Range pattern_fill(Allocation *allocation);
+void pattern_fill_range(Allocation *allocation, Range bytes);
 // Sets a bit for each word of the page at this offset that the host has surely not written.
 void pattern_find(const Allocation *allocation, u64 page, u64 unwritten[PAGE_WORDS / 64]);
 

@@ -34,17 +34,30 @@ static Layout layout_of(const Allocation *allocation) {
 }
 
 // Under --seed, unwritten memory holds noise, as it may on a GPU.
-static void fill_with_noise(Allocation *allocation) {
-    u64 size = MIN(allocation->size, (u64)MOST_SEEDED_BYTES);
+static void fill_with_noise(Allocation *allocation, Range bytes) {
+    u64 end = MIN(bytes.end, (u64)MOST_SEEDED_BYTES);
     u64 stream = hash_mix(settings()->seed, allocation->serial);
-    for (u64 offset = 0; offset < size; offset += sizeof(u64)) {
+    for (u64 offset = bytes.begin; offset < end; offset += sizeof(u64)) {
         u64 noise = hash_mix(stream, offset);
-        memcpy(allocation->data + offset, &noise, sizeof noise);
+        if (LIKELY(end - offset >= sizeof noise))
+            memcpy(allocation->data + offset, &noise, sizeof noise);
+        else
+            memcpy(allocation->data + offset, &noise, end - offset);
     }
 }
 
-bool storage_make(Allocation *allocation) {
-    static _Atomic u64 serials;
+void storage_fill_as_unwritten(Allocation *allocation, Range bytes) {
+    if (memory_has_pattern(allocation))
+        pattern_fill_range(allocation, bytes);
+    else if (settings()->seeded)
+        fill_with_noise(allocation, bytes);
+}
+
+static _Atomic u64 serials;
+
+u64 storage_latest_serial(void) { return serials; }
+
+static bool make_block(Allocation *allocation) {
     allocation->serial = ++serials;
     Layout layout = layout_of(allocation);
     u8 *block = zeroed_new(layout.size, DENSITY_DENSE);
@@ -54,17 +67,31 @@ bool storage_make(Allocation *allocation) {
     allocation->defined_bytes =
         may_be_unwritten(allocation) ? (u64 *)(block + layout.defined_bytes) : NULL;
     allocation->line_defined = block + layout.line_defined;
+    return true;
+}
 
+static void define_all(Allocation *allocation) {
+    allocation->defined_lines = layout_of(allocation).lines;
+    memset(allocation->line_defined, LINE_DEFINED, allocation->defined_lines);
+    allocation->all_defined = true;
+}
+
+bool storage_make_written(Allocation *allocation) {
+    if (!make_block(allocation)) return false;
+    define_all(allocation);
+    return true;
+}
+
+bool storage_make(Allocation *allocation) {
+    if (!make_block(allocation)) return false;
     bool unwritten = allocation->kind == MEMORY_DEVICE || allocation->kind == MEMORY_HEAP;
-    if (unwritten && settings()->seeded) fill_with_noise(allocation);
+    if (unwritten && settings()->seeded) fill_with_noise(allocation, (Range){0, allocation->size});
     if (memory_has_pattern(allocation)) pattern_fill_slack(allocation);
     if (memory_has_pattern(allocation) && !allocation->name && settings()->checks & CHECK_INIT) {
         Range unfilled = pattern_fill(allocation);
         defined_set(allocation, unfilled.begin, unfilled.end - unfilled.begin);
     } else if (!unwritten || !(settings()->checks & CHECK_INIT)) {
-        memset(allocation->line_defined, LINE_DEFINED, layout.lines);
-        allocation->defined_lines = layout.lines;
-        allocation->all_defined = true;
+        define_all(allocation);
     }
     return true;
 }

@@ -142,3 +142,14 @@ void pieces_each(const Allocation *allocation, void (*visit)(Allocation *piece, 
         if (piece->live) visit(&view, context);
     }
 }
+
+void pieces_describe(const Allocation *allocation,
+                     void (*visit)(void *context, PieceKind kind, Range addresses), void *context) {
+    u64 base = allocation->base;
+    if (!allocation->pieces) return;
+    VEC_EACH (pool, &allocation->pieces->pools)
+        visit(context, PIECE_POOL, (Range){base + pool->begin, base + pool->end});
+    VEC_EACH (piece, &allocation->pieces->all)
+        visit(context, piece->live ? PIECE_LIVE : PIECE_FREED,
+              (Range){base + piece->bytes.begin, base + piece->bytes.end});
+}

@@ -26,3 +26,8 @@ static inline bool pieces_allow(const Allocation *allocation, u64 offset, u64 si
 
 // For a report: the piece that a forbidden offset was most likely meant for, as an allocation.
 Allocation pieces_nearest(const Allocation *allocation, u64 offset);
+
+typedef enum PieceKind { PIECE_POOL, PIECE_LIVE, PIECE_FREED } PieceKind;
+// Visits the pools, and then all their pieces in order.
+void pieces_describe(const Allocation *allocation,
+                     void (*visit)(void *context, PieceKind kind, Range addresses), void *context);

@@ -71,6 +71,13 @@ Origin origin_of_read(const FirstRead *read) {
     return recent[key % RECENT_READS].origin = source->origin;
 }
 
+u64 origin_count(void) {
+    pthread_mutex_lock(&lock);
+    u64 count = sources.count;
+    pthread_mutex_unlock(&lock);
+    return count;
+}
+
 const struct Kernel *launch_code(const LaunchInfo *launch) {
     return launch->unloads == module_unloads() ? launch->code : NULL;
 }

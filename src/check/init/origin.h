@@ -54,6 +54,7 @@ typedef struct FirstRead {
 
 // One Origin for each place and object; the first example is kept. Fast when repeated.
 Origin origin_of_read(const FirstRead *read);
+u64 origin_count(void); // so far
 
 typedef enum UndefinedUse {
     USE_BRANCH,

@@ -34,6 +34,7 @@ typedef struct PlaceTally {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static VEC(ResultRecord *) records;
 static Map tallies;
+static _Atomic u64 place_count;
 
 static PlaceTally *tally_of(OriginKind kind, const Place *place) {
     static _Thread_local struct {
@@ -76,6 +77,7 @@ Origin result_record(const BadResult *result) {
         return 0;
     }
     pthread_mutex_lock(&lock);
+    place_count += !tally->count;
     bool full = ++tally->count > MOST_FOR_PLACE || records.count >= MOST_RECORDS;
     origin = add_record(result, full, tally->count <= MOST_WITH_VALUES);
     if (full) __atomic_store_n(last, origin, __ATOMIC_RELEASE);
@@ -93,6 +95,8 @@ const ResultRecord *result_of(Origin origin) {
     pthread_mutex_unlock(&lock);
     return record;
 }
+
+u64 result_place_count(void) { return place_count; }
 
 u64 result_key(Origin origin) {
     const BadResult *result = &result_of(origin)->result;

@@ -59,6 +59,7 @@ Origin result_record(const BadResult *result);
 // yet.
 Origin result_shared(OriginKind kind, const Place *place, bool is_nan);
 const ResultRecord *result_of(Origin origin);
+u64 result_place_count(void); // how many places have made one so far
 // The same for a NaN and for the infinity that it was made from.
 u64 result_key(Origin origin);
 

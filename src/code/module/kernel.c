@@ -73,6 +73,8 @@ static void note_initialisers(Symbols *symbols, const PtxVariable *const *variab
 static const Functions *address_taken(Module *module) {
     if (module->address_taken_known) return &module->address_taken;
     Symbols symbols = {.module = module};
+    VEC_EACH (given, &module->address_taken) note_function(&symbols, *given); // see binding.h
+    VEC_FREE(&module->address_taken);
     VEC_EACH (unit, &module->units)
         note_initialisers(&symbols, (*unit)->variables, (*unit)->variable_count);
     VEC_EACH (function, &module->functions) {

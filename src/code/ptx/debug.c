@@ -25,10 +25,6 @@ enum {
 };
 enum { DWARF_OP_ADDRESS = 0x03, DWARF_OP_PLUS = 0x23, DWARF_OP_REGISTER = 0x90 };
 
-typedef struct DebugCursor {
-    const u8 *at, *end;
-} DebugCursor;
-
 typedef struct DebugReader {
     ParsedUnit *unit;
     DebugSection abbreviations, info, homes;
@@ -43,43 +39,6 @@ typedef struct DebugValue {
     DebugCursor block;
 } DebugValue;
 
-static void assemble(ParsedUnit *unit, const char *text, DebugSection *section) {
-    Lexer lexer;
-    Error unused;
-    lex_start(&lexer, text ? text : "", 1, &unused);
-    lex_expect(&lexer, "{");
-    for (u32 width = 1; !lex_at(&lexer, "}") && lexer.token.kind != TOKEN_END;) {
-        Token token = lex_next(&lexer);
-        if (starts_with(token.text.start, ".b") && token.kind == TOKEN_DIRECTIVE) {
-            width = MIN((u32)strtoul(token.text.start + 2, NULL, 10) / 8, sizeof(u64));
-            continue;
-        }
-        if (text_is(token.text, ",") || lex_accept(&lexer, ":")) continue;
-        u64 value = token.kind == TOKEN_INT ? token.value : 0;
-        if (token.kind == TOKEN_NAME)
-            map_put(&section->symbols, section->bytes.count,
-                    arena_text(&unit->arena, token.text.start, token.text.length));
-        if (text_is(token.text, "-")) value = -lex_next(&lexer).value;
-        while (lex_accept(&lexer, "+") || lex_accept(&lexer, "-")) value += lex_next(&lexer).value;
-        for (u32 i = 0; i < width; i++) VEC_PUSH(&section->bytes, (u8)(value >> 8 * i));
-    }
-}
-
-static u64 take_fixed(DebugCursor *cursor, u32 size) {
-    u64 value = 0;
-    for (u32 i = 0; i < size && cursor->at < cursor->end; i++) value |= (u64)*cursor->at++ << 8 * i;
-    return value;
-}
-
-static u64 take_leb128(DebugCursor *cursor) {
-    u64 value = 0, byte = 0x80;
-    for (u32 shift = 0; byte & 0x80; shift += 7) {
-        byte = take_fixed(cursor, 1);
-        value |= shift < 64 ? (byte & 0x7f) << shift : 0;
-    }
-    return value;
-}
-
 static DebugValue take_block(DebugCursor *cursor, u64 size) {
     const u8 *begin = cursor->at;
     cursor->at += MIN(size, (u64)(cursor->end - begin));
@@ -89,7 +48,7 @@ static DebugValue take_block(DebugCursor *cursor, u64 size) {
 // Reads an address, and returns the name that stands for it or NULL.
 static const char *take_symbol(const DebugSection *section, DebugCursor *cursor) {
     u64 position = (u64)(cursor->at - section->bytes.items);
-    take_fixed(cursor, 8);
+    debug_take(cursor, 8);
     return map_get(&section->symbols, position);
 }
 
@@ -100,18 +59,18 @@ static DebugValue take_value(DebugReader *reader, u64 form) {
     size_t left = (size_t)(cursor->end - cursor->at);
     switch (form) {
     case 0x01: return (DebugValue){.text = take_symbol(&reader->info, cursor)};
-    case 0x07: return (DebugValue){.number = take_fixed(cursor, 8)};
+    case 0x07: return (DebugValue){.number = debug_take(cursor, 8)};
     case 0x06:
     case 0x10:
-    case 0x13: return (DebugValue){.number = take_fixed(cursor, 4)};
-    case 0x05: return (DebugValue){.number = take_fixed(cursor, 2)};
+    case 0x13: return (DebugValue){.number = debug_take(cursor, 4)};
+    case 0x05: return (DebugValue){.number = debug_take(cursor, 2)};
     case 0x0b:
-    case 0x0c: return (DebugValue){.number = take_fixed(cursor, 1)};
+    case 0x0c: return (DebugValue){.number = debug_take(cursor, 1)};
     case 0x0d:
-    case 0x0f: return (DebugValue){.number = take_leb128(cursor)};
-    case 0x03: return take_block(cursor, take_fixed(cursor, 2));
-    case 0x04: return take_block(cursor, take_fixed(cursor, 4));
-    case 0x0a: return take_block(cursor, take_fixed(cursor, 1));
+    case 0x0f: return (DebugValue){.number = debug_take_leb128(cursor)};
+    case 0x03: return take_block(cursor, debug_take(cursor, 2));
+    case 0x04: return take_block(cursor, debug_take(cursor, 4));
+    case 0x0a: return take_block(cursor, debug_take(cursor, 1));
     case 0x08:
         take_block(cursor, strnlen(text, left) + 1);
         return (DebugValue){.text = arena_text(&reader->unit->arena, text, strnlen(text, left))};
@@ -142,11 +101,11 @@ static bool read_home(DebugReader *reader, const DebugSection *section, DebugCur
     u8 first = block.at < block.end ? *block.at : 0;
     block.at += first == DWARF_OP_REGISTER || first == DWARF_OP_ADDRESS;
     home->in_register = first == DWARF_OP_REGISTER;
-    if (home->in_register) home->name = register_named(reader, take_leb128(&block));
+    if (home->in_register) home->name = register_named(reader, debug_take_leb128(&block));
     if (first == DWARF_OP_ADDRESS) home->name = take_symbol(section, &block);
     if (!home->in_register && block.at < block.end && *block.at == DWARF_OP_PLUS) {
         block.at++;
-        home->offset = take_leb128(&block);
+        home->offset = debug_take_leb128(&block);
     }
     return block.at == block.end;
 }
@@ -173,7 +132,7 @@ static void read_location_list(DebugReader *reader, DebugEntry *entry, u64 posit
     DebugCursor cursor = {lists->bytes.items + position, lists->bytes.items + lists->bytes.count};
     for (DebugHome home = {0}; (home.begin = take_symbol(lists, &cursor)); home = (DebugHome){0}) {
         home.end = take_symbol(lists, &cursor);
-        DebugCursor block = take_block(&cursor, take_fixed(&cursor, 2)).block;
+        DebugCursor block = take_block(&cursor, debug_take(&cursor, 2)).block;
         if (home.end && read_home(reader, lists, block, &home)) add_home(reader, entry, home);
     }
 }
@@ -212,13 +171,15 @@ static const DebugEntry *read_entries(DebugReader *reader, u32 depth) {
     const u8 *layouts_end = reader->abbreviations.bytes.items + reader->abbreviations.bytes.count;
     while (depth < PTX_MAX_NESTING) {
         u64 position = (u64)(reader->cursor.at - reader->info.bytes.items);
-        DebugCursor layout = {map_get(&reader->layouts, take_leb128(&reader->cursor)), layouts_end};
+        DebugCursor layout = {map_get(&reader->layouts, debug_take_leb128(&reader->cursor)),
+                              layouts_end};
         if (!layout.at) return first;
         DebugEntry *entry = entry_at(reader, position);
-        entry->tag = (u32)take_leb128(&layout);
-        bool has_children = take_fixed(&layout, 1);
-        for (u64 attribute; (attribute = take_leb128(&layout));)
-            read_attribute(reader, entry, attribute, take_value(reader, take_leb128(&layout)));
+        entry->tag = (u32)debug_take_leb128(&layout);
+        bool has_children = debug_take(&layout, 1);
+        for (u64 attribute; (attribute = debug_take_leb128(&layout));)
+            read_attribute(reader, entry, attribute,
+                           take_value(reader, debug_take_leb128(&layout)));
         if (entry->tag == DEBUG_FUNCTION && entry->begin)
             map_put(&reader->unit->debug_symbols, key_of(entry->begin, 0), entry);
         if (has_children) entry->child = read_entries(reader, depth + 1);
@@ -229,27 +190,16 @@ static const DebugEntry *read_entries(DebugReader *reader, u32 depth) {
     return NULL;
 }
 
-static void index_layouts(DebugReader *reader) {
-    const u8 *bytes = reader->abbreviations.bytes.items;
-    DebugCursor cursor = {bytes, bytes + reader->abbreviations.bytes.count};
-    for (u64 code; (code = take_leb128(&cursor));) {
-        map_put(&reader->layouts, code, (void *)cursor.at);
-        take_leb128(&cursor);
-        take_fixed(&cursor, 1);
-        for (bool more = true; more; take_leb128(&cursor)) more = take_leb128(&cursor);
-    }
-}
-
 static void read_sections(ParsedUnit *unit) {
     enum { HEADER_BYTES = 11 };
     DebugReader reader = {.unit = unit};
-    assemble(unit, unit->debug_abbreviations, &reader.abbreviations);
-    assemble(unit, unit->debug_info, &reader.info);
-    assemble(unit, unit->debug_homes, &reader.homes);
+    debug_section_assemble(&reader.abbreviations, unit->debug_abbreviations, &unit->arena);
+    debug_section_assemble(&reader.info, unit->debug_info, &unit->arena);
+    debug_section_assemble(&reader.homes, unit->debug_homes, &unit->arena);
     if (reader.abbreviations.bytes.count && reader.info.bytes.count > HEADER_BYTES) {
         const u8 *bytes = reader.info.bytes.items;
         reader.cursor = (DebugCursor){bytes + HEADER_BYTES, bytes + reader.info.bytes.count};
-        index_layouts(&reader);
+        debug_index_layouts(&reader.layouts, &reader.abbreviations);
         read_entries(&reader, 0);
     }
     debug_section_free(&reader.abbreviations);
@@ -266,14 +216,9 @@ void debug_assemble(const PtxModule *module, DebugSection sections[3]) {
     pthread_mutex_lock(&unit->lock);
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         sections[i] = (DebugSection){0};
-        assemble(unit, texts[i], &sections[i]);
+        debug_section_assemble(&sections[i], texts[i], &unit->arena);
     }
     pthread_mutex_unlock(&unit->lock);
-}
-
-void debug_section_free(DebugSection *section) {
-    VEC_FREE(&section->bytes);
-    map_free(&section->symbols);
 }
 
 const Map *debug_files(const PtxModule *module) { return &((const ParsedUnit *)module)->files; }

@@ -1,8 +1,7 @@
 // The C++ types and the homes of variables and parameters, from the DWARF that -G leaves in PTX.
 #pragma once
-#include "base/map.h"
-#include "base/vec.h"
 #include "code/ptx/ptx.h"
+#include "code/ptx/sections.h"
 
 // DWARF's own numbers.
 typedef enum DebugTag {
@@ -70,13 +69,7 @@ static inline u64 debug_size_of(const DebugEntry *type) {
 
 // For a debugger, which reads the DWARF itself.
 
-typedef struct DebugSection {
-    VEC(u8) bytes;
-    Map symbols; // the names whose addresses stand in it, by their position
-} DebugSection;
-
 // Gives .debug_abbrev, .debug_info and .debug_loc, in that order.
 void debug_assemble(const PtxModule *module, DebugSection sections[3]);
-void debug_section_free(DebugSection *section);
 const Map *debug_files(const PtxModule *module);            // their paths, by number
 const char *debug_first_label(const PtxFunction *function); // its entry's address; or NULL

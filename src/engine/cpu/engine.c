@@ -9,6 +9,7 @@
 #include "check/words.h"
 #include "code/module/arguments.h"
 #include "device/printout.h"
+#include "device/saving/saving.h"
 #include "engine/cpu/access/site_cache.h"
 #include "engine/cpu/access/substitute.h"
 #include "engine/cpu/debug/stub.h"
@@ -209,10 +210,12 @@ static void *start(const Launch *launch) {
     spare_runs = run->next_spare;
     femode_t program_mode = use_default_rounding();
     progress_launch_runs(launch->info.kernel, launch->blocks_to_run);
+    if (UNLIKELY(launch->saving)) saving_resume(launch->saving, chance_draws());
     begin(run, launch);
     if (run->races && !launch->is_trial)
         fix_save_memory(&run->saved, launch->kernel, launch->params);
     grid_begin(run);
+    if (UNLIKELY(launch->saving)) saving_pause(launch->saving, false);
     fesetmode(&program_mode);
     pthread_mutex_unlock(&lock);
     return run;
@@ -223,11 +226,13 @@ static Progress advance(void *running) {
     Run *run = running;
     pthread_mutex_lock(&lock);
     femode_t program_mode = use_default_rounding();
+    if (UNLIKELY(run->launch->saving)) saving_resume(run->launch->saving, chance_draws());
     mark_writable(run, run->launch);
     Progress progress = UNLIKELY(settings()->debugging) ? stub_advance(run) : grid_advance(run);
     if (progress.state != LAUNCH_ENDED) print_flush(run);
     for (u32 i = 0; i < grid_worker_count(run); i++) site_cache_close(run, &run->workers[i]);
     sample_mark_results(run);
+    if (UNLIKELY(run->launch->saving)) saving_pause(run->launch->saving, false);
     fesetmode(&program_mode);
     pthread_mutex_unlock(&lock);
     return progress;
@@ -236,6 +241,7 @@ static Progress advance(void *running) {
 static LaunchResult finish(void *running, const Standstill *why) {
     Run *run = running;
     pthread_mutex_lock(&lock);
+    if (UNLIKELY(run->launch->saving)) saving_resume(run->launch->saving, chance_draws());
     grid_end(run, why);
     for (u32 i = 0; i < grid_worker_count(run); i++) {
         spills_reset(&run->workers[i].spills);
@@ -247,6 +253,7 @@ static LaunchResult finish(void *running, const Standstill *why) {
     sample_end(run);
     detector_end(&run->detector);
     if (run->workspace) memory_free(run->workspace, run->workspace->allocated);
+    if (UNLIKELY(run->launch->saving)) saving_pause(run->launch->saving, true);
     LaunchResult result = run->result;
     if (progress_stop_requested() || progress_needs_verdict()) printout_flush();
     progress_launch_rests(result != LAUNCH_DONE);

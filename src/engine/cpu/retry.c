@@ -18,6 +18,7 @@ static bool run_again(void *context, Kernel *kernel, const ClusterList *clusters
     launch.others_pending = false;
     launch.footprint = launch.early_footprint = NULL;
     launch.on_store = NULL;
+    launch.saving = NULL;
     if (clusters->count) {
         launch.only_clusters = clusters->items;
         launch.only_cluster_count = clusters->count;

@@ -20,6 +20,7 @@ static const char *const format_nouns[FORMAT_COUNT] = {
     [FORMAT_HTML] = "an HTML report of warpgrind's",
     [FORMAT_XML] = "an XML report",
     [FORMAT_SUPPRESSIONS] = "an unedited result of --gen-suppressions",
+    [FORMAT_REPRODUCER] = "a reproducer",
 };
 
 static bool cannot_write(const Destination *to, Error *error) {

@@ -3,10 +3,13 @@
 #include "tool/cli/gpu.h"
 #include "tool/cli/output.h"
 #include "tool/cli/program.h"
+#include "tool/cli/replay.h"
+#include "tool/cli/reproducer.h"
 #include "tool/cli/run.h"
 #include "tool/report/words.h"
 
 static bool read_inputs(Options *options, Report *report, Error *error) {
+    if (options->replay && !replay_prepare(options, report, error)) return false;
     VEC_EACH (path, &options->suppressions)
         if (!suppressions_read(&options->accepted, *path, error)) return false;
     for (char **path = options->command; options->merge && *path; path++)
@@ -19,8 +22,10 @@ static bool read_inputs(Options *options, Report *report, Error *error) {
 static bool check(Options *options, Report *report, Ending *ending, Error *error) {
     report->checks = options->settings.checks;
     if (options_need_gpu(options) && !gpu_prepare(&options->settings, error)) return false;
-    const char *program = program_prepare(options, error);
-    if (!program || !run_prepare(options->settings.driver, error)) return false;
+    if (options->files[FORMAT_REPRODUCER] && !reproducer_prepare(options, error)) return false;
+    const char *program = options->replay ? options->command[0] : program_prepare(options, error);
+    if (!program || (!options->replay && !run_prepare(options->settings.driver, error)))
+        return false;
     if (options->explore) return explore(options, program, report, ending, error);
     return run_checked(options, program, (Streams){-1, -1, -1}, report, ending, error);
 }
@@ -97,6 +102,8 @@ int main(int argc, char **argv) {
         report_remark(&report,
                       "standard error was closed, so the text of this report was not shown");
     conclude(&options, &report);
+    bool saved =
+        report.refused || reproducer_save(&options, &output.files[FORMAT_REPRODUCER], &report);
     int status = status_of(&options, &report, exit_status_of(ending.wait_status));
-    return output_write(&output, &options, &report) || status ? status : EXIT_INCOMPLETE;
+    return (output_write(&output, &options, &report) && saved) || status ? status : EXIT_INCOMPLETE;
 }

@@ -46,6 +46,7 @@ static bool set_within(const Given *given, u64 least, u64 most, u32 *field) {
 }
 
 static bool set_threads(const Given *given) {
+    given->options->threads_given = true;
     return set_within(given, 1, MAX_THREADS, &given->options->settings.threads);
 }
 static bool set_devices(const Given *given) {
@@ -53,6 +54,9 @@ static bool set_devices(const Given *given) {
 }
 static bool set_fix_time(const Given *given) {
     return set_within(given, 0, MAX_TIMEOUT, &given->options->settings.fix_seconds);
+}
+static bool set_shrink_time(const Given *given) {
+    return set_within(given, 1, MAX_TIMEOUT, &given->options->shrink_seconds);
 }
 static bool set_explore(const Given *given) {
     return set_within(given, 2, MAX_EXPLORE, &given->options->explore);
@@ -71,6 +75,7 @@ static bool set_seed(const Given *given) {
 }
 
 static bool set_timeout(const Given *given) {
+    given->options->timeout_given = true;
     char *end = NULL;
     double seconds = given->options->timeout = strtod(given->value, &end);
     if (end > given->value && (!*end || same_text(end, "s")) && seconds >= 0 &&
@@ -147,6 +152,13 @@ const Option native_options[] = {
      "auto is on a terminal, unless NO_COLOR is set"},
     {"print-limit", "N", set_count, FIELD(style.limit), .help = "findings to print; 0 is all (50)"},
     {"quiet", NULL, set_flag, FIELD(style.quiet), "print nothing if nothing is found", 'q'},
+    {"reproducer", "FILE", set_text, FIELD(files[FORMAT_REPRODUCER]), .help =
+     "save the first launch with an error, else a warning, shrunk"},
+    {"anonymize", NULL, set_flag, FIELD(anonymize), .help =
+     "replace its names, and the data that the fault survives without"},
+    {"shrink-time", "SECONDS", set_shrink_time, .help = "time for shrinking it (20)"},
+    {"replay", "FILE", set_text, FIELD(replay), .help = "run such a file, with no program"},
+    {"sources", "FOLDER", set_text, FIELD(sources), .help = "where a replay may read its source files"},
     {"merge", NULL, set_flag, FIELD(merge), .help = "join saved JSON reports; run nothing"},
     {"help", NULL, set_flag, FIELD(help), "print this", 'h'},
     {"version", NULL, set_flag, FIELD(version), "print the version", 'V'},

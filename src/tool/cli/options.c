@@ -147,8 +147,30 @@ static bool apply(const Given *given) {
     return !option->apply || option->apply(given);
 }
 
+static bool check_reproducer(const Options *options, Error *error) {
+    const char *saved = options->files[FORMAT_REPRODUCER];
+    if (!saved && (options->anonymize || options->shrink_seconds))
+        return error_set(error, "--%s is for --reproducer=FILE",
+                         options->anonymize ? "anonymize" : "shrink-time");
+    if (saved && (options->replay || options->merge))
+        return error_set(error, "--reproducer needs a run of the program itself");
+    if (!options->replay) return !options->sources || error_set(error, "--sources is for --replay");
+    if (options->command[0])
+        return error_set(error, "--replay runs no program, so '%s' has no place",
+                         options->command[0]);
+    if (options_need_gpu(options))
+        return error_set(error, "a GPU cannot confine a kernel, so --replay needs the CPU engine");
+    const char *idle = options->merge             ? "merge"
+                       : options->nvcc_flags      ? "nvcc-flags"
+                       : options->settings.blocks ? "blocks"
+                                                  : NULL;
+    return !idle || error_set(error, "--%s does not go with --replay", idle);
+}
+
 static bool check_whole(const Options *options, Error *error) {
     if (options->help || options->version || options->list_options) return true;
+    if (!check_reproducer(options, error)) return false;
+    if (options->replay) return true;
     if (!options->command[0] && options->merge)
         return error_set(error, "--merge needs JSON reports to read");
     if (!options->command[0])
@@ -207,6 +229,7 @@ static void write_table(FILE *out, const Option *table) {
 void options_write_help(FILE *out, const Options *options) {
     fputs("Usage: warpgrind [OPTIONS] PROGRAM [ARGS...]\n"
           "       warpgrind [OPTIONS] FILE.cu [ARGS...]\n"
+          "       warpgrind [OPTIONS] --replay FILE\n"
           "       warpgrind [OPTIONS] --merge REPORT.json...\n\n"
           "Runs a CUDA program on the CPU and reports bad memory accesses, uninitialised values,\n"
           "races, divergent barriers and failed launches in its source lines.\n\nOptions:\n",

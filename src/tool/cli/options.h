@@ -19,6 +19,10 @@ typedef struct Options {
     u32 explore;
     bool merge, help, version, list_options;
 
+    const char *replay, *sources; // a reproducer, and the folder of its source files
+    bool anonymize, threads_given, timeout_given;
+    u32 shrink_seconds;
+
     Format format; // of the log
     Colour colour;
     Style style;

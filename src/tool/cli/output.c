@@ -156,6 +156,7 @@ static bool deliver(const Destination *to, bool is_log, const Options *options,
 bool output_write(const Output *output, const Options *options, const Report *report) {
     bool good = deliver(&output->log, true, options, report);
     for (const Destination *to = output->files; to < output->files + FORMAT_COUNT; to++)
-        if (to->name) good &= deliver(to, false, options, report);
+        if (to->name && to->format != FORMAT_REPRODUCER)
+            good &= deliver(to, false, options, report);
     return good;
 }

@@ -1,6 +1,7 @@
 #include "tool/report/binary.h"
 
 #include "base/map.h"
+#include "base/source_file.h"
 #include "base/text.h"
 
 #include <dwarf.h>
@@ -11,6 +12,7 @@ static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_build_id_find_de
 
 Dwfl_Module *binary_open(const char *path) {
     static Map by_path;
+    if (source_files_are_distrusted()) return NULL;
     u64 key = hash_text(path);
     Dwfl_Module **module = map_get(&by_path, key);
     if (module) return *module;

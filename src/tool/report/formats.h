@@ -11,6 +11,7 @@ typedef enum Format {
     FORMAT_SANITIZER,
     FORMAT_XML,
     FORMAT_SUPPRESSIONS,
+    FORMAT_REPRODUCER, // no report, but written with the same care
     FORMAT_COUNT,
 } Format;
 

@@ -165,9 +165,7 @@ static Location to_location(const json_t *object) {
 
 static bool to_finding(const json_t *object, Record *finding) {
     *finding = (Record){.count = number_in(object, "count"), .message = text_in(object, "message")};
-    while (finding->kind < FINDING_KIND_COUNT &&
-           !same_text(finding_kinds[finding->kind].name, text_in(object, "kind")))
-        finding->kind++;
+    finding->kind = kind_named(text_in(object, "kind"));
     while (finding->severity <= SEVERITY_NOTE &&
            !same_text(severity_names[finding->severity], text_in(object, "severity")))
         finding->severity++;

@@ -1,4 +1,5 @@
 // Tells warpgrind's own reports from other files.
+#include "finding/reproducer/reproducer.h"
 #include "tool/report/formats.h"
 #include "tool/report/suppressions.h"
 #include "tool/report/words.h"
@@ -88,6 +89,7 @@ bool format_recognise(Format format, const char *bytes, size_t size) {
     case FORMAT_HTML: return begins_like(bytes, size, "^<!doctype html>.*<title>warpgrind: ");
     case FORMAT_XML: return begins_like(bytes, size, "^<\\?xml[^>]*>\n<ComputeSanitizerOutput>");
     case FORMAT_SUPPRESSIONS: return is_generated_suppressions(bytes, size);
+    case FORMAT_REPRODUCER: return begins_like(bytes, size, "^(\xef\xbb\xbf)?" REPRODUCER_MAGIC);
     default: return is_log(bytes, size);
     }
 }

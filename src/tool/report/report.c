@@ -2,6 +2,7 @@
 
 #include "base/card.h"
 #include "base/map.h"
+#include "base/source_file.h"
 #include "tool/report/answers.h"
 #include "tool/report/explain.h"
 #include "tool/report/fixes.h"
@@ -10,6 +11,7 @@
 #include "tool/report/pytorch.h"
 #include "tool/report/source.h"
 #include "tool/report/stacks.h"
+#include "tool/report/untrusted.h"
 #include "tool/report/words.h"
 
 #include <inttypes.h>
@@ -75,9 +77,12 @@ static void excuse_library(Record *finding) {
     bool unwritten = finding->kind == FINDING_UNINITIALIZED &&
                      !same_text(record_string(finding, "space", "global"), "global");
     if (!unwritten && !same_text(record_string(finding, "cause", ""), "early-start")) return;
-    VEC_EACH (location, &finding->locations)
+    VEC_EACH (location, &finding->locations) {
+        // In a replay, a line of host code has no module.
+        if (source_files_are_distrusted() && same_text(location->role, "launch")) continue;
         VEC_EACH (frame, &location->frames)
             if (!frame->module && !frame_is_library(frame)) return;
+    }
     finding->severity = SEVERITY_NOTE;
     VEC_FREE(&finding->helps);
     VEC_PUSH(&finding->notes,
@@ -97,6 +102,7 @@ static void remark_on_card(Report *report, u32 arch) {
 static void remark_on_lines(Report *report, const Record *finding) {
     const Frame *lead = finding_lead(finding);
     if (lead->line || !lead->function || lead->module || frame_is_library(lead)) return;
+    if (source_files_are_distrusted()) return; // a replay cannot be compiled again
     // A script's framework does the compiling, and has been asked for lines if it can give any.
     VEC_EACH (location, &finding->locations)
         if (frame_is_python(location_lead(location))) return;
@@ -108,6 +114,7 @@ void report_add_journal(Report *report, const Journal *from) {
     Records records = records_read(from);
     fixes_attach(&records);
     VEC_EACH (record, &records) {
+        if (source_files_are_distrusted()) untrusted_tame(record);
         if (!answer_question(record)) continue;
         VEC_EACH (location, &record->locations) stack_resolve(location);
         literals_locate(record);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 static const char *shown_path(const char *path) {
+    if (source_files_are_distrusted()) return xformat("%s", path);
     char *folder = getcwd(NULL, 0);
     char *real = strstr(path, "./") ? realpath(path, NULL) : NULL;
     path = real ? real : xformat("%s", path);
@@ -24,7 +25,7 @@ static const char *kept_folder;
 void source_find_kept_in(const char *folder) { kept_folder = folder; }
 
 static bool is_kept(const char *path) {
-    return starts_with(path, KEPT_SOURCE_FOLDER) &&
+    return !source_files_are_distrusted() && starts_with(path, KEPT_SOURCE_FOLDER) &&
            strlen(path) > strlen(KEPT_SOURCE_FOLDER) + KEPT_SOURCE_HASH_DIGITS;
 }
 

@@ -1,9 +1,11 @@
 #include "tool/report/words.h"
+#include "base/printable.h"
+#include "base/source_file.h"
+#include "tool/report/untrusted.h"
 #include "tool/report/warp_frames.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
@@ -31,33 +33,9 @@ char *counted(u64 count, const char *noun) {
     return xformat("%s %s%s", grouped(count), noun, count == 1 ? "" : plural);
 }
 
-// Reports are UTF-8 whatever the user's locale.
-static void read_as_utf8(void) {
-    static bool done;
-    if (!done) setlocale(LC_CTYPE, "C.UTF-8");
-    done = true;
-}
-
-static bool is_harmless(wchar_t c) {
-    bool control = c < 0x20 || (c >= 0x7f && c < 0xa0);
-    bool reorders = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
-    bool unassignable = c == 0xfffe || c == 0xffff || c > 0x10ffff;
-    return c == '\n' || !(control || reorders || unassignable);
-}
-
 char *printable_part(const char *text, size_t size) {
-    read_as_utf8();
     Writer result;
-    FILE *out = writer_open(&result);
-    for (size_t at = 0, length = 0; at < size; at += length) {
-        wchar_t c = 0;
-        length = mbrtowc(&c, text + at, size - at, &(mbstate_t){0});
-        if (length == 0 || length > 4) c = 0, length = 1;
-        if (is_harmless(c))
-            fwrite(text + at, 1, length, out);
-        else
-            fputs(c == '\t' ? "    " : "\xef\xbf\xbd", out);
-    }
+    write_printable(writer_open(&result), text, size);
     return writer_close(&result);
 }
 
@@ -100,11 +78,16 @@ static char *leading_names(const char *mangled) {
     return names;
 }
 
+static char *demangle(const char *mangled) { return __cxa_demangle(mangled, NULL, NULL, NULL); }
+
 char *demangled(const char *symbol) {
     // nvcc puts a prefix on the names of static kernels and variables in separate compilation.
     const char *mangled = starts_with(symbol, "__nv_static_") ? strstr(symbol, "__Z") : NULL;
     mangled = mangled ? mangled + 1 : symbol;
-    char *name = starts_with(mangled, "_Z") ? __cxa_demangle(mangled, NULL, NULL, NULL) : NULL;
+    bool is_readable =
+        starts_with(mangled, "_Z") &&
+        (!source_files_are_distrusted() || untrusted_name_is_harmless(mangled, demangle));
+    char *name = is_readable ? demangle(mangled) : NULL;
     if (!name && starts_with(mangled, "_Z")) name = leading_names(mangled);
     return name ? name : xformat("%s", symbol);
 }

@@ -18,8 +18,7 @@ char *writer_close(Writer *writer);
 char *grouped(u64 number);                  // "1,024"
 char *counted(u64 count, const char *noun); // "1 launch", "2 launches"
 
-// Valid UTF-8 that cannot steer a terminal: other bytes and control characters become U+FFFD,
-// tabs become spaces. Line feeds stay.
+// As write_printable gives it.
 char *printable(const char *text);
 char *printable_part(const char *text, size_t size);
 size_t display_width(const char *printable_text);

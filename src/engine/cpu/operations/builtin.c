@@ -74,7 +74,8 @@ static const Insn *fail_assertion(Warp *warp, const Insn *insn) {
                 axis_of(warp, BANK_BLOCK, 2, lane), axis_of(warp, BANK_WARP, 0, lane),
                 axis_of(warp, BANK_WARP, 1, lane), axis_of(warp, BANK_WARP, 2, lane), texts[0]);
     }
-    Phrase what = phrase("fails the assertion %s", texts[0]);
+    Phrase what =
+        *texts[0] ? phrase("fails the assertion %s", texts[0]) : phrase("fails an assertion");
     for (u32 i = 0; i < COUNT_OF(texts); i++) free(texts[i]);
     return fail(warp, insn, FINDING_ASSERT, what, "find where the value that it tests comes from");
 }

@@ -5,6 +5,10 @@
 
 static u64 draws;
 
+u64 chance_draws(void) { return draws; }
+
+void chance_go_on_from(u64 earlier_draws) { draws = earlier_draws; }
+
 u64 chance_below(u64 limit) { return hash_mix(hash_mix(0, settings()->seed), ++draws) % limit; }
 
 Temperament chance_temperament(void) {

@@ -22,3 +22,7 @@ static inline bool chance_starves(const Temperament *temperament, u64 name) {
     return hash_mix(temperament->victims, name) % 4 == 0 && chance_below(64);
 }
 void chance_fill(void *bytes, size_t size);
+
+// How many numbers have been drawn. A replay goes on from there.
+u64 chance_draws(void);
+void chance_go_on_from(u64 earlier_draws);
