@@ -11,6 +11,7 @@
 #include "check/race/summary.h"
 
 #include <pthread.h>
+#include <string.h>
 
 // How far an atomic or a fence reaches.
 typedef enum Level { LEVEL_BLOCK, LEVEL_CLUSTER, LEVEL_DEVICE, LEVEL_COUNT } Level;
@@ -128,8 +129,27 @@ typedef enum Bond {
 } Bond;
 
 // `warps` stay with the block from one block to the next, and start zeroed.
-void block_order_begin(BlockOrder *block_order, Detector *detector, BlockOrder *leader, u32 number,
-                       u32 threads);
+static inline void block_order_begin(BlockOrder *block_order, Detector *detector,
+                                     BlockOrder *leader, u32 number, u32 threads) {
+    block_order->detector = detector;
+    block_order->leader = leader;
+    block_order->number = number;
+    block_order->warp_count = (threads + 32 - 1) / 32;
+    block_order->clock = block_order->barrier_time = 0;
+    block_order->informed = block_order->released = block_order->raced = block_order->muted =
+        block_order->polled = block_order->fenced_near = false;
+    block_order->last_barrier = block_order->relaxed_arrival = block_order->relaxed_wait = NULL;
+    for (u32 i = 0; i < block_order->warp_count; i++) {
+        WarpOrder *warp_order = &block_order->warps[i];
+        warp_order->block = block_order;
+        warp_order->number = number << detector->warp_shift | i;
+        warp_order->members = warp_order->live = low_bits(MIN(threads - i * 32, 32));
+        warp_order->issuers = 0;
+        warp_order->sync_time = warp_order->met_time = 0;
+        memset((void *)warp_order->own_writes, 0, sizeof warp_order->own_writes);
+    }
+}
+
 void block_order_end(BlockOrder *block_order);
 void block_order_free(BlockOrder *block_order);
 

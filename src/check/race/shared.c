@@ -30,7 +30,8 @@ static void forget(SharedRaces *races, bool exact) {
         races->shadow.stamp = 2;
     }
     spills_reset(&races->spills);
-    races->read = races->updated = races->logged = races->scattered = 0;
+    races->claimed = races->written = races->updated = races->logged = races->scattered = 0;
+    races->parted = races->has_folded = 0;
     races->filters = !exact;
     races->exact = exact ? UINT64_MAX : 0;
 }
@@ -118,6 +119,8 @@ static u32 lanes_with_news(SharedRaces *races, const Logged *logged, const u32 *
 }
 
 void shared_races_fold(SharedRaces *races) {
+    for (u64 rest = races->written; rest; rest &= rest - 1)
+        shared_races_make_exact(races, (u32)__builtin_ctzll(rest));
     for (u32 i = 0; i < races->logged; i++) {
         const Logged *logged = &races->log[i];
         if (races->exact >> logged->group & 1) continue;
@@ -127,6 +130,7 @@ void shared_races_fold(SharedRaces *races) {
         if (news) record(races, logged, offsets, news);
     }
     races->logged = 0;
+    races->has_folded = true;
 }
 
 // Lanes that repeat their own plain access, or read their own write, with no synchronisation since.
@@ -147,7 +151,52 @@ static u32 repeating_lanes(SharedRaces *races, const RaceAccess *access) {
     return repeating;
 }
 
+// The logged accesses race with nothing, so they need only be added.
+static void part_among_warps(SharedRaces *races, u32 group, u32 warp_count) {
+    u64 bit = races->parted = UINT64_C(1) << group;
+    races->claimed |= bit, races->written |= bit, races->updated |= bit;
+    territories_clear(&races->territories, warp_count);
+    for (u32 i = 0; i < races->logged; i++) {
+        const Logged *logged = &races->log[i];
+        if (logged->group != group) continue;
+        Inroad inroad = {
+            logged->order,
+            span_of_lanes(logged->base, offsets_of(races, i), logged->lanes, logged->size),
+            logged->flags, logged->time, logged->shape};
+        territories_add(&races->territories, &inroad);
+    }
+}
+
+// Logs and makes an access that stays within its warp's territory.
+static bool log_in_territory(SharedRaces *races, u32 group, RaceAccess *access) {
+    const BlockOrder *block_order = access->order->block;
+    bool lanes_agree = !access->flags || access->flags == ATOMIC_UPDATE ||
+                       (access->flags == ACCESS_WRITES && access->shape == SHAPE_LINEAR);
+    if (races->exact >> group & 1 || !lanes_agree || block_order->detector->lanes_stay_apart ||
+        races->has_folded || races->logged == SHARED_LOG_ENTRIES || access->issuer ||
+        access->fenced_part)
+        return false;
+    if (!races->parted) part_among_warps(races, group, block_order->warp_count);
+    if (!(races->parted >> group & 1)) return false;
+    Inroad inroad = {access->order,
+                     span_of_lanes((u32)access->base, access->offsets, access->lanes, access->size),
+                     access->flags, block_order->clock, access->shape};
+    if (!territories_allow(&races->territories, &inroad)) return false;
+    territories_add(&races->territories, &inroad);
+    memcpy(races->offsets[races->logged], access->offsets, sizeof *races->offsets);
+    races->log[races->logged++] =
+        (Logged){access->order,      access->site,
+                 block_order->clock, access->lanes,
+                 (u32)access->base,  (u8)group,
+                 (u8)access->flags,  (u8)access->size,
+                 (u8)access->shape,  access->offsets[lowest_bit(access->lanes)],
+                 access->exchanges};
+    if (access->perform) access->perform(access, access->lanes);
+    return true;
+}
+
 void shared_races_check(SharedRaces *races, u32 group, RaceAccess *access) {
+    if (log_in_territory(races, group, access)) return;
     shared_races_make_exact(races, group);
     if (access->shape == SHAPE_ANY && !(access->flags & ~ACCESS_WRITES) && races->filters &&
         ++races->scattered > SCATTERED_BEFORE_FILTER && !access->order->block->raced) {

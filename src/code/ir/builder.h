@@ -137,5 +137,6 @@ void watch_product_registers(Lower *lower);
 void mark_loads_used(Lower *lower);
 Reach trace_reach(const Lower *lower);
 u32 count_saved_words(Lower *lower);
+void mark_calm_barriers(Lower *lower);
 void hoist_invariants(Lower *lower);
 u32 slots_assign(Lower *lower); // returns how many

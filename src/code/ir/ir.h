@@ -107,4 +107,5 @@ typedef struct Insn {
     u32 ptx_index;      // of the instruction that it came from, in its function
     const void *detail; // the operation's own
     const Place *place;
+    const struct NativeEntry *entries; // set by an engine that translates it into machine code
 } Insn;

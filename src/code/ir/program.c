@@ -62,6 +62,7 @@ static Code *compile(Program *program, const PtxFunction *function) {
     mark_strong_fences(&lower);
     watch_product_registers(&lower);
     mark_loads_used(&lower);
+    if (!settings()->plain_paths) mark_calm_barriers(&lower);
     code->reach = trace_reach(&lower);
     if (!function->is_kernel &&
         (program->kernel->recurses || program->kernel->effects & EFFECT_CALLS_POINTER))

@@ -48,6 +48,7 @@ enum {
     BARRIER_COUNTED = 16,
     BARRIER_PLAIN = 32,     // number 0, of the whole block, with no result
     BARRIER_WARPGROUP = 64, // each four warps have their own, after the numbered ones
+    BARRIER_CALM = 128,     // shared memory cannot race before the next; see stretches.c
     BARRIER_NUMBERS = 16,
     WARPGROUP_WARPS = 4,
     MOST_WARPGROUPS = 8

@@ -145,6 +145,18 @@ static Allocation *new_workspace(const Launch *launch) {
                            occasion);
 }
 
+static bool is_solitary(const Run *run) {
+    enum { OTHER_PATHS = EFFECT_ASYNC | EFFECT_TEXTURES | EFFECT_TENSOR_MAPS };
+    const Kernel *kernel = run->launch->kernel;
+    const Code *code = run->prepared->root->code;
+    if (run->threads > 1 || run->cluster_size > 1 || run->cluster_count > 1 ||
+        kernel->effects & OTHER_PATHS || kernel->reachable_count > 1)
+        return false;
+    for (u32 i = 0; i < code->site_count; i++)
+        if (code->sites[i]->proxy != PROXY_GENERIC) return false;
+    return true;
+}
+
 static void begin(Run *run, const Launch *launch) {
     const Settings *chosen = settings();
     run->launch = launch;
@@ -164,6 +176,7 @@ static void begin(Run *run, const Launch *launch) {
     for (u32 axis = 0; axis < 3; axis++)
         run->cluster_grid[axis] = launch->info.grid[axis] / launch->cluster[axis];
     run->cluster_count = volume(run->cluster_grid);
+    run->is_solitary = is_solitary(run);
     sample_begin(run);
     run->workspace = launch->cooperative ? new_workspace(launch) : NULL;
     run->result = LAUNCH_DONE;

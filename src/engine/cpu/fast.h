@@ -1,6 +1,7 @@
 // Vector handlers for the common cases of accesses and collectives. Each falls back on the general
 // handler, before it has changed anything, when its case does not apply.
 #pragma once
+#include "engine/cpu/native/native.h"
 #include "engine/cpu/simd.h"
 
 // NULL if the instruction has no such handler.
@@ -9,6 +10,7 @@ typedef Handler FastChoice(const Insn *insn);
 #define FAST_CHOICES(name) FastChoice name##_portable, name##_avx2, name##_avx512
 FAST_CHOICES(fast_access);
 FAST_CHOICES(fast_warp);
+AdjacentChoice fast_adjacent_portable, fast_adjacent_avx2, fast_adjacent_avx512;
 
 #if defined(__x86_64__)
 #define FAST_FOR(simd, name)                                                                       \

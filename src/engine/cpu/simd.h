@@ -81,6 +81,34 @@ ALWAYS_INLINE bool chunk_is_zero(Words a) {
 #endif
 }
 
+#if defined(__AVX512F__)
+#define NATIVE(name) _mm512_##name
+typedef __m512i NativeInts;
+typedef __m512 NativeFloats;
+typedef __m512d NativeDoubles;
+#elif defined(__AVX2__)
+#define NATIVE(name) _mm256_##name
+typedef __m256i NativeInts;
+typedef __m256 NativeFloats;
+typedef __m256d NativeDoubles;
+#endif
+
+ALWAYS_INLINE Words pick(Ints truth, Words yes, Words no) {
+    return (yes & (Words)truth) | (no & ~(Words)truth);
+}
+
+#define ELEMENTWISE(name, Type, native, plain)                                                     \
+    ALWAYS_INLINE Words name(Words a, Words b) { return ELEMENTWISE_BODY(Type, native, plain); }
+#ifdef NATIVE
+#define ELEMENTWISE_BODY(Type, native, plain) (Words) NATIVE(native)((NativeInts)a, (NativeInts)b)
+#else
+#define ELEMENTWISE_BODY(Type, native, plain) pick((Type)a plain(Type) b, a, b)
+#endif
+ELEMENTWISE(min_unsigned, Words, min_epu32, <)
+ELEMENTWISE(max_unsigned, Words, max_epu32, >)
+ELEMENTWISE(min_signed, Ints, min_epi32, <)
+ELEMENTWISE(max_signed, Ints, max_epi32, >)
+
 // `chosen` in the lanes of `mask`, `other` in the rest.
 ALWAYS_INLINE Words chunk_select(u32 mask, u32 chunk, Words chosen, Words other) {
 #if defined(__AVX512F__)

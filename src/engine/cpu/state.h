@@ -89,6 +89,7 @@ typedef struct SharedMemory {
     u8 *undefined;   // bit for bit
     Origin *origins; // of words with undefined bits; all 0 unless `has_origins`
     bool has_origins;
+    bool calm;                   // until the next barrier, its reads and atomics need no race check
     u32 clean[SHARED_TAG_COUNT]; // so many leading bytes of the variable with a tag are defined
     SharedRaces races;
 } SharedMemory;
@@ -148,6 +149,9 @@ typedef struct CachedSite {
     u32 settled_first, settled_end, unsettlings, checks;
 } CachedSite;
 
+// How far ahead an access by adjacent lanes asks for data.
+enum { PREFETCHED_LINES = 6, PREFETCHED_STRIDES = 4 };
+
 typedef struct Worker {
     _Alignas(64) u32 index;
     CachedSite *sites; // by Site.number
@@ -185,6 +189,7 @@ typedef struct Run {
     u32 checks;
     bool races, tracks_defined, reads_defined;
     bool writes_anywhere;
+    bool is_solitary; // it has one thread, whose own accesses are all in order
     bool plain, seeded;
     bool preempts;      // warps take turns of a few instructions
     u32 threads, warps; // of a block

@@ -13,7 +13,7 @@
 
 #include <cmocka.h>
 
-enum { TRACES = 900, LONGEST = 400, CROWDED_BYTES = 512 };
+enum { TRACES = 1200, LONGEST = 400, CROWDED_BYTES = 512 };
 
 typedef struct Setting {
     bool shared, hand_offs, short_cuts, lanes_stay_apart, locked;
@@ -21,8 +21,16 @@ typedef struct Setting {
 
 static u32 reports;
 static u64 random_state;
-// Most accesses of a trace have one style, so that lines keep their tables or their slices.
-static enum { STYLE_MIXED, STYLE_SCATTERED, STYLE_SLICES, STYLE_COUNT } style;
+// Most accesses of a trace have one style, so that lines keep their tables or their slices, and
+// shared memory its log.
+static enum {
+    STYLE_MIXED,
+    STYLE_SCATTERED,
+    STYLE_SLICES,
+    STYLE_ROWS,
+    STYLE_TERRITORIES,
+    STYLE_COUNT
+} style;
 static u32 slice_bytes, slices_start;
 static Detector detector;
 static BlockOrder teams[BLOCKS];
@@ -61,6 +69,33 @@ static Step sliced_step(Step step, Shape *shape) {
     return step;
 }
 
+// Each thread at its own element of one of a few arrays, which may overlap; or all at one element.
+static Step row_step(Step step, Shape *shape) {
+    static const u32 starts[] = {0, 0, 0, 1, 16, 32, 64, 64, 128, 192, 256, 320};
+    u32 start = starts[below(COUNT_OF(starts))];
+    step.size = below(8) ? 4 : step.size;
+    step.deed = below(32) ? (Deed)below(2) : step.deed;
+    *shape = below(8) ? SHAPE_LINEAR : SHAPE_UNIFORM;
+    for (u32 lane = 0; lane < 32; lane++)
+        step.offsets[lane] =
+            (start + (*shape == SHAPE_LINEAR ? step.first % BLOCK_THREADS + lane : 0)) * step.size;
+    return step;
+}
+
+// Each warp within a part of its own, or now and then a little beyond.
+static Step territorial_step(Step step, Shape *shape) {
+    u32 elements = CROWDED_BYTES / step.size, start = below(elements - 31) + !below(16);
+    *shape = step.deed == DEED_WRITE || below(2) ? SHAPE_LINEAR : SHAPE_ANY;
+    for (u32 lane = 0; lane < 32; lane++)
+        step.offsets[lane] = step.first % BLOCK_THREADS / 32 * CROWDED_BYTES +
+                             (start + (*shape == SHAPE_LINEAR ? lane : below(32))) * step.size;
+    if (step.deed != DEED_READ || below(4)) return step;
+    *shape = SHAPE_UNIFORM;
+    step.offsets[0] = below(4) ? WARPS * CROWDED_BYTES + below(4) * step.size : step.offsets[0];
+    for (u32 lane = 0; lane < 32; lane++) step.offsets[lane] = step.offsets[0];
+    return step;
+}
+
 static Step random_step(u32 first, Shape *shape) {
     static const u32 sizes[] = {4, 4, 4, 4, 1, 2, 8, 16}, strides[] = {1, 1, 1, 0, 2, 3};
     Step step = {first, random_lanes(), sizes[below(COUNT_OF(sizes))], (Deed)(below(5) / 2), {0}};
@@ -68,6 +103,8 @@ static Step random_step(u32 first, Shape *shape) {
     u32 start = below(2) ? below(4) * 32 : below(8);
     bool scattered = !below(4);
     if (style == STYLE_SLICES && below(8)) return sliced_step(step, shape);
+    if (style == STYLE_ROWS && below(32)) return row_step(step, shape);
+    if (style == STYLE_TERRITORIES && below(64)) return territorial_step(step, shape);
     if (style == STYLE_SCATTERED) {
         scattered = below(2);
         stride = 2 + (below(2) ? 30 + below(2) : below(9));
@@ -84,9 +121,11 @@ static Step random_step(u32 first, Shape *shape) {
 }
 
 static bool try_short_cut(const Setting *setting, const RaceAccess *access, Deed deed) {
-    Logged *logged = setting->shared && deed != DEED_WRITE
-                         ? shared_races_log(&memory, 0, deed == DEED_ATOMIC)
-                         : NULL;
+    Claim claim = claim_of(access->order, access->lanes, access->shape,
+                           access->offsets[lowest_bit(access->lanes)], access->size, access->flags);
+    Logged *logged = !setting->shared      ? NULL
+                     : deed == DEED_ATOMIC ? shared_races_log_update(&memory, 0)
+                                           : shared_races_log(&memory, 0, claim);
     if (logged) {
         *logged = (Logged){access->order,
                            access->site,
@@ -100,13 +139,12 @@ static bool try_short_cut(const Setting *setting, const RaceAccess *access, Deed
                            access->offsets[lowest_bit(access->lanes)],
                            false};
         memcpy(memory.offsets[memory.logged - 1], access->offsets, sizeof *memory.offsets);
-        if (!below(3)) shared_races_fold(&memory);
+        if (!below(style >= STYLE_ROWS ? 60 : 3)) shared_races_fold(&memory);
         return true;
     }
     if (deed == DEED_ATOMIC || access->size != 4 || access->shape != SHAPE_LINEAR ||
-        ~access->lanes || access->offsets[0] % LINE_BYTES)
+        ~access->lanes || access->offsets[0] % LINE_BYTES || !memory.exact)
         return false;
-    shared_races_make_exact(&memory, 0);
     Line *line = full_line_begin(&memory.shadow, access->offsets[0], access->order, access->site,
                                  access->flags);
     if (line) full_line_end(&memory.shadow, line);

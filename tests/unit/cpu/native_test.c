@@ -1,5 +1,6 @@
 // Machine code against the plain handlers, on random arithmetic, lanes and points of entry.
 #include "code/ir/arithmetic.h"
+#include "engine/cpu/fast.h"
 #include "engine/cpu/native/native.h"
 #include "engine/cpu/operations/arith/arith.h"
 #include "engine/cpu/operations/arith/formula.h"
@@ -172,7 +173,7 @@ static void compare_run(Native *native, u32 *native_runs) {
     enter(&warp, &got, active);
     handled = 0;
     for (const Insn *pc = insns + start; pc <= insns + LENGTH;)
-        pc = native_run(native, &warp.lanes, pc);
+        pc = native_run(&native, &warp.lanes, pc);
     assert_memory_equal(&got, &want, sizeof got);
     assert_int_equal(bad & ~handled, 0);
     for (u32 i = start; i < LENGTH; i++) native_runs[insns[i].op] += !(handled >> i & 1);
@@ -185,7 +186,7 @@ static void test_against_plain(void **state) {
     Code code = {.insns = insns, .insn_count = LENGTH + 1, .constants = *banks[BANK_CONSTANT]};
     arithmetic_handlers(plain, SIMD_PORTABLE, true);
     control_handlers(plain);
-    native_set_up(true);
+    native_set_up(fast_adjacent_portable);
     insns[LENGTH] = (Insn){.run = run_plainly, .op = OP_EXIT};
     for (u32 function = 0; function < FUNCTIONS; function++) {
         for (Bank bank = BANK_CONSTANT; bank < BANK_SCRATCH; bank++)

@@ -3,8 +3,6 @@
 #include "check/race/slices.h"
 #include "engine/cpu/access/fast_global.h"
 
-enum { LINES_AHEAD = 6, STRIDES_AHEAD = 3 };
-
 ALWAYS_INLINE const Insn *access_local(Warp *warp, const Insn *insn, const u32 *addresses, u32 name,
                                        Action action, u32 size) {
     const Site *site = insn->detail;
@@ -102,7 +100,7 @@ ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, CachedSite
     touch(warp, state, &where, size);
     if (where.shape == SHAPE_LINEAR)
         for (u32 i = 0; i < WARP_SIZE * size; i += 64)
-            __builtin_prefetch(state->data + where.first + LINES_AHEAD * LINE_BYTES + i);
+            __builtin_prefetch(state->data + where.first + PREFETCHED_LINES * LINE_BYTES + i);
     u32 *slots[MOST_ACCESS_WORDS];
     data_slots(warp, insn, action, size, slots);
     if (state->races) {
@@ -180,9 +178,10 @@ ALWAYS_INLINE void move_adjacent(Warp *warp, const Insn *insn, CachedSite *state
     u8 *data = state->data + at;
     data_slots(warp, insn, action, size, slots);
     // A warp soon after this one is likely to want what lies a little further on.
-    for (u32 i = 0; i < bytes; i += 64) __builtin_prefetch(data + LINES_AHEAD * LINE_BYTES + i);
+    for (u32 i = 0; i < bytes; i += 64)
+        __builtin_prefetch(data + PREFETCHED_LINES * LINE_BYTES + i);
     // And this one, if it strides through a grid, what lies a few strides on.
-    __builtin_prefetch(data + (ptrdiff_t)(i32)(at - state->last) * STRIDES_AHEAD);
+    __builtin_prefetch(data + (ptrdiff_t)(i32)(at - state->last) * PREFETCHED_STRIDES);
     state->last = at;
     if (UNLIKELY(at < state->first)) state->first = at;
     state->end = MAX(state->end, at + bytes);
@@ -193,7 +192,7 @@ ALWAYS_INLINE void move_adjacent(Warp *warp, const Insn *insn, CachedSite *state
             FOR_CHUNKS (c) chunk_set(slots[i], c, chunk_adjacent(data, c, i, size));
 }
 
-// Adjacent elements in bounds, where there is more to do than move them. They must be defined, or
+// Adjacent elements in bounds. They must be defined, or
 // be a line that a store defines; loads that may race are of one line too.
 ALWAYS_INLINE const Insn *access_watched(Warp *warp, const Insn *insn, CachedSite *state, u32 at,
                                          Action action, u32 size, Handler otherwise) {
@@ -213,7 +212,7 @@ ALWAYS_INLINE const Insn *access_watched(Warp *warp, const Insn *insn, CachedSit
     Line *line = NULL;
     if (state->races) {
         shadow = allocation_shadow(warp, allocation);
-        __builtin_prefetch((Line *)shadow.lines + offset / LINE_BYTES + LINES_AHEAD);
+        __builtin_prefetch((Line *)shadow.lines + offset / LINE_BYTES + PREFETCHED_LINES);
         line =
             full_line_begin(&shadow, offset, warp->order, warp->context->first_site + site->index,
                             action == ACTION_STORE ? ACCESS_WRITES : plain_flags(site));
@@ -226,8 +225,6 @@ ALWAYS_INLINE const Insn *access_watched(Warp *warp, const Insn *insn, CachedSit
     if (line) full_line_end(&shadow, line);
     return lanes_go(&warp->lanes, insn + 1);
 }
-
-typedef const Insn *Watched(Warp *warp, const Insn *insn, CachedSite *state, u32 at);
 
 // The only active lane, where the site's cached range holds its address.
 ALWAYS_INLINE const Insn *access_lone(Warp *warp, const Insn *insn, Action action, u32 size,
@@ -344,16 +341,67 @@ ALWAYS_INLINE const Insn *access_strided(Warp *warp, const Insn *insn, Action ac
     return lanes_go(lanes, insn + 1);
 }
 
+// Lets the site's footprint take in offsets from `least` to `most`. False if it must have no gaps.
+ALWAYS_INLINE bool widen_footprint(CachedSite *state, Words least, Words most, u32 size) {
+    if (chunk_is_zero((Words)((Ints)least < (i32)MIN(state->first, INT32_MAX)) |
+                      (Words)((Ints)(most + size) > (i32)state->end)))
+        return true;
+    if (state->exact) return false;
+    u32 first = state->first, last = 0;
+    for (u32 i = 0; i < CHUNK_LANES; i++) first = MIN(first, least[i]), last = MAX(last, most[i]);
+    state->first = first;
+    state->end = MAX(state->end, last + size);
+    return true;
+}
+
+// A load from defined memory that cannot race, by lanes that lie anywhere in the cached range.
+ALWAYS_INLINE const Insn *load_anywhere(Warp *warp, const Insn *insn, u32 size, Handler otherwise) {
+    Lanes *lanes = &warp->lanes;
+    const Site *site = insn->detail;
+    CachedSite *state = &warp->worker->sites[site->number];
+    if (state->races || state->context != warp->context ||
+        !__atomic_load_n(&state->allocation->all_defined, __ATOMIC_RELAXED))
+        return otherwise(lanes, insn);
+    const Operand *address = address_of(insn, ACTION_LOAD, size);
+    const u32 *lows = lanes_source(lanes, address[0]), *highs = lanes_source(lanes, address[1]);
+    u32 active = lanes->active, first = lows[lowest_bit(active)] - state->low;
+    _Alignas(64) Slot offsets; // the idle lanes repeat the first
+    Words odd = {0}, apart = {0}, least = splat(first), most = least;
+    FOR_CHUNKS (c) {
+        Words own = chunk_select(active, c, chunk_get(lows, c) - state->low, splat(first));
+        chunk_set(offsets, c, own);
+        odd |= chunk_select(active, c, chunk_get(highs, c) ^ state->high, splat(0));
+        apart |= own ^ first;
+        least = min_unsigned(least, own), most = max_unsigned(most, own);
+    }
+    odd |= ((apart | first) & (size - 1)) | (Words)(most >= state->limit);
+    if (!chunk_is_zero(odd) || !widen_footprint(state, least, most, size))
+        return otherwise(lanes, insn);
+    u32 *slots[MOST_ACCESS_WORDS];
+    data_slots(warp, insn, ACTION_LOAD, size, slots);
+    if (chunk_is_zero(apart))
+        FOR_WORDS (i, size)
+            FOR_CHUNKS (c)
+                chunk_put(slots[i], c, active, splat(word_at(state->data + first + i * 4, size)));
+    else
+        fetch_chunks(state->data, offsets, active, size, slots);
+    return lanes_go(lanes, insn + 1);
+}
+
 #define DEFINE_SHAPES(name, action, size)                                                          \
     static __attribute__((noinline)) const Insn *lone_##name(Lanes *lanes, const Insn *insn) {     \
         return access_lone(warp_of(lanes), insn, action, size, generic_##name);                    \
     }                                                                                              \
+    static __attribute__((noinline)) const Insn *loose_##name(Lanes *lanes, const Insn *insn) {    \
+        if (action == ACTION_STORE) return generic_##name(lanes, insn);                            \
+        return load_anywhere(warp_of(lanes), insn, size, generic_##name);                          \
+    }                                                                                              \
     static __attribute__((noinline)) const Insn *strided_##name(Lanes *lanes, const Insn *insn) {  \
-        return access_strided(warp_of(lanes), insn, action, size, generic_##name);                 \
+        return access_strided(warp_of(lanes), insn, action, size, loose_##name);                   \
     }                                                                                              \
     static inline const Insn *shaped_##name(Lanes *lanes, const Insn *insn) {                      \
         if (lanes->active == ALL_LANES) return strided_##name(lanes, insn);                        \
-        if (lanes->active & (lanes->active - 1)) return generic_##name(lanes, insn);               \
+        if (lanes->active & (lanes->active - 1)) return loose_##name(lanes, insn);                 \
         return lone_##name(lanes, insn);                                                           \
     }
 #define DEFINE_SHAPES_OF(size)                                                                     \
@@ -367,7 +415,7 @@ DEFINE_SHAPES_OF(16)
 
 // A whole warp on adjacent elements. Stores are of words.
 ALWAYS_INLINE const Insn *access_adjacent(Warp *warp, const Insn *insn, Action action, u32 size,
-                                          Watched *watched, Handler otherwise) {
+                                          AdjacentAccess *rest, Handler otherwise) {
     Lanes *lanes = &warp->lanes;
     if (UNLIKELY(lanes->active != ALL_LANES)) return otherwise(lanes, insn);
     const Site *site = insn->detail;
@@ -379,17 +427,11 @@ ALWAYS_INLINE const Insn *access_adjacent(Warp *warp, const Insn *insn, Action a
                  state->context != warp->context ||
                  !are_spaced(lows, lanes_source(lanes, address[1]), state->high, size)))
         return otherwise(lanes, insn);
-    if (state->races ||
-        (state->exact && (at > state->end || at + WARP_SIZE * size < state->first)) ||
-        !__atomic_load_n(&state->allocation->all_defined, __ATOMIC_RELAXED))
-        return watched(warp, insn, state, at);
-    move_adjacent(warp, insn, state, at, action, size);
-    return lanes_go(lanes, insn + 1);
+    return rest(warp, insn, state, at);
 }
 
 #define DEFINE_ADJACENT(name, action, size)                                                        \
-    static __attribute__((noinline))                                                               \
-    const Insn *watched_##name(Warp *warp, const Insn *insn, CachedSite *state, u32 at) {          \
+    static const Insn *watched_##name(Warp *warp, const Insn *insn, CachedSite *state, u32 at) {   \
         return access_watched(warp, insn, state, at, action, size, generic_##name);                \
     }                                                                                              \
     static const Insn *adjacent_##name(Lanes *lanes, const Insn *insn) {                           \
@@ -402,9 +444,17 @@ DEFINE_ADJACENT(load_8, ACTION_LOAD, 8)
 DEFINE_ADJACENT(load_16, ACTION_LOAD, 16)
 DEFINE_ADJACENT(store_4, ACTION_STORE, 4)
 
+static const Handler adjacent_loads[] = BY_SIZE(adjacent_load);
+
+AdjacentAccess *SIMD_NAME(fast_adjacent)(const Insn *insn) {
+    static AdjacentAccess *const watched_loads[] = BY_SIZE(watched_load);
+    for (u32 i = 0; i < COUNT_OF(adjacent_loads); i++)
+        if (insn->run == adjacent_loads[i]) return watched_loads[i];
+    return insn->run == adjacent_store_4 ? watched_store_4 : NULL;
+}
+
 Handler SIMD_NAME(fast_access)(const Insn *insn) {
     static const Handler generic[2][5] = {BY_SIZE(generic_load), BY_SIZE(generic_store)};
-    static const Handler adjacent_loads[] = BY_SIZE(adjacent_load);
     static const Handler shaped_stores[] = BY_SIZE(shaped_store);
     const Site *site = insn->detail;
     if (!op_is_access(insn->op)) return NULL;

@@ -53,32 +53,31 @@ ALWAYS_INLINE bool taint_from_shared(Warp *warp, const Insn *insn, const SharedW
     return true;
 }
 
-ALWAYS_INLINE void fill_log(Logged *logged, Warp *warp, const Site *site, u32 tag, u32 flags,
-                            u32 size, Shape shape, u32 first, const Words *offsets) {
+// False if the access must be checked. `flags` are a RaceAccess's.
+ALWAYS_INLINE bool log_shared(Warp *warp, const Site *site, u32 tag, Action action, u32 flags,
+                              u32 size, Shape shape, u32 first, const Words *offsets) {
     SharedRaces *races = &warp->block->shared.races;
-    u32 *kept = races->offsets[races->logged - 1];
+    u32 lanes = warp->lanes.active;
+    if (action == ACTION_STORE) flags |= ACCESS_WRITES;
+    Logged *logged =
+        action >= ACTION_ADD
+            ? shared_races_log_update(races, tag)
+            : shared_races_log(races, tag, claim_of(warp->order, lanes, shape, first, size, flags));
+    if (!logged) return false;
     *logged = (Logged){warp->order,
                        warp->context->first_site + site->index,
                        warp->block->order.clock,
-                       warp->lanes.active,
+                       lanes,
                        warp->run->windows[tag].offset,
                        (u8)tag,
                        (u8)flags,
                        (u8)size,
                        (u8)shape,
                        first,
-                       false};
+                       action == ACTION_FETCH_ADD};
+    u32 *kept = races->offsets[races->logged - 1];
     if (shape == SHAPE_ANY)
         FOR_CHUNKS (c) chunk_set(kept, c, offsets[c]);
-}
-
-ALWAYS_INLINE bool log_shared(Warp *warp, const Site *site, const LaneAddresses *where,
-                              Action action, u32 size, u32 flags, u32 tag) {
-    Logged *logged = shared_races_log(&warp->block->shared.races, tag, action != ACTION_LOAD);
-    if (!logged) return false;
-    fill_log(logged, warp, site, tag, flags, size, where->shape, where->first,
-             (const Words *)where->offsets);
-    logged->exchanges = action == ACTION_FETCH_ADD;
     return true;
 }
 
@@ -88,9 +87,8 @@ ALWAYS_INLINE bool store_shared_line(Warp *warp, const Site *site, const LaneAdd
     SharedRaces *races = &warp->block->shared.races;
     u32 offset = warp->run->windows[tag].offset + where->first;
     if (size != 4 || where->shape != SHAPE_LINEAR || where->lanes != ALL_LANES ||
-        offset % LINE_BYTES)
+        offset % LINE_BYTES || !(races->exact >> tag & 1))
         return false;
-    shared_races_make_exact(races, tag);
     Line *line = full_line_begin(&races->shadow, offset, warp->order,
                                  warp->context->first_site + site->index, ACCESS_WRITES);
     if (line) full_line_end(&races->shadow, line);
@@ -136,9 +134,10 @@ ALWAYS_INLINE const Insn *access_shared(Warp *warp, const Insn *insn, const u32 
     u8 *data = shared->data + window->offset;
     u32 *slots[MOST_ACCESS_WORDS];
     data_slots(warp, insn, action, size, slots);
-    if (warp->run->races &&
-        (action == ACTION_STORE ? flags || !store_shared_line(warp, site, &where, size, tag)
-                                : !log_shared(warp, site, &where, action, size, flags, tag))) {
+    if ((action == ACTION_STORE ? warp->run->races : !shared->calm) &&
+        !log_shared(warp, site, tag, action, flags, size, where.shape, where.first,
+                    (const Words *)where.offsets) &&
+        (action != ACTION_STORE || flags || !store_shared_line(warp, site, &where, size, tag))) {
         RaceAccess access = race_access(warp, site, &where, action, size, flags, data, slots);
         access.base = window->offset;
         access.object = (RaceObject){NULL, window->name, window->offset, window->size};
@@ -165,54 +164,80 @@ ALWAYS_INLINE const Insn *access_shared(Warp *warp, const Insn *insn, const u32 
     return lanes_go(&warp->lanes, insn + 1);
 }
 
-// The commonest case, kept free of calls: words in the variable's leading
-// defined bytes, that are adjacent or, for a load, close together.
+// The commonest case, kept free of calls: adjacent words, or for a load one word, that lie in the
+// variable's leading defined bytes or just carry those on.
 ALWAYS_INLINE const Insn *access_words(Warp *warp, const Insn *insn, const u32 *addresses,
                                        Action action, SharedAccess *otherwise) {
     const Site *site = insn->detail;
     SharedMemory *shared = &warp->block->shared;
-    u32 lanes = warp->lanes.active, leader = lowest_bit(lanes);
-    u32 first = addresses[leader] + (u32)site->offset;
-    u32 tag = first >> SHARED_OFFSET_BITS & (SHARED_TAG_COUNT - 1);
+    u32 lanes = warp->lanes.active, leader = lowest_bit(lanes), address = addresses[leader];
+    u32 tag = (address + (u32)site->offset) >> SHARED_OFFSET_BITS & (SHARED_TAG_COUNT - 1);
     const SharedWindow *window = &warp->run->windows[tag];
-    u32 words = MIN(shared->clean[tag], window->size) / 4, inside = 0, straight = 0;
-    Words offsets[CHUNKS];
-    first -= window->low;
-    FOR_CHUNKS (c) {
-        offsets[c] = chunk_get(addresses, c) + ((u32)site->offset - window->low);
-        inside |= chunk_below(offsets[c] >> 2 | offsets[c] << 30, splat(words), c);
-        straight |= chunk_equal(offsets[c], chunk_lane_numbers(c) * 4 + (first - leader * 4), c);
-    }
-    if (UNLIKELY(lanes & ~inside || window->low % 4)) return otherwise(warp, insn, addresses, 0);
-    u8 *data = shared->data + window->offset;
-    Shape shape = lanes & ~straight ? SHAPE_ANY : SHAPE_LINEAR;
-    bool races = warp->run->races;
+    u32 first = address + (u32)site->offset - window->low, straight = 0;
+    FOR_CHUNKS (c)
+        straight |= chunk_equal(chunk_get(addresses, c),
+                                chunk_lane_numbers(c) * 4 + (address - leader * 4), c);
+    Shape shape = lanes & ~straight ? SHAPE_UNIFORM : SHAPE_LINEAR;
+    u64 end = (u64)first + 4 + (shape == SHAPE_LINEAR ? (highest_bit(lanes) - leader) * 4 : 0);
+    bool defined = end <= shared->clean[tag];
+    if (UNLIKELY(end > window->size || (first | window->low) % 4) ||
+        (shape == SHAPE_UNIFORM &&
+         (action == ACTION_STORE || lanes_unlike(addresses, address) & lanes)) ||
+        (!defined && (action == ACTION_LOAD || lanes != ALL_LANES)) ||
+        ((action == ACTION_STORE ? warp->run->races : !shared->calm) &&
+         !log_shared(warp, site, tag, action, 0, 4, shape, first, NULL)))
+        return otherwise(warp, insn, addresses, 0);
     // The idle lanes' places exist too: reserved bytes come before the variables, and slack after.
-    u8 *row = data + first - leader * 4;
+    u8 *data = shared->data + window->offset + first, *row = data - leader * 4;
     if (action == ACTION_STORE) {
-        if (races || shape != SHAPE_LINEAR) return otherwise(warp, insn, addresses, 0);
         const u32 *values = lanes_source(&warp->lanes, insn->arg[2]);
         FOR_CHUNKS (c) chunk_put(row, c, lanes, chunk_get(values, c));
-        return lanes_go(&warp->lanes, insn + 1);
-    }
-    if (races && !shared_races_can_log(&shared->races, tag, false))
-        return otherwise(warp, insn, addresses, 0);
-    u32 *result = lanes_result(&warp->lanes, insn->arg[0]), same = 0;
-    if (shape == SHAPE_LINEAR) {
-        FOR_CHUNKS (c) chunk_put(result, c, lanes, chunk_get(row, c));
-    } else {
-        FOR_CHUNKS (c) same |= chunk_equal(offsets[c], splat(first), c);
-        if (!(lanes & ~same)) {
-            Words value = splat(word_at(data + first, 4));
-            FOR_CHUNKS (c) chunk_put(result, c, lanes, value);
-            shape = SHAPE_UNIFORM;
-        } else if (!fetch_near(data, offsets, first, lanes, result)) {
-            return otherwise(warp, insn, addresses, 0);
+        if (!defined) {
+            FOR_CHUNKS (c) chunk_set(shared->undefined + window->offset + first, c, splat(0));
+            if (first <= shared->clean[tag]) shared->clean[tag] = (u32)end;
         }
+    } else {
+        u32 *result = lanes_result(&warp->lanes, insn->arg[0]);
+        FOR_CHUNKS (c)
+            chunk_put(result, c, lanes,
+                      shape == SHAPE_LINEAR ? chunk_get(row, c) : splat(word_at(data, 4)));
     }
-    if (races)
-        fill_log(shared_races_append(&shared->races, tag, false), warp, site, tag, 0, 4, shape,
-                 first, offsets);
+    return lanes_go(&warp->lanes, insn + 1);
+}
+
+// The variable's bytes, if a whole warp's elements are all aligned and among its leading defined
+// ones. Else NULL.
+ALWAYS_INLINE u8 *find_defined(const Warp *warp, const Site *site, const u32 *addresses, u32 size,
+                               Words *offsets) {
+    const SharedMemory *shared = &warp->block->shared;
+    u32 tag = (addresses[0] + (u32)site->offset) >> SHARED_OFFSET_BITS & (SHARED_TAG_COUNT - 1);
+    const SharedWindow *window = &warp->run->windows[tag];
+    u32 last = MIN(shared->clean[tag], window->size) - size;
+    Words most = {0}, bits = splat(window->low);
+    FOR_CHUNKS (c) {
+        offsets[c] = chunk_get(addresses, c) + ((u32)site->offset - window->low);
+        most = max_unsigned(most, offsets[c]);
+        bits |= offsets[c];
+    }
+    Words beyond = most | last | (last - most);
+    return chunk_is_zero(beyond >> 31 | (bits & (size - 1))) ? shared->data + window->offset : NULL;
+}
+
+// A whole warp's load, where no race is possible.
+ALWAYS_INLINE const Insn *load_calmly(Warp *warp, const Insn *insn, const u32 *addresses, u32 size,
+                                      SharedAccess *otherwise) {
+    Words offsets[CHUNKS], apart = {0};
+    const u8 *data = find_defined(warp, insn->detail, addresses, size, offsets);
+    if (UNLIKELY(!data)) return otherwise(warp, insn, addresses, 0);
+    u32 *slots[MOST_ACCESS_WORDS], first = offsets[0][0];
+    data_slots(warp, insn, ACTION_LOAD, size, slots);
+    FOR_CHUNKS (c) apart |= offsets[c] ^ first;
+    if (chunk_is_zero(apart)) {
+        FOR_WORDS (i, size)
+            FOR_CHUNKS (c) chunk_set(slots[i], c, splat(word_at(data + first + i * 4, size)));
+    } else if (size != 4 || !fetch_near(data, offsets, first, ALL_LANES, slots[0])) {
+        fetch_chunks(data + first - addresses[0], addresses, ALL_LANES, size, slots);
+    }
     return lanes_go(&warp->lanes, insn + 1);
 }
 
@@ -221,11 +246,17 @@ ALWAYS_INLINE const Insn *access_words(Warp *warp, const Insn *insn, const u32 *
     const Insn *biased_##name(Warp *warp, const Insn *insn, const u32 *low, u32 bias) {            \
         return access_shared(warp, insn, low, bias, action, size, 0);                              \
     }                                                                                              \
+    static __attribute__((noinline))                                                               \
+    const Insn *logged_##name(Warp *warp, const Insn *insn, const u32 *addresses) {                \
+        if (size == 4) return access_words(warp, insn, addresses, action, biased_##name);          \
+        return biased_##name(warp, insn, addresses, 0);                                            \
+    }                                                                                              \
     static const Insn *shared_##name(Lanes *lanes, const Insn *insn) {                             \
+        Warp *warp = warp_of(lanes);                                                               \
         const u32 *addresses = lanes_source(lanes, *address_of(insn, action, size));               \
-        if (size == 4)                                                                             \
-            return access_words(warp_of(lanes), insn, addresses, action, biased_##name);           \
-        return biased_##name(warp_of(lanes), insn, addresses, 0);                                  \
+        if (action == ACTION_LOAD && lanes->active == ALL_LANES && warp->block->shared.calm)       \
+            return load_calmly(warp, insn, addresses, size, biased_##name);                        \
+        return logged_##name(warp, insn, addresses);                                               \
     }
 
 #define DEFINE_SIZE(size)                                                                          \
@@ -257,13 +288,27 @@ static const Insn *shared_fetch_add(Lanes *lanes, const Insn *insn) {
     return access_strong(lanes, insn, ACTION_FETCH_ADD, ATOMIC_UPDATE);
 }
 
+static __attribute__((noinline)) const Insn *logged_add(Warp *warp, const Insn *insn,
+                                                        const u32 *addresses) {
+    return access_shared(warp, insn, addresses, 0, ACTION_ADD, 4, ATOMIC_UPDATE);
+}
+
 // After a fence, even this atomic publishes something.
 static const Insn *shared_add(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     if (warp->run->cluster_size > 1 || warp_order_has_released(warp->order))
         return run_access(lanes, insn);
-    return access_shared(warp, insn, lanes_source(lanes, insn->arg[0]), 0, ACTION_ADD, 4,
-                         ATOMIC_UPDATE);
+    Words offsets[CHUNKS];
+    const u32 *addresses = lanes_source(lanes, insn->arg[0]);
+    u8 *data = lanes->active == ALL_LANES && warp->block->shared.calm
+                   ? find_defined(warp, insn->detail, addresses, 4, offsets)
+                   : NULL;
+    if (!data) return logged_add(warp, insn, addresses);
+    const u32 *values = lanes_source(lanes, insn->arg[2]);
+    u8 *by_address = data + offsets[0][0] - addresses[0];
+#pragma GCC unroll 32
+    FOR_ALL_LANES (lane) *(u32 *)(by_address + addresses[lane]) += values[lane];
+    return lanes_go(lanes, insn + 1);
 }
 
 SharedAccess *const SIMD_NAME(shared_accesses)[2][5] = {BY_SIZE(biased_load),

@@ -148,6 +148,21 @@ ALWAYS_INLINE bool chunk_is_row(const u32 *offsets, u32 size) {
     return chunk_is_zero(chunk_get(offsets, 0) ^ (chunk_lane_numbers(0) * size + offsets[0]));
 }
 
+// Every lane has an offset, which for the idle ones may be that of another.
+ALWAYS_INLINE void fetch_chunks(const u8 *data, const u32 *offsets, u32 lanes, u32 size,
+                                u32 *const *out) {
+    // Left to itself, the compiler would take the offsets out of their vectors one by one.
+    __asm__("" : "+r"(offsets) : : "memory");
+    for (u32 c = 0; c < CHUNKS; c++, offsets += CHUNK_LANES) {
+        if (chunk_is_row(offsets, size))
+            FOR_WORDS (i, size)
+                chunk_put(out[i], c, lanes, chunk_adjacent(data + offsets[0], 0, i, size));
+        else
+            FOR_WORDS (i, size)
+                chunk_put(out[i], c, lanes, chunk_gathered(data + i * 4, offsets, size));
+    }
+}
+
 // With many lanes it is quicker to let the idle ones repeat the first than to skip them.
 ALWAYS_INLINE void fetch_scattered(const u8 *data, const LaneAddresses *where, u32 size,
                                    u32 *const *out) {
@@ -159,21 +174,11 @@ ALWAYS_INLINE void fetch_scattered(const u8 *data, const LaneAddresses *where, u
         return;
     }
     _Alignas(64) Slot own;
-    const u32 *offsets = lanes == ALL_LANES ? where->offsets : own;
     if (lanes != ALL_LANES)
         FOR_CHUNKS (c)
             chunk_set(own, c,
                       chunk_select(lanes, c, chunk_get(where->offsets, c), splat(where->first)));
-    // Left to itself, the compiler would take the offsets out of their vectors one by one.
-    __asm__("" : "+r"(offsets) : : "memory");
-    for (u32 c = 0; c < CHUNKS; c++, offsets += CHUNK_LANES) {
-        if (chunk_is_row(offsets, size))
-            FOR_WORDS (i, size)
-                chunk_put(out[i], c, lanes, chunk_adjacent(data + offsets[0], 0, i, size));
-        else
-            FOR_WORDS (i, size)
-                chunk_put(out[i], c, lanes, chunk_gathered(data + i * 4, offsets, size));
-    }
+    fetch_chunks(data, lanes == ALL_LANES ? where->offsets : own, lanes, size, out);
 }
 
 // `readable` bytes from `data` exist.

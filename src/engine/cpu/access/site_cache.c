@@ -114,7 +114,7 @@ bool site_cache_open(Warp *warp, const Site *site, Touch touch, u64 operand) {
     *state = (CachedSite){.high = (u32)(operand >> 32),
                           .low = (u32)(operand - back),
                           .limit = (u32)(back + MIN(ahead, RANGE_BYTES - 32) + 1),
-                          .races = races,
+                          .races = races && !run->is_solitary,
                           .exact = worker_is_exact(run, worker, allocation),
                           .data = allocation->data + offset - back,
                           .start = offset - back,

@@ -197,7 +197,7 @@ static bool log_update(Job *job, const RaceAccess *access) {
     SharedRaces *races = &target->block->shared.races;
     if (!job->site->combine || job->flags || level_of(job) != LEVEL_DEVICE || job->reference->agent)
         return false;
-    Logged *logged = shared_races_log(races, target->tag, true);
+    Logged *logged = shared_races_log_update(races, target->tag);
     if (!logged) return false;
     *logged = (Logged){access->order,
                        access->site,
@@ -318,7 +318,9 @@ static bool may_race(const Job *job) {
     const Run *run = job->warp->run;
     const Target *target = &job->target;
     if (!run->races || job->site->role == ROLE_SEED) return false;
-    if (target->storage != STORAGE_GLOBAL) return target->storage == STORAGE_SHARED;
+    if (target->storage == STORAGE_SHARED)
+        return job->in || job->site->semantics || !target->block->shared.calm;
+    if (target->storage != STORAGE_GLOBAL) return false;
     return job->in || allocation_may_race(run, target->allocation);
 }
 

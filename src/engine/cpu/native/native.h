@@ -1,14 +1,13 @@
 // Runs lowered code as machine code, on x86-64 with AVX2.
 //
 // A function is translated when it is first run, apart for each LaneForm. The translation computes
-// the common arithmetic and takes the branches that all lanes agree on. For everything else it
-// calls the instruction's handler, so it judges nothing itself. Every result goes to its slot at
-// once, so the handlers can take over at any instruction, and the translation can be entered at
-// any.
+// the common arithmetic, takes the branches that all lanes agree on, and makes the simplest loads.
+// For everything else it calls the instruction's handler, so it reports nothing itself. Every
+// result goes to its slot at once, so the handlers can take over at any instruction, and the
+// translation can be entered at any.
 #pragma once
 #include "code/ir/code.h"
 #include "engine/cpu/lanes.h"
-#include "engine/cpu/native/x86.h"
 
 typedef enum LaneForm {
     FORM_WHOLE,  // all 32 lanes are active
@@ -17,43 +16,43 @@ typedef enum LaneForm {
     FORM_COUNT
 } LaneForm;
 
+// Insn.entries has one for each form.
 typedef struct NativeEntry {
-    u32 offset; // of an instruction's machine code
-    u32 held;   // the frame's operand that this expects in registers; any other if it expects none
+    const u8 *start; // of the instruction's machine code; NULL until there is any
+    u64 held;        // the frame's operand that this expects in registers, if it expects one
 } NativeEntry;
 
 // Runs from `start` for as long as it can, and returns as a handler does.
 typedef const Insn *NativeGate(Lanes *lanes, const u8 *start, u64 held);
+extern NativeGate *native_gates[FORM_COUNT];
 
-typedef struct Translation {
-    NativeGate *gate;
-    MachineCode machine;
-    NativeEntry entries[]; // by instruction
-} Translation;
+// The rest of a fast handler, once all lanes are known to have adjacent elements from offset `at`
+// of the site's cached range. The choice is NULL for an access that has no such handler.
+struct Warp;
+struct CachedSite;
+typedef const Insn *AdjacentAccess(struct Warp *warp, const Insn *insn, struct CachedSite *state,
+                                   u32 at);
+typedef AdjacentAccess *AdjacentChoice(const Insn *insn);
+
+// Functions are translated after this, unless the system forbids a process to run its own code.
+void native_set_up(AdjacentChoice *choose_adjacent);
 
 // A function's translations. Any thread may use them.
-typedef struct Native {
-    const Code *code;
-    Translation *forms[FORM_COUNT];
-} Native;
-
-// Whether functions are to be translated from now on.
-void native_set_up(bool wanted);
-Native *native_new(const Code *code); // NULL if they are not
+typedef struct Native Native;
+Native *native_new(const Code *code); // sets Insn.entries; NULL if functions are not translated
 void native_free(Native *native);
+void native_translate(Native *native, LaneForm form);
 
-const Translation *native_translate(Native *native, LaneForm form);
-
-ALWAYS_INLINE const Insn *native_run_as(Native *native, LaneForm form, Lanes *lanes,
+ALWAYS_INLINE const Insn *native_run_as(Native *const *native, LaneForm form, Lanes *lanes,
                                         const Insn *pc) {
-    const Translation *translation = __atomic_load_n(&native->forms[form], __ATOMIC_ACQUIRE);
-    if (UNLIKELY(!translation)) translation = native_translate(native, form);
-    NativeEntry entry = translation->entries[pc - native->code->insns];
-    return translation->gate(lanes, translation->machine.start + entry.offset, entry.held);
+    const NativeEntry *entry = &pc->entries[form];
+    if (UNLIKELY(!__atomic_load_n(&entry->start, __ATOMIC_ACQUIRE)))
+        native_translate(*native, form);
+    return native_gates[form](lanes, entry->start, entry->held);
 }
 
 // Takes a handler's place. The lanes are a warp's, with no undefined values, and `reach` is 0.
-ALWAYS_INLINE const Insn *native_run(Native *native, Lanes *lanes, const Insn *pc) {
+ALWAYS_INLINE const Insn *native_run(Native *const *native, Lanes *lanes, const Insn *pc) {
     u32 active = lanes->active;
     if (LIKELY(active == ALL_LANES)) return native_run_as(native, FORM_WHOLE, lanes, pc);
     if (active & (active - 1)) return native_run_as(native, FORM_MASKED, lanes, pc);

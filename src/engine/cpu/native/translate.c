@@ -1,15 +1,12 @@
 // Writes a function's machine code: the way in and out, branches, and the calls of handlers.
 #include "engine/cpu/native/translator.h"
 #include "engine/cpu/operations/control.h"
-#include "engine/cpu/state.h"
 
 static const Gpr saved_registers[] = {WARP_REGISTER, FRAME_REGISTER, PREDICATES_REGISTER,
                                       ACTIVE_REGISTER, LANE_REGISTER};
 
 // An odd number keeps the stack aligned for calls.
-static u32 saved_count(const Translator *translator) {
-    return translator->form == FORM_WHOLE ? 3 : COUNT_OF(saved_registers);
-}
+static u32 saved_count(LaneForm form) { return form == FORM_WHOLE ? 3 : COUNT_OF(saved_registers); }
 
 static X86Operand active_lanes(void) { return X86_FIELD(WARP_REGISTER, Warp, lanes.active); }
 
@@ -19,12 +16,9 @@ CodeLabel translator_detour(Translator *translator, const Insn *insn) {
     return VEC_LAST(&translator->detours).label;
 }
 
-void translator_need_masks(Translator *translator) {
+static void write_masks(Assembler *out) {
 #define EIGHT_BITS(n) 1U << n, 2U << n, 4U << n, 8U << n, 16U << n, 32U << n, 64U << n, 128U << n
     static const u32 lane_bits[] = {EIGHT_BITS(0), EIGHT_BITS(8), EIGHT_BITS(16), EIGHT_BITS(24)};
-    Assembler *out = &translator->out;
-    if (translator->form != FORM_MASKED || translator->has_masks) return;
-    translator->has_masks = true;
     x86_set_pointer(out, R11, lane_bits);
     x86_vector(out, V_BROADCAST, VECTOR_REGISTERS - 1, 0, active_lanes(), 0);
     for (u32 c = 0; c < SLOT_VECTORS; c++) {
@@ -32,6 +26,22 @@ void translator_need_masks(Translator *translator) {
         x86_vector(out, V_AND, mask, VECTOR_REGISTERS - 1, x86_memory(R11, c * VECTOR_BYTES), 0);
         x86_vector(out, V_EQUAL, mask, mask, x86_constant(out, 0), 0);
     }
+}
+
+void translator_need_masks(Translator *translator) {
+    if (translator->form == FORM_MASKED && !translator->has_masks) write_masks(&translator->out);
+    translator->has_masks = true;
+}
+
+static void write_holding(Assembler *out, LaneForm form, Gpr base, Operand operand) {
+    for (u32 c = 0; c < (form == FORM_LONE ? 1 : SLOT_VECTORS); c++)
+        x86_vector(out, form == FORM_LONE ? V_BROADCAST : V_LOAD, c, 0,
+                   x86_memory(base, operand + c * VECTOR_BYTES), 0);
+}
+
+void translator_hold(Translator *translator, Operand operand) {
+    write_holding(&translator->out, translator->form, FRAME_REGISTER, operand);
+    translator->held = operand;
 }
 
 void translator_set_predicate(Translator *translator, Operand predicate) {
@@ -51,44 +61,42 @@ static void forget_vectors(Translator *translator) {
 }
 
 // A NativeGate. It sets up all that any instruction may expect.
-static void write_gate(Translator *translator) {
-    Assembler *out = &translator->out;
-    bool lone = translator->form == FORM_LONE;
-    for (u32 i = 0; i < saved_count(translator); i++) x86_push(out, saved_registers[i]);
+void translate_gate(Assembler *out, LaneForm form) {
+    out->narrow = form == FORM_LONE;
+    for (u32 i = 0; i < saved_count(form); i++) x86_push(out, saved_registers[i]);
     x86_scalar(out, X86_LOAD | X86_WIDE, WARP_REGISTER, x86_register(RDI));
     x86_scalar(out, X86_LOAD | X86_WIDE, FRAME_REGISTER, X86_FIELD(RDI, Lanes, banks[BANK_FRAME]));
     x86_scalar(out, X86_LOAD | X86_WIDE, PREDICATES_REGISTER, X86_FIELD(RDI, Lanes, predicates));
-    if (translator->form != FORM_WHOLE) x86_scalar(out, X86_LOAD, ACTIVE_REGISTER, active_lanes());
-    if (lone) {
+    if (form != FORM_WHOLE) x86_scalar(out, X86_LOAD, ACTIVE_REGISTER, active_lanes());
+    if (form == FORM_LONE) {
         x86_lowest_bit(out, LANE_REGISTER, x86_register(ACTIVE_REGISTER));
         x86_immediate(out, X86_SHL_NUMBER, x86_register(LANE_REGISTER), 2);
         x86_scalar(out, X86_ADD | X86_WIDE, FRAME_REGISTER, x86_register(LANE_REGISTER));
     }
     x86_scalar(out, X86_ADD | X86_WIDE, RDX, x86_register(FRAME_REGISTER));
-    for (u32 c = 0; c < translator_chunks(translator); c++)
-        x86_vector(out, lone ? V_BROADCAST : V_LOAD, c, 0, x86_memory(RDX, c * VECTOR_BYTES), 0);
-    translator_need_masks(translator);
+    write_holding(out, form, RDX, 0);
+    if (form == FORM_MASKED) write_masks(out);
     x86_jump_indirect(out, x86_register(RSI));
 }
 
 static void write_leave(Translator *translator) {
     Assembler *out = &translator->out;
     if (!out->narrow) x86_clear_upper_halves(out);
-    for (u32 i = saved_count(translator); i-- > 0;) x86_pop(out, saved_registers[i]);
+    for (u32 i = saved_count(translator->form); i-- > 0;) x86_pop(out, saved_registers[i]);
     x86_return(out);
 }
 
-static void write_call(Translator *translator, const Insn *insn) {
+void translator_call(Translator *translator, const Insn *insn, const void *function) {
     Assembler *out = &translator->out;
     x86_scalar(out, X86_LOAD | X86_WIDE, RDI, x86_register(WARP_REGISTER));
     x86_set_pointer(out, RSI, insn);
     if (!out->narrow) x86_clear_upper_halves(out);
-    x86_call(out, X86_FIELD(RSI, Insn, run));
+    if (function) x86_set_pointer(out, RAX, function);
+    x86_call(out, function ? x86_register(RAX) : X86_FIELD(RSI, Insn, run));
     forget_vectors(translator);
 }
 
-// Leaves unless the instruction in RAX lies before the warp's `stop`.
-static void write_stop_test(Translator *translator) {
+void translator_test_stop(Translator *translator) {
     x86_scalar(&translator->out, X86_CMP | X86_WIDE, RAX, X86_FIELD(WARP_REGISTER, Warp, stop));
     x86_jump(&translator->out, IF_NOT_BELOW, translator->leave);
 }
@@ -100,12 +108,12 @@ static bool runs_straight(const Insn *insn) {
 
 static void translate_by_handler(Translator *translator, const Insn *insn) {
     Assembler *out = &translator->out;
-    write_call(translator, insn);
+    translator_call(translator, insn, NULL);
     if (op_has(insn->op, TRAIT_LEAVES) || insn->op == OP_CALL || insn->op == OP_BARRIER) {
         write_leave(translator);
         return;
     }
-    write_stop_test(translator);
+    translator_test_stop(translator);
     if (runs_straight(insn)) return;
     x86_set_pointer(out, RCX, insn + 1);
     x86_scalar(out, X86_CMP | X86_WIDE, RAX, x86_register(RCX));
@@ -182,13 +190,16 @@ static u8 *find_meeting_places(const Code *code) {
     return places;
 }
 
-Translation *translate(const Code *code, LaneForm form) {
-    Translation *translation = xalloc(sizeof(Translation) + code->insn_count * sizeof(NativeEntry));
-    Translator translator = {.out.narrow = form == FORM_LONE, .code = code, .form = form};
+Landing *translate(const Code *code, LaneForm form, AdjacentChoice *choose_adjacent,
+                   MachineCode *machine) {
+    Landing *landings = xalloc(code->insn_count * sizeof(Landing));
+    Translator translator = {.out.narrow = form == FORM_LONE,
+                             .code = code,
+                             .form = form,
+                             .choose_adjacent = choose_adjacent};
     Assembler *out = &translator.out;
     u8 *places = find_meeting_places(code);
     for (u32 i = 0; i <= code->insn_count; i++) translator.leave = x86_new_label(out);
-    write_gate(&translator);
     forget_vectors(&translator);
     for (u32 i = 0; i < code->insn_count; i++) {
         const Insn *insn = &code->insns[i];
@@ -196,24 +207,22 @@ Translation *translate(const Code *code, LaneForm form) {
         if (places[i] & IS_TARGET) forget_vectors(&translator);
         if (places[i] & MAY_MEET && form != FORM_WHOLE) {
             x86_set_pointer(out, RAX, insn);
-            write_stop_test(&translator);
+            translator_test_stop(&translator);
         }
-        translation->entries[i] = (NativeEntry){
-            (u32)out->bytes.count, translator.held == NOTHING_HELD ? 0 : translator.held};
+        landings[i] = (Landing){(u32)out->bytes.count, translator.held};
         if (!translate_arithmetic(&translator, insn) && !translate_predicate(&translator, insn) &&
-            !translate_branch(&translator, insn))
+            !translate_branch(&translator, insn) && !translate_access(&translator, insn))
             translate_by_handler(&translator, insn);
     }
     x86_place(out, translator.leave);
     write_leave(&translator);
     VEC_EACH (detour, &translator.detours) {
         x86_place(out, detour->label);
-        write_call(&translator, detour->insn);
+        translator_call(&translator, detour->insn, NULL);
         x86_jump(out, ALWAYS, translator.leave);
     }
     free(places);
     VEC_FREE(&translator.detours);
-    if (!x86_finish(out, &translation->machine)) out_of_memory();
-    translation->gate = (NativeGate *)(void *)translation->machine.start;
-    return translation;
+    if (!x86_finish(out, machine)) out_of_memory();
+    return landings;
 }

@@ -1,6 +1,8 @@
 // A function on its way to machine code. Private to this folder.
 #pragma once
 #include "engine/cpu/native/native.h"
+#include "engine/cpu/native/x86.h"
+#include "engine/cpu/state.h"
 
 // What the scalar registers hold throughout. Calls leave these alone.
 #define WARP_REGISTER RBX
@@ -25,6 +27,7 @@ typedef struct Translator {
     Assembler out;
     const Code *code;
     LaneForm form;
+    AdjacentChoice *choose_adjacent;
     CodeLabel leave; // returns the instruction in RAX
     VEC(Detour) detours;
     // What the vector registers hold at the end of the code so far.
@@ -32,7 +35,21 @@ typedef struct Translator {
     bool has_masks;
 } Translator;
 
-Translation *translate(const Code *code, LaneForm form);
+// Where an instruction's machine code starts, and what it expects to be held.
+typedef struct Landing {
+    u32 offset;
+    Operand held;
+} Landing;
+
+// Returns one for each instruction, which the caller frees.
+Landing *translate(const Code *code, LaneForm form, AdjacentChoice *choose_adjacent,
+                   MachineCode *machine);
+void translate_gate(Assembler *out, LaneForm form);
+
+// Calls a function with the warp and the instruction; without one, the instruction's handler.
+void translator_call(Translator *translator, const Insn *insn, const void *function);
+void translator_test_stop(Translator *translator); // leaves unless RAX lies before Warp.stop
+void translator_hold(Translator *translator, Operand operand);
 
 // Where to jump, before the instruction has changed anything, to have its handler run it.
 CodeLabel translator_detour(Translator *translator, const Insn *insn);
@@ -54,3 +71,4 @@ static inline X86Operand predicate_bits(Operand predicate) {
 
 // These return false, with no code written, for an instruction that they leave to its handler.
 bool translate_arithmetic(Translator *translator, const Insn *insn);
+bool translate_access(Translator *translator, const Insn *insn);

@@ -77,6 +77,10 @@ void x86_lowest_bit(Assembler *out, Gpr reg, X86Operand operand) {
     put_long_opcode(out, 0xbc, reg, operand);
 }
 
+void x86_load_if(Assembler *out, Condition condition, Gpr reg, X86Operand operand) {
+    put_long_opcode(out, 0x40 + condition, reg, operand);
+}
+
 void x86_prefetch(Assembler *out, X86Operand operand) { put_long_opcode(out, 0x18, 1, operand); }
 
 void x86_push(Assembler *out, Gpr reg) {

@@ -169,6 +169,7 @@ void x86_scalar(Assembler *out, ScalarOp op, Gpr reg, X86Operand operand);
 void x86_immediate(Assembler *out, ImmediateOp op, X86Operand operand, i32 number);
 void x86_set_pointer(Assembler *out, Gpr reg, const void *pointer);
 void x86_lowest_bit(Assembler *out, Gpr reg, X86Operand operand);
+void x86_load_if(Assembler *out, Condition condition, Gpr reg, X86Operand operand);
 void x86_prefetch(Assembler *out, X86Operand operand);
 void x86_push(Assembler *out, Gpr reg);
 void x86_pop(Assembler *out, Gpr reg);

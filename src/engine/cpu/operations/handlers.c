@@ -75,8 +75,9 @@ void handlers_set_up(void) {
         if (op_info[op].family == FAMILY_ACCESS) handlers[op] = run_access;
         if (op_info[op].family == FAMILY_COLLECTIVE) handlers[op] = run_collective;
     }
-    native_set_up(!settings()->plain_paths && settings()->simd == SIMD_BEST && simd >= SIMD_AVX2);
     if (!settings()->plain_paths) choose_warp = FAST_FOR(simd, fast_warp);
     if (choose_warp) taint_set_up(FAST_FOR(simd, taint_follow));
     if (choose_warp) choose_access = FAST_FOR(simd, fast_access);
+    if (choose_warp && settings()->simd == SIMD_BEST && simd >= SIMD_AVX2)
+        native_set_up(FAST_FOR(simd, fast_adjacent));
 }

@@ -84,6 +84,8 @@ static void order(Block *block, Barrier *barrier, const Run *run) {
         block_order_barrier(&block->order,
                             context_place(first->groups->context, first->groups->pc->place));
         if (run->shared_bytes) shared_races_barrier(&block->shared.races, run->plain);
+        block->shared.calm = barrier->waiting == barrier->alike &&
+                             barrier->pc->mode & BARRIER_CALM && !block->shared.races.lasting;
         return;
     }
     FOR_EACH_BIT (i, barrier->waiting)

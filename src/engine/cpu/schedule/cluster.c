@@ -115,23 +115,22 @@ static void clear_shared(const Run *run, SharedMemory *shared) {
     if (run->seeded) chance_fill(shared->data + SHARED_RESERVED_BYTES, bytes);
     memset(shared->undefined, 0, SHARED_RESERVED_BYTES);
     memset(shared->undefined + SHARED_RESERVED_BYTES, run->reads_defined ? 0xff : 0, bytes);
+    shared->calm = !run->races;
     memset(shared->clean, run->reads_defined ? 0 : 0xff, sizeof shared->clean);
     shared_races_begin(&shared->races, run->cluster_size > 1 || run->prepared->program->copies,
                        run->plain);
 }
 
-static void block_begin(Run *run, Worker *worker, Block *block) {
+// Leaves out its bank and its warps.
+static inline void block_begin(Run *run, Block *block) {
     Cluster *cluster = block->cluster;
-    fill_bank(run, block);
     if (run->shared_bytes) clear_shared(run, &block->shared);
     block_order_begin(&block->order, &run->detector, &cluster->blocks->order,
                       (u32)cluster->index * run->cluster_size + block->rank, run->threads);
     block->live = block->ready = low_bits(run->warps);
-    warps_begin(block, run, worker);
 }
 
-Cluster *cluster_begin(Run *run, Worker *worker, u64 index) {
-    Cluster *cluster = cluster_take(run, worker);
+static inline void cluster_reset(const Run *run, Cluster *cluster, u64 index) {
     cluster->index = index;
     cluster->window =
         WINDOW_SHARED |
@@ -140,9 +139,16 @@ Cluster *cluster_begin(Run *run, Worker *worker, u64 index) {
     cluster->pending = run->cluster_size * run->threads;
     cluster->fingerprint = cluster->mbarrier_count = cluster->cancelled = 0;
     cluster->has_waited = cluster->lost = false;
+}
+
+Cluster *cluster_begin(Run *run, Worker *worker, u64 index) {
+    Cluster *cluster = cluster_take(run, worker);
+    cluster_reset(run, cluster, index);
     for (u32 rank = 0; rank < run->cluster_size; rank++) {
         cluster->blocks[rank].rank = rank;
-        block_begin(run, worker, &cluster->blocks[rank]);
+        fill_bank(run, &cluster->blocks[rank]);
+        block_begin(run, &cluster->blocks[rank]);
+        warps_begin(&cluster->blocks[rank], run, worker);
     }
     return cluster;
 }
@@ -206,6 +212,39 @@ Turn cluster_turn(Run *run, Cluster *cluster) {
         if (pass == MOST_PASSES - 1) return TURN_CHURNED;
     }
     return worked ? TURN_WORKED : TURN_POLLED;
+}
+
+// Whether cluster_end would find nothing to do for it, and no warp has anything for others to see.
+static bool left_nothing(const Block *block, const Run *run) {
+    bool anything = block->rounds || block->busy_barriers || block->shared.has_origins ||
+                    block->order.informed || block->mbarriers.capacity || block->visits.capacity;
+    for (u32 i = 0; i < run->warps; i++)
+        anything |= block->order.warps[i].detailed || block->warps[i].poll_count;
+    return !anything;
+}
+
+Turn cluster_run_on(Run *run, Worker *worker, Cluster *cluster) {
+    Block *block = cluster->blocks;
+    const Program *program = run->prepared->program;
+    bool only_x_changes = !run->shared_bytes && program->kernel->reachable_count == 1 &&
+                          run->prepared->root->code->block_slots <= BLOCK_SHARED_WINDOW + 1;
+    u32 *x = block->bank[BLOCK_CTAID_X];
+    while (worker->next < worker->end && worker->next == cluster->index + 1 &&
+           left_nothing(block, run) && !run_abandoned(run)) {
+        cluster_reset(run, cluster, worker->next++);
+        u32 next_x = *x + 1;
+        if (only_x_changes && next_x < run->cluster_grid[0]) {
+            block->index++;
+            FOR_ALL_LANES (lane) x[lane] = next_x;
+        } else {
+            fill_bank(run, block);
+        }
+        block_begin(run, block);
+        cluster->tired = cluster->dozed = false;
+        warps_begin_and_run(block, run, worker);
+        if (cluster->live_blocks && !cluster->lost) return TURN_WORKED;
+    }
+    return TURN_FINISHED;
 }
 
 bool cluster_stands_still(const Run *run, Cluster *cluster) {

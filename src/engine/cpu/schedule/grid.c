@@ -14,6 +14,7 @@
 
 enum {
     MOST_CLAIMED = 64,
+    MANY_CLUSTERS = 1024,
     ROUNDS_PER_EXTRA = 16, // while its clusters are at work, and none ends
     ROUNDS_BEFORE_SUSPICION = 8,
     STILL_ROUNDS = 3,
@@ -32,6 +33,7 @@ enum {
 typedef struct Grid {
     double began;
     bool helped;
+    bool has_many_blocks;      // that cluster_run_on can take
     bool moved, stalled;       // since it was last advanced; read often and written once
     u64 window, stride, shift; // a seeded run permutes each window of clusters
     u32 seeded_clusters;
@@ -117,6 +119,13 @@ typedef struct Round {
     u64 turns; // weighted by their length
 } Round;
 
+// Small blocks cost more to start than to run. Where there are few, each is worth a round, in which
+// the worker tells its progress.
+static bool may_run_on(const Run *run, const Worker *worker) {
+    return (worker->index || run->grid->helped) && run->grid->has_many_blocks &&
+           worker->live.count == 1;
+}
+
 static Round play_round(Run *run, Worker *worker) {
     Round round = {0};
     size_t kept = 0;
@@ -127,9 +136,11 @@ static Round play_round(Run *run, Worker *worker) {
         if (UNLIKELY(run->launch->early_footprint))
             site_cache_follow_cluster(run, worker, *cluster);
         Turn turn = skipped ? TURN_WORKED : cluster_turn(run, *cluster);
+        round.finished |= turn == TURN_FINISHED;
+        if (turn == TURN_FINISHED && may_run_on(run, worker))
+            turn = cluster_run_on(run, worker, *cluster);
         if (turn == TURN_FINISHED) {
             cluster_end(run, worker, *cluster);
-            round.finished = true;
             continue;
         }
         if (turn == TURN_BLOCKED) give_up(run, HANG_DEADLOCK);
@@ -267,7 +278,8 @@ static void work(Run *run, Worker *worker) {
         if (!worker->index && !run->grid->helped && rounds % ROUNDS_PER_LOOK == 1 &&
             seconds_now() - run->grid->began > WORTH_HELP_SECONDS)
             call_for_help(run);
-        if (!worker->index && (rounds < ROUNDS_PER_REPORT || rounds % ROUNDS_PER_REPORT == 0))
+        if (!worker->index && (rounds < ROUNDS_PER_REPORT || rounds % ROUNDS_PER_REPORT == 0 ||
+                               worker->next >= worker->end))
             tell_progress(run, worker);
         if (UNLIKELY(progress_stop_requested())) give_up(run, HANG_STOPPED);
         turns = round.finished ? 0 : turns + round.turns;
@@ -309,6 +321,9 @@ void grid_begin(Run *run) {
     grid->next = 0;
     grid->tokens = MAX(run->launch->resident_blocks / run->cluster_size, 1);
     grid->hang = HANG_NONE;
+    grid->has_many_blocks = run->cluster_count >= MANY_CLUSTERS && run->cluster_size == 1 &&
+                            !run->detector.near_hand_offs && !run->launch->early_footprint &&
+                            !run->plain && !run->seeded && !run->sample && !settings()->debugging;
     if (run->seeded) choose_permutation(grid, run->cluster_count);
 }
 

@@ -75,26 +75,26 @@ static void renew(Warp *warp, Block *block, Run *run, Worker *worker) {
     warp_enter(warp, root);
 }
 
-void warps_begin(Block *block, Run *run, Worker *worker) {
+// Returns the instruction at which it starts.
+ALWAYS_INLINE const Insn *warp_begin(Warp *warp, Block *block, Run *run, Worker *worker) {
     const CallContext *root = run->prepared->root;
     const Code *code = root->code;
-    const WarpOrder *warp_order = block->order.warps;
-    const Insn *start = code->insns + code->invariant_count;
-    u64 serial = run->serial;
-    u32 top = context_top(root);
-    bool has_locals = code->local_slots;
-    for (Warp *warp = block->warps, *end = warp + run->warps; warp < end; warp++, warp_order++) {
-        // The results that it keeps from block to block lose their taint, and so are made anew.
-        bool first = warp->serial != serial || warp->tainted;
-        if (UNLIKELY(first || warp->batches || warp->context != root || has_locals))
-            renew(warp, block, run, worker);
-        warp->polling = false;
-        warp->lanes.fuel = QUANTUM;
-        warp->barrier_truth = warp->cluster_arrived = warp->cluster_due = 0;
-        warp->poll_count = warp->clock_reads = 0;
-        warp->stack_used = top;
-        warp->groups[0] =
-            (Group){first ? code->insns : start, root, warp_order->members, GROUP_READY};
+    // The results that it keeps from block to block lose their taint, and so are made anew.
+    bool first = warp->serial != run->serial || warp->tainted;
+    if (UNLIKELY(first || warp->batches || warp->context != root || code->local_slots))
+        renew(warp, block, run, worker);
+    warp->polling = false;
+    warp->lanes.fuel = QUANTUM;
+    warp->barrier_truth = warp->cluster_arrived = warp->cluster_due = 0;
+    warp->poll_count = warp->clock_reads = 0;
+    warp->stack_used = context_top(root);
+    return first ? code->insns : code->insns + code->invariant_count;
+}
+
+void warps_begin(Block *block, Run *run, Worker *worker) {
+    for (Warp *warp = block->warps, *end = warp + run->warps; warp < end; warp++) {
+        const Insn *start = warp_begin(warp, block, run, worker);
+        warp->groups[0] = (Group){start, warp->context, warp->order->members, GROUP_READY};
         warp->group_count = 1;
     }
 }
@@ -155,9 +155,9 @@ static bool settle(Warp *warp) {
 }
 
 ALWAYS_INLINE const Insn *run_group(Warp *warp, const Insn *pc) {
-    if (warp->context->native) {
+    if (pc->entries) {
         warp->lanes.reach = 0;
-        do pc = native_run(warp->context->native, &warp->lanes, pc);
+        do pc = native_run(&warp->context->native, &warp->lanes, pc);
         while ((uintptr_t)pc < warp->stop);
         return pc;
     }
@@ -193,29 +193,46 @@ bool warp_step(Warp *warp) {
     return states_of(warp) & 1U << GROUP_YIELDED;
 }
 
-// The same, for a warp that has its full turn.
-ALWAYS_INLINE bool warp_run(Warp *warp) {
-    const Group *only = warp->groups;
-    if (UNLIKELY(warp->group_count != 1 || only->state != GROUP_READY || warp->tainted ||
-                 only->context != warp->context))
-        return warp_step(warp);
+// The same for a warp that has its full turn, no undefined values, and one group: these lanes.
+ALWAYS_INLINE bool warp_run_from(Warp *warp, const Insn *pc, u32 lanes) {
     warp->moved = true;
     warp->group_count = 0;
     warp->stop = UINTPTR_MAX;
-    warp->lanes.active = only->lanes;
-    const Insn *pc = run_group(warp, only->pc);
+    warp->lanes.active = lanes;
+    pc = run_group(warp, pc);
     if (LIKELY(pc == WARP_SETTLED)) return false;
     run_groups(warp, pc);
     return states_of(warp) & 1U << GROUP_YIELDED;
 }
 
-void warps_run(Block *block) {
+ALWAYS_INLINE bool warp_run(Warp *warp) {
+    const Group *only = warp->groups;
+    if (UNLIKELY(warp->group_count != 1 || only->state != GROUP_READY || warp->tainted ||
+                 only->context != warp->context))
+        return warp_step(warp);
+    return warp_run_from(warp, only->pc, only->lanes);
+}
+
+static void run_until_yielded(Block *block, u32 yielded) {
     Warp *warps = block->warps;
-    for (u32 yielded = 0, pending; (pending = block->ready & ~yielded);)
+    for (u32 pending; (pending = block->ready & ~yielded);)
         FOR_EACH_BIT (i, pending) {
             if (warp_run(&warps[i])) yielded |= 1U << i;
             if (UNLIKELY(block->cluster->lost)) return;
         }
+}
+
+void warps_run(Block *block) { run_until_yielded(block, 0); }
+
+// No barrier of the whole block completes before the last warp has begun.
+void warps_begin_and_run(Block *block, Run *run, Worker *worker) {
+    u32 yielded = 0, bit = 1;
+    for (Warp *warp = block->warps, *end = warp + run->warps; warp < end; warp++, bit *= 2) {
+        const Insn *start = warp_begin(warp, block, run, worker);
+        if (warp_run_from(warp, start, warp->order->members)) yielded |= bit;
+        if (UNLIKELY(block->cluster->lost)) return;
+    }
+    if (block->ready) run_until_yielded(block, yielded);
 }
 
 const Insn *warp_yield(Warp *warp, const Insn *pc) {

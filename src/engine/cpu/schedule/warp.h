@@ -8,6 +8,8 @@ enum { QUANTUM = 1 << 15 };
 void warps_begin(Block *block, Run *run, Worker *worker);
 // Until each warp has exited, waits or has yielded once.
 void warps_run(Block *block);
+// Both, in a kernel whose only barriers are of the whole block.
+void warps_begin_and_run(Block *block, Run *run, Worker *worker);
 // Until every lane has exited, waits or has yielded, or the warp is preempted. True if some
 // yielded.
 bool warp_step(Warp *warp);

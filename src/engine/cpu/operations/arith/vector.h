@@ -22,23 +22,8 @@ typedef struct Joined {
     Longs first, second;
 } Joined;
 
-#if defined(__AVX512F__)
-#define NATIVE(name) _mm512_##name
-typedef __m512i NativeInts;
-typedef __m512 NativeFloats;
-typedef __m512d NativeDoubles;
-#elif defined(__AVX2__)
-#define NATIVE(name) _mm256_##name
-typedef __m256i NativeInts;
-typedef __m256 NativeFloats;
-typedef __m256d NativeDoubles;
-#endif
-
 #define FOR_ELEMENTS(i, vector) for (u32 i = 0; (i) < sizeof(vector) / sizeof((vector)[0]); (i)++)
 
-ALWAYS_INLINE Words pick(Ints truth, Words yes, Words no) {
-    return (yes & (Words)truth) | (no & ~(Words)truth);
-}
 ALWAYS_INLINE Wide pick_wide(Ints truth, Wide yes, Wide no) {
     return (Wide){pick(truth, yes.lo, no.lo), pick(truth, yes.hi, no.hi)};
 }
@@ -63,18 +48,6 @@ ALWAYS_INLINE Wide wide_of(Longs first, Longs second) {
     return (Wide){{a[0], a[2], b[0], b[2]}, {a[1], a[3], b[1], b[3]}};
 #endif
 }
-
-#define ELEMENTWISE(name, Type, native, plain)                                                     \
-    ALWAYS_INLINE Words name(Words a, Words b) { return ELEMENTWISE_BODY(Type, native, plain); }
-#ifdef NATIVE
-#define ELEMENTWISE_BODY(Type, native, plain) (Words) NATIVE(native)((NativeInts)a, (NativeInts)b)
-#else
-#define ELEMENTWISE_BODY(Type, native, plain) pick((Type)a plain(Type) b, a, b)
-#endif
-ELEMENTWISE(min_unsigned, Words, min_epu32, <)
-ELEMENTWISE(max_unsigned, Words, max_epu32, >)
-ELEMENTWISE(min_signed, Ints, min_epi32, <)
-ELEMENTWISE(max_signed, Ints, max_epi32, >)
 
 enum { F32_NAN = 0x7fffffff, F32_INFINITY = 0x7f800000, F32_ONE = 0x3f800000 };
 enum { F64_INFINITY = 0x7ff00000, F16_INFINITY = 0x7c00, BF16_INFINITY = 0x7f80 }; // top words

@@ -1,0 +1,123 @@
+// Faults at the edges of the short cuts: stretches between barriers that only read shared memory,
+// stores that are only logged, and blocks that follow one another in one place.
+#include "scenario.h"
+
+enum { THREADS = 128, MANY = 3000 };
+
+// The store lies on a path from the barrier that only the loop's second round takes.
+__global__ void rotate(int *out, bool barrier) {
+    __shared__ int ring[THREADS];
+    ring[threadIdx.x] = threadIdx.x;
+    __syncthreads();
+    int sum = 0;
+    for (int round = 0; round < out[THREADS]; round++) {
+        sum += ring[(threadIdx.x + 32) % THREADS]; // expect late_store: race
+        if (round != 1) continue;
+        if (barrier) __syncthreads();
+        ring[threadIdx.x] = sum; // expect late_store: race
+    }
+    out[threadIdx.x] = sum;
+}
+
+BUG(late_store) { rotate<<<1, THREADS>>>(uploaded(std::vector<int>(THREADS + 1, 2)), fixed); }
+
+__device__ __noinline__ void put(int *to, int value) {
+    *to = value; // expect store_in_callee: race
+}
+
+__global__ void rotate_by_call(int *out, int shift) {
+    __shared__ int ring[THREADS];
+    ring[threadIdx.x] = threadIdx.x;
+    __syncthreads();
+    put(&ring[threadIdx.x], ring[(threadIdx.x + shift) % THREADS]); // expect store_in_callee: race
+}
+
+BUG(store_in_callee) { rotate_by_call<<<1, THREADS>>>(nullptr, fixed ? 0 : 32); }
+
+__global__ void count_and_peek(int *out, int peeker) {
+    __shared__ int bins[THREADS];
+    bins[threadIdx.x] = 0;
+    __syncthreads();
+    atomicAdd(&bins[threadIdx.x * 7 % THREADS], 1); // expect peek_among_atomics: race
+    if (threadIdx.x == peeker) *out = bins[7];      // expect peek_among_atomics: race
+}
+
+BUG(peek_among_atomics) { count_and_peek<<<1, THREADS>>>(unwritten(1), fixed ? 1 : 100); }
+
+__global__ void fold(int *out, int extra) {
+    __shared__ int sums[2 * THREADS];
+    for (int i = threadIdx.x; i < 2 * THREADS; i += THREADS) sums[i] = 1;
+    __syncthreads();
+    for (int half = THREADS; half > 0; half /= 2) {
+        if (threadIdx.x < half + (half == 64 ? extra : 0))
+            sums[threadIdx.x] += sums[threadIdx.x + half]; // expect one_too_many: race
+        __syncthreads();
+    }
+    if (threadIdx.x == 0) *out = sums[0];
+}
+
+BUG(one_too_many) {
+    int *out = unwritten(1);
+    fold<<<1, THREADS>>>(out, !fixed);
+    CHECK(!fixed || downloaded(out, 1)[0] == 2 * THREADS);
+}
+
+// Each warp counts in bins of its own.
+__global__ void count_by_warp(int *out, int bins_apart, bool waits) {
+    enum { BINS = 320 };
+    __shared__ int bins[THREADS / 32 * BINS];
+    int *own = bins + threadIdx.x / 32 * bins_apart, lane = threadIdx.x % 32, sum = 0;
+    for (int i = lane; i < BINS; i += 32) own[i] = 0; // expect parts_overlap: race
+    __syncwarp();
+    atomicAdd(&own[lane * 37 % BINS], 1); // expect no_second_wait: race
+    if (waits) __syncwarp();
+    for (int i = lane; i < BINS; i += 32) sum += own[i]; // expect no_second_wait: race
+    atomicAdd(out, sum);
+}
+
+BUG(parts_overlap) {
+    int *out = filled(1);
+    count_by_warp<<<1, THREADS>>>(out, fixed ? 320 : 319, true);
+    CHECK(!fixed || downloaded(out, 1)[0] == THREADS);
+}
+
+BUG(no_second_wait) { count_by_warp<<<1, THREADS>>>(filled(1), 320, fixed); }
+
+__global__ void number_blocks(int *out, int careless) {
+    int block = blockIdx.y * gridDim.x + blockIdx.x;
+    out[block - (block == careless)] = block; // expect late_block: race
+}
+
+// each: --threads=1
+// each: --threads=2
+BUG(late_block) {
+    int *out = filled(MANY);
+    number_blocks<<<dim3(MANY / 30, 30), 1>>>(out, fixed ? -1 : MANY - 700);
+    std::vector<int> numbers = downloaded(out, MANY);
+    for (int i = 0; fixed && i < MANY; i++) CHECK(numbers[i] == i);
+}
+
+// A block must find nothing of the one before it.
+__global__ void pass_on(int *out, int idle) {
+    __shared__ int word;
+    if (threadIdx.x == 0 && blockIdx.x != idle) word = blockIdx.x;
+    __syncthreads();
+    if (word != blockIdx.x) *out = 1; // expect stale_shared: uninitialized "block 2500"
+}
+
+// each: --threads=1
+BUG(stale_shared) {
+    int *out = filled(1);
+    pass_on<<<MANY, 1>>>(out, fixed ? -1 : 2500);
+    CHECK(!fixed || downloaded(out, 1)[0] == 0);
+}
+
+__global__ void reread(int *out, const int *in) {
+    out[0] = 1;
+    out[1] = __ldg(in); // expect one_thread: aliasing
+}
+
+BUG(one_thread) {
+    int *out = filled(3);
+    reread<<<1, 1>>>(out, fixed ? out + 2 : out);
+}
