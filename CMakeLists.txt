@@ -92,9 +92,12 @@ set(page_css ${PROJECT_SOURCE_DIR}/src/tool/report/page.css)
 set_source_files_properties(src/tool/report/html.c PROPERTIES OBJECT_DEPENDS ${page_css}
                             COMPILE_DEFINITIONS WARPGRIND_PAGE_CSS="${page_css}")
 
+warpgrind_layer(tool/debug report)
+target_link_libraries(wg_debug PUBLIC edit)
+
 file(GLOB launcher_sources CONFIGURE_DEPENDS src/tool/cli/*.c)
 add_executable(warpgrind ${launcher_sources})
-target_link_libraries(warpgrind PRIVATE wg_report)
+target_link_libraries(warpgrind PRIVATE wg_debug)
 set_target_properties(warpgrind PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 
 include(cmake/python.cmake)

@@ -27,6 +27,7 @@ install(FILES ${manual} DESTINATION share/man/man1)
 install(FILES packaging/completion.bash DESTINATION share/bash-completion/completions
         RENAME warpgrind)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/warpgrind)
+install(DIRECTORY editors DESTINATION share/warpgrind)
 install(DIRECTORY docs examples DESTINATION share/doc/warpgrind PATTERN build EXCLUDE)
 
 set(CPACK_GENERATOR DEB TGZ)

@@ -44,7 +44,8 @@ ENTRY_POINTS = "[pytest11]\n" + "".join(f"{path.stem} = {path.stem}\n" for path 
 
 CANNOT_BUILD = """\
 warpgrind did not build; the compiler's messages are above. On Debian or Ubuntu it needs:
-    apt install g++ libdw-dev libexpat1-dev libjansson-dev liblz4-dev libopenblas-dev libzstd-dev"""
+    apt install g++ libdw-dev libedit-dev libexpat1-dev libjansson-dev liblz4-dev \\
+        libopenblas-dev libzstd-dev"""
 
 
 def output_of(*command: str | Path) -> str:

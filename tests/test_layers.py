@@ -14,6 +14,8 @@ APART = [
     ("cuda/driver/", "cuda/runtime/"),
     ("engine/cpu/", "engine/gpu/"),
     ("tool/report/", "tool/cli/"),
+    ("tool/report/", "tool/debug/"),
+    ("tool/debug/", "tool/cli/"),
 ]
 
 

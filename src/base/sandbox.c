@@ -18,7 +18,7 @@
 // The C library's own, which neither warpgrind nor a sanitizer stands in for.
 extern int libc_sigaction(int, const struct sigaction *, struct sigaction *) __asm__("__sigaction");
 
-enum { PAGE = 4096, MOST_SHARED_RANGES = 1 << 14, WAITING_FACTOR = 10 };
+enum { PAGE = 4096, MOST_SHARED_RANGES = 1 << 14, WAITING_FACTOR = 10, KEPT_FILE = 3 };
 
 typedef struct SharedRange {
     u8 *begin, *end;
@@ -26,7 +26,7 @@ typedef struct SharedRange {
 
 static void *answers;
 static size_t answer_bytes;
-static bool inside;
+static bool inside, shares_nothing;
 static SharedRange *ranges;
 static size_t range_count;
 
@@ -90,14 +90,17 @@ static void kill_after(clockid_t clock, double seconds) {
     if (timer_create(clock, &event, &timer) || timer_settime(timer, 0, &when, NULL)) fail();
 }
 
-static void enter(void) {
+static void enter(int *kept) {
     if (!inside) {
         inside = true;
         on_out_of_memory(fail);
-        protect_shared_memory();
+        if (!shares_nothing) protect_shared_memory();
         prctl(PR_SET_DUMPABLE, 0);
     }
-    if (syscall(SYS_close_range, 0, ~0U, 0)) fail();
+    if (kept && (*kept = dup2(*kept, KEPT_FILE)) < 0) fail();
+    if (syscall(SYS_close_range, 0, KEPT_FILE - 1, 0) ||
+        syscall(SYS_close_range, kept ? KEPT_FILE + 1 : KEPT_FILE, ~0U, 0))
+        fail();
     block_signals(~(UINT64_C(1) << (SIGSEGV - 1)), NULL);
 }
 
@@ -111,10 +114,10 @@ static long clone_quietly(void) {
     return child;
 }
 
-long sandbox_fork(void) {
+long sandbox_fork(int *kept) {
     while (syscall(SYS_wait4, -1, NULL, WNOHANG | __WCLONE, NULL) > 0) continue;
     long child = clone_quietly();
-    if (!child) enter();
+    if (!child) enter(kept);
     return child;
 }
 
@@ -127,13 +130,15 @@ void sandbox_detach(void *bytes, size_t size) {
     }
 }
 
+void sandbox_needs_no_protection(void) { shares_nothing = true; }
+
 void sandbox_leave(void) { leave(EXIT_SUCCESS); }
 
 static _Noreturn void run_inside(void (*function)(void *), void *argument, double seconds) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     kill_after(CLOCK_PROCESS_CPUTIME_ID, seconds);
     kill_after(CLOCK_MONOTONIC, WAITING_FACTOR * seconds);
-    enter();
+    enter(NULL);
     function(argument);
     leave(EXIT_SUCCESS);
 }

@@ -15,7 +15,10 @@ bool sandbox_run(void (*function)(void *), void *argument, double seconds, doubl
 
 // Makes such a copy that goes on from here, with no limit on its time, and may outlive this
 // process. It returns as fork does. The copy must end with sandbox_leave.
-long sandbox_fork(void);
+// It keeps one descriptor, perhaps under another number.
+long sandbox_fork(int *kept);
 // In a copy: keeps these bytes as they are, should they be shared and the original change them.
 void sandbox_detach(void *bytes, size_t size);
 _Noreturn void sandbox_leave(void);
+// For a process whose copies write to no shared memory. They then need not read /proc.
+void sandbox_needs_no_protection(void);

@@ -48,12 +48,12 @@ const char *unpack_text(Unpacker *from) {
 
 // A socket's path may have only 107 bytes, so it goes through a descriptor of the folder. The
 // socket never has the number of a standard stream, where it would get the program's output.
-int wire_open(const char *folder, const char *name, bool listens) {
+int wire_open(const char *folder, bool listens) {
     int place = open(folder, O_PATH | O_CLOEXEC);
     int first = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     int made = fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", place, name);
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" WIRE_SOCKET, place);
     const struct sockaddr *named = (const struct sockaddr *)&address;
     bool failed = false;
     do
@@ -68,34 +68,55 @@ int wire_open(const char *folder, const char *name, bool listens) {
     return failed ? -1 : made;
 }
 
-static bool move_all(int socket, u8 *bytes, size_t size, bool sends) {
-    while (size) {
-        ssize_t moved =
-            sends ? send(socket, bytes, size, MSG_NOSIGNAL) : recv(socket, bytes, size, 0);
+// Room for one descriptor.
+typedef struct Enclosure {
+    _Alignas(struct cmsghdr) u8 bytes[CMSG_SPACE(sizeof(int))];
+} Enclosure;
+
+// `enclosure` goes with the first bytes, and may be NULL.
+static bool move_all(int socket, struct iovec rest, Enclosure *enclosure, bool sends) {
+    while (rest.iov_len) {
+        struct msghdr message = {.msg_iov = &rest,
+                                 .msg_iovlen = 1,
+                                 .msg_control = enclosure,
+                                 .msg_controllen = enclosure ? sizeof *enclosure : 0};
+        ssize_t moved = sends ? sendmsg(socket, &message, MSG_NOSIGNAL)
+                              : recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
         if (moved < 0 && errno == EINTR) continue;
         if (moved <= 0) return false;
-        bytes += moved;
-        size -= (size_t)moved;
+        rest = (struct iovec){(u8 *)rest.iov_base + moved, rest.iov_len - (size_t)moved};
+        enclosure = NULL;
     }
     return true;
 }
 
-bool wire_send(int socket, const Packet *packet) {
+bool wire_send(int socket, const Packet *packet, int descriptor) {
+    Enclosure enclosure = {0};
+    struct cmsghdr *header = (struct cmsghdr *)&enclosure;
+    *header = (struct cmsghdr){CMSG_LEN(sizeof descriptor), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(header), &descriptor, sizeof descriptor);
     Packet framed = {0};
     packet_add_number(&framed, packet->count);
     packet_add(&framed, packet->items, packet->count);
-    bool sent = move_all(socket, framed.items, framed.count, true);
+    bool sent = move_all(socket, (struct iovec){framed.items, framed.count},
+                         descriptor < 0 ? NULL : &enclosure, true);
     VEC_FREE(&framed);
     return sent;
 }
 
-bool wire_receive(int socket, Packet *packet) {
+bool wire_receive(int socket, Packet *packet, int *descriptor) {
+    Enclosure enclosure = {0};
+    const struct cmsghdr *header = (struct cmsghdr *)&enclosure;
     u64 size = 0;
     packet->count = 0;
-    if (!move_all(socket, (u8 *)&size, sizeof size, false) || size > MOST_PACKET_BYTES)
+    if (!move_all(socket, (struct iovec){&size, sizeof size}, descriptor ? &enclosure : NULL,
+                  false) ||
+        size > MOST_PACKET_BYTES)
         return false;
+    if (descriptor)
+        *descriptor = header->cmsg_type == SCM_RIGHTS ? *(const int *)CMSG_DATA(header) : -1;
     VEC_RESERVE(packet, size);
-    if (!move_all(socket, packet->items, size, false)) return false;
+    if (!move_all(socket, (struct iovec){packet->items, size}, NULL, false)) return false;
     packet->count = size;
     return true;
 }

@@ -1,14 +1,13 @@
-// How the launcher's debugger talks to the checked process, over sockets in the journals' folder.
+// How the launcher's debugger talks to the checked process, over a socket in the journals' folder.
 //
 // Whenever the engine advances a launch, the process connects, sends a WireLaunch, and then does as
-// it is asked until the connection is closed. Time is counted in ticks: 0 is before anything has
+// it is asked until it is released. Time is counted in ticks: 0 is before anything has
 // run, each PTX instruction that some lanes of a warp are about to run is one more, and the last is
 // after the engine has done all that it can. The process knows nothing of C++ or of DWARF.
 #pragma once
 #include "base/vec.h"
 
-#define WIRE_LAUNCHES "debug-launches" // the socket to which the program's processes connect
-#define WIRE_COPIES "debug-copies"     // and the one for their copies
+#define WIRE_SOCKET "debugger" // its name
 
 // Both are linear indices.
 typedef struct ThreadId {
@@ -20,8 +19,11 @@ typedef struct ThreadId {
 // that the process chooses. Those of contexts are valid only until it runs again. "Each lane" is of
 // the warp that has `who`.
 typedef enum WireAsk {
-    ASK_RUN,  // until tick `number`, with the Traps that follow. Gives a Halt, and then Hits
-    ASK_COPY, // makes a copy of the process, which can change nothing else. Gives 1 if it could
+    ASK_RUN, // until tick `number`, with the Traps that follow. Gives a Halt, and then Hits
+    // Makes a copy of the process, which can change nothing else, and which listens on the socket
+    // that comes with the request. Both then give 1.
+    ASK_COPY,
+    ASK_RELEASE, // gives nothing. A process that keeps the connection uses it for its next launch
     // Gives counted lists of: texts; WirePlaces; WireSymbols; and WireFunctions, the kernel first,
     // each followed by its WireInstructions.
     ASK_KERNEL,
@@ -52,8 +54,9 @@ typedef struct WireRequest {
 } WireRequest;
 
 typedef struct WireLaunch {
-    u64 launch, kernel; // each differs from any other of any process
-    u64 held_bytes;     // of all allocations
+    u64 launch;        // it differs from any other of any process
+    u64 epoch, kernel; // within one epoch, a number always stands for the same code
+    u64 held_bytes;    // of all allocations
     u32 grid[3], block[3];
 } WireLaunch;
 
@@ -81,6 +84,7 @@ static inline bool spots_overlap(const MemorySpot *a, u64 a_size, const MemorySp
 typedef enum TrapKind {
     TRAP_CODE,   // lanes are about to run an instruction
     TRAP_RAN,    // they have run it
+    TRAP_EXIT,   // the thread has exited
     TRAP_LINES,  // the thread has come to another line or call, or has exited
     TRAP_MEMORY, // lanes have read or written some bytes
 } TrapKind;
@@ -89,7 +93,8 @@ typedef struct Trap {
     TrapKind kind;
     bool halts; // else its hits are only listed
     bool reads, writes;
-    u32 tag; // the launcher's own
+    bool each_instruction; // of TRAP_LINES: counts as a line of its own
+    u32 tag;               // the launcher's own
     ThreadId who;
     u32 most_depth; // of calls
     u32 instruction;
@@ -174,7 +179,8 @@ typedef struct WireFrame {
 typedef enum Flaw {
     FLAW_NONE,
     FLAW_UNWRITTEN,
-    FLAW_COMPUTED, // from something unwritten
+    FLAW_COPIED,   // it was assigned, from something unwritten
+    FLAW_COMPUTED, // likewise
     FLAW_QUOTIENT, // by zero
     FLAW_REFUSED,  // it comes from a read that was reported
     FLAW_LEFT_OUT, // it depends on blocks that --blocks left out
@@ -215,8 +221,8 @@ u64 unpack_number(Unpacker *from);
 const char *unpack_text(Unpacker *from);
 #define UNPACK(from, Type, count) ((const Type *)unpack(from, count, sizeof(Type)))
 
-// A socket that is connected to that name in the folder, or listens there; -1 on failure.
-int wire_open(const char *folder, const char *name, bool listens);
-// False if the other end has gone.
-bool wire_send(int socket, const Packet *packet);
-bool wire_receive(int socket, Packet *packet);
+// A socket that is connected to the one in the folder, or is that one; -1 on failure.
+int wire_open(const char *folder, bool listens);
+// False if the other end has gone. A descriptor may travel with a packet; -1 is none.
+bool wire_send(int socket, const Packet *packet, int descriptor);
+bool wire_receive(int socket, Packet *packet, int *descriptor); // which may be NULL

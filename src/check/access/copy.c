@@ -94,8 +94,9 @@ static void note_fill(const Region *to, Occasion occasion) {
     defined_refresh(to->allocation);
 }
 
+// A debugger may ask about any copy.
 static void define(const Region *to, Occasion occasion) {
-    if (!to->allocation || to->allocation->all_defined) return;
+    if (!to->allocation || (to->allocation->all_defined && !settings()->debugging)) return;
     for (u64 row = 0; row < region_rows(to); row++)
         defined_set(to->allocation, region_offset(to, row), to->width);
     note_fill(to, occasion);

@@ -1,5 +1,6 @@
 #include "check/access/strided.h"
 
+#include "base/settings.h"
 #include "check/access/region.h"
 #include "check/init/history.h"
 
@@ -63,7 +64,7 @@ static void define_run(Allocation *allocation, Range run, void *context) {
 
 void strided_define(const Strided *tensor, Occasion occasion) {
     Allocation *allocation = memory_near(tensor->address);
-    if (allocation->all_defined) return;
+    if (allocation->all_defined && !settings()->debugging) return;
     u64 offset = tensor->address - allocation->base;
     each_run(tensor, allocation, define_run, NULL);
     history_fill(allocation, occasion, (Range){offset, offset + span_of(tensor, tensor->rank)});

@@ -1,9 +1,11 @@
 #include "host/replayer/confine.h"
 
 #include "base/printable.h"
+#include "base/sandbox.h"
 #include "base/settings.h"
 #include "base/threads.h"
 #include "base/vec.h"
+#include "engine/cpu/debug/stub.h"
 #include "finding/journal.h"
 
 #include <errno.h>
@@ -78,6 +80,18 @@ static void allow_if(CallFilter *filter, u32 call, u16 test, u32 value) {
     ADD(filter, REFUSE);
 }
 
+// To talk over the sockets that it is given, and to copy itself. A copy is confined as it is.
+static void allow_debugging(CallFilter *filter) {
+    static const u32 calls[] = {SYS_sendmsg, SYS_recvmsg, SYS_wait4,
+                                SYS_dup2,    SYS_close,   SYS_close_range};
+    for (size_t i = 0; i < COUNT_OF(calls); i++) allow(filter, calls[i]);
+    ADD(filter, BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 4));
+    ADD(filter, LOAD(args[0]));
+    ADD(filter, BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1));
+    ADD(filter, ALLOW);
+    ADD(filter, LOAD(nr));
+}
+
 // It may use the files that it has open: its standard streams and its journal.
 static bool filter_calls(void) {
     static const u32 calls[] = {SYS_futex,
@@ -112,6 +126,7 @@ static bool filter_calls(void) {
     ADD(&filter, REFUSE);
     ADD(&filter, LOAD(nr));
     for (size_t i = 0; i < COUNT_OF(calls); i++) allow(&filter, calls[i]);
+    if (settings()->debugging) allow_debugging(&filter);
     allow_if(&filter, SYS_clone, BPF_JSET, CLONE_THREAD);
     allow_if(&filter, SYS_kill, BPF_JEQ, (u32)getpid());
     allow_if(&filter, SYS_tgkill, BPF_JEQ, (u32)getpid());
@@ -129,6 +144,7 @@ bool confine(Error *error) {
     close_range(STDERR_FILENO + 1, ~0U, 0);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     journal_keep_open();
+    if (settings()->debugging) stub_connect(), sandbox_needs_no_protection();
     on_out_of_memory(give_up_for_memory);
     tame_output();
     if (!filter_calls()) return error_set(error, "Linux refuses to confine it with seccomp: %m");

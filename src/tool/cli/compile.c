@@ -47,7 +47,8 @@ static bool is_fit_for_nvcc(const char *source, Error *error) {
     return true;
 }
 
-static bool add_user_flags(Words *words, const char *flags, u32 arch, Error *error) {
+static bool add_user_flags(Words *words, const Options *options, u32 arch, Error *error) {
+    const char *flags = options->nvcc_flags;
     wordexp_t split = {0};
     if (flags && wordexp(flags, &split, WRDE_NOCMD))
         return error_set(
@@ -62,7 +63,7 @@ static bool add_user_flags(Words *words, const char *flags, u32 arch, Error *err
                     starts_with(flag, "--gpu-arch") || starts_with(flag, "--generate-code");
         VEC_PUSH(words, split.we_wordv[i]);
     }
-    if (!has_debug) VEC_PUSH(words, "-lineinfo");
+    if (!has_debug) VEC_PUSH(words, options->settings.debugging ? "-G" : "-lineinfo");
     if (!has_arch) VEC_PUSH(words, xformat("-arch=sm_%u", arch));
     return true;
 }
@@ -77,7 +78,7 @@ const char *program_compile(const Options *options, Error *error) {
     VEC_PUSH(&words, nvcc);
     VEC_PUSH(&words, xformat("%s%s", *source == '-' ? "./" : "", source));
     CardId card = options->settings.device ? card_find(options->settings.device) : CARD_H100;
-    if (!add_user_flags(&words, options->nvcc_flags, known_cards[card].arch, error)) return NULL;
+    if (!add_user_flags(&words, options, known_cards[card].arch, error)) return NULL;
     char *const last[] = {"-g", "-o", program, NULL};
     for (size_t i = 0; i < COUNT_OF(last); i++) VEC_PUSH(&words, last[i]);
 

@@ -121,7 +121,7 @@ static void add_departure(Report *report, const Journal *from, const Ending *end
             xformat("%s ended by _exit or exec, so its leaks were not looked for", NAME_IN(from)),
             NULL);
     if (from->departure || from->pid == ending->pid || ending->timed_out || ending->stopped ||
-        ending->failed_fast)
+        ending->failed_fast || ending->quit)
         return;
     if (!journal_is_alive(from)) {
         add_death(report, xformat("%s crashed or was killed", NAME_IN(from)));
@@ -143,6 +143,10 @@ static void add_program_ending(const Options *options, const Ending *ending, Rep
                                ending->survivor),
                        "let the program wait for the processes that it starts, or stop them. Start "
                        "a daemon before warpgrind.");
+    if (ending->quit) {
+        report_add_gap(report, "the debugger stopped the program before its end", NULL);
+        return;
+    }
     if (ending->failed_fast) {
         report_add_gap(report, "the program was stopped at its first error by --fail-fast", NULL);
         return;
@@ -199,4 +203,13 @@ void report_as_chosen(const Options *options, Report *report) {
     VEC_EACH (finding, &report->findings)
         if (options->warnings_as_errors && finding->severity == SEVERITY_WARNING)
             finding->severity = SEVERITY_ERROR;
+}
+
+Report report_so_far(const Options *options, const Journals *journals) {
+    Report report = {.checks = options->settings.checks};
+    JournalList all = journals_read(journals);
+    VEC_EACH (one, &all)
+        if (*one) report_add_journal(&report, *one);
+    report_as_chosen(options, &report);
+    return report;
 }

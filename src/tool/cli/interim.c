@@ -34,11 +34,7 @@ void interim_judge(Interim *interim, const Options *options, const Journals *jou
         grave += VEC_LAST(&counts);
     }
     if (grave != interim->grave && interim->shown.count < MOST_SHOWN) {
-        Report report = {.checks = options->settings.checks};
-        JournalList all = journals_read(journals);
-        VEC_EACH (one, &all)
-            if (*one) report_add_journal(&report, *one);
-        report_as_chosen(options, &report);
+        Report report = report_so_far(options, journals);
         interim->grave = grave;
         interim->has_error |= report_count(&report, SEVERITY_ERROR) > 0;
         VEC_EACH (finding, &report.findings)

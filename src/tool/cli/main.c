@@ -1,8 +1,8 @@
 // The launcher: prepares the program, runs it with warpgrind's library, and writes the reports.
+#include "tool/cli/debug.h"
 #include "tool/cli/explore.h"
 #include "tool/cli/gpu.h"
 #include "tool/cli/output.h"
-#include "tool/cli/program.h"
 #include "tool/cli/replay.h"
 #include "tool/cli/reproducer.h"
 #include "tool/cli/run.h"
@@ -21,11 +21,10 @@ static bool read_inputs(Options *options, Report *report, Error *error) {
 
 static bool check(Options *options, Report *report, Ending *ending, Error *error) {
     report->checks = options->settings.checks;
+    if (options->settings.debugging) return debug_checked(options, report, ending, error);
     if (options_need_gpu(options) && !gpu_prepare(&options->settings, error)) return false;
-    if (options->files[FORMAT_REPRODUCER] && !reproducer_prepare(options, error)) return false;
-    const char *program = options->replay ? options->command[0] : program_prepare(options, error);
-    if (!program || (!options->replay && !run_prepare(options->settings.driver, error)))
-        return false;
+    const char *program = run_prepare(options, error);
+    if (!program) return false;
     if (options->explore) return explore(options, program, report, ending, error);
     return run_checked(options, program, (Streams){-1, -1, -1}, report, ending, error);
 }

@@ -74,6 +74,11 @@ static bool set_seed(const Given *given) {
     return set_count(given);
 }
 
+static bool set_debugger(const Given *given) {
+    given->options->settings.debugging = true;
+    return set_flag(given);
+}
+
 static bool set_timeout(const Given *given) {
     given->options->timeout_given = true;
     char *end = NULL;
@@ -121,6 +126,8 @@ const Option native_options[] = {
     {"seed", "N", set_seed, FIELD(settings.seed), .help =
      "one repeatable schedule and fill of unwritten memory"},
     {"explore", "N", set_explore, .help = "run under N seeds and say whether the output changes"},
+    {"debug", NULL, set_debugger, FIELD(debug), .help = "step through kernels, forwards and back, in the terminal"},
+    {"dap", NULL, set_debugger, FIELD(dap), .help = "the same for an editor, over the Debug Adapter Protocol"},
     {"timeout", "SECONDS", set_timeout, .help = "stop the program and show where its threads are"},
     {"fail-fast", NULL, set_flag, FIELD(settings.fail_fast), .help =
      "stop the program after the first launch or call that has an error"},

@@ -167,10 +167,27 @@ static bool check_reproducer(const Options *options, Error *error) {
     return !idle || error_set(error, "--%s does not go with --replay", idle);
 }
 
+static bool check_debugger(const Options *options, Error *error) {
+    const char *own = options->debug ? "debug" : "dap";
+    if (options_need_gpu(options))
+        return error_set(
+            error, "a GPU cannot be stopped or taken back, so --%s needs the CPU engine", own);
+    const char *other = options->debug && options->dap ? "--dap"
+                        : options->explore     ? "--explore; give one of its seeds with --seed"
+                        : options->timeout > 0 ? "--timeout; Ctrl-C shows where the threads are"
+                        : options->settings.fail_fast
+                            ? "--fail-fast; it stops at each finding anyway"
+                        : options->merge  ? "--merge"
+                        : options->banner ? "Compute Sanitizer's options"
+                                          : NULL;
+    return !other || error_set(error, "--%s does not go with %s", own, other);
+}
+
 static bool check_whole(const Options *options, Error *error) {
     if (options->help || options->version || options->list_options) return true;
+    if (options->settings.debugging && !check_debugger(options, error)) return false;
     if (!check_reproducer(options, error)) return false;
-    if (options->replay) return true;
+    if (options->replay || (options->dap && !options->command[0])) return true; // the editor names one
     if (!options->command[0] && options->merge)
         return error_set(error, "--merge needs JSON reports to read");
     if (!options->command[0])

@@ -17,6 +17,7 @@ typedef struct Options {
     const char *nvcc_flags;
     double timeout; // seconds; 0 is none
     u32 explore;
+    bool debug, dap;
     bool merge, help, version, list_options;
 
     const char *replay, *sources; // a reproducer, and the folder of its source files

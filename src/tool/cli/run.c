@@ -4,7 +4,9 @@
 #include "tool/cli/interim.h"
 #include "tool/cli/journals.h"
 #include "tool/cli/paths.h"
+#include "tool/cli/program.h"
 #include "tool/cli/progress_line.h"
+#include "tool/cli/reproducer.h"
 #include "tool/cli/tests.h"
 #include "tool/report/source.h"
 #include "tool/report/words.h"
@@ -48,7 +50,7 @@ static bool name_as_driver(const char *library, const char *scratch, bool on_gpu
     return true;
 }
 
-bool run_prepare(bool on_gpu, Error *error) {
+static bool preload(bool on_gpu, Error *error) {
     const char *place =
         on_gpu ? "../lib/warpgrind/libwarpgrind-forward.so" : "../lib/warpgrind/libwarpgrind.so";
     const char *library = path_beside_launcher(place), *scratch = scratch_folder(error);
@@ -69,6 +71,13 @@ bool run_prepare(bool on_gpu, Error *error) {
     setenv("NVTX_INJECTION64_PATH", library, 0);
     prepend("ASAN_OPTIONS", ASAN_ANY_ORDER);
     return name_as_driver(library, scratch, on_gpu, error);
+}
+
+const char *run_prepare(Options *options, Error *error) {
+    if (options->replay) return options->command[0];
+    if (options->files[FORMAT_REPRODUCER] && !reproducer_prepare(options, error)) return NULL;
+    const char *program = program_prepare(options, error);
+    return program && preload(options->settings.driver, error) ? program : NULL;
 }
 
 // Lets each running launch say where its threads are, then ends every process.
@@ -187,15 +196,19 @@ static void supervise(const Options *options, Child *child, Journals *journals, 
     ending->interrupted = child->interrupts > 0;
 }
 
+bool run_open(const Options *options, Journals *journals, Error *error) {
+    if (!journals_begin(journals, error)) return false;
+    source_find_kept_in(journals->folder);
+    Settings chosen = options->settings;
+    chosen.record_folder = journals->folder;
+    settings_export(&chosen);
+    return true;
+}
+
 bool run_checked(const Options *options, const char *program, Streams streams, Report *report,
                  Ending *ending, Error *error) {
     Journals journals;
-    if (!journals_begin(&journals, error)) return false;
-    source_find_kept_in(journals.folder);
-    Settings chosen = options->settings;
-    chosen.record_folder = journals.folder;
-    settings_export(&chosen);
-
+    if (!run_open(options, &journals, error)) return false;
     Child child;
     *ending = (Ending){0};
     if (!child_start(&child, program, options->command, streams, error)) return false;

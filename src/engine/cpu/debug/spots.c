@@ -87,7 +87,8 @@ static Flaw flaw_of(Origin origin) {
     if (origin == ORIGIN_SUBSTITUTE) return FLAW_REFUSED;
     if (origin == ORIGIN_LEFT_OUT) return FLAW_LEFT_OUT;
     switch (origin_kind(origin)) {
-    case ORIGIN_UNWRITTEN: return origin & ORIGIN_COMPUTED ? FLAW_COMPUTED : FLAW_UNWRITTEN;
+    case ORIGIN_UNWRITTEN:
+        return origin & ORIGIN_COMPUTED ? FLAW_COMPUTED : origin ? FLAW_COPIED : FLAW_UNWRITTEN;
     case ORIGIN_QUOTIENT: return FLAW_QUOTIENT;
     default: return FLAW_NONE;
     }

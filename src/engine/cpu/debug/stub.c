@@ -18,7 +18,7 @@
 static struct {
     Standpoint now; // its run is NULL while nobody is connected
     int socket;
-    bool is_copy;
+    bool is_copy, stays_connected;
     u64 tick, until;
     const Journal *journal;
     u64 grave; // the journal's count, as the launcher has been told it
@@ -29,21 +29,23 @@ static void detach(Allocation *allocation, void *unused) {
     sandbox_detach(allocation->data, allocation->size);
 }
 
-static void become_copy(void) {
-    static const char *folder;
+// It returns in both.
+static bool make_copy(int socket) {
+    long child = sandbox_fork(&socket);
+    if (child) return close(socket), child > 0;
+    stub.socket = socket;
     if (!stub.is_copy) {
         stub.is_copy = true;
         memory_each(detach, NULL);
-        folder = settings()->record_folder;
         settings()->record_folder = NULL; // so that its findings stay in its own memory
         journal_reset();
     }
-    stub.socket = wire_open(folder, WIRE_COPIES, false);
+    return true;
 }
 
 static void disconnect(void) {
     if (stub.is_copy) sandbox_leave();
-    close(stub.socket);
+    if (!stub.stays_connected) close(stub.socket);
     traps_set((Unpacker){0});
     stub.now.run = NULL;
 }
@@ -53,9 +55,10 @@ static void serve(Packet reply) {
     int program_errno = errno;
     Packet received = {0};
     const WireRequest *request = NULL;
-    while (wire_send(stub.socket, &reply) && wire_receive(stub.socket, &received)) {
+    int passed = -1;
+    while (wire_send(stub.socket, &reply, -1) && wire_receive(stub.socket, &received, &passed)) {
         Unpacker rest = unpacker_of(&received);
-        if (!(request = UNPACK(&rest, WireRequest, 1))) break;
+        if (!(request = UNPACK(&rest, WireRequest, 1)) || request->ask == ASK_RELEASE) break;
         reply.count = 0;
         if (request->ask == ASK_RUN) {
             stub.until = request->number;
@@ -63,9 +66,7 @@ static void serve(Packet reply) {
             break;
         }
         if (request->ask == ASK_COPY) {
-            long child = sandbox_fork();
-            if (!child) become_copy();
-            packet_add_number(&reply, child >= 0);
+            packet_add_number(&reply, make_copy(passed));
         } else if (request->ask < ASK_BLOCKS) {
             describe(stub.now.run, request, rest, &reply);
         } else {
@@ -73,7 +74,7 @@ static void serve(Packet reply) {
         }
         request = NULL;
     }
-    if (!request) disconnect();
+    if (!request || request->ask == ASK_RELEASE) disconnect();
     VEC_FREE(&received);
     VEC_FREE(&reply);
     errno = program_errno;
@@ -110,9 +111,9 @@ static void add_size(Allocation *allocation, void *sum) {
 static Packet greeting(const Run *run) {
     const Launch *launch = run->launch;
     u64 process = hash_mix((u64)getpid(), (uintptr_t)stub.journal);
-    WireLaunch wire = {
-        .launch = hash_mix(process, run->serial),
-        .kernel = hash_mix(hash_mix(process, module_unloads()), (uintptr_t)launch->kernel)};
+    WireLaunch wire = {.launch = hash_mix(process, run->serial),
+                       .epoch = hash_mix(process, module_unloads()),
+                       .kernel = (uintptr_t)launch->kernel};
     for (u32 axis = 0; axis < 3; axis++) {
         wire.grid[axis] = launch->info.grid[axis];
         wire.block[axis] = launch->info.block[axis];
@@ -123,11 +124,16 @@ static Packet greeting(const Run *run) {
     return packet;
 }
 
+void stub_connect(void) {
+    stub.socket = wire_open(settings()->record_folder, false);
+    stub.stays_connected = true;
+}
+
 Progress stub_advance(Run *run) {
     const Launch *launch = run->launch;
     const char *folder = settings()->record_folder;
     if (launch->filtered || launch->is_trial || !folder ||
-        (stub.socket = wire_open(folder, WIRE_LAUNCHES, false)) < 0)
+        (!stub.stays_connected && (stub.socket = wire_open(folder, false)) < 0))
         return grid_advance(run);
     // The schedule compares the addresses of instructions, so every copy must have the same.
     for (u32 i = 0; i < launch->kernel->reachable_count; i++)

@@ -30,6 +30,10 @@ static bool is_at_instruction(const Trap *trap) {
     return trap->kind == TRAP_CODE || trap->kind == TRAP_RAN;
 }
 
+static bool awaits_exit(const Trap *trap) {
+    return trap->kind == TRAP_EXIT || trap->kind == TRAP_LINES;
+}
+
 void traps_set(Unpacker traps) {
     armed.count = 0;
     all_filtered = true;
@@ -86,13 +90,13 @@ static bool settle_drafts(bool ended) {
     VEC_EACH (one, &armed) {
         Hit *draft = &one->draft;
         if (!one->lanes) continue;
-        if (one->trap.kind == TRAP_LINES)
+        if (awaits_exit(&one->trap))
             draft->exits = !ended && (warp->block->index != draft->at.block ||
                                       !(warp->order->live & one->lanes));
         if (one->trap.kind == TRAP_RAN && !ended)
             draft->undefined = lanes_with_undefined_results() & one->lanes;
         one->lanes = 0;
-        if (one->trap.kind == TRAP_LINES ? !draft->exits : !draft->at.lanes) continue;
+        if (awaits_exit(&one->trap) ? !draft->exits : !draft->at.lanes) continue;
         VEC_PUSH(&hits, *draft);
         halts |= one->trap.halts;
     }
@@ -107,7 +111,8 @@ bool traps_arrive(const Standpoint *now, u64 tick) {
             const Trap *trap = &one->trap;
             bool comes = trap->kind == TRAP_CODE ||
                          (trap->kind == TRAP_LINES &&
-                          (one->place != now->point->place || one->context != now->warp->context));
+                          (trap->each_instruction || one->place != now->point->place ||
+                           one->context != now->warp->context));
             u32 lanes = comes ? lanes_concerned(trap, now) : 0;
             if (lanes) VEC_PUSH(&hits, hit_now(trap, now, tick, lanes));
             halts |= lanes && trap->halts;
@@ -138,7 +143,7 @@ static void note_access(u32 lane, u64 address, const MemorySpot *spot, u32 size,
     VEC_EACH (one, &armed) {
         const Trap *trap = &one->trap;
         Hit *draft = &one->draft;
-        if (!(one->lanes >> lane & 1) || trap->kind == TRAP_LINES) continue;
+        if (!(one->lanes >> lane & 1) || awaits_exit(trap)) continue;
         if (trap->kind == TRAP_MEMORY && (!((writes && trap->writes) || (reads && trap->reads)) ||
                                           !spots_overlap(spot, size, &trap->spot, trap->size)))
             continue;
@@ -153,7 +158,7 @@ static void note_access(u32 lane, u64 address, const MemorySpot *spot, u32 size,
 
 static u32 lanes_watched(void) {
     u32 lanes = 0;
-    VEC_EACH (one, &armed) lanes |= one->trap.kind == TRAP_LINES ? 0 : one->lanes;
+    VEC_EACH (one, &armed) lanes |= awaits_exit(&one->trap) ? 0 : one->lanes;
     return lanes;
 }
 

@@ -78,6 +78,6 @@ void handlers_set_up(void) {
     if (!settings()->plain_paths) choose_warp = FAST_FOR(simd, fast_warp);
     if (choose_warp) taint_set_up(FAST_FOR(simd, taint_follow));
     if (choose_warp) choose_access = FAST_FOR(simd, fast_access);
-    if (choose_warp && settings()->simd == SIMD_BEST && simd >= SIMD_AVX2)
+    if (!settings()->debugging && choose_warp && settings()->simd == SIMD_BEST && simd >= SIMD_AVX2)
         native_set_up(FAST_FOR(simd, fast_adjacent));
 }
