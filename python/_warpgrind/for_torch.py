@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 from collections.abc import Callable
 from types import ModuleType
@@ -28,12 +29,17 @@ def adapt(torch: ModuleType) -> None:
 
     if native.ON_GPU:
         return
-    from .pytorch import allocator, operators
+    from .pytorch import allocator
 
-    native.function("warpgrind_disregard_kernels", None)()
+    has_ptx = native.function("warpgrind_settle_card", ctypes.c_bool, ctypes.c_char_p)(
+        b"libtorch_cuda.so"
+    )
     allocator.install()
-    operators.take_over()
-    # cuDNN is machine code too. Without it, PyTorch picks operators that have a CPU form.
+    if not has_ptx:
+        from .pytorch import operators
+
+        operators.take_over()
+    # cuDNN is machine code too. Without it, PyTorch picks operators that have a CPU form, or PTX.
     torch._C._set_cudnn_enabled(False)
     wrap(torch._C, "_set_cudnn_enabled")(lambda original, enabled: original(False))
     assign(vars(type(torch.backends.cudnn))["enabled"], setter=torch._C._set_cudnn_enabled)

@@ -99,9 +99,9 @@ static bool is_from_framework(const void *fatbin) {
 }
 
 void card_offer(const void *fatbin) {
-    if (!may_change() || choice.code_loaded || is_from_framework(fatbin)) return;
+    if (choice.code_loaded || is_from_framework(fatbin)) return;
     VEC_PUSH(&choice.offered, fatbin);
-    choice.decided = false;
+    if (may_change()) choice.decided = false;
 }
 
 void card_withdraw(const void *fatbin) {
@@ -114,6 +114,32 @@ void card_withdraw(const void *fatbin) {
 void card_withdraw_all(void) {
     choice.offered.count = 0;
     if (may_change() && !choice.code_loaded) choice.decided = false;
+}
+
+// The first fatbin with any code that a library has offered, or NULL.
+static const void *offered_by(const char *library) {
+    VEC_EACH (fatbin, &choice.offered) {
+        Dl_info object;
+        if (!dladdr(*fatbin, &object) || strcmp(basename(object.dli_fname), library) != 0) continue;
+        BuildTargets targets = image_targets(*fatbin, IMAGE_SIZE_UNKNOWN);
+        bool has_code = targets.count;
+        VEC_FREE(&targets);
+        if (has_code) return *fatbin;
+    }
+    return NULL;
+}
+
+bool card_settle_for(const char *library) {
+    const void *fatbin = offered_by(library);
+    card_withdraw_all();
+    if (!fatbin) return false;
+    BuildTargets targets = image_targets(fatbin, IMAGE_SIZE_UNKNOWN);
+    u32 arch = profile_current()->arch;
+    if (targets_fit(&targets, arch).has_ptx && may_change())
+        arch = card_require(fatbin, IMAGE_SIZE_UNKNOWN);
+    bool runs = targets_fit(&targets, arch).ptx_runs;
+    VEC_FREE(&targets);
+    return runs;
 }
 
 u32 card_require(const void *data, size_t size) {

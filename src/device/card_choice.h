@@ -10,6 +10,9 @@
 void card_offer(const void *fatbin);
 void card_withdraw(const void *fatbin);
 void card_withdraw_all(void);
+// Withdraws all too, but takes a card for which this shared library has PTX, if it has any. Returns
+// whether its kernels can then run.
+bool card_settle_for(const char *library);
 
 // The program needs this code, as image_add takes it. Returns the architecture to load it for.
 u32 card_require(const void *data, size_t size);

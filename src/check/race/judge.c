@@ -111,6 +111,12 @@ static bool wrote_too(const Piece *piece, u32 lane, const Entry *past) {
            (past->flags & ENTRY_SAME_VALUE && *own_write(piece->access->order, word) == word);
 }
 
+// Triton fills the word that tcgen05.alloc wrote with a tile, as soon as it has been read.
+static bool is_allocation(const Piece *piece, const Entry *past) {
+    const Detector *detector = piece->access->order->block->detector;
+    return detector->site_of(detector, entry_site(past))->allocates;
+}
+
 static RaceVerdict judge_lanes(Line *line, const Piece *piece, u32 lane, const Entry *past,
                                u32 past_lane) {
     const Entry *now = &piece->entry;
@@ -118,7 +124,8 @@ static RaceVerdict judge_lanes(Line *line, const Piece *piece, u32 lane, const E
     Bond bond = warp_order_bond(piece->access->order, thread, entry_past(past), past_lane);
     if (bond == BOND_FULL && piece_crosses_proxy(piece, past) &&
         !warp_order_lane_holds(piece->access->order, thread, piece->access->fenced_part,
-                               entry_past(past), past_lane))
+                               entry_past(past), past_lane) &&
+        !is_allocation(piece, past))
         return VERDICT_NO_PROXY_FENCE;
     if (bond == BOND_FULL) return VERDICT_NONE;
     if (!(past->flags & ACCESS_WRITES) && bond != BOND_NONE && bond != BOND_SEEN)

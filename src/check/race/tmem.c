@@ -3,6 +3,7 @@
 #include "check/race/tmem.h"
 
 #include "check/race/async.h"
+#include "code/flow/replicas.h"
 
 #include <string.h>
 
@@ -28,7 +29,7 @@ static bool is_queued(TmemUse use) { return uses[use].agent == AGENT_TENSOR; }
 typedef enum TmemVerdict {
     TMEM_ORDERED,
     TMEM_UNFENCED,     // ordered, but for tcgen05.fence::after_thread_sync
-    TMEM_LIKELY_DONE,  // there is no wait, but a use or the warp's own order stands in for it
+    TMEM_LIKELY_DONE,  // there is no wait, but no result can depend on that
     TMEM_NOT_WAITED,   // the earlier one is known to have begun, but not to have ended
     TMEM_NOT_IN_ORDER, // either may begin first
 } TmemVerdict;
@@ -61,7 +62,10 @@ static TmemVerdict judge(const TmemAccess *access, const TmemEntry *past) {
     if (past->use == TMEM_LOADS && follows(access, past, agent_of(AGENT_TMEM_LOAD, LOADS_USED)))
         return TMEM_LIKELY_DONE;
     if (same_warp && !is_queued(past->use) && access->use >= TMEM_STORES) return TMEM_LIKELY_DONE;
-    return follows(access, past, AGENT_THREAD) ? TMEM_NOT_WAITED : TMEM_NOT_IN_ORDER;
+    if (!follows(access, past, AGENT_THREAD)) return TMEM_NOT_IN_ORDER;
+    // Triton's pipelines copy scales for one more product than they run.
+    return past->use == TMEM_COPIES && access->use == TMEM_FREES ? TMEM_LIKELY_DONE
+                                                                 : TMEM_NOT_WAITED;
 }
 
 static const char *wait_for(TmemUse use) {
@@ -80,7 +84,7 @@ static Phrase advice_text(const TmemAccess *access, const TmemEntry *past, TmemV
             "PTX asks for tcgen05.fence::after_thread_sync after the wait or the barrier, "
             "and for tcgen05.fence::before_thread_sync before an arrival. They only keep "
             "the assembler from moving code, and NVIDIA's own libraries do without them");
-    if (verdict == TMEM_LIKELY_DONE)
+    if (verdict == TMEM_LIKELY_DONE && !is_queued(past->use))
         return phrase("PTX asks for tcgen05.wait::%s after the %s%s",
                       past->use == TMEM_LOADS ? "ld" : "st", first,
                       past->use == TMEM_LOADS ? ", though NVIDIA's own tutorials rely on using its "
@@ -120,13 +124,15 @@ static COLD void report(const TmemAccess *access, const TmemEntry *now, const Tm
                              hash_place(0, detector->place_of(detector, past->site))
                        : hash_mix((uintptr_t)kernel, verdict);
     key = hash_mix(key, FINDING_RACE);
+    const Kernel *code = detector->launch->code;
+    if (!is_error && code && kernel_is_tritons(code)) return; // the compiler places those
     if (access->order->block->muted || finding_repeat(key, 1)) return;
     const char *first = uses[past->use].name;
     Phrase relation = is_error ? phrase("while a %s may still be %s it", first,
                                         writes(past->use) ? "writing" : "reading")
                       : verdict == TMEM_UNFENCED
                           ? phrase("after a %s, with no tcgen05.fence between them", first)
-                          : phrase("after a %s that has no tcgen05.wait", first);
+                          : phrase("after a %s that was not waited for", first);
     Finding *finding = finding_new(FINDING_RACE, is_error ? SEVERITY_ERROR : SEVERITY_NOTE,
                                    "in " MARK_SYMBOL ", %s column %u of tensor memory %s", kernel,
                                    uses[now->use].deed, column, relation.text);

@@ -38,6 +38,7 @@ static void put_wide(Lower *lower, u32 index, Operand *words) {
 static void lower_allocate(Lower *lower) {
     AccessAddress to = lower_address(lower, lower_operand(lower, 0), lower->decoded->space, 4);
     Operand columns = lower_word(lower, 1);
+    to.site->allocates = true;
     TmemOp *op = new_op(lower, to.site);
     lower_converge(lower);
     EMIT(lower, OP_TMEM_ALLOCATE, 0, to.value.lo, to.value.hi, columns)->detail = op;

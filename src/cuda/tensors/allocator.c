@@ -44,9 +44,9 @@ EXPORT TensorCount *warpgrind_tensor_counts(u32 device) {
     return device < MAX_DEVICES ? tensor_pool_counts((int)device) : NULL;
 }
 
-// The kernels that have been registered so far are a framework's, which never run. So they have no
-// say in which card is taken.
-EXPORT void warpgrind_disregard_kernels(void) {
+// The kernels that have been registered so far are a framework's. Only those of this library have
+// a say in which card is taken, and only if they have PTX. Returns whether they can run.
+EXPORT bool warpgrind_settle_card(const char *library) {
     PLAIN_CALL();
-    card_withdraw_all();
+    return card_settle_for(library);
 }

@@ -149,8 +149,9 @@ static void describe_elements(Mover *mover, const Tile *tile) {
 static void copy_once(Warp *warp, const Insn *insn, u32 lane, const Tile *tile, u64 to, u64 from,
                       u32 barrier_address) {
     const AsyncCopy *copy = insn->detail;
-    Mbarrier *mbarrier =
-        copy->mbarrier ? mbarrier_find(warp, copy->mbarrier, lane, barrier_address) : NULL;
+    Mbarrier *mbarrier = copy->mbarrier ? mbarrier_find(warp, copy->mbarrier, lane, barrier_address,
+                                                        AGENT_BULK_SIGNAL)
+                                        : NULL;
     if (copy->mbarrier && !mbarrier) return;
     Mover mover = {.warp = warp, .to_site = *copy->to, .from_site = *copy->from};
     mover.to.site = &mover.to_site;

@@ -29,7 +29,7 @@ static void decide(Warp *warp, u32 lane, Cargo *response) {
 
 static void respond(Warp *warp, const AsyncCopy *copy, u32 lane, u64 address, u64 signal,
                     const Cargo *response) {
-    Mbarrier *mbarrier = mbarrier_find(warp, copy->mbarrier, lane, signal);
+    Mbarrier *mbarrier = mbarrier_find(warp, copy->mbarrier, lane, signal, AGENT_RESPONSE);
     if (!mbarrier) return;
     Reference to = {.site = copy->to,
                     .lanes = 1U << lane,

@@ -88,8 +88,9 @@ static bool follows_init_fence(const Warp *warp, const Mbarrier *mbarrier, u32 l
 }
 
 // Every use must follow the initialisation, which is a plain write. fence.mbarrier_init releases
-// that write and no other, so a use that follows such a fence is only recorded.
-static Mbarrier *find_for(Warp *warp, const Site *site, u32 lanes, u64 address) {
+// that write and no other, so a use that follows such a fence is only recorded. Another block
+// learns of a copy's use only by waiting for the copy, so that use is its agent's.
+static Mbarrier *find_for(Warp *warp, const Site *site, u32 lanes, u64 address, AgentKind kind) {
     Target target;
     u32 lane = lowest_bit(lanes);
     if (!locate(warp, site, lane, address, &target)) return NULL;
@@ -106,6 +107,8 @@ static Mbarrier *find_for(Warp *warp, const Site *site, u32 lanes, u64 address) 
                          .object = {NULL, target.variable, target.start, target.size}};
     Mbarrier *mbarrier = map_get(&target.block->mbarriers, offset);
     SharedRaces *races = &target.block->shared.races;
+    if (kind && mbarrier && target.block != warp->block)
+        race_access_set_agent(&access, mbarrier_agent(mbarrier, kind));
     if (warp->run->races && mbarrier && follows_init_fence(warp, mbarrier, lanes)) {
         shared_races_make_exact(races, target.tag);
         race_record(&races->shadow, &access, warp->block->order.clock);
@@ -124,8 +127,8 @@ static Mbarrier *find_for(Warp *warp, const Site *site, u32 lanes, u64 address) 
     return mbarrier;
 }
 
-Mbarrier *mbarrier_find(Warp *warp, const Site *site, u32 lane, u64 address) {
-    return find_for(warp, site, 1U << lane, address);
+Mbarrier *mbarrier_find(Warp *warp, const Site *site, u32 lane, u64 address, AgentKind kind) {
+    return find_for(warp, site, 1U << lane, address, kind);
 }
 
 static void advance(Warp *warp, Mbarrier *mbarrier) {
@@ -161,7 +164,7 @@ static void forgive_excess(Warp *warp, const Site *site, Mbarrier *mbarrier) {
 }
 
 void mbarrier_arrive_after(Warp *warp, const Site *site, u32 lane, u64 address, Agent agent) {
-    Mbarrier *mbarrier = mbarrier_find(warp, site, lane, address);
+    Mbarrier *mbarrier = mbarrier_find(warp, site, lane, address, AGENT_THREAD);
     if (!mbarrier) return;
     if (mbarrier->block != warp->block) visit_mbarrier(warp, site, 1U << lane, mbarrier->block);
     await_work(warp, mbarrier, agent);
@@ -281,7 +284,7 @@ const Insn *run_mbarrier(Lanes *lanes, const Insn *insn) {
     for (u32 rest = resets ? 0 : lanes->active; rest;) {
         u64 address = reference.addresses[lowest_bit(rest)];
         u32 together = take_together(&reference, &rest);
-        Mbarrier *mbarrier = find_for(warp, reference.site, together, address);
+        Mbarrier *mbarrier = find_for(warp, reference.site, together, address, AGENT_THREAD);
         done |= mbarrier ? step(warp, insn, mbarrier, together) : together;
     }
     lanes_set_predicate(lanes, insn->arg[2], done);
@@ -301,7 +304,7 @@ const Insn *run_async_store(Lanes *lanes, const Insn *insn) {
     for (u32 rest = lanes->active; rest;) {
         u64 address = signal.addresses[lowest_bit(rest)];
         to.lanes = take_together(&signal, &rest);
-        Mbarrier *mbarrier = find_for(warp, signal.site, to.lanes, address);
+        Mbarrier *mbarrier = find_for(warp, signal.site, to.lanes, address, AGENT_THREAD);
         if (!mbarrier) continue;
         to.agent = mbarrier_agent(mbarrier, AGENT_STORE);
         if (copy->to->combine)

@@ -5,8 +5,8 @@
 
 typedef struct Mbarrier Mbarrier;
 
-// The mbarrier at one lane's address; NULL after a report.
-Mbarrier *mbarrier_find(Warp *warp, const Site *site, u32 lane, u64 address);
+// The mbarrier at one lane's address, for work of that kind; NULL after a report.
+Mbarrier *mbarrier_find(Warp *warp, const Site *site, u32 lane, u64 address, AgentKind kind);
 Agent mbarrier_agent(const Mbarrier *mbarrier, AgentKind kind);
 // The bulk copies that its agent has made for this warp are complete, and were so many bytes.
 void mbarrier_complete_copy(Warp *warp, Mbarrier *mbarrier, AgentKind kind, u32 bytes);
