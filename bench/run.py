@@ -29,7 +29,7 @@ class Timing:
 
 def build(source: Path, *compiler: str) -> str:
     program = BUILD / "bench" / source.stem
-    newest = max(path.stat().st_mtime for path in (source, HERE / "bench.h"))
+    newest = max(path.stat().st_mtime for path in (source, *HERE.glob("*.h")))
     if not program.exists() or program.stat().st_mtime < newest:
         program.parent.mkdir(exist_ok=True)
         subprocess.run([compiler[0], source, *compiler[1:], "-O2", "-o", program], check=True)

@@ -103,7 +103,7 @@ static const Place *last_allocation(const TmemHoldings *holdings) {
 
 u32 tmem_free(TmemHoldings *holdings, const BulkIssue *issue, u32 address, u32 columns) {
     u32 column = tmem_column_of(address), units = units_of(column, columns);
-    const Place *freed = units & ~holdings->units ? freed_at(holdings, units) : NULL;
+    const Place *freed = units & holdings->units ? NULL : freed_at(holdings, units);
     if (freed)
         report(issue,
                (TmemFault){FINDING_INVALID_FREE, SEVERITY_ERROR, "tensor memory is freed twice",

@@ -46,7 +46,7 @@ TmemJob tmem_job(Warp *warp, const Insn *insn, u32 lanes, u32 count) {
 }
 
 void tmem_trap(const TmemJob *job, FindingKind kind, const char *fault, const char *help) {
-    tmem_report(&job->issue, kind, SEVERITY_ERROR, fault, help);
+    if (!run_abandoned(job->warp->run)) tmem_report(&job->issue, kind, SEVERITY_ERROR, fault, help);
     job->warp->block->order.muted = true;
     run_fail(job->warp->run, LAUNCH_TRAPPED, true);
 }
@@ -139,6 +139,7 @@ static bool has_met_peer(const TmemJob *job) {
                     "one warp of each block must run it, although only one block issues the "
                     "products. The other block has exited without doing so");
     state->awaits_peer = false;
+    own->order.muted = peer->order.muted = true;
     return true;
 }
 

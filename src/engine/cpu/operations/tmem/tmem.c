@@ -15,6 +15,11 @@ static const Insn *run_issue(Lanes *lanes, const Insn *insn) {
          : insn->op == OP_TMEM_COPY  ? tmem_copy
                                      : tmem_shift)(&job);
         if (run_abandoned(warp->run)) return warp_exit(warp, insn);
+        // Two lanes at one address have been reported as a race, of which the rest follows.
+        u32 first = lowest_bit(lanes->active);
+        if (lane != first && warp->run->races &&
+            tmem_source(&job, 0) == source_word(warp, insn, 0, first))
+            warp->block->order.muted = true;
     }
     return insn + 1;
 }
