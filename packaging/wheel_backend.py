@@ -60,7 +60,8 @@ def library_path(name: str) -> Path:
 
 
 def machine_code_in(tree: Path) -> list[Path]:
-    return [tree / "bin/warpgrind", *tree.glob("lib/warpgrind/**/*.so*")]
+    programs = [tree / "bin/warpgrind", tree / "lib/warpgrind/warpgrind-replay"]
+    return [*programs, *tree.glob("lib/warpgrind/**/*.so*")]
 
 
 def unpromised_libraries(tree: Path) -> dict[str, Path]:

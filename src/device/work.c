@@ -42,6 +42,7 @@ static bool transfer(const Work *work, Queue *queue) {
     if (!transfer.width || !transfer.height || !transfer.depth) return true;
     if (work->kind != WORK_COPY)
         return copy_fill(&transfer, work->copy.pattern, work->copy.pattern_bytes);
+    if (UNLIKELY(settings()->draft_folder)) saving_look_back(NULL);
     bool done = copy_run(&transfer);
     if (UNLIKELY(settings()->draft_folder)) saving_look_back(done ? &transfer : NULL);
     return done;

@@ -1,8 +1,6 @@
 #include "memory/saved.h"
 
-#include "base/settings.h"
 #include "memory/backend.h"
-#include "memory/defined.h"
 #include "memory/spans.h"
 #include "memory/storage.h"
 #include "memory/zeroed.h"
@@ -62,9 +60,9 @@ static Allocation *allocate(const Allocation *wanted) {
     // Bytes must lie as far into a line as their address does, to keep an access's alignment.
     if (memory_host_visible(allocation) || allocation->base % LINE_BYTES)
         own->copy = zeroed_require(copy_bytes(allocation), DENSITY_DENSE);
-    allocation->data = own->copy;
-    if (!(wanted->base ? storage_make_written : storage_make)(allocation)) return NULL;
-    if (own->copy) allocation->data = own->copy + allocation->base % LINE_BYTES;
+    u8 *data = allocation->data = own->copy ? own->copy + allocation->base % LINE_BYTES : NULL;
+    if (!(wanted->base ? storage_make_blank : storage_make)(allocation)) return NULL;
+    if (data) allocation->data = data;
     allocation->live = true;
     return allocation;
 }
@@ -118,12 +116,6 @@ Allocation *saved_memory_add(Allocation wanted, u64 reach) {
     if (!allocation) out_of_memory();
     ((ReplayedAllocation *)allocation)->reach = reach;
     return allocation;
-}
-
-void saved_memory_unwrite(Allocation *allocation, Range bytes) {
-    storage_fill_as_unwritten(allocation, bytes);
-    if (settings()->checks & CHECK_INIT)
-        defined_clear(allocation, bytes.begin, bytes.end - bytes.begin);
 }
 
 void saved_memory_add_host(Range addresses) { VEC_PUSH(&host, addresses); }

@@ -8,10 +8,9 @@
 // Makes this the memory backend. Call it before the first allocation.
 void saved_memory_use(void);
 
-// Enters one at its `base`, below 2^52 and beside no other, with zeros that count as written. An
+// Enters one at its `base`, below 2^52 and beside no other, with zeros that count as unwritten. An
 // address up to `reach` bytes outside it has strayed from it.
 Allocation *saved_memory_add(Allocation wanted, u64 reach);
-void saved_memory_unwrite(Allocation *allocation, Range bytes);
 void saved_memory_add_host(Range addresses); // in rising order
 
 // Frees every allocation, so that another launch can be loaded.

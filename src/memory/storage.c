@@ -76,9 +76,10 @@ static void define_all(Allocation *allocation) {
     allocation->all_defined = true;
 }
 
-bool storage_make_written(Allocation *allocation) {
+bool storage_make_blank(Allocation *allocation) {
     if (!make_block(allocation)) return false;
-    define_all(allocation);
+    if (memory_has_pattern(allocation)) pattern_fill_slack(allocation);
+    if (!may_be_unwritten(allocation) || !(settings()->checks & CHECK_INIT)) define_all(allocation);
     return true;
 }
 

@@ -8,8 +8,8 @@ enum { SLACK_BYTES = 16 }; // after an allocation's bytes, so that a vector load
 
 // Also gives the allocation a new serial number. False if the host cannot provide the block.
 bool storage_make(Allocation *allocation);
-// The same, but its bytes are left zero and count as written.
-bool storage_make_written(Allocation *allocation);
+// The same, but its bytes are left zero, and count as unwritten wherever that is kept track of.
+bool storage_make_blank(Allocation *allocation);
 // Puts into some of its bytes what unwritten memory of its kind holds.
 void storage_fill_as_unwritten(Allocation *allocation, Range bytes);
 u64 storage_latest_serial(void);

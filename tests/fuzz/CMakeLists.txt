@@ -1,5 +1,5 @@
 # The fuzz targets. They are always compiled, and linked only in the build that ./run makes.
-foreach(layer IN ITEMS ptx image)
+foreach(layer IN ITEMS ptx image reproducer replay)
   if(WARPGRIND_FUZZ)
     add_executable(${layer}_fuzz ${layer}_fuzz.c)
     target_link_options(${layer}_fuzz PRIVATE -fsanitize=fuzzer)
@@ -9,3 +9,5 @@ foreach(layer IN ITEMS ptx image)
   target_link_libraries(${layer}_fuzz PRIVATE wg_code wg_instrument)
 endforeach()
 target_sources(ptx_fuzz PRIVATE ptx_mutate.c)
+target_sources(replay_fuzz PRIVATE ptx_mutate.c)
+target_link_libraries(replay_fuzz PRIVATE wg_replay)

@@ -1,4 +1,4 @@
-"""seeds.py FOLDER DICTIONARY writes small kernels for the PTX fuzzer, and words to mix in.
+"""seeds.py CORPUS DICTIONARY writes small kernels and launches of them, and words to mix in.
 
 Most changes to a compiler's long output only break its syntax, and never reach the lowering.
 """
@@ -23,6 +23,16 @@ KERNEL = """.version 8.7
 .reg .b32 a32, b32, c32, e32, d32, part, row, meta; .reg .WORD a<8>, b<8>, c<8>, d<128>;
 top: FORM;
 }
+"""
+LAUNCH = """finding kind=race severity=error
+run checks=95
+card arch=90 multiprocessors=2 threads=2048 blocks=32 shared=233472 reserved-shared=1024 cluster=16
+launch kernel=k grid=2,1,1 block=40,1,1 shared-limit=1024 heap-limit=4096 stack-limit=1024
+arguments size=8
+| 00000000 01000000
+buffer address=0x100000000 size=300
+unwritten address=0x100000080 size=20
+ptx
 """
 # Those that the tables of results have no form of.
 OTHERS = [
@@ -50,10 +60,20 @@ def first_forms():
                 yield kernels.spell_out_registers(next(kernels.expand(line)))
 
 
-def main(folder, dictionary):
+def main(corpus, dictionary):
+    ptx, reproducer, replay = (Path(corpus, name) for name in ("ptx", "reproducer", "replay"))
+    for folder in (ptx, reproducer, replay):
+        folder.mkdir(parents=True, exist_ok=True)
     for i, form in enumerate([*first_forms(), *OTHERS]):
         kernel = KERNEL.replace("WORD", "b64" if ".f64" in form else "b32").replace("FORM", form)
-        (Path(folder) / f"form-{i}").write_text(kernel)
+        (ptx / f"form-{i}").write_text(kernel)
+        running = kernel.replace("top:", "ld.param.u64 at, [in]; top:").splitlines(keepends=True)
+        (replay / f"form-{i}").write_text(LAUNCH + "".join(f"| {line}" for line in running))
+    for file in (ROOT / "tests/replay/version-1").glob("*.wgr"):
+        lines = file.read_text().splitlines(keepends=True)
+        (reproducer / file.name).write_text("".join(lines))
+        for folder in (reproducer, replay):
+            (folder / file.stem).write_text("".join(lines[1:-1]))
     words = set(re.findall(r"`([%.]?[\w.:]+)`", (ROOT / "docs/instructions.md").read_text()))
     words |= {f".{kind}{bits}" for kind in "busf" for bits in (8, 16, 32, 64, 128)}
     Path(dictionary).write_text("".join(f'"{word}"\n' for word in sorted(words)))

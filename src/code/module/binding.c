@@ -28,6 +28,10 @@ u32 module_unit_of_function(const Module *module, const PtxFunction *function) {
     return unit;
 }
 
+void module_move_functions(Module *module) {
+    module->first_function_address += MEMORY_ENGINE_WINDOWS / 4;
+}
+
 void module_bind_variable(Module *module, u64 unit, const char *name, Allocation *allocation) {
     const PtxVariable *variable = names_get(&unit_at(module, unit)->variables, text_of(name));
     if (variable && allocation->live && allocation->size == variable->size)

@@ -39,6 +39,16 @@ u64 draft_place(Draft *draft, Occasion occasion) {
     return number;
 }
 
+u64 draft_place_of_read(Draft *draft, const Location *location) {
+    u64 number = VEC_PUSH(&draft->saved.places, (SavedPlace){0}) + 1;
+    VEC_EACH (frame, &location->frames)
+        if (!frame->module || *frame->module)
+            VEC_PUSH(&draft->saved.frames,
+                     (SavedFrame){number, frame->address, frame->line, frame->module, frame->file,
+                                  frame->function});
+    return number;
+}
+
 static u64 float_bits(float value) {
     u32 bits = 0;
     memcpy(&bits, &value, sizeof bits);

@@ -93,7 +93,7 @@ static void describe_downloads(Draft *draft, const Transfer *copy) {
             VEC_PUSH(&saved->downloads,
                      (SavedDownload){copy->from.address, copy->width, copy->height, copy->depth,
                                      copy->height > 1 ? copy->from.row_pitch : 0,
-                                     copy->depth > 1 ? copy->from.slice_pitch : 0, place});
+                                     copy->depth > 1 ? copy->from.slice_pitch : 0, .place = place});
             return;
         }
         if (buffer->size && !buffer->is_freed && buffer->kind != MEMORY_CONSTANT)
@@ -102,16 +102,43 @@ static void describe_downloads(Draft *draft, const Transfer *copy) {
     }
 }
 
+// Returns whether the finding is of the host's own read of this launch's memory.
+static bool describe_read(Draft *draft, const Record *finding) {
+    if (finding->kind != FINDING_UNINITIALIZED || !same_text(finding->locations.items->role, "use"))
+        return false;
+    VEC_EACH (location, &finding->locations) {
+        VEC_EACH (value, &location->values) {
+            if (value->kind != VALUE_BASE) continue;
+            u64 address = value->number + (u64)record_number(finding, "offset", 0);
+            VEC_EACH (buffer, &draft->saved.buffers) {
+                if (address - buffer->start >= buffer->size) continue;
+                draft->saved.downloads.count = 0;
+                VEC_PUSH(
+                    &draft->saved.downloads,
+                    (SavedDownload){address, 1, 1, 1, .is_read = true,
+                                    .place = draft_place_of_read(draft, finding->locations.items)});
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static void write_blamed(const Records *all, const Map *fresh, const Transfer *copy) {
     u32 written = 0;
     for (size_t i = kept.count; i-- > 0 && written < MOST_BLAMED;) {
         SavingLaunch *saving = kept.items[i];
         Map own = {0};
-        VEC_EACH (finding, all)
-            if (map_get(fresh, finding->key) && blames(finding, saving->draft.saved.launch.kernel))
-                map_put(&own, finding->key, &seen);
-        if (own.count) {
-            describe_downloads(&saving->draft, copy);
+        const Record *first = NULL;
+        VEC_EACH (finding, all) {
+            if (!map_get(fresh, finding->key) ||
+                !blames(finding, saving->draft.saved.launch.kernel))
+                continue;
+            map_put(&own, finding->key, &seen);
+            first = first ?: finding;
+        }
+        if (first) {
+            if (!describe_read(&saving->draft, first)) describe_downloads(&saving->draft, copy);
             write_launch(saving, all, &own, true);
             written++;
         }

@@ -60,11 +60,11 @@ static u8 *copy_of(const Allocation *allocation, u64 offset, u64 size) {
 }
 
 static void save_chunk(Draft *draft, const Allocation *allocation, u64 offset, u64 size) {
-    u8 *copy = copy_of(allocation, offset, size);
-    if (!copy[0] && !memcmp(copy, copy + 1, size - 1)) {
-        free(copy);
+    if (allocation->reserved && !pieces_allow(allocation, offset, 1)) return; // nothing is mapped
+    const u8 *bytes = allocation->data + offset;
+    if (allocation->kind != MEMORY_REGISTERED && !*bytes && !memcmp(bytes, bytes + 1, size - 1))
         return;
-    }
+    u8 *copy = copy_of(allocation, offset, size);
     VEC_PUSH(&draft->saved.bytes, (SavedSpan){allocation->base + offset, size, copy});
     draft->bytes += size;
 }

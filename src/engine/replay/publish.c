@@ -66,6 +66,15 @@ static bool has_unwritten_bytes(const Reproducer *saved, const SavedBuffer *buff
     return false;
 }
 
+// Returns its number. Calls with different stacks may have come to one line.
+static u64 enter_place(SavedPlaces *places, SavedPlace place) {
+    VEC_EACH (known, places)
+        if (known->line == place.line && same_text(known->file, place.file) &&
+            same_text(known->call, place.call) && same_text(known->function, place.function))
+            return (u64)(known - places->items) + 1;
+    return VEC_PUSH(places, place) + 1;
+}
+
 void publish_drop_unused(Reproducer *saved) {
     VEC(u64 *) uses = {0};
     VEC_PUSH(&uses, &saved->launch.place);
@@ -83,10 +92,10 @@ void publish_drop_unused(Reproducer *saved) {
     }
     VEC_EACH (copy, &saved->downloads) VEC_PUSH(&uses, &copy->place);
     u64 *numbers = xalloc((saved->places.count + 1) * sizeof *numbers);
-    __typeof__(saved->places) used = {0};
+    SavedPlaces used = {0};
     VEC_EACH (use, &uses) {
         if (**use && !numbers[**use])
-            numbers[**use] = VEC_PUSH(&used, saved->places.items[**use - 1]) + 1;
+            numbers[**use] = enter_place(&used, saved->places.items[**use - 1]);
         **use = numbers[**use];
     }
     VEC_FREE(&saved->places);

@@ -6,6 +6,7 @@
 #include "base/threads.h"
 #include "check/access/lifetime.h"
 #include "check/access/region.h"
+#include "check/init/host_read.h"
 #include "check/init/unwritten.h"
 #include "check/numeric/report.h"
 #include "device/launch.h"
@@ -17,14 +18,14 @@
 
 #include <inttypes.h>
 
-static StackId launch_stack;
+static StackId current_stack; // of the saved place that stands for the caller
 static Library *library;
 static VEC(u64) clusters;
 
 // There is no host code whose accesses could be at fault.
 void lifetime_watch_host(void) {}
 
-static StackId stack_of_launch(void) { return launch_stack; }
+static StackId stack_of_place(void) { return current_stack; }
 
 // --device goes before the saved card.
 static void restore_card(const SavedCard *card) {
@@ -95,7 +96,6 @@ static bool issue(const Reproducer *saved, u8 *arguments, Error *error) {
     choose_clusters(saved);
     chance_go_on_from(settings()->seed == saved->run.seed ? saved->run.draws : 0);
     launch_submit(function, &shape, NULL, extra, NULL);
-    wait_for_device((int)saved->launch.device);
     return true;
 }
 
@@ -107,25 +107,23 @@ static void download(const Reproducer *saved, const SavedDownload *copy) {
         copy->width,         copy->height, copy->depth,
         .needs_device = true};
     if (!region_resolve(&from, occasion)) return;
+    if (copy->is_read) {
+        current_stack = occasion.stack;
+        host_read_check(from.allocation, &(HostAccess){copy->start, copy->width, TOUCH_READ,
+                                                       .faulted = true, .is_scalar = true});
+        return;
+    }
     Extents bytes = region_bytes(&from);
     numeric_check_bytes(from.allocation, &bytes, occasion, "the host");
     unwritten_check_download(from.allocation, &bytes, occasion);
     extents_free(&bytes);
 }
 
-bool replay_run(const Reproducer *saved, Error *error) {
+static bool launch(const Reproducer *saved, Error *error) {
     Occasion occasion = restore_occasion(saved, saved->launch.place, "cudaLaunchKernel");
-    settings()->device_count = MAX_DEVICES;
-    settings()->fix_seconds = 0; // a fix is made from the source
-    program_has_one_thread();
-    saved_memory_use();
-    devices_use_engine(cpu_engine);
-    restore_card(&saved->card);
-    launch_stack = occasion.stack;
-    call_watch_scripts(stack_of_launch);
+    current_stack = occasion.stack;
     CALL_SCOPE(
         call_begin(occasion.call, starts_with(occasion.call, "cuda") ? CALL_RUNTIME : CALL_DEVICE));
-
     Device *device = device_at((int)saved->launch.device);
     context_set_current(device->primary);
     device->limits[DEVICE_LIMIT_HEAP] = saved->launch.heap_limit;
@@ -138,9 +136,25 @@ bool replay_run(const Reproducer *saved, Error *error) {
     restore_memory(saved, module, arguments);
     bool fits = issue(saved, arguments, error);
     free(arguments);
-    VEC_EACH (copy, &saved->downloads)
-        if (fits) download(saved, copy);
     return fits;
+}
+
+bool replay_run(const Reproducer *saved, Error *error) {
+    settings()->device_count = MAX_DEVICES;
+    settings()->fix_seconds = 0; // a fix is made from the source
+    program_has_one_thread();
+    saved_memory_use();
+    devices_use_engine(cpu_engine);
+    call_watch_scripts(stack_of_place);
+    host_access_watch_scripts(stack_of_place);
+    restore_card(&saved->card);
+    if (!launch(saved, error)) return false;
+    current_stack = restore_occasion(saved, 0, NULL).stack;
+    CALL_SCOPE(call_begin("cudaDeviceSynchronize", 0));
+    wait_for_device((int)saved->launch.device);
+    VEC_EACH (copy, &saved->downloads)
+        if (memory_near(copy->start)) download(saved, copy);
+    return true;
 }
 
 void replay_print_results(const Reproducer *saved, FILE *out) {

@@ -10,6 +10,7 @@
 #include "device/texture.h"
 #include "finding/stack.h"
 #include "memory/saved.h"
+#include "memory/storage.h"
 
 enum { REGISTERED_READ_ONLY = 8 };
 _Static_assert(MEMORY_DEVICE == 0 && MEMORY_HEAP == 6, "the stored format has these numbers");
@@ -89,8 +90,24 @@ static void restore_contents(const Reproducer *saved, const Map *moved) {
             MIN(align_up(saved_span_end(*span), sizeof(u64)), allocation->base + allocation->size);
         move_functions(moved, allocation->data + begin - allocation->base, begin, done - begin);
     }
-    VEC_EACH (span, &saved->unwritten)
-        saved_memory_unwrite(memory_near(span->start), offsets_of(memory_near(span->start), span));
+}
+
+static void restore_definedness(const Reproducer *saved) {
+    const SavedSpan *gap = saved->unwritten.items;
+    size_t gaps_left = saved->unwritten.count;
+    VEC_EACH (buffer, &saved->buffers) {
+        Allocation *allocation = memory_near(buffer->start);
+        u64 at = 0;
+        if (buffer->is_freed || !buffer->size) continue;
+        for (; gaps_left && gap->start < buffer->start + buffer->size; gap++, gaps_left--) {
+            Range bytes = offsets_of(allocation, gap);
+            defined_set(allocation, at, bytes.begin - at);
+            storage_fill_as_unwritten(allocation, bytes);
+            at = bytes.end;
+        }
+        defined_set(allocation, at, buffer->size - at);
+        defined_refresh(allocation);
+    }
 }
 
 static float float_from_bits(u64 bits) {
@@ -134,6 +151,7 @@ static void restore_texture(const Reproducer *saved, const SavedTexture *from) {
 
 void restore_memory(const Reproducer *saved, Module *module, u8 *arguments) {
     Map moved = {0};
+    module_move_functions(module);
     VEC_EACH (function, &saved->functions) {
         u64 address = module_take_address(module, function->unit, function->name);
         if (address) map_put(&moved, function->address, memory_pointer(address));
@@ -145,6 +163,7 @@ void restore_memory(const Reproducer *saved, Module *module, u8 *arguments) {
     VEC_EACH (span, &saved->host)
         saved_memory_add_host((Range){span->start, saved_span_end(*span)});
     restore_contents(saved, &moved);
+    restore_definedness(saved);
     restore_pieces(saved);
     VEC_EACH (texture, &saved->textures) restore_texture(saved, texture);
     move_functions(&moved, arguments, 0, saved->arguments.size);

@@ -14,14 +14,15 @@
 #define LEAST_TRIAL_SECONDS 0.1
 enum { SLOWER_TRIAL = 4, FEW_GAPS = 64 };
 
-// So many cuts in a row may fail before the rest of a part is taken to be needed.
-enum { PATIENCE_WITH_CLUSTERS = 32, PATIENCE = 512 };
+// After so many cuts in a row have failed, the rest of the clusters are taken to be needed. Memory
+// may be private, so it is given up only if the failures have also taken an eighth of the time.
+enum { PATIENCE = 32 };
 
 // How alike a trial's findings must be to those before it.
 typedef enum Strictness {
     SAME_GIST,   // the finding's numbers may change, and others need only keep to their lines
     SAME_WORDS,  // its numbers may not
-    SAME_FOR_ALL // nor may the others change their gist, as from a race of blocks to one of lanes
+    SAME_FOR_ALL // nor its threads; and nothing with another gist may come, not even a note
 } Strictness;
 
 typedef struct Shrinker {
@@ -52,12 +53,21 @@ static bool is_allowed(const Shrinker *shrinker, Likeness likeness) {
     return false;
 }
 
-static bool still_shows(const Shrinker *shrinker, const ReplayTrial *trial) {
-    bool found = false;
+static bool is_wanted(const Shrinker *shrinker, Likeness likeness) {
+    switch (shrinker->strictness) {
+    case SAME_GIST: return likeness.gist == shrinker->wanted.gist;
+    case SAME_WORDS: return likeness.words == shrinker->wanted.words;
+    default: return likeness.example == shrinker->wanted.example;
+    }
+}
+
+// The wanted finding, if the trial shows it and nothing new; else NULL.
+static const ShownFinding *still_shows(const Shrinker *shrinker, const ReplayTrial *trial) {
+    const ShownFinding *found = NULL;
     for (const ShownFinding *one = trial->shown; one < trial->shown + trial->count; one++) {
-        if (!is_allowed(shrinker, one->likeness)) return false;
-        found |= shrinker->strictness == SAME_GIST ? one->likeness.gist == shrinker->wanted.gist
-                                                   : one->likeness.words == shrinker->wanted.words;
+        if (one->is_note && shrinker->strictness != SAME_FOR_ALL) continue;
+        if (!is_allowed(shrinker, one->likeness)) return NULL;
+        if (!found && is_wanted(shrinker, one->likeness)) found = one;
     }
     return found;
 }
@@ -72,7 +82,9 @@ static bool try_cut(Shrinker *shrinker, Cut cut) {
     // No clusters would mean all of them.
     if (cut.part == CUT_CLUSTERS && range_covers(cut.range, all)) return false;
     const ReplayTrial *trial = try_with(shrinker, &cut, false);
-    if (!still_shows(shrinker, trial)) return false;
+    const ShownFinding *found = still_shows(shrinker, trial);
+    if (!found) return false;
+    shrinker->wanted = found->likeness;
     shrinker->seconds = trial->seconds;
     allow_only(shrinker, trial);
     cut_apply(shrinker->saved, cut);
@@ -84,17 +96,22 @@ static bool try_cut(Shrinker *shrinker, Cut cut) {
 static void shrink_part(Shrinker *shrinker, CutPart part) {
     u64 grain =
         part == CUT_BYTES || part == CUT_UNWRITTEN || part == CUT_ARGUMENTS ? sizeof(u32) : 1;
-    u32 failures = 0, patience = part == CUT_CLUSTERS ? PATIENCE_WITH_CLUSTERS : PATIENCE;
+    u32 failures = 0;
+    double spent_at_success = shrinker->spent;
     Ranges queue = {0};
     VEC_PUSH(&queue, (Range){0, UINT64_MAX});
-    for (size_t next = 0; next < queue.count && failures < patience; next++) {
+    for (size_t next = 0; next < queue.count; next++) {
+        if (part == CUT_CLUSTERS && failures == PATIENCE) break;
         Range range = cut_reach(shrinker->saved, (Cut){part, queue.items[next]});
         if (range_is_empty(range)) continue;
-        if (next && shrinker->spent > shrinker->deadline) {
+        bool is_futile =
+            failures > PATIENCE && shrinker->spent - spent_at_success > shrinker->deadline / 8;
+        if (next && (shrinker->spent > shrinker->deadline || is_futile)) {
             shrinker->ran_out_of_time = true;
             break;
         }
         failures = try_cut(shrinker, (Cut){part, range}) ? 0 : failures + 1;
+        if (!failures) spent_at_success = shrinker->spent;
         u64 first = range.begin / grain, last = (range.end - 1) / grain;
         if (!failures || first == last) continue;
         u64 middle = (first + (last - first + 1) / 2) * grain;
@@ -107,7 +124,7 @@ static void shrink_part(Shrinker *shrinker, CutPart part) {
 // How like the wanted finding it is, from 0.
 static int closeness(Likeness wanted, Likeness shown) {
     return (wanted.lines == shown.lines) + (wanted.gist == shown.gist) +
-           (wanted.words == shown.words);
+           (wanted.words == shown.words) + (wanted.example == shown.example);
 }
 
 // Runs the draft as it is. If that shows the finding closely enough, every cut is held against it.
@@ -128,7 +145,7 @@ static bool find_first(Shrinker *shrinker, int least, double seconds) {
 static u32 count_further(const Reproducer *saved, const ReplayTrial *trial) {
     u32 count = 0;
     for (const ShownFinding *one = trial->shown; one < trial->shown + trial->count; one++) {
-        bool is_known = one->is_gap;
+        bool is_known = one->is_gap || one->is_note;
         VEC_EACH (finding, &saved->findings)
             is_known |= finding->likeness.lines == one->likeness.lines;
         count += !is_known;

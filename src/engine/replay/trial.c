@@ -3,10 +3,12 @@
 #include "base/sandbox.h"
 #include "base/settings.h"
 #include "check/access/touched.h"
+#include "device/device.h"
 #include "engine/replay/replay.h"
 #include "finding/journal.h"
 
 #include <string.h>
+#include <sys/prctl.h>
 
 static ReplayTrial *result;
 
@@ -19,8 +21,11 @@ static void run_inside(void *argument) {
                              .seeded = saved->run.seeded,
                              .seed = saved->run.seed};
     if (request->cut) cut_apply(saved, *request->cut);
+    // A few blocks touch little of their large buffers.
+    if (saved->clusters.count) prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     if (request->notes_touched) touched_watch();
     if (!replay_run(saved, &(Error){0})) return;
+    devices_finish();
     const Ranges *touched = touched_ranges();
     result->touched_count = touched->count;
     if (touched->count && touched->count <= MOST_TOUCHED_RANGES)
@@ -28,8 +33,9 @@ static void run_inside(void *argument) {
     Records findings = records_read(journal());
     VEC_EACH (finding, &findings) {
         bool is_gap = finding->kind == FINDING_INCOMPLETE;
-        if ((is_gap || finding->severity != SEVERITY_NOTE) && result->count < MOST_SHOWN_FINDINGS)
-            result->shown[result->count++] = (ShownFinding){likeness_of(finding), is_gap};
+        if (result->count < MOST_SHOWN_FINDINGS)
+            result->shown[result->count++] = (ShownFinding){
+                likeness_of(finding), !is_gap && finding->severity == SEVERITY_NOTE, is_gap};
     }
 }
 

@@ -7,12 +7,12 @@ enum { MOST_SHOWN_FINDINGS = 256, MOST_TOUCHED_RANGES = 1 << 22 };
 
 typedef struct ShownFinding {
     Likeness likeness;
-    bool is_gap;
+    bool is_note, is_gap;
 } ShownFinding;
 
 typedef struct ReplayTrial {
     double seconds; // of processor time, that it took
-    u32 count;      // of all but notes; none if it did not come to its end
+    u32 count;      // of findings; none if it did not come to its end
     ShownFinding shown[MOST_SHOWN_FINDINGS];
     u64 touched_count; // more than fit if they are not known
     Range touched[MOST_TOUCHED_RANGES];

@@ -96,7 +96,8 @@ static const SavedField download[] = {
     ADDRESS(start, "address"), NUMBER(width, "width", MOST_BUFFER_BYTES),
     NUMBER(height, "height", MANY), NUMBER(depth, "depth", MANY),
     NUMBER(row_pitch, "row-pitch", MOST_BUFFER_BYTES),
-    NUMBER(slice_pitch, "slice-pitch", MOST_BUFFER_BYTES), PLACE(place, "at"), {0}};
+    NUMBER(slice_pitch, "slice-pitch", MOST_BUFFER_BYTES), FLAG(is_read, "read"),
+    PLACE(place, "at"), {0}};
 #undef RECORD
 #define RECORD SavedUnit
 static const SavedField unit[] = {FLAG(unfused, "unfused"), DRAFTED(text.size, "size"), {0}};

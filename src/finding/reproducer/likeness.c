@@ -35,5 +35,9 @@ Likeness likeness_of(const Record *finding) {
     likeness.gist = hash_words(likeness.gist, message, false);
     likeness.words = hash_words(likeness.gist, message, true);
     VEC_EACH (help, &finding->helps) likeness.words = hash_words(likeness.words, *help, true);
+    static const char *const facts[] = {"block", "thread", "other_block", "other_thread", "offset"};
+    likeness.example = likeness.words;
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        likeness.example = hash_mix(likeness.example, (u64)record_number(finding, facts[i], -1));
     return likeness;
 }

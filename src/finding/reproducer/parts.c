@@ -135,6 +135,7 @@ bool reproducer_is_sound(const Reproducer *saved, Error *error) {
         {has_sound_clusters(saved), "its clusters are out of order, too many, or not in the grid"},
         {has_sound_buffers(saved), "its buffers overlap, are too large, or contradict themselves"},
         {lie_in_buffers(saved, &saved->bytes) && lie_in_buffers(saved, &saved->unwritten) &&
+
              lie_in_buffers(saved, &saved->pools) && lie_in_buffers(saved, &saved->pieces) &&
              lie_in_buffers(saved, &saved->freed_pieces) && are_in_order(&saved->host),
          "a range of its memory is out of order, or outside its buffers"},

@@ -35,6 +35,8 @@ typedef struct SavedPlace {
     u64 line;
 } SavedPlace;
 
+typedef VEC(SavedPlace) SavedPlaces;
+
 // In a draft, a frame of a place's stack, which only the launcher can turn into a line.
 typedef struct SavedFrame {
     u64 place, address, line;
@@ -103,6 +105,7 @@ typedef struct SavedTexture {
 // A copy to the host after the launch, where unwritten results and NaNs are judged.
 typedef struct SavedDownload {
     u64 start, width, height, depth, row_pitch, slice_pitch, place;
+    u64 is_read; // no copy: the host reads pinned or managed memory itself
 } SavedDownload;
 
 typedef struct SavedUnit {
@@ -117,7 +120,7 @@ typedef struct Reproducer {
     SavedLaunch launch;
     SavedSpans clusters; // that run; empty for all
     SavedSpan arguments;
-    VEC(SavedPlace) places;
+    SavedPlaces places;
     VEC(SavedFrame) frames;
     VEC(SavedBuffer) buffers; // apart, and in rising order
     SavedSpans bytes, unwritten;

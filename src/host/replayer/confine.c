@@ -19,21 +19,23 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MOST_MEMORY_MIB = 4096, MOST_OUTPUT_BYTES = 1 << 20, LOOK_MICROSECONDS = 10000 };
+enum { MOST_OUTPUT_BYTES = 1 << 20, LOOK_MICROSECONDS = 10000 };
+
+static u32 most_mib;
 
 static void give_up_for_memory(void) {
-    Finding *finding = finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR,
-                                   "the replay was stopped, since it needs more than the %d MiB of "
-                                   "memory that a replay may have",
-                                   MOST_MEMORY_MIB);
-    finding_send(finding, hash_mix(FINDING_INCOMPLETE, MOST_MEMORY_MIB), 1);
+    Finding *finding =
+        finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR,
+                    "the replay was stopped, since it needs more than %u MiB of memory", most_mib);
+    finding_help(finding, "--replay-memory=MIB allows more");
+    finding_send(finding, hash_mix(FINDING_INCOMPLETE, most_mib), 1);
     _exit(EXIT_INCOMPLETE);
 }
 
 // A limit on addresses would not do: buffers keep their sizes, but take memory only where touched.
 static void *watch_memory(void *unused) {
     for (struct rusage usage; !getrusage(RUSAGE_SELF, &usage); usleep(LOOK_MICROSECONDS))
-        if (usage.ru_maxrss >> 10 > MOST_MEMORY_MIB) give_up_for_memory();
+        if (usage.ru_maxrss >> 10 > most_mib) give_up_for_memory();
     return unused;
 }
 
@@ -139,7 +141,8 @@ static bool filter_calls(void) {
     return done;
 }
 
-bool confine(Error *error) {
+bool confine(u32 memory_mib, Error *error) {
+    most_mib = memory_mib;
     close(STDIN_FILENO);
     close_range(STDERR_FILENO + 1, ~0U, 0);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});

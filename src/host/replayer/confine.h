@@ -4,5 +4,5 @@
 #include "base/base.h"
 
 // From now on the process can open nothing, and start or signal no other. What it prints cannot
-// steer a terminal, and it ends if it takes too much memory.
-bool confine(Error *error);
+// steer a terminal, and it ends if it takes more memory than that.
+bool confine(u32 memory_mib, Error *error);

@@ -1,9 +1,9 @@
 // warpgrind-replay, which only the launcher starts:
 //
-//     warpgrind-replay run FILE                    in the place of a program
-//     warpgrind-replay compare FILE                likewise, and prints the results for --explore
-//     warpgrind-replay shrink DRAFT OUT SECONDS    makes a reproducer; what it prints is for the
-//     user warpgrind-replay anonymize DRAFT OUT SECONDS
+//     warpgrind-replay run FILE MIB      in the place of a program, with so much memory
+//     warpgrind-replay compare FILE MIB  likewise, and prints the results for --explore
+//     warpgrind-replay shrink DRAFT OUT SECONDS     makes a reproducer, and prints remarks on it
+//     warpgrind-replay anonymize DRAFT OUT SECONDS  likewise
 #include "base/settings.h"
 #include "base/source_file.h"
 #include "base/text.h"
@@ -35,11 +35,11 @@ static void report_if_silent(const Reproducer *saved) {
                         : "the file holds only what that needed, with its own seed and card");
 }
 
-static int run(const char *path, bool prints_results) {
+static int run(const char *path, u32 memory_mib, bool prints_results) {
     Reproducer saved;
     Error error;
     source_files_distrust(NULL);
-    if (reproducer_load(&saved, REPRODUCER_STORED, path, &error) && confine(&error) &&
+    if (reproducer_load(&saved, REPRODUCER_STORED, path, &error) && confine(memory_mib, &error) &&
         replay_run(&saved, &error)) {
         if (prints_results)
             replay_print_results(&saved, stdout);
@@ -77,8 +77,8 @@ static int make(const char *draft_path, const char *path, ShrinkOptions options)
 }
 
 int main(int argc, char **argv) {
-    if (argc == 3 && (same_text(argv[1], "run") || same_text(argv[1], "compare")))
-        return run(argv[2], same_text(argv[1], "compare"));
+    if (argc == 4 && (same_text(argv[1], "run") || same_text(argv[1], "compare")))
+        return run(argv[2], (u32)strtoul(argv[3], NULL, 10), same_text(argv[1], "compare"));
     if (argc == 5 && (same_text(argv[1], "shrink") || same_text(argv[1], "anonymize")))
         return make(argv[2], argv[3],
                     (ShrinkOptions){strtod(argv[4], NULL), same_text(argv[1], "anonymize")});

@@ -58,6 +58,9 @@ static bool set_fix_time(const Given *given) {
 static bool set_shrink_time(const Given *given) {
     return set_within(given, 1, MAX_TIMEOUT, &given->options->shrink_seconds);
 }
+static bool set_replay_memory(const Given *given) {
+    return set_within(given, 1, UINT32_MAX, &given->options->replay_mib);
+}
 static bool set_explore(const Given *given) {
     return set_within(given, 2, MAX_EXPLORE, &given->options->explore);
 }
@@ -165,6 +168,7 @@ const Option native_options[] = {
      "replace its names, and the data that the fault survives without"},
     {"shrink-time", "SECONDS", set_shrink_time, .help = "time for shrinking it (20)"},
     {"replay", "FILE", set_text, FIELD(replay), .help = "run such a file, with no program"},
+    {"replay-memory", "MIB", set_replay_memory, .help = "the memory at which a replay is stopped (4096)"},
     {"sources", "FOLDER", set_text, FIELD(sources), .help = "where a replay may read its source files"},
     {"merge", NULL, set_flag, FIELD(merge), .help = "join saved JSON reports; run nothing"},
     {"help", NULL, set_flag, FIELD(help), "print this", 'h'},

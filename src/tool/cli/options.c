@@ -154,7 +154,10 @@ static bool check_reproducer(const Options *options, Error *error) {
                          options->anonymize ? "anonymize" : "shrink-time");
     if (saved && (options->replay || options->merge))
         return error_set(error, "--reproducer needs a run of the program itself");
-    if (!options->replay) return !options->sources || error_set(error, "--sources is for --replay");
+    if (!options->replay)
+        return (!options->sources && !options->replay_mib) ||
+               error_set(error, "--%s is for --replay",
+                         options->sources ? "sources" : "replay-memory");
     if (options->command[0])
         return error_set(error, "--replay runs no program, so '%s' has no place",
                          options->command[0]);
@@ -187,7 +190,8 @@ static bool check_whole(const Options *options, Error *error) {
     if (options->help || options->version || options->list_options) return true;
     if (options->settings.debugging && !check_debugger(options, error)) return false;
     if (!check_reproducer(options, error)) return false;
-    if (options->replay || (options->dap && !options->command[0])) return true; // the editor names one
+    if (options->replay || (options->dap && !options->command[0]))
+        return true; // the editor names one
     if (!options->command[0] && options->merge)
         return error_set(error, "--merge needs JSON reports to read");
     if (!options->command[0])

@@ -22,7 +22,7 @@ typedef struct Options {
 
     const char *replay, *sources; // a reproducer, and the folder of its source files
     bool anonymize, threads_given, timeout_given;
-    u32 shrink_seconds;
+    u32 shrink_seconds, replay_mib; // 0 for the default
 
     Format format; // of the log
     Colour colour;

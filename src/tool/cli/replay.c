@@ -6,7 +6,7 @@
 
 #include <sys/stat.h>
 
-enum { REPLAY_SECONDS = 60 };
+enum { REPLAY_SECONDS = 60, REPLAY_MIB = 4096 };
 
 const char *replay_program(Error *error) {
     static const char place[] = "../lib/warpgrind/warpgrind-replay";
@@ -36,7 +36,7 @@ static void take_settings(Options *options, const SavedRun *run) {
 }
 
 bool replay_prepare(Options *options, Report *report, Error *error) {
-    static char *command[4];
+    static char *command[5];
     struct stat folder;
     Reproducer saved;
     source_files_distrust(options->sources);
@@ -45,6 +45,7 @@ bool replay_prepare(Options *options, Report *report, Error *error) {
     if (!(command[0] = (char *)replay_program(error))) return false;
     command[1] = options->explore ? "compare" : "run";
     command[2] = (char *)options->replay;
+    command[3] = xformat("%u", options->replay_mib ?: REPLAY_MIB);
     options->command = command;
     bool good = reproducer_load(&saved, REPRODUCER_STORED, options->replay, error);
     if (good) take_settings(options, &saved.run);
