@@ -104,7 +104,7 @@ def library_prototypes(library: str) -> list[Prototype]:
     files = [*folder.glob(f"{library}.c"), *sorted(folder.glob(f"{library}/*.c"))]
     command = ["cc", "-E", "-P", "-D_GNU_SOURCE", f"-I{SOURCE}", *map(str, files)]
     text = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    found = re.findall(rf"(\w+Status) ({library}[A-Z]\w+) ?\(([^{{;]*)\) {{", text)
+    found = re.findall(rf"(\w+Status|StyleValue) ({library}[A-Z]\w+) ?\(([^{{;]*)\) {{", text)
     return [Prototype(name, result, parameters) for result, name, parameters in found]
 
 
@@ -174,6 +174,15 @@ def page() -> str:
         "returns a number to the host waits for that stream.\n"
         "The forms that end in `_64` are served too.",
         names(library_prototypes("cublas")),
+        "## cuFFT",
+        "Plans for one GPU, without callbacks.",
+        names(library_prototypes("cufft")),
+        "## cuSOLVER",
+        "These run on the LAPACK of OpenBLAS.",
+        names(library_prototypes("cusolver")),
+        "## cuSPARSE",
+        "Matrices may be CSR, CSC or COO.",
+        names(library_prototypes("cusparse")),
         "## cuRAND",
         "These run on NVIDIA's own host generators, so their numbers are those of a GPU. The\n"
         "library's other calls, such as those that set a seed, are left as they are.",

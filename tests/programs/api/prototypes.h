@@ -20,7 +20,10 @@ extern "C" {
 #include <cublas_v2.h>
 #include <cuda_profiler_api.h>
 #include <cuda_runtime_api.h>
+#include <cufftXt.h>
 #include <curand.h>
+#include <cusolverDn.h>
+#include <cusparse.h>
 
 #define __CUDA_API_VERSION_INTERNAL // for the older forms of the driver's calls
 #include <cudaProfilerTypedefs.h>
@@ -34,8 +37,18 @@ extern "C" {
 
 // The types of the libraries' own sources.
 struct Blas;
+struct DenseDescriptor;
+struct MatrixStyle;
+struct Session;
+struct Solver;
+struct SparseDescriptor;
+struct SparsePlan;
 using BlasStatus = int;
+using FftStatus = int;
 using RandomStatus = int;
+using SolverStatus = int;
+using SparseStatus = int;
+using StyleValue = int;
 using Element = int;
 using Transposition = int;
 

@@ -51,7 +51,8 @@ def nvidias_type(call):
 
 def assertions():
     calls = list_calls.runtime_prototypes() + list_calls.driver_prototypes()
-    calls += list_calls.library_prototypes("cublas") + list_calls.library_prototypes("curand")
+    for library in ("cublas", "cufft", "curand", "cusolver", "cusparse"):
+        calls += list_calls.library_prototypes(library)
     for name, version, *parameters in list_calls.rows("engine/gpu/batch/nvidia.def", "NVIDIA"):
         calls.append(list_calls.Prototype(name, "Status", ", ".join(parameters), version))
     for call in calls:

@@ -48,6 +48,12 @@ def test_faults_and_twin(name):
     assert twin.stdout.endswith("PASS\n")
 
 
+@needs(importlib.util.find_spec("cupy"), "CuPy")
+def test_cupys_libraries():
+    run = warpgrind(sys.executable, HERE / "with_cupy_libraries.py")
+    assert (run.status, run.stdout, about_kernels(run)) == (0, "PASS\n", []), run.stderr
+
+
 def test_a_version_that_cannot_be_adapted_is_not_clean(tmp_path):
     (tmp_path / "cupy.py").write_text("__version__ = '99.0'")
     environment = {**os.environ, "PYTHONPATH": str(tmp_path)}

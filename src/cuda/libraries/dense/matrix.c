@@ -1,5 +1,8 @@
 // Moves operands between device memory and dense doubles, checking each access.
 #include "cuda/libraries/dense/matrix.h"
+#include "base/text.h"
+#include "check/words.h"
+#include "code/ptx/lasting.h"
 
 #include <limits.h>
 #include <string.h>
@@ -99,10 +102,9 @@ static Matrix located(const Matrix *matrix, TaskRun *run) {
     own.address += run->member * matrix->batch_step * element_bytes(matrix->type);
     if (matrix->storage == STORED_BY_ROWS) own.rows = matrix->columns, own.columns = matrix->rows;
     if (!matrix->indirect || !own.rows || !own.columns) return own;
-    char *name = xformat("%sarray", matrix->name);
+    const char *name = lasting_text(text_of(phrase("%sarray", matrix->name).text));
     Pitched slot = {.address = matrix->address + run->member * sizeof(u64)};
     const u8 *pointer = task_touch(run, name, slot, sizeof(u64), 1, TOUCH_READ);
-    free(name);
     if (pointer) memcpy(&own.address, pointer, sizeof(u64));
     return own;
 }

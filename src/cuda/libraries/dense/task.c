@@ -8,8 +8,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+bool session_follows_refusal(void) {
+    if (call_library_was_refused()) copy_excuse_untouched();
+    return call_library_was_refused();
+}
+
 Status session_check(const void *object, HandleKind kind) {
-    if (!handle_known(object) && call_library_was_refused()) return STATUS_INVALID_RESOURCE_HANDLE;
+    if (!handle_known(object) && session_follows_refusal()) return STATUS_INVALID_RESOURCE_HANDLE;
     return handle_check(object, kind);
 }
 

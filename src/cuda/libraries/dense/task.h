@@ -17,7 +17,10 @@ typedef struct Session {
     CALL_SCOPE(call_begin(__func__, CALL_DEVICE));                                                 \
     return convert(call_begun ? call_begun : (body))
 
-// As handle_check, but silent about an object that a refused call may have been meant to create.
+// For a call that is given an unknown object: whether a refused call may have been meant to create
+// that. If so, this one fails in silence, and its results are not missed.
+bool session_follows_refusal(void);
+// As handle_check, with that exception.
 Status session_check(const void *object, HandleKind kind);
 Status session_destroy(void *object, HandleKind kind);
 Status session_set_stream(Session *session, Stream *stream);
