@@ -34,6 +34,7 @@ struct Lower {
     Map homes; // by PtxVariable
     VEC(LocalObject) objects;
     u32 local_bytes;
+    bool has_alloca;
     const u32 *depot_arrays; // if set, objects 2 and up are the pieces of the one local variable
     VEC(const Site *) sites;
     u32 block_slots;

@@ -42,6 +42,11 @@ typedef struct LocalObject {
     u32 offset, size;
 } LocalObject;
 
+// A function that uses alloca has this much at the end of its local memory, and an object for each
+// block that it may have at once. Where those lie is known only as it runs, so their sizes are 0.
+// The area starts with a word for the count of blocks, and then an offset and a size for each.
+enum { ALLOCA_BLOCKS = 64, ALLOCA_TABLE_BYTES = 16 + 8 * ALLOCA_BLOCKS, ALLOCA_BYTES = 16 << 10 };
+
 // Where a function's stores may go, for skipping race checks on memory that is only read.
 typedef struct Reach {
     bool anywhere;
@@ -67,6 +72,7 @@ typedef struct Code {
     u32 register_slots, local_slots;
     const LocalObject *objects;
     u32 object_count;
+    bool has_alloca;
     const Site *const *sites;
     u32 site_count;
     u32 saved_words; // that it keeps across a call; counted only where there may be recursion

@@ -82,6 +82,15 @@ static void move_addressed_params(Lower *lower) {
     }
 }
 
+static void make_room_for_alloca(Lower *lower) {
+    for (u32 i = 0; i < lower->body->instruction_count; i++)
+        lower->has_alloca |= decode(&lower->body->instructions[i])->opcode == OPCODE_ALLOCA;
+    if (!lower->has_alloca) return;
+    LocalObject block = {(u32)align_up(lower->local_bytes, 16), 0};
+    for (u32 i = 0; i < ALLOCA_BLOCKS; i++) VEC_PUSH(&lower->objects, block);
+    lower->local_bytes = block.offset + ALLOCA_TABLE_BYTES + ALLOCA_BYTES;
+}
+
 void frame_lay_out(Lower *lower) {
     const PtxFunction *function = lower->function;
     VEC_PUSH(&lower->objects, (LocalObject){0, 0});
@@ -93,5 +102,6 @@ void frame_lay_out(Lower *lower) {
         for (u32 i = 0; i < function->result_count; i++) add_home(lower, function->results[i]);
         move_addressed_params(lower);
     }
+    make_room_for_alloca(lower);
     lower->objects.items[0].size = lower->local_bytes;
 }

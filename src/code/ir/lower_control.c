@@ -2,6 +2,7 @@
 #include "code/ir/builder.h"
 #include "code/ir/print_call.h"
 #include "code/ir/sync.h"
+#include "memory/memory.h"
 
 #include <string.h>
 
@@ -121,6 +122,13 @@ static void emit_builtin(Lower *lower, const PtxFunction *callee, size_t results
     if (insn->mode == BUILTIN_PRINTF) insn->detail = print_site_of(lower, site, passed);
 }
 
+// The handle of a conditional node is the address of its value; see device/conditional.h. A GPU's
+// own handles are not.
+static bool sets_condition(const PtxFunction *callee, size_t results, const Operands *words) {
+    return !strcmp(callee->name, "cudaGraphSetConditional") && !results && words->count == 3 &&
+           memory_holds_bytes();
+}
+
 // call (results), callee, (arguments), prototype; all but the callee are optional.
 static void lower_call(Lower *lower) {
     Operands words = {0};
@@ -141,6 +149,11 @@ static void lower_call(Lower *lower) {
     }
     const PtxFunction *function =
         module_resolve_function(lower->program->kernel->module, callee->function);
+    if (sets_condition(function, results, &words)) {
+        lower_emit(lower, OP_STORE, 0, 3, words.items)->detail = lower_site(lower, PTX_GLOBAL, 4);
+        VEC_FREE(&words);
+        return;
+    }
     if (!function->has_body || find_provided(function)) {
         emit_builtin(lower, function, results, &words);
         return;
@@ -189,9 +202,25 @@ void lower_return(Lower *lower) {
     emit_words(lower, lower->function->is_kernel ? OP_EXIT : OP_RETURN, 0, &words);
 }
 
+static void lower_alloca(Lower *lower) {
+    enum { DEFAULT_ALIGNMENT = 8 };
+    if (lower_type(lower, 0) != PTX_U64) lower_refuse(lower);
+    bool is_aligned = lower->instruction->operand_count > 2;
+    Value size = lower_source(lower, lower_operand(lower, 1), PTX_U64);
+    Value address = lower_target(lower, lower_operand(lower, 0), PTX_U64);
+    EMIT(lower, OP_ALLOCA, 2, address.lo, address.hi, size.lo, size.hi)->mode =
+        MAX(is_aligned ? (u32)lower_operand(lower, 2)->value : 0, DEFAULT_ALIGNMENT);
+}
+
+static void lower_stacksave(Lower *lower) {
+    PtxType type = lower_type(lower, 0);
+    Value mark = lower_target(lower, lower_operand(lower, 0), type);
+    EMIT(lower, OP_STACK_SAVE, 1, mark.lo);
+    if (type == PTX_U64) EMIT(lower, OP_MOVE, 1, mark.hi, lower_constant(lower, 0));
+}
+
 Lowering *const control_lowerings[OPCODE_COUNT] = {
-    [OPCODE_BRA] = lower_bra,
-    [OPCODE_BRX_IDX] = lower_brx,
-    [OPCODE_CALL] = lower_call,
-    [OPCODE_RET] = lower_return,
+    [OPCODE_ALLOCA] = lower_alloca, [OPCODE_STACKSAVE] = lower_stacksave,
+    [OPCODE_BRA] = lower_bra,       [OPCODE_BRX_IDX] = lower_brx,
+    [OPCODE_CALL] = lower_call,     [OPCODE_RET] = lower_return,
 };

@@ -79,6 +79,7 @@ static Code *compile(Program *program, const PtxFunction *function) {
     code->insn_count = (u32)lower.insns.count;
     code->constants = keep_constants(&lower);
     code->local_slots = (lower.local_bytes + 3) / 4;
+    code->has_alloca = lower.has_alloca;
     code->object_count = (u32)lower.objects.count;
     code->objects =
         arena_copy(arena, lower.objects.items, code->object_count * sizeof(LocalObject));

@@ -4,6 +4,7 @@
 #include "check/access/pieces.h"
 #include "check/access/report.h"
 #include "engine/cpu/access/taint.h"
+#include "engine/cpu/operations/alloca.h"
 #include "engine/cpu/witness.h"
 
 // An offset this close to the top of its bits is a small negative one from the next tag.
@@ -141,8 +142,14 @@ static void survey_named(Warp *warp, const Reference *reference, u32 rest, Targe
     } else {
         const CallContext *owner = context_of_object(warp->context, name);
         target->storage = STORAGE_LOCAL;
-        if (!(survey->dead = !owner)) {
-            LocalObject object = owner->code->objects[name - owner->first_object];
+        LocalObject object, own;
+        survey->dead = !owner || !frame_object(warp, owner, name, lowest_bit(rest), &object);
+        // A block from alloca may differ from lane to lane.
+        FOR_EACH_LANE (lane, owner && owner->code->has_alloca ? rest : 0)
+            if (frame_object(warp, owner, name, lane, &own) == survey->dead ||
+                own.offset != object.offset || own.size != object.size)
+                rest &= ~(1U << lane);
+        if (!survey->dead) {
             target->first_slot = owner->base + owner->code->register_slots;
             target->start = object.offset;
             target->size = object.size;

@@ -3,6 +3,7 @@
 #include "check/access/pieces.h"
 #include "check/numeric/result.h"
 #include "engine/cpu/access/lane_value.h"
+#include "engine/cpu/operations/alloca.h"
 
 u64 spot_generic_shared(const Warp *warp, u32 shared_address) {
     return (u64)warp->block->cluster->window << 32 | (WINDOW_MIDDLE + shared_address);
@@ -25,8 +26,9 @@ static Flaw locate_shared(const Viewer *viewer, u32 address, Target *target) {
 
 static Flaw locate_local(const Viewer *viewer, u32 object, u32 offset, Target *target) {
     const CallContext *owner = context_of_object(viewer->context, object);
-    if (!owner) return FLAW_FREED;
-    LocalObject bounds = owner->code->objects[object - owner->first_object];
+    LocalObject bounds;
+    if (!owner || !frame_object(viewer->warp, owner, object, viewer->lane, &bounds))
+        return FLAW_FREED;
     target->storage = STORAGE_LOCAL;
     target->first_slot = owner->base + owner->code->register_slots;
     target->offsets[viewer->lane] = offset;

@@ -4,6 +4,7 @@
 #include "check/words.h"
 #include "engine/cpu/access/substitute.h"
 #include "engine/cpu/access/taint.h"
+#include "engine/cpu/operations/alloca.h"
 #include "engine/cpu/operations/heap.h"
 #include "engine/cpu/operations/nested.h"
 #include "engine/cpu/operations/print.h"
@@ -115,4 +116,5 @@ void builtin_end_launch(Run *run) {
 void builtin_handlers(Handler *table) {
     table[OP_BUILTIN] = run_builtin;
     table[OP_TRAP] = run_trap;
+    alloca_handlers(table);
 }

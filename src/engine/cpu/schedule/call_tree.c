@@ -38,6 +38,7 @@ static void measure_stack(CallContext *context, const Kernel *kernel) {
     const CallContext *parent = context->parent, *same = parent;
     while (same && same->code != context->code) same = same->parent;
     u32 least = context->code->local_slots * 4 + (same ? RETURN_ADDRESS_BYTES : 0);
+    if (context->code->has_alloca) least -= ALLOCA_TABLE_BYTES + ALLOCA_BYTES;
     u32 likely = least + (same ? context->code->saved_words * 4 : 0);
     context->stack = parent ? parent->stack : (StackUse){0};
     context->stack.least += least;
