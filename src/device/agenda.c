@@ -1,6 +1,7 @@
 #include "device/agenda.h"
 
 #include "device/background.h"
+#include "device/conditional.h"
 #include "device/event.h"
 #include "device/launch.h"
 #include "device/ledger.h"
@@ -67,6 +68,11 @@ static Status step(AgendaJob *job, bool is_kept) {
         ledger_close(work);
         return STATUS_OK;
     }
+    if (job->branching) {
+        job->progress = branching_advance(job->branching);
+        if (job->progress.state == LAUNCH_ENDED) ledger_close(work);
+        return STATUS_OK;
+    }
     if (work->kind != WORK_LAUNCH) return work_perform(work, job->ticket);
     if (!job->launch) job->launch = launch_start(work, job->ticket, job->overlaps);
     if (!job->launch) return STATUS_OK;
@@ -87,6 +93,7 @@ Status agenda_issue(Agenda *agenda, const Work *work, Queue *queue, JobHold hold
         job.overlaps = order_latest_launch(queue);
     ledger_open(&job.work);
     job.ticket = ticket_new(queue, work->mark);
+    if (work->kind == WORK_CONDITIONAL) job.branching = branching_new(work, job.ticket);
     if (work->kind != WORK_RECORD)
         order_set_latest_launch(queue,
                                 work->kind == WORK_LAUNCH ? order_latest(queue) : (Moment){0});
@@ -179,10 +186,14 @@ static Occasion first_behind(const AgendaJob *job) {
 void agenda_give_up(Agenda *agenda, Standstill why) {
     AgendaJob *first = NULL;
     AGENDA_EACH (job, agenda) {
-        why.other_waiting += first && job->launch;
-        if (!first && job->launch) first = job;
+        bool waits = job->launch || (job->branching && job->progress.state != LAUNCH_ENDED);
+        why.other_waiting += first && waits;
+        if (!first && waits) first = job;
     }
     if (!first) return;
     if (!why.behind.call) why.behind = first_behind(first);
-    launch_give_up(first->launch, why);
+    if (first->launch)
+        launch_give_up(first->launch, why);
+    else
+        branching_give_up(first->branching, why);
 }

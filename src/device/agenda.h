@@ -18,6 +18,7 @@ typedef struct AgendaJob {
     Moment overlaps; // of a dependent launch: the launch ahead of it
     JobHold hold;
     struct RunningLaunch *launch; // once it has started
+    struct Branching *branching;  // of a conditional node
     Progress progress;            // at its last step
     struct AgendaJob *older, *newer;
     // A job waits on one that it follows at a time. These link the jobs that wait on the same one.

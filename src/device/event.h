@@ -16,6 +16,7 @@ typedef struct Event {
     Handle handle;
     u32 flags;
     bool recorded;
+    bool shared; // with another process
     Clock clock;
     double time;
     Work *unstamped; // its record, while that waits in the agenda

@@ -2,6 +2,7 @@
 #include "device/graph.h"
 
 #include "device/background.h"
+#include "device/conditional.h"
 #include "device/launch.h"
 #include "device/shuffle.h"
 
@@ -27,6 +28,7 @@ Graph *graph_new(HandleKind kind) { return handle_new(kind, sizeof(Graph)); }
 
 static void release_work(Node *node) {
     if (node->work.kind == WORK_GRAPH) graph_destroy(node->work.graph);
+    if (node->work.kind == WORK_CONDITIONAL) conditional_release(node->work.conditional);
     work_free(&node->work);
     free(node->arguments);
     node->arguments = NULL;
@@ -36,6 +38,7 @@ void node_set_work(Node *node, const Work *work) {
     Work copy = work_copy(work);
     if (work->kind == WORK_COPY) copy_keep(&copy.copy.transfer);
     if (work->kind == WORK_GRAPH) copy.graph = graph_copy(work->graph, HANDLE_GRAPH);
+    if (work->kind == WORK_CONDITIONAL) copy.conditional = conditional_copy(work->conditional);
     release_work(node);
     node->work = copy;
 }
@@ -63,9 +66,21 @@ void node_destroy(Node *node) {
 }
 
 Node *node_copy_in(const Graph *copy, const Node *original) {
-    VEC_EACH (node, &copy->nodes)
+    VEC_EACH (node, &copy->nodes) {
         if ((*node)->original == original->handle.serial) return *node;
+        if ((*node)->work.kind != WORK_CONDITIONAL) continue;
+        VEC_EACH (body, &(*node)->work.conditional->bodies) {
+            Node *found = node_copy_in(*body, original);
+            if (found) return found;
+        }
+    }
     return NULL;
+}
+
+bool graph_has_conditionals(const Graph *graph) {
+    VEC_EACH (node, &graph->nodes)
+        if ((*node)->work.kind == WORK_CONDITIONAL) return true;
+    return false;
 }
 
 Graph *graph_copy(const Graph *graph, HandleKind kind) {
@@ -119,6 +134,8 @@ void graph_destroy(Graph *graph) {
         VEC_PUSH(&kept_objects, (KeptObject){.object = *object});
         clock_set(&VEC_LAST(&kept_objects).until, &graph->last_launch);
     }
+    VEC_EACH (condition, &graph->conditions) condition_release(*condition);
+    VEC_FREE(&graph->conditions);
     graphs_release_objects();
     clock_free(&graph->last_launch);
     VEC_FREE(&graph->nodes);
@@ -172,14 +189,21 @@ static Moment launch_ahead_of(const Node *node) {
     return ahead;
 }
 
-static Status run_node(Node *node, const Clock *start, Status so_far) {
+// The body of a conditional node has an agenda of its own, and no events.
+static Status issue(const Work *work, Queue *queue, Agenda *agenda) {
+    if (agenda == &host_agenda || work->kind == WORK_NOTHING) return queue_submit(queue, work);
+    return work->kind == WORK_GRAPH ? graph_run(work->graph, queue, agenda)
+                                    : agenda_issue(agenda, work, queue, HOLD_NONE);
+}
+
+static Status run_node(Node *node, Agenda *agenda, const Clock *start, Status so_far) {
     Queue *own = queue_create(QUEUE_GRAPH_NODE, node->work.device, node->work.occasion.stack);
     Status status = so_far;
     if (!node->dependencies.count) order_wait(own, start);
     VEC_EACH (dependency, &node->dependencies) order_wait(own, &(*dependency)->clock);
     order_set_latest_launch(own, launch_ahead_of(node));
     if (!node->disabled && !so_far)
-        status = queue_submit(own, &node->work);
+        status = issue(&node->work, own, agenda);
     else if (!node->disabled && node->work.kind == WORK_LAUNCH)
         launch_refuse(&node->work);
     order_record(&node->clock, own);
@@ -188,14 +212,15 @@ static Status run_node(Node *node, const Clock *start, Status so_far) {
     return status;
 }
 
-Status graph_run(Graph *graph, Queue *queue) {
+Status graph_run(Graph *graph, Queue *queue, Agenda *agenda) {
     Nodes order = sorted(graph);
     Clock start = {0};
     Status status = STATUS_OK;
     order_wait(queue, &graph->last_launch);
     if (graph->flags & GRAPH_FREE_ON_LAUNCH) free_last_allocations(graph, queue);
+    if (!graph->is_body) conditions_reset(graph, queue);
     order_record(&start, queue);
-    VEC_EACH (node, &order) status = run_node(*node, &start, status);
+    VEC_EACH (node, &order) status = run_node(*node, agenda, &start, status);
     VEC_EACH (node, &order) {
         if (!(*node)->dependents.count) order_wait(queue, &(*node)->clock);
         clock_free(&(*node)->clock);

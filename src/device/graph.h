@@ -1,5 +1,6 @@
 // Graphs of work. An executable graph is a copy with handles of its own.
 #pragma once
+#include "device/agenda.h"
 #include "device/stream.h"
 
 typedef struct Node {
@@ -26,9 +27,13 @@ typedef struct UserObject {
 typedef struct Graph {
     Handle handle;
     Nodes nodes;
-    VEC(UserObject *) objects; // once for each reference
-    u64 flags;                 // of an executable
-    Clock last_launch;         // likewise, which its next one follows
+    VEC(UserObject *) objects;               // once for each reference
+    VEC(struct GraphCondition *) conditions; // that were created for it
+    bool is_body;                            // of a conditional node
+    struct Graph *executable;                // the latest that was made from it
+    u64 executable_serial;
+    u64 flags;         // of an executable
+    Clock last_launch; // likewise, which its next one follows
 } Graph;
 
 enum { GRAPH_FREE_ON_LAUNCH = 1 };
@@ -37,7 +42,8 @@ Graph *graph_new(HandleKind kind);
 Graph *graph_copy(const Graph *graph, HandleKind kind);
 void graph_destroy(Graph *graph);
 bool graph_has_cycle(Graph *graph);
-Status graph_run(Graph *graph, Queue *queue); // issues its nodes
+bool graph_has_conditionals(const Graph *graph);
+Status graph_run(Graph *graph, Queue *queue, Agenda *agenda); // issues its nodes
 // Releases the user objects that destroyed graphs have kept for their last launch, if that has
 // ended.
 void graphs_release_objects(void);

@@ -8,7 +8,11 @@ typedef struct Pool {
     Handle handle;
     u64 attributes[POOL_ATTRIBUTES]; // by cudaMemPoolAttr
     u64 limit;                       // 0 for none
-    u32 access;                      // a bit for each device
+    u32 handle_types;                // by which it may be shared
+    u64 shared_as; // the identity of the file that stands for it, once it is shared
+    int file;      // that one, if this process has made it
+    bool imported;
+    u32 access; // a bit for each device
 } Pool;
 
 Pool *pool_new(int device);

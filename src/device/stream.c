@@ -60,7 +60,7 @@ Status stream_find(Stream **stream) {
 Status queue_submit(Queue *queue, const Work *work) {
     switch (work->kind) {
     case WORK_NOTHING: return STATUS_OK;
-    case WORK_GRAPH: return graph_run(work->graph, queue);
+    case WORK_GRAPH: return graph_run(work->graph, queue, &host_agenda);
     case WORK_RECORD:
     case WORK_WAIT:
         TRY(handle_check(work->event, HANDLE_EVENT));

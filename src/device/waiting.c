@@ -9,6 +9,7 @@
 #include "device/printout.h"
 #include "device/shuffle.h"
 #include "finding/progress.h"
+#include "memory/shared.h"
 
 #include <unistd.h>
 
@@ -52,6 +53,10 @@ static bool is_deadlock(Vigil *vigil, Progress progress) {
         return false;
     }
     if (progress.state == LAUNCH_DOZING && now - vigil->moved < DOZING_SECONDS) return false;
+    // Another process may have yet to open the memory that it is to write.
+    if (progress.watches_host && shared_in_use() &&
+        (shared_has_partner() || now - vigil->moved < DOZING_SECONDS))
+        return false;
     if ((calling || progress.watches_host) && progress_program_awaits_signal()) return false;
     // A thread that input wakes could reach a kernel only through host memory or another stream.
     ProgramThreads others = program_threads(is_waiting);

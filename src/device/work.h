@@ -15,6 +15,7 @@ typedef enum WorkKind {
     WORK_RECORD,
     WORK_WAIT,
     WORK_GRAPH,
+    WORK_CONDITIONAL,
 } WorkKind;
 
 typedef struct LaunchShape {
@@ -61,6 +62,7 @@ typedef struct Work {
         };
         struct Event *event;
         struct Graph *graph;
+        struct Conditional *conditional;
     };
 } Work;
 

@@ -4,6 +4,7 @@
 #include "memory/backend.h"
 #include "memory/defined.h"
 #include "memory/pattern.h"
+#include "memory/shared.h"
 #include "memory/zeroed.h"
 
 #include <string.h>
@@ -100,6 +101,7 @@ bool storage_make(Allocation *allocation) {
 void storage_free(Allocation *allocation) {
     if (!allocation->race_lines) return;
     Layout layout = layout_of(allocation);
+    shared_release(allocation);
     defined_release(allocation);
     zeroed_free(allocation->race_lines - layout.race_lines, layout.size, DENSITY_DENSE);
     allocation->data = allocation->race_lines = allocation->line_defined = NULL;

@@ -10,6 +10,7 @@
 #include "check/streams/operation.h"
 #include "check/words.h"
 #include "code/module/arguments.h"
+#include "memory/shared.h"
 #include "memory/zeroed.h"
 
 #include <string.h>
@@ -268,7 +269,7 @@ bool copy_fill(const Transfer *transfer, u32 pattern, u32 pattern_bytes) {
     Footprint *footprint = order_begin_call(transfer->queue, transfer->occasion);
     record(footprint, &to);
     for (u64 row = 0; row < rows_to_move(&to); row++)
-        if (!pattern && to.allocation && !memory_host_visible(to.allocation))
+        if (!pattern && to.allocation && !memory_host_visible(to.allocation) && !shared_in_use())
             zeroed_clear(to.data + region_row(&to, row), to.width);
         else
             fill_row(to.data + region_row(&to, row), to.width, pattern, pattern_bytes);

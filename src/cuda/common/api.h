@@ -22,6 +22,26 @@
     WITH_WORK(make, api_add_node(node, graph, dependencies, count, work))
 #define SET_NODE(node, make) WITH_WORK(make, api_set_node(node, work))
 
+// conditional.c
+Status api_graph_conditional_handle_create(u64 *handle, Graph *graph, u32 value, u32 flags);
+Status graph_add_conditional(Node **node, Graph *graph, Node *const *dependencies, size_t count,
+                             ConditionalNode *wanted);
+Status graph_check_runnable(Graph *graph);
+
+// sharing.c
+Status api_ipc_get_mem_handle(IpcHandle *handle, u64 address);
+Status api_ipc_open_mem_handle(u64 *address, IpcHandle handle, u32 flags);
+Status api_ipc_close_mem_handle(u64 address);
+Status api_ipc_get_event_handle(IpcHandle *handle, Event *event);
+Status api_ipc_open_event_handle(Event **event, IpcHandle handle);
+Status api_mem_pool_export(int *descriptor, Pool *pool, u32 type, u64 flags);
+Status api_mem_pool_import(Pool **pool, u64 descriptor, u32 type, u64 flags);
+Status api_mem_pool_export_pointer(IpcHandle *handle, u64 address);
+Status api_mem_pool_import_pointer(u64 *address, Pool *pool, const IpcHandle *handle);
+// For a call that exports or imports a descriptor. `offered` has the types that the object allows.
+Status sharing_check_type(u32 type, u32 offered, u64 flags);
+void sharing_announce(void); // notes what goes unchecked from now on
+
 // array.c
 Status api_malloc_3d_array(Array **result, const ChannelFormat *format, Extent extent, u32 flags);
 Status api_free_array(Array *array);
@@ -151,7 +171,7 @@ Status api_graph_instantiate_with_params(Graph **executable, Graph *graph, Insta
 Status api_graph_exec_get_flags(const Graph *executable, u64 *flags);
 Status api_graph_upload(const Graph *executable, Stream *stream);
 Status api_graph_launch(Graph *executable, Stream *stream);
-Status api_graph_exec_update(Graph *executable, const Graph *graph, UpdateInfo *info);
+Status api_graph_exec_update(Graph *executable, Graph *graph, UpdateInfo *info);
 Status api_user_object_create(UserObject **object, void *data, HostFunction *destroy,
                               u32 references, u32 flags);
 Status api_user_object_retain(UserObject *object, u32 count);
@@ -267,6 +287,8 @@ Status work_of_any(AnyNode *any, Work *work);
 // These two free the work.
 Status api_add_node(Node **node, Graph *graph, Node *const *dependencies, size_t count, Work *work);
 Status api_set_node(Node *node, Work *work);
+Status graph_add_any(Node **node, Graph *graph, Node *const *dependencies, const EdgeData *edges,
+                     size_t count, AnyNode *any, Status (*work_of)(AnyNode *any, Work *work));
 Status api_graph_add_node(Node **node, Graph *graph, Node *const *dependencies,
                           const EdgeData *edges, size_t count, AnyNode *any);
 Status api_graph_node_get_type(const Node *node, NodeType *type);

@@ -1,5 +1,6 @@
 // Whole graphs: their edges, copies, launches and updates.
 #include "cuda/common/api.h"
+#include "device/conditional.h"
 
 #include <string.h>
 
@@ -28,6 +29,7 @@ Status executable_find_node(const Graph *executable, const Node *node, Node **co
 
 Status api_destroy_graph(Graph *graph, HandleKind kind) {
     TRY(handle_check(graph, kind));
+    REQUIRE(!graph->is_body, "the graph is the body of a conditional node, which owns it");
     graph_destroy(graph);
     return STATUS_OK;
 }
@@ -43,6 +45,8 @@ Status api_graph_clone(Graph **clone, const Graph *graph) {
         if ((*node)->work.kind == WORK_ALLOCATE || (*node)->work.kind == WORK_FREE)
             return call_misuse(STATUS_NOT_SUPPORTED,
                                "a graph that allocates or frees cannot be cloned");
+    if (graph_has_conditionals(graph))
+        return call_misuse(STATUS_NOT_SUPPORTED, "a graph with conditional nodes cannot be cloned");
     GIVE(clone, graph_copy(graph, HANDLE_GRAPH));
 }
 
@@ -186,8 +190,13 @@ Status api_graph_instantiate_with_flags(Graph **executable, Graph *graph, u64 fl
     TRY(option_check_flags(OPTIONS_INSTANTIATE_FLAGS, flags));
     REQUIRE(!(flags & INSTANTIATE_AND_UPLOAD),
             "uploading needs a stream, which only cudaGraphInstantiateWithParams takes");
-    REQUIRE(!graph_has_cycle(graph), "the graph's dependencies form a cycle");
-    *executable = graph_copy(graph, HANDLE_EXECUTABLE);
+    TRY(graph_check_runnable(graph));
+    if (graph_has_conditionals(graph) && handle_is(graph->executable, HANDLE_EXECUTABLE) &&
+        graph->executable->handle.serial == graph->executable_serial)
+        return call_misuse(STATUS_NOT_SUPPORTED,
+                           "a graph with conditional nodes may have only one executable at a time");
+    *executable = graph->executable = graph_copy(graph, HANDLE_EXECUTABLE);
+    graph->executable_serial = graph->executable->handle.serial;
     (*executable)->flags = flags;
     return STATUS_OK;
 }
@@ -223,6 +232,18 @@ Status api_graph_launch(Graph *executable, Stream *stream) {
     return stream_submit(stream, &work);
 }
 
+static UpdateInfo compare(const Graph *old, const Graph *graph);
+
+static UpdateInfo compare_bodies(const Conditional *old, Node *node) {
+    const Conditional *conditional = node->work.conditional;
+    UpdateInfo info = {0};
+    if (old->kind != conditional->kind || old->bodies.count != conditional->bodies.count)
+        return (UpdateInfo){UPDATE_NEW_TOPOLOGY, node, NULL};
+    for (size_t i = 0; i < old->bodies.count && !info.result; i++)
+        info = compare(old->bodies.items[i], conditional->bodies.items[i]);
+    return info;
+}
+
 // Nodes are paired in the order in which they were added.
 static UpdateInfo compare(const Graph *old, const Graph *graph) {
     if (old->nodes.count != graph->nodes.count) return (UpdateInfo){.result = UPDATE_NEW_TOPOLOGY};
@@ -238,19 +259,22 @@ static UpdateInfo compare(const Graph *old, const Graph *graph) {
                    before->dependencies.items[j];
         if (!same || before->work.kind != node->work.kind)
             info = (UpdateInfo){same ? UPDATE_NEW_TYPE : UPDATE_NEW_TOPOLOGY, node, NULL};
+        else if (node->work.kind == WORK_CONDITIONAL)
+            info = compare_bodies(before->work.conditional, node);
     }
     map_free(&pairs);
     return info;
 }
 
 // A program may try an update, and instantiate the graph anew if it fails.
-Status api_graph_exec_update(Graph *executable, const Graph *graph, UpdateInfo *info) {
+Status api_graph_exec_update(Graph *executable, Graph *graph, UpdateInfo *info) {
     TRY(handle_check(executable, HANDLE_EXECUTABLE));
     TRY(handle_check(graph, HANDLE_GRAPH));
     REQUIRE_POINTER(info);
     if (call_runtime_version() < 12) return call_unsupported("CUDA 11's cudaGraphExecUpdate");
     if ((*info = compare(executable, graph)).result)
         return call_fail(STATUS_GRAPH_EXEC_UPDATE_FAILURE);
+    TRY(graph_check_runnable(graph));
     for (size_t i = 0; i < graph->nodes.count; i++)
         node_set_work(executable->nodes.items[i], &graph->nodes.items[i]->work);
     return STATUS_OK;

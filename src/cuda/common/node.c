@@ -5,10 +5,12 @@
 #include <string.h>
 
 static const NodeType node_types[] = {
-    [WORK_LAUNCH] = NODE_KERNEL,     [WORK_ROUTINE] = NODE_KERNEL, [WORK_COPY] = NODE_COPY,
-    [WORK_FILL] = NODE_FILL,         [WORK_CALLBACK] = NODE_HOST,  [WORK_GRAPH] = NODE_GRAPH,
-    [WORK_NOTHING] = NODE_EMPTY,     [WORK_WAIT] = NODE_WAIT,      [WORK_RECORD] = NODE_RECORD,
-    [WORK_ALLOCATE] = NODE_ALLOCATE, [WORK_FREE] = NODE_FREE};
+    [WORK_LAUNCH] = NODE_KERNEL, [WORK_ROUTINE] = NODE_KERNEL,
+    [WORK_COPY] = NODE_COPY,     [WORK_FILL] = NODE_FILL,
+    [WORK_CALLBACK] = NODE_HOST, [WORK_GRAPH] = NODE_GRAPH,
+    [WORK_NOTHING] = NODE_EMPTY, [WORK_WAIT] = NODE_WAIT,
+    [WORK_RECORD] = NODE_RECORD, [WORK_ALLOCATE] = NODE_ALLOCATE,
+    [WORK_FREE] = NODE_FREE,     [WORK_CONDITIONAL] = NODE_CONDITIONAL};
 
 Status work_of_kernel(const KernelNode *kernel, Work *work) {
     REQUIRE_POINTER(kernel);
@@ -39,7 +41,11 @@ Status work_of_event(WorkKind kind, Event *event, Work *work) {
 Status work_of_child(Graph *child, Work *work) {
     *work = work_new(WORK_GRAPH);
     work->graph = child;
-    return handle_check(child, HANDLE_GRAPH);
+    TRY(handle_check(child, HANDLE_GRAPH));
+    if (graph_has_conditionals(child))
+        return call_misuse(STATUS_NOT_SUPPORTED,
+                           "a graph with conditional nodes cannot be a child");
+    return STATUS_OK;
 }
 
 Status work_of_allocation(AllocationNode *allocation, Work *work) {
@@ -119,7 +125,8 @@ Status work_of_any(AnyNode *any, Work *work) {
     case WORK_ALLOCATE: return work_of_allocation(&any->allocation, work);
     case WORK_NOTHING:
     case WORK_FREE: return work_of_address(kind, any->address, work);
-    default: return call_unsupported("conditional nodes and external semaphores in graphs");
+    default:
+        return call_unsupported("graph nodes of type %d in %s", any->type, call_occasion().call);
     }
 }
 
@@ -130,17 +137,14 @@ static Status apply_edges(const Graph *graph, Node *const *dependencies, const E
     return STATUS_OK;
 }
 
-// Before CUDA 13 it has no edge data, so the later arguments come one place sooner.
-Status api_graph_add_node(Node **node, Graph *graph, Node *const *dependencies,
-                          const EdgeData *edges, size_t count, AnyNode *any) {
+Status graph_add_any(Node **node, Graph *graph, Node *const *dependencies, const EdgeData *edges,
+                     size_t count, AnyNode *any, Status (*work_of)(AnyNode *any, Work *work)) {
     enum { CHILD_IS_MOVED = 1 };
-    if (call_runtime_version() < 13) {
-        any = (AnyNode *)memory_pointer(count);
-        count = (uintptr_t)edges;
-        edges = NULL;
-    }
-    Work work;
-    TRY(work_of_any(any, &work));
+    Work work = work_new(WORK_CONDITIONAL);
+    if (any && any->type == NODE_CONDITIONAL)
+        return apply_edges(graph, dependencies, edges, count, &work)
+                   ?: graph_add_conditional(node, graph, dependencies, count, &any->conditional);
+    TRY(work_of(any, &work));
     Status status = apply_edges(graph, dependencies, edges, count, &work);
     if (!status) status = api_add_node(node, graph, dependencies, count, &work);
     work_free(&work);
@@ -150,6 +154,15 @@ Status api_graph_add_node(Node **node, Graph *graph, Node *const *dependencies,
         (*node)->work.graph = any->child.graph;
     }
     return status;
+}
+
+// Before CUDA 13 it has no edge data, so the later arguments come one place sooner.
+Status api_graph_add_node(Node **node, Graph *graph, Node *const *dependencies,
+                          const EdgeData *edges, size_t count, AnyNode *any) {
+    if (call_runtime_version() < 13)
+        return graph_add_any(node, graph, dependencies, NULL, (uintptr_t)edges,
+                             (AnyNode *)memory_pointer(count), work_of_any);
+    return graph_add_any(node, graph, dependencies, edges, count, any, work_of_any);
 }
 
 Status api_graph_node_get_type(const Node *node, NodeType *type) {

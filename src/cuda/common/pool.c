@@ -5,6 +5,7 @@
 #include "device/capture.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static Pool *current_pool(Device *device) {
     return handle_is(device->current_pool, HANDLE_POOL) ? device->current_pool
@@ -15,6 +16,7 @@ Status api_malloc_from_pool_async(u64 *result, size_t size, Pool *pool, Stream *
     REQUIRE_POINTER(result);
     *result = 0;
     TRY(handle_check(pool, HANDLE_POOL));
+    REQUIRE(!pool->imported, "only the process that created a pool can allocate from it");
     TRY(stream_find(&stream));
     TRY(capture_admit(stream));
     if (!size) return STATUS_OK;
@@ -62,6 +64,7 @@ Status api_mem_pool_create(Pool **pool, const PoolProperties *properties) {
     TRY(option_check(OPTIONS_POOL_LOCATIONS, (u32)properties->location.type));
     TRY(device_check(properties->location.id));
     *pool = pool_new(properties->location.id);
+    (*pool)->handle_types = properties->handle_types;
     (*pool)->limit = properties->limit;
     return STATUS_OK;
 }
@@ -70,6 +73,7 @@ Status api_mem_pool_destroy(Pool *pool) {
     TRY(handle_check(pool, HANDLE_POOL));
     REQUIRE(pool != device_at(pool->handle.device)->default_pool,
             "a default pool cannot be destroyed");
+    if (pool->shared_as && !pool->imported) close(pool->file);
     handle_destroy(pool);
     return STATUS_OK;
 }

@@ -7,8 +7,8 @@
 
 enum { ATTRIBUTE_COUNT = 148, PCI_BUS = 33, FIRST_BUS = 1 };
 
-// By cudaDeviceAttr: what is the same on every profile. Features that warpgrind lacks (sharing
-// between processes, graphics) read as absent.
+// By cudaDeviceAttr: what is the same on every profile. Features that warpgrind lacks, such
+// as graphics, read as absent.
 static const int fixed[ATTRIBUTE_COUNT] = {
     [1] = 1024,
     1024,
@@ -88,6 +88,11 @@ static const int fixed[ATTRIBUTE_COUNT] = {
     [113] = 1,
     [115] = 1,
     [126] = 1,
+    // Sharing by file descriptors, compressible memory, and shared events.
+    [103] = 1,
+    [107] = 1,
+    [119] = 1,
+    [125] = 1,
     [131] = -1,
 };
 

@@ -124,8 +124,11 @@ Status api_event_record_with_flags(Event *event, Stream *stream, u32 flags) {
         return call_misuse(STATUS_INVALID_RESOURCE_HANDLE,
                            "the event belongs to device %d, and the stream to device %d",
                            event->handle.device, stream->handle.device);
-    return stream->capture && !flags ? capture_record(stream, event)
-                                     : submit_event(stream, WORK_RECORD, event);
+    if (stream->capture && !flags) return capture_record(stream, event);
+    TRY(submit_event(stream, WORK_RECORD, event));
+    // See sharing.c.
+    if (event->shared && !stream->capture) wait_for_work(&event->clock);
+    return STATUS_OK;
 }
 
 Status api_stream_wait_event(Stream *stream, Event *event, u32 flags) {

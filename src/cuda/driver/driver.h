@@ -45,6 +45,7 @@ Status driver_occupancy_best_block_size(int *grid, int *block, const void *funct
                                         SharedBytesOfBlock *shared_for, size_t dynamic_shared,
                                         int limit);
 Status driver_check_node_context(const Context *context);
+Status work_of_driver_node(AnyNode *any, Work *work);
 Status work_of_driver_kernel(const DriverKernelNode *kernel, Work *work);
 Status driver_stream_get_context(Stream *stream, Context **context);
 
@@ -82,6 +83,8 @@ Status virtual_reserve(u64 *address, size_t size, size_t alignment, u64 flags);
 Status virtual_free(u64 address, size_t size);
 Status virtual_create(u64 *handle, size_t size, const PhysicalProperties *properties, u64 flags);
 Status virtual_retain(u64 *handle, u64 address);
+Status virtual_export(int *descriptor, u64 handle, u32 type, u64 flags);
+Status virtual_import(u64 *handle, u64 descriptor, u32 type);
 Status virtual_release(u64 handle);
 Status virtual_get_properties(PhysicalProperties *properties, u64 handle);
 Status virtual_map(u64 address, size_t size, size_t offset, u64 handle, u64 flags);

@@ -80,3 +80,11 @@ Status work_of_driver_kernel(const DriverKernelNode *kernel, Work *work) {
     }
     return work_of_kernel(&launch, work);
 }
+
+// A kernel and a copy have other layouts than the runtime's.
+Status work_of_driver_node(AnyNode *any, Work *work) {
+    REQUIRE_POINTER(any);
+    if (any->type == NODE_KERNEL) return work_of_driver_kernel((void *)&any->kernel, work);
+    if (any->type == NODE_COPY) return work_of_driver_3d((void *)&any->copy.copy, work);
+    return work_of_any(any, work);
+}

@@ -6,8 +6,11 @@
 #include "cuda/driver/driver.h"
 #include "device/waiting.h"
 #include "memory/defined.h"
+#include "memory/shared.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 enum { GRANULE = 2 << 20 };
 
@@ -17,6 +20,7 @@ typedef struct PhysicalMemory {
     u64 size;
     u32 references; // the program's; it also lives while it is mapped
     bool mapped;
+    int file;         // that holds its bytes once it is shared with another process, or -1
     Allocation *kept; // its bytes after an unmapping, or NULL
 } PhysicalMemory;
 
@@ -122,6 +126,7 @@ Status virtual_create(u64 *handle, size_t size, const PhysicalProperties *proper
     memory->properties = *properties;
     memory->size = size;
     memory->references = 1;
+    memory->file = -1;
     *handle = (uintptr_t)memory;
     return STATUS_OK;
 }
@@ -129,6 +134,7 @@ Status virtual_create(u64 *handle, size_t size, const PhysicalProperties *proper
 static void destroy_if_unused(PhysicalMemory *memory) {
     if (memory->references || memory->mapped) return;
     if (memory->kept) memory_free(memory->kept, call_occasion());
+    if (memory->file >= 0) close(memory->file);
     memory_count_use(memory->handle.device, -(i64)memory->size);
     handle_destroy(memory);
 }
@@ -180,7 +186,9 @@ Status virtual_map(u64 address, size_t size, size_t offset, u64 handle, u64 flag
     if (memory->mapped) return call_unsupported("mapping the same memory at two addresses");
 
     drain_seeded_work();
-    if (memory->kept) {
+    if (memory->file >= 0) {
+        shared_map(range, address - range->base, size, memory->file);
+    } else if (memory->kept) {
         move_bytes(range, address - range->base, memory->kept, 0, size);
         memory_free(memory->kept, call_occasion());
         memory->kept = NULL;
@@ -240,7 +248,9 @@ Status virtual_unmap(u64 address, size_t size) {
     Occasion made = first->made;
     for (const Mapping *mapping = first; mapping < end; mapping++) {
         PhysicalMemory *memory = mapping->memory;
-        if (memory->references) {
+        if (memory->file >= 0) {
+            shared_map(range, mapping->address - range->base, memory->size, -1);
+        } else if (memory->references) {
             memory->kept = memory_reserve(memory->handle.device, memory->size, (Occasion){0});
             move_bytes(memory->kept, 0, range, mapping->address - range->base, memory->size);
         }
@@ -277,4 +287,41 @@ Status virtual_get_access(u64 *flags, const MemoryLocation *location, u64 addres
     const Mapping *mapping = mapping_from(address);
     REQUIRE(starts_before(mapping, address + 1), "the address is not mapped");
     GIVE(flags, mapping->access[location->id]);
+}
+
+// Moves its bytes, wherever they are, into a file.
+static void share(PhysicalMemory *memory) {
+    const Mapping *mapping = mappings.items;
+    while (memory->mapped && mapping->memory != memory) mapping++;
+    Allocation *holder = memory->mapped ? memory_near(mapping->address) : memory->kept;
+    u64 offset = memory->mapped ? mapping->address - holder->base : 0;
+    drain_seeded_work();
+    memory->file = shared_file_new(holder ? holder->data + offset : NULL, memory->size);
+    if (memory->mapped) shared_map(holder, offset, memory->size, memory->file);
+    sharing_announce();
+}
+
+Status virtual_export(int *descriptor, u64 handle, u32 type, u64 flags) {
+    PhysicalMemory *memory;
+    TRY(find_memory(handle, &memory));
+    TRY(sharing_check_type(type, memory->properties.handle_types, flags));
+    if (memory->file < 0) share(memory);
+    GIVE(descriptor, fcntl(memory->file, F_DUPFD_CLOEXEC, 0));
+}
+
+// The memory counts as the current device's.
+Status virtual_import(u64 *handle, u64 descriptor, u32 type) {
+    REQUIRE_POINTER(handle);
+    TRY(sharing_check_type(type, UINT32_MAX, 0));
+    u64 size = shared_file_size((int)descriptor);
+    REQUIRE(size && size % GRANULE == 0,
+            "%d is not the descriptor of memory that a process under warpgrind has exported",
+            (int)descriptor);
+    PhysicalProperties properties = {.allocation_type = 1,
+                                     .handle_types = type,
+                                     .location = {LOCATION_DEVICE, device_current_index()}};
+    TRY(virtual_create(handle, size, &properties, 0));
+    ((PhysicalMemory *)memory_pointer(*handle))->file = shared_file_open(getpid(), (int)descriptor);
+    sharing_announce();
+    return STATUS_OK;
 }

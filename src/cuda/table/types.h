@@ -98,6 +98,11 @@ typedef struct PoolProperties {
     u8 reserved[56];
 } PoolProperties;
 
+// cudaIpcMemHandle_t, cudaIpcEventHandle_t and cudaMemPoolPtrExportData, whose contents are ours.
+typedef struct IpcHandle {
+    char bytes[64];
+} IpcHandle;
+
 // CUmemAllocationProp.
 typedef struct PhysicalProperties {
     int allocation_type;
@@ -323,6 +328,7 @@ typedef enum NodeType {
     NODE_RECORD,
     NODE_ALLOCATE = 10,
     NODE_FREE,
+    NODE_CONDITIONAL = 13,
 } NodeType;
 
 // cudaKernelNodeParams, and the first version of CUDA_KERNEL_NODE_PARAMS.
@@ -373,6 +379,13 @@ typedef struct ChildNode {
     u32 ownership;
 } ChildNode;
 
+// cudaConditionalNodeParams.
+typedef struct ConditionalNode {
+    u64 handle;
+    u32 kind, body_count;
+    Graph **bodies;
+} ConditionalNode;
+
 // cudaGraphNodeParams.
 typedef struct AnyNode {
     NodeType type;
@@ -383,6 +396,7 @@ typedef struct AnyNode {
         FillNode fill;
         HostNode host;
         ChildNode child;
+        ConditionalNode conditional;
         Event *event;
         AllocationNode allocation;
         u64 address;

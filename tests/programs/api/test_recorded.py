@@ -9,9 +9,9 @@ from harness import PROGRAMS, build, warpgrind
 
 HERE = Path(__file__).parent
 # The card's PCI identity, and features that warpgrind lacks and so does not announce.
-ABSENT = [33, 34, 96, 103, 107, 110, 112, 114, *range(116, 120), *range(121, 127), 128, 129]
+ABSENT = [33, 34, 96, 110, 112, 114, *range(116, 120), *range(121, 125), 126, 128, 129]
 ABSENT += [*range(139, 143), 144, 145]
-ABSENT_FIELDS = [568, 572, 708, 716, *range(724, 748, 4), 752, 772, 776]
+ABSENT_FIELDS = [568, 572, 708, 716, *range(724, 744, 4), 752, 772, 776]
 
 
 def test_error_codes_and_which_are_misuse():

@@ -23,13 +23,21 @@ def numbers(*shape):
 for shape in [(3, 360), (2, 17 * 19), (2, 2 * 131), (131, 3), (4, 6, 5)]:
     x = numbers(*shape)
     for name, given in [("fft", x), ("ifftn", x), ("rfftn", x.real.copy()), ("irfft", x)]:
-        same(f"{name} {shape}", getattr(cp.fft, name)(cp.asarray(given)), getattr(np.fft, name)(given))
+        same(
+            f"{name} {shape}",
+            getattr(cp.fft, name)(cp.asarray(given)),
+            getattr(np.fft, name)(given),
+        )
 
 for x in (numbers(2, 7, 7), numbers(7, 7), numbers(7, 7).real.copy()):
     positive = x @ x.conj().swapaxes(-1, -2) + np.eye(7)
     for name in ("inv", "det", "cholesky", "eigvalsh"):
-        same(name, getattr(cp.linalg, name)(cp.asarray(positive)), getattr(np.linalg, name)(positive))
-    same("solve", cp.linalg.solve(cp.asarray(x), cp.asarray(positive)), np.linalg.solve(x, positive))
+        same(
+            name, getattr(cp.linalg, name)(cp.asarray(positive)), getattr(np.linalg, name)(positive)
+        )
+    same(
+        "solve", cp.linalg.solve(cp.asarray(x), cp.asarray(positive)), np.linalg.solve(x, positive)
+    )
     values, vectors = map(cp.asnumpy, cp.linalg.eigh(cp.asarray(positive)))
     same("eigh", positive @ vectors, vectors * values[..., None, :])
     wide = x[..., :4, :].copy()

@@ -13,6 +13,7 @@
 #include "engine/cpu/schedule/warp.h"
 #include "finding/progress.h"
 #include "memory/pattern.h"
+#include "memory/shared.h"
 
 #include <string.h>
 
@@ -281,7 +282,8 @@ static void add_to_footprint(const Job *job) {
     }
     if (job->in && !__atomic_load_n(&target->allocation->all_defined, __ATOMIC_RELAXED))
         worker_note_store(warp->worker, target->allocation);
-    if (for_host && site->semantics && job->out)
+    // To a waiting kernel, another process is like the host.
+    if (site->semantics && job->out && (for_host || shared_in_use()))
         __atomic_store_n(&warp->run->polls_host, true, __ATOMIC_RELAXED);
     if (!footprint || target->allocation == warp->run->workspace ||
         target->allocation->kind == MEMORY_HEAP)
