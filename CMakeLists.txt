@@ -44,7 +44,7 @@ warpgrind_layer(cuda/tensors device)
 # The library that the launcher preloads. It also answers to the driver's name.
 add_library(in_process OBJECT src/host/wrap.c src/host/python.c src/host/faults.c
                               src/host/machine.c src/host/signals.c src/host/tripwire.c
-                              src/host/patch.c)
+                              src/host/patch.c src/host/test_frameworks.c)
 add_library(as_driver OBJECT src/host/preload.c src/host/takeover.c src/host/stripped.c)
 function(warpgrind_as_driver target)
   target_link_libraries(${target} PRIVATE as_driver in_process
@@ -54,7 +54,7 @@ function(warpgrind_as_driver target)
   set_target_properties(${target} PROPERTIES NO_SONAME ON)
 endfunction()
 add_library(preload SHARED src/host/children.c src/host/libc_calls.c src/host/watched_calls.c
-                           src/host/heap_calls.c src/host/python_start.c)
+                           src/host/heap_calls.c src/host/python_start.c src/host/ctest.c)
 warpgrind_as_driver(preload)
 # A program may bring its own forms of these, as the sanitizers do, and the library must use those.
 foreach(name malloc calloc realloc free aligned_alloc pthread_create)
@@ -72,7 +72,7 @@ set_target_properties(replayer PROPERTIES OUTPUT_NAME warpgrind-replay
 # The GPU engine, and the library in front of it that stands in for the driver.
 file(GLOB gpu_sources CONFIGURE_DEPENDS src/engine/gpu/batch/*.c src/cuda/intercept/*.c)
 add_library(gpu SHARED ${gpu_sources} src/host/children.c src/host/gpu_objects.c
-                       src/host/python_start.c src/cuda/libraries/nvtx.c)
+                       src/host/python_start.c src/host/ctest.c src/cuda/libraries/nvtx.c)
 target_link_libraries(gpu PRIVATE in_process -Wl,--whole-archive wg_driver wg_common -Wl,--no-whole-archive
                       wg_libraries wg_cpu wg_instrument ${CMAKE_DL_LIBS})
 target_link_options(gpu PRIVATE -Wl,--no-undefined

@@ -66,11 +66,27 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    if "WARPGRIND_RECORDS" in os.environ:
+        config.pluginmanager.register(Namer())
     if not config.getoption("warpgrind"):
         return
     if "WARPGRIND_RECORDS" not in os.environ:
         raise pytest.UsageError("--warpgrind came too late; give it on the command line")
     config.pluginmanager.register(Checker(Path(os.environ["WARPGRIND_RECORDS"])))
+
+
+class Namer:
+    """Tells warpgrind which test is under way, so that its reports can name it."""
+
+    def __init__(self) -> None:
+        self.switch_to = ctypes.CDLL(None).warpgrind_python_test
+        self.switch_to.restype = None
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        self.switch_to(item.nodeid.encode(errors="backslashreplace"))
+        yield
+        self.switch_to(b"")
 
 
 class Checker:

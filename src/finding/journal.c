@@ -35,6 +35,8 @@ static JournalEntry
 static char path[PATH_MAX]; // empty if the journal is only in memory
 static u64 mapped_bytes;
 static int kept_file = -1;
+static char test[LONGEST_TEST_NAME];
+static u64 ctest_run;
 
 // The file is not kept open, since the program may close descriptors that it does not know.
 static int map_file(const char *folder, Journal **made) {
@@ -70,6 +72,9 @@ static Journal *create(void) {
     if (made == MAP_FAILED) out_of_memory();
     made->pid = getpid();
     snprintf(made->program, sizeof made->program, "%s", program_invocation_short_name);
+    made->test_log = hash_bytes(path, strlen(path));
+    made->ctest_run = ctest_run;
+    memcpy(made->test, test, sizeof test);
     errno = program_errno;
     return made;
 }
@@ -89,6 +94,21 @@ static bool make_room(Journal *to, u32 size) {
 void journal_keep_open(void) {
     journal();
     kept_file = open(path, O_RDWR | O_CLOEXEC);
+}
+
+const Journal *journal_if_any(void) {
+    const Journal *own = current;
+    return own && own->pid == getpid() ? own : NULL;
+}
+
+void journal_set_test(const char *name) {
+    snprintf(test, sizeof test, "%s", name);
+    if (current) memcpy(current->test, test, sizeof test);
+}
+
+void journal_set_ctest_run(u64 number) {
+    ctest_run = number;
+    if (current) current->ctest_run = number;
 }
 
 void journal_depart(Departure departure) {
@@ -141,7 +161,7 @@ u64 finding_total(u64 kinds) {
         const JournalEntry *entry = (const JournalEntry *)(from->entries + at);
         at += entry->size;
         if (!(kinds >> entry->kind & 1) || entry->severity == SEVERITY_NOTE) continue;
-        for (u32 i = 0; i < COUNTER_SHARDS; i++) total += entry->counts[i].value;
+        total += journal_entry_count(entry);
     }
     return total;
 }

@@ -11,6 +11,7 @@ enum {
     JOURNAL_BYTES = 128 << 20, // at most; the file grows with each entry
     JOURNAL_MAX_FINDINGS = 1 << 16,
     COUNTER_SHARDS = 8,
+    LONGEST_TEST_NAME = 1024,
 };
 
 // What became of a launch.
@@ -55,6 +56,9 @@ typedef struct Journal {
     i32 pid;
     char program[64];
     char kernel[1024];
+    u64 test_log;                 // the number of its log of tests; see finding/test_log.h
+    u64 ctest_run;                // the number of the CTest test that the process belongs to, or 0
+    char test[LONGEST_TEST_NAME]; // of the test that is under way in it; empty if none is
     _Alignas(64) u8 entries[];
 } Journal;
 
@@ -98,6 +102,20 @@ Journal *journal(void);
 
 // Makes the journal, and keeps its file open: for a process that may open no file from now on.
 void journal_keep_open(void);
+
+// NULL if this process has made none. Safe in a signal handler and after vfork.
+const Journal *journal_if_any(void);
+
+// These set the journal's fields of the same names, now or when it is made. They hold for the
+// children of a fork too.
+void journal_set_test(const char *name);
+void journal_set_ctest_run(u64 number);
+
+static inline u64 journal_entry_count(const JournalEntry *entry) {
+    u64 count = 0;
+    for (u32 i = 0; i < COUNTER_SHARDS; i++) count += entry->counts[i].value;
+    return count;
+}
 
 // Does nothing if the process has no journal. Safe in a signal handler and after vfork.
 void journal_depart(Departure departure);

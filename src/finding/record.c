@@ -50,7 +50,7 @@ static void add_item(Record *record, const JournalItem *item, const char *name, 
 static Record read_entry(const JournalEntry *entry) {
     Record record = {
         .kind = entry->kind, .severity = entry->severity, .message = "", .key = entry->key};
-    for (int i = 0; i < COUNTER_SHARDS; i++) record.count += entry->counts[i].value;
+    record.count = journal_entry_count(entry);
     for (u32 at = 0; at + sizeof(JournalItem) < entry->item_bytes;) {
         const JournalItem *item = (const JournalItem *)(entry->items + at);
         if (item->size <= sizeof *item || item->size % 8 || item->size > entry->item_bytes - at)
@@ -120,6 +120,7 @@ void record_free(Record *record) {
     VEC_FREE(&record->facts);
     VEC_FREE(&record->amends);
     VEC_FREE(&record->edits);
+    VEC_FREE(&record->tests);
 }
 
 void records_free(Records *records) {

@@ -63,6 +63,7 @@ typedef struct Record {
     // A fix that was tried and removes it. The launcher adds this.
     const char *fix;
     VEC(SourceEdit) edits;
+    Texts tests;           // those in which it happened. The launcher adds them.
     struct Record *joined; // a list of the findings that it was joined with for sharing its cause
 } Record;
 

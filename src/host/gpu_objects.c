@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "device/call.h"
 #include "host/python.h"
+#include "host/test_frameworks.h"
 #include "host/wrap.h"
 
 #include <link.h>
@@ -14,9 +15,10 @@ static int visit(struct dl_phdr_info *object, size_t size, void *seen) {
     (void)size;
     const char *path = object->dlpi_name;
     u64 key = hash_mix(hash_text(path), object->dlpi_addr);
-    if (!strstr(path, "libnv") || map_get(seen, key)) return 0;
+    if (map_get(seen, key)) return 0;
     map_put(seen, key, seen);
-    wrap_object(path, object->dlpi_addr);
+    if (strstr(path, "libnv")) wrap_object(path, object->dlpi_addr);
+    test_frameworks_follow(*path ? path : "/proc/self/exe", object->dlpi_addr);
     return 0;
 }
 

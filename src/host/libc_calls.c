@@ -1,6 +1,7 @@
 // The C library's ways to start a program or to end a process without exit. glibc's own functions
 // call each other directly, which is why every form is listed.
 #include "host/children.h"
+#include "host/ctest.h"
 #include "host/interpose.h"
 
 #include <fcntl.h>
@@ -138,7 +139,7 @@ IN_PLACE_OF_LIBC FILE *popen(const char *command, const char *modes) {
 #define LEAVE(name, through)                                                                       \
     IN_PLACE_OF_LIBC void name(int status) {                                                       \
         warpgrind_process_leaves(true);                                                            \
-        NEXT(through)(status);                                                                     \
+        NEXT(through)(warpgrind_final_status(status));                                             \
         __builtin_unreachable();                                                                   \
     }
 

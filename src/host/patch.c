@@ -27,3 +27,11 @@ void patch_numbered(uintptr_t function, int (*handler)(u32), u16 number) {
     memcpy((void *)function, code, sizeof code);
     patch_jump(function + sizeof code, (uintptr_t)handler);
 }
+
+// The page stays writable: it may be one that the loader still has to write to.
+void patch_word(uintptr_t address, u64 value) {
+    uintptr_t page = sysconf(_SC_PAGESIZE);
+    // Older linkers put the symbol table on the same pages as code.
+    if (mprotect((void *)(address & -page), page, PROT_READ | PROT_WRITE | PROT_EXEC) == 0)
+        memcpy((void *)address, &value, sizeof value);
+}

@@ -10,3 +10,6 @@ bool patch_allow(uintptr_t begin, uintptr_t end, bool writable);
 void patch_jump(uintptr_t function, uintptr_t target);
 // The function then returns handler(n), where the low 16 bits of n are `number`.
 void patch_numbered(uintptr_t function, int (*handler)(u32), u16 number);
+
+// Changes an aligned word of a loaded object, even a read-only one.
+void patch_word(uintptr_t address, u64 value);

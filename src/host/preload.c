@@ -9,6 +9,7 @@
 #include "engine/cpu/cpu.h"
 #include "host/python.h"
 #include "host/takeover.h"
+#include "host/test_frameworks.h"
 #include "host/wrap.h"
 
 #include <errno.h>
@@ -42,6 +43,7 @@ static int visit(struct dl_phdr_info *object, size_t size, void *context) {
     map_put(&scan->now, key, scan);
     if ((map_get(&scan->before, key) && !reopened) || contains(object, (uintptr_t)visit)) return 0;
     if (wrap_object(path, object->dlpi_addr)) return 0;
+    test_frameworks_follow(*path ? path : "/proc/self/exe", object->dlpi_addr);
     takeover_object(*path ? path : "/proc/self/exe", *path ? path : program_invocation_name,
                     object);
     return 0;

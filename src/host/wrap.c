@@ -4,24 +4,14 @@
 #include "base/map.h"
 #include "code/image/elf_file.h"
 #include "cuda/libraries/wrapped.h"
+#include "host/patch.h"
 #include "memory/memory.h"
 
 #include <link.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 static const WrappedLibrary *const libraries[] = {&wrapped_curand, &wrapped_nvrtc,
                                                   &wrapped_nvjitlink};
-
-// The page stays writable: it may be one that the loader still has to write to.
-static void overwrite(uintptr_t address, u64 value) {
-    uintptr_t page = sysconf(_SC_PAGESIZE);
-    void *start = memory_pointer(address & -page);
-    // Older linkers put the symbol table on the same pages as code.
-    if (mprotect(start, page, PROT_READ | PROT_WRITE | PROT_EXEC) == 0)
-        memcpy(memory_pointer(address), &value, sizeof value);
-}
 
 // nvJitLink also has each function as __name_13_0, for every version of its header.
 static bool is_named(const char *symbol, const char *name) {
@@ -50,7 +40,7 @@ static void change_symbols(const ElfFile *file, uintptr_t base, const WrappedLib
             uintptr_t real = base + symbol.st_value;
             memcpy(wrap->real, &real, sizeof real);
             if (!wrap->wrapper) continue;
-            overwrite(entry + offsetof(Elf64_Sym, st_value), (uintptr_t)wrap->wrapper - base);
+            patch_word(entry + offsetof(Elf64_Sym, st_value), (uintptr_t)wrap->wrapper - base);
             map_put(wrappers, real, wrap->wrapper);
         }
     }
@@ -75,7 +65,7 @@ static int change_slots(struct dl_phdr_info *object, size_t size, void *context)
             uintptr_t slot = object->dlpi_addr + relocation.r_offset;
             if (!ELF64_R_SYM(relocation.r_info) || slot % sizeof slot) continue;
             void *wrapper = map_get(&rebinding->wrappers, *(const u64 *)memory_pointer(slot));
-            if (wrapper) overwrite(slot, (uintptr_t)wrapper);
+            if (wrapper) patch_word(slot, (uintptr_t)wrapper);
         }
     }
     elf_file_unmap(&file);

@@ -2,8 +2,11 @@
 
 #include "base/limits.h"
 #include "tool/cli/paths.h"
+#include "tool/cli/process.h"
 #include "tool/cli/program.h"
+#include "tool/cli/test_names.h"
 #include "tool/report/fixes.h"
+#include "tool/report/source.h"
 #include "tool/report/words.h"
 
 #include <errno.h>
@@ -172,6 +175,8 @@ void ending_report(const Options *options, const char *program, const Journals *
     u32 processes = report->processes, posted = journals->board->posted;
     size_t findings = report->findings.count;
     JournalList all = journals_read(journals);
+    TestNames names = test_names_begin(journals);
+    const Journal *own = NULL;
     VEC_EACH (one, &all) {
         if (!*one) {
             report_add_gap(
@@ -180,20 +185,29 @@ void ending_report(const Options *options, const char *program, const Journals *
                 "if the program empties that folder, set TMPDIR to another.");
             continue;
         }
+        size_t first = report->findings.count;
         report_add_journal(report, *one);
         add_open_work(report, *one, ending->timed_out);
         if (ending->timed_out && !stopped_a_launch(report, findings)) remark_on_host(report, *one);
         add_lost_findings(report, *one);
         add_departure(report, *one, ending);
+        test_names_attach(&names, *one, report, first);
+        if ((*one)->pid == ending->pid) own = *one;
         ending->float_atomics |= (*one)->float_atomics;
     }
+    test_names_end(&names, report);
     for (u32 i = 0; i < MIN(posted, COUNT_OF(journals->board->notices)); i++)
         add_notice(report, &journals->board->notices[i]);
     if (report->processes == processes && report->findings.count == findings &&
         !options->cuda_optional && !report->of_tests)
         report_add_gap(report, xformat("%s never used CUDA", options->command[0]),
                        address_limit_help() ?: program_explain_silence(program));
+    findings = report->findings.count;
     add_program_ending(options, ending, report);
+    if (own) test_names_attach_last(&names, own, report, findings);
+    report->program =
+        source_shown_path(ends_with(options->command[0], ".cu") ? options->command[0] : program);
+    if (!report->status) report->status = exit_status_of(ending->wait_status);
 }
 
 void report_as_chosen(const Options *options, Report *report) {

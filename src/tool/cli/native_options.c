@@ -154,6 +154,8 @@ const Option native_options[] = {
     {"json", "FILE", set_json, FIELD(files[FORMAT_JSON]), .help = "also write the report as JSON"},
     {"sarif", "FILE", set_text, FIELD(files[FORMAT_SARIF]), .help = "also as SARIF 2.1.0"},
     {"html", "FILE", set_text, FIELD(files[FORMAT_HTML]), .help = "also as a page with pictures"},
+    {"junit", "FILE", set_text, FIELD(files[FORMAT_JUNIT]), .help =
+     "also as JUnit XML, with each test and its findings"},
     {"log-file", "FILE", set_text, FIELD(log_file), .help =
      "write the text there; any FILE may hold %p (process) and %q{VAR}"},
     {"format", "text|editor", set_choice, FIELD(format), .help =

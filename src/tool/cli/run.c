@@ -1,5 +1,6 @@
 #include "tool/cli/run.h"
 
+#include "finding/test_log.h"
 #include "tool/cli/descendants.h"
 #include "tool/cli/interim.h"
 #include "tool/cli/journals.h"
@@ -69,6 +70,8 @@ static bool preload(bool on_gpu, Error *error) {
     }
     prepend("LD_PRELOAD", library);
     setenv("NVTX_INJECTION64_PATH", library, 0);
+    if (getenv("PYTEST_CURRENT_TEST"))
+        setenv(TEST_AROUND_LAUNCHER, getenv("PYTEST_CURRENT_TEST"), 1);
     prepend("ASAN_OPTIONS", ASAN_ANY_ORDER);
     return name_as_driver(library, scratch, on_gpu, error);
 }

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "tool/report/source.h"
+#include "tool/report/test_cases.h"
 #include "tool/report/words.h"
 
 // Facts that last from attaching to joining.
@@ -113,6 +114,7 @@ static void keep_joined(Record *leader, const Record *other) {
     while (last->joined) last = last->joined;
     last->joined = leader->joined;
     leader->joined = kept;
+    if (leader->severity == other->severity) finding_take_tests(leader, other);
 }
 
 static void join(Record *leader, const Record *other) {

@@ -11,6 +11,7 @@ typedef enum Format {
     FORMAT_SANITIZER,
     FORMAT_XML,
     FORMAT_SUPPRESSIONS,
+    FORMAT_JUNIT,
     FORMAT_REPRODUCER, // no report, but written with the same care
     FORMAT_COUNT,
 } Format;
@@ -35,6 +36,7 @@ void sanitizer_write(FILE *out, const Report *report, const Style *style);
 void json_write(FILE *out, const Report *report);
 void sarif_write(FILE *out, const Report *report);
 void html_write(FILE *out, const Report *report);
+void junit_write(FILE *out, const Report *report);
 void sanitizer_xml_write(FILE *out, const Report *report);
 
 void suppressions_write(FILE *out, const Report *report); // one for each finding

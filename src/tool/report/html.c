@@ -4,6 +4,7 @@
 #include "tool/report/formats.h"
 #include "tool/report/pictures.h"
 #include "tool/report/source.h"
+#include "tool/report/test_cases.h"
 #include "tool/report/words.h"
 
 #include <string.h>
@@ -134,6 +135,8 @@ static void write_finding(const HtmlPage *page, size_t index) {
     fputs("</h2>\n", out);
     for (size_t i = 0; i < finding->locations.count; i++) write_location(page, finding, i);
     pictures_write(out, finding);
+    if (finding->tests.count)
+        element(out, "<p class=\"remark\"><b>test:</b> ", finding_tests_text(finding), "</p>\n");
     VEC_EACH (note, &finding->notes)
         element(out, "<p class=\"remark\"><b>note:</b> ", *note, "</p>\n");
     VEC_EACH (help, &finding->helps) {
@@ -180,6 +183,8 @@ static void write_overview(const HtmlPage *page, const Report *report) {
     VEC_EACH (remark, &report->remarks) element(out, "<p>", *remark, "</p>\n");
     Texts explored = exploration_lines(&report->exploration);
     VEC_EACH (line, &explored) element(out, "<p class=\"remark\">", *line, "</p>\n");
+    Texts failed = failed_test_lines(report);
+    VEC_EACH (line, &failed) element(out, "<p class=\"remark\">", *line, "</p>\n");
     if (page->count < report->findings.count)
         fprintf(out, "<p>Only the first %zu findings are shown.</p>\n", page->count);
     fputs("</header>\n", out);

@@ -1,5 +1,6 @@
 // The JSON report, written and read back.
 #include "tool/report/formats.h"
+#include "tool/report/test_cases.h"
 #include "tool/report/words.h"
 
 #include <jansson.h>
@@ -71,12 +72,26 @@ static json_t *from_finding(const Record *finding) {
     VEC_EACH (fact, &finding->facts)
         json_object_set_new(facts, fact->name,
                             fact->string ? from_text(fact->string) : json_integer(fact->number));
-    return json_pack("{s:s, s:s, s:o, s:I, s:o, s:o, s:o, s:o, s:o*}", "kind",
+    return json_pack("{s:s, s:s, s:o, s:I, s:o, s:o, s:o, s:o, s:o*, s:o*}", "kind",
                      finding_kinds[finding->kind].name, "severity",
                      severity_names[finding->severity], "message", from_text(finding->message),
                      "count", (json_int_t)finding->count, "locations", locations, "notes",
                      from_texts(&finding->notes), "help", from_texts(&finding->helps), "facts",
-                     facts, "fix", finding->fix ? from_fix(finding) : NULL);
+                     facts, "fix", finding->fix ? from_fix(finding) : NULL, "tests",
+                     finding->tests.count ? from_texts(&finding->tests) : NULL);
+}
+
+static json_t *from_tests(const Report *report) {
+    json_t *tests = json_array();
+    const Report *part = reports_by_test(report);
+    VEC_EACH (test, &report->tests)
+        json_array_append_new(
+            tests, json_pack("{s:o, s:o, s:s, s:I, s:{s:I, s:I}}", "name", from_text(test->name),
+                             "program", from_text(test->program), "verdict",
+                             verdict_name(report_verdict(part++)), "milliseconds",
+                             (json_int_t)test->milliseconds, "launches", "checked",
+                             (json_int_t)test->checked, "unchecked", (json_int_t)test->unchecked));
+    return tests;
 }
 
 static json_t *from_exploration(const Exploration *exploration) {
@@ -109,6 +124,10 @@ void json_write(FILE *out, const Report *report) {
                              "threads", (json_int_t)report->threads, "processes", report->processes,
                              "checks", checks, "suppressed", (json_int_t)report->suppressed,
                              "remarks", from_texts(&report->remarks), "findings", findings);
+    if (report->program)
+        json_object_update_new(root, json_pack("{s:o, s:i}", "program", from_text(report->program),
+                                               "status", report->status));
+    if (report->tests.count) json_object_set_new(root, "tests", from_tests(report));
     if (report->merged) json_object_set_new(root, "merged", json_integer(report->merged));
     if (report->exploration.runs)
         json_object_set_new(root, "explore", from_exploration(&report->exploration));
@@ -217,6 +236,17 @@ static Exploration to_exploration(const json_t *object) {
     return exploration;
 }
 
+static void read_tests(Report *report, const json_t *root) {
+    json_t *value = NULL;
+    EACH_VALUE(value, root, "tests") {
+        TestCase *test =
+            report_test(report, text_in(value, "name") ?: "", text_in(value, "program"));
+        test->milliseconds += number_in(value, "milliseconds");
+        test->checked += number_in(json_object_get(value, "launches"), "checked");
+        test->unchecked += number_in(json_object_get(value, "launches"), "unchecked");
+    }
+}
+
 bool json_read(Report *report, const char *path, Error *error) {
     json_t *root = load(path, error), *value = NULL;
     if (!root) return false;
@@ -224,11 +254,16 @@ bool json_read(Report *report, const char *path, Error *error) {
         !json_is_object(json_object_get(root, "launches")))
         return error_set(error, "%s is not a warpgrind report of version 1", path);
     Report part = {0};
+    read_tests(report, root);
+    if (!report->program) report->program = text_in(root, "program");
+    if (!report->status) report->status = (int)number_in(root, "status");
     EACH_VALUE(value, root, "findings") {
         Record finding;
         if (!to_finding(value, &finding))
             return error_set(
                 error, "%s has a finding with no message, or of an unknown kind or severity", path);
+        Texts tests = texts_in(value, "tests");
+        VEC_EACH (name, &tests) finding_add_test(&finding, report_test(report, *name, NULL));
         VEC_PUSH(&part.findings, finding);
         VEC_PUSH(&report->findings, finding);
     }

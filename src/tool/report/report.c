@@ -11,6 +11,7 @@
 #include "tool/report/pytorch.h"
 #include "tool/report/source.h"
 #include "tool/report/stacks.h"
+#include "tool/report/test_cases.h"
 #include "tool/report/untrusted.h"
 #include "tool/report/words.h"
 
@@ -199,19 +200,21 @@ static Map find_explanations(const Report *report) {
     return explained;
 }
 
-static bool is_explained(const Map *explained, const Record *finding) {
+// The finding that says all that this one would, or NULL.
+static Record *explanation_of(const Map *explained, const Record *finding) {
+    Record *found = NULL;
     // The space is that of the first location; a later read is where a copied value came from.
     bool shared = same_text(record_string(finding, "space", ""), "shared");
     VEC_EACH (location, &finding->locations)
         if (finding->kind == FINDING_UNINITIALIZED &&
             (shared || location > finding->locations.items) &&
-            map_get(explained, hash_read(location)))
-            return true;
-    if (finding->kind != FINDING_RACE || !finding->locations.count) return false;
+            (found = map_get(explained, hash_read(location))))
+            return found;
+    if (finding->kind != FINDING_RACE || !finding->locations.count) return NULL;
     VEC_EACH (location, &finding->locations)
-        if (map_get(explained, hash_overrun(location_lead(location)))) return true;
-    return map_get(explained, cause_of(finding, finding->severity)) ||
-           map_get(explained, hash_blocks_alike(finding, finding->locations.items));
+        if ((found = map_get(explained, hash_overrun(location_lead(location))))) return found;
+    return map_get(explained, cause_of(finding, finding->severity))
+               ?: map_get(explained, hash_blocks_alike(finding, finding->locations.items));
 }
 
 // Facts that are totals rather than properties of the first example.
@@ -239,11 +242,18 @@ void report_merge(Report *report) {
     Map by_cause = {0}, explained = find_explanations(report);
     VEC(Record *) kept = {0};
     VEC_EACH (finding, &report->findings) {
-        if (is_explained(&explained, finding)) continue;
+        Record *explanation = explanation_of(&explained, finding);
+        if (explanation && explanation->severity == finding->severity)
+            finding_take_tests(explanation, finding);
+    }
+    VEC_EACH (finding, &report->findings) {
+        if (explanation_of(&explained, finding)) continue;
         u64 cause = cause_of(finding, finding->severity);
         Record *first = map_get(&by_cause, cause);
+        if (first) finding_take_tests(first, finding);
         if (first && first->kind == FINDING_RACE && race_rank(finding) > race_rank(first)) {
             finding->count += first->count;
+            finding->tests = first->tests;
             *first = *finding;
         } else if (first) {
             first->count += finding->count;

@@ -1,5 +1,6 @@
 // The result of a run, ready to be written in any format.
 #pragma once
+#include "base/map.h"
 #include "finding/journal.h"
 #include "finding/kind.h"
 #include "finding/record.h"
@@ -20,6 +21,13 @@ typedef struct Exploration {
     const char *cause; // of there being several
 } Exploration;
 
+typedef struct TestCase {
+    const char *name;
+    const char *program;    // that ran it first
+    u64 milliseconds;       // 0 if unknown
+    u64 checked, unchecked; // launches
+} TestCase;
+
 // The launcher is short-lived, so the texts of a report are never freed.
 typedef struct Report {
     Records findings; // with source lines, and marks filled in
@@ -31,8 +39,12 @@ typedef struct Report {
     u64 suppressed;
     Texts remarks; // about the run as a whole
     Exploration exploration;
-    bool of_tests; // the pytest plugin was in use, so it is no gap if no kernel ran
-    bool refused;  // nothing ran, and the one finding says why
+    VEC(TestCase) tests; // see test_cases.h
+    Map test_positions;  // from 1, by the hash of the name
+    const char *program; // its path; of the first report if they were merged; NULL if none ran
+    int status;          // the program's own; of merged reports, the first that is not 0
+    bool of_tests;       // the pytest plugin was in use, so it is no gap if no kernel ran
+    bool refused;        // nothing ran, and the one finding says why
 } Report;
 
 typedef enum Verdict { VERDICT_CLEAN, VERDICT_INCOMPLETE, VERDICT_ERRORS } Verdict;

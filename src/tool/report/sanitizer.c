@@ -4,6 +4,7 @@
 
 #include "base/settings.h"
 #include "tool/report/formats.h"
+#include "tool/report/test_cases.h"
 #include "tool/report/words.h"
 
 #include <inttypes.h>
@@ -152,6 +153,7 @@ static void write_finding(const Log *log, const Record *finding) {
     VEC_EACH (location, &finding->locations)
         say(log, "    %s at %s: %s", location->role, place_of(log, location_lead(location)),
             location->label);
+    if (finding->tests.count) say(log, "    test: %s", finding_tests_text(finding));
     VEC_EACH (note, &finding->notes) say(log, "    note: %s", *note);
     VEC_EACH (help, &finding->helps) say(log, "    help: %s", *help);
 
@@ -228,6 +230,7 @@ void sanitizer_xml_write(FILE *out, const Report *report) {
                 sanitizer_kind(finding), finding->severity == SEVERITY_ERROR ? "Error" : "Warning");
         write_element(out, "text", finding->message);
         write_element(out, "api", record_string(finding, "call", NULL));
+        VEC_EACH (test, &finding->tests) write_element(out, "test", *test);
         fputs("</what>\n", out);
         write_stack(out, "deviceStack", sanitizer_stack(finding, false));
         write_stack(out, "hostStack", sanitizer_stack(finding, true));

@@ -1,6 +1,7 @@
 // The report in SARIF 2.1.0, for code scanning services and editors.
 #include "tool/report/formats.h"
 #include "tool/report/source.h"
+#include "tool/report/test_cases.h"
 #include "tool/report/words.h"
 
 #include <ctype.h>
@@ -29,29 +30,51 @@ static const char *uri_of(const char *path) {
     return writer_close(&uri);
 }
 
-static json_t *location_of(const Frame *frame, const char *label) {
-    json_t *location = json_pack("{s:o}", "message", message_of(label));
-    if (frame_place(frame))
-        json_object_set_new(location, "physicalLocation",
-                            json_pack("{s:{s:s}, s:{s:i}}", "artifactLocation", "uri",
-                                      uri_of(frame->file), "region", "startLine", frame->line));
-    if (frame->function)
+static json_t *location_of(const Frame *frame, const char *function, const char *label) {
+    json_t *location = json_pack("{s:o, s:{s:{s:s}, s:{s:i}}}", "message", message_of(label),
+                                 "physicalLocation", "artifactLocation", "uri", uri_of(frame->file),
+                                 "region", "startLine", frame->line);
+    if (function)
         json_object_set_new(
             location, "logicalLocations",
-            json_pack("[{s:s, s:s}]", "name", printable(frame->function), "kind", "function"));
+            json_pack("[{s:s, s:s}]", "name", printable(function), "kind", "function"));
     return location;
 }
 
+// GitHub refuses a whole file over one location that has no line, so the message tells of those.
 static void add_related(json_t *related, const Frame *frame, const char *label) {
-    json_t *location = location_of(frame, label);
+    if (!frame_place(frame)) return;
+    json_t *location = location_of(frame, frame->function, label);
     json_object_set_new(location, "id", json_integer((json_int_t)json_array_size(related)));
     json_array_append_new(related, location);
+}
+
+static const char *label_of(const Location *location) {
+    return *location->label ? location->label : location->role;
+}
+
+// For a finding whose main location has no line: another of its locations, or else the start of the
+// binary that has its code.
+static Frame stand_in_for(const Record *finding, const Report *report) {
+    const char *binary = NULL;
+    VEC_EACH (location, &finding->locations) {
+        const Frame *lead = location_lead(location);
+        if (frame_place(lead)) return *lead;
+        if (!binary) binary = lead->module;
+    }
+    return (Frame){.file = source_shown_path(binary ?: report->program ?: "program"), .line = 1};
 }
 
 static const char *full_text(const Record *finding) {
     Writer text;
     FILE *out = writer_open(&text);
     fputs(finding->message, out);
+    VEC_EACH (location, &finding->locations) {
+        const Frame *lead = location_lead(location);
+        if (!frame_place(lead) && frame_function(lead))
+            fprintf(out, "\nin %s: %s", frame_function(lead), label_of(location));
+    }
+    if (finding->tests.count) fprintf(out, "\ntest: %s", finding_tests_text(finding));
     VEC_EACH (note, &finding->notes) fprintf(out, "\nnote: %s", *note);
     VEC_EACH (help, &finding->helps) fprintf(out, "\nhelp: %s", *help);
     return writer_close(&text);
@@ -87,23 +110,32 @@ static json_t *fixes_of(const Record *finding) {
                      changes);
 }
 
-static json_t *result_of(const Record *finding) {
-    json_t *locations = json_array(), *related = json_array();
+static json_t *properties_of(const Record *finding) {
+    json_t *tests = json_array();
+    VEC_EACH (test, &finding->tests) json_array_append_new(tests, json_string(printable(*test)));
+    return json_pack("{s:o}", "tests", tests);
+}
+
+static json_t *result_of(const Record *finding, const Report *report) {
+    const Frame *lead = finding_lead(finding);
+    Frame shown = frame_place(lead) ? *lead : stand_in_for(finding, report);
+    const char *label =
+        frame_place(lead) ? label_of(finding->locations.items) : "the fault itself has no line";
+    json_t *locations = json_pack("[o]", location_of(&shown, lead->function, label));
+    json_t *related = json_array();
     VEC_EACH (location, &finding->locations) {
-        const char *label = *location->label ? location->label : location->role;
-        if (location == finding->locations.items)
-            json_array_append_new(locations, location_of(location_lead(location), label));
-        else
-            add_related(related, location_lead(location), label);
+        if (location > finding->locations.items)
+            add_related(related, location_lead(location), label_of(location));
         Frames callers = location_callers(location);
         VEC_EACH (caller, &callers) add_related(related, caller, "called from here");
         VEC_FREE(&callers);
     }
-    return json_pack("{s:s, s:i, s:s, s:o, s:I, s:o, s:o, s:o*}", "ruleId",
+    return json_pack("{s:s, s:i, s:s, s:o, s:I, s:o, s:o, s:o*, s:o*}", "ruleId",
                      finding_kinds[finding->kind].name, "ruleIndex", finding->kind, "level",
                      severity_names[finding->severity], "message", message_of(full_text(finding)),
                      "occurrenceCount", (json_int_t)MAX(finding->count, 1), "locations", locations,
-                     "relatedLocations", related, "fixes", finding->fix ? fixes_of(finding) : NULL);
+                     "relatedLocations", related, "fixes", finding->fix ? fixes_of(finding) : NULL,
+                     "properties", finding->tests.count ? properties_of(finding) : NULL);
 }
 
 void sarif_write(FILE *out, const Report *report) {
@@ -116,7 +148,7 @@ void sarif_write(FILE *out, const Report *report) {
             json_array_append_new(gaps, json_pack("{s:s, s:o}", "level", "error", "message",
                                                   message_of(full_text(finding))));
         else
-            json_array_append_new(results, result_of(finding));
+            json_array_append_new(results, result_of(finding, report));
     }
     json_t *root = json_pack(
         "{s:s, s:s, s:[{s:{s:{s:s, s:s, s:o}}, s:[{s:b, s:o}], s:s, s:o}]}", "$schema",

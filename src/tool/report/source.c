@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char *shown_path(const char *path) {
+const char *source_shown_path(const char *path) {
     if (source_files_are_distrusted()) return xformat("%s", path);
     char *folder = getcwd(NULL, 0);
     char *real = strstr(path, "./") ? realpath(path, NULL) : NULL;
@@ -58,7 +58,7 @@ const Source *source_get(const char *path) {
         line += starts_with(line, "\r\n") ? 2 : *line != '\0';
     }
     source->is_library = source_file_is_library(path);
-    source->shown = source->is_string ? shown_kept(path) : shown_path(path);
+    source->shown = source->is_string ? shown_kept(path) : source_shown_path(path);
     map_put(&by_path, key, source);
     map_put(&by_path, hash_text(source->shown), source);
     return source;

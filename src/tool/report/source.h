@@ -12,6 +12,7 @@ typedef struct Source {
 
 void source_find_kept_in(const char *folder); // that of the journals
 const Source *source_get(const char *path);
+const char *source_shown_path(const char *path); // the same as its `shown`, for any file
 
 // The line's bytes, without its ending; NULL if there is no such line.
 const char *source_line(const char *path, u32 line, size_t *length);

@@ -2,6 +2,7 @@
 #include "tool/report/excerpt.h"
 #include "tool/report/fixes.h"
 #include "tool/report/formats.h"
+#include "tool/report/test_cases.h"
 #include "tool/report/words.h"
 
 #include <string.h>
@@ -160,6 +161,9 @@ static void write_finding(Page page, const Record *finding) {
         fprintf(page.out, "%s%*s-->%s %s%s\n", page.frame, page.margin, "", page.plain,
                 printable(where), repeated ? xformat(", %s times", grouped(finding->count)) : "");
     write_locations(&page, finding);
+    if (finding->tests.count)
+        write_remark(&page, finding->tests.count > 1 ? "tests" : "test",
+                     finding_tests_text(finding));
     VEC_EACH (note, &finding->notes) write_remark(&page, "note", *note);
     VEC_EACH (help, &finding->helps) {
         write_remark(&page, "help", *help);
@@ -185,6 +189,9 @@ static void write_for_editor(Page page, const Record *finding) {
         if (place && *location->label)
             fprintf(page.out, "%s: note: %s\n", place, printable(location->label));
     }
+    if (finding->tests.count)
+        fprintf(page.out, "%s: note: in the test%s %s\n", head, finding->tests.count > 1 ? "s" : "",
+                printable(finding_tests_text(finding)));
     for (int pass = 0; pass < 2; pass++) {
         VEC_EACH (remark, pass ? &finding->helps : &finding->notes) {
             char *text = printable(*remark);
@@ -218,6 +225,10 @@ static void write_report(FILE *out, const Report *report, const Style *style,
         fputs(line == explored.items ? "warpgrind: " : "  ", out);
         write_wrapped(&page, *line, 2, false);
     }
+
+    Texts failed = failed_test_lines(report);
+    VEC_EACH (line, &failed)
+        fprintf(out, "%s%s\n", **line == ' ' ? "" : "warpgrind: ", printable(*line));
 
     Verdict verdict = report_verdict(report);
     if (style->no_summary || (style->quiet && verdict == VERDICT_CLEAN && !report->findings.count))
