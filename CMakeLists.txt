@@ -72,7 +72,8 @@ set_target_properties(replayer PROPERTIES OUTPUT_NAME warpgrind-replay
 # The GPU engine, and the library in front of it that stands in for the driver.
 file(GLOB gpu_sources CONFIGURE_DEPENDS src/engine/gpu/batch/*.c src/cuda/intercept/*.c)
 add_library(gpu SHARED ${gpu_sources} src/host/children.c src/host/gpu_objects.c
-                       src/host/python_start.c src/host/ctest.c src/cuda/libraries/nvtx.c)
+                       src/host/python_start.c src/host/ctest.c src/cuda/libraries/nvtx.c
+                       src/cuda/libraries/nvtx_names.c src/cuda/libraries/kokkos.c)
 target_link_libraries(gpu PRIVATE in_process -Wl,--whole-archive wg_driver wg_common -Wl,--no-whole-archive
                       wg_libraries wg_cpu wg_instrument ${CMAKE_DL_LIBS})
 target_link_options(gpu PRIVATE -Wl,--no-undefined

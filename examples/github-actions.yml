@@ -28,7 +28,7 @@ jobs:
           cmake --build build -j 4
 
       - name: Check
-        run: warpgrind --sarif=cuda.sarif --html=cuda.html ctest --test-dir build -j 4
+        run: warpgrind --sarif=cuda.sarif --html=cuda.html --coverage=cuda.info ctest --test-dir build -j 4
 
       - uses: github/codeql-action/upload-sarif@v3
         if: ${{ !cancelled() && hashFiles('cuda.sarif') != '' }}

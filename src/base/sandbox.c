@@ -36,6 +36,8 @@ void *sandbox_open(size_t size) {
     return answers == MAP_FAILED ? NULL : answers;
 }
 
+bool sandbox_is_inside(void) { return inside; }
+
 void sandbox_close(void) { munmap(answers, answer_bytes); }
 
 static _Noreturn void leave(int status) {

@@ -22,3 +22,5 @@ void sandbox_detach(void *bytes, size_t size);
 _Noreturn void sandbox_leave(void);
 // For a process whose copies write to no shared memory. They then need not read /proc.
 void sandbox_needs_no_protection(void);
+
+bool sandbox_is_inside(void); // whether this is such a copy

@@ -67,6 +67,7 @@ static void read_environment(void) {
         .blocks = get_number("WARPGRIND_BLOCKS", 0),
         .fail_fast = get_number("WARPGRIND_FAIL_FAST", 0),
         .debugging = get_number("WARPGRIND_DEBUGGING", 0),
+        .coverage = get_number("WARPGRIND_COVERAGE", 0),
         .record_folder = get_text("WARPGRIND_RECORDS", NULL),
         .draft_folder = get_text("WARPGRIND_DRAFTS", NULL),
     };
@@ -111,6 +112,7 @@ void settings_export(const Settings *chosen) {
     put_number("WARPGRIND_BLOCKS", chosen->blocks);
     put_number("WARPGRIND_FAIL_FAST", chosen->fail_fast);
     put_number("WARPGRIND_DEBUGGING", chosen->debugging);
+    put_number("WARPGRIND_COVERAGE", chosen->coverage);
     put_text("WARPGRIND_RECORDS", chosen->record_folder);
     put_text("WARPGRIND_DRAFTS", chosen->draft_folder);
 }

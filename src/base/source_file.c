@@ -62,6 +62,18 @@ static bool is_below_toolkit(const char *path) {
     return found;
 }
 
+// Its headers are installed with no folder of their own.
+static bool is_from_kokkos(const char *path) {
+    static const char *const folders[] = {"/include/",        "/core/src/", "/containers/src/",
+                                          "/algorithms/src/", "/simd/src/", NULL};
+    static const char *const bundled[] = {"/desul/atomics/", "/__p0009_bits/", "/__p2642_bits/",
+                                          NULL};
+    const char *name = file_name(path);
+    return contains_any(path, bundled) ||
+           ((starts_with(name, "Kokkos_") || starts_with(name, "KokkosExp_")) &&
+            contains_any(path, folders));
+}
+
 bool source_file_is_library(const char *path) {
     static const char *const generated[] = {
         "cudafe1.",     "/site-packages/", "/dist-packages/", "/sysdeps/",
@@ -86,5 +98,6 @@ bool source_file_is_library(const char *path) {
     if (starts_with(path, LIBRARY_FOLDER)) return true;
     if (contains_any(path, generated) || is_from_inductor(path)) return true;
     if (ends_with(path, ".cu") || !*path) return false;
-    return contains_any(path, header_folders) || (!distrusted && is_below_toolkit(path));
+    return contains_any(path, header_folders) || is_from_kokkos(path) ||
+           (!distrusted && is_below_toolkit(path));
 }

@@ -5,6 +5,7 @@
 #include "check/access/copy.h"
 #include "device/device.h"
 #include "device/runtimes.h"
+#include "finding/labels.h"
 #include "finding/progress.h"
 
 #include <ctype.h>
@@ -83,7 +84,7 @@ void call_end(const Status *begun) {
 
 Occasion call_occasion(void) {
     if (!call.stack) call.stack = stack_capture();
-    return (Occasion){.call = call.name, .stack = call.stack};
+    return (Occasion){.call = call.name, .stack = labels_add_to(call.stack)};
 }
 
 Status call_fail(Status status) {

@@ -1,6 +1,7 @@
 #include "device/library.h"
 #include "base/text.h"
 #include "device/card_choice.h"
+#include "device/coverage.h"
 
 #include <string.h>
 
@@ -106,6 +107,8 @@ static Module *load(Library *library, int device) {
                   "it was built without PTX, and warpgrind cannot run machine code");
         return NULL;
     }
+    coverage_list_image(image);
+    coverage_list_expected();
     PtxText *units = xalloc(image->ptx.count * sizeof *units);
     for (size_t i = 0; i < image->ptx.count; i++)
         units[i] = (PtxText){image->ptx.items[i].text, image->ptx.items[i].size,

@@ -101,6 +101,8 @@ void finding_at_device(Finding *finding, const char *role, const Place *place, c
 
 void finding_at_host(Finding *finding, const char *role, StackId stack, const char *label, ...) {
     ADD_FORMATTED(finding, ITEM_LOCATION, role, label);
+    for (const StackLabel *own = stack_label(stack); own; own = own->next)
+        finding_value(finding, VALUE_LABEL, own->kind, own->text, own->number);
     add_places(finding, stack_script(stack));
     u32 count = 0;
     const HostFrame *frames = stack_frames(stack, &count);

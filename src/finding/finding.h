@@ -59,9 +59,12 @@ typedef enum ValueKind {
     VALUE_KERNEL,   // its mangled name, its file and its first line
     VALUE_LINES,    // the lines of that file from which it has code, with a space after each
     VALUE_PTX_LINE, // for code without line information
+    VALUE_LABEL,    // the program's own name for something; see finding/labels.h
 } ValueKind;
 void finding_value(Finding *finding, ValueKind kind, const char *name, const char *text,
                    u64 number);
+
+#define FACT_VARIABLE "!variable" // for the launcher alone: the mangled name of what is accessed
 
 // Facts for machine readers and pictures; docs/reports.md lists the names.
 void finding_number(Finding *finding, const char *name, i64 value);

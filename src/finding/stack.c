@@ -17,12 +17,15 @@
 #include <string.h>
 #include <unwind.h>
 
-enum { MAX_FRAMES = 192, SHORTCUTS_PER_DEPTH = 32 };
+enum { MAX_FRAMES = 192, SHORTCUTS_PER_DEPTH = 32, MOST_LABELLED_FORMS = 256 };
 
 typedef struct Stack {
     StackId id;
     u32 count;
     const Place *script;
+    struct Stack *plain; // of one with a label: the stack that has its frames; else NULL
+    u32 labelled_forms;  // how many have this one as `plain`
+    StackLabel label;
     HostFrame frames[];
 } Stack;
 
@@ -190,13 +193,43 @@ static const Stack *find(StackId stack) {
     return found;
 }
 
-const Place *stack_script(StackId stack) {
+StackId stack_with_label(StackId stack, const char *kind, const char *text, u64 number) {
+    if (!stack) return stack;
+    u64 key = hash_mix(hash_mix(hash_mix(hash_text(text), hash_text(kind)), number), stack);
+    take_lock();
+    Stack *base = stacks.items[stack - 1], *plain = base->plain ?: base;
+    Stack *made = map_get(&stack_by_hash, key);
+    if (!made && plain->labelled_forms < MOST_LABELLED_FORMS) {
+        plain->labelled_forms++;
+        made = xalloc(sizeof *made);
+        made->plain = plain;
+        made->label =
+            (StackLabel){kind, xformat("%s", text), number, base->plain ? &base->label : NULL};
+        VEC_PUSH(&stacks, made);
+        made->id = (StackId)stacks.count;
+        map_put(&stack_by_hash, key, made);
+    }
+    drop_lock();
+    return made ? made->id : stack;
+}
+
+const StackLabel *stack_label(StackId stack) {
     const Stack *found = find(stack);
+    return found && found->plain ? &found->label : NULL;
+}
+
+static const Stack *find_plain(StackId stack) {
+    const Stack *found = find(stack);
+    return found && found->plain ? found->plain : found;
+}
+
+const Place *stack_script(StackId stack) {
+    const Stack *found = find_plain(stack);
     return found ? found->script : NULL;
 }
 
 const HostFrame *stack_frames(StackId stack, u32 *count) {
-    const Stack *found = find(stack);
+    const Stack *found = find_plain(stack);
     *count = found ? found->count : 0;
     return found ? found->frames : NULL;
 }

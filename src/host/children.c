@@ -38,7 +38,7 @@ __attribute__((constructor)) static void remember_environment(void) {
     if (!own || !settings()->record_folder) return;
     library = xformat("%.*s", (int)length, own);
     for (char **variable = environ; *variable; variable++)
-        if (starts_with(*variable, "WARPGRIND_") ||
+        if (starts_with(*variable, "WARPGRIND_") || starts_with(*variable, "KOKKOS_TOOLS_LIBS=") ||
             starts_with(*variable, "NVTX_INJECTION64_PATH="))
             VEC_PUSH(&variables, xformat("%s", *variable));
 }

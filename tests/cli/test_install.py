@@ -43,7 +43,7 @@ def test_ctest(prefix, tmp_path):
         done = call("cmake", *command)
         assert done.returncode == 0, done.stdout + done.stderr
     assert "4 tests failed out of 4" in call("ctest", "-L", "checked", cwd=tmp_path).stdout
-    said = call("ctest", "-LE", "checked", "-T", "memcheck", cwd=tmp_path).stdout
+    said = call("ctest", "-L", "plain", "-T", "memcheck", cwd=tmp_path).stdout
     assert dict(re.findall(r"(?m)^(\S.*) - (\d+)$", said.split("Memory checking results:")[1])) == {
         "Invalid __global__ read": "2",
         "Race reported": "1",
@@ -51,8 +51,14 @@ def test_ctest(prefix, tmp_path):
         "cudaErrorInvalidValue": "1",
         "Target application returned an error": "3",
     }
-    whole = warpgrind("ctest", "-j2", "-LE", "checked", cwd=tmp_path)
+    whole = warpgrind("ctest", "-j2", "-L", "plain", cwd=tmp_path)
     assert set(whole.kinds) == {"out-of-bounds", "race", "uninitialized", "invalid-launch"}
+    if (tmp_path / "clamp_test").exists():
+        unit = warpgrind("--coverage=device.info", "ctest", "-L", "unit", cwd=tmp_path)
+        assert [finding["tests"] for finding in unit.findings] == [["Clamp.TakesAnyLength"]]
+        assert "1 tests failed out of 3" in unit.stdout and "negate at" in unit.stderr
+        # Code with no line follows that with atomicAdd, and must not count for it.
+        assert re.findall(r"DA:(\d+),0\n", (tmp_path / "device.info").read_text()) == ["13", "19"]
 
 
 @needs(shutil.which("dpkg-shlibdeps") and shutil.which("file"), "dpkg-dev")

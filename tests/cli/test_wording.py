@@ -1,5 +1,6 @@
 """What a report shows beside the fault itself: frames, progress, values and pictures."""
 
+import json
 import re
 import subprocess
 
@@ -17,7 +18,7 @@ def program():
 
 def test_without_lines_instances_are_told_apart(tmp_path):
     subprocess.run([NVCC, SOURCE, "-o", tmp_path / "bare"], check=True)
-    run = warpgrind(tmp_path / "bare", "instances")
+    run = warpgrind("--sarif=sarif", "./bare", "instances", cwd=tmp_path)
     assert [f["message"].split(" writes")[0] for f in run.findings] == [
         "fill<int, 2>",
         "fill<float, 2>",
@@ -28,6 +29,12 @@ def test_without_lines_instances_are_told_apart(tmp_path):
     assert "#1 = (a 64-byte buffer)" in run.stderr
     assert warpgrind(tmp_path / "bare", "race").findings[0]["locations"][0]["ptx_line"] > 0
     assert run.stderr.count("-DCMAKE_CUDA_FLAGS=-lineinfo") == 1
+    # GitHub refuses a file in which any location has no place.
+    result = json.loads((tmp_path / "sarif").read_text())["runs"][0]["results"][0]
+    assert [
+        one["physicalLocation"] for one in result["locations"] + result["relatedLocations"]
+    ] == [{"artifactLocation": {"uri": "bare"}, "region": {"startLine": 1}}]
+    assert "in fill<int, 2>, PTX line" in result["message"]["text"]
 
 
 def test_with_lines_nothing_is_said_of_them(program):

@@ -2,6 +2,8 @@
 
 #include "base/vec.h"
 #include "check/streams/extents.h"
+#include "finding/labels.h"
+#include "finding/stack.h"
 
 #include <string.h>
 
@@ -12,6 +14,7 @@ typedef struct PoolPiece {
 } PoolPiece;
 
 typedef struct Pieces {
+    bool has_header;
     VEC(Range) pools;
     VEC(PoolPiece) all; // apart, and in order; a freed one stays until another takes its place
 } Pieces;
@@ -68,6 +71,22 @@ void pieces_add(Allocation *allocation, Range piece, Occasion occasion) {
     memmove(items + first + 1, items + end, (pieces->all.count - end) * sizeof(PoolPiece));
     items[first] = (PoolPiece){.bytes = piece, .live = true, .made = occasion};
     pieces->all.count += first + 1 - end;
+}
+
+void pieces_add_after_header(Allocation *allocation, u64 header_bytes, Occasion occasion) {
+    pieces_add_pool(allocation, (Range){0, allocation->size});
+    pieces_add(allocation, (Range){header_bytes, allocation->size}, occasion);
+    allocation->pieces->has_header = true;
+}
+
+bool pieces_have_header(const Allocation *allocation) {
+    return allocation->pieces && allocation->pieces->has_header;
+}
+
+bool pieces_name(Allocation *allocation, u64 start, const char *name) {
+    PoolPiece *piece = live_piece_at(allocation, start);
+    if (piece) piece->made.stack = stack_with_label(piece->made.stack, LABEL_MEMORY, name, 0);
+    return piece;
 }
 
 bool pieces_resize(Allocation *allocation, Range piece) {
@@ -136,7 +155,7 @@ Allocation pieces_nearest(const Allocation *allocation, u64 offset) {
 
 void pieces_each(const Allocation *allocation, void (*visit)(Allocation *piece, void *context),
                  void *context) {
-    if (!allocation->pieces) return;
+    if (!allocation->pieces || pieces_have_header(allocation)) return;
     VEC_EACH (piece, &allocation->pieces->all) {
         Allocation view = view_of(allocation, piece);
         if (piece->live) visit(&view, context);

@@ -65,8 +65,9 @@ static Diagnosis diagnose(const BadAccess *access, u32 lanes, Allocation *piece)
     u64 base = 0;
     if (access->storage == STORAGE_GLOBAL && (found.allocation = memory_near(found.address))) {
         u64 offset = found.address - found.allocation->base;
-        if (found.allocation->live && offset < found.allocation->size &&
-            !pieces_allow(found.allocation, offset, access->size)) {
+        if (pieces_have_header(found.allocation) ||
+            (found.allocation->live && offset < found.allocation->size &&
+             !pieces_allow(found.allocation, offset, access->size))) {
             *piece = pieces_nearest(found.allocation, offset);
             found.allocation = piece;
         }

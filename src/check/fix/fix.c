@@ -1,4 +1,5 @@
 // Decides which races get a search and how much time, and reports what came of it.
+#include "base/frameworks.h"
 #include "base/sandbox.h"
 #include "base/settings.h"
 #include "check/fix/search.h"
@@ -143,6 +144,8 @@ static void choose_targets(FixSearch *search, const RaceSummaries *races) {
 }
 
 void fix_races(const RacyLaunch *launch) {
+    // The fixes are written in CUDA, which a functor for Kokkos may not call.
+    if (symbol_is_of_kokkos(launch->info->kernel)) return;
     bool any = false;
     VEC_EACH (race, launch->races) any |= needs_search(race);
     FixSearch *search = any && settings()->fix_seconds ? sandbox_open(sizeof *search) : NULL;

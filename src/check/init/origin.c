@@ -184,6 +184,7 @@ static Finding *begin_report(OriginRecord *source, const char *consequence) {
     finding_number(finding, "thread", read->thread);
     finding_number(finding, "block_threads", (i64)volume(source->launch.block));
     if (read->storage == STORAGE_GLOBAL || read->storage == STORAGE_SHARED) {
+        if (read->variable) finding_string(finding, FACT_VARIABLE, read->variable);
         finding_string(finding, "access", "read");
         finding_number(finding, "offset", (i64)read->offset);
         finding_number(finding, "object_size", (i64)read->object_size);

@@ -1,6 +1,7 @@
 // Words a race, and chooses the fix that fits it.
 #include "check/race/report.h"
 
+#include "base/frameworks.h"
 #include "check/race/async.h"
 #include "check/words.h"
 #include "code/flow/address.h"
@@ -297,6 +298,7 @@ static void add_facts(Finding *finding, const Story *story) {
     finding_number(finding, "thread", story->sides[0].thread);
     finding_number(finding, "other_block", (i64)story->sides[1].block);
     finding_number(finding, "other_thread", story->sides[1].thread);
+    if (access->object.variable) finding_string(finding, FACT_VARIABLE, access->object.variable);
     finding_string(finding, FACT_KERNEL, story->launch->kernel);
     finding_string(finding, "between", spread_names[spread_of(story->race)]);
     if (story->misplacement)
@@ -322,6 +324,10 @@ static u64 cause_of(const Story *story) {
     for (const Side *side = story->sides; side < story->sides + 2; side++)
         if (race->verdict != VERDICT_NO_PROXY_FENCE || side->entry != race->past)
             lines += hash_lines(side->place);
+    // In a framework's kernel, a race on the user's memory must not hide behind one on its own.
+    const Allocation *allocation = race->piece->access->object.allocation;
+    if (allocation && framework_of_symbol(story->launch->kernel))
+        lines = hash_mix(lines, allocation->allocated.stack);
     return hash_mix(hash_mix(lines, FINDING_RACE << 8 | severity_of(race)),
                     (uintptr_t)race->piece->access->object.variable);
 }

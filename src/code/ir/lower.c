@@ -2,6 +2,7 @@
 #include "code/decode/definitions.h"
 #include "code/ir/builder.h"
 #include "code/ir/fuse.h"
+#include "code/ir/coverage.h"
 
 #include <string.h>
 
@@ -143,13 +144,14 @@ static void lower_unguarded(Lower *lower) {
 }
 
 // Branches name PTX instructions until all are lowered.
-static void lower_one(Lower *lower, u32 index) {
+static void lower_one(Lower *lower, u32 index, const CoverageLowering *coverage) {
     const PtxInstruction *instruction = &lower->body->instructions[index];
     lower->instruction = instruction;
     lower->ptx_index = index;
     lower->decoded = decode(instruction);
     lower->untaken = lower->decoded->options;
     lower->refusal = NULL;
+    coverage_lower_point(lower, coverage, index);
     if (instruction->guard) {
         PtxOperand guard = *instruction->guard;
         bool negated = guard.negated;
@@ -186,10 +188,12 @@ void lower_function(Lower *lower) {
     lower->decoded = &nothing;
     if (count) edge.place = body->instructions[0].place;
     lower_entry(lower);
+    CoverageLowering coverage = coverage_lower_entry(lower);
     for (u32 i = 0; i < count; i++) {
         starts[i] = (u32)lower->insns.count;
-        lower_one(lower, i);
+        lower_one(lower, i, &coverage);
     }
+    coverage_points_free(&coverage.found);
     starts[count] = (u32)lower->insns.count;
     lower->instruction = &edge;
     lower->decoded = &nothing;

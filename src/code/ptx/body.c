@@ -51,24 +51,48 @@ static void parse_registers(BodyParser *parser, const Specifiers *specifiers, Su
     bind(parser, is_range ? &parser->register_ranges : &parser->names, name, binding);
 }
 
+static void parse_variable(BodyParser *parser, const Specifiers *specifiers, Substring name,
+                           PtxLinkage linkage) {
+    PtxVariable *variable = ARENA_NEW(&parser->unit->arena, PtxVariable, 1);
+    parse_declarator(&parser->lexer, parser->unit, specifiers, name, variable);
+    // MLIR declares dynamic shared memory as an empty array, which LLVM prints as one byte.
+    bool is_dynamic = variable->space == PTX_SHARED && variable->size == 1 &&
+                      starts_with(variable->name, "__dynamic_shmem_");
+    variable->linkage = is_dynamic ? PTX_EXTERN : linkage;
+    if (is_dynamic) variable->size = 0;
+    VEC_PUSH(&parser->variables, variable);
+    bind(parser, &parser->names, name, (Binding){.variable = variable});
+}
+
+// `P<2>` declares P0 and P1, which may be no arrays and have no initialiser. GCC's library passes
+// arguments so.
+static void parse_variable_range(BodyParser *parser, const Specifiers *specifiers, Substring name,
+                                 PtxLinkage linkage) {
+    Lexer *lexer = &parser->lexer;
+    u32 count = lex_u32(lexer);
+    lex_expect(lexer, ">");
+    if (count > PTX_MAX_OPERANDS)
+        lex_fail(lexer, "a range of variables exceeds the limit of %d", PTX_MAX_OPERANDS);
+    if (!lex_at(lexer, ",") && !lex_at(lexer, ";")) lex_unexpected(lexer, "';'");
+    for (u32 i = 0; i < count && !lexer->failed; i++) {
+        char *numbered = xformat("%.*s%u", (int)name.length, name.start, i);
+        const char *kept = arena_text(&parser->unit->arena, numbered, strlen(numbered));
+        parse_variable(parser, specifiers, text_of(kept), linkage);
+        free(numbered);
+    }
+}
+
 static void parse_declaration(BodyParser *parser, PtxLinkage linkage) {
     Lexer *lexer = &parser->lexer;
     Specifiers specifiers = parse_specifiers(lexer);
     do {
         Substring name = lex_name(lexer);
-        if (specifiers.space == PTX_REG) {
+        if (specifiers.space == PTX_REG)
             parse_registers(parser, &specifiers, name);
-            continue;
-        }
-        PtxVariable *variable = ARENA_NEW(&parser->unit->arena, PtxVariable, 1);
-        parse_declarator(lexer, parser->unit, &specifiers, name, variable);
-        // MLIR declares dynamic shared memory as an empty array, which LLVM prints as one byte.
-        bool is_dynamic = variable->space == PTX_SHARED && variable->size == 1 &&
-                          starts_with(variable->name, "__dynamic_shmem_");
-        variable->linkage = is_dynamic ? PTX_EXTERN : linkage;
-        if (is_dynamic) variable->size = 0;
-        VEC_PUSH(&parser->variables, variable);
-        bind(parser, &parser->names, name, (Binding){.variable = variable});
+        else if (lex_accept(lexer, "<"))
+            parse_variable_range(parser, &specifiers, name, linkage);
+        else
+            parse_variable(parser, &specifiers, name, linkage);
     } while (lex_accept(lexer, ","));
     lex_expect(lexer, ";");
 }
@@ -164,6 +188,7 @@ static void parse_instruction_or_label(BodyParser *parser) {
     instruction.ptx_line = line;
     instruction.text = text;
     instruction.place = parser->place;
+    instruction.place_is_guess = parser->place_is_guess;
     parser->used_bytes = 0;
     VEC_PUSH(&parser->instructions, instruction);
 }

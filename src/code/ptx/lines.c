@@ -109,4 +109,5 @@ void parse_loc(BodyParser *parser) {
     map_put(&parser->latest_places, position_key(place), (void *)kept);
     // Line 0 marks code that the compiler moved or merged; the line before it is the best guess.
     if (place.line) parser->place = kept;
+    parser->place_is_guess = !place.line;
 }

@@ -114,6 +114,7 @@ typedef struct BodyParser {
     u32 used_bytes;
     const char *function_name;
     const Place *place;
+    bool place_is_guess;
     Map latest_places; // by file, line and column
     LocHistory history;
 } BodyParser;

@@ -160,6 +160,7 @@ typedef struct PtxInstruction {
     void **meaning;
     u8 qualifier_count, type_count;
     u16 operand_count;
+    bool place_is_guess; // its .loc has line 0, so `place` is that of the code before it
     const PtxOperand *operands;
     const PtxOperand *guard; // or NULL
     u32 used_bytes;          // from a "used_bytes_mask" pragma; 0 without one

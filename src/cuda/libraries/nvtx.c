@@ -2,8 +2,13 @@
 // of nvToolsExtMem.h. The handle of a pool or a piece is its address.
 #include "base/settings.h"
 #include "check/access/pieces.h"
+#include "cuda/libraries/nvtx_names.h"
 #include "device/call.h"
+#include "finding/labels.h"
+#include "finding/stack.h"
 #include "memory/defined.h"
+
+#include <stdlib.h>
 
 enum { MODULE_MEMORY = 1, USAGE_SUB_ALLOCATOR = 1, TYPE_ADDRESS = 1 };
 
@@ -34,6 +39,12 @@ typedef struct OldRegions {
     u32 header, type;
     NvtxBatch batch;
 } OldRegions;
+
+typedef struct RegionName {
+    u32 reference_type, name_type;
+    u64 address;
+    const void *name;
+} RegionName;
 
 typedef struct Extension {
     u16 version, size, module, compatibility;
@@ -125,6 +136,21 @@ static void nvtxMemRegionsUnregister(const void *domain, const OldRegions *regio
     }
 }
 
+static void nvtxMemRegionsName(const void *domain, const OldRegions *regions) {
+    (void)domain;
+    PLAIN_CALL();
+    for (size_t i = 0; i < regions->batch.count; i++) {
+        const RegionName *named = (const void *)(regions->batch.items + i * regions->batch.stride);
+        Range range;
+        Allocation *owner = owner_of(&(NvtxRange){0, named->address}, &range);
+        char *name = nvtx_text(named->name_type, named->name);
+        if (owner && !pieces_name(owner, range.begin, name) && !range.begin)
+            owner->allocated.stack =
+                stack_with_label(owner->allocated.stack, LABEL_MEMORY, name, 0);
+        free(name);
+    }
+}
+
 static void nvtxMemCudaMarkInitialized(const void *domain, const OldRegions *regions) {
     (void)domain;
     PLAIN_CALL();
@@ -137,13 +163,10 @@ static void nvtxMemCudaMarkInitialized(const void *domain, const OldRegions *reg
 
 // NVTX finds this through NVTX_INJECTION64_PATH.
 EXPORT int InitializeInjectionNvtxExtension(const Extension *extension) {
-    void *const served[] = {nvtxMemHeapRegister,
-                            nvtxMemHeapUnregister,
-                            nvtxMemHeapReset,
-                            nvtxMemRegionsRegister,
-                            nvtxMemRegionsResize,
-                            nvtxMemRegionsUnregister,
-                            [16] = nvtxMemCudaMarkInitialized};
+    void *const served[] = {nvtxMemHeapRegister,  nvtxMemHeapUnregister,
+                            nvtxMemHeapReset,     nvtxMemRegionsRegister,
+                            nvtxMemRegionsResize, nvtxMemRegionsUnregister,
+                            nvtxMemRegionsName,   [16] = nvtxMemCudaMarkInitialized};
     if (extension->module != MODULE_MEMORY) return 0;
     for (size_t i = 0; i < MIN(COUNT_OF(served), extension->segments->count); i++)
         if (served[i]) extension->segments->slots[i] = served[i];

@@ -2,6 +2,7 @@
 #include "check/access/namesake.h"
 #include "device/card_choice.h"
 #include "device/waiting.h"
+#include "device/coverage.h"
 
 typedef struct Managed {
     Library *library;
@@ -16,6 +17,7 @@ EXPORT Library *__cudaRegisterFatBinary(const void *fatbin) {
     Library *library = library_new();
     library->source = fatbin;
     card_offer(fatbin);
+    coverage_expect(fatbin);
     return library;
 }
 
@@ -25,6 +27,7 @@ EXPORT void __cudaRegisterFatBinaryEnd(Library *library) { (void)library; }
 EXPORT void __cudaUnregisterFatBinary(Library *library) {
     PLAIN_CALL();
     drain_seeded_work();
+    coverage_list_expected();
     card_withdraw(library->source);
     namesakes_forget(library);
     size_t kept = 0;

@@ -19,6 +19,7 @@ static const char *const format_nouns[FORMAT_COUNT] = {
     [FORMAT_SARIF] = "a SARIF report of warpgrind's",
     [FORMAT_HTML] = "an HTML report of warpgrind's",
     [FORMAT_JUNIT] = "a JUnit report of warpgrind's",
+    [FORMAT_LCOV] = "a coverage report of warpgrind's",
     [FORMAT_XML] = "an XML report",
     [FORMAT_SUPPRESSIONS] = "an unedited result of --gen-suppressions",
     [FORMAT_REPRODUCER] = "a reproducer",

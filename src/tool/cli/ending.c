@@ -6,6 +6,7 @@
 #include "tool/cli/program.h"
 #include "tool/cli/test_names.h"
 #include "tool/report/fixes.h"
+#include "tool/report/frameworks.h"
 #include "tool/report/source.h"
 #include "tool/report/words.h"
 
@@ -211,6 +212,7 @@ void ending_report(const Options *options, const char *program, const Journals *
 }
 
 void report_as_chosen(const Options *options, Report *report) {
+    if (!options->check_frameworks) frameworks_excuse(report);
     report_merge(report);
     suppressions_apply(&options->accepted, report);
     fixes_join(report);

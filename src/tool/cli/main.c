@@ -14,6 +14,8 @@ static bool read_inputs(Options *options, Report *report, Error *error) {
         if (!suppressions_read(&options->accepted, *path, error)) return false;
     for (char **path = options->command; options->merge && *path; path++)
         if (!json_read(report, *path, error)) return false;
+    if (options->merge && options->settings.coverage && !report->coverage.measured)
+        return error_set(error, "these reports hold no coverage; give --coverage to each run too");
     // One report alone is only converted. Its mark would serve just to tell it from a shard.
     if (report->merged == 1 && !options->json_name_is_apart) report->merged = 0;
     return true;

@@ -111,6 +111,11 @@ static bool set_json(const Given *given) {
     return set_text(given);
 }
 
+static bool set_coverage(const Given *given) {
+    given->options->settings.coverage = true;
+    return set_text(given);
+}
+
 static bool set_generated(const Given *given) {
     return given->value ? set_text(given) : (given->options->gen_suppressions = true);
 }
@@ -150,12 +155,16 @@ const Option native_options[] = {
      "write a suppression for each finding"},
     {"warnings-as-errors", NULL, set_flag, FIELD(warnings_as_errors), .help =
      "let warnings fail the run"},
+    {"check-frameworks", NULL, set_flag, FIELD(check_frameworks), .help =
+     "faults that are wholly a framework's are errors, and not notes"},
     {"error-exitcode", "N", set_status, .help = "the exit status when errors are found (66)"},
     {"json", "FILE", set_json, FIELD(files[FORMAT_JSON]), .help = "also write the report as JSON"},
     {"sarif", "FILE", set_text, FIELD(files[FORMAT_SARIF]), .help = "also as SARIF 2.1.0"},
     {"html", "FILE", set_text, FIELD(files[FORMAT_HTML]), .help = "also as a page with pictures"},
     {"junit", "FILE", set_text, FIELD(files[FORMAT_JUNIT]), .help =
      "also as JUnit XML, with each test and its findings"},
+    {"coverage", "FILE", set_coverage, FIELD(files[FORMAT_LCOV]), .help =
+     "count the device lines and branches that run, and write them for lcov"},
     {"log-file", "FILE", set_text, FIELD(log_file), .help =
      "write the text there; any FILE may hold %p (process) and %q{VAR}"},
     {"format", "text|editor", set_choice, FIELD(format), .help =

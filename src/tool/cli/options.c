@@ -206,6 +206,8 @@ static bool check_whole(const Options *options, Error *error) {
             "a GPU's schedule cannot be chosen, so --seed and --explore need the CPU engine");
     if (options_need_gpu(options) && options->settings.blocks)
         return error_set(error, "a GPU runs every block, so --blocks needs the CPU engine");
+    if (options_need_gpu(options) && options->settings.coverage)
+        return error_set(error, "nothing counts lines on a GPU, so --coverage needs the CPU engine");
     for (char **file = options->command; options->merge && *file; file++)
         if (is_option(*file)) return error_set(error, "put %s before the reports to merge", *file);
     return true;

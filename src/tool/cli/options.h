@@ -32,7 +32,7 @@ typedef struct Options {
     bool json_name_is_apart;         // "--json FILE" rather than "--json=FILE"
     Texts suppressions;
     Suppressions accepted; // what those files hold, once they are read
-    bool gen_suppressions, warnings_as_errors;
+    bool gen_suppressions, warnings_as_errors, check_frameworks;
     u32 error_status;
 
     // Standing in for Compute Sanitizer.

@@ -104,6 +104,7 @@ static void render(FILE *out, Format format, const Style *style, const Report *r
     case FORMAT_HTML: html_write(out, report); break;
     case FORMAT_SANITIZER: sanitizer_write(out, report, style); break;
     case FORMAT_JUNIT: junit_write(out, report); break;
+    case FORMAT_LCOV: lcov_write(out, &report->coverage); break;
     case FORMAT_XML: sanitizer_xml_write(out, report); break;
     default: suppressions_write(out, report); break;
     }

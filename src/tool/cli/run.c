@@ -1,6 +1,7 @@
 #include "tool/cli/run.h"
 
 #include "finding/test_log.h"
+#include "tool/cli/coverage_files.h"
 #include "tool/cli/descendants.h"
 #include "tool/cli/interim.h"
 #include "tool/cli/journals.h"
@@ -70,6 +71,8 @@ static bool preload(bool on_gpu, Error *error) {
     }
     prepend("LD_PRELOAD", library);
     setenv("NVTX_INJECTION64_PATH", library, 0);
+    // Kokkos refuses to start if its old name for this variable has another value.
+    if (!getenv("KOKKOS_PROFILE_LIBRARY")) setenv("KOKKOS_TOOLS_LIBS", library, 0);
     if (getenv("PYTEST_CURRENT_TEST"))
         setenv(TEST_AROUND_LAUNCHER, getenv("PYTEST_CURRENT_TEST"), 1);
     prepend("ASAN_OPTIONS", ASAN_ANY_ORDER);
@@ -218,5 +221,8 @@ bool run_checked(const Options *options, const char *program, Streams streams, R
     supervise(options, &child, &journals, ending);
     report->of_tests = tests_are_running(&journals);
     ending_report(options, program, &journals, report, ending);
+    if (chosen.coverage) coverage_files_read(&journals, report);
+    if (chosen.coverage && chosen.blocks)
+        report_remark(report, "the coverage is that of the blocks that --blocks chose");
     return true;
 }

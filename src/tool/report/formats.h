@@ -12,6 +12,7 @@ typedef enum Format {
     FORMAT_XML,
     FORMAT_SUPPRESSIONS,
     FORMAT_JUNIT,
+    FORMAT_LCOV,
     FORMAT_REPRODUCER, // no report, but written with the same care
     FORMAT_COUNT,
 } Format;

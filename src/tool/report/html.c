@@ -6,6 +6,7 @@
 #include "tool/report/source.h"
 #include "tool/report/test_cases.h"
 #include "tool/report/words.h"
+#include "tool/report/html_coverage.h"
 
 #include <string.h>
 
@@ -22,6 +23,7 @@ typedef struct HtmlPage {
     const Record *findings;
     size_t count;
     Texts files; // that are listed whole
+    const Coverage *coverage;
 } HtmlPage;
 
 static void element(FILE *out, const char *open, const char *text, const char *close) {
@@ -40,17 +42,23 @@ static int file_index(const HtmlPage *page, const char *file) {
     return -1;
 }
 
+static void choose_file(HtmlPage *page, const char *file) {
+    size_t lines = source_get(file)->lines.count;
+    if (lines && lines <= MAX_LISTED_LINES && file_index(page, file) < 0)
+        VEC_PUSH(&page->files, file);
+}
+
 static void choose_files(HtmlPage *page) {
     for (const Record *finding = page->findings; finding < page->findings + page->count;
          finding++) {
         VEC_EACH (location, &finding->locations) {
             const Frame *frame = location_lead(location);
-            if (!frame->file || frame_is_library(frame) || file_index(page, frame->file) >= 0)
-                continue;
-            size_t lines = source_get(frame->file)->lines.count;
-            if (lines && lines <= MAX_LISTED_LINES) VEC_PUSH(&page->files, frame->file);
+            if (frame->file && !frame_is_library(frame)) choose_file(page, frame->file);
         }
     }
+    VEC_EACH (item, &page->coverage->items)
+        if (item == page->coverage->items.items || !same_text(item->file, item[-1].file))
+            choose_file(page, item->file);
 }
 
 static void write_place(const HtmlPage *page, const Frame *frame) {
@@ -166,12 +174,17 @@ static void write_listing(const HtmlPage *page, int file) {
         }
     }
     element(page->out, "<section class=\"listing\"><h2>", path, "</h2>\n<div class=\"code\">\n");
+    LineCoverage *covered = html_coverage_of_lines(page->coverage, path, lines);
     for (u32 number = 1; number <= lines; number++) {
-        write_row(page->out, path, number, xformat("id=\"s%d-%u\" class=\"row\"", file, number));
+        const char *style = covered[number].style;
+        write_row(page->out, path, number, xformat("id=\"s%d-%u\" class=\"row%s%s\"", file, number, style ? " " : "", style ?: ""));
+        if (covered[number].label)
+            element(page->out, "<div class=\"label warning\">", covered[number].label, "</div>\n");
         fputs(labels[number] ?: "", page->out);
     }
     fputs("</div></section>\n", page->out);
     free((void *)labels);
+    free(covered);
 }
 
 static void write_overview(const HtmlPage *page, const Report *report) {
@@ -183,7 +196,8 @@ static void write_overview(const HtmlPage *page, const Report *report) {
     VEC_EACH (remark, &report->remarks) element(out, "<p>", *remark, "</p>\n");
     Texts explored = exploration_lines(&report->exploration);
     VEC_EACH (line, &explored) element(out, "<p class=\"remark\">", *line, "</p>\n");
-    Texts failed = failed_test_lines(report);
+    Texts covered = coverage_lines(&report->coverage), failed = failed_test_lines(report);
+    VEC_EACH (line, &covered) element(out, "<p class=\"remark\">", *line, "</p>\n");
     VEC_EACH (line, &failed) element(out, "<p class=\"remark\">", *line, "</p>\n");
     if (page->count < report->findings.count)
         fprintf(out, "<p>Only the first %zu findings are shown.</p>\n", page->count);
@@ -200,7 +214,7 @@ static void write_overview(const HtmlPage *page, const Report *report) {
 }
 
 void html_write(FILE *out, const Report *report) {
-    HtmlPage page = {out, report->findings.items, MIN(report->findings.count, MAX_FINDINGS), {0}};
+    HtmlPage page = {out, report->findings.items, MIN(report->findings.count, MAX_FINDINGS), {0}, &report->coverage};
     choose_files(&page);
     fprintf(out,
             "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
@@ -212,6 +226,7 @@ void html_write(FILE *out, const Report *report) {
     write_overview(&page, report);
     fputs("<main>\n", out);
     for (size_t i = 0; i < page.count; i++) write_finding(&page, i);
+    html_coverage_table(out, page.coverage, &page.files);
     for (size_t i = 0; i < page.files.count; i++) write_listing(&page, (int)i);
     fputs("</main>\n</body>\n</html>\n", out);
 }

@@ -94,6 +94,31 @@ static json_t *from_tests(const Report *report) {
     return tests;
 }
 
+static const char *const coverage_lists[] = {"kernels", "functions", "lines", "branches"};
+
+static json_t *from_coverage_item(const CoverageItem *item) {
+    json_int_t count = (json_int_t)item->counts[0];
+    if (item->kind == COVERAGE_BRANCH)
+        return json_pack("{s:i, s:I, s:[I, I]}", "line", item->line, "id", (json_int_t)item->id,
+                         "counts", count, (json_int_t)item->counts[1]);
+    return json_pack("{s:o*, s:i, s:I}", "name", item->name ? from_text(item->name) : NULL, "line",
+                     item->line, "count", count);
+}
+
+static json_t *from_coverage(const Coverage *coverage) {
+    json_t *files = json_array(), *file = NULL;
+    VEC_EACH (item, &coverage->items) {
+        if (!file || !same_text(item->file, item[-1].file)) {
+            json_array_append_new(files, file = json_pack("{s:o}", "file", from_text(item->file)));
+            for (size_t i = 0; i < COUNT_OF(coverage_lists); i++)
+                json_object_set_new(file, coverage_lists[i], json_array());
+        }
+        json_array_append_new(json_object_get(file, coverage_lists[item->kind]),
+                              from_coverage_item(item));
+    }
+    return files;
+}
+
 static json_t *from_exploration(const Exploration *exploration) {
     json_t *outcomes = json_array();
     VEC_EACH (outcome, &exploration->outcomes) {
@@ -128,6 +153,8 @@ void json_write(FILE *out, const Report *report) {
         json_object_update_new(root, json_pack("{s:o, s:i}", "program", from_text(report->program),
                                                "status", report->status));
     if (report->tests.count) json_object_set_new(root, "tests", from_tests(report));
+    if (report->coverage.measured)
+        json_object_set_new(root, "coverage", from_coverage(&report->coverage));
     if (report->merged) json_object_set_new(root, "merged", json_integer(report->merged));
     if (report->exploration.runs)
         json_object_set_new(root, "explore", from_exploration(&report->exploration));
@@ -247,6 +274,31 @@ static void read_tests(Report *report, const json_t *root) {
     }
 }
 
+static void read_covered_file(Coverage *coverage, const json_t *file) {
+    json_t *value = NULL;
+    for (CoverageKind kind = 0; kind < COUNT_OF(coverage_lists); kind++) {
+        EACH_VALUE(value, file, coverage_lists[kind]) {
+            const json_t *counts = json_object_get(value, "counts");
+            CoverageItem item = {kind, text_in(file, "file") ?: "", (u32)number_in(value, "line"),
+                                 .id = number_in(value, "id"), .counts = {number_in(value, "count")}};
+            if (kind <= COVERAGE_FUNCTION) item.name = text_in(value, "name") ?: "";
+            for (size_t way = 0; way < 2 && counts; way++)
+                item.counts[way] = (u64)json_integer_value(json_array_get(counts, way));
+            coverage_add(coverage, item);
+        }
+    }
+}
+
+static void read_coverage(Report *report, const json_t *root) {
+    bool measured = json_object_get(root, "coverage");
+    if (report->merged && measured != report->coverage.measured)
+        report_remark(report, "some of the reports hold no coverage, so it leaves their runs out");
+    report->coverage.measured |= measured;
+    json_t *file = NULL;
+    EACH_VALUE(file, root, "coverage") read_covered_file(&report->coverage, file);
+    coverage_sort(&report->coverage);
+}
+
 bool json_read(Report *report, const char *path, Error *error) {
     json_t *root = load(path, error), *value = NULL;
     if (!root) return false;
@@ -255,6 +307,7 @@ bool json_read(Report *report, const char *path, Error *error) {
         return error_set(error, "%s is not a warpgrind report of version 1", path);
     Report part = {0};
     read_tests(report, root);
+    read_coverage(report, root);
     if (!report->program) report->program = text_in(root, "program");
     if (!report->status) report->status = (int)number_in(root, "status");
     EACH_VALUE(value, root, "findings") {

@@ -1,5 +1,6 @@
 #include "tool/report/marks.h"
 
+#include "tool/report/kokkos.h"
 #include "tool/report/names.h"
 #include "tool/report/report.h"
 #include "tool/report/words.h"
@@ -26,7 +27,8 @@ static void write_line(FILE *out, const Record *finding, size_t index) {
 // Without lines, only its template arguments tell one instance of a kernel from another.
 static const char *symbol_text(const Record *finding, const char *symbol) {
     const Frame *lead = finding_lead(finding);
-    const char *name = short_name(symbol);
+    const char *name = short_name(symbol), *label = kokkos_kernel_text(finding, symbol);
+    if (label) return label;
     return lead->function && !lead->module && !lead->line ? instance_name(name, demangled(symbol))
                                                           : name;
 }
@@ -71,6 +73,8 @@ static void write_mark(FILE *out, const Record *finding, const AccessNaming *acc
             fprintf(out, "%s%.*s", name, (int)index.length, index.start);
     } else if (mark[0] == 'l') {
         write_line(out, finding, (size_t)(mark[1] - '0'));
+    } else if (mark[1] == '0' && kokkos_access_text(finding, index)) {
+        fputs(kokkos_access_text(finding, index), out);
     } else if (mark[1] == '0' && access->is_read) {
         write_access(out, access, mark + 2, index);
     } else {

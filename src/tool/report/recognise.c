@@ -90,6 +90,7 @@ bool format_recognise(Format format, const char *bytes, size_t size) {
     case FORMAT_XML: return begins_like(bytes, size, "^<\\?xml[^>]*>\n<ComputeSanitizerOutput>");
     case FORMAT_JUNIT:
         return begins_like(bytes, size, "^<\\?xml[^>]*>\n<testsuites name=\"warpgrind\" ");
+    case FORMAT_LCOV: return begins_like(bytes, size, "^TN:warpgrind\n");
     case FORMAT_SUPPRESSIONS: return is_generated_suppressions(bytes, size);
     case FORMAT_REPRODUCER: return begins_like(bytes, size, "^(\xef\xbb\xbf)?" REPRODUCER_MAGIC);
     default: return is_log(bytes, size);

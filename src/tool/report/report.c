@@ -6,8 +6,11 @@
 #include "tool/report/answers.h"
 #include "tool/report/explain.h"
 #include "tool/report/fixes.h"
+#include "tool/report/frameworks.h"
+#include "tool/report/kokkos.h"
 #include "tool/report/literals.h"
 #include "tool/report/numba.h"
+#include "tool/report/program_names.h"
 #include "tool/report/pytorch.h"
 #include "tool/report/source.h"
 #include "tool/report/stacks.h"
@@ -71,25 +74,6 @@ void report_remark(Report *report, const char *text) {
     VEC_PUSH(&report->remarks, text);
 }
 
-// Thrust and CUB let idle threads compute on unset registers and shared memory, and then discard
-// the results. CUB's merge sort also reads before it waits for the kernel ahead. With no code or
-// buffer of the user's involved, there is nothing for them to fix.
-static void excuse_library(Record *finding) {
-    bool unwritten = finding->kind == FINDING_UNINITIALIZED &&
-                     !same_text(record_string(finding, "space", "global"), "global");
-    if (!unwritten && !same_text(record_string(finding, "cause", ""), "early-start")) return;
-    VEC_EACH (location, &finding->locations) {
-        // In a replay, a line of host code has no module.
-        if (source_files_are_distrusted() && same_text(location->role, "launch")) continue;
-        VEC_EACH (frame, &location->frames)
-            if (!frame->module && !frame_is_library(frame)) return;
-    }
-    finding->severity = SEVERITY_NOTE;
-    VEC_FREE(&finding->helps);
-    VEC_PUSH(&finding->notes,
-             "this is all inside a library's own kernel, which may do it on purpose");
-}
-
 static void remark_on_card(Report *report, u32 arch) {
     const KnownCard *card = &known_cards[card_nearest(arch)];
     const char *taken = card->arch == arch
@@ -122,8 +106,10 @@ void report_add_journal(Report *report, const Journal *from) {
         if (!pytorch_reword(record, from->launches[OUTCOME_ON_HOST])) continue;
         if (!explain_finding(record)) continue;
         numba_reword(record);
-        remark_on_lines(report, record);
-        excuse_library(record);
+        kokkos_reword(record);
+        program_names_show(record);
+        frameworks_mark(record);
+        if (!record_fact(record, FACT_FRAMEWORK)) remark_on_lines(report, record);
         if (record->kind == FINDING_INCOMPLETE) record->severity = SEVERITY_NOTE;
         VEC_PUSH(&report->findings, *record);
     }

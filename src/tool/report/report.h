@@ -4,6 +4,7 @@
 #include "finding/journal.h"
 #include "finding/kind.h"
 #include "finding/record.h"
+#include "tool/report/coverage.h"
 
 #include <stdio.h>
 
@@ -39,6 +40,7 @@ typedef struct Report {
     u64 suppressed;
     Texts remarks; // about the run as a whole
     Exploration exploration;
+    Coverage coverage;
     VEC(TestCase) tests; // see test_cases.h
     Map test_positions;  // from 1, by the hash of the name
     const char *program; // its path; of the first report if they were merged; NULL if none ran

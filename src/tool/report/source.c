@@ -83,6 +83,7 @@ bool frame_is_library(const Frame *frame) {
     if (frame->module &&
         (starts_with(frame->module, "/usr/lib") || starts_with(frame->module, "/lib")))
         return true;
+    if (frame->module && frame->function && starts_with(frame->function, "Kokkos::")) return true;
     static const char *const prefixes[] = {"thrust::", "cub::", "cuda", "std::", "__"};
     for (size_t i = 0; frame->function && i < COUNT_OF(prefixes); i++)
         if (starts_with(frame->function, prefixes[i])) return true;

@@ -2,6 +2,7 @@
 #include "tool/report/excerpt.h"
 #include "tool/report/fixes.h"
 #include "tool/report/formats.h"
+#include "tool/report/frameworks.h"
 #include "tool/report/test_cases.h"
 #include "tool/report/words.h"
 
@@ -201,6 +202,29 @@ static void write_for_editor(Page page, const Record *finding) {
     }
 }
 
+// A line for each framework, in place of the notes that are wholly its own.
+static void write_excused(FILE *out, const Report *report) {
+    Map told = {0};
+    VEC_EACH (first, &report->findings) {
+        const char *framework = record_string(first, FACT_FRAMEWORK, "");
+        if (!finding_is_excused(first) || map_get(&told, hash_text(framework))) continue;
+        map_put(&told, hash_text(framework), &told);
+        u64 count = 0;
+        VEC_EACH (finding, &report->findings)
+            count += finding_is_excused(finding) &&
+                     same_text(record_string(finding, FACT_FRAMEWORK, ""), framework);
+        fprintf(out, "warpgrind: %s on faults wholly inside %s, which --check-frameworks shows\n",
+                counted(count, "note"), printable(framework));
+    }
+    map_free(&told);
+}
+
+// The lines that are not indented are headings.
+static void write_list(FILE *out, Texts lines) {
+    VEC_EACH (line, &lines)
+        fprintf(out, "%s%s\n", **line == ' ' ? "" : "warpgrind: ", printable(*line));
+}
+
 static void write_report(FILE *out, const Report *report, const Style *style,
                          void (*write)(Page, const Record *)) {
     Page page = {out, "", "", "", "", style->colour, 2};
@@ -212,9 +236,12 @@ static void write_report(FILE *out, const Report *report, const Style *style,
         return;
     }
     u64 seen = 0;
-    VEC_EACH (finding, &report->findings)
+    VEC_EACH (finding, &report->findings) {
+        if (finding_is_excused(finding)) continue;
         if (finding->kind == FINDING_INCOMPLETE || !style->limit || seen++ < style->limit)
             write(page, finding);
+    }
+    write_excused(out, report);
     if (seen > style->limit)
         fprintf(out, "warpgrind: %s not shown; --print-limit=0 shows all\n",
                 counted(seen - style->limit, "more finding"));
@@ -226,9 +253,8 @@ static void write_report(FILE *out, const Report *report, const Style *style,
         write_wrapped(&page, *line, 2, false);
     }
 
-    Texts failed = failed_test_lines(report);
-    VEC_EACH (line, &failed)
-        fprintf(out, "%s%s\n", **line == ' ' ? "" : "warpgrind: ", printable(*line));
+    if (!style->quiet) write_list(out, coverage_lines(&report->coverage));
+    write_list(out, failed_test_lines(report));
 
     Verdict verdict = report_verdict(report);
     if (style->no_summary || (style->quiet && verdict == VERDICT_CLEAN && !report->findings.count))

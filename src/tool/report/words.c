@@ -159,3 +159,19 @@ const char *instance_name(const char *name, const char *signature) {
     while (open[++length] && depth);
     return length > LONGEST ? name : xformat("%s%.*s", name, length, open);
 }
+
+char *reworded(const char *text, const Rewording *list) {
+    Writer result;
+    FILE *out = writer_open(&result);
+    while (*text) {
+        const Rewording *entry = list;
+        while (entry->old && !starts_with(text, entry->old)) entry++;
+        if (entry->old) {
+            fputs(entry->new, out);
+            text += strlen(entry->old);
+        } else {
+            fputc(*text++, out);
+        }
+    }
+    return writer_close(&result);
+}

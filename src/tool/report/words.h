@@ -30,3 +30,11 @@ const char *unqualified(const char *name); // the part after its last ::
 // A function's short name with the template arguments from its demangled one, unless they are very
 // long.
 const char *instance_name(const char *name, const char *signature);
+
+typedef struct Rewording {
+    const char *old, *new;
+} Rewording;
+
+// Replaces the old words wherever they stand; the earliest entry that fits is taken. The list ends
+// with an empty one.
+char *reworded(const char *text, const Rewording *list);

@@ -8,6 +8,7 @@
 #include "engine/cpu/access/taint.h"
 #include "engine/cpu/operations/builtin.h"
 #include "engine/cpu/schedule/warp.h"
+#include "finding/coverage_file.h"
 
 #include <string.h>
 
@@ -164,6 +165,22 @@ static const Insn *run_sleep(Lanes *lanes, const Insn *insn) {
     return insn + 1;
 }
 
+// A launch that is filtered out is not checked, so it covers nothing. Under --blocks, an undefined
+// condition may be one that the blocks which were left out would have computed.
+static const Insn *run_count_lanes(Lanes *lanes, const Insn *insn) {
+    const Warp *warp = warp_of(lanes);
+    if (warp->run->launch->filtered) return insn + 1;
+    _Atomic u64 *counter =
+        (_Atomic u64 *)insn->detail + (size_t)(warp->worker->index % COVERAGE_SHARDS) * insn->mode;
+    u32 counted = lanes->active, truth = ALL_LANES;
+    if (insn->source_count) truth = lanes_predicate(lanes, insn->arg[0]);
+    if (insn->source_count && warp->tainted && settings()->blocks)
+        counted &= ~taint_lanes(warp, insn->arg[0]);
+    if (counted & truth) counter[0] += count_bits(counted & truth);
+    if (counted & ~truth) counter[1] += count_bits(counted & ~truth);
+    return lanes_go(lanes, insn + 1);
+}
+
 static const Insn *run_await_primary(Lanes *lanes, const Insn *insn) {
     warp_waits_for_primary(warp_of(lanes));
     return insn + 1;
@@ -244,5 +261,6 @@ void control_handlers(Handler *table) {
     table[OP_UNSUPPORTED] = run_unsupported;
     table[OP_UNKNOWN_VALUE] = run_unknown_value;
     table[OP_AWAIT_PRIMARY] = run_await_primary;
+    table[OP_COUNT_LANES] = run_count_lanes;
     table[OP_SLEEP] = run_sleep;
 }
