@@ -1,6 +1,7 @@
 #include "tool/cli/ending.h"
 
 #include "base/limits.h"
+#include "tool/cli/coverage_files.h"
 #include "tool/cli/paths.h"
 #include "tool/cli/process.h"
 #include "tool/cli/program.h"
@@ -197,6 +198,9 @@ void ending_report(const Options *options, const char *program, const Journals *
         ending->float_atomics |= (*one)->float_atomics;
     }
     test_names_end(&names, report);
+    if (options->settings.coverage) coverage_files_read(journals, report);
+    if (options->settings.coverage && options->settings.blocks)
+        report_remark(report, "the coverage is that of the blocks that --blocks chose");
     for (u32 i = 0; i < MIN(posted, COUNT_OF(journals->board->notices)); i++)
         add_notice(report, &journals->board->notices[i]);
     if (report->processes == processes && report->findings.count == findings &&

@@ -1,7 +1,6 @@
 #include "tool/cli/run.h"
 
 #include "finding/test_log.h"
-#include "tool/cli/coverage_files.h"
 #include "tool/cli/descendants.h"
 #include "tool/cli/interim.h"
 #include "tool/cli/journals.h"
@@ -221,8 +220,5 @@ bool run_checked(const Options *options, const char *program, Streams streams, R
     supervise(options, &child, &journals, ending);
     report->of_tests = tests_are_running(&journals);
     ending_report(options, program, &journals, report, ending);
-    if (chosen.coverage) coverage_files_read(&journals, report);
-    if (chosen.coverage && chosen.blocks)
-        report_remark(report, "the coverage is that of the blocks that --blocks chose");
     return true;
 }
