@@ -224,3 +224,12 @@ BUG(streams) {
 __global__ void bump(int *count) { *count += blockIdx.x + 1; }
 
 BUG(lost_update) { bump<<<fixed ? 1 : 8, 1>>>(filled(1, 0)); }
+
+__global__ void skip_past(int *out, size_t end) {
+    for (size_t i = 0; i != end; i += 2) out[i] = 1;
+}
+
+BUG(endless) {
+    skip_past<<<1, 1>>>(unwritten(8), fixed ? 8 : 7);
+    cudaDeviceSynchronize();
+}

@@ -125,6 +125,13 @@ def test_explore_compares_the_buffers(file):
     assert "the output changes" in run.stderr
 
 
+def test_a_launch_that_never_ends(file):
+    save(file, "endless", options=["--timeout=1"])
+    run = warpgrind("--replay", file)
+    assert run.kinds[0] == "out-of-bounds"
+    assert "stopped after 1.2 s" in run.stderr
+
+
 def test_fail_fast_still_saves(file):
     save(file, "warning_and_errors", options=["--fail-fast"])
     assert warpgrind("--replay", file).kinds == ["out-of-bounds"]

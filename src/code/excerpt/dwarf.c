@@ -239,6 +239,18 @@ static bool is_linkage_name(const DwarfAttribute *attribute) {
                                                     attribute->name == ATTRIBUTE_OLD_LINKAGE_NAME);
 }
 
+// clang calls a type "(lambda at /home/me/sum.cu:3:5)".
+static const char *without_folders(DwarfCopy *copy, const char *text) {
+    static const char lead[] = " at ";
+    char *bare = arena_text(&copy->outline->arena, text, strlen(text));
+    for (char *path = bare; (path = strstr(path, lead));) {
+        path += strlen(lead);
+        const char *slash = memrchr(path, '/', strcspn(path, ":"));
+        if (slash) memmove(path, slash + 1, strlen(slash));
+    }
+    return bare;
+}
+
 static const char *new_text(DwarfCopy *copy, const DwarfEntry *entry,
                             const DwarfAttribute *attribute) {
     const char *text = text_at(copy, attribute);
@@ -247,7 +259,7 @@ static const char *new_text(DwarfCopy *copy, const DwarfEntry *entry,
         return copy->aliases->hides_names ? "file" : file_name(text);
     if (!copy->aliases->hides_names || attribute->name == ATTRIBUTE_PRODUCER ||
         entry->tag == TAG_BASE_TYPE || entry->tag == TAG_UNSPECIFIED)
-        return text;
+        return without_folders(copy, text);
     // What has a symbol goes by that, so that a debugger and a report agree.
     ATTRIBUTES_OF(other, copy, entry)
     if (is_linkage_name(other))

@@ -127,7 +127,8 @@ static SavedLaunch describe_launch(Draft *draft, const Work *work, const Kernel 
                           .large_clusters = function->settings[work->device].large_clusters,
                           .heap_limit = device->limits[DEVICE_LIMIT_HEAP],
                           .stack_limit = device->limits[DEVICE_LIMIT_STACK],
-                          .place = draft_place(draft, work->occasion)};
+                          .place = draft_place(draft, work->occasion),
+                          .polls = (kernel->effects & EFFECT_POLLS) != 0};
     for (int axis = 0; axis < 3; axis++) {
         launch.grid[axis] = shape->grid[axis];
         launch.block[axis] = shape->block[axis];

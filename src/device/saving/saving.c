@@ -6,6 +6,7 @@
 #include "device/saving/draft.h"
 #include "finding/journal.h"
 #include "finding/kind.h"
+#include "finding/progress.h"
 #include "memory/storage.h"
 
 #include <pthread.h>
@@ -198,6 +199,7 @@ void saving_pause(SavingLaunch *saving, bool is_last) {
         // A finding may have been revised since it was first read.
         records_free(&all);
         all = records_read(journal());
+        saving->draft.saved.run.stop_ms = progress_stop_requested(); // the shrinker finds the time
         write_launch(saving, &all, &saving->own, false);
         write_blamed(&all, &saving->own, NULL);
     }

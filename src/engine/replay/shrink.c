@@ -155,30 +155,47 @@ static u32 count_further(const Reproducer *saved, const ReplayTrial *trial) {
 
 // Blocks that wait for one another would deadlock just because some were left out.
 static bool may_leave_out_clusters(const Reproducer *saved) {
-    const SavedFinding *finding = saved->findings.items;
-    if (same_text(finding->kind, "deadlock"))
-        VEC_EACH (unit, &saved->units)
-            for (const char *const *word =
-                     (const char *const[]){".volatile", "atom.", ".relaxed", ".acquire", NULL};
-                 *word; word++)
-                if (strstr((const char *)unit->text.bytes, *word)) return false;
-    return !saved->launch.cooperative && !same_text(finding->kind, "invalid-launch");
+    const char *kind = saved->findings.items->kind;
+    return !saved->launch.cooperative && !same_text(kind, "invalid-launch") &&
+           !(saved->launch.polls && same_text(kind, "deadlock"));
+}
+
+static u64 cluster_of_block(const SavedLaunch *launch, u64 block) {
+    u64 cluster = 0, stride = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        u64 size = MAX(launch->cluster[axis], 1);
+        cluster += block % launch->grid[axis] / size * stride;
+        block /= launch->grid[axis];
+        stride *= launch->grid[axis] / size;
+    }
+    return cluster;
 }
 
 // A large launch need never run again if the blocks that the finding names show it by themselves.
 static bool find_in_named_blocks(Shrinker *shrinker) {
     Reproducer *saved = shrinker->saved;
     const u64 *blocks = saved->findings.items->blocks;
-    if (!blocks[0] || reproducer_cluster_size(saved) > 1 || !may_leave_out_clusters(saved))
-        return false;
-    u64 other = blocks[1] ?: blocks[0];
-    VEC_PUSH(&saved->clusters, (SavedSpan){MIN(blocks[0], other) - 1, .size = 1});
-    if (other != blocks[0])
-        VEC_PUSH(&saved->clusters, (SavedSpan){MAX(blocks[0], other) - 1, .size = 1});
+    if (!blocks[0] || !may_leave_out_clusters(saved)) return false;
+    u64 one = cluster_of_block(&saved->launch, blocks[0] - 1);
+    u64 other = blocks[1] ? cluster_of_block(&saved->launch, blocks[1] - 1) : one;
+    VEC_PUSH(&saved->clusters, (SavedSpan){MIN(one, other), .size = 1});
+    if (other != one) VEC_PUSH(&saved->clusters, (SavedSpan){MAX(one, other), .size = 1});
     if (find_first(shrinker, 2, shrinker->deadline / 4) &&
         !count_further(saved, try_with(shrinker, NULL, false)))
         return true;
     saved->clusters.count = 0;
+    return false;
+}
+
+// A launch that had to be stopped is given ever more time, until its finding shows.
+static bool find_finding(Shrinker *shrinker) {
+    enum { LEAST_STOP_MS = 20, MOST_STOP_MS = 2000 };
+    u64 *stop_ms = &shrinker->saved->run.stop_ms;
+    for (*stop_ms *= LEAST_STOP_MS; *stop_ms <= MOST_STOP_MS; *stop_ms *= 10) {
+        if (find_in_named_blocks(shrinker) || find_first(shrinker, 1, FIRST_TRIAL_SECONDS))
+            return true;
+        if (!*stop_ms) break;
+    }
     return false;
 }
 
@@ -257,7 +274,7 @@ bool shrink(Reproducer *draft, ShrinkOptions options, ShrinkResult *result, Erro
     if (!publish_code(draft, false, error)) return false;
     source_files_distrust(NULL); // the names are no paths now
     cut_paths(draft);
-    if (!find_in_named_blocks(&shrinker) && !find_first(&shrinker, 1, FIRST_TRIAL_SECONDS))
+    if (!find_finding(&shrinker))
         return error_set(error, shrinker.seconds >= FIRST_TRIAL_SECONDS - 1
                                     ? "its launch does not end within a minute on one thread"
                                     : "it does not show when its launch runs alone");

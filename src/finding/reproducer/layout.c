@@ -27,7 +27,7 @@ static const SavedField finding[] = {
 #define RECORD SavedRun
 static const SavedField run[] = {
     NUMBER(checks, "checks", 127), FLAG(seeded, "seeded"), NUMBER(seed, "seed", UINT64_MAX),
-    NUMBER(draws, "draws", UINT64_MAX), {0}};
+    NUMBER(draws, "draws", UINT64_MAX), NUMBER(stop_ms, "stop", 5000), {0}};
 #undef RECORD
 #define RECORD SavedCard
 static const SavedField card[] = {
@@ -44,7 +44,8 @@ static const SavedField launch[] = {
     NUMBER(registers, "registers", 255), NUMBER(registers_arch, "registers-arch", 999),
     NUMBER(max_dynamic_shared, "shared-limit", 232 << 10), FLAG(large_clusters, "large-clusters"),
     NUMBER(heap_limit, "heap-limit", MOST_BUFFER_BYTES),
-    NUMBER(stack_limit, "stack-limit", UINT32_MAX), PLACE(place, "at"), {0}};
+    NUMBER(stack_limit, "stack-limit", UINT32_MAX), PLACE(place, "at"),
+    DRAFTED(polls, "polls"), {0}};
 #undef RECORD
 #define RECORD SavedSpan
 static const SavedField clusters[] = {

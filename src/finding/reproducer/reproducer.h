@@ -55,7 +55,8 @@ typedef struct SavedFinding {
 
 typedef struct SavedRun {
     u64 checks, seeded, seed;
-    u64 draws; // from the seed, before this launch
+    u64 draws;   // from the seed, before this launch
+    u64 stop_ms; // of a launch that never ended: the time in which its finding shows; else 0
 } SavedRun;
 
 // As in a Profile.
@@ -70,6 +71,7 @@ typedef struct SavedLaunch {
     u64 max_dynamic_shared, large_clusters;
     u64 heap_limit, stack_limit;
     u64 place;
+    u64 polls; // only in a draft: its blocks may wait for one another
 } SavedLaunch;
 
 // An allocation. Its bytes are written, and zero, but for what `bytes` and `unwritten` say.

@@ -32,7 +32,8 @@ static void take_settings(Options *options, const SavedRun *run) {
     chosen->checks &= ~CHECK_LEAK; // the program might have freed it all
     if (!chosen->seeded) chosen->seeded = run->seeded, chosen->seed = run->seed;
     if (!options->threads_given) chosen->threads = 1;
-    if (!options->timeout_given && !chosen->debugging) options->timeout = REPLAY_SECONDS;
+    if (!options->timeout_given && !chosen->debugging)
+        options->timeout = run->stop_ms ? 1 + (double)run->stop_ms / 100 : REPLAY_SECONDS;
 }
 
 bool replay_prepare(Options *options, Report *report, Error *error) {

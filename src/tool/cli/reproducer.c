@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { SHRINK_SECONDS = 20, MOST_ATTEMPTS = 6, TICK_MS = 200 };
+enum { SHRINK_SECONDS = 20, MOST_ATTEMPTS = 6, TICK_MS = 200, QUIET_SECONDS = 2 };
 
 typedef struct DraftSearch {
     const Options *options;
@@ -92,7 +92,13 @@ static bool run_shrinker(DraftSearch *search, const char *draft_path) {
         search->remarks = xformat("%s", error.text);
         return false;
     }
-    while (!child.ended) child_wait(&child, TICK_MS);
+    bool may_tell = !options->style.quiet && !options->banner && !options->log_file;
+    for (double start = seconds_now(); !child.ended; child_wait(&child, TICK_MS)) {
+        if (!may_tell || seconds_now() - start < QUIET_SECONDS) continue;
+        fputs("warpgrind: shrinking the reproducer; the report follows, or at Ctrl-C without it\n",
+              stderr);
+        may_tell = false;
+    }
     search->interrupted = child.interrupts;
     search->remarks = read_back(output);
     if (child.wait_status && !*search->remarks)
