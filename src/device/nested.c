@@ -1,7 +1,9 @@
 #include "device/nested.h"
 
+#include "base/settings.h"
 #include "device/agenda.h"
 #include "device/launch_check.h"
+#include "device/saving/saving.h"
 
 struct Family {
     Work parent; // without its data
@@ -61,10 +63,12 @@ static void launch_child(Family *family, const Request *request, Queue *queue) {
     work.launch.function =
         library_function(work.launch.function->library, request->kernel->function->name);
     Status host_error = call_last_error(false);
+    if (UNLIKELY(settings()->draft_folder)) saving_look_back(NULL);
     if (!launch_check(work.launch.function, request->kernel, shape, request->place)) {
         agenda_issue(&family->agenda, &work, queue, HOLD_NONE);
         return;
     }
+    if (settings()->draft_folder) saving_refused(&work, request->kernel);
     launch_refuse(&work);
     call_last_error(true); // the failure is the launching thread's, not the host's
     call_fail(host_error);
