@@ -44,6 +44,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size) {
     if (parse_sealed(&saved, data, size, &error) && is_small(&saved)) {
         *settings() = (Settings){.checks = (u32)saved.run.checks,
                                  .threads = 1,
+                                 .simd = SIMD_PORTABLE, // a crash then repeats on any machine
+
                                  .seeded = saved.run.seeded,
                                  .seed = saved.run.seed};
         running = journal();
