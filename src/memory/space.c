@@ -88,7 +88,8 @@ static Allocation *place(u32 t, Slot *slot, u64 size) {
     u64 width = UINT64_C(1) << tier->slot_bits, index = (u64)(slot - tier->slots);
     u64 offset = (width - size) / 2 - hash_mix(t, index) % (width / 16);
     u64 start = space.start + ((u64)t << space.tier_bits) + index * width;
-    u64 alignment = MIN(width / 32, UINT64_C(2) << 20);
+    // A program that reserves addresses may ask for an alignment up to their size.
+    u64 alignment = MIN(width / 32, UINT64_C(1) << (63 - __builtin_clzll(MAX(size, 2 << 20))));
     slot->allocation.base = (start + offset) / alignment * alignment;
     return &slot->allocation;
 }

@@ -40,7 +40,7 @@ Status api_mem_pool_export_pointer(IpcHandle *handle, u64 address);
 Status api_mem_pool_import_pointer(u64 *address, Pool *pool, const IpcHandle *handle);
 // For a call that exports or imports a descriptor. `offered` has the types that the object allows.
 Status sharing_check_type(u32 type, u32 offered, u64 flags);
-void sharing_announce(void); // notes what goes unchecked from now on
+void sharing_announce(void); // on an import: notes what goes unchecked
 
 // array.c
 Status api_malloc_3d_array(Array **result, const ChannelFormat *format, Extent extent, u32 flags);

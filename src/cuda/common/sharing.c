@@ -78,7 +78,6 @@ static Status export_memory(IpcHandle *handle, Allocation *allocation, SharedNam
     if (shared_file_of(allocation) < 0) {
         drain_seeded_work();
         shared_adopt(allocation, shared_file_new(allocation->data, allocation->size));
-        sharing_announce();
     }
     name.descriptor = shared_file_of(allocation);
     name.identity = shared_file_identity(name.descriptor);

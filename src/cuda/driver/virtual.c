@@ -298,7 +298,6 @@ static void share(PhysicalMemory *memory) {
     drain_seeded_work();
     memory->file = shared_file_new(holder ? holder->data + offset : NULL, memory->size);
     if (memory->mapped) shared_map(holder, offset, memory->size, memory->file);
-    sharing_announce();
 }
 
 Status virtual_export(int *descriptor, u64 handle, u32 type, u64 flags) {
