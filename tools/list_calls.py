@@ -175,7 +175,6 @@ def page() -> str:
         "The forms that end in `_64` are served too.",
         names(library_prototypes("cublas")),
         "## cuFFT",
-        "Plans for one GPU, without callbacks.",
         names(library_prototypes("cufft")),
         "## cuSOLVER",
         "These run on the LAPACK of OpenBLAS.",

@@ -28,6 +28,7 @@ static const struct {
     [HANDLE_LT_TRANSFORM] = {"transform descriptor", STATUS_INVALID_VALUE},
     [HANDLE_LT_PREFERENCE] = {"matmul preference", STATUS_INVALID_VALUE},
     [HANDLE_FFT_PLAN] = {"cuFFT plan", STATUS_INVALID_RESOURCE_HANDLE},
+    [HANDLE_FFT_DATA] = {"descriptor of spread data", STATUS_INVALID_VALUE},
     [HANDLE_SOLVER] = {"cuSOLVER handle", STATUS_INITIALIZATION_ERROR},
     [HANDLE_SOLVER_SETTINGS] = {"set of solver parameters", STATUS_INVALID_VALUE},
     [HANDLE_SPARSE] = {"cuSPARSE handle", STATUS_INVALID_VALUE},

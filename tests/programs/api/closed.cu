@@ -51,11 +51,11 @@ BUG(too_many_random_numbers) {
     CHECK(!fixed || (first(out + 99) > 0 && first(out + 99) <= 1));
 }
 
-// says: cublasSrotg
+// says: cublasSrotm
 BUG(unsupported_call) {
     float *cells = unwritten<float>(4);
     put<<<1, 1>>>(unwritten<float>(1));
     if (fixed) return;
-    cublasSrotg(blas(), cells, cells, cells, cells + 2); // expect unsupported_call: incomplete
+    cublasSrotm(blas(), 1, cells + 2, 1, cells, 1, &one); // expect unsupported_call: incomplete
     first(cells + 2);
 }

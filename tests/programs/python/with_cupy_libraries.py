@@ -47,6 +47,9 @@ for x in (numbers(2, 7, 7), numbers(7, 7), numbers(7, 7).real.copy()):
     same("qr", q @ r, wide)
 
 x = random.standard_normal((9, 9))
+values, vectors = map(cp.asnumpy, cp.linalg.eig(cp.asarray(x)))
+same("eig", x @ vectors, vectors * values)
+
 x = x * (x > 0.5) + 4 * np.eye(9)
 d = cp.asarray(x)
 a = sparse.csr_matrix(d)

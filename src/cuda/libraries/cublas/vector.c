@@ -1,6 +1,7 @@
 // cuBLAS's level 1.
 #include "cuda/common/api.h"
 #include "cuda/libraries/cublas/cublas.h"
+#include "cuda/libraries/dense/openblas.h"
 
 #define X(type) vector_at("x", type, x, n, incx)
 #define Y(type) vector_at("y", type, y, n, incy)
@@ -40,6 +41,32 @@ static Status rot(const Blas *blas, Matrix x, Matrix y, const void *c, Element s
     TRY(multiplier_at(blas->session.pointer_mode, "c", element_real(x.type), c, &routine.alpha));
     TRY(multiplier_at(blas->session.pointer_mode, "s", s_type, s, &routine.beta));
     return TASK_SUBMIT(&blas->session, &routine);
+}
+
+// Its a, b, c and s.
+typedef struct Givens {
+    Task task;
+    Matrix cells[4];
+} Givens;
+
+static void find_rotation(const void *task, TaskRun *run) {
+    const Matrix *cells = ((const Givens *)task)->cells;
+    HostMatrix a = matrix_read(&cells[0], run), b = matrix_read(&cells[1], run);
+    if (run->failed) return;
+    double values[] = {*a.values, *b.values, 0, 0};
+    openblas_routine("drotg_")(&values[0], &values[1], &values[2], &values[3]);
+    for (int i = 0; i < 4; i++) matrix_write_number(&cells[i], run, values[i]);
+}
+
+static Status rotg(const Blas *blas, Element type, void *const pointers[4]) {
+    static const char *const names[] = {"a", "b", "c", "s"};
+    Givens givens = {.task = {find_rotation, .batch = 1}};
+    for (int i = 0; i < 4; i++) {
+        givens.cells[i] = vector_at(names[i], type, pointers[i], 1, 1);
+        givens.cells[i].on_host = !blas->session.pointer_mode;
+        if (givens.cells[i].on_host) TRY(session_check_host(names[i], pointers[i]));
+    }
+    return task_submit_for(&blas->session, &givens.task, sizeof givens, &givens.cells[0]);
 }
 
 static Status reduce(const Blas *blas, Routine routine, Element type, void *result) {
@@ -93,6 +120,8 @@ static Status measure(const Blas *blas, RoutineFunction *compute, Matrix x, Elem
 
 #define FOR_REAL(L, l, type, real)                                                                 \
     FOR_ANY(L, l, type)                                                                            \
+    BLAS_FUNCTION(L##rotg_v2, rotg(blas, type, (void *[]){a, b, c, s}), void *a, void *b, void *c, \
+                  void *s)                                                                         \
     BOTH_WIDTHS(MEASURE, L##nrm2_v2, routine_norm, type)                                           \
     BOTH_WIDTHS(MEASURE, L##asum_v2, routine_absolute_sum, type)                                   \
     BOTH_WIDTHS(DOT, L##dot_v2, type, AS_STORED)

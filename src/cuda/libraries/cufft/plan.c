@@ -1,25 +1,9 @@
-// cuFFT's calls, for one GPU and without callbacks.
-#include "cuda/libraries/cufft/transform.h"
+// cuFFT's plans, and their execution on one GPU.
+#include "cuda/libraries/cufft/plan.h"
 
 #include <limits.h>
 
-// Numbered as cufftResult.
-typedef enum FftStatus {
-    FFT_SUCCESS = 0,
-    FFT_INVALID_PLAN = 1,
-    FFT_INVALID_TYPE = 3,
-    FFT_INVALID_VALUE = 4,
-    FFT_INTERNAL_ERROR = 5,
-    FFT_EXEC_FAILED = 6,
-    FFT_INVALID_SIZE = 8,
-    FFT_NOT_SUPPORTED = 16,
-} FftStatus;
-
-// The runtime has no codes for a bad type or size, so these stand for them.
-#define STATUS_BAD_TYPE STATUS_INVALID_CHANNEL_DESCRIPTOR
-#define STATUS_BAD_SIZE STATUS_INVALID_CONFIGURATION
-
-static FftStatus fft_status(Status status) {
+FftStatus fft_status(Status status) {
     switch (status) {
     case STATUS_OK: return FFT_SUCCESS;
     case STATUS_INVALID_RESOURCE_HANDLE: return FFT_INVALID_PLAN;
@@ -31,31 +15,9 @@ static FftStatus fft_status(Status status) {
     }
 }
 
-// The "advanced data layout" of one side.
-typedef struct FftEmbedding {
-    bool given;
-    i64 sizes[FFT_LAST]; // of the array in which the data lies
-    i64 stride, distance;
-} FftEmbedding;
-
-// What the program asks for. Sizes are in the order of its arguments, the slowest first.
-typedef struct FftProblem {
-    int rank;
-    i64 sizes[FFT_LAST], batch;
-    Element in, out;
-    FftEmbedding in_layout, out_layout;
-} FftProblem;
-
-typedef struct FftPlan {
-    Session session;
-    bool made, own_workspace;
-    FftProblem problem;
-    u64 workspace;
-} FftPlan;
-
 static VEC(FftPlan *) plans; // a cufftHandle is a position here, from 1
 
-static Status find(int number, FftPlan **plan) {
+Status fft_find(int number, FftPlan **plan) {
     if (number < 1 || (size_t)number > plans.count)
         return session_follows_refusal()
                    ? STATUS_INVALID_RESOURCE_HANDLE
@@ -126,6 +88,10 @@ static Status make(FftPlan *plan, FftProblem problem, size_t *size) {
         return call_misuse(STATUS_INVALID_RESOURCE_HANDLE,
                            "the plan has been made already; create a new one");
     TRY(estimate(problem, size ? size : &(size_t){0}));
+    if (plan->gpu_count && (problem.in != problem.out || problem.in_layout.given))
+        return call_unsupported("real transforms and advanced layouts on several GPUs");
+    // Each GPU has a workspace of its own, which is never used here.
+    for (int i = 0; size && i < plan->gpu_count; i++) size[i] = 0;
     plan->session.handle.device = device_current()->index;
     plan->problem = problem;
     plan->made = true;
@@ -138,7 +104,7 @@ static Status create_and_make(int *number, FftProblem problem) {
     return make(VEC_LAST(&plans), problem, NULL);
 }
 
-static Status check_made(const FftPlan *plan) {
+Status fft_check_made(const FftPlan *plan) {
     if (plan->made) return STATUS_OK;
     return call_misuse(STATUS_INVALID_RESOURCE_HANDLE,
                        "the plan is empty; call cufftMakePlan1d or its kin first");
@@ -198,7 +164,8 @@ static Status check_alignment(const FftSide *side) {
 
 static Status execute(const FftPlan *plan, void *in, void *out, int direction) {
     const FftProblem *p = &plan->problem;
-    TRY(check_made(plan));
+    TRY(fft_check_made(plan));
+    REQUIRE(!plan->gpu_count, "the plan is for several GPUs; call cufftXtExecDescriptor");
     REQUIRE(p->in != p->out || direction == 1 || direction == -1,
             "its direction is %d, neither CUFFT_FORWARD nor CUFFT_INVERSE", direction);
     FftTask t = {{fft_run, .batch = 1},
@@ -219,7 +186,7 @@ static Status execute(const FftPlan *plan, void *in, void *out, int direction) {
 
 static Status execute_as(const FftPlan *plan, Element from, Element to, void *in, void *out,
                          int direction) {
-    TRY(check_made(plan));
+    TRY(fft_check_made(plan));
     if (plan->problem.in == from && plan->problem.out == to)
         return execute(plan, in, out, direction);
     Finding *finding =
@@ -234,21 +201,12 @@ static Status set_work_area(FftPlan *plan, void *area) {
     return STATUS_OK;
 }
 
-#define FFT_FUNCTION(name, body, ...)                                                              \
-    EXPORT FftStatus cufft##name(__VA_ARGS__) { LIBRARY_CALL(fft_status, body); }
-// For one whose first parameter is a plan's number. `body` has the plan as `plan`.
-#define PLAN_FUNCTION(name, body, ...)                                                             \
-    EXPORT FftStatus cufft##name(int number, ##__VA_ARGS__) {                                      \
-        FftPlan *plan = NULL;                                                                      \
-        LIBRARY_CALL(fft_status, find(number, &plan) ?: (body));                                   \
-    }
-
 FFT_FUNCTION(Create, create(number), int *number)
 PLAN_FUNCTION(Destroy, session_destroy(plan, HANDLE_FFT_PLAN))
 PLAN_FUNCTION(SetStream, session_set_stream(&plan->session, stream), Stream *stream)
 PLAN_FUNCTION(SetAutoAllocation, (plan->own_workspace = !automatic, STATUS_OK), int automatic)
 PLAN_FUNCTION(SetWorkArea, set_work_area(plan, area), void *area)
-PLAN_FUNCTION(GetSize, check_made(plan) ?: estimate(plan->problem, size), size_t *size)
+PLAN_FUNCTION(GetSize, fft_check_made(plan) ?: estimate(plan->problem, size), size_t *size)
 
 // Each way of stating a problem has these calls.
 #define FOR_EXISTING_PLAN(prefix, ending, problem, ...)                                            \

@@ -41,7 +41,7 @@ static void move(const FftSide *whole, TaskRun *run, double complex *values, Tou
     }
 }
 
-static void transform_axis(double complex *values, const i64 sizes[FFT_AXES], int axis, int sign) {
+void fft_transform_axis(double complex *values, const i64 sizes[FFT_AXES], int axis, int sign) {
     FourierAxis view = {1, sizes[axis], 1};
     for (int other = 0; other < FFT_AXES; other++)
         if (other != axis) *(other < axis ? &view.outer : &view.inner) *= sizes[other];
@@ -69,11 +69,12 @@ void fft_run(const void *task, TaskRun *run) {
     double complex *values = task_scratch(run, count_of(in->sizes), sizeof *values);
     move(in, run, values, TOUCH_READ);
     if (run->failed) return;
-    for (int axis = 1; axis < FFT_LAST; axis++) transform_axis(values, in->sizes, axis, t->sign);
+    for (int axis = 1; axis < FFT_LAST; axis++)
+        fft_transform_axis(values, in->sizes, axis, t->sign);
     // cuFFT uses the input of such a transform as its workspace.
     if (to_real) move(in, run, values, TOUCH_WRITE);
-    if (!to_real) transform_axis(values, in->sizes, FFT_LAST, t->sign);
+    if (!to_real) fft_transform_axis(values, in->sizes, FFT_LAST, t->sign);
     values = resized(run, values, t);
-    if (to_real) transform_axis(values, out->sizes, FFT_LAST, t->sign);
+    if (to_real) fft_transform_axis(values, out->sizes, FFT_LAST, t->sign);
     move(out, run, values, TOUCH_WRITE);
 }

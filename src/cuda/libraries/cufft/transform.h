@@ -21,3 +21,6 @@ typedef struct FftTask {
 } FftTask;
 
 RoutineFunction fft_run;
+
+// Of an array with no gaps.
+void fft_transform_axis(double complex *values, const i64 sizes[FFT_AXES], int axis, int sign);

@@ -1,7 +1,8 @@
-// cuSOLVER's eigenvalues of symmetric matrices, and its singular values.
+// cuSOLVER's eigenvalues and singular values.
 #include "cuda/common/api.h"
 #include "cuda/libraries/cusolver/cusolver.h"
 
+#include <math.h>
 #include <string.h>
 
 // The batch count of the calls that take one matrix.
@@ -16,7 +17,8 @@ static Status submit(const Solver *solver, Factoring *f, i64 batch, const void *
     f->list.batch_step = f->list.rows;
     f->task.batch = batch == SINGLE ? 1 : batch;
     if (batch == SINGLE) TRY(api_stream_synchronize(solver->session.stream));
-    return solver_submit(solver, f, work, info);
+    TRY(solver_submit(solver, f, work, info));
+    return f->count.name ? api_stream_synchronize(solver->session.stream) : STATUS_OK;
 }
 
 static Status check_job(int vectors) {
@@ -31,7 +33,25 @@ typedef struct EigenProblem {
     void *values;
     Matrix b; // of a generalised problem
     int form;
+    int range; // 0 unless the call takes a cusolverEigRange_t, with the bounds below
+    double least, most;
+    int first, last, *count;
 } EigenProblem;
+
+static Status choose_range(EigenProblem p, Factoring *f) {
+    enum { ALL = 1001, BY_RANK, BY_VALUE };
+    REQUIRE(p.range >= ALL && p.range <= BY_VALUE, "%d is no cusolverEigRange_t", p.range);
+    REQUIRE(p.range != BY_RANK || (p.first >= 1 && p.first <= p.last && p.last <= p.n),
+            "it needs 1 <= il <= iu <= n, and they are %d, %d and %ld", p.first, p.last, p.n);
+    REQUIRE(p.range != BY_VALUE || p.least < p.most, "vl is not less than vu");
+    TRY(session_check_host("meig", p.count));
+    f->count = vector_at("meig", ELEMENT_I32, p.count, 1, 1);
+    f->count.on_host = true;
+    f->by_rank = p.range != BY_VALUE;
+    f->least = p.range == ALL ? 0 : f->by_rank ? p.first - 1 : p.least;
+    f->most = p.range == ALL ? INFINITY : f->by_rank ? p.last : p.most;
+    return STATUS_OK;
+}
 
 static Status syevd(const Solver *solver, EigenProblem p, i64 batch, const void *work, int *info) {
     Factoring f = {.task.compute = spectrum_symmetric,
@@ -44,12 +64,29 @@ static Status syevd(const Solver *solver, EigenProblem p, i64 batch, const void 
     TRY(matrix_shape(&f.a, AS_STORED, p.n, p.n));
     if (p.vectors) f.u = f.a;
     TRY(matrix_triangle(&f.a, MATRIX_TRIANGULAR, p.fill));
+    if (p.range) TRY(choose_range(p, &f));
     if (f.b.name) {
         REQUIRE(p.form >= 1 && p.form <= 3, "%d is no cusolverEigType_t", p.form);
         TRY(matrix_triangle(&f.b, MATRIX_TRIANGULAR, p.fill));
         TRY(matrix_shape(&f.b, AS_STORED, p.n, p.n));
     }
     return submit(solver, &f, batch, work, info);
+}
+
+// For a real matrix, W may be real and twice as long.
+static Status geev(const Solver *solver, int left, int right, i64 n, Matrix a, Matrix w, Matrix v,
+                   const void *work, int *info) {
+    Factoring f = {.task.compute = spectrum_general, .a = a, .list = w, .job_v = right ? 'V' : 'N'};
+    TRY(check_job(right));
+    if (left) return call_unsupported("left eigenvectors");
+    TRY(solver_check_types(a.type, element_real(w.type) == element_real(a.type) &&
+                                       element_parts(w.type) >= element_parts(a.type) &&
+                                       (!right || v.type == a.type)));
+    TRY(matrix_shape(&f.a, AS_STORED, n, n));
+    f.list.rows = element_is_complex(w.type) ? n : 2 * n;
+    if (right) f.v = v;
+    if (right) TRY(matrix_shape(&f.v, AS_STORED, n, n));
+    return submit(solver, &f, SINGLE, work, info);
 }
 
 typedef struct SingularProblem {
@@ -99,17 +136,25 @@ static Status gesvdj(const Solver *solver, int vectors, int economy, SingularPro
 #define CHECKED(call) session_check(settings, HANDLE_SOLVER_SETTINGS) ?: call
 #define EIGEN int vectors, int fill, int n, void *a, int lda
 #define EIGEN_OF(type, ...) ((EigenProblem){vectors, fill, n, A(type), .values = w, __VA_ARGS__})
+#define CHOSEN(Real)                                                                               \
+    int vectors, int range, int fill, int n, void *a, int lda, Real least, Real most, int first,   \
+        int last, int *count, void *w
 #define SINGULAR int m, int n, void *a, int lda, void *s, void *u, int ldu, void *v, int ldv
 #define SINGULAR_OF(type, v_name)                                                                  \
     ((SingularProblem){m, n, A(type), s, matrix_at("U", type, u, ldu),                             \
                        matrix_at(v_name, type, v, ldv)})
 
 // `sy` is how the names of the routines for eigenvalues begin.
-#define FOR_ANY(L, sy, type)                                                                       \
+#define FOR_ANY(L, sy, type, Real)                                                                 \
     SOLVER_FUNCTION(L##sy##evd_bufferSize, solver_give_room(n, n, size), EIGEN, void *w,           \
                     int *size)                                                                     \
     SOLVER_FUNCTION(L##sy##evd, syevd(solver, EIGEN_OF(type, ), SINGLE, work, info), EIGEN,        \
                     void *w, WORK)                                                                 \
+    SOLVER_FUNCTION(L##sy##evdx_bufferSize, solver_give_room(n, n, size), CHOSEN(Real), int *size) \
+    SOLVER_FUNCTION(L##sy##evdx,                                                                   \
+                    syevd(solver, EIGEN_OF(type, .range = range, least, most, first, last, count), \
+                          SINGLE, work, info),                                                     \
+                    CHOSEN(Real), WORK)                                                            \
     SOLVER_FUNCTION(L##sy##evj_bufferSize, solver_give_room(n, n, size), EIGEN, void *w,           \
                     int *size, void *settings)                                                     \
     SOLVER_FUNCTION(L##sy##evj, CHECKED(syevd(solver, EIGEN_OF(type, ), SINGLE, work, info)),      \
@@ -140,11 +185,11 @@ static Status gesvdj(const Solver *solver, int vectors, int economy, SingularPro
         L##gesvdjBatched,                                                                          \
         CHECKED(gesvdj(solver, vectors, false, SINGULAR_OF(type, "V"), batch, work, info)),        \
         int vectors, SINGULAR, WORK, void *settings, int batch)
-#define FOR_REAL(L, l, type, real) FOR_ANY(L, sy, type)
-#define FOR_COMPLEX(L, l, type, real) FOR_ANY(L, he, type)
 
-REAL_PRECISIONS(FOR_REAL)
-COMPLEX_PRECISIONS(FOR_COMPLEX)
+FOR_ANY(S, sy, ELEMENT_F32, float)
+FOR_ANY(D, sy, ELEMENT_F64, double)
+FOR_ANY(C, he, ELEMENT_C32, float)
+FOR_ANY(Z, he, ELEMENT_C64, double)
 
 // The calls with 64-bit sizes. Their compute type only chooses the rounding.
 #define TYPED_EIGEN                                                                                \
@@ -157,6 +202,10 @@ COMPLEX_PRECISIONS(FOR_COMPLEX)
     void *settings, char job_u, char job_v, i64 m, i64 n, Element type, void *a, i64 lda,          \
         Element s_type, void *s, Element u_type, void *u, i64 ldu, Element v_type, void *v,        \
         i64 ldv, Element compute
+#define TYPED_GENERAL                                                                              \
+    void *settings, int left, int right, i64 n, Element type, void *a, i64 lda, Element w_type,    \
+        void *w, Element u_type, void *u, i64 ldu, Element v_type, void *v, i64 ldv,               \
+        Element compute
 #define BYTES(m, n) solver_give_bytes(m, n, type, on_device, on_host)
 
 SOLVER_FUNCTION(Xsyevd_bufferSize, BYTES(n, n), TYPED_EIGEN, SIZES_OUT)
@@ -169,3 +218,8 @@ SOLVER_FUNCTION(Xgesvd,
                                    s_type == element_real(type) && u_type == type && v_type == type)
                     ?: gesvd(solver, job_u, job_v, SINGULAR_OF(type, "VT"), work, info),
                 TYPED_SINGULAR, BUFFERS)
+SOLVER_FUNCTION(Xgeev_bufferSize, BYTES(n, n), TYPED_GENERAL, SIZES_OUT)
+SOLVER_FUNCTION(Xgeev,
+                geev(solver, left, right, n, A(type), vector_at("W", w_type, w, 0, 1),
+                     matrix_at("VR", v_type, v, ldv), work, info),
+                TYPED_GENERAL, BUFFERS)

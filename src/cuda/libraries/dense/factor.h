@@ -13,6 +13,11 @@ typedef struct Factoring {
     bool from_right;
     char job_u, job_v; // which vectors are wanted, in LAPACK's letters
     int form;          // of a generalised eigenproblem
+    // Of an eigenproblem with a `count` to give: only the values in (least, most] count, or if
+    // `by_rank` those with such positions, from 1.
+    Matrix count;
+    double least, most;
+    bool by_rank;
 } Factoring;
 
 // Each of these is a Task.compute for a Factoring. With no list of pivots, no rows are exchanged.
@@ -29,6 +34,7 @@ RoutineFunction factor_qr_expand;       // orgqr, from the reflectors in a into 
 RoutineFunction factor_qr_apply;        // ormqr
 RoutineFunction factor_least_squares;   // gels
 RoutineFunction spectrum_symmetric;     // syevd, or sygvd if there is a b; vectors go to u
+RoutineFunction spectrum_general;       // geev, with the right vectors in v
 RoutineFunction spectrum_singular;      // gesvd; `use` is applied to V^H before it is stored
 
 // The `info` of each member of a batch.

@@ -3,6 +3,7 @@
 #include "cuda/libraries/dense/openblas.h"
 
 #include <math.h>
+#include <string.h>
 
 // LAPACK would print a complaint about a NaN, on the program's standard output.
 static bool is_finite(HostMatrix dense) {
@@ -13,7 +14,7 @@ static bool is_finite(HostMatrix dense) {
 
 // Returns the `info` of an iteration that has not converged.
 static int give_up(HostMatrix values) {
-    for (int i = 0; i < values.rows; i++) values.values[i] = NAN;
+    for (int i = 0; i < values.rows; i++) dense_set(values, i, 0, NAN);
     return 1;
 }
 
@@ -37,6 +38,20 @@ static int solve_symmetric(const Factoring *f, TaskRun *run, HostMatrix a, HostM
     return info;
 }
 
+// Moves the wanted values and their vectors to the front, and returns how many there are.
+static int keep_wanted(const Factoring *f, HostMatrix vectors, HostMatrix values) {
+    size_t height = (size_t)vectors.rows * vectors.parts;
+    int kept = 0;
+    for (int i = 0; i < values.rows; i++) {
+        double key = f->by_rank ? i + 1 : values.values[i];
+        if (!(key > f->least && key <= f->most)) continue;
+        memmove(vectors.values + kept * height, vectors.values + i * height,
+                height * sizeof(double));
+        values.values[kept++] = values.values[i];
+    }
+    return kept;
+}
+
 void spectrum_symmetric(const void *task, TaskRun *run) {
     const Factoring *f = task;
     HostMatrix a = matrix_read(&f->a, run), b = matrix_read(&f->b, run);
@@ -44,9 +59,37 @@ void spectrum_symmetric(const void *task, TaskRun *run) {
     if (run->failed) return;
     int info =
         is_finite(a) && is_finite(b) ? solve_symmetric(f, run, a, b, values) : give_up(values);
+    if (f->count.name) matrix_write_number(&f->count, run, keep_wanted(f, a, values));
     matrix_write(f->u.name ? &f->u : &f->a, run, a);
     matrix_write(&f->b, run, b);
     matrix_write(&f->list, run, values);
+    matrix_write_number(&f->info, run, info);
+}
+
+void spectrum_general(const void *task, TaskRun *run) {
+    const Factoring *f = task;
+    HostMatrix a = matrix_read(&f->a, run), values = matrix_blank(&f->list, run);
+    HostMatrix v = matrix_blank(&f->v, run);
+    if (run->failed) return;
+    int n = a.rows, info = 0, room = 70 * (n + 1);
+    double *work = task_scratch(run, room, sizeof(double complex));
+    // For a real matrix, the real parts and then the imaginary ones.
+    HostMatrix parts = dense_zeros(run, n, 2, 1);
+    if (!is_finite(a))
+        info = give_up(values);
+    else if (a.parts == 2)
+        openblas_routine("zgeev_")("N", &f->job_v, &n, MATRIX(a), values.values, NULL, INTEGER(1),
+                                   MATRIX(v), work, &room, parts.values, &info, (size_t)1,
+                                   (size_t)1);
+    else
+        openblas_routine("dgeev_")("N", &f->job_v, &n, MATRIX(a), parts.values, parts.values + n,
+                                   NULL, INTEGER(1), MATRIX(v), work, &room, &info, (size_t)1,
+                                   (size_t)1);
+    if (a.parts == 1 && !info)
+        values.values = dense_turned(run, parts, values.parts == 2 ? TRANSPOSED : AS_STORED).values;
+    matrix_write(&f->a, run, a);
+    matrix_write(&f->list, run, values);
+    matrix_write(&f->v, run, v);
     matrix_write_number(&f->info, run, info);
 }
 

@@ -38,7 +38,7 @@ Status session_check_host(const char *name, const void *pointer) {
     Finding *finding = call_finding(
         FINDING_DEVICE_POINTER, "`%s` points to device memory, but the host must reach it", name);
     const char *call = call_occasion().call;
-    bool has_mode = strcmp(name, "info") != 0;
+    bool has_mode = strcmp(name, "info") != 0 && !starts_with(call, "cusolver");
     finding_help(finding, "pass a host variable%s",
                  !has_mode                       ? ""
                  : starts_with(call, "cublasLt") ? ", or set CUBLASLT_MATMUL_DESC_POINTER_MODE"
@@ -133,7 +133,7 @@ Status task_submit(const Session *session, Task *task, size_t size) {
     REQUIRE(task->batch >= 0, "its batch count is %ld", task->batch);
     TRY(openblas_open());
     task->device = device->index;
-    task->peers = device->peers;
+    task->peers |= device->peers;
     Work work = work_new(WORK_ROUTINE);
     work.routine = run_task;
     work.data = task;

@@ -47,8 +47,8 @@ typedef struct Task {
     void (*compute)(const void *task, TaskRun *run); // called for each member of the batch
     i64 batch;
     Workspace workspace;
-    int device; // task_submit sets these two
-    u32 peers;
+    int device; // set by task_submit
+    u32 peers;  // whose memory it may reach; task_submit adds those of the device
 } Task;
 
 Status task_submit(const Session *session, Task *task, size_t size);
