@@ -145,12 +145,21 @@ static JournalEntry *find(u64 key, KeySlot **slot) {
     }
 }
 
+static _Atomic u64 *own_counter(JournalEntry *entry) {
+    return &entry->counts[(u32)sched_getcpu() % COUNTER_SHARDS].value;
+}
+
+_Atomic u64 *finding_counter(u64 key) {
+    KeySlot *slot = NULL;
+    JournalEntry *entry = find(key, &slot);
+    return own_counter(entry ? entry : &unreported);
+}
+
 bool finding_repeat(u64 key, u64 count) {
     KeySlot *slot = NULL;
     JournalEntry *entry = find(key, &slot);
     if (!entry) return false;
-    atomic_fetch_add_explicit(&entry->counts[(u32)sched_getcpu() % COUNTER_SHARDS].value, count,
-                              memory_order_relaxed);
+    atomic_fetch_add_explicit(own_counter(entry), count, memory_order_relaxed);
     return true;
 }
 

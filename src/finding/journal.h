@@ -129,3 +129,6 @@ void journal_revise(u64 key, const void *items, u32 item_bytes);
 
 // Forgets every finding and counter. For unit tests.
 void journal_reset(void);
+
+// Where this thread may count the further occurrences of a finding that has been sent.
+_Atomic u64 *finding_counter(u64 key);

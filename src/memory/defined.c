@@ -63,15 +63,14 @@ static Detail *detail_of(const Allocation *allocation, u64 line) {
 static void make_detail(Allocation *allocation) {
     if (__atomic_load_n(&allocation->defined_detail, __ATOMIC_ACQUIRE)) return;
     size_t size = line_count(allocation) * sizeof(Detail);
-    u8 *none = NULL, *detail = zeroed_require(size, DENSITY_SPARSE);
+    u8 *none = NULL, *detail = zeroed_require(size, DENSITY_DENSE);
     if (!__atomic_compare_exchange_n(&allocation->defined_detail, &none, detail, false,
                                      __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-        zeroed_free(detail, size, DENSITY_SPARSE);
+        zeroed_free(detail, size, DENSITY_DENSE);
 }
 
 void defined_release(Allocation *allocation) {
-    zeroed_free(allocation->defined_detail, line_count(allocation) * sizeof(Detail),
-                DENSITY_SPARSE);
+    zeroed_free(allocation->defined_detail, line_count(allocation) * sizeof(Detail), DENSITY_DENSE);
     allocation->defined_detail = NULL;
 }
 
@@ -381,10 +380,10 @@ u64 defined_find_computed(const Allocation *allocation, u64 offset, u64 end) {
     for (u64 stop; offset < end; offset = stop) {
         stop = line_end(offset, end);
         if (state_of(allocation, offset / LINE_BYTES) != LINE_DETAILED) continue;
-        for (; offset < stop; offset++)
-            if (!byte_is_defined(allocation, offset) &&
-                origin_at(allocation, offset) & ORIGIN_COMPUTED)
-                return offset;
+        while ((offset = bits_find(allocation->defined_bytes, offset, stop, false)) < stop) {
+            if (origin_at(allocation, offset) & ORIGIN_COMPUTED) return offset;
+            if ((offset = align_up(offset + 1, 4)) >= stop) break;
+        }
     }
     return end;
 }

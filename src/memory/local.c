@@ -24,6 +24,7 @@ static Map shelves; // our mapping of each, by the address of its view
 
 static pthread_rwlock_t registered_lock = PTHREAD_RWLOCK_INITIALIZER;
 static Spans registered;
+static _Atomic bool has_registered; // once it has, and the lock is needed to look
 
 static u64 view_bytes(const Allocation *allocation) {
     return align_up(MAX(allocation->size, 1), PAGE_BYTES);
@@ -100,6 +101,7 @@ static Allocation *enter_registered(Allocation wanted) {
     bool added = (!last || last->base + last->size <= wanted.base) && !space_contains(wanted.base);
     if (added && !storage_make(allocation)) out_of_memory();
     if (added) spans_insert(&registered, allocation);
+    has_registered = true;
     pthread_rwlock_unlock(&registered_lock);
     if (added) return allocation;
     free(allocation);
@@ -134,6 +136,7 @@ static Allocation *allocate(const Allocation *wanted) {
 }
 
 static Allocation *registered_near(u64 address) {
+    if (!has_registered) return NULL;
     pthread_rwlock_rdlock(&registered_lock);
     Allocation *allocation = spans_nearest(&registered, address, REGISTERED_REACH);
     pthread_rwlock_unlock(&registered_lock);

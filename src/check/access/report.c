@@ -17,17 +17,31 @@ static const FindingKind kind_of_fault[] = {
     [FAULT_HOST] = FINDING_HOST_POINTER,    [FAULT_FOREIGN] = FINDING_OUT_OF_BOUNDS,
 };
 
-static Fault fault_outside_allocations(u64 address) {
-    if (address < NULL_REACH && !memory_is_host(address)) return FAULT_NULL;
+// The system is slow to ask, and the next warp's address is likely to lie in the same page.
+static bool is_host(const BadAccess *access, u64 address) {
+    static _Thread_local struct {
+        u64 page, first_thread;
+        bool is_host;
+    } last;
+    u64 first_thread = access->block * volume(access->launch->block) + access->first_thread;
+    // A new launch starts from the first thread again, and the host may have changed its pages.
+    if (address / PAGE_BYTES != last.page || first_thread < last.first_thread || !first_thread)
+        last.is_host = memory_is_host(address);
+    last.page = address / PAGE_BYTES;
+    last.first_thread = first_thread;
+    return last.is_host;
+}
+
+static Fault fault_outside_allocations(const BadAccess *access, u64 address) {
     if (-address < NULL_REACH) return FAULT_NULL;
-    return memory_is_host(address) ? FAULT_HOST : FAULT_WILD;
+    return is_host(access, address) ? FAULT_HOST : address < NULL_REACH ? FAULT_NULL : FAULT_WILD;
 }
 
 static Fault fault_of(const Diagnosis *found) {
     const BadAccess *access = found->access;
     const Allocation *allocation = found->allocation;
     if (access->storage == STORAGE_GLOBAL && !allocation)
-        return fault_outside_allocations(found->address);
+        return fault_outside_allocations(access, found->address);
     if (allocation ? !allocation->live : access->dead) return FAULT_DEAD;
     if (access->foreign) return FAULT_FOREIGN;
     u64 offset = (u64)found->offset;

@@ -29,9 +29,12 @@ static void count_threads(OpenFault *fault, const Diagnosis *found) {
     u64 key = access->block << 6 | access->first_thread / 32;
     if ((spread->capped = fault->lanes.count >= MOST_COUNTED_WARPS)) return;
     u32 before = (u32)(uintptr_t)map_get(&fault->lanes, key);
+    if (!(found->lanes & ~before)) return;
     map_put(&fault->lanes, key, memory_pointer(before | found->lanes));
-    spread->blocks += !map_get(&fault->lanes, key | WHOLE_BLOCK);
-    map_put(&fault->lanes, key | WHOLE_BLOCK, fault);
+    if (!before && !map_get(&fault->lanes, key | WHOLE_BLOCK)) {
+        spread->blocks++;
+        map_put(&fault->lanes, key | WHOLE_BLOCK, fault);
+    }
     spread->threads += count_bits(found->lanes & ~before);
     spread->lowest = MIN(spread->lowest, first + lowest_bit(found->lanes));
     spread->highest = MAX(spread->highest, first + highest_bit(found->lanes));
@@ -48,8 +51,10 @@ static void add(OpenFault *fault, const Diagnosis *found) {
     Diagnosis *first = &fault->diagnosis;
     FaultSpread *spread = &first->spread;
     bool before = first->offset < 0;
-    if (hash_place(0, found->access->place) != hash_place(0, fault->access.place)) {
-        note_place(first, found->access->place);
+    const Place *place = found->access->place;
+    if (place != fault->access.place &&
+        hash_place(0, place) != hash_place(0, fault->access.place)) {
+        note_place(first, place);
         return;
     }
     if ((found->offset < 0) != before) {

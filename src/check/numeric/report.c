@@ -131,7 +131,9 @@ void numeric_check_bytes(Allocation *allocation, const Extents *bytes, Occasion 
     if (!allocation->defined_detail) return;
     EXTENTS_EACH (run, bytes) {
         for (u64 at = run.begin, size;
-             (at = defined_find_computed(allocation, at, run.end)) < run.end; at += size) {
+             result_place_count() &&
+             (at = defined_find_computed(allocation, at, run.end)) < run.end;
+             at += size) {
             u8 undefined;
             Origin origin = 0;
             defined_read(allocation, at, 1, &undefined, &origin);

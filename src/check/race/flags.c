@@ -72,14 +72,40 @@ static bool access_level(WarpOrder *warp_order, const FlagAccess *access, Level 
     return made;
 }
 
+// That of the flag for what was stored to a whole line at once. No other in a shard has this level.
+static u64 line_key(u64 address) {
+    return (address - address % LINE_BYTES) * LEVEL_COUNT + LEVEL_BLOCK;
+}
+
+static FlagShard *shard_of(Detector *detector, u64 address) {
+    return &detector->shards[hash_mix(0, address / LINE_BYTES) % FLAG_SHARDS];
+}
+
+// With no fence, a flag tells only of reads, and a later store adds to that.
+void flag_store_line(WarpOrder *warp_order, u64 address) {
+    Detector *detector = warp_order->block->detector;
+    FlagShard *shard = shard_of(detector, address);
+    if (!warp_order->block->informed && !warp_order->block->barrier_time) return;
+    pthread_mutex_lock(&shard->lock);
+    if (publish(warp_order, &(FlagAccess){.writes = true}, 0, LEVEL_DEVICE, &shard->flags,
+                line_key(address)))
+        __atomic_fetch_add(&detector->flag_count, 1, __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&shard->lock);
+}
+
 static void access_far(WarpOrder *warp_order, const FlagAccess *access) {
     BlockOrder *block_order = warp_order->block;
     Detector *detector = block_order->detector;
     bool may_publish = access->writes && (access->releases || block_order->informed ||
                                           (!access->reads && block_order->barrier_time));
     if (!may_publish && !__atomic_load_n(&detector->flag_count, __ATOMIC_RELAXED)) return;
-    FlagShard *shard = &detector->shards[hash_mix(0, access->address / 128) % FLAG_SHARDS];
+    FlagShard *shard = shard_of(detector, access->address);
     pthread_mutex_lock(&shard->lock);
+    const Flag *line =
+        !detector->far_hand_offs && !access->writes && access->observes && access->address % 4 == 0
+            ? map_get(&shard->flags, line_key(access->address))
+            : NULL;
+    if (line) warp_order_learn_reads(warp_order, line->reads);
     if (access_level(warp_order, access, LEVEL_DEVICE, &shard->flags))
         __atomic_fetch_add(&detector->flag_count, 1, __ATOMIC_RELAXED);
     pthread_mutex_unlock(&shard->lock);

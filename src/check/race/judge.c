@@ -197,14 +197,35 @@ static bool judge_again(Piece *piece, const Entry *past) {
     return race_count_again(piece, past->warp, past->site, count_bits(lanes));
 }
 
+// Whether the entry's lanes have one address, and one bond with every lane of the piece.
+static bool past_lanes_are_alike(const Piece *piece, const Entry *past) {
+    const BlockOrder *block_order = piece->access->order->block;
+    return !past->stride && past->warp != piece->entry.warp && !block_order->informed &&
+           !block_order->detector->plain;
+}
+
+// Given that, whether the lanes of the piece would all get one verdict too.
+static bool own_lanes_are_alike(Line *line, const Piece *piece) {
+    const RaceAccess *access = piece->access;
+    u32 lanes = piece->entry.lanes;
+    if (piece->entry.stride || !line_spilled(line) || line->touched[STRONG_READ]) return false;
+    FOR_EACH_BIT (lane, access->values ? lanes : 0)
+        if (!same_value(access, lane, lowest_bit(lanes))) return false;
+    return true;
+}
+
 // Reports the worst verdict on a pair of their lanes.
 static void judge_entry(Line *line, Piece *piece, const Entry *past) {
     if (judge_again(piece, past)) return;
-    Entry *now = &piece->entry;
-    u32 by_word[LINE_BYTES / 4] = {0}, count = 0;
+    Entry *now = &piece->entry, telling = *past;
+    u32 by_word[LINE_BYTES / 4] = {0}, count = 0, lanes = now->lanes;
     Race worst = {.verdict = VERDICT_NONE};
-    index_lanes(by_word, past);
-    FOR_EACH_BIT (lane, now->lanes) {
+    if (past_lanes_are_alike(piece, past)) {
+        telling.lanes &= -telling.lanes;
+        if (own_lanes_are_alike(line, piece)) lanes &= -lanes;
+    }
+    index_lanes(by_word, &telling);
+    FOR_EACH_BIT (lane, lanes) {
         FOR_EACH_BIT (past_lane, lanes_at_words(by_word, now, lane)) {
             if (!lanes_overlap(past, past_lane, now, lane)) continue;
             RaceVerdict verdict = judge_lanes(line, piece, lane, past, past_lane);
@@ -214,6 +235,7 @@ static void judge_entry(Line *line, Piece *piece, const Entry *past) {
             break;
         }
     }
+    if (lanes != now->lanes) count *= count_bits(now->lanes);
     if (worst.verdict == VERDICT_SAME_VALUE) now->flags |= ENTRY_SAME_VALUE;
     if (worst.verdict > worst_unsaid(now) && !triton_excuses(&worst)) race_report(&worst, count);
 }

@@ -126,9 +126,12 @@ static bool absorb(Line *line, const Piece *piece) {
         if (block == block_order->number && entry->time >= block_order->barrier_time)
             pair_add(&warps, entry->warp, filled);
     }
-    if (detector->far_hand_offs || entry_is_delicate(now)) return false;
+    // A strong read of narrow scope must stay on record, for it may have seen a flag.
+    bool delicate = entry_is_delicate(now);
+    if (detector->far_hand_offs || (delicate && (!writes || piece->access->exchanges)))
+        return false;
     u32 far = clusters.first & clusters.others;
-    if (line_spilled(line) && !entry_part(now)) line->settled[entry_class(now)] |= far;
+    if (line_spilled(line) && !entry_part(now) && !delicate) line->settled[entry_class(now)] |= far;
     return !(now->mask & ~far & ~(detector->near_hand_offs ? 0 : warps.first & warps.others));
 }
 

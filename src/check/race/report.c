@@ -5,6 +5,7 @@
 #include "check/race/async.h"
 #include "check/words.h"
 #include "code/flow/address.h"
+#include "finding/journal.h"
 
 typedef struct Side {
     const Entry *entry;
@@ -396,16 +397,22 @@ static u64 send(const Race *race, u64 count) {
 
 // The findings that pairs of sites have lately been counted under.
 enum { REMEMBERED = 256 };
-static _Thread_local struct { u64 sites, key; } recent[REMEMBERED];
+static _Thread_local struct {
+    u64 sites;
+    _Atomic u64 *count;
+} recent[REMEMBERED];
 
 static u64 hash_sites(const Piece *piece, RaceSpread spread, u32 past_site, RaceVerdict verdict) {
     u64 stamp = piece->access->order->block->detector->stamp;
-    return hash_mix((u64)past_site << 32 | piece->entry.site, stamp << 16 | spread << 8 | verdict);
+    u64 hash = ((u64)past_site << 32 | piece->entry.site) * 0x9e3779b97f4a7c15U +
+               (stamp << 16 | spread << 8 | verdict) * 0xbf58476d1ce4e5b9U;
+    return hash ^ hash >> 32;
 }
 
 static bool count_again(BlockOrder *block_order, u64 sites, u64 count) {
     if (!block_order->muted && recent[sites % REMEMBERED].sites != sites) return false;
-    if (!block_order->muted) finding_repeat(recent[sites % REMEMBERED].key, count);
+    if (!block_order->muted)
+        atomic_fetch_add_explicit(recent[sites % REMEMBERED].count, count, memory_order_relaxed);
     return block_order->raced = true;
 }
 
@@ -427,7 +434,7 @@ void race_report(const Race *race, u64 count) {
     u64 sites = hash_sites(race->piece, spread_of(race), race->past->site, race->verdict);
     if (count_again(block_order, sites, count)) return;
     block_order->raced = true;
-    recent[sites % REMEMBERED].key = send(race, count);
+    recent[sites % REMEMBERED].count = finding_counter(send(race, count));
     recent[sites % REMEMBERED].sites = sites;
 }
 

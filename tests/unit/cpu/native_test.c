@@ -73,6 +73,7 @@ static const Signature signatures[] = {
     TEST(EQUAL_F64, "wwww", 0), TEST(UNEQUAL_F64, "wwww", 0), TEST(LESS_F64, "wwww", 0),
     TEST(LESS_EQUAL_F64, "wwww", 0), TEST(UNORDERED_F64, "wwww", 0),
     WORD(S32_TO_F32, "w", 0, FROM(PTX_S32)), WORD(U32_TO_F32, "w", 0, FROM(PTX_U32)),
+    WORD(EX2, "w", MODE_FTZ, 0), WORD(F32_TO_F32, "w", MODE_FTZ, FROM(PTX_F32) | MODE_SATURATE),
     WORD(F32_TO_I32, "w", MODE_FTZ | 3, TO_S32 | MODE_INTEGRAL),
 };
 // clang-format on
@@ -98,7 +99,7 @@ static u32 random_value(u32 rarity, bool is_count) {
     static const u32 edges[] = {0,          1,          31,         32,         33,
                                 0x007fffff, 0x00800000, 0x00800001, 0x3f000000, 0x4effffff,
                                 0x4f000000, 0x7e800000, 0x7e800001, 0x7f7fffff, 0x7f800000,
-                                0x7fc00000, 0x7fefffff, 0x7ff00000, 0x7fffffff};
+                                0x7fc00000, 0x7fefffff, 0x7ff00000, 0x7fffffff, 0x42f9ffff};
     if (!below(rarity)) return edges[below(COUNT_OF(edges))] | below(2) << 31;
     return is_count ? below(32) : (0x3d000000 + below(0x0a000000)) | (u32)!below(8) << 31;
 }

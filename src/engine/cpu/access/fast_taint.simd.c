@@ -1,5 +1,5 @@
 // taint.c's rules for a whole warp at once, where all that is undefined in an operation's sources
-// comes from unwritten memory.
+// comes from unwritten memory, or all is marked as not finite.
 #include "check/numeric/result.h"
 #include "engine/cpu/access/bad_results.h"
 #include "engine/cpu/access/taint.h"
@@ -148,8 +148,104 @@ static __attribute__((noinline)) bool follow_by_rule(Warp *warp, const Insn *ins
     return true;
 }
 
+ALWAYS_INLINE Words chunk_rank(PtxType type, Words top) {
+    u32 infinity = infinity_of(type);
+    Ints size = (Ints)(top & (infinity > UINT16_MAX ? INT32_MAX : INT16_MAX));
+    return infinity ? -(Words)((size >= (i32)infinity) + (size > (i32)infinity)) : splat(0);
+}
+
+// For each lane, as worst_operand and formula_goes_bad find them.
+typedef struct OperandRanks {
+    Words origin[CHUNKS], marked[CHUNKS], unmarked[CHUNKS], any[CHUNKS];
+} OperandRanks;
+
+ALWAYS_INLINE void rank_operand(const Warp *warp, Operand source, PtxType type,
+                                OperandRanks *ranks) {
+    u32 lanes = taint_lanes(warp, source), slot = warp->context->base + operand_slot(source);
+    u32 exponent = 0x7c007c00 & marks_of(type);
+    bool varies = operand_bank(source) != BANK_CONSTANT;
+    FOR_CHUNKS (c) {
+        Words value = chunk_get(lanes_source(&warp->lanes, source), c),
+              rank = chunk_rank(type, value);
+        Words marked = {0};
+        if (lanes) {
+            Ints borne_out = (chunk_get(warp->stack.bits[slot], c) & value & exponent) == exponent;
+            marked = chunk_select(lanes, c, rank & (Words)borne_out, splat(0));
+            ranks->origin[c] = pick((Ints)marked > (Ints)ranks->marked[c],
+                                    chunk_get(warp->stack.origins[slot], c), ranks->origin[c]);
+            ranks->marked[c] = max_signed(ranks->marked[c], marked);
+        }
+        if (varies)
+            ranks->unmarked[c] = max_signed(ranks->unmarked[c], rank & (Words)(marked == 0));
+        ranks->any[c] = max_signed(ranks->any[c], rank);
+    }
+}
+
+static bool only_marks_reach(const Warp *warp, const Insn *insn) {
+    u32 others = 0;
+    for (const Operand *source = sources_of(insn); source < sources_of(insn) + insn->source_count;
+         source++) {
+        u32 lanes = taint_lanes(warp, *source), marked = 0;
+        if (!lanes) continue;
+        const u32 *origins = warp->stack.origins[warp->context->base + operand_slot(*source)];
+        FOR_CHUNKS (c)
+            marked |= chunk_equal(chunk_get(origins, c) >> ORIGIN_KIND_SHIFT & 3,
+                                  splat(ORIGIN_NOT_FINITE), c);
+        others |= lanes & ~marked;
+    }
+    return !others;
+}
+
+// Float arithmetic of one result word, as propagate and judge_float would follow it. It leaves to
+// those a result that needs a record of its own, and an overflow that vanishes.
+static bool follow_marks(Warp *warp, const Insn *insn) {
+    Formula formula;
+    if (op_info[insn->op].rule != RULE_ANY || insn->result_count != 1 ||
+        insn->op == OP_MATH_RESULT || !formula_of(insn, &formula) ||
+        formula.kind != ORIGIN_NOT_FINITE || formula.words != 1 || !warp->stack.bits ||
+        !only_marks_reach(warp, insn))
+        return false;
+    OperandRanks ranks = {0};
+    for (u32 i = 0; i < formula.count; i++)
+        rank_operand(warp, sources_of(insn)[formula_top(&formula, i)], formula.from, &ranks);
+    Operand result = insn->arg[0];
+    u32 *words = lanes_result(&warp->lanes, result), active = warp->lanes.active;
+    u32 *truth = &warp->lanes.predicates[operand_slot(result)], old_truth = *truth;
+    Words old[CHUNKS], origins[CHUNKS];
+    FOR_CHUNKS (c) old[c] = chunk_get(words, c);
+    taint_run_unwatched(&warp->lanes, insn);
+    Origin shared[2] = {0};
+    u32 made = 0, nans = 0, absorbed = 0, unmarked = 0;
+    FOR_CHUNKS (c) {
+        Words rank = chunk_rank(formula.to, chunk_get(words, c));
+        made |= chunk_less(ranks.any[c], rank, c);
+        nans |= chunk_equal(rank, splat(RANK_NAN), c);
+        absorbed |= chunk_mask((rank == 0) & ((ranks.origin[c] & ORIGIN_HALF_OVERFLOW) != 0), c);
+        origins[c] = ranks.origin[c] & (Words)((Ints)ranks.unmarked[c] < (Ints)rank);
+    }
+    made &= warp->lanes.watches ? active : 0;
+    if (made & ~nans) shared[0] = result_shared(formula.kind, warp_place(warp, insn), false);
+    if (made & nans) shared[1] = result_shared(formula.kind, warp_place(warp, insn), true);
+    if (absorbed & active || (made & ~nans && !shared[0]) || (made & nans && !shared[1])) {
+        FOR_CHUNKS (c) chunk_set(words, c, old[c]);
+        *truth = old_truth;
+        return false;
+    }
+    Taint taint;
+    FOR_CHUNKS (c) {
+        Words own = chunk_select(made, c, chunk_select(nans, c, splat(shared[1]), splat(shared[0])),
+                                 origins[c]);
+        unmarked |= chunk_equal(own, splat(0), c);
+        chunk_set(taint.origins, c, own);
+        chunk_set(taint.bits, c, splat(marks_of(formula.to)));
+    }
+    taint.lanes = ~unmarked;
+    taint_put(warp, result, &taint);
+    return true;
+}
+
 // The commonest case by far: float arithmetic on a value that is undefined in every lane.
-bool SIMD_NAME(taint_follow)(Warp *warp, const Insn *insn) {
+ALWAYS_INLINE bool follow_unwritten(Warp *warp, const Insn *insn) {
     if (op_info[insn->op].rule != RULE_ANY || warp->lanes.active != ALL_LANES)
         return follow_by_rule(warp, insn);
     const Operand *source = sources_of(insn);
@@ -171,4 +267,11 @@ bool SIMD_NAME(taint_follow)(Warp *warp, const Insn *insn) {
     }
     taint_run_unwatched(&warp->lanes, insn);
     return true;
+}
+
+bool SIMD_NAME(taint_follow)(Warp *warp, const Insn *insn) {
+    u32 undefined = 0;
+    for (u32 i = 0; i < insn->source_count; i++)
+        undefined |= taint_lanes(warp, sources_of(insn)[i]);
+    return (undefined && follow_unwritten(warp, insn)) || follow_marks(warp, insn);
 }

@@ -182,6 +182,13 @@ static bool swap_quad(u8 *at, const LaneValue *old, const LaneValue *value) {
     return same;
 }
 
+static bool same_taint(const LaneValue *a, const LaneValue *b, u32 size) {
+    bool same = a->undefined == b->undefined;
+    for (u32 i = 0; same && a->undefined && i < words_in(size); i++)
+        same = a->bits[i] == b->bits[i] && (!a->bits[i] || a->origins[i] == b->origins[i]);
+    return same;
+}
+
 bool lane_value_swap(Warp *warp, const Target *target, u32 lane, u32 size, const LaneValue *old,
                      const LaneValue *value) {
     if (target->storage != STORAGE_GLOBAL) {
@@ -192,7 +199,7 @@ bool lane_value_swap(Warp *warp, const Target *target, u32 lane, u32 size, const
     u8 *at = target->data + offset;
     // A swap that is about to fail must not wipe out the taint that another worker has just
     // written.
-    if (warp->run->tracks_defined && (old->undefined || value->undefined))
+    if (warp->run->tracks_defined && !same_taint(old, value, size))
         write_global_shadow(target->allocation, offset, size, value);
     switch (size) {
     case 2: return SWAP(u16, at, old->words[0], value->words[0]);

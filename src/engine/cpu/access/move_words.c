@@ -2,6 +2,7 @@
 
 #include "engine/cpu/access/combine.h"
 #include "engine/cpu/access/site_cache.h"
+#include "engine/cpu/access/taint.h"
 
 static u32 undefined_operands(const Job *job) {
     u32 lanes = 0;
@@ -183,8 +184,51 @@ static u32 store_words(const Job *job, u32 lanes) {
     return 0;
 }
 
+// Word i of a lane's local memory is that lane's word in slot i.
+static void load_local(const Job *job, u32 lanes, u32 word) {
+    const WarpStack *stack = &job->warp->stack;
+    Taint *taint = &job->out->undefined[word];
+    u32 undefined = 0;
+    FOR_EACH_LANE (lane, lanes) {
+        u32 slot = job->target.first_slot + job->target.offsets[lane] / 4 + word;
+        u32 fresh = -(stack->predicates[slot] >> lane & 1),
+            spoiled = -(stack->spoiled[slot] >> lane & 1);
+        job->out->words[word][lane] = stack->slots[slot][lane] & ~fresh;
+        taint->bits[lane] = fresh | (stack->bits[slot][lane] & spoiled);
+        taint->origins[lane] = stack->origins[slot][lane] & spoiled;
+        undefined |= (u32)(taint->bits[lane] != 0) << lane;
+    }
+    if (job->warp->run->reads_defined) taint->lanes |= undefined;
+}
+
+static void store_local(const Job *job, u32 lanes, u32 word) {
+    WarpStack *stack = &job->warp->stack;
+    const Taint *taint = &job->in->undefined[word];
+    FOR_EACH_LANE (lane, lanes) {
+        u32 slot = job->target.first_slot + job->target.offsets[lane] / 4 + word, bit = 1U << lane;
+        bool spoils = taint->lanes & bit && taint->bits[lane];
+        stack->slots[slot][lane] = job->in->words[word][lane];
+        stack->predicates[slot] &= ~bit;
+        stack->spoiled[slot] = (stack->spoiled[slot] & ~bit) | (spoils ? bit : 0);
+        if (!spoils) continue;
+        stack->bits[slot][lane] = taint->bits[lane];
+        stack->origins[slot][lane] = taint->origins[lane];
+    }
+}
+
+static u32 move_local(const Job *job, u32 lanes) {
+    stack_need_bits(&job->warp->stack);
+    for (u32 i = 0; i < word_count(job->site); i++)
+        (job->in ? store_local : load_local)(job, lanes, i);
+    if (!job->in) give_origins(job, lanes);
+    return 0;
+}
+
 u32 move_words(Job *job, u32 lanes) {
     const Site *site = job->site;
+    if (job->target.storage == STORAGE_LOCAL && site->size >= 4 && !site->combine &&
+        !job->warp->run->plain)
+        return move_local(job, lanes);
     if (job->target.storage > STORAGE_SHARED || job->warp->run->plain) return lanes;
     if (site->combine) return site->size <= 8 ? update_words(job, lanes) : lanes;
     // A strong access of several words must be made in one step.

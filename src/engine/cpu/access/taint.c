@@ -279,7 +279,7 @@ const Insn *taint_watch(Lanes *lanes, const Insn *insn) {
     Warp *warp = warp_of(lanes);
     Formula formula;
     if (formula_of(insn, &formula) && result_wanted(formula.kind, warp_place(warp, insn)))
-        return propagate(warp, insn);
+        return follow_quickly && follow_quickly(warp, insn) ? insn + 1 : propagate(warp, insn);
     taint_run_unwatched(lanes, insn);
     return insn + 1;
 }

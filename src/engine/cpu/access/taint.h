@@ -49,8 +49,8 @@ void stack_need_bits(WarpStack *stack);
 const Insn *taint_run(Warp *warp, const Insn *pc, u32 *budget);
 const Insn *run_undefined(Lanes *lanes, const Insn *insn);
 
-// Runs an arithmetic operation that has an undefined source, and gives its results their taints.
-// False, with nothing changed, if that is for the general code to do.
+// Runs an arithmetic operation that has an undefined source or may have a bad result, and gives its
+// results their taints. False, with nothing changed, if that is for the general code to do.
 typedef bool TaintFollow(Warp *warp, const Insn *insn);
 TaintFollow taint_follow_portable, taint_follow_avx2, taint_follow_avx512;
 void taint_set_up(TaintFollow *fast); // NULL for none

@@ -41,8 +41,9 @@ static void survey_global(const Reference *reference, u32 rest, Target *target, 
             offset = address - (allocation ? allocation->base : 0);
         bool same = inside && offset < allocation->size
                         ? offset >> 32 == (first - allocation->base) >> 32
-                        : (address < MEMORY_ENGINE_WINDOWS) == (first < MEMORY_ENGINE_WINDOWS) &&
-                              memory_near(address) == allocation;
+                        : address == first || ((address < MEMORY_ENGINE_WINDOWS) ==
+                                                   (first < MEMORY_ENGINE_WINDOWS) &&
+                                               memory_near(address) == allocation);
         survey->lanes |= (u32)same << lane;
         survey->offsets[lane] = (i64)offset;
     }
@@ -104,7 +105,19 @@ static void survey_shared(Warp *warp, const Reference *reference, u32 rest, Targ
     u64 first = reference->addresses[lowest_bit(rest)];
     u32 bias = generic ? WINDOW_MIDDLE : 0;
     SharedPlace place = place_shared(warp->run, (u32)first - bias);
-    FOR_EACH_LANE (lane, rest) {
+    u32 tagged = place.variable.low >> SHARED_OFFSET_BITS;
+    // All addresses with the tag and the block of the first are its variable's.
+    if (tagged && warp->run->windows[tagged].size && !warp->run->plain) {
+        u32 name = (u32)first - bias + (SHARED_OFFSET_MASK + 1 - SHARED_NEGATIVE_FROM);
+        FOR_EACH_LANE (lane, (name >> SHARED_OFFSET_BITS) % SHARED_TAG_COUNT == tagged ? rest : 0) {
+            u64 step = reference->addresses[lane] - first;
+            bool alike = !(((name + (u32)step) ^ name) >> SHARED_OFFSET_BITS |
+                           (generic ? (reference->addresses[lane] ^ first) >> 32 : 0));
+            survey->lanes |= (u32)alike << lane;
+            survey->offsets[lane] = place.offset + (i32)step;
+        }
+    }
+    FOR_EACH_LANE (lane, rest & ~survey->lanes) {
         u64 address = reference->addresses[lane];
         if (generic && address >> 32 != first >> 32) continue;
         i64 offset = place.offset + (i32)(address - first);
@@ -162,8 +175,9 @@ static void survey_named(Warp *warp, const Reference *reference, u32 rest, Targe
     }
 }
 
-static COLD void report(Warp *warp, const Reference *reference, Touch touch, const Target *target,
-                        const Survey *survey, u32 lanes) {
+static __attribute__((noinline)) void report(Warp *warp, const Reference *reference, Touch touch,
+                                             const Target *target, const Survey *survey,
+                                             u32 lanes) {
     const Site *site = reference->site;
     if (!warp_checks(warp, CHECK_MEMORY)) return;
     BadAccess access = {.place = context_place(warp->context, site->place),
@@ -207,7 +221,22 @@ static bool all_inside(const Reference *reference, u32 lanes, u64 base, u64 kept
     return !odd;
 }
 
-// The usual case, without a survey: one live allocation, or one shared variable of the block.
+static bool local_at_once(const Warp *warp, const Reference *reference, u32 lanes, Target *target) {
+    u64 high = reference->addresses[lowest_bit(lanes)] >> 32;
+    const CallContext *owner = context_of_object(warp->context, high & WINDOW_NAME_MASK);
+    if (!owner) return false;
+    LocalObject object = owner->code->objects[(high & WINDOW_NAME_MASK) - owner->first_object];
+    target->storage = STORAGE_LOCAL;
+    target->allocation = NULL;
+    target->variable = NULL;
+    target->first_slot = owner->base + owner->code->register_slots;
+    target->start = object.offset;
+    target->size = object.size;
+    return all_inside(reference, lanes, (high << 32 | WINDOW_MIDDLE) + object.offset, UINT64_MAX,
+                      target);
+}
+
+// The usual case, without a survey: one live allocation, or one shared or local variable.
 static bool target_at_once(Warp *warp, const Reference *reference, u32 lanes, Target *target) {
     u64 first = reference->addresses[lowest_bit(lanes)];
     bool narrow = reference->site->space == PTX_SHARED;
@@ -225,6 +254,8 @@ static bool target_at_once(Warp *warp, const Reference *reference, u32 lanes, Ta
         return all_inside(reference, lanes, bias + window->low, narrow ? UINT32_MAX : UINT64_MAX,
                           target);
     }
+    if ((first >> 32 & ~(u64)WINDOW_NAME_MASK) == WINDOW_LOCAL)
+        return local_at_once(warp, reference, lanes, target);
     Allocation *allocation = first < MEMORY_ENGINE_WINDOWS ? memory_near(first) : NULL;
     if (!allocation || !__atomic_load_n(&allocation->live, __ATOMIC_ACQUIRE) ||
         allocation->pieces || allocation->kind == MEMORY_CONSTANT ||
@@ -266,16 +297,17 @@ bool target_next(Warp *warp, const Reference *reference, Touch touch, u32 *rest,
 
         bool usable = !survey.dead && !survey.foreign && !(stores && survey.read_only) &&
                       target->size >= site->size;
+        bool has_pieces = target->allocation && target->allocation->pieces;
         FOR_EACH_LANE (lane, usable ? survey.lanes : 0) {
             u64 offset = (u64)survey.offsets[lane];
-            if (offset > target->size - site->size ||
-                reference->addresses[lane] & (site->size - 1U) ||
-                (target->allocation && !pieces_allow(target->allocation, offset, site->size)))
-                continue;
-            target->lanes |= 1U << lane;
-            target->base = offset >> 32 << 32;
+            bool fits = (offset <= target->size - site->size) &
+                        !(reference->addresses[lane] & (site->size - 1U));
+            if (has_pieces && fits) fits = pieces_allow(target->allocation, offset, site->size);
+            target->lanes |= (u32)fits << lane;
             target->offsets[lane] = (u32)(offset + target->start);
         }
+        if (target->lanes)
+            target->base = (u64)survey.offsets[highest_bit(target->lanes)] >> 32 << 32;
         if (UNLIKELY(survey.lanes & ~target->lanes))
             report(warp, reference, touch, target, &survey, survey.lanes & ~target->lanes);
         if (target->lanes) return true;

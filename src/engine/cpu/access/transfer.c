@@ -157,11 +157,28 @@ static Level level_of(const Job *job) {
     return job->target.storage == STORAGE_SHARED && enough ? LEVEL_DEVICE : level;
 }
 
+static bool stores_line_of_flags(const Job *job, u32 lanes) {
+    const Target *target = &job->target;
+    const Run *run = job->warp->run;
+    if (lanes != ALL_LANES || !job->in || job->site->combine || job->site->size != 4 ||
+        job->site->scope < SCOPE_DEVICE || !target->allocation || run->plain ||
+        run->detector.far_hand_offs)
+        return false;
+    u32 odd = (target->allocation->base + target->offsets[0]) % LINE_BYTES;
+    FOR_ALL_LANES (lane) odd |= target->offsets[lane] ^ (target->offsets[0] + lane * 4);
+    return !odd;
+}
+
 static void pass_flags(const Job *job, u32 lanes) {
     const Target *target = &job->target;
     const Site *site = job->site;
     bool shared = target->storage == STORAGE_SHARED;
     bool generational = !shared && target->allocation == job->warp->run->workspace;
+    if (stores_line_of_flags(job, lanes)) {
+        flag_store_line(job->warp->order,
+                        target->allocation->base + target->base + target->offsets[0]);
+        return;
+    }
     while (lanes) {
         u32 offset = target->offsets[lowest_bit(lanes)], together = 0;
         FOR_EACH_LANE (lane, lanes) {

@@ -3,6 +3,8 @@
 
 #include "code/ir/arithmetic.h"
 #include "engine/cpu/lanes.h"
+#include "engine/cpu/operations/arith/exp2.h"
+#include "engine/cpu/operations/arith/format.h"
 
 #include <assert.h>
 
@@ -410,6 +412,20 @@ static bool f64_recipe(Recipe *r) {
     return true;
 }
 
+// Within these limits the result is a normal number, so scaling it just adds to its exponent.
+static bool exp2_recipe(Recipe *r) {
+    static const float coefficients[] = {EXP2_COEFFICIENTS};
+    StepNumber x = word(r, 0), shifted = with_number(r, V_ADD_FLOATS, x, float_bits(ROUNDER));
+    StepNumber fraction =
+        binary(r, V_SUB_FLOATS, x, with_number(r, V_SUB_FLOATS, shifted, float_bits(ROUNDER)));
+    StepNumber sum = number(r, float_bits(coefficients[0]));
+    for (u32 i = 1; i < COUNT_OF(coefficients); i++)
+        sum = with_number(r, V_ADD_FLOATS, binary(r, V_MUL_FLOATS, fraction, sum),
+                          float_bits(coefficients[i]));
+    watch(r, doubled(r, x), 2 * float_bits(125));
+    return give(r, binary(r, V_ADD, sum, unary(r, V_SHL_BY, shifted, 23)));
+}
+
 static bool convert_recipe(Recipe *r) {
     enum { F32_OF_2_TO_16 = 0x47800000, F32_OF_2_TO_31 = 0x4f000000 };
     static const u8 directions[] = {[ROUND_DOWN] = 1, [ROUND_UP] = 2, [ROUND_ZERO] = 3};
@@ -426,6 +442,10 @@ static bool convert_recipe(Recipe *r) {
         watch(r, doubled(r, a), 2U * F32_OF_2_TO_31);
         return give_after_tiny_sources(
             r, unary(r, V_FLOATS_TO_INTS, unary(r, V_ROUND_FLOATS, a, directions[rounding]), 0));
+    case OP_F32_TO_F32:
+        return (r->insn->mode & low_bits(MODE_FROM_SHIFT) & ~(u32)MODE_FTZ) == MODE_SATURATE &&
+               give_unless_nan(
+                   r, with_number(r, V_MAX_SIGNED, with_number(r, V_MIN_SIGNED, a, ONE_F32), 0));
     case OP_MATH_RESULT: watch(r, doubled(r, a), 2U * INFINITE_F32); return give(r, a);
     default: return false;
     }
@@ -442,6 +462,7 @@ bool recipe_of(const Code *code, const Insn *insn, Recipe *recipe) {
     case FAMILY_F32: return f32_recipe(recipe);
     case FAMILY_F64: return f64_recipe(recipe);
     case FAMILY_CONVERT: return convert_recipe(recipe);
+    case FAMILY_FUNCTION: return insn->op == OP_EX2 && exp2_recipe(recipe);
     default: return insn->op == OP_MOVE && give(recipe, word(recipe, 0));
     }
 }

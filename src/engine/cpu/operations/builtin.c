@@ -15,12 +15,16 @@
 
 enum { MOST_PRINTED_ASSERTS = 1024 };
 
+static u64 key_of(const Warp *warp, const Insn *insn, FindingKind kind) {
+    return hash_place(hash_mix(kind, insn->op), warp_place(warp, insn));
+}
+
 static const Insn *fail(Warp *warp, const Insn *insn, FindingKind kind, Phrase what,
                         const char *help) {
     const LaunchInfo *launch = &warp->run->launch->info;
     const Place *place = warp_place(warp, insn);
     u32 lanes = warp->lanes.active & ~warp_misled(warp);
-    u64 key = hash_place(hash_mix(kind, insn->op), place);
+    u64 key = key_of(warp, insn, kind);
     run_fail(warp->run, insn->op == OP_BUILTIN ? LAUNCH_ASSERTED : LAUNCH_TRAPPED, false);
     if (warp->run->checks && lanes && !finding_repeat(key, count_bits(lanes))) {
         Finding *finding =
@@ -62,6 +66,9 @@ static u32 axis_of(const Warp *warp, Bank bank, u32 slot, u32 lane) {
 static const Insn *fail_assertion(Warp *warp, const Insn *insn) {
     u32 first = lowest_bit(warp->lanes.active);
     char *texts[3];
+    if (__atomic_load_n(&warp->run->failed_asserts, __ATOMIC_RELAXED) >= MOST_PRINTED_ASSERTS &&
+        finding_repeat(key_of(warp, insn, FINDING_ASSERT), 0))
+        return fail(warp, insn, FINDING_ASSERT, (Phrase){0}, NULL); // it is only counted
     for (u32 i = 0; i < COUNT_OF(texts); i++)
         texts[i] = print_read_text(warp, insn->detail, first,
                                    source_wide(warp, insn, i * 2 + i / 2, first));

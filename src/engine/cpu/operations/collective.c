@@ -67,6 +67,7 @@ static u32 shuffle_source(ShuffleKind kind, u32 lane, u32 b, u32 c, bool *valid)
 }
 
 static void shuffle(Warp *warp, Collective *collective) {
+    Origin absent = 0; // all lanes of one instruction share it
     FOR_EACH_LANE (lane, collective->lanes) {
         bool valid;
         u32 from = shuffle_source(collective->insn->mode, lane, collective->in[1][lane],
@@ -83,10 +84,9 @@ static void shuffle(Warp *warp, Collective *collective) {
         // Unlike padding, such a value is a fault wherever the host sees it.
         FirstRead read = {
             .storage = STORAGE_LANE, .offset = from, .object_size = collective->lanes};
-        if (warp_checks(warp, CHECK_SYNC) && !warp->block->order.muted)
-            set_undefined(collective, lane, UINT32_MAX,
-                          taint_origin(warp, collective->insn->place, lane, read) |
-                              ORIGIN_COMPUTED);
+        if (!warp_checks(warp, CHECK_SYNC) || warp->block->order.muted) continue;
+        if (!absent) absent = taint_origin(warp, collective->insn->place, lane, read);
+        set_undefined(collective, lane, UINT32_MAX, absent | ORIGIN_COMPUTED);
     }
 }
 

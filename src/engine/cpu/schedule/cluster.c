@@ -11,6 +11,7 @@
 #include <string.h>
 
 enum { SHARED_SLACK = 256, MOST_PASSES = 1024, STALE_PASSES = 2, KEPT_CLUSTERS = 4 };
+enum { MOST_IN_A_ROW = 63 };
 
 static void block_init(Block *block, Cluster *cluster) {
     SharedMemory *shared = &block->shared;
@@ -153,21 +154,24 @@ Cluster *cluster_begin(Run *run, Worker *worker, u64 index) {
     return cluster;
 }
 
-void cluster_end(Run *run, Worker *worker, Cluster *cluster) {
-    for (Block *block = cluster->blocks; block < cluster->blocks + run->cluster_size; block++) {
-        if (block->visits.capacity) visits_end(run, block);
-        if (block->tmem) tmem_end(run, block);
-        if (block->rounds) barrier_rounds_end(block);
-        block_order_end(&block->order);
-        if (block->mbarriers.capacity) mbarriers_free(&block->mbarriers);
-        FOR_EACH_BIT (number, block->busy_barriers) {
-            view_clear(&block->barriers[number].gate);
-            block->barriers[number] = (Barrier){0};
-        }
-        block->busy_barriers = 0;
-        if (block->shared.has_origins) memset(block->shared.origins, 0, run->shared_bytes);
-        block->shared.has_origins = false;
+ALWAYS_INLINE void block_end(Run *run, Block *block) {
+    if (block->visits.capacity) visits_end(run, block);
+    if (block->tmem) tmem_end(run, block);
+    if (block->rounds) barrier_rounds_end(block);
+    block_order_end(&block->order);
+    if (block->mbarriers.capacity) mbarriers_free(&block->mbarriers);
+    FOR_EACH_BIT (number, block->busy_barriers) {
+        view_clear(&block->barriers[number].gate);
+        block->barriers[number] = (Barrier){0};
     }
+    block->busy_barriers = 0;
+    if (block->shared.has_origins) memset(block->shared.origins, 0, run->shared_bytes);
+    block->shared.has_origins = false;
+}
+
+void cluster_end(Run *run, Worker *worker, Cluster *cluster) {
+    for (Block *block = cluster->blocks; block < cluster->blocks + run->cluster_size; block++)
+        block_end(run, block);
     if (run->detector.near_hand_offs) {
         view_clear(&cluster->arriving);
         view_clear(&cluster->arrived);
@@ -214,23 +218,17 @@ Turn cluster_turn(Run *run, Cluster *cluster) {
     return worked ? TURN_WORKED : TURN_POLLED;
 }
 
-// Whether cluster_end would find nothing to do for it, and no warp has anything for others to see.
-static bool left_nothing(const Block *block, const Run *run) {
-    bool anything = block->rounds || block->busy_barriers || block->shared.has_origins ||
-                    block->order.informed || block->mbarriers.capacity || block->visits.capacity;
-    for (u32 i = 0; i < run->warps; i++)
-        anything |= block->order.warps[i].detailed || block->warps[i].poll_count;
-    return !anything;
-}
-
 Turn cluster_run_on(Run *run, Worker *worker, Cluster *cluster) {
     Block *block = cluster->blocks;
     const Program *program = run->prepared->program;
     bool only_x_changes = !run->shared_bytes && program->kernel->reachable_count == 1 &&
                           run->prepared->root->code->block_slots <= BLOCK_SHARED_WINDOW + 1;
     u32 *x = block->bank[BLOCK_CTAID_X];
-    while (worker->next < worker->end && worker->next == cluster->index + 1 &&
-           left_nothing(block, run) && !run_abandoned(run)) {
+    u64 end = worker->next == cluster->index + 1 ? worker->next + MOST_IN_A_ROW : 0;
+    while (worker->next < MIN(end, worker->end) && !run_abandoned(run)) {
+        block_end(run, block);
+        // Advice on a race asks whether any warp has polled, also one that has yet to begin.
+        for (u32 i = 1; i < run->warps; i++) block->warps[i].poll_count = 0;
         cluster_reset(run, cluster, worker->next++);
         u32 next_x = *x + 1;
         if (only_x_changes && next_x < run->cluster_grid[0]) {

@@ -12,8 +12,8 @@ typedef enum Turn {
 
 Cluster *cluster_begin(Run *run, Worker *worker, u64 index);
 Turn cluster_turn(Run *run, Cluster *cluster);
-// Runs the clusters that the worker has claimed in the place of one that has finished, for as long
-// as each ends in its first turn. They must be single blocks, with no hand-offs.
+// Runs some of the clusters that the worker has claimed in the place of one that has finished, for
+// as long as each ends in its first turn. They must be single blocks, with no hand-offs.
 Turn cluster_run_on(Run *run, Worker *worker, Cluster *cluster);
 void cluster_end(Run *run, Worker *worker, Cluster *cluster);
 

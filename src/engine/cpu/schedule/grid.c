@@ -13,7 +13,9 @@
 #include <sched.h>
 
 enum {
+    // Or as many as have so many threads, so that workers keep out of each other's cache lines.
     MOST_CLAIMED = 64,
+    MOST_CLAIMED_THREADS = 1 << 14,
     MANY_CLUSTERS = 1024,
     ROUNDS_PER_EXTRA = 16, // while its clusters are at work, and none ends
     ROUNDS_BEFORE_SUSPICION = 8,
@@ -70,7 +72,8 @@ static bool claim(const Run *run, Worker *worker) {
     u64 next = __atomic_load_n(&run->grid->next, __ATOMIC_RELAXED), count = 1;
     if (next >= run->cluster_count) return false;
     if (!run->prepared->program->polls)
-        count = MIN((run->cluster_count - next) / (settings()->threads * 8) + 1, MOST_CLAIMED);
+        count = MIN((run->cluster_count - next) / (settings()->threads * 8) + 1,
+                    MAX(MOST_CLAIMED, MOST_CLAIMED_THREADS / run->threads));
     worker->next = __atomic_fetch_add(&run->grid->next, count, __ATOMIC_RELAXED);
     worker->end = MIN(worker->next + count, run->cluster_count);
     return worker->next < worker->end;
@@ -122,8 +125,8 @@ typedef struct Round {
 // Small blocks cost more to start than to run. Where there are few, each is worth a round, in which
 // the worker tells its progress.
 static bool may_run_on(const Run *run, const Worker *worker) {
-    return (worker->index || run->grid->helped) && run->grid->has_many_blocks &&
-           worker->live.count == 1;
+    return run->grid->has_many_blocks && (worker->index || run->grid->helped) &&
+           worker->live.count <= 1;
 }
 
 static Round play_round(Run *run, Worker *worker) {
@@ -279,7 +282,7 @@ static void work(Run *run, Worker *worker) {
             seconds_now() - run->grid->began > WORTH_HELP_SECONDS)
             call_for_help(run);
         if (!worker->index && (rounds < ROUNDS_PER_REPORT || rounds % ROUNDS_PER_REPORT == 0 ||
-                               worker->next >= worker->end))
+                               may_run_on(run, worker)))
             tell_progress(run, worker);
         if (UNLIKELY(progress_stop_requested())) give_up(run, HANG_STOPPED);
         turns = round.finished ? 0 : turns + round.turns;

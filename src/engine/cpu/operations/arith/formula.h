@@ -7,14 +7,19 @@
 // Arithmetic makes a NaN or an infinity when its result ranks above all its operands.
 typedef enum Rank { RANK_FINITE, RANK_INFINITE, RANK_NAN } Rank;
 
-// `top` is the word that holds the exponent. Integers, predicates and 8-bit formats rank as finite.
-static inline Rank rank_of(PtxType type, u32 top) {
+// Its top word, or 0 if the type has none.
+static inline u32 infinity_of(PtxType type) {
     static const u32 infinities[PTX_TYPE_COUNT] = {[PTX_F16] = 0x7c00,
                                                    [PTX_BF16] = 0x7f80,
                                                    [PTX_TF32] = 0x7f800000,
                                                    [PTX_F32] = 0x7f800000,
                                                    [PTX_F64] = 0x7ff00000};
-    u32 infinity = infinities[type], size = top & (infinity > UINT16_MAX ? INT32_MAX : INT16_MAX);
+    return infinities[type];
+}
+
+// `top` is the word that holds the exponent. Integers, predicates and 8-bit formats rank as finite.
+static inline Rank rank_of(PtxType type, u32 top) {
+    u32 infinity = infinity_of(type), size = top & (infinity > UINT16_MAX ? INT32_MAX : INT16_MAX);
     return !infinity || size < infinity ? RANK_FINITE : size == infinity ? RANK_INFINITE : RANK_NAN;
 }
 

@@ -1,12 +1,9 @@
 // The approximate functions, as Taylor polynomials on a reduced range. They stay within the errors
 // that PTX allows the hardware. No multiply is fused, so every instruction set gives the same bits.
+#include "engine/cpu/operations/arith/exp2.h"
 #include "engine/cpu/operations/arith/vector.h"
 
 #include <math.h>
-
-// Adding this rounds a number below 2^22 to a whole one, and leaves that in the low bits.
-#define ROUNDER 0x1.8p23F
-#define LN2 0.6931471805599453
 
 // The coefficients start with the highest power.
 #define POLYNOMIAL(x, ...)                                                                         \
@@ -35,8 +32,7 @@ ALWAYS_INLINE Floats exp2_of(Floats x) {
     x = either(vanishes | overflows, constant(0), x);
     Floats shifted = x + ROUNDER, fraction = x - (shifted - ROUNDER);
     Ints exponent = (Ints)((Words)shifted - (Words)constant(ROUNDER)) & ~is_nan((Words)x);
-    Floats near_one = POLYNOMIAL(fraction, 1.5252734e-5F, 1.5403530e-4F, 1.3333558e-3F,
-                                 9.6181291e-3F, 5.5504109e-2F, 0.24022651F, (float)LN2, 1);
+    Floats near_one = POLYNOMIAL(fraction, EXP2_COEFFICIENTS);
     Floats result =
         near_one * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
     return either(vanishes | overflows, (Floats)(overflows & F32_INFINITY), result);
