@@ -68,7 +68,7 @@ def checked(name: str, args: argparse.Namespace, *options: str) -> Timing:
 
 def table(columns: list[str], names: list[str], row: Callable[[str], list[float]]) -> None:
     def show(name: str, cells: list[str]) -> None:
-        print(f"{name:17}" + "".join(f"{cell:>16}" for cell in cells), flush=True)
+        print(f"{name:20}" + "".join(f"{cell:>16}" for cell in cells), flush=True)
 
     show("", columns)
     rows = []
@@ -115,6 +115,25 @@ def overheads(args: argparse.Namespace) -> None:
         print(f"peak memory of {name} at scale 10: {os.wait4(child.pid, 0)[2].ru_maxrss >> 10} MiB")
 
 
+def faults(args: argparse.Namespace) -> None:
+    """Milliseconds of processor time for the whole run, with no fixes tried."""
+    program = workload("faulty/faults")
+    command = [WARPGRIND[0], "--fix-time=0", *args.option, program]
+    names = subprocess.run([WARPGRIND[0], program], capture_output=True, text=True, check=False)
+
+    def milliseconds(*arguments: str) -> float:
+        child = subprocess.Popen([*command, *arguments], stderr=subprocess.DEVNULL)
+        usage = os.wait4(child.pid, 0)[2]
+        return 1000 * (usage.ru_utime + usage.ru_stime)
+
+    def row(name: str) -> list[float]:
+        faulty = min(milliseconds(name) for _ in range(args.runs))
+        twin = min(milliseconds(name, "fixed") for _ in range(args.runs))
+        return [faulty, twin, faulty / twin]
+
+    table(["faulty", "twin", "ratio"], names.stdout.split(), row)
+
+
 def oclgrind(args: argparse.Namespace) -> None:
     program = build(HERE / "opencl.c", "cc", "-lOpenCL")
 
@@ -144,7 +163,8 @@ def sanitizer(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    modes = {f.__name__: f for f in (slowdowns, growth, threads, overheads, oclgrind, sanitizer)}
+    tables = (slowdowns, growth, threads, overheads, faults, oclgrind, sanitizer)
+    modes = {f.__name__: f for f in tables}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mode", nargs="?", choices=modes, default="slowdowns")
     parser.add_argument("workloads", nargs="*", default=WORKLOADS)

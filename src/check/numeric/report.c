@@ -126,26 +126,45 @@ void numeric_report_host_use(Origin origin, Occasion occasion, const char *recei
     send_report(finding, origin, NULL, 1);
 }
 
+// Neighbouring results mostly have one origin, and are counted and cleared together.
+static void check_run(Allocation *allocation, Range run, Occasion occasion, const char *receiver) {
+    Range judged = {0, 0};
+    Origin last = 0;
+    u64 repeats = 0;
+    for (u64 at = run.begin, size; (at = defined_find_computed(allocation, at, run.end)) < run.end;
+         at += size) {
+        u8 undefined;
+        Origin origin = 0;
+        defined_read(allocation, at, 1, &undefined, &origin);
+        bool not_finite = origin_kind(origin) == ORIGIN_NOT_FINITE;
+        u64 unit = not_finite ? 2 : 4, start = at - at % unit;
+        size = MIN(start + unit, run.end) - at;
+        if (origin_kind(origin) == ORIGIN_UNWRITTEN) continue;
+        // The bytes of this word that come before are defined.
+        if (judged.end < at - at % 4 || !judged.end) {
+            defined_set(allocation, judged.begin, judged.end - judged.begin);
+            judged.begin = at;
+        }
+        judged.end = at + size;
+        if (not_finite && undefined != MARK_OF_ANSWER && !holds_not_finite(allocation, start))
+            continue;
+        if (origin == last) {
+            repeats++;
+            continue;
+        }
+        if (repeats) finding_repeat(result_key(last), repeats);
+        repeats = 0;
+        report_bytes(last = origin, allocation, start, occasion, receiver);
+    }
+    if (repeats) finding_repeat(result_key(last), repeats);
+    defined_set(allocation, judged.begin, judged.end - judged.begin);
+}
+
 void numeric_check_bytes(Allocation *allocation, const Extents *bytes, Occasion occasion,
                          const char *receiver) {
     if (!allocation->defined_detail) return;
-    EXTENTS_EACH (run, bytes) {
-        for (u64 at = run.begin, size;
-             result_place_count() &&
-             (at = defined_find_computed(allocation, at, run.end)) < run.end;
-             at += size) {
-            u8 undefined;
-            Origin origin = 0;
-            defined_read(allocation, at, 1, &undefined, &origin);
-            bool not_finite = origin_kind(origin) == ORIGIN_NOT_FINITE;
-            u64 unit = not_finite ? 2 : 4, start = at - at % unit;
-            size = MIN(start + unit, run.end) - at;
-            if (origin_kind(origin) == ORIGIN_UNWRITTEN) continue;
-            if (!not_finite || undefined == MARK_OF_ANSWER || holds_not_finite(allocation, start))
-                report_bytes(origin, allocation, start, occasion, receiver);
-            defined_set(allocation, at, size);
-        }
-    }
+    if (result_place_count())
+        EXTENTS_EACH (run, bytes) check_run(allocation, run, occasion, receiver);
     defined_refresh(allocation);
 }
 

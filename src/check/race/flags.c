@@ -81,10 +81,13 @@ static FlagShard *shard_of(Detector *detector, u64 address) {
     return &detector->shards[hash_mix(0, address / LINE_BYTES) % FLAG_SHARDS];
 }
 
-// With no fence, a flag tells only of reads, and a later store adds to that.
+// Beyond its block such a flag tells only of reads, and a later store adds to that.
 void flag_store_line(WarpOrder *warp_order, u64 address) {
     Detector *detector = warp_order->block->detector;
     FlagShard *shard = shard_of(detector, address);
+    for (u32 lane = 0; (warp_order->block->released || warp_order->block->flags.count) && lane < 32; lane++)
+        access_level(warp_order, &(FlagAccess){.address = address + lane * sizeof(u32), .lanes = 1U << lane, .writes = true},
+                     LEVEL_BLOCK, &warp_order->block->flags);
     if (!warp_order->block->informed && !warp_order->block->barrier_time) return;
     pthread_mutex_lock(&shard->lock);
     if (publish(warp_order, &(FlagAccess){.writes = true}, 0, LEVEL_DEVICE, &shard->flags,
@@ -102,7 +105,7 @@ static void access_far(WarpOrder *warp_order, const FlagAccess *access) {
     FlagShard *shard = shard_of(detector, access->address);
     pthread_mutex_lock(&shard->lock);
     const Flag *line =
-        !detector->far_hand_offs && !access->writes && access->observes && access->address % 4 == 0
+        !detector->far_releases && !access->writes && access->observes && access->address % 4 == 0
             ? map_get(&shard->flags, line_key(access->address))
             : NULL;
     if (line) warp_order_learn_reads(warp_order, line->reads);

@@ -18,7 +18,7 @@ typedef struct FlagAccess {
 
 void flag_access(WarpOrder *warp_order, const FlagAccess *access);
 // The same for a store of device scope by all lanes, in order, to the words of the line at
-// `address`, in a launch with no hand-offs between clusters.
+// `address`, in a launch where nothing releases beyond its block.
 void flag_store_line(WarpOrder *warp_order, u64 address);
 void flags_free(Map *flags);
 

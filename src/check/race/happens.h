@@ -54,6 +54,7 @@ typedef struct Detector {
     bool plain;          // take no short cuts
     bool near_hand_offs; // warps may be ordered by something other than whole-block barriers
     bool far_hand_offs;  // clusters may be ordered
+    bool far_releases;   // given that: some fence or access releases beyond its block
     bool
         lanes_stay_apart; // nothing, such as __syncwarp, orders some lanes of a warp and not others
     // For reports.

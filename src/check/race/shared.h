@@ -79,7 +79,7 @@ static inline Logged *shared_races_log_update(SharedRaces *races, u32 group) {
 }
 
 // That of a read or a plain store. `first` is the offset of its first lane.
-static inline Claim claim_of(const WarpOrder *warp_order, u32 lanes, Shape shape, u32 first,
+ALWAYS_INLINE Claim claim_of(const WarpOrder *warp_order, u32 lanes, Shape shape, u32 first,
                              u32 size, u32 flags) {
     if (shape == SHAPE_ANY) return (Claim){.end = UINT32_MAX, .writes = flags & ACCESS_WRITES};
     u32 steps = shape == SHAPE_LINEAR ? highest_bit(lanes) - lowest_bit(lanes) : 0;
@@ -91,7 +91,7 @@ static inline Claim claim_of(const WarpOrder *warp_order, u32 lanes, Shape shape
 }
 
 // Adds a claim. False if its access might then race with a logged one, or if there are too many.
-static inline bool claims_add(Claims *claims, Claim claim, bool any_writes) {
+ALWAYS_INLINE bool claims_add(Claims *claims, Claim claim, bool any_writes) {
     Claim *own = claims->all, *end = own + claims->count;
     while (own < end && (own->origin != claim.origin || own->size != claim.size)) own++;
     if (own == end && claims->count == MOST_CLAIMS) {
@@ -115,7 +115,7 @@ static inline bool claims_add(Claims *claims, Claim claim, bool any_writes) {
     return true;
 }
 
-static inline Logged *shared_races_log(SharedRaces *races, u32 group, Claim claim) {
+ALWAYS_INLINE Logged *shared_races_log(SharedRaces *races, u32 group, Claim claim) {
     u64 bit = UINT64_C(1) << group;
     if (UNLIKELY(races->logged == SHARED_LOG_ENTRIES)) shared_races_fold(races);
     if ((races->exact | races->updated) & bit || (claim.writes && !claim.size)) return NULL;

@@ -157,6 +157,14 @@ static bool is_solitary(const Run *run) {
     return true;
 }
 
+static bool releases_far(const Run *run) {
+    const Code *code = run->prepared->root->code;
+    if (run->plain || run->launch->kernel->reachable_count > 1) return true;
+    for (u32 i = 0; i < code->site_count; i++)
+        if (releases(code->sites[i]->semantics) && code->sites[i]->scope >= SCOPE_CLUSTER) return true;
+    return false;
+}
+
 static void begin(Run *run, const Launch *launch) {
     const Settings *chosen = settings();
     run->launch = launch;
@@ -193,6 +201,7 @@ static void begin(Run *run, const Launch *launch) {
     detector->parallel = false;
     detector->plain = run->plain;
     detector->far_hand_offs = program->orders;
+    detector->far_releases = program->orders && releases_far(run);
     detector->near_hand_offs = program->orders || program->gates;
     detector->lanes_stay_apart = !(launch->kernel->effects & EFFECT_JOINS_LANES);
     detector_begin(detector);

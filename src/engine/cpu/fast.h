@@ -10,7 +10,7 @@ typedef Handler FastChoice(const Insn *insn);
 #define FAST_CHOICES(name) FastChoice name##_portable, name##_avx2, name##_avx512
 FAST_CHOICES(fast_access);
 FAST_CHOICES(fast_warp);
-AdjacentChoice fast_adjacent_portable, fast_adjacent_avx2, fast_adjacent_avx512;
+extern const FastAccesses fast_accesses_portable, fast_accesses_avx2, fast_accesses_avx512;
 
 #if defined(__x86_64__)
 #define FAST_FOR(simd, name)                                                                       \

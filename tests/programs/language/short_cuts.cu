@@ -121,3 +121,53 @@ BUG(one_thread) {
     int *out = filled(3);
     reread<<<1, 1>>>(out, fixed ? out + 2 : out);
 }
+
+// The first round makes the kernel's loads quick, and the second must still be checked.
+__global__ void read_tile(int *out, int written, int step, int shift) {
+    __shared__ int tile[64];
+    if (threadIdx.x < written) tile[threadIdx.x] = threadIdx.x;
+    __syncthreads();
+    int sum = 0;
+#pragma unroll 1
+    for (int round = 0; round < 2; round++) {
+        const char *at = (const char *)&tile[threadIdx.x % 16 / 2] + round * (step * 4 + shift);
+        // expect calm_overrun, calm_underrun: out-of-bounds
+        // expect calm_unwritten: uninitialized
+        // expect calm_misaligned: misaligned
+        sum += *(const int *)at;
+    }
+    if (sum != threadIdx.x % 16 / 2 * 2 + step) *out = 1;
+}
+
+static void read_tile_with(int written, int step, int shift, bool fixed) {
+    int *out = filled(1);
+    read_tile<<<1, 64>>>(out, written, step, shift);
+    CHECK(!fixed || first(out) == 0);
+}
+
+BUG(calm_overrun) { read_tile_with(64, fixed ? 56 : 57, 0, fixed); }
+BUG(calm_underrun) { read_tile_with(64, fixed ? 0 : -1, 0, fixed); }
+BUG(calm_unwritten) { read_tile_with(fixed ? 28 : 27, 20, 0, fixed); }
+BUG(calm_misaligned) { read_tile_with(64, 3, fixed ? 0 : 2, fixed); }
+
+// Block 0 reads the data and then sets a row of flags. Block 1 waits for one, and overwrites it.
+__global__ void read_then_signal(int *data, volatile int *flags, int *out, int awaited) {
+    __threadfence_block();
+    if (blockIdx.x == 0) {
+        out[threadIdx.x] = data[threadIdx.x]; // expect row_of_flags: race
+        __syncthreads();
+        flags[threadIdx.x] = 1;
+        return;
+    }
+    while (!flags[awaited + threadIdx.x]) {
+    }
+    data[threadIdx.x] = 2; // expect row_of_flags: race
+}
+
+// each: --threads=1
+// each: --plain-paths
+BUG(row_of_flags) {
+    std::vector<int> flags(64, 1);
+    std::fill_n(flags.begin(), 32, 0);
+    read_then_signal<<<2, 32>>>(filled(32), uploaded(flags), unwritten(32), fixed ? 0 : 32);
+}

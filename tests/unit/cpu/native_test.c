@@ -187,7 +187,7 @@ static void test_against_plain(void **state) {
     Code code = {.insns = insns, .insn_count = LENGTH + 1, .constants = *banks[BANK_CONSTANT]};
     arithmetic_handlers(plain, SIMD_PORTABLE, true);
     control_handlers(plain);
-    native_set_up(fast_adjacent_portable);
+    native_set_up(&fast_accesses_portable);
     insns[LENGTH] = (Insn){.run = run_plainly, .op = OP_EXIT};
     for (u32 function = 0; function < FUNCTIONS; function++) {
         for (Bank bank = BANK_CONSTANT; bank < BANK_SCRATCH; bank++)

@@ -66,3 +66,4 @@ typedef const Insn *SharedAccess(Warp *warp, const Insn *insn, const u32 *low, u
 extern SharedAccess *const SIMD_NAME(shared_accesses)[2][5];
 
 Handler SIMD_NAME(fast_shared)(const Insn *insn);
+bool SIMD_NAME(loads_shared_words)(const Insn *insn); // by its handler from that

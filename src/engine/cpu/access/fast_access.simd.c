@@ -446,12 +446,14 @@ DEFINE_ADJACENT(store_4, ACTION_STORE, 4)
 
 static const Handler adjacent_loads[] = BY_SIZE(adjacent_load);
 
-AdjacentAccess *SIMD_NAME(fast_adjacent)(const Insn *insn) {
+static AdjacentAccess *rest_of_adjacent(const Insn *insn) {
     static AdjacentAccess *const watched_loads[] = BY_SIZE(watched_load);
     for (u32 i = 0; i < COUNT_OF(adjacent_loads); i++)
         if (insn->run == adjacent_loads[i]) return watched_loads[i];
     return insn->run == adjacent_store_4 ? watched_store_4 : NULL;
 }
+
+const FastAccesses SIMD_NAME(fast_accesses) = {rest_of_adjacent, SIMD_NAME(loads_shared_words)};
 
 Handler SIMD_NAME(fast_access)(const Insn *insn) {
     static const Handler generic[2][5] = {BY_SIZE(generic_load), BY_SIZE(generic_store)};

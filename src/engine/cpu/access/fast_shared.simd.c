@@ -328,3 +328,5 @@ Handler SIMD_NAME(fast_shared)(const Insn *insn) {
     if (site->semantics || site->role == ROLE_SEED) return NULL;
     return plain[insn->op == OP_STORE][lowest_bit(site->size)];
 }
+
+bool SIMD_NAME(loads_shared_words)(const Insn *insn) { return insn->run == shared_load_4; }

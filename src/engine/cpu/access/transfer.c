@@ -162,7 +162,7 @@ static bool stores_line_of_flags(const Job *job, u32 lanes) {
     const Run *run = job->warp->run;
     if (lanes != ALL_LANES || !job->in || job->site->combine || job->site->size != 4 ||
         job->site->scope < SCOPE_DEVICE || !target->allocation || run->plain ||
-        run->detector.far_hand_offs)
+        run->detector.far_releases)
         return false;
     u32 odd = (target->allocation->base + target->offsets[0]) % LINE_BYTES;
     FOR_ALL_LANES (lane) odd |= target->offsets[lane] ^ (target->offsets[0] + lane * 4);

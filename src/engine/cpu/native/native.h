@@ -16,26 +16,31 @@ typedef enum LaneForm {
     FORM_COUNT
 } LaneForm;
 
-// Insn.entries has one for each form.
-typedef struct NativeEntry {
-    const u8 *start; // of the instruction's machine code; NULL until there is any
-    u64 held;        // the frame's operand that this expects in registers, if it expects one
-} NativeEntry;
-
 // Runs from `start` for as long as it can, and returns as a handler does.
 typedef const Insn *NativeGate(Lanes *lanes, const u8 *start, u64 held);
-extern NativeGate *native_gates[FORM_COUNT];
+
+// Insn.entries has one for each form.
+typedef struct NativeEntry {
+    NativeGate *gate; // NULL until there is machine code
+    const u8 *start;  // of the instruction's
+    u64 held;         // the frame's operand that this expects in registers, if it expects one
+} NativeEntry;
 
 // The rest of a fast handler, once all lanes are known to have adjacent elements from offset `at`
-// of the site's cached range. The choice is NULL for an access that has no such handler.
+// of the site's cached range.
 struct Warp;
 struct CachedSite;
 typedef const Insn *AdjacentAccess(struct Warp *warp, const Insn *insn, struct CachedSite *state,
                                    u32 at);
-typedef AdjacentAccess *AdjacentChoice(const Insn *insn);
+
+// Which instructions have the fast handlers that machine code can stand in for.
+typedef struct FastAccesses {
+    AdjacentAccess *(*adjacent)(const Insn *insn); // NULL for any other
+    bool (*loads_shared)(const Insn *insn);
+} FastAccesses;
 
 // Functions are translated after this, unless the system forbids a process to run its own code.
-void native_set_up(AdjacentChoice *choose_adjacent);
+void native_set_up(const FastAccesses *fast);
 
 // A function's translations. Any thread may use them.
 typedef struct Native Native;
@@ -46,9 +51,9 @@ void native_translate(Native *native, LaneForm form);
 ALWAYS_INLINE const Insn *native_run_as(Native *const *native, LaneForm form, Lanes *lanes,
                                         const Insn *pc) {
     const NativeEntry *entry = &pc->entries[form];
-    if (UNLIKELY(!__atomic_load_n(&entry->start, __ATOMIC_ACQUIRE)))
+    if (UNLIKELY(!__atomic_load_n(&entry->gate, __ATOMIC_ACQUIRE)))
         native_translate(*native, form);
-    return native_gates[form](lanes, entry->start, entry->held);
+    return entry->gate(lanes, entry->start, entry->held);
 }
 
 // Takes a handler's place. The lanes are a warp's, with no undefined values, and `reach` is 0.

@@ -60,9 +60,7 @@ static void forget_vectors(Translator *translator) {
     translator->has_masks = false;
 }
 
-// A NativeGate. It sets up all that any instruction may expect.
-void translate_gate(Assembler *out, LaneForm form) {
-    out->narrow = form == FORM_LONE;
+static void write_enter(Assembler *out, LaneForm form) {
     for (u32 i = 0; i < saved_count(form); i++) x86_push(out, saved_registers[i]);
     x86_scalar(out, X86_LOAD | X86_WIDE, WARP_REGISTER, x86_register(RDI));
     x86_scalar(out, X86_LOAD | X86_WIDE, FRAME_REGISTER, X86_FIELD(RDI, Lanes, banks[BANK_FRAME]));
@@ -73,6 +71,12 @@ void translate_gate(Assembler *out, LaneForm form) {
         x86_immediate(out, X86_SHL_NUMBER, x86_register(LANE_REGISTER), 2);
         x86_scalar(out, X86_ADD | X86_WIDE, FRAME_REGISTER, x86_register(LANE_REGISTER));
     }
+}
+
+// A NativeGate that sets up all that any instruction may expect.
+void translate_gate(Assembler *out, LaneForm form) {
+    out->narrow = form == FORM_LONE;
+    write_enter(out, form);
     x86_scalar(out, X86_ADD | X86_WIDE, RDX, x86_register(FRAME_REGISTER));
     write_holding(out, form, RDX, 0);
     if (form == FORM_MASKED) write_masks(out);
@@ -170,9 +174,9 @@ static bool translate_predicate(Translator *translator, const Insn *insn) {
     return true;
 }
 
-enum { IS_TARGET = 1, MAY_MEET = 2 };
+enum { STARTS_ANEW = 1, MAY_MEET = 2 };
 
-// For each instruction: whether a branch goes there, and whether other lanes of the warp may be
+// For each instruction: whether lanes come there from elsewhere, and whether other lanes of the warp may be
 // waiting there. They wait anywhere only when the warp has undefined values or is preempted, and
 // then it is no fault to pass them by.
 static u8 *find_meeting_places(const Code *code) {
@@ -181,22 +185,25 @@ static u8 *find_meeting_places(const Code *code) {
         const Insn *insn = &code->insns[i];
         OpFamily family = op_info[insn->op].family;
         if (op_is_branch(insn->op)) {
-            places[insn->mode] |= IS_TARGET | MAY_MEET;
+            places[insn->mode] |= STARTS_ANEW | MAY_MEET;
             places[i + 1] |= MAY_MEET;
         } else if (family == FAMILY_SYNC || family == FAMILY_ASYNC || insn->op == OP_CALL) {
             places[i] |= MAY_MEET;
         }
+        if (insn->op == OP_BARRIER || insn->op == OP_CALL || insn->op == OP_ENTER)
+            places[i + 1] |= STARTS_ANEW;
     }
+    places[code->invariant_count] |= STARTS_ANEW;
     return places;
 }
 
-Landing *translate(const Code *code, LaneForm form, AdjacentChoice *choose_adjacent,
+Landing *translate(const Code *code, LaneForm form, const FastAccesses *fast,
                    MachineCode *machine) {
     Landing *landings = xalloc(code->insn_count * sizeof(Landing));
     Translator translator = {.out.narrow = form == FORM_LONE,
                              .code = code,
                              .form = form,
-                             .choose_adjacent = choose_adjacent};
+                             .fast = fast};
     Assembler *out = &translator.out;
     u8 *places = find_meeting_places(code);
     for (u32 i = 0; i <= code->insn_count; i++) translator.leave = x86_new_label(out);
@@ -204,14 +211,14 @@ Landing *translate(const Code *code, LaneForm form, AdjacentChoice *choose_adjac
     for (u32 i = 0; i < code->insn_count; i++) {
         const Insn *insn = &code->insns[i];
         x86_place(out, i);
-        if (places[i] & IS_TARGET) forget_vectors(&translator);
+        if (places[i] & STARTS_ANEW) forget_vectors(&translator);
         if (places[i] & MAY_MEET && form != FORM_WHOLE) {
             x86_set_pointer(out, RAX, insn);
             translator_test_stop(&translator);
         }
-        landings[i] = (Landing){(u32)out->bytes.count, translator.held};
+        landings[i] = (Landing){(u32)out->bytes.count, translator.held, 0};
         if (!translate_arithmetic(&translator, insn) && !translate_predicate(&translator, insn) &&
-            !translate_branch(&translator, insn) && !translate_access(&translator, insn))
+            !translate_branch(&translator, insn) && !translate_access(&translator, insn) && !translate_shared_load(&translator, insn))
             translate_by_handler(&translator, insn);
     }
     x86_place(out, translator.leave);
@@ -220,6 +227,12 @@ Landing *translate(const Code *code, LaneForm form, AdjacentChoice *choose_adjac
         x86_place(out, detour->label);
         translator_call(&translator, detour->insn, NULL);
         x86_jump(out, ALWAYS, translator.leave);
+    }
+    for (u32 i = 0; i < code->insn_count; i++) {
+        if (!(places[i] & STARTS_ANEW)) continue;
+        landings[i].gate = (u32)out->bytes.count;
+        write_enter(out, form);
+        x86_jump(out, ALWAYS, x86_label_at(out, landings[i].offset));
     }
     free(places);
     VEC_FREE(&translator.detours);

@@ -119,7 +119,7 @@ static void write_load(Translator *translator, const Insn *insn, u32 size) {
 
 bool translate_access(Translator *translator, const Insn *insn) {
     Assembler *out = &translator->out;
-    AdjacentAccess *adjacent = op_is_access(insn->op) ? translator->choose_adjacent(insn) : NULL;
+    AdjacentAccess *adjacent = op_is_access(insn->op) ? translator->fast->adjacent(insn) : NULL;
     const Operand *address = sources_of(insn);
     const Site *site = insn->detail;
     if (!adjacent || translator->form == FORM_MASKED || operand_bank(address[0]) != BANK_FRAME ||

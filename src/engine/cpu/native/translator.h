@@ -27,7 +27,7 @@ typedef struct Translator {
     Assembler out;
     const Code *code;
     LaneForm form;
-    AdjacentChoice *choose_adjacent;
+    const FastAccesses *fast;
     CodeLabel leave; // returns the instruction in RAX
     VEC(Detour) detours;
     // What the vector registers hold at the end of the code so far.
@@ -39,10 +39,11 @@ typedef struct Translator {
 typedef struct Landing {
     u32 offset;
     Operand held;
+    u32 gate; // where lanes often come in, a NativeGate of its own starts here; else 0
 } Landing;
 
 // Returns one for each instruction, which the caller frees.
-Landing *translate(const Code *code, LaneForm form, AdjacentChoice *choose_adjacent,
+Landing *translate(const Code *code, LaneForm form, const FastAccesses *fast,
                    MachineCode *machine);
 void translate_gate(Assembler *out, LaneForm form);
 
@@ -72,3 +73,4 @@ static inline X86Operand predicate_bits(Operand predicate) {
 // These return false, with no code written, for an instruction that they leave to its handler.
 bool translate_arithmetic(Translator *translator, const Insn *insn);
 bool translate_access(Translator *translator, const Insn *insn);
+bool translate_shared_load(Translator *translator, const Insn *insn);

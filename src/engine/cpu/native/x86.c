@@ -58,6 +58,13 @@ void x86_immediate(Assembler *out, ImmediateOp op, X86Operand operand, i32 numbe
     put_number(out, number, is_short ? 1 : 4);
 }
 
+void x86_multiply(Assembler *out, Gpr reg, X86Operand operand, i8 factor) {
+    put_extensions(out, false, reg, operand.reg);
+    put(out, 0x6b);
+    put_operands(out, reg, operand, 1);
+    put(out, (u8)factor);
+}
+
 void x86_set_pointer(Assembler *out, Gpr reg, const void *pointer) {
     put_extensions(out, true, 0, reg);
     put(out, 0xb8 + reg % 8);
@@ -141,7 +148,7 @@ X86Operand x86_constant(Assembler *out, u32 word) {
     return (X86Operand){X86_CONSTANT, 0, -(i32)number * VECTOR_BYTES};
 }
 
-CodeLabel x86_new_label(Assembler *out) { return (CodeLabel)VEC_PUSH(&out->labels, 0); }
+CodeLabel x86_label_at(Assembler *out, u32 offset) { return (CodeLabel)VEC_PUSH(&out->labels, offset); }
 
 void x86_place(Assembler *out, CodeLabel label) {
     out->labels.items[label] = (u32)out->bytes.count;

@@ -90,6 +90,8 @@ typedef enum VectorOp {
     V_LOAD = 0x10 | VEX_0F | VEX_UNARY,
     V_STORE = 0x11 | VEX_0F | VEX_UNARY,
     V_STORE_WORD = 0x7e | VEX_INTEGER | VEX_UNARY | VEX_NARROW,
+    V_LOAD_WORD = 0x6e | VEX_INTEGER | VEX_UNARY | VEX_NARROW,
+    V_PERMUTE = 0x36 | VEX_0F38, // the first says which of the operand's words to take
     V_BROADCAST = 0x18 | VEX_0F38 | VEX_UNARY,
     V_SIGNS = 0x50 | VEX_0F | VEX_UNARY, // into a scalar register
     V_TEST = 0x17 | VEX_0F38 | VEX_UNARY,
@@ -168,6 +170,7 @@ typedef struct Assembler {
 void x86_scalar(Assembler *out, ScalarOp op, Gpr reg, X86Operand operand);
 void x86_immediate(Assembler *out, ImmediateOp op, X86Operand operand, i32 number);
 void x86_set_pointer(Assembler *out, Gpr reg, const void *pointer);
+void x86_multiply(Assembler *out, Gpr reg, X86Operand operand, i8 factor);
 void x86_lowest_bit(Assembler *out, Gpr reg, X86Operand operand);
 void x86_load_if(Assembler *out, Condition condition, Gpr reg, X86Operand operand);
 void x86_prefetch(Assembler *out, X86Operand operand);
@@ -183,7 +186,8 @@ void x86_vector(Assembler *out, VectorOp op, u32 result, u32 first, X86Operand o
 void x86_clear_upper_halves(Assembler *out);
 X86Operand x86_constant(Assembler *out, u32 word); // a vector of such words
 
-CodeLabel x86_new_label(Assembler *out);
+CodeLabel x86_label_at(Assembler *out, u32 offset);
+static inline CodeLabel x86_new_label(Assembler *out) { return x86_label_at(out, 0); } // to be placed
 void x86_place(Assembler *out, CodeLabel label);
 void x86_jump(Assembler *out, Condition condition, CodeLabel target);
 

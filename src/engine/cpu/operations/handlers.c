@@ -79,5 +79,5 @@ void handlers_set_up(void) {
     if (choose_warp) taint_set_up(FAST_FOR(simd, taint_follow));
     if (choose_warp) choose_access = FAST_FOR(simd, fast_access);
     if (!settings()->debugging && choose_warp && settings()->simd == SIMD_BEST && simd >= SIMD_AVX2)
-        native_set_up(FAST_FOR(simd, fast_adjacent));
+        native_set_up(FAST_FOR(simd, &fast_accesses));
 }
