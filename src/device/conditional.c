@@ -120,7 +120,16 @@ Branching *branching_new(const Work *work, Queue *ticket) {
 
 void branching_give_up(Branching *branching, Standstill why) {
     branching->given_up = true;
-    agenda_give_up(&branching->agenda, why);
+    if (branching->agenda.oldest) {
+        agenda_give_up(&branching->agenda, why);
+        return;
+    }
+    Finding *finding =
+        finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR,
+                    "the loop of a conditional node had not ended, and was given up");
+    finding_at_occasion(finding, "call", branching->occasion, "the node was added here");
+    finding_help(finding, "see that its body calls cudaGraphSetConditional with 0 in the end");
+    finding_send(finding, hash_occasion(FINDING_INCOMPLETE, branching->occasion), 1);
 }
 
 static void check_is_set(const Branching *branching) {

@@ -7,6 +7,8 @@
 #include <cusolverDn.h>
 #include <cusparse.h>
 
+#include <complex>
+
 static const float one = 1, zero = 0;
 static const auto LOWER = CUBLAS_FILL_MODE_LOWER, UPPER = CUBLAS_FILL_MODE_UPPER;
 static const auto N = CUBLAS_OP_N;
@@ -127,6 +129,24 @@ OK(gaps_of_a_layout) {
     CHECK(first(data) == 8);
 }
 
+// The lengths take several steps, a prime one, and a convolution.
+OK(transforms_equal_plain_sums) {
+    for (int n : {360, 17 * 19, 2 * 131, 4 * 127}) {
+        std::vector<std::complex<double>> x(n);
+        for (int i = 0; i < n; i++) x[i] = {sin(i * i), cos(3 * i)};
+        cufftHandle plan;
+        cufftPlan1d(&plan, n, CUFFT_Z2Z, 1);
+        auto *data = uploaded(x);
+        cufftExecZ2Z(plan, (double2 *)data, (double2 *)data, CUFFT_FORWARD);
+        auto spectrum = downloaded(data, n);
+        for (int k = 0; k < n; k++) {
+            for (int i = 0; i < n; i++)
+                spectrum[k] -= x[i] * std::polar(1.0, -2 * M_PI * i * k / n);
+            CHECK(abs(spectrum[k]) < 1e-9);
+        }
+    }
+}
+
 static const auto F = CUDA_R_32F;
 static const auto AS_IS = CUSPARSE_OPERATION_NON_TRANSPOSE;
 
@@ -150,6 +170,7 @@ static float multiply(cusparseSpMatDescr_t a, float *x, float *y = unwritten<flo
     // expect column_past_the_end: out-of-bounds "csrColInd[1] is 2, outside the 2 columns"
     // expect last_offset: api-error "csrRowOffsets[2] is 1, but the matrix has 2 entries"
     // expect product_in_place: api-error "vecY overlaps the input vecX"
+    // expect unwritten_offsets: uninitialized "csrRowOffsets"
     // expect unwritten_element: uninitialized "reads vecX"
     cusparseSpMV(h, AS_IS, &one, a, pair(x), &zero, pair(y), F, how, unwritten(16));
     return first(y + 1);
@@ -160,6 +181,13 @@ BUG(column_past_the_end) {
 }
 
 BUG(last_offset) { multiply(csr({0, 1, fixed ? 2 : 1}, {0, 1}), counting<float>(2)); }
+
+// never says: but the matrix has
+BUG(unwritten_offsets) {
+    auto a = csr({0, 1, 2}, {0, 1});
+    if (!fixed) cusparseCsrSetPointers(a, unwritten(3), counting(2), counting<float>(2));
+    multiply(a, counting<float>(2));
+}
 
 BUG(product_in_place) {
     float *x = counting<float>(2);

@@ -57,18 +57,12 @@ static Status set_stream(Blas *blas, Stream *stream) {
     return STATUS_OK;
 }
 
-static Status get_stream(const Blas *blas, Stream **stream) {
-    REQUIRE_POINTER(stream);
-    *stream = blas->session.stream;
-    return STATUS_OK;
-}
-
 EXPORT BlasStatus cublasSetStream_v2(Blas *blas, Stream *stream) {
     BLAS_HANDLE_CALL(blas, set_stream(blas, stream));
 }
 
 EXPORT BlasStatus cublasGetStream_v2(Blas *blas, Stream **stream) {
-    BLAS_HANDLE_CALL(blas, get_stream(blas, stream));
+    BLAS_HANDLE_CALL(blas, session_get_stream(&blas->session, stream));
 }
 
 static Status set_mode(int *setting, int mode, int known) {

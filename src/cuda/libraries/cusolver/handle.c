@@ -37,15 +37,6 @@ Status solver_submit(const Solver *solver, Factoring *task, const void *workspac
     return TASK_SUBMIT(&solver->session, task);
 }
 
-static Status create(void **made, HandleKind kind, size_t size) {
-    device_current();
-    GIVE(made, handle_new(kind, size));
-}
-
-static Status get_stream(const Solver *solver, Stream **stream) {
-    GIVE(stream, solver->session.stream);
-}
-
 // The modes are numbered from 1, and the first is the default.
 static Status set_mode(Solver *solver, int mode) {
     REQUIRE(mode == 1 || mode == 2, "%d is no cusolverDeterministicMode_t", mode);
@@ -60,15 +51,16 @@ static Status get_mode(const Solver *solver, int *mode) {
 #define FUNCTION(name, body, ...)                                                                  \
     EXPORT SolverStatus cusolverDn##name(__VA_ARGS__) { LIBRARY_CALL(solver_status, body); }
 
-FUNCTION(Create, create(made, HANDLE_SOLVER, sizeof(Solver)), void *made)
+FUNCTION(Create, session_create(made, HANDLE_SOLVER, sizeof(Solver)), void *made)
 SOLVER_FUNCTION(Destroy, session_destroy(solver, HANDLE_SOLVER))
 SOLVER_FUNCTION(SetStream, session_set_stream(&solver->session, stream), Stream *stream)
-SOLVER_FUNCTION(GetStream, get_stream(solver, stream), Stream **stream)
+SOLVER_FUNCTION(GetStream, session_get_stream(&solver->session, stream), Stream **stream)
 SOLVER_FUNCTION(SetDeterministicMode, set_mode(solver, mode), int mode)
 SOLVER_FUNCTION(GetDeterministicMode, get_mode(solver, mode), int *mode)
 
 #define SETTINGS(Name)                                                                             \
-    FUNCTION(Create##Name, create(made, HANDLE_SOLVER_SETTINGS, sizeof(Handle)), void *made)       \
+    FUNCTION(Create##Name, session_create(made, HANDLE_SOLVER_SETTINGS, sizeof(Handle)),           \
+             void *made)                                                                           \
     FUNCTION(Destroy##Name, session_destroy(settings, HANDLE_SOLVER_SETTINGS), void *settings)
 #define SETTING(name, ...)                                                                         \
     FUNCTION(name, session_check(settings, HANDLE_SOLVER_SETTINGS), void *settings, __VA_ARGS__)

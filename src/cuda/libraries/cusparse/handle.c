@@ -69,11 +69,6 @@ Status sparse_submit_for(const Session *sparse, SparseTask *task, Matrix number)
     return task_submit_for(sparse, &task->task, sizeof *task, &task->number);
 }
 
-static Status create(void **made, HandleKind kind, size_t size) {
-    device_current();
-    GIVE(made, handle_new(kind, size));
-}
-
 static Status destroy(void *object, HandleKind kind) {
     return object ? session_destroy(object, kind) : STATUS_OK;
 }
@@ -84,11 +79,10 @@ static Status set_choice(int *setting, int value, int choices) {
     return STATUS_OK;
 }
 
-static Status get_stream(const Session *sparse, Stream **stream) { GIVE(stream, sparse->stream); }
 static Status get_mode(const Session *sparse, int *mode) { GIVE(mode, sparse->pointer_mode); }
 
 #define OBJECT(create_name, destroy_name, kind, Type)                                              \
-    SPARSE_PLAIN_FUNCTION(create_name, create(made, kind, sizeof(Type)), void *made)               \
+    SPARSE_PLAIN_FUNCTION(create_name, session_create(made, kind, sizeof(Type)), void *made)       \
     SPARSE_PLAIN_FUNCTION(destroy_name, destroy(object, kind), void *object)
 
 OBJECT(Create, Destroy, HANDLE_SPARSE, Session)
@@ -104,7 +98,7 @@ SPARSE_PLAIN_FUNCTION(DestroyDnMat, destroy(object, HANDLE_DENSE_MATRIX), void *
 SPARSE_PLAIN_FUNCTION(DestroyDnVec, destroy(object, HANDLE_DENSE_VECTOR), void *object)
 
 SPARSE_FUNCTION(SetStream, session_set_stream(sparse, stream), Stream *stream)
-SPARSE_FUNCTION(GetStream, get_stream(sparse, stream), Stream **stream)
+SPARSE_FUNCTION(GetStream, session_get_stream(sparse, stream), Stream **stream)
 SPARSE_FUNCTION(SetPointerMode, set_choice(&sparse->pointer_mode, mode, 2), int mode)
 SPARSE_FUNCTION(GetPointerMode, get_mode(sparse, mode), int *mode)
 

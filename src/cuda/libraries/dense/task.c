@@ -4,6 +4,7 @@
 #include "check/words.h"
 #include "cuda/common/api.h"
 #include "cuda/libraries/dense/openblas.h"
+#include "memory/defined.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,6 +19,11 @@ Status session_check(const void *object, HandleKind kind) {
     return handle_check(object, kind);
 }
 
+Status session_create(void **object, HandleKind kind, size_t size) {
+    device_current();
+    GIVE(object, handle_new(kind, size));
+}
+
 Status session_destroy(void *object, HandleKind kind) {
     TRY(session_check(object, kind));
     handle_destroy(object);
@@ -29,6 +35,10 @@ Status session_set_stream(Session *session, Stream *stream) {
     TRY(stream_find(&found));
     session->stream = stream;
     return STATUS_OK;
+}
+
+Status session_get_stream(const Session *session, Stream **stream) {
+    GIVE(stream, session->stream);
 }
 
 Status session_check_host(const char *name, const void *pointer) {
@@ -56,7 +66,7 @@ void *task_scratch(TaskRun *run, u64 count, size_t item_size) {
 
 void task_report(TaskRun *run, FindingKind kind, const char *help, const char *what, ...) {
     u64 key = hash_occasion(hash_mix(kind, hash_text(what)), run->occasion);
-    if (finding_repeat(key, 1)) return;
+    if ((run->doubtful && kind != FINDING_INCOMPLETE) || finding_repeat(key, 1)) return;
     char text[512];
     va_list arguments;
     va_start(arguments, what);
@@ -91,10 +101,20 @@ bool task_reaches(TaskRun *run, const char *name, u64 address, u64 size, Touch t
     return !run->failed;
 }
 
+// The first row stands for all: indices have only one.
+static bool is_doubtful(u64 address, u64 width) {
+    const Allocation *allocation = memory_near(address);
+    u64 offset = address - allocation->base;
+    return allocation->partial || allocation->excused ||
+           !range_is_empty(defined_next_gap(allocation, offset, offset + width));
+}
+
 u8 *task_touch(TaskRun *run, const char *name, Pitched where, u64 width, u64 height, Touch touch) {
     if (run->failed || !check_device(run, name, where.address)) return NULL;
     u8 *bytes = copy_operand(run->footprint, run->occasion, name, where, width, height, touch);
     run->failed = !bytes;
+    if (bytes && width && height && touch == TOUCH_READ)
+        run->doubtful |= is_doubtful(where.address, width);
     return bytes;
 }
 
@@ -114,7 +134,7 @@ static bool run_task(const void *data, Footprint *footprint, Occasion occasion) 
         VEC_FREE(&run.scratch);
     }
     use_workspace(&run, task->workspace);
-    return !run.failed;
+    return !run.failed || run.doubtful;
 }
 
 static Status check_handle_device(const Handle *handle, int current) {

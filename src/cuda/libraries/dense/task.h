@@ -22,8 +22,10 @@ typedef struct Session {
 bool session_follows_refusal(void);
 // As handle_check, with that exception.
 Status session_check(const void *object, HandleKind kind);
+Status session_create(void **object, HandleKind kind, size_t size);
 Status session_destroy(void *object, HandleKind kind);
 Status session_set_stream(Session *session, Stream *stream);
+Status session_get_stream(const Session *session, Stream **stream);
 // For a pointer that the host is to follow.
 Status session_check_host(const char *name, const void *pointer);
 
@@ -34,6 +36,7 @@ typedef struct TaskRun {
     Occasion occasion;
     i64 member; // of the batch
     bool failed;
+    bool doubtful; // it has read bytes that a reported fault, or --blocks, has left unwritten
     VEC(void *) scratch;
 } TaskRun;
 
@@ -66,7 +69,8 @@ bool task_reaches(TaskRun *run, const char *name, u64 address, u64 size, Touch t
 // As copy_operand.
 u8 *task_touch(TaskRun *run, const char *name, Pitched where, u64 width, u64 height, Touch touch);
 
-// Reports "in CALL, `what`", about what an operand holds. `help` may be NULL.
+// Reports "in CALL, `what`", about what an operand holds, unless that is in doubt. `help` may be
+// NULL.
 void task_report(TaskRun *run, FindingKind kind, const char *help, const char *what, ...)
     PRINTF_LIKE(4, 5);
 // Ends the task after such a report. What it would have written is not missed.
