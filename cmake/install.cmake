@@ -8,7 +8,14 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DLAUNCHER=$<TARGET_FILE:warpgrind> -DOUTPUT=${manual}
           -DTEMPLATE=${PROJECT_SOURCE_DIR}/packaging/warpgrind.1.in
           -DPROJECT_VERSION=${PROJECT_VERSION} -P ${PROJECT_SOURCE_DIR}/cmake/manual.cmake)
-add_custom_target(product ALL DEPENDS ${manual} preload forward replayer)
+# VS Code's packages are zip files.
+set(vsix ${PROJECT_BINARY_DIR}/share/warpgrind/warpgrind.vsix)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/warpgrind)
+add_custom_command(
+  OUTPUT ${vsix} DEPENDS editors/vscode/extension/package.json editors/vscode/extension/extension.js
+  COMMAND ${CMAKE_COMMAND} -E tar cf ${vsix} --format=zip extension
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/editors/vscode VERBATIM)
+add_custom_target(product ALL DEPENDS ${manual} ${vsix} preload forward replayer)
 write_basic_package_version_file(warpgrindConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 
 # A wheel brings libraries with it.
@@ -27,7 +34,7 @@ install(FILES ${manual} DESTINATION share/man/man1)
 install(FILES packaging/completion.bash DESTINATION share/bash-completion/completions
         RENAME warpgrind)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/warpgrind)
-install(DIRECTORY editors DESTINATION share/warpgrind)
+install(FILES ${vsix} editors/neovim/warpgrind.lua DESTINATION share/warpgrind)
 install(DIRECTORY docs examples DESTINATION share/doc/warpgrind PATTERN build EXCLUDE)
 
 set(CPACK_GENERATOR DEB TGZ)

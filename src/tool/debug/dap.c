@@ -113,9 +113,8 @@ static json_t *exception_info(Adapter *adapter, const json_t *arguments, Error *
     (void)arguments;
     const FindingSighting *sighting = adapter->stop.sighting;
     if (!sighting) return error_set(error, "This stop is not at a finding."), NULL;
-    return json_pack("{so so ss s{so}}", "exceptionId", dap_text(finding_title(&sighting->record)),
-                     "description", dap_text(sighting->record.message), "breakMode", "always",
-                     "details", "stackTrace", dap_text(sighting_text(sighting)));
+    return json_pack("{so so ss}", "exceptionId", dap_text(finding_title(&sighting->record)),
+                     "description", dap_text(sighting->record.message), "breakMode", "always");
 }
 
 static json_t *accept_move(Adapter *adapter, const json_t *arguments, Error *error) {
@@ -125,12 +124,18 @@ static json_t *accept_move(Adapter *adapter, const json_t *arguments, Error *err
     return json_pack("{sb}", "allThreadsContinued", true);
 }
 
+static void say_finding(Adapter *adapter, const FindingSighting *sighting) {
+    char *text = sighting_text(sighting);
+    text[strlen(text) - strlen("\n\n")] = '\0';
+    channel_say(&adapter->channel, text);
+}
+
 // Findings that did not stop the program are shown now.
 static void end_program(Adapter *adapter) {
     DebugSession *session = &adapter->session;
     const Debuggee *debuggee = session->debuggee;
     VEC_EACH (one, &session->sightings)
-        if (!(*one)->is_visited) channel_say(&adapter->channel, sighting_text(*one));
+        if (!(*one)->is_visited) say_finding(adapter, *one);
     if (session->is_running && debuggee->ending)
         channel_event(&adapter->channel, "exited", json_pack("{si}", "exitCode", debuggee->status));
     session_end(session);
@@ -157,7 +162,7 @@ static void announce(Adapter *adapter, Stop stop, bool tells) {
     if (adapter->wants_end || adapter->console.wants_quit) return;
     dap_tell_of_placed_breakpoints(adapter);
     tells &= !stop.is_again;
-    if (tells && stop.sighting) channel_say(channel, sighting_text(stop.sighting));
+    if (tells && stop.sighting) say_finding(adapter, stop.sighting);
     if (tells && stop.remark) channel_say(channel, stop.remark);
     if (stop.kind == STOP_EXITED) return end_program(adapter);
     if (tells && stop.sighting && stop.sighting->sides[1].tick)
