@@ -21,7 +21,10 @@ typedef struct DebuggedProgram {
     const char *program;
     Journals journals;
     Child child;
-    VEC(u64) graves; // the count of each journal when the findings were last read
+    // When the findings were last read: each journal's count of grave ones, and the sum of their
+    // sizes. The launcher may make an error of a note.
+    VEC(u64) graves;
+    u64 used;
     Report blank, *report;
     Ending *ending;
     bool has_run;
@@ -91,6 +94,7 @@ static void look(Debuggee *debuggee) {
 
 static bool findings(Debuggee *debuggee, Records *all) {
     DebuggedProgram *self = (DebuggedProgram *)debuggee;
+    u64 used = 0;
     bool changed = false;
     journals_refresh(&self->journals);
     for (size_t i = 0; i < self->journals.live.count; i++) {
@@ -98,7 +102,10 @@ static bool findings(Debuggee *debuggee, Records *all) {
         u64 grave = self->journals.live.items[i]->grave;
         changed |= grave != self->graves.items[i];
         self->graves.items[i] = grave;
+        used += self->journals.live.items[i]->used;
     }
+    changed |= used != self->used;
+    self->used = used;
     if (changed) *all = report_so_far(self->options, &self->journals).findings;
     return changed;
 }

@@ -54,6 +54,7 @@ typedef struct Suspect {
     const Frame *frame; // NULL unless it is in device code
     ThreadId who;
     bool writes;
+    CodeSites sites; // of that frame, in the kernel that is being searched
     VEC(Hit) accesses; // the latest first
 } Suspect;
 
@@ -76,17 +77,33 @@ typedef struct SideSearch {
 
 static void arm_suspects(Goal *goal, Machine *machine, Traps *traps) {
     SideSearch *search = (SideSearch *)goal;
-    for (const Suspect *suspect = search->suspects; suspect < search->suspects + 2; suspect++) {
-        CodeSites sites = {0};
-        if (suspect->frame) sites = location_instructions(machine, suspect->frame);
-        VEC_EACH (site, &sites) {
+    for (Suspect *suspect = search->suspects; suspect < search->suspects + 2; suspect++) {
+        VEC_FREE(&suspect->sites);
+        if (suspect->frame) suspect->sites = location_instructions(machine, suspect->frame);
+        VEC_EACH (site, &suspect->sites) {
             Trap trap = trap_for(TRAP_RAN, suspect->who);
             trap.function = site->function->id;
             trap.instruction = site->instruction;
             VEC_PUSH(traps, trap);
         }
-        VEC_FREE(&sites);
     }
+}
+
+static bool is_by(const Hit *hit, const Suspect *suspect) {
+    ThreadId who = suspect->who;
+    if (who.thread == ANY_INDEX ? who.block != hit->at.block : !point_has_thread(&hit->at, who)) return false;
+    VEC_EACH (site, &suspect->sites)
+        if (site->function->id == hit->at.function && site->instruction == hit->at.instruction) return true;
+    return false;
+}
+
+static bool search_sides(DebugSession *session, SideSearch *search, const FindingSighting *sighting, Error *error) {
+    bool good = search_back(session, &search->goal, 0, sighting->noticed ? sighting->noticed + 1 : sighting->newest, error);
+    for (Suspect *suspect = search->suspects; suspect < search->suspects + 2; suspect++) {
+        VEC_FREE(&suspect->sites);
+        VEC_FREE(&suspect->accesses);
+    }
+    return good;
 }
 
 // The first time in its launch.
@@ -102,7 +119,7 @@ static bool take_access(Goal *goal, Machine *machine, const Hit *hit) {
     SideSearch *search = (SideSearch *)goal;
     for (size_t side = 0; side < 2; side++) {
         Suspect *own = &search->suspects[side], *other = &search->suspects[!side];
-        if (!point_has_thread(&hit->at, own->who)) continue;
+        if (!is_by(hit, own)) continue;
         if (!search->pair[side].at.tick || (!search->pair[side].size && hit->size))
             search->pair[side] = *hit;
         if (!hit->size || hit->writes != own->writes) continue;
@@ -127,15 +144,18 @@ static bool place_race(DebugSession *session, FindingSighting *sighting, Error *
     SideSearch search = {
         {arm_suspects, take_access, .stays_in_launch = true},
         .suspects = {suspect_of(&sighting->record, 0), suspect_of(&sighting->record, 1)}};
-    bool good = search_back(session, &search.goal, 0,
-                            sighting->noticed ? sighting->noticed + 1 : sighting->newest, error);
+    bool good = search_sides(session, &search, sighting, error);
+    // For a bulk copy the finding has the number of a piece, and not that of the thread which asked.
+    for (size_t side = 0; side < 2 && good && search.suspects[1].frame; side++) {
+        if (search.pair[side].at.tick) continue;
+        search.suspects[side].who.thread = ANY_INDEX;
+        good = search_sides(session, &search, sighting, error);
+    }
     bool later = search.pair[1].at.tick > search.pair[0].at.tick;
     if (search.pair[!later].at.tick) {
         sighting->sides[0] = moment_of(&search.pair[later]);
         sighting->sides[1] = moment_of(&search.pair[!later]);
     }
-    VEC_FREE(&search.suspects[0].accesses);
-    VEC_FREE(&search.suspects[1].accesses);
     return good;
 }
 
@@ -148,7 +168,7 @@ static bool place_origin(DebugSession *session, FindingSighting *sighting, Error
     SideSearch search = {.goal = {.arm = arm_suspects, .take = take_origin},
                          .suspects = {suspect_of(&sighting->record, 0)},
                          .needs_undefined = follows_a_value(sighting->record.kind)};
-    if (!search_back(session, &search.goal, 0, (sighting->noticed ?: sighting->newest) + 1, error))
+    if (!search_sides(session, &search, sighting, error))
         return false;
     sighting->sides[sighting->noticed != 0] = moment_of(&search.goal.found);
     return true;

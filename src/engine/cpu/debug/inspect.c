@@ -51,10 +51,9 @@ static LaneParty party_of(const Group *group) {
                                        [GROUP_AT_COLLECTIVE] = LANES_AT_COLLECTIVE,
                                        [GROUP_AT_BARRIER] = LANES_AT_BARRIER,
                                        [GROUP_AT_CLUSTER] = LANES_AT_CLUSTER};
-    const Code *code = group->context->code;
     // A jump that was added between two blocks belongs to no instruction.
     const Insn *pc = group->pc->op == OP_BRANCH ? group->pc->detail : group->pc;
-    u32 instruction = pc < code->insns + code->invariant_count ? 0 : pc->ptx_index;
+    u32 instruction = pc->ptx_index;
     bool unstarted = !instruction && !group->context->parent && group->state == GROUP_READY;
     return (LaneParty){group->lanes, unstarted ? LANES_UNSTARTED : states[group->state],
                        group->context, instruction};
