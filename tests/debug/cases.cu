@@ -118,6 +118,36 @@ __global__ void order(int *next, int *out) {
     out[place] = blockIdx.x * blockDim.x + threadIdx.x; // @order
 }
 
+namespace shapes {
+enum class Kind : unsigned char { FLAT, ROUND = 200 };
+}
+
+struct Shape {
+    int *cells;
+    __device__ virtual int area(int at) { return at; }
+};
+
+struct Square : Shape {
+    union {
+        int side;
+        float length;
+    };
+    __device__ int area(int at) override {
+        return cells[at] * side; // @method
+    }
+};
+
+__global__ void objects(int *out, int at) {
+    Square square;
+    square.cells = out;
+    square.side = 0;
+    shapes::Kind kind = shapes::Kind::ROUND;
+    const char *word = "hello";
+    __int128 wide = -((__int128)at << 64);
+    Shape *shape = &square;
+    out[0] = shape->area(at) + (int)kind + word[1] + (int)wide;
+}
+
 int main(int, char **argv) {
     auto is = [&](const char *name) { return !strcmp(argv[1], name); };
     int *a, *b, *unwritten, *managed, host[256] = {};
@@ -152,6 +182,7 @@ int main(int, char **argv) {
     if (is("async")) copy_async<<<1, 32>>>(a, b);
     if (is("overrun")) overrun<<<1, 1 + 3 * 16>>>((float *)unwritten, 16);
     if (is("order")) order<<<4, 64>>>(b, a);
+    if (is("objects")) objects<<<1, 1>>>(a, 256);
     if (is("invalid")) increment<<<1, 2000>>>(a); // @invalid
     if (is("input") && scanf("%d", host) == 1) printf("read %d\n", host[0]), increment<<<1, 1>>>(a);
     cudaMemcpy(host, a, sizeof host, cudaMemcpyDeviceToHost);

@@ -99,6 +99,30 @@ def test_unwritten_values_show_as_such():
     ]
 
 
+def test_classes_enums_and_texts():
+    answers = session(
+        "objects",
+        "run",
+        "who",
+        "up",
+        "p square",
+        "p kind",
+        "p word",
+        "p wide",
+        "p kind == shapes::Kind::FLAT",
+    )
+    assert marks(answers[:1]) == ["method"]
+    assert answers[1].startswith("cells[256] is out of bounds")
+    shown = [re.sub("0x[0-9a-f]+", "P", value) for value in values(answers[3:])]
+    assert shown == [
+        "{<Shape> = {__vptr = P, cells = P}, {side = 0, length = 0}}",
+        "shapes::Kind::ROUND",
+        'P "hello"',
+        str(-256 << 64),
+        "false",
+    ]
+
+
 def test_each_thread_has_its_own_value_where_paths_part():
     answers = session("branches", "b @else", "r", "print-warp x", "advance @joined", "pw late")
     assert re.findall(r": +(.*)", answers[2]) == ["7", "100", "7", "100"]

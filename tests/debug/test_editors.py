@@ -61,7 +61,11 @@ def code_server(tmp_path):
         f"--extensions-dir={tmp_path}/extensions",
     ]
     command += [f"--disable-{what}" for what in ("telemetry", "update-check", "workspace-trust")]
-    offline = os.environ | {"XDG_CONFIG_HOME": str(tmp_path), "EXTENSIONS_GALLERY": "{}", "TMPDIR": str(tmp_path)}
+    offline = os.environ | {
+        "XDG_CONFIG_HOME": str(tmp_path),
+        "EXTENSIONS_GALLERY": "{}",
+        "TMPDIR": str(tmp_path),
+    }
     package = BUILD / "share/warpgrind/warpgrind.vsix"
     subprocess.run([*command, f"--install-extension={package}"], env=offline, check=True)
     with subprocess.Popen(
@@ -128,5 +132,7 @@ def test_vs_code(code_server):
         see(".repl", "last written by thread 9 of block 0")
         see(".debug-call-stack", "thread 9 of block 0")
         for line in (16, 15):
-            browser.execute_script("document.querySelector('.debug-toolbar .codicon-debug-step-back').click()")
+            browser.execute_script(
+                "document.querySelector('.debug-toolbar .codicon-debug-step-back').click()"
+            )
             see(".debug-call-stack", f"{line}:1")

@@ -5,6 +5,8 @@
 
 #include <ctype.h>
 
+enum { LONGEST_MANGLED = 100 }; // of a name that cannot be demangled, as it is shown
+
 static const char *text_numbered(const Texts *texts, u32 number) {
     return number < texts->count ? texts->items[number] : NULL;
 }
@@ -154,7 +156,10 @@ const char *code_ptx(Machine *machine, const DeviceFunction *function, u32 instr
 const char *code_name(const char *symbol) {
     static Map names;
     char *name = map_get(&names, hash_text(symbol));
-    if (!name) map_put(&names, hash_text(symbol), name = short_name(symbol));
+    if (name) return name;
+    map_put(&names, hash_text(symbol), name = short_name(symbol));
+    if (starts_with(name, "_Z") && strlen(name) > LONGEST_MANGLED)
+        memcpy(name + LONGEST_MANGLED - 3, "...", sizeof "...");
     return name;
 }
 

@@ -12,7 +12,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { PREVIEW_ELEMENTS = 16, MOST_ELEMENTS = 10000, DEEPEST_UNNAMED = 8 };
+enum { PREVIEW_ELEMENTS = 16, MOST_ELEMENTS = 10000 };
 
 i64 dap_thread_id(Adapter *adapter, ThreadId who) {
     u64 key = hash_mix(hash_mix(0, who.block), who.thread);
@@ -211,16 +211,6 @@ static json_t *value_json(Adapter *adapter, const Viewpoint *view, Datum datum,
     return json;
 }
 
-static void add_members(const Viewpoint *view, Datum whole, u32 depth, NamedData *children) {
-    VEC_EACH (member, &type_plain(whole.type)->members) {
-        Datum part = datum_member(view, whole, member);
-        if (member->name && !member->is_base)
-            VEC_PUSH(children, (NamedDatum){member->name, .datum = part});
-        else if (depth < DEEPEST_UNNAMED)
-            add_members(view, part, depth + 1, children);
-    }
-}
-
 static NamedData children_of_value(const Viewpoint *view, Datum datum, const json_t *arguments) {
     NamedData children = {0};
     const ValueType *type = type_plain((datum = datum_referent(view, datum)).type);
@@ -229,7 +219,7 @@ static NamedData children_of_value(const Viewpoint *view, Datum datum, const jso
     if (type->kind == TYPE_POINTER) datum = datum_at(type->target, datum_scalar(view, datum).bits);
     if (type->kind == TYPE_POINTER && type_kind(datum.type) != TYPE_STRUCT)
         VEC_PUSH(&children, (NamedDatum){"*", .datum = datum});
-    add_members(view, datum, 0, &children);
+    if (type_kind(datum.type) == TYPE_STRUCT) children = names_of_members(view, datum);
     u64 first = (u64)dap_number(arguments, "start"),
         count = (u64)dap_number(arguments, "count") ?: MOST_ELEMENTS;
     for (u64 i = first; i < type->count && i - first < MIN(count, MOST_ELEMENTS); i++)

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "tool/debug/dwarf_unit.h"
 #include "tool/report/binary.h"
-#include "tool/report/words.h"
 
 #include <dwarf.h>
 
@@ -31,7 +30,7 @@ static void read_enumerators(DwarfUnit *unit, Dwarf_Die *entry, ValueType *type)
         !dwarf_hasattr(entry, DW_AT_type) || type_plain(dwarf_type_of(unit, entry))->is_signed;
     FOR_EACH_CHILD(child, entry)
     VEC_PUSH(&type->enumerators,
-             (Enumerator){dwarf_diename(&child) ?: "?", (i64)number_of(&child, DW_AT_const_value)});
+             (Enumerator){dwarf_name(&child) ?: "?", (i64)number_of(&child, DW_AT_const_value)});
 }
 
 static u64 member_offset(Dwarf_Die *member) {
@@ -104,8 +103,7 @@ const ValueType *dwarf_type(DwarfUnit *unit, Dwarf_Die *entry) {
     ValueType *type = map_get(&unit->types, dwarf_dieoffset(entry));
     if (type || depth > DEEPEST_TYPE) return type ?: type_builtin("void");
     map_put(&unit->types, dwarf_dieoffset(entry), type = xalloc(sizeof *type));
-    *type = (ValueType){TYPE_VOID, dwarf_diename(entry), .size = number_of(entry, DW_AT_byte_size)};
-    if (starts_with(type->name ?: "", "_Z")) type->name = demangled(type->name); // of a lambda
+    *type = (ValueType){TYPE_VOID, dwarf_name(entry), .size = number_of(entry, DW_AT_byte_size)};
     depth++;
     switch (dwarf_tag(entry)) {
     case DW_TAG_base_type: read_base(entry, type); break;

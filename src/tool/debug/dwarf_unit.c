@@ -2,6 +2,7 @@
 #include "tool/debug/dwarf_unit.h"
 
 #include "base/text.h"
+#include "tool/report/words.h"
 
 #include <dwarf.h>
 #include <elf.h>
@@ -10,6 +11,14 @@ enum { SECTION_COUNT = 3, DEEPEST_ENTRY = 200 };
 
 const char *dwarf_symbol_at(const DwarfUnit *unit, u64 address) {
     return address < unit->symbols.count ? unit->symbols.items[address] : NULL;
+}
+
+// nvcc gives some types and enumerators mangled names, and a prefix to a class that serves as a
+// base.
+const char *dwarf_name(Dwarf_Die *entry) {
+    const char *name = dwarf_diename(entry);
+    if (name && starts_with(name, "__SO__")) name = xformat("_Z%s", name + strlen("__SO__"));
+    return name && starts_with(name, "_Z") ? demangled(name) : name;
 }
 
 static Elf64_Shdr add_section(DwarfUnit *unit, Unpacker *from, Packet *image, u32 name) {
@@ -72,7 +81,9 @@ static void list_children(DwarfUnit *unit, Dwarf_Die *parent, bool in_function, 
                 (dwarf_hasattr(&entry, DW_AT_location) || dwarf_hasattr(&entry, DW_AT_const_value)))
                 list_as(&unit->globals, dwarf_diename(&entry), &entry);
             break;
-        case DW_TAG_enumerator: list_as(&unit->enumerators, dwarf_diename(&entry), parent); break;
+        case DW_TAG_enumerator:
+            list_as(&unit->enumerators, unqualified(dwarf_name(&entry) ?: ""), parent);
+            break;
         case DW_TAG_typedef:
         case DW_TAG_structure_type:
         case DW_TAG_class_type:

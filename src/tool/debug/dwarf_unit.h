@@ -15,6 +15,7 @@ struct DwarfUnit {
 };
 
 const char *dwarf_symbol_at(const DwarfUnit *unit, u64 address); // or NULL
+const char *dwarf_name(Dwarf_Die *entry);                        // as the source has it; or NULL
 const ValueType *dwarf_type(DwarfUnit *unit, Dwarf_Die *entry);
 const ValueType *dwarf_type_of(DwarfUnit *unit, Dwarf_Die *entry); // void if it has none
 

@@ -127,6 +127,24 @@ static void write_scalar(Formatter *formatter, Datum datum) {
     }
 }
 
+static void write_wide(Formatter *formatter, Datum datum) {
+    const ValueType *type = type_plain(datum.type), *half = type_integer(sizeof(u64), false);
+    datum.type = datum_array_type(half, 2);
+    Scalar low = datum_scalar(formatter->view, datum_element(datum, 0)),
+           high = datum_scalar(formatter->view, datum_element(datum, 1));
+    if (low.flaw || high.flaw) return (void)fputs(flaw_text(low.flaw ?: high.flaw), formatter->out);
+    if (formatter->style.letter == 'x')
+        return (void)fprintf(formatter->out, "0x%016" PRIx64 "%016" PRIx64, high.bits, low.bits);
+    bool negative = type->is_signed && (i64)high.bits < 0;
+    unsigned __int128 bits = (unsigned __int128)high.bits << 64 | low.bits,
+                      rest = negative ? -bits : bits;
+    char digits[sizeof "340282366920938463463374607431768211455"] = "",
+                       *first = digits + sizeof digits - 1;
+    do *--first = (char)('0' + rest % 10);
+    while (rest /= 10);
+    fprintf(formatter->out, "%s%s", negative ? "-" : "", first);
+}
+
 static bool same_bytes(const WireByte *a, const WireByte *b, u64 size) {
     for (u64 i = 0; i < size; i++)
         if ((a[i].value ^ b[i].value) & ~a[i].flawed_bits || a[i].flawed_bits != b[i].flawed_bits ||
@@ -223,6 +241,8 @@ static void write_value(Formatter *formatter, Datum datum) {
         formatter->depth++;
         (type->kind == TYPE_ARRAY ? write_array : write_struct)(formatter, datum);
         formatter->depth--;
+    } else if (type->kind == TYPE_INTEGER && type->size == 2 * sizeof(u64)) {
+        write_wide(formatter, datum);
     } else if (type->kind == TYPE_VOID || !type->size || type->size > sizeof(u64)) {
         fprintf(formatter->out, "<%s>", type->name ?: "unknown type");
     } else {

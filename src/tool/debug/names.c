@@ -58,7 +58,7 @@ static bool find_in_unit(const Viewpoint *view, const char *name, Datum *datum) 
     if (global) *datum = datum_of_variable(view, global);
     if (!choice) return global;
     VEC_EACH (enumerator, &choice->enumerators) {
-        if (!same_text(enumerator->name, name)) continue;
+        if (!same_text(unqualified(enumerator->name), name)) continue;
         *datum = datum_of_scalar(view, choice, (Scalar){.bits = (u64)enumerator->value});
         return true;
     }
@@ -74,6 +74,13 @@ static Datum words_of(const Viewpoint *view, const char *symbol) {
     return bytes;
 }
 
+static u64 buffer_base(const Viewpoint *view, u64 address) {
+    Unpacker answer =
+        machine_ask(view->machine, (WireRequest){ASK_BUFFER, .subject = address}, NULL, 0);
+    const WireBuffer *buffer = UNPACK(&answer, WireBuffer, 1);
+    return buffer ? buffer->base : 0;
+}
+
 // The mangled name of a kernel has the types of its parameters.
 static Datum argument_at(const Viewpoint *view, const KernelCode *code, size_t index) {
     Datum datum = words_of(view, code->symbols.items[index].symbol);
@@ -83,7 +90,8 @@ static Datum argument_at(const Viewpoint *view, const KernelCode *code, size_t i
         open--;
     char *text = open > signature && open[-1] == '(' ? signature_item(open - 1, index) : NULL;
     const ValueType *type = text ? expression_type(view, text) : NULL;
-    if (!type && text && ends_with(text, "*")) type = type_pointer_to(type_builtin("void"));
+    if (!type && (text ? ends_with(text, "*") : buffer_base(view, datum_scalar(view, datum).bits)))
+        type = type_pointer_to(type_builtin("void"));
     if (type && type_size(type) == type_size(datum.type)) datum.type = type;
     free(text), free(signature);
     return datum;
@@ -184,6 +192,22 @@ NamedData names_in_space(const Viewpoint *view, MemorySpace space) {
     return data;
 }
 
+static void add_members(const Viewpoint *view, Datum whole, u32 depth, NamedData *members) {
+    VEC_EACH (member, &type_plain(whole.type)->members) {
+        Datum part = datum_member(view, whole, member);
+        if (member->name && !member->is_base)
+            VEC_PUSH(members, (NamedDatum){member->name, .datum = part});
+        else if (depth < DEEPEST_PATH && type_plain(part.type) != type_plain(whole.type))
+            add_members(view, part, depth + 1, members);
+    }
+}
+
+NamedData names_of_members(const Viewpoint *view, Datum whole) {
+    NamedData members = {0};
+    add_members(view, whole, 0, &members);
+    return members;
+}
+
 // Goes into the elements and members that hold all the bytes. The outermost index may be out of
 // bounds.
 static char *descend(const Viewpoint *view, char *path, Datum *datum, u64 address, u64 size) {
@@ -213,17 +237,32 @@ static char *descend(const Viewpoint *view, char *path, Datum *datum, u64 addres
     return xformat("%s@%" PRIu64, path, count);
 }
 
-static u64 buffer_base(const Viewpoint *view, u64 address) {
-    Unpacker answer =
-        machine_ask(view->machine, (WireRequest){ASK_BUFFER, .subject = address}, NULL, 0);
-    const WireBuffer *buffer = UNPACK(&answer, WireBuffer, 1);
-    return buffer ? buffer->base : 0;
+// Pointers are often kept in a struct, a functor or a lambda.
+static NamedData pointers_in(const Viewpoint *view, const NamedData *variables) {
+    NamedData pointers = {0};
+    VEC_EACH (one, variables) {
+        Datum whole = datum_referent(view, one->datum);
+        bool is_this = same_text(one->name, "this") && type_kind(whole.type) == TYPE_POINTER;
+        if (is_this)
+            whole = datum_at(type_plain(whole.type)->target, datum_scalar(view, whole).bits);
+        NamedData members = names_of_members(view, whole);
+        VEC_EACH (member, &members) {
+            if (type_kind(member->datum.type) != TYPE_POINTER) continue;
+            if (!is_this) member->name = xformat("%s.%s", one->name, member->name);
+            VEC_PUSH(&pointers, *member);
+        }
+        VEC_FREE(&members);
+    }
+    return pointers;
 }
 
 // A variable that holds the bytes, or else the pointer into their buffer that lies nearest.
 char *names_path_to(const Viewpoint *view, u64 address, u64 size, Datum *datum) {
-    NamedData lists[] = {names_of_frame(view), names_in_space(view, SPACE_SHARED),
-                         names_in_space(view, SPACE_GLOBAL)};
+    NamedData lists[] = {names_of_frame(view),
+                         names_in_space(view, SPACE_SHARED),
+                         names_in_space(view, SPACE_GLOBAL),
+                         {0}};
+    lists[3] = pointers_in(view, &lists[0]);
     const char *name = NULL;
     u64 least = UINT64_MAX, base = buffer_base(view, address);
     for (NamedData *list = lists; list < lists + COUNT_OF(lists); list++) {

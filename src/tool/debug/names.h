@@ -23,3 +23,4 @@ char *names_path_to(const Viewpoint *view, u64 address, u64 size, Datum *datum);
 // that others hide.
 NamedData names_of_frame(const Viewpoint *view);
 NamedData names_in_space(const Viewpoint *view, MemorySpace space); // those that the kernel may use
+NamedData names_of_members(const Viewpoint *view, Datum whole);     // with those of its bases
