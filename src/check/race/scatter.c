@@ -123,6 +123,18 @@ ALWAYS_INLINE u32 settled_lanes(const Shadow *shadow, const RaceAccess *access, 
     return settled;
 }
 
+// Only a hint, so it needs no lock. Cells far apart would otherwise miss the cache one by one.
+static inline __attribute__((no_sanitize("thread"))) void
+prefetch_cells(const Shadow *shadow, const RaceAccess *access, u32 lanes) {
+    FOR_EACH_BIT (lane, lanes) {
+        u64 start = access->base + access->offsets[lane];
+        const volatile Line *line = (const Line *)shadow->lines + start / LINE_BYTES;
+        const Imprint *cell = line->imprints + start % LINE_BYTES / 4;
+        __builtin_prefetch(cell);
+        __builtin_prefetch(cell + LINE_BYTES / 4);
+    }
+}
+
 // The lanes that come before all of `rest`. Accesses are made in the order of their lanes.
 static inline u32 lanes_before(u32 rest) { return (rest & -rest) - 1; }
 
@@ -139,8 +151,10 @@ ALWAYS_INLINE u32 check_lanes(const Shadow *shadow, const Piece *piece, Imprint 
     Held held;
     u32 rest = lanes, pending = lanes, followers = 0;
     held.count = 0;
-    if (kind != IMPRINT_WRITE && shadow->spills->has_settled && !access->exchanges)
+    if (kind != IMPRINT_WRITE && shadow->spills->has_settled && !access->exchanges) {
         rest &= ~settled_lanes(shadow, access, lanes, kind, size);
+        if (size == 4) prefetch_cells(shadow, access, rest);
+    }
     for (; rest; rest &= rest - 1) {
         u32 lane = lowest_bit(rest);
         u64 start = base + offsets[lane];

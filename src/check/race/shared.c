@@ -10,6 +10,7 @@ void shared_races_init(SharedRaces *races, u32 bytes) {
     *races = (SharedRaces){.line_count = bytes / LINE_BYTES + 1};
     races->shadow.lines = xalloc_aligned(races->line_count * RACE_BYTES_PER_LINE);
     races->shadow.spills = &races->spills;
+    races->arrivals.lines = xalloc(races->line_count);
     races->log = xrealloc(NULL, SHARED_LOG_ENTRIES * sizeof(Logged));
     races->offsets = xrealloc(NULL, SHARED_LOG_ENTRIES * sizeof(*races->offsets));
 }
@@ -17,6 +18,7 @@ void shared_races_init(SharedRaces *races, u32 bytes) {
 void shared_races_free(SharedRaces *races) {
     spills_free(&races->spills);
     free(races->shadow.lines);
+    free(races->arrivals.lines);
     free(races->log);
     free(races->offsets);
     free(races->seen);
@@ -39,10 +41,19 @@ static void forget(SharedRaces *races, bool exact) {
 void shared_races_begin(SharedRaces *races, bool lasting, bool plain) {
     races->lasting = lasting;
     forget(races, lasting || plain);
+    if (lasting) arrivals_begin(&races->arrivals, races->line_count);
+}
+
+static void drop_arrived_reads(SharedRaces *races) {
+    if (races->logged) arrivals_forget_reads(&races->arrivals, races->line_count);
+    races->logged = 0;
 }
 
 void shared_races_barrier(SharedRaces *races, bool plain) {
-    if (!races->lasting) forget(races, plain);
+    if (races->lasting)
+        drop_arrived_reads(races);
+    else
+        forget(races, plain);
 }
 
 static const u32 *offsets_of(SharedRaces *races, u32 index) {
@@ -74,7 +85,7 @@ void shared_races_replay(SharedRaces *races, u32 group) {
             record(races, &races->log[i], offsets_of(races, i), races->log[i].lanes);
 }
 
-// From the top of a word of `seen`: the shadow's stamp, 1 for a checked read or 2 for a write, the
+// An access has the word of `seen` at its offset divided by its size. From the top of that word: the shadow's stamp, 1 for a checked read or 2 for a write, the
 // size, then the time, the warp and the lane of the last access on record. In the log, two lanes of
 // a warp stand for all of it at that time, and two warps for the whole block, unless something can
 // order some threads and not others.
@@ -101,18 +112,20 @@ static u32 lanes_with_news(SharedRaces *races, const Logged *logged, const u32 *
     if (volatile_read) return logged->lanes; // it cannot stand for a plain one
     u64 now = seen_as(races, logged->order, logged->size, logged->time),
         kind = now >> SEEN_SIZE << SEEN_SIZE;
-    u64 *seen = races->seen + logged->base;
+    u32 shift = lowest_bit(logged->size);
+    u64 *seen = races->seen;
     bool pairs = !block_order->detector->near_hand_offs;
     u32 news = 0;
     FOR_EACH_BIT (lane, logged->lanes) {
-        u64 old = seen[offsets[lane]], next = now | lane;
+        u32 place = (logged->base + offsets[lane]) >> shift;
+        u64 old = seen[place], next = now | lane;
         if (LIKELY((old == (kind | TWO_WARPS)) | (old == (now | TWO_LANES)) | (old == next)))
             continue;
         if (pairs && (old ^ now) >> SEEN_WARP == 0)
             next = now | TWO_LANES;
         else if (pairs && (old ^ now) >> SEEN_SIZE == 0 && (old ^ now) & 31 << SEEN_WARP)
             next = kind | TWO_WARPS;
-        seen[offsets[lane]] = next;
+        seen[place] = next;
         news |= 1U << lane;
     }
     return news;
@@ -139,16 +152,46 @@ static u32 repeating_lanes(SharedRaces *races, const RaceAccess *access) {
     u64 base = seen_as(races, access->order, access->size, access->order->block->clock);
     u64 written = base | UINT64_C(2) << SEEN_CHECKED,
         now = access->flags ? written : base | UINT64_C(1) << SEEN_CHECKED;
-    u64 *seen = races->seen + access->base;
+    u32 shift = lowest_bit(access->size);
+    u64 *seen = races->seen;
     u32 repeating = 0;
     FOR_EACH_BIT (lane, access->lanes) {
-        u64 *old = &seen[access->offsets[lane]];
+        u64 *old = &seen[(access->base + access->offsets[lane]) >> shift];
         if (*old == (now | lane) || *old == (written | lane))
             repeating |= 1U << lane;
         else
             *old = now | lane;
     }
     return repeating;
+}
+
+static void log_and_perform(SharedRaces *races, u32 group, RaceAccess *access) {
+    memcpy(races->offsets[races->logged], access->offsets, sizeof *races->offsets);
+    races->log[races->logged++] =
+        (Logged){access->order,      access->site,
+                 access->order->block->clock, access->lanes,
+                 (u32)access->base,  (u8)group,
+                 (u8)access->flags,  (u8)access->size,
+                 (u8)access->shape,  access->offsets[lowest_bit(access->lanes)],
+                 access->exchanges};
+    if (access->perform) access->perform(access, access->lanes);
+}
+
+// Logs and makes a plain read of data that has arrived. The log never gets so full as to be folded.
+static bool log_if_arrived(SharedRaces *races, u32 group, RaceAccess *access) {
+    const Detector *detector = access->order->block->detector;
+    if (detector->cluster_size > 1 || detector->plain) return false;
+    if ((access->flags & ACCESS_WRITES && arrivals_write(&races->arrivals, access)) ||
+        races->logged == SHARED_LOG_ENTRIES - 1) {
+        for (u32 i = 0; i < races->logged; i++)
+            record(races, &races->log[i], offsets_of(races, i), races->log[i].lanes);
+        drop_arrived_reads(races);
+    }
+    if (access->flags || access->issuer || access->fenced_part ||
+        !arrivals_read(&races->arrivals, &races->shadow, access))
+        return false;
+    log_and_perform(races, group, access);
+    return true;
 }
 
 // The logged accesses race with nothing, so they need only be added.
@@ -183,20 +226,12 @@ static bool log_in_territory(SharedRaces *races, u32 group, RaceAccess *access) 
                      access->flags, block_order->clock, access->shape};
     if (!territories_allow(&races->territories, &inroad)) return false;
     territories_add(&races->territories, &inroad);
-    memcpy(races->offsets[races->logged], access->offsets, sizeof *races->offsets);
-    races->log[races->logged++] =
-        (Logged){access->order,      access->site,
-                 block_order->clock, access->lanes,
-                 (u32)access->base,  (u8)group,
-                 (u8)access->flags,  (u8)access->size,
-                 (u8)access->shape,  access->offsets[lowest_bit(access->lanes)],
-                 access->exchanges};
-    if (access->perform) access->perform(access, access->lanes);
+    log_and_perform(races, group, access);
     return true;
 }
 
 void shared_races_check(SharedRaces *races, u32 group, RaceAccess *access) {
-    if (log_in_territory(races, group, access)) return;
+    if ((races->lasting ? log_if_arrived : log_in_territory)(races, group, access)) return;
     shared_races_make_exact(races, group);
     if (access->shape == SHAPE_ANY && !(access->flags & ~ACCESS_WRITES) && races->filters &&
         ++races->scattered > SCATTERED_BEFORE_FILTER && !access->order->block->raced) {

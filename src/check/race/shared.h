@@ -4,6 +4,7 @@
 #pragma once
 #include "check/race/race.h"
 #include "check/race/territory.h"
+#include "check/race/arrived.h"
 
 enum { SHARED_GROUPS = 64, SHARED_LOG_ENTRIES = 8192, MOST_CLAIMS = 6 };
 
@@ -43,14 +44,15 @@ typedef struct SharedRaces {
     u32 logged, scattered; // the latter counts irregular plain accesses that were checked
     Logged *log;
     u32 (*offsets)[32];
-    u64 *seen; // for each byte, made on demand: who is on record as having started there
+    u64 *seen; // for each place, made on demand: who is on record as having started there
     Claims claims[SHARED_GROUPS]; // valid for those that are `claimed`
     Territories territories;
+    Arrivals arrivals; // if `lasting`
 } SharedRaces;
 
 void shared_races_init(SharedRaces *races, u32 bytes);
 void shared_races_free(SharedRaces *races);
-// With `plain`, or `lasting`, nothing is logged.
+// With `plain` nothing is logged, and with `lasting` only what arrived.h says.
 void shared_races_begin(SharedRaces *races, bool lasting, bool plain);
 void shared_races_barrier(SharedRaces *races, bool plain);
 

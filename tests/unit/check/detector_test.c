@@ -16,7 +16,7 @@
 enum { TRACES = 1200, LONGEST = 400, CROWDED_BYTES = 512 };
 
 typedef struct Setting {
-    bool shared, hand_offs, short_cuts, lanes_stay_apart, locked;
+    bool shared, hand_offs, short_cuts, lanes_stay_apart, locked, lasting;
 } Setting;
 
 static u32 reports;
@@ -143,7 +143,7 @@ static bool try_short_cut(const Setting *setting, const RaceAccess *access, Deed
         return true;
     }
     if (deed == DEED_ATOMIC || access->size != 4 || access->shape != SHAPE_LINEAR ||
-        ~access->lanes || access->offsets[0] % LINE_BYTES || !memory.exact)
+        ~access->lanes || access->offsets[0] % LINE_BYTES || !memory.exact || setting->lasting)
         return false;
     Line *line = full_line_begin(&memory.shadow, access->offsets[0], access->order, access->site,
                                  access->flags);
@@ -238,7 +238,7 @@ static void test_against_oracle(void **state) {
         slices_start = 4 * below(2) * below(32);
         oracle_reset();
         detector_begin(&detector);
-        shared_races_begin(&memory, false, !setting->shared || !setting->short_cuts);
+        shared_races_begin(&memory, setting->lasting, !setting->shared || !setting->short_cuts);
         for (u32 i = 0; i < BLOCKS; i++) {
             teams[i].warps = warps[i];
             block_order_begin(&teams[i], &detector, &teams[i], i, BLOCK_THREADS);
@@ -258,14 +258,15 @@ static void test_against_oracle(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST("global", false, false, false, false, false),
-        TEST("global, short cuts", false, false, true, false, false),
-        TEST("global, short cuts, no warp barriers", false, false, true, true, true),
-        TEST("global, hand-offs", false, true, false, false, false),
-        TEST("global, hand-offs, short cuts", false, true, true, false, false),
-        TEST("shared", true, false, false, false, false),
-        TEST("shared, short cuts", true, false, true, false, false),
-        TEST("shared, hand-offs, short cuts", true, true, true, false, false),
+        TEST("global", false, false, false, false, false, false),
+        TEST("global, short cuts", false, false, true, false, false, false),
+        TEST("global, short cuts, no warp barriers", false, false, true, true, true, false),
+        TEST("global, hand-offs", false, true, false, false, false, false),
+        TEST("global, hand-offs, short cuts", false, true, true, false, false, false),
+        TEST("shared", true, false, false, false, false, false),
+        TEST("shared, short cuts", true, false, true, false, false, false),
+        TEST("shared, hand-offs, short cuts", true, true, true, false, false, false),
+        TEST("shared, lasting, hand-offs, short cuts", true, true, true, false, false, true),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -15,7 +15,7 @@
 
 #include <cmocka.h>
 
-enum { FUNCTIONS = 1500, RUNS = 12, LENGTH = 8, SLOTS = 6, MOST_OPERANDS = 8 };
+enum { FUNCTIONS = 1500, RUNS = 12, LENGTH = 8, SLOTS = 6, MOST_OPERANDS = 8, SELECTORS = SLOTS - 1 };
 
 // A letter for each result and then each source: w for a word, p for a predicate. The mode is
 // `mode` with any of the bits of `options`; a shift by a constant counts from 1.
@@ -55,7 +55,7 @@ static const Signature signatures[] = {
     WIDE(SHL_WIDE_U32_BY, "w", 31, 0), WIDE(SHL_WIDE_S32_BY, "w", 31, 0),
     WORD(SIGN_EXTEND_BY, "w", 31, 0), WORD(FUNNEL_LEFT, "www", MODE_CLAMP, 0),
     WORD(FUNNEL_RIGHT, "www", MODE_CLAMP, 0), WORD(EXTRACT_32, "www", MODE_SIGNED, 0),
-    WORD(INSERT_32, "wwww", 0, 0), WORD(COUNT_ONES, "w", 0, 0),
+    WORD(INSERT_32, "wwww", 0, 0), WORD(PERMUTE, "www", 0, 0), WORD(COUNT_ONES, "w", 0, 0),
     {OP_AND_PREDICATE, "p", "pp", 0, 0}, {OP_OR_PREDICATE, "p", "pp", 0, 0},
     {OP_XOR_PREDICATE, "p", "pp", 0, 0}, {OP_PREDICATE_NOT, "p", "p", 0, 0},
     {OP_PREDICATE_MOVE, "p", "p", 0, 0}, {OP_PREDICATE_CONSTANT, "p", "", UINT32_MAX, 0},
@@ -135,6 +135,7 @@ static void make_instruction(u32 index) {
         *arg++ = operand_at(BANK_FRAME, (operand_slot(*operands[index]) + 1 + below(2)) % SLOTS);
     for (const char *letter = signature->sources; *letter; letter++)
         *arg++ = random_operand(*letter, true);
+    if (signature->op == OP_PERMUTE && below(4)) arg[-1] = operand_at(BANK_CONSTANT, SELECTORS);
 }
 
 static void enter(Warp *warp, Machine *machine, u32 active) {
@@ -193,6 +194,8 @@ static void test_against_plain(void **state) {
         for (Bank bank = BANK_CONSTANT; bank < BANK_SCRATCH; bank++)
             for (u32 slot = 0; slot < SLOTS; slot++)
                 fill(banks[bank][slot], bank != BANK_WARP && (bank != BANK_CONSTANT || slot));
+        u32 selectors = random_word() & (below(8) ? 0x7777 : 0xffff);
+        FOR_ALL_LANES (lane) banks[BANK_CONSTANT][SELECTORS][lane] = selectors;
         for (u32 i = 0; i < LENGTH; i++) make_instruction(i);
         Native *native = native_new(&code);
         for (u32 run = 0; run < RUNS; run++) compare_run(native, native_runs);

@@ -105,6 +105,8 @@ ALWAYS_INLINE const Insn *access_global(Warp *warp, const Insn *insn, CachedSite
     data_slots(warp, insn, action, size, slots);
     if (state->races) {
         Shadow shadow = allocation_shadow(warp, allocation);
+        if (where.shape == SHAPE_ANY && shadow.spills->has_settled)
+            FOR_EACH_LANE (lane, where.lanes) __builtin_prefetch(state->data + where.offsets[lane]);
         RaceAccess access =
             race_access(warp, site, &where, action, size, plain_flags(site), state->data, slots);
         place_access(&access, state);
@@ -152,6 +154,13 @@ ALWAYS_INLINE const Insn *access_generic(Warp *warp, const Insn *insn, Action ac
     }                                                                                              \
     static __attribute__((noinline)) const Insn *generic_##name(Lanes *lanes, const Insn *insn) {  \
         return access_generic(warp_of(lanes), insn, action, size, elsewhere_##name);               \
+    }                                                                                              \
+    static const Insn *local_##name(Lanes *lanes, const Insn *insn) {                              \
+        const Operand *address = address_of(insn, action, size);                                   \
+        const u32 *highs = lanes_source(lanes, address[1]);                                        \
+        u32 high = highs[lowest_bit(lanes->active)];                                               \
+        if (UNLIKELY(lanes_unlike(highs, high) & lanes->active)) return run_access(lanes, insn);   \
+        return elsewhere_##name(warp_of(lanes), insn, lanes_source(lanes, address[0]), high);      \
     }
 
 #define DEFINE_SIZE(size)                                                                          \
@@ -456,14 +465,14 @@ static AdjacentAccess *rest_of_adjacent(const Insn *insn) {
 const FastAccesses SIMD_NAME(fast_accesses) = {rest_of_adjacent, SIMD_NAME(loads_shared_words)};
 
 Handler SIMD_NAME(fast_access)(const Insn *insn) {
-    static const Handler generic[2][5] = {BY_SIZE(generic_load), BY_SIZE(generic_store)};
+    static const Handler local[2][5] = {BY_SIZE(local_load), BY_SIZE(local_store)};
     static const Handler shaped_stores[] = BY_SIZE(shaped_store);
     const Site *site = insn->detail;
     if (!op_is_access(insn->op)) return NULL;
     if (site->space == PTX_SHARED) return SIMD_NAME(fast_shared)(insn);
     if (insn->op == OP_ATOMIC) return SIMD_NAME(fast_atomic)(insn);
     if (site->semantics || site->role == ROLE_SEED) return NULL;
-    if (site->space == PTX_LOCAL) return generic[insn->op == OP_STORE][lowest_bit(site->size)];
+    if (site->space == PTX_LOCAL) return local[insn->op == OP_STORE][lowest_bit(site->size)];
     if (insn->op == OP_LOAD) return adjacent_loads[lowest_bit(site->size)];
     return site->size == 4 ? adjacent_store_4 : shaped_stores[lowest_bit(site->size)];
 }

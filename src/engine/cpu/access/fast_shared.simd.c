@@ -87,7 +87,7 @@ ALWAYS_INLINE bool store_shared_line(Warp *warp, const Site *site, const LaneAdd
     SharedRaces *races = &warp->block->shared.races;
     u32 offset = warp->run->windows[tag].offset + where->first;
     if (size != 4 || where->shape != SHAPE_LINEAR || where->lanes != ALL_LANES ||
-        offset % LINE_BYTES || !(races->exact >> tag & 1))
+        offset % LINE_BYTES || !(races->exact >> tag & 1) || races->lasting)
         return false;
     Line *line = full_line_begin(&races->shadow, offset, warp->order,
                                  warp->context->first_site + site->index, ACCESS_WRITES);

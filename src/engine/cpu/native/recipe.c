@@ -244,6 +244,29 @@ static StepNumber insertion(Recipe *r) {
     return binary(r, V_OR, field, binary(r, V_NOT_AND, mask, word(r, 1)));
 }
 
+// With constant selectors that copy no sign. Bytes that move alike from one source move together.
+static bool give_permutation(Recipe *r) {
+    u32 selectors = r->steps[word(r, 2)].word;
+    if (!is_number(r, word(r, 2)) || selectors & 0x8888) return false;
+    StepNumber result = 0;
+    for (u32 left = 15; left;) {
+        i32 to = (i32)lowest_bit(left), from = (i32)(selectors >> 4 * to & 7);
+        u32 mask = 0;
+        FOR_EACH_BIT (i, left) {
+            i32 own = (i32)(selectors >> 4 * i & 7);
+            if (own / 4 != from / 4 || own - (i32)i != from - to) continue;
+            mask |= 0xffU << 8 * i;
+            left &= ~(1U << i);
+        }
+        StepNumber moved = word(r, (u32)from / 4);
+        i32 distance = 8 * (to - from % 4);
+        if (distance) moved = unary(r, distance > 0 ? V_SHL_BY : V_SHR_BY, moved, (u32)abs(distance));
+        moved = with_number(r, V_AND, moved, mask);
+        result = result ? binary(r, V_OR, result, moved) : moved;
+    }
+    return give(r, result);
+}
+
 static bool bits_recipe(Recipe *r) {
     Op op = r->insn->op;
     u32 count = r->insn->mode % 32;
@@ -280,6 +303,7 @@ static bool bits_recipe(Recipe *r) {
         return !(r->insn->mode & MODE_SIGNED) &&
                give(r, binary(r, V_AND, binary(r, V_SHR, word(r, 0), byte_of(r, 1)),
                               low_ones(r, byte_of(r, 2))));
+    case OP_PERMUTE: return give_permutation(r);
     case OP_INSERT_32: return give(r, insertion(r));
     default: return false;
     }

@@ -105,6 +105,10 @@ ALWAYS_INLINE Words f64_to_f32(ChunkStep *step) {
 ALWAYS_INLINE Floats half_value(Words a) {
 #if defined(__AVX512F__)
     return (Floats)_mm512_cvtph_ps(_mm512_cvtepi32_epi16((__m512i)a));
+#elif defined(__F16C__)
+    __m256i halves = (__m256i)(a & 0xffff);
+    return (Floats)_mm256_cvtph_ps(
+        _mm_packus_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1)));
 #else
     Words size = (a & 0x7fff) << 13;
     Floats small = CONVERTED((Ints)a & 0x3ff, Floats) * 0x1p-24F;
@@ -118,6 +122,9 @@ ALWAYS_INLINE Words half_bits(Floats value) {
 #if defined(__AVX512F__)
     Words bits =
         (Words)_mm512_cvtepu16_epi32(_mm512_cvtps_ph((__m512)a, _MM_FROUND_TO_NEAREST_INT));
+#elif defined(__F16C__)
+    Words bits =
+        (Words)_mm256_cvtepu16_epi32(_mm256_cvtps_ph((__m256)a, _MM_FROUND_TO_NEAREST_INT));
 #else
     // The last bit of 0.5 is worth the least subnormal, so adding that rounds a small number.
     Words size = size_of(a), small = (Words)((Floats)size + 0.5F) - 0x3f000000;
