@@ -15,7 +15,6 @@ static Map conditions; // by address
 GraphCondition *condition_new(Graph *graph) {
     GraphCondition *condition = handle_new(HANDLE_CONDITION, sizeof *condition);
     condition->references = 1;
-    condition->graph = graph;
     condition->cell =
         memory_allocate(MEMORY_DEVICE, device_current()->index, sizeof(u32), NULL, call_occasion());
     map_put(&conditions, condition->cell->base, condition);
@@ -76,8 +75,9 @@ static bool reset(const void *data, Footprint *footprint, Occasion occasion) {
     const ConditionReset *wanted = data;
     u8 *cell = touch_cell(wanted->address, footprint, occasion, TOUCH_WRITE);
     if (!cell) return false;
-    memcpy(cell, &wanted->value, sizeof wanted->value);
-    if (!wanted->has_default && settings()->checks & CHECK_INIT)
+    if (wanted->has_default)
+        memcpy(cell, &wanted->value, sizeof wanted->value);
+    else if (settings()->checks & CHECK_INIT)
         defined_clear(memory_near(wanted->address), 0, sizeof(u32));
     return true;
 }
@@ -88,7 +88,7 @@ void conditions_reset(const Graph *graph, Queue *queue) {
         const Conditional *conditional = (*node)->work.conditional;
         const GraphCondition *condition = conditional->condition;
         ConditionReset wanted = {condition->cell->base, condition->has_default,
-                                 condition->has_default ? condition->default_value : 0};
+                                 condition->default_value};
         Work work = work_new(WORK_ROUTINE);
         work.routine = reset;
         work.data = &wanted;

@@ -8,7 +8,6 @@ typedef struct GraphCondition {
     Handle handle;
     u32 references;
     Allocation *cell;
-    const Graph *graph; // that it was created for
     bool has_default, has_node;
     u32 default_value;
 } GraphCondition;

@@ -40,10 +40,19 @@ Status graph_add_conditional(Node **node, Graph *graph, Node *const *dependencie
     return STATUS_OK;
 }
 
+// A card lets a node have the handle of another graph, in place of one of its own.
+static Status check_handles(const Graph *graph) {
+    size_t nodes = 0;
+    VEC_EACH (node, &graph->nodes) nodes += (*node)->work.kind == WORK_CONDITIONAL;
+    VEC_EACH (condition, &graph->conditions)
+        REQUIRE((*condition)->has_node || nodes >= graph->conditions.count,
+                "a conditional handle of the graph has no node");
+    return STATUS_OK;
+}
+
 static Status check_nodes(Graph *graph, bool in_body) {
     REQUIRE(!graph_has_cycle(graph), "the graph's dependencies form a cycle");
-    VEC_EACH (condition, &graph->conditions)
-        REQUIRE((*condition)->has_node, "a conditional handle of the graph has no node");
+    TRY(check_handles(graph));
     VEC_EACH (node, &graph->nodes) {
         const Work *work = &(*node)->work;
         if (in_body &&

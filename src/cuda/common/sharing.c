@@ -53,8 +53,10 @@ static Status give_name(IpcHandle *handle, SharedName name) {
 
 static Status read_name(const IpcHandle *handle, SharedKind kind, SharedName *name) {
     memcpy(name, handle, sizeof *name);
-    REQUIRE(name->kind == kind,
-            "the handle is not one that a process under warpgrind has exported");
+    if (name->kind != kind)
+        return call_misuse(kind == SHARED_EVENT ? STATUS_MAP_BUFFER_OBJECT_FAILED
+                                                : STATUS_INVALID_VALUE,
+                           "the handle is not one that a process under warpgrind has exported");
     if (name->process == getpid() && kind != SHARED_POOL_MEMORY)
         return call_misuse(STATUS_DEVICE_UNINITIALIZED,
                            "a process cannot open a handle of its own");
@@ -111,6 +113,7 @@ Status api_ipc_open_mem_handle(u64 *address, IpcHandle handle, u32 flags) {
     SharedName name;
     REQUIRE_POINTER(address);
     TRY(option_check_flags(OPTIONS_IPC_FLAGS, flags));
+    REQUIRE(flags, "its flags must be cudaIpcMemLazyEnablePeerAccess");
     TRY(read_name(&handle, SHARED_MEMORY, &name));
     SharedImport *import = import_where(name.identity, 0);
     if (!import) return import_memory(address, name, device_current()->index);

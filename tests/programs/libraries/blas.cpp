@@ -98,6 +98,18 @@ PART(general) {
     RUN(cublasZrot(h, 3, za, 1, zb, 2, &real, &beta), za, zb);
 }
 
+PART(rotations) {
+    auto h = handle();
+    for (double first : {3.0, -5.0, 0.0}) {
+        double a = first, b = first ? 4 : 0, c, s;
+        RUN(cublasDrotg(h, &a, &b, &c, &s));
+        printf("    %g %g %g %g\n", a, b, c, s);
+    }
+    auto cells = given<float>({-1, 2, 7, 7});
+    cublasSetPointerMode(h, CUBLAS_POINTER_MODE_DEVICE);
+    RUN(cublasSrotg(h, cells, cells + 1, cells + 2, cells + 3), cells);
+}
+
 PART(batched) {
     auto h = handle();
     auto a = numbers<float>(18, 7), b = numbers<float>(12, 2), c = sevens<float>(18),
@@ -142,8 +154,8 @@ PART(misuse) {
     RUN(cublasSsymv(h, LOWER, 3, &two, a, 4, b, 0, &two, c, 1));
     RUN(cublasSsyr(h, LOWER, 3, &two, b, 0, c, 4));
     RUN(cublasSsyrk(h, LOWER, N, 3, 2, &two, a, 2, &two, c, 3));
-    RUN(cublasZsyrk(h, LOWER, H, 3, 3, &alpha, z, 3, &beta, zc, 3));
-    RUN(cublasZherk(h, LOWER, T, 3, 3, &real, z, 3, &real, zc, 3));
+    RUN(cublasZsyrk(h, LOWER, H, 3, 3, &alpha, z, 3, &beta, zc, 3), zc);
+    RUN(cublasZherk(h, LOWER, T, 3, 3, &real, z, 3, &real, zc, 3), zc);
     RUN(cublasSgbmv(h, N, 3, 3, 1, 1, &two, a, 2, b, 1, &two, c, 1));
     RUN(cublasStbmv(h, LOWER, N, ANY, 3, -1, a, 2, b, 1));
     RUN(cublasSgetrfBatched(h, 3, as, 2, nullptr, infos, 1));

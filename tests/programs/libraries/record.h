@@ -1,5 +1,5 @@
 // For programs that print what a library computes and answers. The argument names a part.
-// NAME.h100.txt has each part's output on a card; test_recorded.py compares them.
+// NAME.h100.txt has each part's output on a card; test_libraries.py compares them.
 #pragma once
 #include <cuComplex.h>
 #include <cuda_runtime_api.h>

@@ -1,4 +1,4 @@
-"""The libraries compute and answer as they did on a card, and only misuse is reported."""
+"""Libraries, conditional nodes and sharing behave as on a card, and only misuse is reported."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,16 @@ from harness import build, warpgrind
 HERE = Path(__file__).parent
 PROGRAMS = {
     "blas.cpp": ["-lcublas"],
+    "lt.cpp": ["-lcublasLt"],
+    "fft.cpp": ["-lcufft"],
+    "solver.cpp": ["-lcusolver"],
+    "sparse.cpp": ["-lcusparse"],
+    "conditionals.cu": ["-arch=sm_90"],
+    "sharing.cpp": ["-lcuda"],
 }
+
+# How many of a part's calls are wrong, and reported, although a card lets them succeed.
+UNNOTICED = {("fft.cpp", "misuse"): 3}
 
 
 def recorded_parts():
@@ -41,5 +50,7 @@ def test_as_on_a_card(name, part, recorded):
             different.append(f"{call}: {got}" + ("" if wanted is call else f", not {wanted}"))
     assert not different, "\n".join(different)
     failures = re.findall(r"(?m) = (?:-1|[1-9]\d*)$", recorded)
-    assert sum(finding["count"] for finding in run.findings) == len(failures), run.stderr
-    assert set(run.kinds) <= {"api-error"}, run.stderr
+    errors = [finding for finding in run.findings if finding["severity"] != "note"]
+    expected = len(failures) + UNNOTICED.get((name, part), 0)
+    assert sum(error["count"] for error in errors) == expected, run.stderr
+    assert {error["kind"] for error in errors} <= {"api-error", "invalid-free"}, run.stderr

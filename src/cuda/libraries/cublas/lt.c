@@ -135,6 +135,8 @@ static Status describe(const LtArguments *given, bool only_asks, FusedProduct *p
         p->routine.a.storage + p->routine.b.storage + p->d.storage == STORED_BY_COLUMNS &&
         (!p->routine.use_a || p->routine.use_b))
         return lacks(only_asks, "with 8-bit floats, A must be transposed and B must not");
+    if (given->how->pointer_mode > 1 && p->routine.a.type == ELEMENT_F32)
+        return lacks(only_asks, "a product of floats cannot have a vector for alpha");
     TRY(describe_scales(given->how, p));
     return describe_epilogue(given->how, p);
 }
@@ -164,27 +166,30 @@ static Status submit(const Blas *blas, Stream *stream, Task *task, size_t size) 
 }
 
 static Status matmul(const Blas *blas, LtArguments given, const void *alpha, const void *beta,
-                     bool has_algorithm, Workspace workspace, Stream *stream) {
+                     Workspace workspace, Stream *stream) {
     FusedProduct p = {0};
     TRY(describe(&given, false, &p));
     TRY(describe_factors(given.how, alpha, beta, &p));
     REQUIRE(!p.bias.name || p.bias.address, "the epilogue has a bias, but its pointer is null");
-    REQUIRE(p.bias.name || !given.how->bias || has_algorithm,
+    REQUIRE(p.bias.name || !given.how->bias,
             "the bias pointer is set, but the epilogue has no bias");
-    REQUIRE(!p.aux.name || p.aux.address,
-            "the epilogue has an aux matrix, but its pointer is null");
-    REQUIRE(!workspace.size || (workspace.address && workspace.address % 16 == 0),
+    if (p.aux.name && !p.aux.address)
+        return lacks(false, "the epilogue has an aux matrix, but its pointer is null");
+    REQUIRE(!workspace.size || (workspace.address && workspace.address % 256 == 0),
             "the workspace is %s",
-            workspace.address ? "not aligned to 16 bytes" : "a null pointer");
+            workspace.address ? "not aligned to 256 bytes" : "a null pointer");
     if (!p.d.rows || !p.d.columns) return STATUS_OK;
     p.routine.task.workspace = workspace;
     return submit(blas, stream, &p.routine.task, sizeof p);
 }
 
+// The calls that take an algorithm have only one to be given.
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
 BLAS_FUNCTION(LtMatmul,
               matmul(blas,
                      (LtArguments){how, {a_layout, b_layout, c_layout, d_layout}, {a, b, c, d}},
-                     alpha, beta, algorithm, (Workspace){(uintptr_t)workspace, size}, stream),
+                     alpha, beta, (Workspace){(uintptr_t)workspace, size}, stream),
               const void *how, const void *alpha, const void *a, const void *a_layout,
               const void *b, const void *b_layout, const void *beta, const void *c,
               const void *c_layout, void *d, const void *d_layout, const void *algorithm,
@@ -219,8 +224,7 @@ static Status choose(LtArguments given, const void *preference, int wanted, LtCh
 BLAS_FUNCTION(LtMatmulAlgoGetHeuristic,
               choose((LtArguments){how, {a, b, c, d}, {0}}, preference, wanted, results, count),
               LAYOUTS, const void *preference, int wanted, void *results, int *count)
-BLAS_FUNCTION(LtMatmulAlgoCheck,
-              ((void)algorithm, check_algorithm((LtArguments){how, {a, b, c, d}, {0}}, result)),
+BLAS_FUNCTION(LtMatmulAlgoCheck, check_algorithm((LtArguments){how, {a, b, c, d}, {0}}, result),
               LAYOUTS, const void *algorithm, void *result)
 
 // An input whose factor is zero may have no layout.

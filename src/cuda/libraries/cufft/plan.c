@@ -1,5 +1,6 @@
 // cuFFT's plans, and their execution on one GPU.
 #include "cuda/libraries/cufft/plan.h"
+#include "check/words.h"
 
 #include <limits.h>
 
@@ -10,6 +11,7 @@ FftStatus fft_status(Status status) {
     case STATUS_BAD_TYPE: return FFT_INVALID_TYPE;
     case STATUS_INVALID_VALUE: return FFT_INVALID_VALUE;
     case STATUS_BAD_SIZE: return FFT_INVALID_SIZE;
+    case STATUS_ILLEGAL_STATE: return FFT_NO_WORKSPACE;
     case STATUS_NOT_SUPPORTED: return FFT_NOT_SUPPORTED;
     default: return FFT_EXEC_FAILED;
     }
@@ -187,12 +189,20 @@ static Status execute(const FftPlan *plan, void *in, void *out, int direction) {
 static Status execute_as(const FftPlan *plan, Element from, Element to, void *in, void *out,
                          int direction) {
     TRY(fft_check_made(plan));
-    if (plan->problem.in == from && plan->problem.out == to)
-        return execute(plan, in, out, direction);
-    Finding *finding =
-        call_finding(FINDING_API_ERROR, "the plan is for a transform of another type");
-    finding_at_host(finding, "allocation", plan->session.handle.created.stack, "created here");
-    return call_send(finding, STATUS_ILLEGAL_STATE);
+    if (plan->problem.in != from || plan->problem.out != to) {
+        Finding *finding =
+            finding_new(FINDING_API_ERROR, SEVERITY_ERROR,
+                        "%s is given a plan for a transform of another type", call_occasion().call);
+        finding_at_occasion(finding, "call", call_occasion(), "cuFFT does not notice");
+        finding_at_occasion(finding, "allocation", plan->session.handle.created,
+                            "the plan was created here");
+        finding_help(finding, "make a plan for each type, such as one of CUFFT_R2C and one of "
+                              "CUFFT_C2R for the way back");
+        // What a card would compute is of no use, so nothing is.
+        copy_excuse_untouched();
+        return call_send(finding, STATUS_OK);
+    }
+    return execute(plan, in, out, direction);
 }
 
 static Status set_work_area(FftPlan *plan, void *area) {

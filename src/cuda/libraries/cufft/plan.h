@@ -8,9 +8,9 @@ typedef enum FftStatus {
     FFT_INVALID_PLAN = 1,
     FFT_INVALID_TYPE = 3,
     FFT_INVALID_VALUE = 4,
-    FFT_INTERNAL_ERROR = 5,
     FFT_EXEC_FAILED = 6,
     FFT_INVALID_SIZE = 8,
+    FFT_NO_WORKSPACE = 13,
     FFT_NOT_SUPPORTED = 16,
 } FftStatus;
 

@@ -21,12 +21,12 @@ typedef struct SpreadBuffers {
 } SpreadBuffers;
 
 // cudaLibXtDesc.
-typedef struct Spread {
+typedef struct SpreadData {
     int version;
     SpreadBuffers *buffers;
     int library, format;
     void *plan;
-} Spread;
+} SpreadData;
 
 // A rectangle of the table, in elements, stored with no gaps.
 typedef struct SpreadPart {
@@ -69,7 +69,8 @@ static Status check_plan(const FftPlan *plan) {
     return capture_forbid_unsafe();
 }
 
-static Status parts_of(const FftPlan *plan, const Spread *spread, int format, SpreadParts *parts) {
+static Status parts_of(const FftPlan *plan, const SpreadData *spread, int format,
+                       SpreadParts *parts) {
     REQUIRE(spread->buffers->count == plan->gpu_count, "the descriptor is for another plan");
     parts->count = plan->gpu_count;
     for (int gpu = 0; gpu < parts->count; gpu++) {
@@ -82,15 +83,15 @@ static Status parts_of(const FftPlan *plan, const Spread *spread, int format, Sp
 // The program holds the address of the `spread`.
 typedef struct SpreadObject {
     Handle handle;
-    Spread spread;
+    SpreadData spread;
     SpreadBuffers buffers;
 } SpreadObject;
 
-static void *object_of(const Spread *spread) {
+static void *object_of(const SpreadData *spread) {
     return spread ? (u8 *)spread - offsetof(SpreadObject, spread) : NULL;
 }
 
-static Status check_spread(const Spread *spread) {
+static Status check_spread(const SpreadData *spread) {
     return session_check(object_of(spread), HANDLE_FFT_DATA);
 }
 
@@ -109,11 +110,11 @@ static Status set_gpus(FftPlan *plan, int count, const int *gpus) {
     return STATUS_OK;
 }
 
-static Status allocate(const FftPlan *plan, Spread **spread, int format) {
+static Status allocate(const FftPlan *plan, SpreadData **spread, int format) {
     TRY(check_plan(plan));
     if ((u32)format > SHUFFLED) return call_unsupported("cuFFT's data format %d", format);
     SpreadObject *made = handle_new(HANDLE_FFT_DATA, sizeof *made);
-    made->spread = (Spread){.buffers = &made->buffers, .format = format};
+    made->spread = (SpreadData){.buffers = &made->buffers, .format = format};
     made->buffers.count = plan->gpu_count;
     for (int gpu = 0; gpu < plan->gpu_count; gpu++) {
         size_t *size = &made->buffers.sizes[gpu];
@@ -128,7 +129,7 @@ static Status allocate(const FftPlan *plan, Spread **spread, int format) {
     GIVE(spread, &made->spread);
 }
 
-static Status release(Spread *spread) {
+static Status release(SpreadData *spread) {
     TRY(check_spread(spread));
     for (int gpu = 0; gpu < spread->buffers->count; gpu++)
         TRY(api_free(spread->buffers->data[gpu]));
@@ -155,7 +156,7 @@ static Status copy_side(const FftPlan *plan, const void *given, bool on_host, Sp
     *parts = (SpreadParts){1, {whole_table(&plan->problem, (uintptr_t)given)}};
     if (on_host) return STATUS_OK;
     TRY(check_spread(given));
-    return parts_of(plan, given, ((const Spread *)given)->format, parts);
+    return parts_of(plan, given, ((const SpreadData *)given)->format, parts);
 }
 
 static Status copy(const FftPlan *plan, void *to, const void *from, int type) {
@@ -212,7 +213,8 @@ static void transform(const void *task, TaskRun *run) {
     move(t, run, table, TOUCH_WRITE);
 }
 
-static Status execute(const FftPlan *plan, Element type, Spread *in, Spread *out, int direction) {
+static Status execute(const FftPlan *plan, Element type, SpreadData *in, SpreadData *out,
+                      int direction) {
     SpreadTask t = {{transform, .batch = 1, .peers = UINT32_MAX}, plan->problem, .sign = direction};
     TRY(check_plan(plan));
     TRY(check_spread(in));

@@ -8,6 +8,7 @@ typedef enum SolverStatus {
     SOLVER_NOT_INITIALIZED = 1,
     SOLVER_INVALID_VALUE = 3,
     SOLVER_EXECUTION_FAILED = 6,
+    SOLVER_INTERNAL_ERROR = 7,
     SOLVER_NOT_SUPPORTED = 9,
 } SolverStatus;
 

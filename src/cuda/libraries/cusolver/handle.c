@@ -8,6 +8,7 @@ SolverStatus solver_status(Status status) {
     case STATUS_INITIALIZATION_ERROR:
     case STATUS_INVALID_RESOURCE_HANDLE: return SOLVER_NOT_INITIALIZED;
     case STATUS_INVALID_VALUE: return SOLVER_INVALID_VALUE;
+    case STATUS_ILLEGAL_STATE: return SOLVER_INTERNAL_ERROR;
     case STATUS_NOT_SUPPORTED: return SOLVER_NOT_SUPPORTED;
     default: return SOLVER_EXECUTION_FAILED;
     }
@@ -30,6 +31,12 @@ const char solver_no_workspace;
 
 Status solver_submit(const Solver *solver, Factoring *task, const void *workspace, int *info) {
     const Matrix *a = &task->a;
+    // A card writes it only where the matrix can make the routine fail.
+    RoutineFunction *compute = task->task.compute;
+    if (!info && compute != factor_lu_solve && compute != factor_qr &&
+        compute != factor_qr_expand && compute != factor_qr_apply)
+        return call_misuse(STATUS_ILLEGAL_STATE,
+                           "its `info` is a null pointer; pass an int in device memory");
     task->info = info_at(info);
     if (workspace != NO_WORKSPACE && a->rows && a->columns)
         task->task.workspace = (Workspace){(uintptr_t)workspace, solver_room(a->rows, a->columns) *

@@ -5,11 +5,11 @@
 #include <math.h>
 #include <string.h>
 
-// The batch count of the calls that take one matrix.
+// The batch count of the calls whose iterations the host steers.
 enum { SINGLE = INT32_MIN };
 
-// For one matrix the host steers the iterations, so it waits for the stream's earlier work, and the
-// call cannot be captured. A batch lies with no gaps but those of the leading dimensions.
+// Such a call waits for the stream's earlier work, and cannot be captured.
+// A batch lies with no gaps but those of the leading dimensions.
 static Status submit(const Solver *solver, Factoring *f, i64 batch, const void *work, int *info) {
     Matrix *operands[] = {&f->a, &f->u, &f->v};
     for (size_t i = 0; i < COUNT_OF(operands); i++)
@@ -177,7 +177,7 @@ static Status gesvdj(const Solver *solver, int vectors, int economy, SingularPro
                     SINGULAR, int *size, void *settings)                                           \
     SOLVER_FUNCTION(                                                                               \
         L##gesvdj,                                                                                 \
-        CHECKED(gesvdj(solver, vectors, economy, SINGULAR_OF(type, "V"), SINGLE, work, info)),     \
+        CHECKED(gesvdj(solver, vectors, economy, SINGULAR_OF(type, "V"), 1, work, info)),          \
         int vectors, int economy, SINGULAR, WORK, void *settings)                                  \
     SOLVER_FUNCTION(L##gesvdjBatched_bufferSize, solver_give_room(m, n, size), int vectors,        \
                     SINGULAR, int *size, void *settings, int batch)                                \

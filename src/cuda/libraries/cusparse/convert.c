@@ -44,6 +44,7 @@ static Status convert(const Session *sparse, RoutineFunction *compute, const Spa
                       const DenseDescriptor *y, void *buffer) {
     SparseTask t;
     TRY(describe(compute, a, y, &t));
+    if (compute == to_dense) TRY(sparse_check_buffer(&t.a, buffer, STATUS_INVALID_VALUE));
     return sparse_submit(sparse, &t, buffer);
 }
 

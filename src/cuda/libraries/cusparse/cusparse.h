@@ -8,6 +8,7 @@ typedef enum SparseStatus {
     SPARSE_NOT_INITIALIZED = 1,
     SPARSE_INVALID_VALUE = 3,
     SPARSE_EXECUTION_FAILED = 6,
+    SPARSE_INTERNAL_ERROR = 7,
     SPARSE_ZERO_PIVOT = 9,
     SPARSE_NOT_SUPPORTED = 10,
 } SparseStatus;
@@ -91,6 +92,8 @@ Status sparse_factors(const Session *sparse, SparseTask *task, Element type, con
 // A card asks for more.
 enum { SPARSE_BUFFER_BYTES = 8 };
 Status sparse_give_size(size_t *size);
+// For a call that a card fails with this status if it has a CSR matrix and no buffer.
+Status sparse_check_buffer(const SparseMatrix *matrix, const void *buffer, Status status);
 Status sparse_submit(const Session *sparse, SparseTask *task, const void *buffer);
 // For a task whose `number` is the count of entries that the descriptor is to have.
 Status sparse_submit_to_count(const Session *sparse, SparseTask *task, const void *buffer,

@@ -8,6 +8,7 @@ SparseStatus sparse_status(Status status) {
     case STATUS_INVALID_RESOURCE_HANDLE:
     case STATUS_INVALID_VALUE: return SPARSE_INVALID_VALUE;
     case STATUS_ZERO_PIVOT: return SPARSE_ZERO_PIVOT;
+    case STATUS_ILLEGAL_STATE: return SPARSE_INTERNAL_ERROR;
     case STATUS_NOT_SUPPORTED: return SPARSE_NOT_SUPPORTED;
     default: return SPARSE_EXECUTION_FAILED;
     }
@@ -46,7 +47,13 @@ Status sparse_factors(const Session *sparse, SparseTask *task, Element type, con
 
 Status sparse_give_size(size_t *size) { GIVE(size, SPARSE_BUFFER_BYTES); }
 
-// A card takes a null pointer for many, where it needs none.
+Status sparse_check_buffer(const SparseMatrix *matrix, const void *buffer, Status status) {
+    if (buffer || matrix->format != SPARSE_CSR || !matrix->count) return STATUS_OK;
+    return call_misuse(status, "its buffer is a null pointer; ask %s_bufferSize for its size",
+                       call_occasion().call);
+}
+
+// For other calls, a card may need none.
 static Workspace workspace_at(const void *buffer) {
     return (Workspace){(uintptr_t)buffer, buffer ? SPARSE_BUFFER_BYTES : 0};
 }

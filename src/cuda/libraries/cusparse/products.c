@@ -94,11 +94,10 @@ static Status describe_product(const Session *sparse, SparseProduct p, HandleKin
     CHECK_SIZE(t->y, AS_STORED, p.use_a ? t->a.columns : t->a.rows, t->y.columns);
     CHECK_SIZE(t->x, p.use_b, p.use_a ? t->a.rows : t->a.columns, t->y.columns);
     t->task = (Task){multiply, .batch = p.second->batch};
-    REQUIRE(p.sparse->batch == t->task.batch,
-            "the batch count of matA is %d, and that of the result %ld; to use one matrix for all, "
-            "give it that count and strides of 0",
-            p.sparse->batch, t->task.batch);
-    TRY(check_batch(t->x.name, p.first->batch, p.second->batch, &t->x.batch_step));
+    REQUIRE(p.sparse->batch == p.second->batch && p.first->batch == p.second->batch,
+            "the batch counts of its matrices are %d, %d and %d; to use one matrix for all, give "
+            "it the others' count and strides of 0",
+            p.sparse->batch, p.first->batch, p.second->batch);
     return sparse_factors(sparse, t, p.compute, p.alpha, p.beta);
 }
 
@@ -137,8 +136,8 @@ static Status describe_sampled(const Session *sparse, SparseProduct p, SparseTas
 }
 
 static Status submit_product(const Session *sparse, SparseTask *t, bool on_vectors, void *buffer) {
-    REQUIRE(buffer || !on_vectors || t->a.format != SPARSE_CSR || !t->a.count,
-            "its buffer is a null pointer; ask cusparseSpMV_bufferSize for its size");
+    TRY(sparse_check_buffer(&t->a, buffer,
+                            on_vectors ? STATUS_INVALID_VALUE : STATUS_ILLEGAL_STATE));
     return sparse_submit(sparse, t, buffer);
 }
 
