@@ -94,7 +94,11 @@ set_source_files_properties(src/tool/report/html.c PROPERTIES OBJECT_DEPENDS ${p
                             COMPILE_DEFINITIONS WARPGRIND_PAGE_CSS="${page_css}")
 
 warpgrind_layer(tool/debug report)
-target_link_libraries(wg_debug PUBLIC edit)
+target_link_libraries(wg_debug PUBLIC ${CMAKE_DL_LIBS})
+add_library(line_editor MODULE src/tool/line_editor/line_editor.c)
+target_link_libraries(line_editor PRIVATE edit)
+set_target_properties(line_editor PROPERTIES OUTPUT_NAME warpgrind-line-editor
+                      LIBRARY_OUTPUT_DIRECTORY lib/warpgrind)
 
 file(GLOB launcher_sources CONFIGURE_DEPENDS src/tool/cli/*.c)
 add_executable(warpgrind ${launcher_sources})

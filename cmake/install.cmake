@@ -15,13 +15,13 @@ add_custom_command(
   OUTPUT ${vsix} DEPENDS editors/vscode/extension/package.json editors/vscode/extension/extension.js
   COMMAND ${CMAKE_COMMAND} -E tar cf ${vsix} --format=zip extension
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/editors/vscode VERBATIM)
-add_custom_target(product ALL DEPENDS ${manual} ${vsix} preload forward replayer)
+add_custom_target(product ALL DEPENDS ${manual} ${vsix} preload forward line_editor replayer)
 write_basic_package_version_file(warpgrindConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 
 # A wheel brings libraries with it.
 set_target_properties(warpgrind PROPERTIES BUILD_WITH_INSTALL_RPATH ON
                       INSTALL_RPATH $ORIGIN/../lib/warpgrind/bundled)
-set_target_properties(preload gpu PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+set_target_properties(preload gpu line_editor PROPERTIES BUILD_WITH_INSTALL_RPATH ON
                       INSTALL_RPATH $ORIGIN/bundled)
 
 install(TARGETS warpgrind DESTINATION bin)

@@ -1,17 +1,15 @@
 #include "tool/debug/terminal.h"
 
 #include "tool/debug/console.h"
+#include "tool/line_editor/line_editor.h"
 #include "tool/report/words.h"
 
-#include <histedit.h>
-#include <locale.h>
+#include <dlfcn.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
-#include <wchar.h>
 
 #define PROMPT "(warpgrind) "
-enum { REMEMBERED_LINES = 1000 };
 
 static int signals;  // the launcher holds these back, and they end a wait for input
 static int woken_by; // the last of them since a line was begun, or 0
@@ -34,59 +32,6 @@ static bool read_byte(char *byte) {
     return !woken_by && read(STDIN_FILENO, byte, 1) == 1;
 }
 
-static int read_key(EditLine *editor, wchar_t *key) {
-    (void)editor;
-    mbstate_t state = {0};
-    for (char byte; read_byte(&byte);) {
-        size_t outcome = mbrtowc(key, &byte, 1, &state);
-        if (outcome <= 1) return 1;
-        if (outcome == (size_t)-1) state = (mbstate_t){0};
-    }
-    return -1;
-}
-
-static const char *prompt(EditLine *editor) {
-    (void)editor;
-    return PROMPT;
-}
-
-// Tab completes a command's name as far as that is sure.
-static unsigned char complete(EditLine *editor, int key) {
-    (void)key;
-    const LineInfo *line = el_line(editor);
-    size_t typed = (size_t)(line->cursor - line->buffer), common = 0, matches = 0;
-    const char *first = NULL, *name = NULL;
-    for (size_t i = 0; (name = console_command_name(i)); i++) {
-        if (strncmp(name, line->buffer, typed) != 0) continue;
-        if (!matches++) common = strlen(first = name);
-        while (strncmp(first, name, common) != 0) common--;
-    }
-    char *rest =
-        first ? xformat("%.*s%s", (int)(common - typed), first + typed, matches == 1 ? " " : "")
-              : NULL;
-    bool inserted = rest && !el_insertstr(editor, rest);
-    free(rest);
-    return inserted ? CC_REFRESH : CC_ERROR;
-}
-
-static EditLine *open_editor(History *lines) {
-    setlocale(LC_CTYPE, "");
-    history(lines, &(HistEvent){0}, H_SETSIZE, REMEMBERED_LINES);
-    history(lines, &(HistEvent){0}, H_SETUNIQUE, 1);
-    EditLine *editor = el_init("warpgrind", stdin, stderr, stderr);
-    if (!editor) out_of_memory();
-    el_set(editor, EL_EDITOR, "emacs");
-    el_set(editor, EL_PROMPT, prompt);
-    el_set(editor, EL_GETCFN, read_key);
-    el_set(editor, EL_HIST, history, lines);
-    el_set(editor, EL_ADDFN, "complete", "Complete a command", complete);
-    el_set(editor, EL_BIND, "^I", "complete", NULL);
-    el_set(editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
-    el_set(editor, EL_BIND, "^W", "ed-delete-prev-word", NULL);
-    el_source(editor, NULL);
-    return editor;
-}
-
 static void say(const char *text) {
     char *shown = printable(text);
     fputs(shown, stderr);
@@ -94,15 +39,13 @@ static void say(const char *text) {
 }
 
 // These give a line on the heap, or NULL at the end of the input. Ctrl-C drops what has been typed.
-static char *read_edited(EditLine *editor) {
-    const char *typed = NULL;
+static char *read_edited(LineReader *editor) {
+    static const LineHost host = {PROMPT, read_byte, console_command_name};
     do {
         woken_by = 0;
-        el_resize(editor);
-        if ((typed = el_gets(editor, &(int){0})) && !woken_by)
-            return strndup(typed, strcspn(typed, "\n"));
+        const char *typed = editor(&host);
+        if (typed && !woken_by) return xformat("%s", typed);
         say("\n");
-        el_reset(editor);
     } while (woken_by == SIGINT);
     return NULL;
 }
@@ -125,9 +68,12 @@ bool terminal_debug(Debuggee *debuggee, Error *error) {
     debuggee->shares_terminal = isatty(STDIN_FILENO);
     if (!debuggee->prepare(debuggee, (DebugLaunch){0}, error)) return false;
     open_signals();
-    History *lines = history_init();
-    EditLine *editor =
-        debuggee->shares_terminal && isatty(STDERR_FILENO) ? open_editor(lines) : NULL;
+    LineReader *editor = NULL;
+    if (debuggee->shares_terminal && isatty(STDERR_FILENO)) {
+        void *library = dlopen(LINE_EDITOR_LIBRARY, RTLD_NOW);
+        if (!library || !(editor = (LineReader *)dlsym(library, "line_editor_read")))
+            return error_set(error, "this installation is incomplete: %s", dlerror());
+    }
     DebugSession session = {.debuggee = debuggee};
     Console console = {.session = &session};
     if (editor)
@@ -137,14 +83,11 @@ bool terminal_debug(Debuggee *debuggee, Error *error) {
     for (char *line; !console.wants_quit && !debuggee->terminated &&
                      (line = editor ? read_edited(editor) : read_plain());) {
         bool is_empty = !line[strspn(line, " \t")];
-        if (!is_empty) history(lines, &(HistEvent){0}, H_ENTER, line);
         char *answer = console_run(&console, is_empty && editor ? again : line);
         if (!is_empty) again = console_repeat(line);
         say(answer);
         free(answer);
     }
     session_end(&session);
-    if (editor) el_end(editor);
-    history_end(lines);
     return true;
 }
