@@ -21,7 +21,7 @@ AT = {
 
 
 def debuggable(source):
-    return build(source, "-G", "-arch=sm_90")
+    return build(source, "-G", "-arch=sm_90", "--no-compress")
 
 
 def line_of(answer):

@@ -76,6 +76,21 @@ def test_breakpoints_choose_threads():
     assert "exited with status 0" in answers[8]
 
 
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "blockIdx.x == 1 && threadIdx.x == 35",
+        "threadIdx.x == 3 && 0 || blockIdx.x == 1 && t == 35",
+        "threadIdx.x == 3 + 32 && blockIdx.x == 01",
+        "threadIdx.x == 3 && 1 ? 0 : blockIdx.x * t == 35",
+    ],
+)
+def test_a_condition_on_the_indices_means_what_it_says(condition):
+    answers = session("calls", f"break @calls_store if {condition}", "run", "continue")
+    assert "thread 35 of block 1" in answers[1]
+    assert "has exited" in answers[2]
+
+
 def test_hits_can_be_ignored():
     answers = session("many", "b increment", "ignore 1 70", "r", "p data[0]", "c 3", "p data[0]")
     assert values(answers[3::2]) == ["70", "73"]

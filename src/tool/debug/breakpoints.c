@@ -38,6 +38,35 @@ static bool narrow(u64 *index, Coordinates own, const u32 shape[3]) {
     return wanted != ANY_INDEX && (before == ANY_INDEX || before == wanted);
 }
 
+// The one thread or block that a condition such as `threadIdx.x == 3 && ...` allows, if it is only
+// one. The process then passes the others by itself, which is far quicker than asking about each.
+static Coordinates demanded_by(Expression condition, const char *name, const u32 shape[3]) {
+    Coordinates at = {0};
+    bool known[3] = {shape[0] == 1, shape[1] == 1, shape[2] == 1};
+    if (!condition.text || lexeme_find(condition.first, "|| ?")->class) return at;
+    for (const Lexeme *term = condition.first, *end = NULL; term->class; term = lexeme_after(end)) {
+        end = lexeme_find(term, "&&");
+        if (end != term + 5 || !lexeme_is(term, name) || !lexeme_is(term + 1, ".") ||
+            !lexeme_is(term + 2, "x y z") || !lexeme_is(term + 3, "==") ||
+            strspn(term[4].text.start, "0123456789") != term[4].text.length)
+            continue;
+        int axis = *term[2].text.start - 'x';
+        at.axes[axis] = (u32)strtoul(term[4].text.start, NULL, 0);
+        known[axis] = true;
+    }
+    at.given = known[0] && known[1] && known[2];
+    return at;
+}
+
+static bool narrow_to(ThreadId *who, const Breakpoint *point, const WireLaunch *launch) {
+    return narrow(&who->block, point->block, launch->grid) &&
+           narrow(&who->thread, point->thread, launch->block) &&
+           narrow(&who->block, demanded_by(point->condition, "blockIdx", launch->grid),
+                  launch->grid) &&
+           narrow(&who->thread, demanded_by(point->condition, "threadIdx", launch->block),
+                  launch->block);
+}
+
 void breakpoints_arm(const Breakpoints *list, Machine *machine, ThreadId only, bool halts,
                      Traps *traps) {
     const WireLaunch *launch = &machine->stretch->launch;
@@ -52,9 +81,7 @@ void breakpoints_arm(const Breakpoints *list, Machine *machine, ThreadId only, b
                      .most_depth = UINT32_MAX};
         if (point->deleted || point->disabled) continue;
         const CodeSites *sites = breakpoint_is_watch(point) ? NULL : sites_of(point, machine);
-        if (!narrow(&trap.who.block, point->block, launch->grid) ||
-            !narrow(&trap.who.thread, point->thread, launch->block))
-            continue;
+        if (!narrow_to(&trap.who, point, launch)) continue;
         if (!sites) watched_arm(&point->watched, machine, trap, traps);
         for (size_t i = 0; sites && i < sites->count; i++) {
             trap.function = sites->items[i].function->id;

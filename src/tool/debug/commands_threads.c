@@ -192,7 +192,7 @@ static void info_launches(Console *console, const char *rest) {
     const Timeline *timeline = &console->session->timeline;
     u64 last = 0;
     VEC_EACH (each, &timeline->stretches) {
-        const Stretch *stretch = *each;
+        const LaunchStretch *stretch = *each;
         const u32 *grid = stretch->launch.grid, *shape = stretch->launch.block;
         if (stretch->number <= last || !stretch->checkpoints.count) continue;
         last = stretch->number;

@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+enum { COPY_PATIENCE_SECONDS = 60 };
+
 Machine *machine_greeted(int socket, Packet *greeting) {
     Machine *machine = xalloc(sizeof *machine);
     machine->socket = socket;
@@ -57,6 +59,9 @@ static Packet exchange(Machine *machine, WireRequest request, const void *more, 
 Machine *machine_copy(Machine *machine) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) return NULL;
+    // A copy hangs if it needs a lock that another thread of the program held when it was made.
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = COPY_PATIENCE_SECONDS},
+               sizeof(struct timeval));
     Packet reply =
         exchange_with(machine, packet_of((WireRequest){.ask = ASK_COPY}, NULL, 0), ends[1]);
     close(ends[1]);

@@ -11,17 +11,19 @@ typedef VEC(Hit) Hits;
 
 // All that a launch did between two pauses of the engine. Most launches are one stretch. The
 // launcher counts ticks from the start of the program.
-typedef struct Stretch {
+typedef struct LaunchStretch {
     WireLaunch launch;
     u64 number;                        // of the launch, from 1
     u64 begin, end;                    // its first tick, and the last that it has come to so far
     bool idle;                         // it ended with no thread any further
+    double seconds;                    // that it has taken
+    u64 slice;                         // how many ticks are run at a time
     VEC(struct Machine *) checkpoints; // copies that never run, by rising tick
-} Stretch;
+} LaunchStretch;
 
 typedef struct Machine {
     int socket; // -1 once it has failed
-    Stretch *stretch;
+    LaunchStretch *stretch;
     Halt halt;
     // Both are emptied when it runs.
     Map answers;

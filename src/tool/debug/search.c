@@ -57,7 +57,7 @@ static void weigh(BackSearch *search, const Hit *hit) {
         search->breakpoint.at.tick && search->breakpoint.at.tick >= goal->found.at.tick;
 }
 
-static bool search_stretch(BackSearch *search, const Stretch *stretch) {
+static bool search_stretch(BackSearch *search, const LaunchStretch *stretch) {
     Traps traps = {0};
     Hits hits = {0};
     bool good = true;
@@ -81,11 +81,11 @@ static bool search_stretch(BackSearch *search, const Stretch *stretch) {
 bool search_back(DebugSession *session, Goal *goal, u64 least, u64 limit, Error *error) {
     BackSearch search = {session, goal, error, least, .limit = limit};
     const Timeline *timeline = &session->timeline;
-    const Stretch *own = timeline_stretch_at(timeline, limit);
+    const LaunchStretch *own = timeline_stretch_at(timeline, limit);
     u64 launch = goal->stays_in_launch && own ? own->number : 0;
     goal->found = (Hit){0};
     for (size_t i = timeline->stretches.count; i-- > 0 && !search.is_over;) {
-        const Stretch *stretch = timeline->stretches.items[i];
+        const LaunchStretch *stretch = timeline->stretches.items[i];
         if (launch && stretch->number != launch) continue;
         if (!search_stretch(&search, stretch)) return false;
         if (goal->found.at.tick) launch = stretch->number;

@@ -68,7 +68,7 @@ void show_position(Console *console, bool in_full) {
     ShownPlace before = console->shown;
     console->shown = (ShownPlace){0};
     if (!session_view(console->session, &view, &(Error){0})) return;
-    const Stretch *stretch = view.machine->stretch;
+    const LaunchStretch *stretch = view.machine->stretch;
     const LaneGroup *group = session_group(console->session);
     const StackFrame *frame = view.frame;
     console->shown = (ShownPlace){stretch->launch.launch, view.who, frame->function,

@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 enum {
-    SLICE_TICKS = 1 << 20,      // between two looks for an interrupt
+    LEAST_SLICE_TICKS = 1 << 12,
     CHECKPOINT_TICKS = 1 << 22, // at first; they thin out as a launch goes on
     MOST_CHECKPOINTS = 16,      // in a stretch
     MOST_COPIES = 64,           // in all
 };
+#define SLICE_SECONDS 0.05      // between two looks for an interrupt
+#define CHECKPOINT_SECONDS 0.25 // for a kernel whose instructions are slow
 // A copy shares the pages that have not changed since, so this is the worst case.
 #define MOST_HELD_BYTES (UINT64_C(2) << 30)
 
@@ -29,7 +31,7 @@ static void set_now(Timeline *timeline, Machine *machine) {
 void timeline_go_to_host(Timeline *timeline) { set_now(timeline, NULL); }
 
 static void forget_stretch(Timeline *timeline, size_t index) {
-    Stretch *stretch = timeline->stretches.items[index];
+    LaunchStretch *stretch = timeline->stretches.items[index];
     VEC_EACH (checkpoint, &stretch->checkpoints) machine_close(*checkpoint);
     VEC_FREE(&stretch->checkpoints);
     free(stretch);
@@ -62,7 +64,7 @@ static bool holds_too_much(const Timeline *timeline) {
 
 // A launch that waits is advanced again and again, and only the last such stretch is of interest.
 static void prune(Timeline *timeline) {
-    Stretch **all = timeline->stretches.items;
+    LaunchStretch **all = timeline->stretches.items;
     size_t count = timeline->stretches.count;
     for (size_t i = count - MIN(count, 2); i-- > 0;)
         if (all[i]->idle && all[i]->number == all[count - 1]->number) {
@@ -77,7 +79,7 @@ static void prune(Timeline *timeline) {
 
 // Every second one goes when there are too many.
 static void add_checkpoint(Timeline *timeline) {
-    Stretch *stretch = timeline->original->stretch;
+    LaunchStretch *stretch = timeline->original->stretch;
     Machine *copy = machine_copy(timeline->original), **all = stretch->checkpoints.items;
     size_t count = stretch->checkpoints.count;
     if (count >= MOST_CHECKPOINTS ||
@@ -90,10 +92,27 @@ static void add_checkpoint(Timeline *timeline) {
     prune(timeline);
 }
 
-static bool needs_checkpoint(const Stretch *stretch) {
+static bool needs_checkpoint(const LaunchStretch *stretch) {
     if (!stretch->checkpoints.count) return false;
-    u64 since = stretch->end - machine_tick(VEC_LAST(&stretch->checkpoints));
-    return since >= MAX((u64)CHECKPOINT_TICKS, (stretch->end - stretch->begin) / MOST_CHECKPOINTS);
+    u64 since = stretch->end - machine_tick(VEC_LAST(&stretch->checkpoints)),
+        all = stretch->end - stretch->begin;
+    return since >= all / MOST_CHECKPOINTS &&
+           (since >= CHECKPOINT_TICKS ||
+            stretch->seconds * (double)since >= CHECKPOINT_SECONDS * (double)all);
+}
+
+// The next slice is made twice or half as long, so that each takes about the same time.
+static bool run_slice(Machine *machine, u64 until, const Traps *traps, Hits *hits) {
+    LaunchStretch *stretch = machine->stretch;
+    u64 slice = MAX(stretch->slice, (u64)LEAST_SLICE_TICKS), limit = machine_tick(machine) + slice;
+    double began = seconds_now();
+    bool good = machine_run(machine, MIN(until, limit), traps, hits);
+    double seconds = seconds_now() - began;
+    if (seconds > 2 * SLICE_SECONDS) stretch->slice = slice / 2;
+    if (seconds < SLICE_SECONDS && machine_tick(machine) == limit)
+        stretch->slice = MIN(slice * 2, (u64)CHECKPOINT_TICKS / 2);
+    if (machine_tick(machine) > stretch->end) stretch->seconds += seconds;
+    return good;
 }
 
 static u64 number_of(Timeline *timeline, const WireLaunch *launch) {
@@ -103,9 +122,9 @@ static u64 number_of(Timeline *timeline, const WireLaunch *launch) {
 }
 
 static void begin_stretch(Timeline *timeline, Machine *machine, const WireLaunch *launch) {
-    Stretch *stretch = xalloc(sizeof *stretch);
-    *stretch = (Stretch){*launch, number_of(timeline, launch), timeline->next_tick,
-                         .end = timeline->next_tick};
+    LaunchStretch *stretch = xalloc(sizeof *stretch);
+    *stretch = (LaunchStretch){*launch, number_of(timeline, launch), timeline->next_tick,
+                               .end = timeline->next_tick};
     VEC_PUSH(&timeline->stretches, stretch);
     machine->stretch = stretch;
     machine->halt.at.tick = timeline->next_tick++;
@@ -137,7 +156,7 @@ void timeline_await(Timeline *timeline, int milliseconds) {
     if (timeline->original) set_now(timeline, timeline->original);
 }
 
-static bool is_present(const Timeline *timeline, const Stretch *stretch) {
+static bool is_present(const Timeline *timeline, const LaunchStretch *stretch) {
     return timeline->original && timeline->original->stretch == stretch;
 }
 
@@ -157,7 +176,7 @@ Machine *copy_of(Machine *machine, Error *error) {
 
 // A stretch that cannot be entered is passed over.
 void timeline_next_stretch(Timeline *timeline) {
-    const Stretch *left = timeline->now->stretch;
+    const LaunchStretch *left = timeline->now->stretch;
     VEC_EACH (stretch, &timeline->stretches)
         if ((*stretch)->begin > left->begin &&
             timeline_seek(timeline, (*stretch)->begin, &(Error){0}))
@@ -171,7 +190,7 @@ void timeline_next_stretch(Timeline *timeline) {
 }
 
 bool copy_run(Machine *copy, u64 until, const Traps *traps, Hits *hits, Error *error) {
-    if (!machine_run(copy, MIN(until, machine_tick(copy) + SLICE_TICKS), traps, hits))
+    if (!run_slice(copy, until, traps, hits))
         return error_set(error, "The copy of the program that repeats this launch has died.");
     return !copy->halt.ended || machine_tick(copy) >= copy->stretch->end ||
            error_set(error,
@@ -181,15 +200,14 @@ bool copy_run(Machine *copy, u64 until, const Traps *traps, Hits *hits, Error *e
 
 // If the process dies, its stretch is simply over.
 bool timeline_run(Timeline *timeline, u64 until, const Traps *traps, Hits *hits, Error *error) {
-    Stretch *stretch = timeline->now->stretch;
+    LaunchStretch *stretch = timeline->now->stretch;
     if (is_present(timeline, stretch) && machine_tick(timeline->now) == stretch->end)
         set_now(timeline, timeline->original);
     Machine *now = timeline->now;
     timeline->moves++;
     if (now != timeline->original)
         return copy_run(now, MIN(until, stretch->end), traps, hits, error);
-    if (now->halt.ended || !machine_run(now, MIN(until, stretch->end + SLICE_TICKS), traps, hits))
-        return true;
+    if (now->halt.ended || !run_slice(now, until, traps, hits)) return true;
     stretch->end = machine_tick(now);
     stretch->idle = now->halt.ended && !now->halt.moved;
     timeline->next_tick = stretch->end + 1;
@@ -197,14 +215,14 @@ bool timeline_run(Timeline *timeline, u64 until, const Traps *traps, Hits *hits,
     return true;
 }
 
-Stretch *timeline_stretch_at(const Timeline *timeline, u64 tick) {
+LaunchStretch *timeline_stretch_at(const Timeline *timeline, u64 tick) {
     VEC_EACH (stretch, &timeline->stretches)
         if ((*stretch)->begin <= tick && tick <= (*stretch)->end) return *stretch;
     return NULL;
 }
 
 bool timeline_seek(Timeline *timeline, u64 tick, Error *error) {
-    const Stretch *stretch = timeline_stretch_at(timeline, tick);
+    const LaunchStretch *stretch = timeline_stretch_at(timeline, tick);
     if (stretch && is_present(timeline, stretch) && tick == stretch->end) {
         set_now(timeline, timeline->original);
         return true;

@@ -8,7 +8,7 @@
 
 typedef struct Timeline {
     VEC(struct pollfd) sockets; // the one that listens, and then those of released processes
-    VEC(Stretch *) stretches;
+    VEC(LaunchStretch *) stretches;
     Machine *original; // NULL while the program is in host code
     Machine *now;      // the original or a copy; NULL for the present of a program in host code
     u64 next_tick, launch_count;
@@ -30,7 +30,7 @@ void timeline_go_to_host(Timeline *timeline);
 bool timeline_run(Timeline *timeline, u64 until, const Traps *traps, Hits *hits, Error *error);
 // Makes `now` a machine at a tick that has been reached before.
 bool timeline_seek(Timeline *timeline, u64 tick, Error *error);
-Stretch *timeline_stretch_at(const Timeline *timeline, u64 tick); // NULL if it is forgotten
+LaunchStretch *timeline_stretch_at(const Timeline *timeline, u64 tick); // NULL if it is forgotten
 
 // For a copy that the caller has made, as timeline_run.
 bool copy_run(Machine *copy, u64 until, const Traps *traps, Hits *hits, Error *error);

@@ -185,7 +185,7 @@ Stop travel_forward(DebugSession *session, Goal *goal, FindingPolicy findings) {
 
 static Stop go_to_beginning(DebugSession *session) {
     Timeline *timeline = &session->timeline;
-    const Stretch *first = NULL;
+    const LaunchStretch *first = NULL;
     Error error;
     VEC_EACH (stretch, &timeline->stretches)
         if (!first && (*stretch)->end > (*stretch)->begin) first = *stretch;

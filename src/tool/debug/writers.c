@@ -147,7 +147,7 @@ static void tell_of_writer(FILE *out, const DebugSession *session, const Watched
                            const Hit *hit) {
     Viewpoint view;
     if (!session_view(session, &view, &(Error){0})) return;
-    const Stretch *stretch = view.machine->stretch;
+    const LaunchStretch *stretch = view.machine->stretch;
     u64 threads[WARP_LANES];
     size_t count = 0;
     FOR_EACH_BIT (lane, hit->at.lanes) threads[count++] = (u64)hit->at.warp * WARP_LANES + lane;
