@@ -87,6 +87,7 @@ static bool entry_is_sound(const Line *line, const Entry *entry, bool among_writ
 }
 
 bool line_is_sound(Line *line) {
+    if (line_has_ladder(line)) return line->ladder.count > 1;
     if (line_has_table(line)) return line->cell_shift <= 2 && line->depth;
     if (line->capacity < INLINE_ENTRIES || line->capacity > MOST_ENTRIES ||
         line->capacity & (line->capacity - 1) || line->writes + line->reads > line->capacity)

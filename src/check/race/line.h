@@ -5,8 +5,14 @@
 // An entry's class is its flags & 3.
 enum { WEAK_READ, STRONG_READ, WEAK_WRITE, STRONG_WRITE, CLASS_COUNT, INLINE_ENTRIES = 2 };
 
-// The capacities of lines that have something else in place of entries; see table.h and slices.h.
-enum { IN_TABLE = 1 << 30, IN_SLICES = 1 << 29 };
+// The capacities of lines that have something else in place of entries; see table.h, slices.h and ladder.h.
+enum { IN_TABLE = 1 << 30, IN_SLICES = 1 << 29, IN_LADDER = 1 << 28 };
+
+// Rung i has the imprint first + i * step, and lies i elements after byte `start`.
+typedef struct Ladder {
+    u64 first;
+    u32 step, start, count;
+} Ladder;
 
 // Writes fill the entries from the front and reads from the back.
 typedef struct Line {
@@ -29,6 +35,7 @@ typedef struct Line {
             u8 depth;
         };
         struct Slices *slices;
+        Ladder ladder;
     };
 } Line;
 
@@ -36,6 +43,7 @@ _Static_assert(sizeof(Line) == RACE_BYTES_PER_LINE, "the memory layer makes room
 
 static inline bool line_has_table(const Line *line) { return line->capacity == IN_TABLE; }
 static inline bool line_has_slices(const Line *line) { return line->capacity == IN_SLICES; }
+static inline bool line_has_ladder(const Line *line) { return line->capacity == IN_LADDER; }
 static inline bool line_spilled(const Line *line) { return line->capacity > INLINE_ENTRIES; }
 static inline Entry *line_entries(Line *line) {
     return line_spilled(line) ? line->many : line->few;

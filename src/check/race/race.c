@@ -28,6 +28,7 @@
 #include "check/race/report.h"
 #include "check/race/scatter.h"
 #include "check/race/slices.h"
+#include "check/race/ladder.h"
 
 #include <assert.h>
 #include <sched.h>
@@ -287,6 +288,7 @@ ALWAYS_INLINE void visit(const Shadow *shadow, Piece *piece) {
     if (!now->stride && now->flags & ACCESS_WRITES) prepare_shared_address(piece);
     if ((shadow->locked ? line_lock(line) : line->stamp) == shadow->stamp) {
         if (line_has_slices(line)) slices_release(shadow, line, access->order);
+        if (line_has_ladder(line)) ladder_release(shadow, line, access->order);
         if (UNLIKELY(line_has_table(line)))
             visit_table(shadow, line, piece);
         else if (!visit_own(line, piece))

@@ -3,6 +3,7 @@
 #include "check/race/scatter.h"
 
 #include "check/race/slices.h"
+#include "check/race/ladder.h"
 
 #include <assert.h>
 
@@ -85,6 +86,7 @@ ALWAYS_INLINE bool enter(Line *line, const Scatter *scatter, Imprint imprint, u3
     if (!line_has_table(line)) {
         WarpOrder *current = scatter->piece->access->order;
         if (UNLIKELY(line_has_slices(line))) slices_release(scatter->shadow, line, current);
+        if (UNLIKELY(line_has_ladder(line))) ladder_release(scatter->shadow, line, current);
         if (!line_spilled(line) && scatter->kind != IMPRINT_ATOMIC && walk(line, scatter, lane, at))
             return true;
         if (!line_has_table(line) && !give_table(line, scatter, current->block->detector))
@@ -226,10 +228,12 @@ void scatter_record(const Shadow *shadow, Line *line, const Piece *late, Imprint
 }
 
 ALWAYS_INLINE bool enter_quickly(Line *line, const Scatter *scatter, u32 flags, u32 lane, u32 at) {
-    if (!line_spilled(line)) return walk(line, scatter, lane, at);
+    if (!line_spilled(line) && walk(line, scatter, lane, at)) return true;
     Imprint imprint = imprint_of(scatter->warp, scatter->time, scatter->site, flags, scatter->size);
-    return line_has_table(line) && imprint &&
-           replace_imprints(line, scatter, imprint | lane << IMPRINT_LANE_SHIFT, at);
+    if (!imprint) return false;
+    imprint |= lane << IMPRINT_LANE_SHIFT;
+    return line_has_table(line) ? replace_imprints(line, scatter, imprint, at)
+                                : flags == ACCESS_WRITES && ladder_climb(line, imprint, at);
 }
 
 Line *lone_lane_begin(const Shadow *shadow, u64 offset, WarpOrder *warp_order, u32 lane, u32 site,

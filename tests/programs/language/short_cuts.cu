@@ -90,11 +90,24 @@ __global__ void number_blocks(int *out, int careless) {
 
 // each: --threads=1
 // each: --threads=2
+// each: --plain-paths
 BUG(late_block) {
     int *out = filled(MANY);
     number_blocks<<<dim3(MANY / 30, 30), 1>>>(out, fixed ? -1 : MANY - 700);
     std::vector<int> numbers = downloaded(out, MANY);
     for (int i = 0; fixed && i < MANY; i++) CHECK(numbers[i] == i);
+}
+
+// The last block reads what a row of others has stored.
+__global__ void store_then_peek(double *out, int peeked) {
+    out[blockIdx.x] = 1;                                       // expect peek_at_row: race "block 21"
+    if (blockIdx.x == gridDim.x - 1) out[MANY] = out[peeked]; // expect peek_at_row: race
+}
+
+// each: --threads=1
+// each: --plain-paths
+BUG(peek_at_row) {
+    store_then_peek<<<MANY, 1>>>(filled<double>(MANY + 1), fixed ? MANY : 21);
 }
 
 // A block must find nothing of the one before it.

@@ -217,7 +217,7 @@ Landing *translate(const Code *code, LaneForm form, const FastAccesses *fast,
             translator_test_stop(&translator);
         }
         landings[i] = (Landing){(u32)out->bytes.count, translator.held, 0};
-        if (!translate_arithmetic(&translator, insn) && !translate_predicate(&translator, insn) &&
+        if (!translate_lone_sum(&translator, insn) && !translate_arithmetic(&translator, insn) && !translate_predicate(&translator, insn) &&
             !translate_branch(&translator, insn) && !translate_access(&translator, insn) && !translate_shared_load(&translator, insn))
             translate_by_handler(&translator, insn);
     }

@@ -66,6 +66,11 @@ static inline X86Operand frame_chunk(Operand operand, u32 chunk) {
     return x86_memory(FRAME_REGISTER, operand_slot(operand) * SLOT_BYTES + chunk * VECTOR_BYTES);
 }
 
+// What an operand adds to: see Lanes.banks.
+static inline X86Operand bank_pointer(Operand operand) {
+    return x86_memory(WARP_REGISTER, offsetof(Lanes, banks) + operand_bank(operand) * sizeof(uintptr_t));
+}
+
 static inline X86Operand predicate_bits(Operand predicate) {
     return x86_memory(PREDICATES_REGISTER, operand_slot(predicate) * sizeof(u32));
 }
@@ -74,3 +79,4 @@ static inline X86Operand predicate_bits(Operand predicate) {
 bool translate_arithmetic(Translator *translator, const Insn *insn);
 bool translate_access(Translator *translator, const Insn *insn);
 bool translate_shared_load(Translator *translator, const Insn *insn);
+bool translate_lone_sum(Translator *translator, const Insn *insn);

@@ -52,6 +52,7 @@ typedef enum ScalarOp {
     X86_CMP = 0x3b,
     X86_TEST = 0x85,
     X86_LOAD = 0x8b,
+    X86_LOAD_SIGNED = 0x63 | X86_WIDE,
     X86_LEA = 0x8d,
     // The operand changes.
     X86_XOR_INTO = 0x31,
@@ -61,6 +62,7 @@ typedef enum ScalarOp {
 // Operations on an operand and a number. Bits 12 and up extend the opcode.
 typedef enum ImmediateOp {
     X86_ADD_NUMBER = 0x0081,
+    X86_ADD_WITH_CARRY = 0x2081,
     X86_AND_NUMBER = 0x4081,
     X86_XOR_NUMBER = 0x6081,
     X86_CMP_NUMBER = 0x7081,

@@ -7,6 +7,7 @@
 #include "engine/cpu/schedule/barrier_rounds.h"
 #include "engine/cpu/schedule/chance.h"
 #include "engine/cpu/schedule/warp.h"
+#include "check/race/renumber.h"
 
 #include <string.h>
 
@@ -218,26 +219,44 @@ Turn cluster_turn(Run *run, Cluster *cluster) {
     return worked ? TURN_WORKED : TURN_POLLED;
 }
 
+// Puts the next cluster in the place of a finished one of one block, apart from its warps.
+static __attribute__((noinline)) void begin_next(Run *run, Cluster *cluster) {
+    Block *block = cluster->blocks;
+    block_end(run, block);
+    // Advice on a race asks whether any warp has polled, also one that has yet to begin.
+    for (u32 i = 1; i < run->warps; i++) block->warps[i].poll_count = 0;
+    cluster_reset(run, cluster, cluster->index + 1);
+    fill_bank(run, block);
+    block_begin(run, block);
+}
+
+// The same for the next in x, where the block has had no shared memory and has never synchronised.
+static inline void renumber(Cluster *cluster, u32 all_warps) {
+    Block *block = cluster->blocks;
+    u32 *x = block->bank[BLOCK_CTAID_X], next_x = *x + 1;
+#pragma GCC unroll 32
+    FOR_ALL_LANES (lane) x[lane] = next_x;
+    cluster->index++;
+    cluster->live_blocks = 1;
+    block->index++;
+    block->live = block->ready = all_warps;
+    block_order_renumber(&block->order, block->order.number + 1);
+}
+
 Turn cluster_run_on(Run *run, Worker *worker, Cluster *cluster) {
     Block *block = cluster->blocks;
     const Program *program = run->prepared->program;
     bool only_x_changes = !run->shared_bytes && program->kernel->reachable_count == 1 &&
                           run->prepared->root->code->block_slots <= BLOCK_SHARED_WINDOW + 1;
-    u32 *x = block->bank[BLOCK_CTAID_X];
+    const u32 *x = block->bank[BLOCK_CTAID_X], all_warps = low_bits(run->warps);
     u64 end = worker->next == cluster->index + 1 ? worker->next + MOST_IN_A_ROW : 0;
     while (worker->next < MIN(end, worker->end) && !run_abandoned(run)) {
-        block_end(run, block);
-        // Advice on a race asks whether any warp has polled, also one that has yet to begin.
-        for (u32 i = 1; i < run->warps; i++) block->warps[i].poll_count = 0;
-        cluster_reset(run, cluster, worker->next++);
-        u32 next_x = *x + 1;
-        if (only_x_changes && next_x < run->cluster_grid[0]) {
-            block->index++;
-            FOR_ALL_LANES (lane) x[lane] = next_x;
-        } else {
-            fill_bank(run, block);
-        }
-        block_begin(run, block);
+        if (only_x_changes && *x + 1 < run->cluster_grid[0] && block_order_is_blank(&block->order) &&
+            !cluster->lost)
+            renumber(cluster, all_warps);
+        else
+            begin_next(run, cluster);
+        worker->next++;
         cluster->tired = cluster->dozed = false;
         warps_begin_and_run(block, run, worker);
         if (cluster->live_blocks && !cluster->lost) return TURN_WORKED;
