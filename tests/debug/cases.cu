@@ -106,6 +106,22 @@ __global__ void copy_async(const int *in, int *out) {
     out[threadIdx.x] = staged[threadIdx.x]; // @after_async
 }
 
+#define COPY_256(to, from)                                                                         \
+    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 256;" ::"l"(to),         \
+                 "r"(from)                                                                         \
+                 : "memory")
+
+__global__ void bulk_store(int *out) {
+    __shared__ __align__(16) int staged[64];
+    staged[threadIdx.x] = 1;
+    asm volatile("fence.proxy.async;");
+    __syncthreads();
+    if (threadIdx.x != 2) return;
+    unsigned from = __cvta_generic_to_shared(staged);
+    COPY_256(out, from); // @bulk
+    out[100] = out[63];  // @after_bulk
+}
+
 __global__ void overrun(float *out, int n) {
     __shared__ int seen[4];
     if (threadIdx.x < 4) seen[threadIdx.x] = 9; // @seen
@@ -178,8 +194,10 @@ int main(int, char **argv) {
     if (is("stuck")) stuck<<<1, 64>>>(a);
     if (is("assert")) asserting<<<1, 64>>>(100);
     if (is("undefined")) undefined_use<<<1, 16>>>(unwritten, b);
+    if (is("passed")) observe<<<1, 16>>>(unwritten, a);
     if (is("nan")) not_a_number<<<1, 16>>>((float *)a);
     if (is("async")) copy_async<<<1, 32>>>(a, b);
+    if (is("bulk")) bulk_store<<<1, 64>>>(a);
     if (is("overrun")) overrun<<<1, 1 + 3 * 16>>>((float *)unwritten, 16);
     if (is("order")) order<<<4, 64>>>(b, a);
     if (is("objects")) objects<<<1, 1>>>(a, 256);

@@ -280,6 +280,12 @@ def test_the_past_is_repeated_exactly(options):
     assert re.search("[1-9]", value_of(answers[3]))
 
 
+def test_a_race_with_a_bulk_copy_has_two_sides():
+    answers = session("bulk", "run", "other", "print threadIdx.x")
+    assert marks(answers[:2]) == ["after_bulk", "bulk"]
+    assert value_of(answers[2]) == "2"
+
+
 def test_who_waits_at_which_barrier():
     answer = session("divergent", "run", "info barriers")[1]
     assert re.search(rf"threads 0-39: waiting at a barrier, .*:{AT['first_barrier']}\n", answer)
@@ -296,6 +302,7 @@ def test_a_deadlock_can_be_looked_into():
 def test_findings_stop_where_they_begin():
     assert value_of(session("assert", "run", "p own")[1]) == "100"
     assert value_of(session("nan", "run", "p threadIdx.x")[1]) == "5"
+    assert marks(session("passed", "run")) == ["observe"]
     answers = session("undefined", "run", "other", "other", "last-write value")
     assert marks(answers) == ["undefined_use", "undefined_read"] * 2
     answers = session("invalid", "run", "p 1", "continue")
@@ -334,7 +341,7 @@ def test_run_takes_arguments_and_input(tmp_path):
 
 def test_code_without_debug_information():
     commands = ["run", "p arg1", "p seen", "p n", "who", "last-write seen[1]"]
-    answers = script(commands, build(CASES), "overrun")[0]
+    answers = script(commands, build(CASES, "-arch=sm_90"), "overrun")[0]
     assert values(answers[1:3]) == ["16", "{9, 9, 9, 9}"]
     assert "not compiled with -G" in answers[3]
     assert "arg0[16] is out of bounds" in answers[4]

@@ -94,7 +94,7 @@ def test_a_finding_in_host_code_has_its_frames():
 def test_findings_that_do_not_stop_are_shown_at_the_end():
     editor = Editor()
     editor("setExceptionBreakpoints", filters=[])
-    editor.start(build(CASES), "overrun")
+    editor.start(build(CASES, "-arch=sm_90"), "overrun")
     editor.wait_for("exited")
     assert "error[out-of-bounds]" in editor.output["console"]
     assert editor.quit() == 66

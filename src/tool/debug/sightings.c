@@ -54,7 +54,7 @@ typedef struct Suspect {
     const Frame *frame; // NULL unless it is in device code
     ThreadId who;
     bool writes;
-    CodeSites sites; // of that frame, in the kernel that is being searched
+    CodeSites sites;   // of that frame, in the kernel that is being searched
     VEC(Hit) accesses; // the latest first
 } Suspect;
 
@@ -91,14 +91,18 @@ static void arm_suspects(Goal *goal, Machine *machine, Traps *traps) {
 
 static bool is_by(const Hit *hit, const Suspect *suspect) {
     ThreadId who = suspect->who;
-    if (who.thread == ANY_INDEX ? who.block != hit->at.block : !point_has_thread(&hit->at, who)) return false;
+    if (who.thread == ANY_INDEX ? who.block != hit->at.block : !point_has_thread(&hit->at, who))
+        return false;
     VEC_EACH (site, &suspect->sites)
-        if (site->function->id == hit->at.function && site->instruction == hit->at.instruction) return true;
+        if (site->function->id == hit->at.function && site->instruction == hit->at.instruction)
+            return true;
     return false;
 }
 
-static bool search_sides(DebugSession *session, SideSearch *search, const FindingSighting *sighting, Error *error) {
-    bool good = search_back(session, &search->goal, 0, sighting->noticed ? sighting->noticed + 1 : sighting->newest, error);
+static bool search_sides(DebugSession *session, SideSearch *search, const FindingSighting *sighting,
+                         Error *error) {
+    bool good = search_back(session, &search->goal, 0,
+                            sighting->noticed ? sighting->noticed + 1 : sighting->newest, error);
     for (Suspect *suspect = search->suspects; suspect < search->suspects + 2; suspect++) {
         VEC_FREE(&suspect->sites);
         VEC_FREE(&suspect->accesses);
@@ -145,7 +149,8 @@ static bool place_race(DebugSession *session, FindingSighting *sighting, Error *
         {arm_suspects, take_access, .stays_in_launch = true},
         .suspects = {suspect_of(&sighting->record, 0), suspect_of(&sighting->record, 1)}};
     bool good = search_sides(session, &search, sighting, error);
-    // For a bulk copy the finding has the number of a piece, and not that of the thread which asked.
+    // For a bulk copy the finding has the number of a piece, and not that of the thread which
+    // asked.
     for (size_t side = 0; side < 2 && good && search.suspects[1].frame; side++) {
         if (search.pair[side].at.tick) continue;
         search.suspects[side].who.thread = ANY_INDEX;
@@ -163,13 +168,22 @@ static bool follows_a_value(FindingKind kind) {
     return kind == FINDING_UNINITIALIZED || kind == FINDING_NAN || kind == FINDING_ARITHMETIC;
 }
 
+// An unwritten value that a kernel only passed on is reported at the copy that fetches it.
+static Suspect main_suspect(const Record *record) {
+    Suspect main = suspect_of(record, 0);
+    for (size_t i = 1; !main.frame && follows_a_value(record->kind) && i < record->locations.count;
+         i++)
+        if (same_text(record->locations.items[i].role, "read"))
+            main.frame = suspect_of(record, i).frame;
+    return main;
+}
+
 // A bad value is reported where it is used, which may be much later and in host code.
 static bool place_origin(DebugSession *session, FindingSighting *sighting, Error *error) {
     SideSearch search = {.goal = {.arm = arm_suspects, .take = take_origin},
-                         .suspects = {suspect_of(&sighting->record, 0)},
+                         .suspects = {main_suspect(&sighting->record)},
                          .needs_undefined = follows_a_value(sighting->record.kind)};
-    if (!search_sides(session, &search, sighting, error))
-        return false;
+    if (!search_sides(session, &search, sighting, error)) return false;
     sighting->sides[sighting->noticed != 0] = moment_of(&search.goal.found);
     return true;
 }
@@ -183,7 +197,7 @@ static u64 standstill_before(const Timeline *timeline, u64 tick) {
 }
 
 static bool place(DebugSession *session, FindingSighting *sighting, Error *error) {
-    Suspect main = suspect_of(&sighting->record, 0);
+    Suspect main = main_suspect(&sighting->record);
     FindingKind kind = sighting->record.kind;
     if (sighting->is_placed || !main.frame) return true;
     sighting->sides[0] = (ThreadMoment){sighting->noticed, main.who};
