@@ -84,11 +84,15 @@ static MemoryWatcher *watcher;
 
 void memory_watch(MemoryWatcher *chosen) { __atomic_store_n(&watcher, chosen, __ATOMIC_RELAXED); }
 
-Allocation *memory_near(u64 address) {
-    Allocation *found = space_contains(address) ? space_find(address) : backend->near(address);
-    MemoryWatcher *tell = __atomic_load_n(&watcher, __ATOMIC_RELAXED);
-    if (UNLIKELY(tell)) tell(address, found);
+static COLD Allocation *find_and_tell(u64 address, MemoryWatcher *tell) {
+    Allocation *found = space_find_or(address, backend->near);
+    tell(address, found);
     return found;
+}
+
+Allocation *memory_near(u64 address) {
+    MemoryWatcher *tell = __atomic_load_n(&watcher, __ATOMIC_RELAXED);
+    return UNLIKELY(tell) ? find_and_tell(address, tell) : space_find_or(address, backend->near);
 }
 
 Allocation *memory_own_near(u64 address) {

@@ -148,6 +148,10 @@ Allocation *space_find(u64 address) {
     return &tier->slots[index].allocation;
 }
 
+Allocation *space_find_or(u64 address, Allocation *(*otherwise)(u64 address)) {
+    return space_contains(address) ? space_find(address) : otherwise(address);
+}
+
 void space_each(AllocationVisitor *visit, void *context) {
     for (const Tier *tier = space.tiers; tier < space.tiers + TIERS; tier++)
         for (u64 i = 0; i < __atomic_load_n(&tier->used, __ATOMIC_ACQUIRE); i++)

@@ -16,4 +16,6 @@ enum { SPACE_PACKED_SLOT = 128 << 10, SPACE_PACKED_LIMIT = SPACE_PACKED_SLOT / 2
 Range space_packed_range(void); // the addresses of all packed slots, which are the highest
 bool space_contains(u64 address);
 Allocation *space_find(u64 address); // in the reservation; NULL if the slot was never used
+// The same for any address: one outside the reservation is left to `otherwise`.
+Allocation *space_find_or(u64 address, Allocation *(*otherwise)(u64 address));
 void space_each(AllocationVisitor *visit, void *context);

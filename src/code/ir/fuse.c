@@ -90,7 +90,7 @@ static void visit(Fuser *fuser, u32 index, RegisterAction *read, RegisterAction 
     const PtxInstruction *instruction = &fuser->lower->body->instructions[index];
     u32 results = decode(instruction)->effects & EFFECT_ASSIGNS && instruction->operand_count;
     u32 first = instruction->guard ? 0 : results, block = fuser->blocks[index];
-    if (read)
+    if (read && instruction->operand_count)
         each_register(fuser, instruction->operands + first, instruction->operand_count - first,
                       block, read);
     each_register(fuser, instruction->operands, results, block, assign);
