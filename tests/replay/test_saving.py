@@ -1,6 +1,7 @@
 """--reproducer: which launch is saved, what the file holds, and that it replays."""
 
 import re
+import resource
 import shutil
 import sys
 
@@ -156,6 +157,15 @@ def test_a_fault_between_launches_leaves_an_earlier_file(file):
     assert "is left as an earlier run wrote it" in run.stderr
 
 
+def test_a_launch_that_cannot_be_kept(file):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
+
+    run = warpgrind(f"--reproducer={file}", build(HERE / "launches.cu"), "freed", preexec_fn=limit)
+    assert (run.status, run.kinds, file.exists()) == (66, ["use-after-free"], False)
+    assert "not every faulty launch could be kept" in run.stderr
+
+
 def test_no_other_file_is_replaced(file):
     file.write_text("my notes\n")
     run = save(file, "freed")
@@ -172,6 +182,7 @@ def test_no_other_file_is_replaced(file):
         (["--replay=a", "--reproducer=b"], "needs a run of the program"),
         (["--replay=a", "--engine=gpu"], "needs the CPU engine"),
         (["--replay=a", "--blocks=1"], "--blocks does not go with --replay"),
+        (["--replay=a", "--coverage=b"], "--coverage does not go with --replay"),
         (["--replay=a", "--sources=nowhere"], "needs a folder"),
     ],
 )

@@ -1,6 +1,7 @@
 // Describes a launch, and all that it has from the device but its memory.
 #include "device/saving/draft.h"
 
+#include "base/limits.h"
 #include "base/settings.h"
 #include "base/text.h"
 #include "check/words.h"
@@ -11,6 +12,7 @@
 #include "finding/stack.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MOST_TEXTURES = 4096 };
@@ -168,6 +170,22 @@ static void put_in_order(Reproducer *saved) {
     SORT_BY_ADDRESS(&saved->downloads);
 }
 
+// To write past ulimit -f would end the program.
+static bool is_within_limit(const Draft *draft) {
+    enum { BYTES_PER_LINE = 64, OTHER_BYTES = 1 << 20 };
+    const Reproducer *saved = &draft->saved;
+    u64 size =
+        OTHER_BYTES + draft->bytes + (saved->bytes.count + saved->unwritten.count) * BYTES_PER_LINE;
+    VEC_EACH (unit, &saved->units) size += unit->text.size;
+    return size <= resource_limit(RLIMIT_FSIZE);
+}
+
+void draft_note_missing(void) {
+    char *path = xformat("%s/" DRAFT_MISSING, settings()->draft_folder);
+    mknod(path, S_IFREG | 0666, 0);
+    free(path);
+}
+
 // It gets its name only when it is whole.
 bool draft_write(Draft *draft) {
     Reproducer *saved = &draft->saved;
@@ -180,7 +198,8 @@ bool draft_write(Draft *draft) {
     const char *folder = settings()->draft_folder;
     char *partial = xformat("%s/partial-%d", folder, getpid());
     char *path = xformat("%s/" DRAFT_PREFIX "%020.0f-%d", folder, seconds_now() * 1e9, getpid());
-    bool written = reproducer_write_draft(saved, partial) && !rename(partial, path);
+    bool written =
+        is_within_limit(draft) && reproducer_write_draft(saved, partial) && !rename(partial, path);
     if (!written) unlink(partial);
     free(partial), free(path);
     return written;

@@ -22,6 +22,7 @@ void draft_begin(Draft *draft, const Work *work, const Kernel *kernel);
 u64 draft_place(Draft *draft, Occasion occasion);
 u64 draft_place_of_read(Draft *draft, const Location *location); // one in a finding
 bool draft_write(Draft *draft); // false if its code is gone, or there is no room
+void draft_note_missing(void);
 void draft_free(Draft *draft);
 
 // snapshot.c. While a draft watches, an allocation is copied into it when a kernel first looks for

@@ -67,8 +67,9 @@ static void write_launch(SavingLaunch *saving, const Records *all, const Map *ow
                                 is_own,
                                 is_late});
     }
-    if (gravest == SEVERITY_NOTE || drafts[gravest] == MOST_DRAFTS) return;
-    drafts[gravest] += draft_write(&saving->draft);
+    if (gravest == SEVERITY_NOTE) return;
+    bool written = drafts[gravest] < MOST_DRAFTS && draft_write(&saving->draft);
+    if (!written || ++drafts[gravest] == MOST_DRAFTS) draft_note_missing();
 }
 
 // Whether the finding is of a value that this kernel may have left behind.

@@ -18,6 +18,9 @@ static void rename_all(Reproducer *saved, Aliases *aliases) {
     VEC_EACH (function, &saved->functions)
         rename_symbol(saved, aliases, &function->name, "function");
     VEC_EACH (place, &saved->places) {
+        // A library's or a pool's name may be the user's own.
+        if (aliases->hides_names && place->call && !starts_with(place->call, "cu"))
+            place->call = NULL;
         if (place->file) place->file = kept_text(saved, alias_of_file(aliases, place->file));
         if (!same_text(place->function, "main") && !same_text(place->function, "<module>"))
             rename_symbol(saved, aliases, &place->function, "function");

@@ -11,7 +11,8 @@
 #include <stdio.h>
 
 #define REPRODUCER_MAGIC "warpgrind reproducer "
-#define DRAFT_PREFIX "launch-" // of a draft's name; the names sort in the order of writing
+#define DRAFT_PREFIX "launch-"  // of a draft's name; the names sort in the order of writing
+#define DRAFT_MISSING "missing" // an empty file, which says that some draft could not be written
 
 enum {
     REPRODUCER_VERSION = 1,

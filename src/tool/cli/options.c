@@ -163,10 +163,11 @@ static bool check_reproducer(const Options *options, Error *error) {
                          options->command[0]);
     if (options_need_gpu(options))
         return error_set(error, "a GPU cannot confine a kernel, so --replay needs the CPU engine");
-    const char *idle = options->merge             ? "merge"
-                       : options->nvcc_flags      ? "nvcc-flags"
-                       : options->settings.blocks ? "blocks"
-                                                  : NULL;
+    const char *idle = options->merge                ? "merge"
+                       : options->nvcc_flags         ? "nvcc-flags"
+                       : options->settings.blocks    ? "blocks"
+                       : options->files[FORMAT_LCOV] ? "coverage"
+                                                     : NULL;
     return !idle || error_set(error, "--%s does not go with --replay", idle);
 }
 
@@ -207,7 +208,8 @@ static bool check_whole(const Options *options, Error *error) {
     if (options_need_gpu(options) && options->settings.blocks)
         return error_set(error, "a GPU runs every block, so --blocks needs the CPU engine");
     if (options_need_gpu(options) && options->settings.coverage)
-        return error_set(error, "nothing counts lines on a GPU, so --coverage needs the CPU engine");
+        return error_set(error,
+                         "nothing counts lines on a GPU, so --coverage needs the CPU engine");
     for (char **file = options->command; options->merge && *file; file++)
         if (is_option(*file)) return error_set(error, "put %s before the reports to merge", *file);
     return true;

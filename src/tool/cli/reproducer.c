@@ -145,7 +145,10 @@ static bool search_drafts(DraftSearch *search) {
 static void remark_on_absence(const DraftSearch *search, const Destination *to, Report *report) {
     const char *why = search->failure;
     if (!why && (report_count(report, SEVERITY_ERROR) || report_count(report, SEVERITY_WARNING)))
-        why = "no error or warning lies within one launch";
+        why = access(xformat("%s/" DRAFT_MISSING, search->options->settings.draft_folder), F_OK)
+                  ? "no error or warning lies within one launch"
+                  : "not every faulty launch could be kept. Make room in TMPDIR, raise ulimit -f, "
+                    "or choose the launch with --kernel";
     report_remark(report,
                   xformat("no reproducer was saved: %s", why ?: "there is no error or warning"));
     if (to->is_precious)
