@@ -4,6 +4,7 @@
 
 #include "check/race/async.h"
 #include "code/flow/replicas.h"
+#include "finding/fix.h"
 
 #include <string.h>
 
@@ -141,6 +142,7 @@ static COLD void report(const TmemAccess *access, const TmemEntry *now, const Tm
     finding_at_launch(finding, detector->launch);
     finding_string(finding, "space", "tensor");
     finding_help(finding, "%s", advice_text(access, past, verdict).text);
+    finding_number(finding, FACT_ADVICE_STANDS, true);
     finding_send(finding, key, 1);
 }
 

@@ -29,8 +29,8 @@ typedef struct Unmodelled {
 } Unmodelled;
 
 // The mode of a fence that should order only shared memory, where ordering global memory too, as
-// the engine does, may hide a race.
-enum { FENCE_TOO_STRONG = 1 };
+// the engine does, may hide a race: anywhere, or only between the blocks of a cluster.
+enum { FENCE_TOO_STRONG = 1, FENCE_TOO_STRONG_FOR_CLUSTER };
 
 // A fence that orders one kind of access after what its thread follows.
 typedef enum SpecialFence {

@@ -285,7 +285,8 @@ __device__ bool query_cancel(const uint4 *response, unsigned &x, unsigned &y) {
     return granted;
 }
 
-// Each block adds 1 to its own counts, and to those of the blocks that it cancels.
+// Each block adds 1 to its own counts, and to those of the blocks that it cancels. The fences are
+// those of the CUDA Programming Guide's loop.
 __global__ void steal(int *counts, Theft theft) {
     __shared__ uint4 response;
     __shared__ Barrier answered;
@@ -293,7 +294,8 @@ __global__ void steal(int *counts, Theft theft) {
     for (unsigned round = 0, x = blockIdx.x, y = blockIdx.y, failures = 0;; round++) {
         __syncthreads();
         if (threadIdx.x == 0) {
-            answered.arrive_expecting(16);
+            PTX("fence.proxy.async::generic.acquire.sync_restrict::shared::cluster.cluster;");
+            asm volatile("mbarrier.arrive.expect_tx.relaxed.cta.b64 _, [%0], 16;" ::"l"(&answered));
             // expect unwaited_response: race "16 bytes" // expect cancel_after_failure: api-error
             try_cancel(&response, &answered);
         }
@@ -301,7 +303,7 @@ __global__ void steal(int *counts, Theft theft) {
         theft == UNWAITED ? __syncthreads() : answered.wait(round);
         // expect index_after_failure: uninitialized "not cancelled"
         bool granted = query_cancel(&response, x, y);
-        PTX("fence.proxy.async;");
+        PTX("fence.proxy.async::generic.release.sync_restrict::shared::cta.cluster;");
         if (granted) continue;
         if (theft == UNCHECKED && x == 1000) counts[0] = 0;
         if (theft != INSISTENT || failures++) return;

@@ -234,7 +234,8 @@ static const Insn *run_fence(Lanes *lanes, const Insn *insn) {
     if (site->scope >= SCOPE_DEVICE) footprint_fences(footprint);
     if (site->scope == SCOPE_SYSTEM) footprint_signals_host(footprint);
     if (!warp->run->races) return insn + 1;
-    if (insn->mode == FENCE_TOO_STRONG) report_unmodelled(warp, insn, &restricted);
+    if (insn->mode == FENCE_TOO_STRONG || (insn->mode && warp->run->cluster_size > 1))
+        report_unmodelled(warp, insn, &restricted);
     warp_order_fence(warp->order, lanes->active, (Level)MIN(site->scope, SCOPE_DEVICE),
                      acquires(site->semantics), releases(site->semantics));
     return insn + 1;
