@@ -54,7 +54,8 @@ function(warpgrind_as_driver target)
   set_target_properties(${target} PROPERTIES NO_SONAME ON)
 endfunction()
 add_library(preload SHARED src/host/children.c src/host/libc_calls.c src/host/watched_calls.c
-                           src/host/heap_calls.c src/host/python_start.c src/host/ctest.c)
+                           src/host/heap_calls.c src/host/offload_calls.c
+                           src/host/python_start.c src/host/ctest.c)
 warpgrind_as_driver(preload)
 # A program may bring its own forms of these, as the sanitizers do, and the library must use those.
 foreach(name malloc calloc realloc free aligned_alloc pthread_create)

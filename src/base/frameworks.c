@@ -19,3 +19,5 @@ const char *framework_of_symbol(const char *mangled) {
 bool symbol_is_of_kokkos(const char *mangled) {
     return same_text(framework_of_symbol(mangled), "Kokkos");
 }
+
+bool symbol_is_offloaded(const char *name) { return strstr(name, "$_omp_fn$"); }

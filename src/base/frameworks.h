@@ -5,3 +5,4 @@
 // "Kokkos", "CUB", "Thrust" or "PyTorch" if the mangled name is in its namespace; else NULL.
 const char *framework_of_symbol(const char *mangled);
 bool symbol_is_of_kokkos(const char *mangled);
+bool symbol_is_offloaded(const char *name); // a region of OpenMP or OpenACC, as GCC names it

@@ -76,8 +76,9 @@ static bool is_from_kokkos(const char *path) {
 
 bool source_file_is_library(const char *path) {
     static const char *const generated[] = {
-        "cudafe1.",     "/site-packages/", "/dist-packages/", "/sysdeps/",
-        "/lib/python3", "<frozen ",        "<eval_with_key>", NULL};
+        "cudafe1.", "/site-packages/", "/dist-packages/", "/sysdeps/",     "/lib/python3",
+        "<frozen ", "<eval_with_key>", "/libgomp/",       "/newlib/libc/", "/newlib/libm/",
+        NULL};
     static const char *const header_folders[] = {"/usr/include/",
                                                  "/include/c++/",
                                                  "/lib/gcc/",

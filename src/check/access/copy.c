@@ -93,7 +93,7 @@ static void record(Footprint *footprint, const Region *region) {
 static void note_fill(const Region *to, Occasion occasion) {
     u64 end = region_offset(to, region_rows(to) - 1) + to->width;
     bool is_header =
-        pieces_have_header(to->allocation) && !pieces_allow(to->allocation, end - 1, 1);
+        pieces_have_payload(to->allocation) && !pieces_allow(to->allocation, end - 1, 1);
     if (!is_header) history_fill(to->allocation, occasion, (Range){region_offset(to, 0), end});
     defined_refresh(to->allocation);
 }

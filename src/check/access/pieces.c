@@ -14,7 +14,7 @@ typedef struct PoolPiece {
 } PoolPiece;
 
 typedef struct Pieces {
-    bool has_header;
+    bool has_payload;
     VEC(Range) pools;
     VEC(PoolPiece) all; // apart, and in order; a freed one stays until another takes its place
 } Pieces;
@@ -73,14 +73,14 @@ void pieces_add(Allocation *allocation, Range piece, Occasion occasion) {
     pieces->all.count += first + 1 - end;
 }
 
-void pieces_add_after_header(Allocation *allocation, u64 header_bytes, Occasion occasion) {
+void pieces_set_payload(Allocation *allocation, Range payload, Occasion occasion) {
     pieces_add_pool(allocation, (Range){0, allocation->size});
-    pieces_add(allocation, (Range){header_bytes, allocation->size}, occasion);
-    allocation->pieces->has_header = true;
+    pieces_add(allocation, payload, occasion);
+    allocation->pieces->has_payload = true;
 }
 
-bool pieces_have_header(const Allocation *allocation) {
-    return allocation->pieces && allocation->pieces->has_header;
+bool pieces_have_payload(const Allocation *allocation) {
+    return allocation->pieces && allocation->pieces->has_payload;
 }
 
 bool pieces_name(Allocation *allocation, u64 start, const char *name) {
@@ -155,7 +155,7 @@ Allocation pieces_nearest(const Allocation *allocation, u64 offset) {
 
 void pieces_each(const Allocation *allocation, void (*visit)(Allocation *piece, void *context),
                  void *context) {
-    if (!allocation->pieces || pieces_have_header(allocation)) return;
+    if (!allocation->pieces || pieces_have_payload(allocation)) return;
     VEC_EACH (piece, &allocation->pieces->all) {
         Allocation view = view_of(allocation, piece);
         if (piece->live) visit(&view, context);

@@ -9,10 +9,10 @@ void pieces_add_pool(Allocation *allocation, Range pool);
 // Frees the pieces of the pool that starts there; with `keep` it stays a pool.
 void pieces_clear_pool(Allocation *allocation, u64 start, bool keep, Occasion occasion);
 void pieces_add(Allocation *allocation, Range piece, Occasion occasion);
-// The allocation has only one piece, after a header that copies may touch but kernels may not. That
-// piece is no leak of its own.
-void pieces_add_after_header(Allocation *allocation, u64 header_bytes, Occasion occasion);
-bool pieces_have_header(const Allocation *allocation);
+// The allocation has only one piece, and a header or padding that copies may touch but kernels may
+// not. That piece is no leak of its own.
+void pieces_set_payload(Allocation *allocation, Range payload, Occasion occasion);
+bool pieces_have_payload(const Allocation *allocation);
 // Gives a label to the live piece that starts there. False if there is none.
 bool pieces_name(Allocation *allocation, u64 start, const char *name);
 // False if no live piece starts there.

@@ -105,7 +105,7 @@ bool region_resolve(Region *region, Occasion occasion) {
         address - allocation->base >= allocation->size)
         allocation = NULL;
     Allocation piece;
-    if (allocation && memory_holds(allocation, address, span) && !pieces_have_header(allocation) &&
+    if (allocation && memory_holds(allocation, address, span) && !pieces_have_payload(allocation) &&
         !pieces_allow(allocation, address - allocation->base, span)) {
         piece = pieces_nearest(allocation, address - allocation->base);
         allocation = &piece;

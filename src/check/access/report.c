@@ -79,7 +79,7 @@ static Diagnosis diagnose(const BadAccess *access, u32 lanes, Allocation *piece)
     u64 base = 0;
     if (access->storage == STORAGE_GLOBAL && (found.allocation = memory_near(found.address))) {
         u64 offset = found.address - found.allocation->base;
-        if (pieces_have_header(found.allocation) ||
+        if (pieces_have_payload(found.allocation) ||
             (found.allocation->live && offset < found.allocation->size &&
              !pieces_allow(found.allocation, offset, access->size))) {
             *piece = pieces_nearest(found.allocation, offset);

@@ -144,8 +144,9 @@ static void choose_targets(FixSearch *search, const RaceSummaries *races) {
 }
 
 void fix_races(const RacyLaunch *launch) {
-    // The fixes are written in CUDA, which a functor for Kokkos may not call.
-    if (symbol_is_of_kokkos(launch->info->kernel)) return;
+    // The fixes are written in CUDA, which the source of these kernels may not call.
+    if (symbol_is_of_kokkos(launch->info->kernel) || symbol_is_offloaded(launch->info->kernel))
+        return;
     bool any = false;
     VEC_EACH (race, launch->races) any |= needs_search(race);
     FixSearch *search = any && settings()->fix_seconds ? sandbox_open(sizeof *search) : NULL;

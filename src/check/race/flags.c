@@ -116,6 +116,14 @@ static void access_far(WarpOrder *warp_order, const FlagAccess *access) {
 
 void flag_access(WarpOrder *warp_order, const FlagAccess *access) {
     BlockOrder *block_order = warp_order->block;
+    // All the lanes of an OpenMP thread store to a lock, but only the first has taken it.
+    FlagAccess first;
+    if (UNLIKELY(block_order->detector->warps_are_threads) && access->writes && !access->reads &&
+        access->lanes == UINT32_MAX) {
+        first = *access;
+        first.lanes = 1;
+        access = &first;
+    }
     if (block_order->detector->far_hand_offs) {
         block_order->informed |= access_level(warp_order, access, LEVEL_BLOCK, &block_order->flags);
         if (access->level >= LEVEL_CLUSTER && block_order->detector->cluster_size > 1)

@@ -57,6 +57,7 @@ typedef struct Detector {
     bool far_releases;   // given that: some fence or access releases beyond its block
     bool
         lanes_stay_apart; // nothing, such as __syncwarp, orders some lanes of a warp and not others
+    bool warps_are_threads; // of OpenMP; see code/flow/openmp.h
     // For reports.
     const Place *(*place_of)(const struct Detector *detector, u32 site);
     const struct Site *(*site_of)(const struct Detector *detector, u32 site);

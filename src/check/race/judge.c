@@ -1,10 +1,37 @@
 // Decides whether two overlapping accesses race, and how badly.
+#include "base/text.h"
 #include "check/race/line.h"
 #include "check/race/read_only.h"
 #include "check/race/report.h"
 #include "check/race/triton.h"
+#include "code/flow/openmp.h"
+#include "code/ir/site.h"
 
 #include <string.h>
+
+static const Detector *detector_of(const Piece *piece) {
+    return piece->access->order->block->detector;
+}
+
+static bool is_in_simd(const Detector *detector, const Entry *entry) {
+    const Site *site = detector->site_of(detector, entry_site(entry));
+    return openmp_is_in_simd(detector->launch->code, site->instruction);
+}
+
+static bool is_repeated_by_all(const Entry *entry) {
+    return !entry->stride && entry->lanes == UINT32_MAX;
+}
+
+// Whether both accesses are one OpenMP thread's, whichever lanes of its warp made them. That
+// thread's stack pointer is in shared memory, where each lane of a simd loop stores it.
+static bool is_one_openmp_thread(const Piece *piece, const Entry *past) {
+    const Detector *detector = detector_of(piece);
+    const Entry *now = &piece->entry;
+    if (LIKELY(!detector->warps_are_threads) || past->warp != now->warp) return false;
+    return (past != now && (is_repeated_by_all(past) || is_repeated_by_all(now))) ||
+           starts_with(piece->access->object.variable ?: "", "__nvptx_") ||
+           !is_in_simd(detector, past) || !is_in_simd(detector, now);
+}
 
 static bool lanes_overlap(const Entry *past, u32 past_lane, const Entry *now, u32 lane) {
     u32 a = entry_offset(past, past_lane), b = entry_offset(now, lane);
@@ -122,6 +149,9 @@ static RaceVerdict judge_lanes(Line *line, const Piece *piece, u32 lane, const E
     const Entry *now = &piece->entry;
     u32 thread = piece_thread(piece, lane);
     Bond bond = warp_order_bond(piece->access->order, thread, entry_past(past), past_lane);
+    // The first lane takes and gives up locks for the whole thread.
+    if (UNLIKELY(detector_of(piece)->warps_are_threads) && past->warp != now->warp)
+        bond = MAX(bond, warp_order_bond(piece->access->order, 0, entry_past(past), 0));
     if (bond == BOND_FULL && piece_crosses_proxy(piece, past) &&
         !warp_order_lane_holds(piece->access->order, thread, piece->access->fenced_part,
                                entry_past(past), past_lane) &&
@@ -216,7 +246,7 @@ static bool own_lanes_are_alike(Line *line, const Piece *piece) {
 
 // Reports the worst verdict on a pair of their lanes.
 static void judge_entry(Line *line, Piece *piece, const Entry *past) {
-    if (judge_again(piece, past)) return;
+    if (is_one_openmp_thread(piece, past) || judge_again(piece, past)) return;
     Entry *now = &piece->entry, telling = *past;
     u32 by_word[LINE_BYTES / 4] = {0}, count = 0, lanes = now->lanes;
     Race worst = {.verdict = VERDICT_NONE};
@@ -303,6 +333,7 @@ void piece_judge_itself(Piece *piece) {
     note_own_write(piece->access->order, piece->access->object.allocation,
                    byte_of_lane(piece, first));
     if (!others || entry_is(now, ACCESS_UPDATES)) return; // the loads before it tell
+    if (is_one_openmp_thread(piece, now)) return;
     Race race = {VERDICT_SAME_VALUE, piece, now, lowest_bit(others), first};
     FOR_EACH_BIT (lane, others) {
         if (piece->access->values && same_value(piece->access, lane, first)) continue;

@@ -1,4 +1,5 @@
 // Turns registers, literals, special registers and symbols into operands.
+#include "code/flow/openmp.h"
 #include "code/ir/builder.h"
 
 Operand lower_lane_table(Lower *lower, const u32 words[WARP_SIZE]) {
@@ -221,6 +222,8 @@ Site *lower_site(Lower *lower, PtxSpace space, u32 size) {
                                ? lower->instruction->types[0]
                                : PTX_NO_TYPE,
                    .place = lower->instruction->place};
+    if (!site->semantics && openmp_is_atomic(lower->program->kernel, lower->body, lower->ptx_index))
+        site->semantics = SEMANTICS_RELAXED, site->scope = SCOPE_SYSTEM;
     describe_access(lower, site);
     VEC_PUSH(&lower->sites, site);
     return site;

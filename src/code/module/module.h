@@ -28,7 +28,7 @@ typedef struct KernelStudy {
     void (*release)(void *result);
 } KernelStudy;
 
-enum { STUDY_FLOW, STUDY_ROLES, STUDY_REPLICAS, STUDY_COUNT };
+enum { STUDY_FLOW, STUDY_ROLES, STUDY_REPLICAS, STUDY_SIMD, STUDY_COUNT };
 
 typedef struct Kernel {
     Module *module;

@@ -50,5 +50,5 @@ EXPORT void kokkosp_allocate_data(KokkosSpace space, const char *label, u64 addr
     allocation->allocated.stack = stack_with_label(data.stack, LABEL_VIEW, label, header);
     if (!header || settings()->driver || allocation->pieces) return;
     data.stack = stack_with_label(data.stack, LABEL_VIEW, label, 0);
-    pieces_add_after_header(allocation, header, data);
+    pieces_set_payload(allocation, (Range){header, allocation->size}, data);
 }

@@ -7,6 +7,7 @@
 #include "check/perf/cost.h"
 #include "check/race/flags.h"
 #include "check/words.h"
+#include "code/flow/openmp.h"
 #include "code/module/arguments.h"
 #include "device/printout.h"
 #include "device/saving/saving.h"
@@ -204,6 +205,7 @@ static void begin(Run *run, const Launch *launch) {
     detector->far_releases = program->orders && releases_far(run);
     detector->near_hand_offs = program->orders || program->gates;
     detector->lanes_stay_apart = !(launch->kernel->effects & EFFECT_JOINS_LANES);
+    detector->warps_are_threads = kernel_is_openmp(launch->kernel);
     detector_begin(detector);
 }
 

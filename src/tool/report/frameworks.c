@@ -1,11 +1,11 @@
 #include "tool/report/frameworks.h"
 
 #include "base/frameworks.h"
+#include "base/source_file.h"
 #include "tool/report/arguments.h"
 #include "tool/report/program_names.h"
 #include "tool/report/source.h"
 #include "tool/report/words.h"
-#include "base/source_file.h"
 
 static bool is_access(const Location *location) {
     return location->frames.count && !location->frames.items[0].module &&
@@ -123,10 +123,24 @@ static const char *owner_of_shared(const Record *finding) {
     return owner;
 }
 
+// GCC's runtime for OpenMP touches nothing of the user's.
+static bool is_outside_libgomp(const Location *access) {
+    VEC_EACH (frame, &access->frames) {
+        const char *function = frame->function ?: "";
+        if (is_one_of(function, strlen(function), "memcpy memset memmove")) continue;
+        return frame->file ? !strstr(frame->file, "/libgomp/")
+                           : strncasecmp(function, "gomp_", strlen("gomp_")) != 0;
+    }
+    return true;
+}
+
 static const char *framework_of(const Record *finding) {
     const char *space = record_string(finding, "space", "global"), *owner = NULL;
     bool is_unwritten = finding->kind == FINDING_UNINITIALIZED,
          is_global = same_text(space, "global");
+    if (finding->kind == FINDING_RACE && !any_access(finding, is_outside_libgomp) &&
+        symbol_is_offloaded(kernel_of(launch_of(finding))))
+        return "libgomp";
     if (finding->kind == FINDING_RACE || is_unwritten)
         owner = is_global                    ? owner_of_global(finding)
                 : same_text(space, "shared") ? owner_of_shared(finding)

@@ -1,5 +1,6 @@
 #include "tool/report/marks.h"
 
+#include "base/frameworks.h"
 #include "tool/report/kokkos.h"
 #include "tool/report/names.h"
 #include "tool/report/report.h"
@@ -29,6 +30,8 @@ static const char *symbol_text(const Record *finding, const char *symbol) {
     const Frame *lead = finding_lead(finding);
     const char *name = short_name(symbol), *label = kokkos_kernel_text(finding, symbol);
     if (label) return label;
+    if (symbol_is_offloaded(symbol))
+        return xformat("a region of %s", short_name(strndup(symbol, strcspn(symbol, "$"))));
     return lead->function && !lead->module && !lead->line ? instance_name(name, demangled(symbol))
                                                           : name;
 }

@@ -10,6 +10,7 @@
 #include "tool/report/kokkos.h"
 #include "tool/report/literals.h"
 #include "tool/report/numba.h"
+#include "tool/report/offload.h"
 #include "tool/report/program_names.h"
 #include "tool/report/pytorch.h"
 #include "tool/report/source.h"
@@ -107,6 +108,7 @@ void report_add_journal(Report *report, const Journal *from) {
         if (!explain_finding(record)) continue;
         numba_reword(record);
         kokkos_reword(record);
+        if (!offload_reword(record)) continue;
         program_names_show(record);
         frameworks_mark(record);
         if (!record_fact(record, FACT_FRAMEWORK)) remark_on_lines(report, record);

@@ -14,6 +14,8 @@ static LanesAt lanes_at(const Warp *warp, const Group *group, u32 lanes) {
 void report_divergent_barrier(const Warp *warp, const Group *group, const Warp *other_warp,
                               const Group *other) {
     if (!warp_checks(warp, CHECK_SYNC) || warp->block->order.muted) return;
+    // The threads of OpenMP meet at barriers in different places of GCC's library.
+    if (warp != other_warp && warp->run->detector.warps_are_threads) return;
     warp->block->order.muted =
         warp_misled(warp) & group->lanes || warp_misled(other_warp) & other->lanes ||
         sync_report_divergence(&warp->run->launch->info, lanes_at(warp, group, group->lanes),
