@@ -35,15 +35,15 @@ typedef struct LoggedFinding {
 } LoggedFinding;
 
 // What a process did during one test, or between two.
-typedef struct Stretch {
+typedef struct TestStretch {
     VEC(Record *) findings;
     u64 milliseconds;
     u64 checked, unchecked;               // launches, since the process began
     u64 checked_before, unchecked_before; // likewise, when the stretch began
-} Stretch;
+} TestStretch;
 
-static void end_stretch(TestNames *names, const Journal *from, const char *name, Stretch *stretch,
-                        Report *report) {
+static void end_stretch(TestNames *names, const Journal *from, const char *name,
+                        TestStretch *stretch, Report *report) {
     u64 checked = stretch->checked - MIN(stretch->checked, stretch->checked_before);
     u64 unchecked = stretch->unchecked - MIN(stretch->unchecked, stretch->unchecked_before);
     bool matters = *name || stretch->findings.count || checked || unchecked;
@@ -56,17 +56,17 @@ static void end_stretch(TestNames *names, const Journal *from, const char *name,
     }
     VEC_FREE(&stretch->findings);
     *stretch =
-        (Stretch){.checked_before = stretch->checked, .unchecked_before = stretch->unchecked};
+        (TestStretch){.checked_before = stretch->checked, .unchecked_before = stretch->unchecked};
 }
 
-static void read_count(char *rest, const Map *by_key, Stretch *stretch) {
+static void read_count(char *rest, const Map *by_key, TestStretch *stretch) {
     LoggedFinding *finding = map_get(by_key, strtoull(rest, &rest, 16));
     u64 count = strtoull(rest, NULL, 10);
     if (finding && count > finding->count) VEC_PUSH(&stretch->findings, finding->record);
     if (finding) finding->count = count;
 }
 
-static void read_log(TestNames *names, const Journal *from, const Map *by_key, Stretch *stretch,
+static void read_log(TestNames *names, const Journal *from, const Map *by_key, TestStretch *stretch,
                      Report *report) {
     FILE *log = fopen(xformat(TEST_LOG_PATH, names->folder, from->test_log), "re");
     if (!log) return;
@@ -95,7 +95,7 @@ void test_names_attach(TestNames *names, const Journal *from, Report *report, si
         findings[i].record = &report->findings.items[first + i];
         map_put(&by_key, findings[i].record->key, &findings[i]);
     }
-    Stretch stretch = {0};
+    TestStretch stretch = {0};
     read_log(names, from, &by_key, &stretch, report);
     for (size_t i = 0; i < count; i++)
         if (findings[i].record->count > findings[i].count)
@@ -108,7 +108,7 @@ void test_names_attach(TestNames *names, const Journal *from, Report *report, si
 }
 
 void test_names_attach_last(TestNames *names, const Journal *from, Report *report, size_t first) {
-    Stretch stretch = {0};
+    TestStretch stretch = {0};
     for (size_t i = first; i < report->findings.count; i++)
         VEC_PUSH(&stretch.findings, &report->findings.items[i]);
     end_stretch(names, from, last_test(from), &stretch, report);

@@ -122,6 +122,14 @@ static void scopes_hide_registers_and_labels(void **state) {
     for (u32 i = 0; i < 3; i++) assert_int_equal(code[3].operands[i].index, outer[i]);
 }
 
+static void a_range_declares_each_variable(void **state) {
+    (void)state;
+    const PtxInstruction *code = parse(KERNEL("{ .param .u64 %P<2>; x %P0, %P1; }"));
+    assert_string_equal(code[0].operands[0].variable->name, "%P0");
+    assert_string_equal(code[0].operands[1].variable->name, "%P1");
+    assert_int_equal(code[0].operands[1].variable->size, 8);
+}
+
 static void calls_and_target_lists(void **state) {
     (void)state;
     const PtxInstruction *code =
@@ -250,6 +258,7 @@ int main(void) {
         cmocka_unit_test(operand_forms),
         cmocka_unit_test(constant_expressions),
         cmocka_unit_test(scopes_hide_registers_and_labels),
+        cmocka_unit_test(a_range_declares_each_variable),
         cmocka_unit_test(calls_and_target_lists),
         cmocka_unit_test(initialisers),
         cmocka_unit_test(inlining_chains_outlive_the_module),
