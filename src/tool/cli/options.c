@@ -176,14 +176,15 @@ static bool check_debugger(const Options *options, Error *error) {
     if (options_need_gpu(options))
         return error_set(
             error, "a GPU cannot be stopped or taken back, so --%s needs the CPU engine", own);
-    const char *other = options->debug && options->dap ? "--dap"
-                        : options->explore     ? "--explore; give one of its seeds with --seed"
-                        : options->timeout > 0 ? "--timeout; Ctrl-C shows where the threads are"
-                        : options->settings.fail_fast
-                            ? "--fail-fast; it stops at each finding anyway"
-                        : options->merge  ? "--merge"
-                        : options->banner ? "Compute Sanitizer's options"
-                                          : NULL;
+    const char *other =
+        options->debug && options->dap ? "--dap"
+        : options->explore             ? "--explore; give one of its seeds with --seed"
+        : options->timeout > 0         ? "--timeout; Ctrl-C shows where the threads are"
+        : options->settings.fail_fast  ? "--fail-fast; it stops at each finding anyway"
+        : options->settings.coverage   ? "--coverage; going back would count lines again"
+        : options->merge               ? "--merge"
+        : options->banner              ? "Compute Sanitizer's options"
+                                       : NULL;
     return !other || error_set(error, "--%s does not go with %s", own, other);
 }
 
