@@ -22,11 +22,12 @@ enum { PAGE = 4096, MOST_SHARED_RANGES = 1 << 14, WAITING_FACTOR = 10, KEPT_FILE
 
 typedef struct SharedRange {
     u8 *begin, *end;
+    u8 *copy; // that is to take its place, or NULL
 } SharedRange;
 
 static void *answers;
 static size_t answer_bytes;
-static bool inside, shares_nothing;
+static bool inside, shares_nothing, opens_any_page;
 static SharedRange *ranges;
 static size_t range_count;
 
@@ -51,6 +52,7 @@ static void block_signals(u64 set, u64 *before) {
 }
 
 static bool make_private(u8 *pages, size_t size) {
+    if (mprotect(pages, size, PROT_READ)) return false;
     u8 *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (copy == MAP_FAILED) return false;
     memcpy(copy, pages, size);
@@ -62,6 +64,7 @@ static void copy_on_write(int number, siginfo_t *info, void *context) {
     u8 *page = (u8 *)info->si_addr - (uintptr_t)info->si_addr % PAGE;
     for (const SharedRange *range = ranges; range < ranges + range_count; range++)
         if (page >= range->begin && page < range->end && make_private(page, PAGE)) return;
+    if (opens_any_page && make_private(page, PAGE)) return;
     fail();
 }
 
@@ -69,7 +72,7 @@ static void protect_shared_memory(void) {
     FILE *maps = fopen("/proc/self/maps", "re");
     if (!maps) fail();
     ranges = xalloc(MOST_SHARED_RANGES * sizeof *ranges);
-    SharedRange range;
+    SharedRange range = {0};
     char modes[5];
     while (fscanf(maps, "%p-%p %4s%*[^\n]", (void **)&range.begin, (void **)&range.end, modes) ==
            3) {
@@ -123,13 +126,37 @@ long sandbox_fork(int *kept) {
     return child;
 }
 
-void sandbox_detach(void *bytes, size_t size) {
+// A whole mapping is replaced at once, since a process may have only so many.
+void sandbox_keep(void *bytes, size_t size) {
     u8 *begin = (u8 *)bytes - (uintptr_t)bytes % PAGE;
     u8 *end = begin + align_up((uintptr_t)bytes % PAGE + size, PAGE);
-    for (const SharedRange *range = ranges; range < ranges + range_count; range++) {
-        u8 *from = MAX(begin, range->begin), *to = MIN(end, range->end);
-        if (from < to && !make_private(from, (size_t)(to - from))) fail();
+    size_t first = 0;
+    for (size_t last = range_count; first < last;) {
+        size_t middle = (first + last) / 2;
+        if (ranges[middle].end <= begin)
+            first = middle + 1;
+        else
+            last = middle;
     }
+    for (SharedRange *range = ranges + first; range < ranges + range_count && range->begin < end;
+         range++) {
+        u8 *from = MAX(begin, range->begin), *to = MIN(end, range->end);
+        if (!range->copy)
+            range->copy = mmap(NULL, (size_t)(range->end - range->begin), PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        if (range->copy == MAP_FAILED) fail();
+        memcpy(range->copy + (from - range->begin), from, (size_t)(to - from));
+    }
+}
+
+void sandbox_detach(void) {
+    for (const SharedRange *range = ranges; range < ranges + range_count; range++) {
+        size_t size = (size_t)(range->end - range->begin);
+        if (range->copy && mremap(range->copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
+                                  range->begin) == MAP_FAILED)
+            fail();
+    }
+    opens_any_page = true;
 }
 
 void sandbox_needs_no_protection(void) { shares_nothing = true; }

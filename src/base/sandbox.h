@@ -17,8 +17,11 @@ bool sandbox_run(void (*function)(void *), void *argument, double seconds, doubl
 // process. It returns as fork does. The copy must end with sandbox_leave.
 // It keeps one descriptor, perhaps under another number.
 long sandbox_fork(int *kept);
-// In a copy: keeps these bytes as they are, should they be shared and the original change them.
-void sandbox_detach(void *bytes, size_t size);
+// In a copy, shared memory changes when the original writes it. The first of these notes bytes that
+// must not. The second then replaces their mappings, in which all else becomes zeros. From then on,
+// a protected page is made private when it is touched.
+void sandbox_keep(void *bytes, size_t size);
+void sandbox_detach(void);
 _Noreturn void sandbox_leave(void);
 // For a process whose copies write to no shared memory. They then need not read /proc.
 void sandbox_needs_no_protection(void);

@@ -182,6 +182,12 @@ int main(int, char **argv) {
         managed[1] = 50;
         observe<<<1, 4>>>(managed, b);
     }
+    if (is("registered")) {
+        int *own = (int *)aligned_alloc(4096, 8192);
+        cudaHostRegister(own, 8192, 0);
+        cudaMemcpyAsync(own, a, sizeof host, cudaMemcpyDeviceToHost);
+        for (int i = 0; i < 2; i++) increment<<<1, 4>>>(own);
+    }
     if (is("copied")) {
         increment<<<1, 4>>>(a);
         cudaMemcpy(a, host, 2 * sizeof(int), cudaMemcpyHostToDevice); // @copy

@@ -235,6 +235,13 @@ def test_managed_memory_is_as_it_was_in_earlier_launches():
     assert "No kernel has written" in answers[6]
 
 
+def test_registered_memory_can_be_gone_back_in():
+    answers = session(
+        "registered", "run", "reverse-next", "last-write data[1]", "last-write data[1]"
+    )
+    assert "in launch 1.\nOld value = 0\nNew value = 1\n" in answers[3]
+
+
 def test_a_copy_is_not_put_down_to_a_kernel():
     answers = session("copied", "b observe", "r", "who data[0]", "who data[2]")
     assert "last written by thread" not in answers[2]

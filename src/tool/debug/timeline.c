@@ -231,7 +231,9 @@ bool timeline_seek(Timeline *timeline, u64 tick, Error *error) {
     for (size_t i = 0; stretch && i < stretch->checkpoints.count; i++)
         if (machine_tick(stretch->checkpoints.items[i]) <= tick)
             nearest = stretch->checkpoints.items[i];
-    if (!nearest) return error_set(error, "That launch is no longer kept.");
+    if (!nearest)
+        return error_set(error, stretch ? "The program could not be copied at that launch."
+                                        : "That launch is no longer kept.");
     bool is_nearer = now && now->socket >= 0 && machine_tick(now) <= tick &&
                      machine_tick(now) >= machine_tick(nearest);
     Machine *copy = is_nearer ? now : copy_of(nearest, error);

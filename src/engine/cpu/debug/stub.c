@@ -24,9 +24,9 @@ static struct {
     u64 grave; // the journal's count, as the launcher has been told it
 } stub;
 
-static void detach(Allocation *allocation, void *unused) {
+static void keep_bytes(Allocation *allocation, void *unused) {
     (void)unused;
-    sandbox_detach(allocation->data, allocation->size);
+    sandbox_keep(allocation->data, allocation->size);
 }
 
 // It returns in both.
@@ -36,7 +36,8 @@ static bool make_copy(int socket) {
     stub.socket = socket;
     if (!stub.is_copy) {
         stub.is_copy = true;
-        memory_each(detach, NULL);
+        memory_each(keep_bytes, NULL);
+        sandbox_detach();
         settings()->record_folder = NULL; // so that its findings stay in its own memory
         journal_reset();
     }
