@@ -42,19 +42,15 @@ static bool lanes_overlap(const Entry *past, u32 past_lane, const Entry *now, u3
     return past->mask >> begin / 4 & low_bits((end + 3) / 4 - begin / 4);
 }
 
-static u32 lanes_at_words(const u32 *by_word, const Entry *entry, u32 lane) {
-    u32 lanes = 0, first = entry_offset(entry, lane) / 4;
-    for (u32 word = first; word < first + (entry_size(entry) + 3) / 4; word++)
-        lanes |= by_word[word];
-    return lanes;
-}
-
-static void index_lanes(u32 *by_word, const Entry *entry) {
-    FOR_EACH_BIT (lane, entry->lanes) {
-        u32 first = entry_offset(entry, lane) / 4;
-        for (u32 word = first; word < first + (entry_size(entry) + 3) / 4; word++)
-            by_word[word] |= 1U << lane;
-    }
+// The lanes of `past` that may touch what a lane of `now` does. They lie in rising order.
+static u32 lanes_near(const Entry *past, const Entry *now, u32 lane) {
+    if (!past->stride) return past->lanes;
+    u32 first = lowest_bit(past->lanes), start = entry_offset(past, first);
+    u32 begin = entry_offset(now, lane), end = begin + entry_size(now);
+    if (end <= start) return 0;
+    u32 before = begin > start ? (begin - start) / past->stride : 0;
+    u32 reached = (end - 1 - start) / past->stride + 1;
+    return past->lanes & low_bits(MIN(first + reached, 32)) & ~low_bits(MIN(first + before, 32));
 }
 
 static bool same_value(const RaceAccess *access, u32 lane, u32 other) {
@@ -234,11 +230,21 @@ static bool past_lanes_are_alike(const Piece *piece, const Entry *past) {
            !block_order->detector->plain;
 }
 
-// Given that, whether the lanes of the piece would all get one verdict too.
+// Whether the piece's own lanes read one address together, with nothing to tell them apart since.
+static bool is_own_common_read(const Piece *piece, const Entry *past) {
+    const WarpOrder *warp_order = piece->access->order;
+    return entry_same_shape(past, &piece->entry) && past->lanes == piece->entry.lanes &&
+           !(past->flags & ACCESS_WRITES) && !warp_order->detailed && !piece->access->issuer &&
+           !warp_order->block->informed && !warp_order->block->detector->plain;
+}
+
+// Given either, whether the lanes of the piece would all get one verdict.
 static bool own_lanes_are_alike(Line *line, const Piece *piece) {
     const RaceAccess *access = piece->access;
     u32 lanes = piece->entry.lanes;
-    if (piece->entry.stride || !line_spilled(line) || line->touched[STRONG_READ]) return false;
+    if (piece->entry.stride || (line_spilled(line) && line->touched[STRONG_READ])) return false;
+    for (u32 i = 0; !line_spilled(line) && i < line->reads; i++)
+        if (line_reads(line)[i].flags & ACCESS_STRONG) return false;
     FOR_EACH_BIT (lane, access->values ? lanes : 0)
         if (!same_value(access, lane, lowest_bit(lanes))) return false;
     return true;
@@ -247,16 +253,15 @@ static bool own_lanes_are_alike(Line *line, const Piece *piece) {
 // Reports the worst verdict on a pair of their lanes.
 static void judge_entry(Line *line, Piece *piece, const Entry *past) {
     if (is_one_openmp_thread(piece, past) || judge_again(piece, past)) return;
-    Entry *now = &piece->entry, telling = *past;
-    u32 by_word[LINE_BYTES / 4] = {0}, count = 0, lanes = now->lanes;
+    Entry *now = &piece->entry;
+    u32 count = 0, lanes = now->lanes;
     Race worst = {.verdict = VERDICT_NONE};
-    if (past_lanes_are_alike(piece, past)) {
-        telling.lanes &= -telling.lanes;
-        if (own_lanes_are_alike(line, piece)) lanes &= -lanes;
-    }
-    index_lanes(by_word, &telling);
+    bool alike = past_lanes_are_alike(piece, past);
+    if ((alike || is_own_common_read(piece, past)) && own_lanes_are_alike(line, piece))
+        lanes &= -lanes;
+    u32 telling = alike ? past->lanes & -past->lanes : past->lanes;
     FOR_EACH_BIT (lane, lanes) {
-        FOR_EACH_BIT (past_lane, lanes_at_words(by_word, now, lane)) {
+        FOR_EACH_BIT (past_lane, lanes_near(past, now, lane) & telling) {
             if (!lanes_overlap(past, past_lane, now, lane)) continue;
             RaceVerdict verdict = judge_lanes(line, piece, lane, past, past_lane);
             if (verdict > worst.verdict) worst = (Race){verdict, piece, past, lane, past_lane};
@@ -273,10 +278,8 @@ static void judge_entry(Line *line, Piece *piece, const Entry *past) {
 static void judge_read_only(const Piece *piece, const Entry *past) {
     const Entry *now = &piece->entry;
     if (!entries_overlap(past, now) || read_only_is_reported(piece, past)) return;
-    u32 by_word[LINE_BYTES / 4] = {0};
-    index_lanes(by_word, past);
     FOR_EACH_BIT (lane, now->lanes) {
-        FOR_EACH_BIT (past_lane, lanes_at_words(by_word, now, lane)) {
+        FOR_EACH_BIT (past_lane, lanes_near(past, now, lane)) {
             if (!lanes_overlap(past, past_lane, now, lane) ||
                 !warp_order_bond(piece->access->order, lane, entry_past(past), past_lane))
                 continue;

@@ -244,18 +244,34 @@ static bool follow_marks(Warp *warp, const Insn *insn) {
     return true;
 }
 
-// The commonest case by far: float arithmetic on a value that is undefined in every lane.
+// Whether a source that is undefined in every lane leaves no bit of the results defined.
+ALWAYS_INLINE bool spoils_all(const Warp *warp, const Insn *insn, u32 index) {
+    DefinednessRule rule = op_info[insn->op].rule;
+    if (rule == RULE_ANY) return true;
+    Operand source = sources_of(insn)[index];
+    if ((rule != RULE_XOR && rule != RULE_ADD && rule != RULE_MUL) || insn->result_count > 1 ||
+        operand_is_predicate(source))
+        return false;
+    const u32 *bits = warp->stack.bits[warp->context->base + operand_slot(source)];
+    Words defined = {0};
+    FOR_CHUNKS (c) defined |= ~chunk_get(bits, c);
+    if (rule == RULE_MUL && index < 2)
+        FOR_CHUNKS (c) defined |= (Words)(VALUE(!index) == 0);
+    return chunk_is_zero(defined);
+}
+
+// The commonest case by far: arithmetic on a value that is wholly undefined in every lane.
 ALWAYS_INLINE bool follow_unwritten(Warp *warp, const Insn *insn) {
-    if (op_info[insn->op].rule != RULE_ANY || warp->lanes.active != ALL_LANES)
-        return follow_by_rule(warp, insn);
     const Operand *source = sources_of(insn);
     while (!taint_lanes(warp, *source)) source++;
+    if (taint_lanes(warp, *source) != ALL_LANES ||
+        !spoils_all(warp, insn, (u32)(source - sources_of(insn))))
+        return follow_by_rule(warp, insn);
     u32 base = warp->context->base;
     Words origins[CHUNKS], kinds = {0};
     FOR_CHUNKS (c)
         kinds |= origins[c] = chunk_get(warp->stack.origins[base + operand_slot(*source)], c);
-    if (taint_lanes(warp, *source) != ALL_LANES || !chunk_is_zero(kinds & 3U << ORIGIN_KIND_SHIFT))
-        return follow_by_rule(warp, insn);
+    if (!chunk_is_zero(kinds & 3U << ORIGIN_KIND_SHIFT)) return follow_by_rule(warp, insn);
     for (u32 w = 0; w < insn->result_count; w++) {
         u32 slot = base + operand_slot(insn->arg[w]);
         Words bits = splat(operand_is_predicate(insn->arg[w]) ? 1 : UINT32_MAX);

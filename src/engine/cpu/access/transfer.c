@@ -10,6 +10,7 @@
 #include "engine/cpu/access/site_cache.h"
 #include "engine/cpu/access/substitute.h"
 #include "engine/cpu/access/visit.h"
+#include "engine/cpu/operations/arith/formula.h"
 #include "engine/cpu/schedule/warp.h"
 #include "finding/progress.h"
 #include "memory/pattern.h"
@@ -109,7 +110,8 @@ static void spoil(LaneValue *value, const LaneValue *cause, const Site *site) {
     }
 }
 
-static void update_lane(Job *job, u32 lane) {
+// Returns whether it left a sum that is marked as not finite.
+static bool update_lane(Job *job, u32 lane) {
     const Site *site = job->site;
     LaneValue operand, expected, old, next;
     value_from_cargo(&operand, job->in, site, lane);
@@ -133,13 +135,36 @@ static void update_lane(Job *job, u32 lane) {
     if (UNLIKELY(next.undefined)) judge_for_host(job, lane, &next);
     job->flipped |= (old.words[0] ^ next.words[0]) >> 31;
     if (job->out) value_to_cargo(&old, job->out, site, lane);
+    u32 top = word_count(site) - 1;
+    return site->combine == COMBINE_ADD && (site->type == PTX_F32 || site->type == PTX_F64) &&
+           site->size * 8 == ptx_type_bits(site->type) && next.undefined && next.bits[top] &&
+           origin_kind(next.origins[top]) == ORIGIN_NOT_FINITE &&
+           rank_of(site->type, next.words[top]);
+}
+
+// Those of the lanes that add a finite, defined number to the sum at that offset.
+static u32 lanes_adding_to(const Job *job, u32 lanes, u32 offset) {
+    u32 top = word_count(job->site) - 1, adding = 0;
+    FOR_EACH_LANE (lane, lanes & ~job->in->undefined[0].lanes & ~job->in->undefined[top].lanes)
+        adding |= (u32)(job->target.offsets[lane] == offset &&
+                        !rank_of(job->site->type, job->in->words[top][lane]))
+                  << lane;
+    return adding;
+}
+
+// A NaN or an infinity stays as it is, whatever such lanes add to it.
+static void update_lanes(Job *job, u32 lanes) {
+    while (lanes) {
+        u32 lane = lowest_bit(lanes);
+        lanes &= lanes - 1;
+        if (update_lane(job, lane) && !job->out && !job->warp->run->plain)
+            lanes &= ~lanes_adding_to(job, lanes, job->target.offsets[lane]);
+    }
 }
 
 static void move_lane(Job *job, u32 lane) {
     LaneValue value;
-    if (job->site->combine) {
-        update_lane(job, lane);
-    } else if (job->out) {
+    if (job->out) {
         read_lane(job, lane, &value);
         value_to_cargo(&value, job->out, job->site, lane);
     } else {
@@ -205,7 +230,11 @@ static void pass_flags(const Job *job, u32 lanes) {
 
 static void perform(const RaceAccess *access, u32 lanes) {
     Job *job = access->context;
-    FOR_EACH_LANE (lane, move_words(job, lanes)) move_lane(job, lane);
+    u32 left = move_words(job, lanes);
+    if (job->site->combine)
+        update_lanes(job, left);
+    else
+        FOR_EACH_LANE (lane, left) move_lane(job, lane);
     if (job->flags) pass_flags(job, lanes);
 }
 
