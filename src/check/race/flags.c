@@ -85,8 +85,12 @@ static FlagShard *shard_of(Detector *detector, u64 address) {
 void flag_store_line(WarpOrder *warp_order, u64 address) {
     Detector *detector = warp_order->block->detector;
     FlagShard *shard = shard_of(detector, address);
-    for (u32 lane = 0; (warp_order->block->released || warp_order->block->flags.count) && lane < 32; lane++)
-        access_level(warp_order, &(FlagAccess){.address = address + lane * sizeof(u32), .lanes = 1U << lane, .writes = true},
+    for (u32 lane = 0; (warp_order->block->released || warp_order->block->flags.count) && lane < 32;
+         lane++)
+        access_level(warp_order,
+                     &(FlagAccess){.address = address + lane * sizeof(u32),
+                                   .lanes = 1U << lane,
+                                   .writes = true},
                      LEVEL_BLOCK, &warp_order->block->flags);
     if (!warp_order->block->informed && !warp_order->block->barrier_time) return;
     pthread_mutex_lock(&shard->lock);

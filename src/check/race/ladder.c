@@ -35,5 +35,6 @@ void ladder_release(const Shadow *shadow, Line *line, WarpOrder *running) {
     Imprint imprint = ladder.first ^ lane << IMPRINT_LANE_SHIFT;
     line_empty(line);
     for (u32 i = 0; i < ladder.count; i++, imprint += ladder.step)
-        scatter_record(shadow, line, &late, imprint, lane, ladder.start + i * imprint_size(imprint));
+        scatter_record(shadow, line, &late, imprint, lane,
+                       ladder.start + i * imprint_size(imprint));
 }

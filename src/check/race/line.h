@@ -5,7 +5,8 @@
 // An entry's class is its flags & 3.
 enum { WEAK_READ, STRONG_READ, WEAK_WRITE, STRONG_WRITE, CLASS_COUNT, INLINE_ENTRIES = 2 };
 
-// The capacities of lines that have something else in place of entries; see table.h, slices.h and ladder.h.
+// The capacities of lines that have something else in place of entries; see table.h, slices.h and
+// ladder.h.
 enum { IN_TABLE = 1 << 30, IN_SLICES = 1 << 29, IN_LADDER = 1 << 28 };
 
 // Rung i has the imprint first + i * step, and lies i elements after byte `start`.

@@ -25,10 +25,10 @@
 //
 // Each line carries the number of the launch that last used it, so the next launch takes it as
 // empty and nothing has to be cleared.
+#include "check/race/ladder.h"
 #include "check/race/report.h"
 #include "check/race/scatter.h"
 #include "check/race/slices.h"
-#include "check/race/ladder.h"
 
 #include <assert.h>
 #include <sched.h>

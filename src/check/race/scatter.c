@@ -2,8 +2,8 @@
 // its reads. Any other gets a table.
 #include "check/race/scatter.h"
 
-#include "check/race/slices.h"
 #include "check/race/ladder.h"
+#include "check/race/slices.h"
 
 #include <assert.h>
 

@@ -85,10 +85,11 @@ void shared_races_replay(SharedRaces *races, u32 group) {
             record(races, &races->log[i], offsets_of(races, i), races->log[i].lanes);
 }
 
-// An access has the word of `seen` at its offset divided by its size. From the top of that word: the shadow's stamp, 1 for a checked read or 2 for a write, the
-// size, then the time, the warp and the lane of the last access on record. In the log, two lanes of
-// a warp stand for all of it at that time, and two warps for the whole block, unless something can
-// order some threads and not others.
+// An access has the word of `seen` at its offset divided by its size. From the top of that word:
+// the shadow's stamp, 1 for a checked read or 2 for a write, the size, then the time, the warp and
+// the lane of the last access on record. In the log, two lanes of a warp stand for all of it at
+// that time, and two warps for the whole block, unless something can order some threads and not
+// others.
 enum {
     SEEN_WARP = 6,
     SEEN_TIME = 12,
@@ -167,13 +168,17 @@ static u32 repeating_lanes(SharedRaces *races, const RaceAccess *access) {
 
 static void log_and_perform(SharedRaces *races, u32 group, RaceAccess *access) {
     memcpy(races->offsets[races->logged], access->offsets, sizeof *races->offsets);
-    races->log[races->logged++] =
-        (Logged){access->order,      access->site,
-                 access->order->block->clock, access->lanes,
-                 (u32)access->base,  (u8)group,
-                 (u8)access->flags,  (u8)access->size,
-                 (u8)access->shape,  access->offsets[lowest_bit(access->lanes)],
-                 access->exchanges};
+    races->log[races->logged++] = (Logged){access->order,
+                                           access->site,
+                                           access->order->block->clock,
+                                           access->lanes,
+                                           (u32)access->base,
+                                           (u8)group,
+                                           (u8)access->flags,
+                                           (u8)access->size,
+                                           (u8)access->shape,
+                                           access->offsets[lowest_bit(access->lanes)],
+                                           access->exchanges};
     if (access->perform) access->perform(access, access->lanes);
 }
 

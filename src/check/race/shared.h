@@ -2,9 +2,9 @@
 // only updated atomically, or stored to only where no other thread goes, and then nothing can race.
 // Such accesses are just logged, and entered in the shadow if one of another kind does come.
 #pragma once
+#include "check/race/arrived.h"
 #include "check/race/race.h"
 #include "check/race/territory.h"
-#include "check/race/arrived.h"
 
 enum { SHARED_GROUPS = 64, SHARED_LOG_ENTRIES = 8192, MOST_CLAIMS = 6 };
 

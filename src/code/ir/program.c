@@ -67,7 +67,8 @@ static Code *compile(Program *program, const PtxFunction *function) {
     if (!function->is_kernel &&
         (program->kernel->recurses || program->kernel->effects & EFFECT_CALLS_POINTER))
         code->saved_words = count_saved_words(&lower);
-    if (function->is_kernel && !settings()->plain_paths && !settings()->debugging) hoist_invariants(&lower);
+    if (function->is_kernel && !settings()->plain_paths && !settings()->debugging)
+        hoist_invariants(&lower);
     code->invariant_count = lower.invariant_count;
     code->register_slots = slots_assign(&lower);
 

@@ -162,7 +162,8 @@ static bool releases_far(const Run *run) {
     const Code *code = run->prepared->root->code;
     if (run->plain || run->launch->kernel->reachable_count > 1) return true;
     for (u32 i = 0; i < code->site_count; i++)
-        if (releases(code->sites[i]->semantics) && code->sites[i]->scope >= SCOPE_CLUSTER) return true;
+        if (releases(code->sites[i]->semantics) && code->sites[i]->scope >= SCOPE_CLUSTER)
+            return true;
     return false;
 }
 

@@ -100,15 +100,13 @@ BUG(late_block) {
 
 // The last block reads what a row of others has stored.
 __global__ void store_then_peek(double *out, int peeked) {
-    out[blockIdx.x] = 1;                                       // expect peek_at_row: race "block 21"
+    out[blockIdx.x] = 1;                                      // expect peek_at_row: race "block 21"
     if (blockIdx.x == gridDim.x - 1) out[MANY] = out[peeked]; // expect peek_at_row: race
 }
 
 // each: --threads=1
 // each: --plain-paths
-BUG(peek_at_row) {
-    store_then_peek<<<MANY, 1>>>(filled<double>(MANY + 1), fixed ? MANY : 21);
-}
+BUG(peek_at_row) { store_then_peek<<<MANY, 1>>>(filled<double>(MANY + 1), fixed ? MANY : 21); }
 
 // A block must find nothing of the one before it.
 __global__ void pass_on(int *out, int idle) {

@@ -15,7 +15,14 @@
 
 #include <cmocka.h>
 
-enum { FUNCTIONS = 1500, RUNS = 12, LENGTH = 8, SLOTS = 6, MOST_OPERANDS = 8, SELECTORS = SLOTS - 1 };
+enum {
+    FUNCTIONS = 1500,
+    RUNS = 12,
+    LENGTH = 8,
+    SLOTS = 6,
+    MOST_OPERANDS = 8,
+    SELECTORS = SLOTS - 1
+};
 
 // A letter for each result and then each source: w for a word, p for a predicate. The mode is
 // `mode` with any of the bits of `options`; a shift by a constant counts from 1.

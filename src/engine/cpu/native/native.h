@@ -51,8 +51,7 @@ void native_translate(Native *native, LaneForm form);
 ALWAYS_INLINE const Insn *native_run_as(Native *const *native, LaneForm form, Lanes *lanes,
                                         const Insn *pc) {
     const NativeEntry *entry = &pc->entries[form];
-    if (UNLIKELY(!__atomic_load_n(&entry->gate, __ATOMIC_ACQUIRE)))
-        native_translate(*native, form);
+    if (UNLIKELY(!__atomic_load_n(&entry->gate, __ATOMIC_ACQUIRE))) native_translate(*native, form);
     return entry->gate(lanes, entry->start, entry->held);
 }
 

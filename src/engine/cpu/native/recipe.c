@@ -260,7 +260,8 @@ static bool give_permutation(Recipe *r) {
         }
         StepNumber moved = word(r, (u32)from / 4);
         i32 distance = 8 * (to - from % 4);
-        if (distance) moved = unary(r, distance > 0 ? V_SHL_BY : V_SHR_BY, moved, (u32)abs(distance));
+        if (distance)
+            moved = unary(r, distance > 0 ? V_SHL_BY : V_SHR_BY, moved, (u32)abs(distance));
         moved = with_number(r, V_AND, moved, mask);
         result = result ? binary(r, V_OR, result, moved) : moved;
     }

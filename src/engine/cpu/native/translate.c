@@ -176,9 +176,9 @@ static bool translate_predicate(Translator *translator, const Insn *insn) {
 
 enum { STARTS_ANEW = 1, MAY_MEET = 2 };
 
-// For each instruction: whether lanes come there from elsewhere, and whether other lanes of the warp may be
-// waiting there. They wait anywhere only when the warp has undefined values or is preempted, and
-// then it is no fault to pass them by.
+// For each instruction: whether lanes come there from elsewhere, and whether other lanes of the
+// warp may be waiting there. They wait anywhere only when the warp has undefined values or is
+// preempted, and then it is no fault to pass them by.
 static u8 *find_meeting_places(const Code *code) {
     u8 *places = xalloc(code->insn_count + 1);
     for (u32 i = 0; i < code->insn_count; i++) {
@@ -200,10 +200,8 @@ static u8 *find_meeting_places(const Code *code) {
 Landing *translate(const Code *code, LaneForm form, const FastAccesses *fast,
                    MachineCode *machine) {
     Landing *landings = xalloc(code->insn_count * sizeof(Landing));
-    Translator translator = {.out.narrow = form == FORM_LONE,
-                             .code = code,
-                             .form = form,
-                             .fast = fast};
+    Translator translator = {
+        .out.narrow = form == FORM_LONE, .code = code, .form = form, .fast = fast};
     Assembler *out = &translator.out;
     u8 *places = find_meeting_places(code);
     for (u32 i = 0; i <= code->insn_count; i++) translator.leave = x86_new_label(out);
@@ -217,8 +215,9 @@ Landing *translate(const Code *code, LaneForm form, const FastAccesses *fast,
             translator_test_stop(&translator);
         }
         landings[i] = (Landing){(u32)out->bytes.count, translator.held, 0};
-        if (!translate_lone_sum(&translator, insn) && !translate_arithmetic(&translator, insn) && !translate_predicate(&translator, insn) &&
-            !translate_branch(&translator, insn) && !translate_access(&translator, insn) && !translate_shared_load(&translator, insn))
+        if (!translate_lone_sum(&translator, insn) && !translate_arithmetic(&translator, insn) &&
+            !translate_predicate(&translator, insn) && !translate_branch(&translator, insn) &&
+            !translate_access(&translator, insn) && !translate_shared_load(&translator, insn))
             translate_by_handler(&translator, insn);
     }
     x86_place(out, translator.leave);

@@ -55,8 +55,7 @@ static void load_bases(Cook *cook) {
         if (step->kind == STEP_TABLE)
             x86_set_pointer(cook->out, base, step->table);
         else
-            x86_scalar(cook->out, X86_LOAD | X86_WIDE, base,
-                       bank_pointer(step->word));
+            x86_scalar(cook->out, X86_LOAD | X86_WIDE, base, bank_pointer(step->word));
         if (cook->translator->form == FORM_LONE && differs_by_lane(step))
             x86_scalar(cook->out, X86_ADD | X86_WIDE, base, x86_register(LANE_REGISTER));
     }

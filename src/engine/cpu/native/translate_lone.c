@@ -16,7 +16,8 @@ bool translate_lone_sum(Translator *translator, const Insn *insn) {
     if (translator->form != FORM_LONE ||
         (insn->op != OP_ADD_64 && insn->op != OP_INDEX_U32 && insn->op != OP_INDEX_S32))
         return false;
-    x86_scalar(out, insn->op == OP_INDEX_S32 ? X86_LOAD_SIGNED : X86_LOAD, RAX, word_of(out, in[2]));
+    x86_scalar(out, insn->op == OP_INDEX_S32 ? X86_LOAD_SIGNED : X86_LOAD, RAX,
+               word_of(out, in[2]));
     if (insn->op == OP_ADD_64) {
         x86_scalar(out, X86_LOAD, RDX, word_of(out, in[3]));
     } else {

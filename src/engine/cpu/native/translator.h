@@ -43,8 +43,7 @@ typedef struct Landing {
 } Landing;
 
 // Returns one for each instruction, which the caller frees.
-Landing *translate(const Code *code, LaneForm form, const FastAccesses *fast,
-                   MachineCode *machine);
+Landing *translate(const Code *code, LaneForm form, const FastAccesses *fast, MachineCode *machine);
 void translate_gate(Assembler *out, LaneForm form);
 
 // Calls a function with the warp and the instruction; without one, the instruction's handler.
@@ -68,7 +67,8 @@ static inline X86Operand frame_chunk(Operand operand, u32 chunk) {
 
 // What an operand adds to: see Lanes.banks.
 static inline X86Operand bank_pointer(Operand operand) {
-    return x86_memory(WARP_REGISTER, offsetof(Lanes, banks) + operand_bank(operand) * sizeof(uintptr_t));
+    return x86_memory(WARP_REGISTER,
+                      offsetof(Lanes, banks) + operand_bank(operand) * sizeof(uintptr_t));
 }
 
 static inline X86Operand predicate_bits(Operand predicate) {

@@ -148,7 +148,9 @@ X86Operand x86_constant(Assembler *out, u32 word) {
     return (X86Operand){X86_CONSTANT, 0, -(i32)number * VECTOR_BYTES};
 }
 
-CodeLabel x86_label_at(Assembler *out, u32 offset) { return (CodeLabel)VEC_PUSH(&out->labels, offset); }
+CodeLabel x86_label_at(Assembler *out, u32 offset) {
+    return (CodeLabel)VEC_PUSH(&out->labels, offset);
+}
 
 void x86_place(Assembler *out, CodeLabel label) {
     out->labels.items[label] = (u32)out->bytes.count;

@@ -189,7 +189,9 @@ void x86_clear_upper_halves(Assembler *out);
 X86Operand x86_constant(Assembler *out, u32 word); // a vector of such words
 
 CodeLabel x86_label_at(Assembler *out, u32 offset);
-static inline CodeLabel x86_new_label(Assembler *out) { return x86_label_at(out, 0); } // to be placed
+static inline CodeLabel x86_new_label(Assembler *out) {
+    return x86_label_at(out, 0);
+} // to be placed
 void x86_place(Assembler *out, CodeLabel label);
 void x86_jump(Assembler *out, Condition condition, CodeLabel target);
 

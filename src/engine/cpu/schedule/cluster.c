@@ -1,13 +1,13 @@
 // Sets blocks up, reusing the memory of finished ones, and gives their warps turns.
 #include "engine/cpu/schedule/cluster.h"
 
+#include "check/race/renumber.h"
 #include "engine/cpu/access/visit.h"
 #include "engine/cpu/operations/mbarrier.h"
 #include "engine/cpu/operations/tmem/memory.h"
 #include "engine/cpu/schedule/barrier_rounds.h"
 #include "engine/cpu/schedule/chance.h"
 #include "engine/cpu/schedule/warp.h"
-#include "check/race/renumber.h"
 
 #include <string.h>
 
@@ -251,8 +251,8 @@ Turn cluster_run_on(Run *run, Worker *worker, Cluster *cluster) {
     const u32 *x = block->bank[BLOCK_CTAID_X], all_warps = low_bits(run->warps);
     u64 end = worker->next == cluster->index + 1 ? worker->next + MOST_IN_A_ROW : 0;
     while (worker->next < MIN(end, worker->end) && !run_abandoned(run)) {
-        if (only_x_changes && *x + 1 < run->cluster_grid[0] && block_order_is_blank(&block->order) &&
-            !cluster->lost)
+        if (only_x_changes && *x + 1 < run->cluster_grid[0] &&
+            block_order_is_blank(&block->order) && !cluster->lost)
             renumber(cluster, all_warps);
         else
             begin_next(run, cluster);
