@@ -1,5 +1,6 @@
 // Launches that stall are taken up again, in any order, and each keeps its own state meanwhile.
 #include "base/settings.h"
+#include "check/access/lifetime.h"
 #include "engine/cpu/cpu.h"
 #include "finding/journal.h"
 
@@ -8,6 +9,8 @@
 #include <string.h>
 
 #include <cmocka.h>
+
+void lifetime_watch_host(void) {} // the host layer is not linked in
 
 // Every block waits until words[wait] is set. Its first thread then counts itself in words[tell].
 static const char ptx[] = ".version 8.0\n.target sm_90\n.address_size 64\n"
