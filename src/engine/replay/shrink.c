@@ -29,8 +29,8 @@ typedef struct Shrinker {
     Reproducer *saved;
     Likeness wanted;
     Strictness strictness;
-    VEC(Likeness) allowed; // the findings that the last good trial had
-    double seconds;        // that the last good trial took
+    VEC(ShownFinding) allowed; // the findings that the last good trial had
+    double seconds;            // that the last good trial took
     double spent, deadline;
     bool ran_out_of_time;
 } Shrinker;
@@ -47,8 +47,8 @@ static const ReplayTrial *try_with(Shrinker *shrinker, const Cut *cut, bool note
 
 static bool is_allowed(const Shrinker *shrinker, Likeness likeness) {
     VEC_EACH (known, &shrinker->allowed)
-        if (shrinker->strictness == SAME_FOR_ALL ? known->gist == likeness.gist
-                                                 : known->lines == likeness.lines)
+        if (shrinker->strictness == SAME_FOR_ALL ? known->likeness.gist == likeness.gist
+                                                 : known->likeness.lines == likeness.lines)
             return true;
     return false;
 }
@@ -74,7 +74,7 @@ static const ShownFinding *still_shows(const Shrinker *shrinker, const ReplayTri
 
 static void allow_only(Shrinker *shrinker, const ReplayTrial *trial) {
     shrinker->allowed.count = 0;
-    for (u32 i = 0; i < trial->count; i++) VEC_PUSH(&shrinker->allowed, trial->shown[i].likeness);
+    for (u32 i = 0; i < trial->count; i++) VEC_PUSH(&shrinker->allowed, trial->shown[i]);
 }
 
 static bool try_cut(Shrinker *shrinker, Cut cut) {
@@ -91,8 +91,8 @@ static bool try_cut(Shrinker *shrinker, Cut cut) {
     return true;
 }
 
-// Tries to cut all of a part, then its halves, their halves, and so on. The first is tried however
-// late it is.
+// Tries to cut all of a part, then its halves, their halves, and so on. Data may be private, so the
+// first cut of that is tried however late it is.
 static void shrink_part(Shrinker *shrinker, CutPart part) {
     u64 grain =
         part == CUT_BYTES || part == CUT_UNWRITTEN || part == CUT_ARGUMENTS ? sizeof(u32) : 1;
@@ -106,7 +106,8 @@ static void shrink_part(Shrinker *shrinker, CutPart part) {
         if (range_is_empty(range)) continue;
         bool is_futile =
             failures > PATIENCE && shrinker->spent - spent_at_success > shrinker->deadline / 8;
-        if (next && (shrinker->spent > shrinker->deadline || is_futile)) {
+        bool is_due = !next && (part == CUT_BYTES || part == CUT_ARGUMENTS);
+        if (!is_due && (shrinker->spent > shrinker->deadline || is_futile)) {
             shrinker->ran_out_of_time = true;
             break;
         }
@@ -142,11 +143,12 @@ static bool find_first(Shrinker *shrinker, int least, double seconds) {
     return best >= least;
 }
 
-static u32 count_further(const Reproducer *saved, const ReplayTrial *trial) {
+// Of the last good trial's errors and warnings, those that the program's run did not have.
+static u32 count_further(const Shrinker *shrinker) {
     u32 count = 0;
-    for (const ShownFinding *one = trial->shown; one < trial->shown + trial->count; one++) {
+    VEC_EACH (one, &shrinker->allowed) {
         bool is_known = one->is_gap || one->is_note;
-        VEC_EACH (finding, &saved->findings)
+        VEC_EACH (finding, &shrinker->saved->findings)
             is_known |= finding->likeness.lines == one->likeness.lines;
         count += !is_known;
     }
@@ -180,9 +182,7 @@ static bool find_in_named_blocks(Shrinker *shrinker) {
     u64 other = blocks[1] ? cluster_of_block(&saved->launch, blocks[1] - 1) : one;
     VEC_PUSH(&saved->clusters, (SavedSpan){MIN(one, other), .size = 1});
     if (other != one) VEC_PUSH(&saved->clusters, (SavedSpan){MAX(one, other), .size = 1});
-    if (find_first(shrinker, 2, shrinker->deadline / 4) &&
-        !count_further(saved, try_with(shrinker, NULL, false)))
-        return true;
+    if (find_first(shrinker, 2, shrinker->deadline / 4) && !count_further(shrinker)) return true;
     saved->clusters.count = 0;
     return false;
 }
@@ -221,7 +221,8 @@ static SavedSpans copy_of(const SavedSpans *spans) {
 static void keep_only_touched(Shrinker *shrinker, SavedSpans *spans, const Ranges *touched) {
     SavedSpans before = copy_of(spans);
     spans_keep_within(spans, touched);
-    if (still_shows(shrinker, try_with(shrinker, NULL, false))) {
+    if (saved_spans_total(spans) == saved_spans_total(&before) ||
+        still_shows(shrinker, try_with(shrinker, NULL, false))) {
         VEC_FREE(&before);
         return;
     }
@@ -230,17 +231,21 @@ static void keep_only_touched(Shrinker *shrinker, SavedSpans *spans, const Range
 }
 
 // A few gaps cost little, and let a debugger show what was unwritten.
+static void cut_untouched(Shrinker *shrinker) {
+    Reproducer *saved = shrinker->saved;
+    if (!saved->bytes.count && saved->unwritten.count <= FEW_GAPS) return;
+    const ReplayTrial *trial = try_with(shrinker, NULL, true);
+    if (!trial->count || trial->touched_count > MOST_TOUCHED_RANGES) return;
+    Ranges touched = {0};
+    for (u64 i = 0; i < trial->touched_count; i++) VEC_PUSH(&touched, trial->touched[i]);
+    keep_only_touched(shrinker, &saved->bytes, &touched);
+    if (saved->unwritten.count > FEW_GAPS) keep_only_touched(shrinker, &saved->unwritten, &touched);
+    VEC_FREE(&touched);
+}
+
 static void shrink_memory(Shrinker *shrinker) {
     Reproducer *saved = shrinker->saved;
-    const ReplayTrial *trial = try_with(shrinker, NULL, true);
-    if (trial->count && trial->touched_count <= MOST_TOUCHED_RANGES) {
-        Ranges touched = {0};
-        for (u64 i = 0; i < trial->touched_count; i++) VEC_PUSH(&touched, trial->touched[i]);
-        keep_only_touched(shrinker, &saved->bytes, &touched);
-        if (saved->unwritten.count > FEW_GAPS)
-            keep_only_touched(shrinker, &saved->unwritten, &touched);
-        VEC_FREE(&touched);
-    }
+    cut_untouched(shrinker);
     cut_needless_bytes(saved);
     shrink_part(shrinker, CUT_BYTES);
     if (saved->unwritten.count > FEW_GAPS) shrink_part(shrinker, CUT_UNWRITTEN);
@@ -253,7 +258,8 @@ static void shrink_memory(Shrinker *shrinker) {
 static bool store(Shrinker *shrinker, bool anonymous, ShrinkResult *result, Error *error) {
     Reproducer *saved = shrinker->saved, stored;
     Error why;
-    result->further_findings = count_further(saved, try_with(shrinker, NULL, false));
+    result->further_findings = count_further(shrinker);
+    result->replay_seconds = shrinker->seconds;
     result->ran_out_of_time = shrinker->ran_out_of_time;
     publish_drop_unused(saved);
     if (!publish_code(saved, anonymous, error)) return false;

@@ -11,6 +11,7 @@ typedef struct ShrinkOptions {
 typedef struct ShrinkResult {
     char *text; // the stored form, which has been read back and replayed
     size_t size;
+    double replay_seconds;
     bool ran_out_of_time;
     u32 further_findings; // that a replay has, and the program's run had not
 } ShrinkResult;

@@ -16,6 +16,8 @@
 
 #include <inttypes.h>
 
+enum { LONG_REPLAY_SECONDS = 10 };
+
 static void report_gap(const char *what, const char *why) {
     finding_send(finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR, "%s: %s", what, why),
                  hash_mix(FINDING_INCOMPLETE, hash_text(what)), 1);
@@ -70,6 +72,9 @@ static int make(const char *draft_path, const char *path, ShrinkOptions options)
     if (result.ran_out_of_time)
         puts("the time for shrinking ran out, so it may hold more than the fault needs; "
              "--shrink-time gives more");
+    if (result.replay_seconds > LONG_REPLAY_SECONDS)
+        printf("its replay takes %.0f seconds here, so a slower machine may need --timeout\n",
+               result.replay_seconds);
     if (result.further_findings)
         puts("its replay has further findings, which may come of running without the rest of the "
              "program");
