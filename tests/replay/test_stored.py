@@ -72,6 +72,7 @@ def test_damage(contents, says, tmp_path):
         ("grid=4", "grid=99999999999", "too large a value for 'grid'"),
         ("kernel=", "kernel=%0a", "wrong value for 'kernel'"),
         ("kind=out-of-bounds", "kind=luck", "names no error or warning"),
+        ("checks=95", "checks=0", "that its checks can find"),
         ("clusters first=3", "clusters first=4", "not in the grid"),
         ("arguments size=20", "arguments size=24", "wrong number of bytes"),
         ("\nptx", "\nbytes address=0x10 size=1\n| 00\nptx", "outside its buffers"),

@@ -65,6 +65,7 @@ static bool lie_in_buffers(const Reproducer *saved, const SavedSpans *spans) {
 static bool has_known_finding(const Reproducer *saved) {
     const SavedFinding *finding = saved->findings.items;
     return saved->findings.count && kind_named(finding->kind) < FINDING_INCOMPLETE &&
+           finding_kinds[kind_named(finding->kind)].check & saved->run.checks &&
            (same_text(finding->severity, "error") || same_text(finding->severity, "warning"));
 }
 
@@ -129,7 +130,7 @@ bool reproducer_is_sound(const Reproducer *saved, Error *error) {
         bool holds;
         const char *otherwise;
     } rules[] = {
-        {has_known_finding(saved), "it names no error or warning"},
+        {has_known_finding(saved), "it names no error or warning that its checks can find"},
         {saved->launch.kernel && saved->units.count, "it has no kernel"},
         {has_sound_card(&saved->card), "it describes no card"},
         {has_sound_clusters(saved), "its clusters are out of order, too many, or not in the grid"},
