@@ -72,7 +72,12 @@ set_target_properties(replayer PROPERTIES OUTPUT_NAME warpgrind-replay
 
 # The GPU engine, and the library in front of it that stands in for the driver.
 file(GLOB gpu_sources CONFIGURE_DEPENDS src/engine/gpu/batch/*.c src/cuda/intercept/*.c)
-add_library(gpu SHARED ${gpu_sources} src/host/children.c src/host/gpu_objects.c
+foreach(name general symmetric triangular vector) # the calls of cuBLAS that it follows
+  list(APPEND gpu_sources src/cuda/libraries/cublas/${name}.c)
+endforeach()
+add_library(gpu SHARED ${gpu_sources} src/host/library_wraps.c src/host/children.c src/host/gpu_objects.c
+                       src/host/runtime_calls.c src/host/detour.c src/host/stripped.c
+                       src/host/watched_calls.c src/host/heap_calls.c
                        src/host/python_start.c src/host/ctest.c src/cuda/libraries/nvtx.c
                        src/cuda/libraries/nvtx_names.c src/cuda/libraries/kokkos.c)
 target_link_libraries(gpu PRIVATE in_process -Wl,--whole-archive wg_driver wg_common -Wl,--no-whole-archive

@@ -83,6 +83,6 @@ def adapt_compiler_timing(timing: ModuleType) -> None:
 
 def adapt_compiler_graphs(compiler: ModuleType) -> None:
     """mode="reduce-overhead" needs the caching allocator. Its kernels are launched one by one."""
+    wrap(compiler, "cudagraphify")(lambda original, model, *arguments, **options: model)
     if not native.ON_GPU:
-        wrap(compiler, "cudagraphify")(lambda original, model, *arguments, **options: model)
         compiler.config.use_static_cuda_launcher = False  # it would load cubins without their PTX

@@ -22,7 +22,7 @@ typedef struct ApiCall {
     StackId stack; // captured on demand
     int program_errno;
     void *script; // the interpreter's state, if the call has let go of its lock
-    bool per_thread, in_callback;
+    bool per_thread, in_callback, hides_refusals;
 } ApiCall;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -122,7 +122,10 @@ static bool fills_buffers(const char *name) {
     return strstr(name, "Memcpy") || strstr(name, "Memset") || is_library_call(name);
 }
 
+void call_hide_refusals(bool hides) { call.hides_refusals = hides; }
+
 Status call_send(Finding *finding, Status status) {
+    if (call.hides_refusals) return finding_discard(finding), status;
     if (status && settings()->checks & CHECK_API && fills_buffers(call.name))
         copy_excuse_untouched();
     if (call.flags & CALL_RUNTIME)
@@ -141,6 +144,7 @@ Status call_misuse(Status status, const char *why, ...) {
 }
 
 Status call_unsupported(const char *what, ...) {
+    if (call.hides_refusals) return STATUS_NOT_SUPPORTED;
     FORMAT_INTO(text, what);
     Finding *finding =
         finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR, "warpgrind does not support %s", text);

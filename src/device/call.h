@@ -29,6 +29,7 @@ Status call_fail(Status status);
 Status call_misuse(Status status, const char *why, ...) PRINTF_LIKE(2, 3);
 // Reports that warpgrind lacks what was asked for, so the check is incomplete.
 Status call_unsupported(const char *what, ...) PRINTF_LIKE(1, 2);
+void call_hide_refusals(bool hides); // while set, these two and call_send report nothing
 
 // call_misuse in two steps, for a finding with further locations or help.
 Finding *call_finding(FindingKind kind, const char *why, ...) PRINTF_LIKE(2, 3);

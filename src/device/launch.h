@@ -26,6 +26,9 @@ Status launch_submit(const void *function, const LaunchShape *shape, void **argu
 // Closes its entry in the ledger, after the reason has been reported.
 void launch_refuse(Work *work);
 
+// What an engine needs to run it, apart from any stream. It points into `work` and into itself.
+void launch_describe(Launch *launch, const Work *work, Kernel *kernel);
+
 // A launch on its way, with the work that it launches. A kernel's failure shows in later calls.
 typedef struct RunningLaunch RunningLaunch;
 

@@ -93,26 +93,13 @@ static void heed_chosen_clusters(Launch *launch) {
     chosen_count = 0;
 }
 
-RunningLaunch *launch_start(Work *work, Queue *ticket, Moment overlaps) {
-    Device *device = device_at(work->device);
+void launch_describe(Launch *launch, const Work *work, Kernel *kernel) {
+    const Device *device = device_at(work->device);
     const LaunchShape *shape = &work->launch.shape;
-    Kernel *kernel = device->failure ? NULL : kernel_of(work);
-    if (!kernel) {
-        launch_refuse(work);
-        return NULL;
-    }
     const Function *function = work->launch.function;
     KernelLimits limits = launch_limits_on(function, kernel, device->index);
-    // The driver enlarges the stack for a kernel that needs it, and leaves it so.
-    u64 *stack_limit = &device->limits[DEVICE_LIMIT_STACK];
-    *stack_limit = align_up(MAX(*stack_limit, kernel->stack_bytes), 16);
-    RunningLaunch *running = xrealloc(NULL, sizeof *running);
-    *running =
-        (RunningLaunch){.work = work, .ticket = ticket, .beside_host = background_is_running()};
-    Launch *launch = &running->launch;
     *launch = (Launch){
         .kernel = kernel,
-        .on_request = take_request,
         .info = launch_info(function, shape, work->occasion.stack),
         .params = work->data,
         .cooperative = shape->cooperative,
@@ -121,8 +108,7 @@ RunningLaunch *launch_start(Work *work, Queue *ticket, Moment overlaps) {
         .multiprocessors = profile_current()->multiprocessors,
         .resident_blocks = launch_resident_blocks(&limits, shape),
         .heap_limit = device->limits[DEVICE_LIMIT_HEAP],
-        .stack_limit = *stack_limit,
-        .filtered = filter_leaves_out(function->name),
+        .stack_limit = align_up(MAX(device->limits[DEVICE_LIMIT_STACK], kernel->stack_bytes), 16),
         .others_pending = streams_were_created(),
     };
     launch->info.place = work->occasion.place;
@@ -130,13 +116,35 @@ RunningLaunch *launch_start(Work *work, Queue *ticket, Moment overlaps) {
     launch->info.unloads = module_unloads();
     launch->info.params = &launch->params;
     memcpy(launch->info.first_params, launch->params, MIN(kernel->param_bytes, SHOWN_PARAM_BYTES));
-    history_pass(launch->params, kernel->param_bytes);
     for (int i = 0; i < 3; i++) launch->cluster[i] = MAX(shape->cluster[i], 1);
     launch->blocks_to_run = blocks_to_run(launch);
+}
+
+RunningLaunch *launch_start(Work *work, Queue *ticket, Moment overlaps) {
+    Device *device = device_at(work->device);
+    Kernel *kernel = device->failure ? NULL : kernel_of(work);
+    if (!kernel) {
+        launch_refuse(work);
+        return NULL;
+    }
+    const Function *function = work->launch.function;
+    RunningLaunch *running = xrealloc(NULL, sizeof *running);
+    *running =
+        (RunningLaunch){.work = work, .ticket = ticket, .beside_host = background_is_running()};
+    Launch *launch = &running->launch;
+    launch_describe(launch, work, kernel);
+    launch->on_request = take_request;
+    launch->filtered = filter_leaves_out(function->name);
+    // The driver enlarges the stack for a kernel that needs it, and leaves it so.
+    device->limits[DEVICE_LIMIT_STACK] = launch->stack_limit;
+    history_pass(launch->params, kernel->param_bytes);
     if (UNLIKELY(chosen_count)) heed_chosen_clusters(launch);
     if (UNLIKELY(settings()->draft_folder) && !launch->filtered)
         launch->saving = saving_begin(work, launch);
-    if (settings()->perf && !launch->filtered) launch_note_occupancy(&launch->info, &limits);
+    if (settings()->perf && !launch->filtered) {
+        KernelLimits limits = launch_limits_on(function, kernel, device->index);
+        launch_note_occupancy(&launch->info, &limits);
+    }
     launch_heed_options(launch);
     launch->footprint = order_begin_launch(ticket, &launch->info);
     if (kernel->effects & EFFECT_TRIGGERS) footprint_triggers(launch->footprint);

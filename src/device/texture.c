@@ -1,6 +1,7 @@
 // The table of texture and surface objects. A handle is a position in it, from 1.
 #include "device/texture.h"
 
+#include "base/map.h"
 #include "check/streams/order.h"
 #include "check/words.h"
 
@@ -11,9 +12,18 @@ enum { CAPACITY = 1 << 20, FRESH_BEFORE_REUSE = 1 << 14 };
 static Texture *table[CAPACITY];
 static u64 count, reuse_cursor, destroyed_count;
 
-const Texture *texture_find(u64 handle) {
+static Map aliases;
+
+static Texture *find(u64 handle) {
+    if (aliases.count) handle = (uintptr_t)map_get(&aliases, handle);
     return handle < CAPACITY ? __atomic_load_n(&table[handle], __ATOMIC_ACQUIRE) : NULL;
 }
+
+const Texture *texture_find(u64 handle) { return find(handle); }
+
+void texture_alias(u64 handle, u64 own) { map_put(&aliases, handle, memory_pointer(own)); }
+
+u64 texture_of_alias(u64 handle) { return (uintptr_t)map_get(&aliases, handle); }
 
 u64 texture_create(const Texture *texture) {
     bool full = count + 1 == CAPACITY;
@@ -39,7 +49,7 @@ void texture_restore(u64 handle, const Texture *texture) {
 void texture_note_use(u64 handle, const Footprint *footprint, const LaunchInfo *launch,
                       const Place *place) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    Texture *texture = table[handle];
+    Texture *texture = find(handle);
     Moment moment = footprint_moment(footprint), last;
     __atomic_load(&texture->last_moment, &last, __ATOMIC_RELAXED);
     if (same_moment(moment, last)) return;

@@ -56,3 +56,7 @@ u64 texture_create(const Texture *texture); // copies it; 0 if too many are aliv
 void texture_destroy(u64 handle, Occasion occasion);
 // For a replay: makes a copy of it the object with this handle, which is below 2^20.
 void texture_restore(u64 handle, const Texture *texture);
+// On a real GPU, kernels know an object by the driver's handle, and from then on only by that. No
+// kernel may be running here meanwhile.
+void texture_alias(u64 handle, u64 own);
+u64 texture_of_alias(u64 handle); // 0 if it is none

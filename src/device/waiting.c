@@ -172,8 +172,7 @@ void drain_seeded_work(void) {
 }
 
 bool query_work(const Clock *work, Query *asked) {
-    // On a real GPU the question has been put to its driver, which said yes.
-    if (memory_holds_bytes() && !order_host_knows(work)) {
+    if (!order_host_knows(work)) {
         if (!clock_covers(&asked->work, work)) {
             clock_set(&asked->work, work);
             asked->refusals_left = 1 + (u32)shuffle_pick(3);

@@ -152,6 +152,8 @@ void finding_send(Finding *finding, u64 key, u64 count) {
     munmap(finding, FINDING_BYTES);
 }
 
+void finding_discard(Finding *finding) { munmap(finding, FINDING_BYTES); }
+
 void finding_revise(Finding *finding, u64 key) {
     journal_revise(key, finding->items, finding->used);
     munmap(finding, FINDING_BYTES);

@@ -75,6 +75,7 @@ void finding_belongs_to(Finding *finding, u32 check); // a Check other than its 
 // Sends and frees it. It is dropped if the check that its kind belongs to is off, and only counted
 // if another thread sent the same key first.
 void finding_send(Finding *finding, u64 key, u64 count);
+void finding_discard(Finding *finding);
 // Likewise, but it takes the place of the finding that was sent with this key, and keeps its count.
 void finding_revise(Finding *finding, u64 key);
 // Takes back occurrences that have turned out harmless. A finding with none left is not reported.

@@ -20,6 +20,7 @@
 // As the process started: the path of the library that is preloaded, and the NAME=VALUE of each
 // variable that the launcher set.
 static const char *library;
+static const char *libraries; // the same, and on the GPU engine the one that follows it
 static VEC(const char *) variables;
 
 // The first element of a list of paths, separated as in LD_PRELOAD, that is a library of ours.
@@ -37,6 +38,11 @@ __attribute__((constructor)) static void remember_environment(void) {
     const char *own = own_library_in(getenv("LD_PRELOAD"), &length);
     if (!own || !settings()->record_folder) return;
     library = xformat("%.*s", (int)length, own);
+    size_t more = 0;
+    if (own[length] && own_library_in(own + length + 1, &more) == own + length + 1 &&
+        starts_with(own + length + 1 + more - strlen("-gpu.so"), "-gpu.so"))
+        length += 1 + more;
+    libraries = xformat("%.*s", (int)length, own);
     for (char **variable = environ; *variable; variable++)
         if (starts_with(*variable, "WARPGRIND_") || starts_with(*variable, "KOKKOS_TOOLS_LIBS=") ||
             starts_with(*variable, "NVTX_INJECTION64_PATH="))
@@ -64,9 +70,9 @@ static int start_mended(char *const *environment, Starter *start, void *how) {
 
     while (environment && environment[count]) count++;
     const char *mended[count + variables.count + 3], **next = mended;
-    char new_preload[sizeof PRELOAD + strlen(library) + 1 + strlen(preload)];
+    char new_preload[sizeof PRELOAD + strlen(libraries) + 1 + strlen(preload)];
     char new_sanitizer[sizeof SANITIZER + sizeof ASAN_ANY_ORDER + strlen(sanitizer)];
-    sprintf(new_preload, PRELOAD "%s%s%s", library, *preload ? ":" : "", preload);
+    sprintf(new_preload, PRELOAD "%s%s%s", libraries, *preload ? ":" : "", preload);
     sprintf(new_sanitizer, SANITIZER ASAN_ANY_ORDER "%s%s", *sanitizer ? ":" : "", sanitizer);
     for (size_t i = 0; i < count; i++)
         if ((has_library || !starts_with(environment[i], PRELOAD)) &&

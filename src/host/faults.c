@@ -102,5 +102,6 @@ static void on_signal(int number, siginfo_t *info, void *context) {
 
 void lifetime_watch_host(void) {
     signals_take(on_signal);
-    namesakes_catch_loads(tripwire_lay);
+    // A real driver may give any page of the program to the operating system.
+    if (memory_holds_bytes()) namesakes_catch_loads(tripwire_lay);
 }

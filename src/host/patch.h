@@ -13,3 +13,11 @@ void patch_numbered(uintptr_t function, int (*handler)(u32), u16 number);
 
 // Changes an aligned word of a loaded object, even a read-only one.
 void patch_word(uintptr_t address, u64 value);
+
+// Makes the function go to `wrapper` instead, which finds `record` in patch_current_record and may
+// call the original through the result. NULL, with nothing changed, if it does not begin as a
+// compiler's prologue does.
+void *patch_around(uintptr_t function, void *wrapper, const void *record);
+// A function that only goes to `wrapper` in that way, or NULL.
+void *patch_entry(void *wrapper, const void *record);
+extern _Thread_local const void *patch_current_record;

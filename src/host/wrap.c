@@ -15,7 +15,8 @@ static const WrappedLibrary *const libraries[] = {&wrapped_curand, &wrapped_nvrt
 
 // nvJitLink also has each function as __name_13_0, for every version of its header.
 static bool is_named(const char *symbol, const char *name) {
-    if (strncmp(symbol, "__", 2) == 0) symbol += 2;
+    if (strncmp(symbol, "__", 2) != 0) return strcmp(symbol, name) == 0;
+    symbol += 2;
     return strcspn(symbol, "_") == strlen(name) && strncmp(symbol, name, strlen(name)) == 0;
 }
 
@@ -72,6 +73,16 @@ static int change_slots(struct dl_phdr_info *object, size_t size, void *context)
     return 0;
 }
 
+void wrap_library(const char *path, uintptr_t base, const WrappedLibrary *library) {
+    ElfFile file;
+    if (!elf_file_map(&file, path)) return;
+    Rebinding rebinding = {.library = base};
+    change_symbols(&file, base, library, &rebinding.wrappers);
+    dl_iterate_phdr(change_slots, &rebinding);
+    map_free(&rebinding.wrappers);
+    elf_file_unmap(&file);
+}
+
 bool wrap_object(const char *path, uintptr_t base) {
     // The wrappers know one copy of each library: the first, also when it is opened again.
     static char *chosen[COUNT_OF(libraries)];
@@ -79,13 +90,7 @@ bool wrap_object(const char *path, uintptr_t base) {
     for (size_t i = 0; i < COUNT_OF(libraries); i++) {
         if (strncmp(name, libraries[i]->file, strlen(libraries[i]->file)) != 0) continue;
         if (!chosen[i]) chosen[i] = xformat("%s", path);
-        ElfFile file;
-        if (strcmp(chosen[i], path) != 0 || !elf_file_map(&file, path)) return true;
-        Rebinding rebinding = {.library = base};
-        change_symbols(&file, base, libraries[i], &rebinding.wrappers);
-        dl_iterate_phdr(change_slots, &rebinding);
-        map_free(&rebinding.wrappers);
-        elf_file_unmap(&file);
+        if (!strcmp(chosen[i], path)) wrap_library(path, base, libraries[i]);
         return true;
     }
     return false;

@@ -18,6 +18,10 @@ typedef struct MemoryBackend {
     void (*each)(AllocationVisitor *visit, void *context);
     // Optional. Whether it was the host's memory in a process that is gone.
     bool (*was_host)(u64 address);
+    // These may be NULL. They serve memory_own_near, outside the local reservation, and
+    // memory_refresh.
+    Allocation *(*own_near)(u64 address);
+    void (*refresh)(Allocation *allocation);
 } MemoryBackend;
 
 extern const MemoryBackend local_memory; // the one in use at first

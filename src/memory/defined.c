@@ -138,7 +138,9 @@ void defined_set(Allocation *allocation, u64 offset, u64 size) {
         if (state_of(allocation, line) == LINE_DEFINED) continue;
         if (is_whole_line(allocation, offset, stop)) {
             stop = MAX(stop, end - end % LINE_BYTES);
-            for (; line * LINE_BYTES < stop; line++) set_state(allocation, line, LINE_DEFINED);
+            __atomic_thread_fence(__ATOMIC_RELEASE);
+            memset(allocation->line_defined + line, LINE_DEFINED,
+                   divide_up(stop, LINE_BYTES) - line);
             continue;
         }
         OpenLine open = open_line(allocation, line);

@@ -17,9 +17,9 @@ void memory_use_backend(const MemoryBackend *chosen) { backend = chosen; }
 
 bool memory_holds_bytes(void) { return backend->holds_bytes; }
 
-// A GPU counts its own memory.
+// A GPU counts its own memory, but for the device heap.
 static void count_bytes(const Allocation *allocation, i64 sign) {
-    if (!allocation->backend->holds_bytes || allocation->reserved) return;
+    if ((!allocation->backend->holds_bytes && allocation->kind != MEMORY_HEAP) || allocation->reserved) return;
     if (allocation->kind == MEMORY_REGISTERED) registered_count += sign;
     bytes_in_use[(unsigned)allocation->device % MOST_DEVICES][allocation->kind] +=
         sign * allocation->size;
@@ -96,10 +96,17 @@ Allocation *memory_near(u64 address) {
 }
 
 Allocation *memory_own_near(u64 address) {
-    return space_contains(address) ? space_find(address) : NULL;
+    if (space_contains(address)) return space_find(address);
+    return backend->own_near ? backend->own_near(address) : NULL;
 }
 
-bool memory_may_be_guarded(u64 address) { return space_contains(address) || registered_count; }
+void memory_refresh(Allocation *allocation) {
+    if (allocation->backend->refresh) allocation->backend->refresh(allocation);
+}
+
+bool memory_may_be_guarded(u64 address) {
+    return space_contains(address) || registered_count || !backend->holds_bytes;
+}
 
 bool memory_has_pattern(const Allocation *allocation) {
     return memory_host_visible(allocation) && allocation->kind != MEMORY_REGISTERED &&

@@ -103,10 +103,13 @@ u64 memory_in_use(MemoryKind kind, int device);
 // address is not near any. The caller checks `live` and the bounds. Fast and lock-free.
 Allocation *memory_near(u64 address);
 
-// The same, but only among the allocations whose addresses warpgrind chose. It takes no lock.
+// The same, but only among the allocations whose pages warpgrind chose. It asks no driver.
 Allocation *memory_own_near(u64 address);
 // False if no allocation that the host reaches can lie at or after the address. It takes no lock.
 bool memory_may_be_guarded(u64 address);
+
+// Finds out which of its bytes have been written by work on a GPU that could not be watched.
+void memory_refresh(Allocation *allocation);
 
 // Whether it is pinned or managed memory that starts out filled with a pattern; see pattern.h.
 bool memory_has_pattern(const Allocation *allocation);

@@ -42,6 +42,18 @@ void remote_forget(u64 base, u64 size) {
     pthread_rwlock_unlock(&lock);
 }
 
+const Allocation *remote_last_live_in(u64 base, u64 size) {
+    const Allocation *found = NULL;
+    pthread_rwlock_rdlock(&lock);
+    for (size_t at = spans_after(&all, base + size - 1); !found && at--;) {
+        const Allocation *old = all.items[at];
+        if (old->base < base && old->base + old->size <= base) break;
+        if (old->live) found = old;
+    }
+    pthread_rwlock_unlock(&lock);
+    return found;
+}
+
 static Allocation *enter(Allocation wanted) {
     Allocation *allocation = xalloc(sizeof *allocation);
     *allocation = wanted;
@@ -50,6 +62,7 @@ static Allocation *enter(Allocation wanted) {
     allocation->data =
         (u8 *)zeroed_require(copy_bytes(allocation), DENSITY_DENSE) + wanted.base % LINE_BYTES;
     allocation->live = true;
+    allocation->guardable = wanted.kind == MEMORY_PINNED && wanted.base % PAGE_BYTES == 0;
     remote_forget(wanted.base, wanted.size);
     pthread_rwlock_wrlock(&lock);
     spans_insert(&all, allocation);
@@ -57,7 +70,7 @@ static Allocation *enter(Allocation wanted) {
     return allocation;
 }
 
-static void define(Allocation *allocation) {
+void remote_define(Allocation *allocation) {
     if (!allocation->live || allocation->all_defined) return;
     defined_set(allocation, 0, allocation->size);
     defined_refresh(allocation);
@@ -71,14 +84,23 @@ Allocation *remote_adopt(Allocation wanted) {
 static Allocation *allocate(const Allocation *wanted) {
     Allocation placed = *wanted;
     if (!placed.base) placed.base = remote->place(wanted);
-    return placed.base ? enter(placed) : local_memory.allocate(wanted);
+    if (!placed.base) return local_memory.allocate(wanted);
+    Allocation *allocation = enter(placed);
+    if (fetching && wanted->kind == MEMORY_HEAP) { // the GPU has nothing of it yet
+        pthread_mutex_lock(&fetch_lock);
+        allocation->fetched = fetching;
+        VEC_PUSH(&fetched, allocation);
+        pthread_mutex_unlock(&fetch_lock);
+    }
+    return allocation;
 }
 
-void remote_define_all(void) {
-    pthread_rwlock_rdlock(&lock);
-    VEC_EACH (allocation, &all) define(*allocation);
-    pthread_rwlock_unlock(&lock);
+static void define_each(Allocation *allocation, void *context) {
+    (void)context;
+    remote_define(allocation);
 }
+
+void remote_define_all(void) { memory_each(define_each, NULL); }
 
 // The driver reserves the GPU's addresses in the process too, without making them readable.
 static bool host_can_read(u64 address) {
@@ -99,6 +121,22 @@ bool remote_knows(u64 base, u64 size) {
     const Allocation *known = nearest(base, 0);
     return known && known->live && known->base == base && known->size == size;
 }
+
+Allocation *remote_holding(u64 address) {
+    Allocation *allocation = nearest(address, 0);
+    return allocation && memory_holds(allocation, address, 1) ? allocation : NULL;
+}
+
+// Each has a page of padding or more. Other memory that the host reaches may share its pages.
+static Allocation *own_near(u64 address) {
+    Allocation *near = nearest(address, PAGE_BYTES);
+    if (!near || !near->allocated.call || address < near->base) return NULL;
+    if (near->kind == MEMORY_DEVICE) return near;
+    bool in_pages = address - near->base < align_up(near->size, PAGE_BYTES);
+    return near->kind == MEMORY_PINNED && near->guardable && near->live && in_pages ? near : NULL;
+}
+
+static void refresh(Allocation *allocation) { remote->refresh(allocation); }
 
 static Allocation *find(u64 address) {
     Allocation *near = nearest(address, FARTHEST_STRAY), found = {0};
@@ -158,7 +196,9 @@ static const MemoryBackend remote_memory = {.holds_bytes = false,
                                             .release = release,
                                             .near = find_and_fetch,
                                             .host_can_read = host_can_read,
-                                            .each = each_local_or_remote};
+                                            .each = each_local_or_remote,
+                                            .own_near = own_near,
+                                            .refresh = refresh};
 
 bool remote_owns(const Allocation *allocation) { return allocation->backend == &remote_memory; }
 

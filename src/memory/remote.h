@@ -9,6 +9,7 @@ typedef struct Remote {
     // Sets the base, size, kind and device of the GPU's allocation around an address.
     bool (*discover)(u64 address, Allocation *found);
     void (*fetch)(Allocation *allocation); // from any thread, one at a time
+    void (*refresh)(Allocation *allocation);
 } Remote;
 
 // So many bytes after each allocation are left unused, so that an overrun meets no neighbour.
@@ -19,16 +20,19 @@ void remote_use(const Remote *chosen);
 
 // Enters memory that warpgrind did not see being made, as written. It replaces what it overlaps.
 Allocation *remote_adopt(Allocation wanted);
-bool remote_knows(u64 base, u64 size); // as exactly one live allocation
+bool remote_knows(u64 base, u64 size);   // as exactly one live allocation
+Allocation *remote_holding(u64 address); // among the live ones that are known; else NULL
+const Allocation *remote_last_live_in(u64 base, u64 size); // that overlaps it; else NULL
 // The GPU has freed this range, and may use it again.
 void remote_forget(u64 base, u64 size);
 // Counts all memory as written, after work that was not checked.
 void remote_define_all(void);
+void remote_define(Allocation *allocation);
 
-// Between these two, an allocation is fetched when it is first found. The result lists those, and
-// lasts until the next time.
+// Between these two, an allocation is fetched when it is first found. The result lists those, with
+// the blocks of the device heap that were made meanwhile, and lasts until the next time.
 void remote_begin_fetching(void);
 const Spans *remote_end_fetching(void);
 
-bool remote_owns(const Allocation *allocation);            // the device heap, for one, stays local
+bool remote_owns(const Allocation *allocation);            // an array, for one, stays local
 void remote_each(AllocationVisitor *visit, void *context); // the live ones, but for registered ones

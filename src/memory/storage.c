@@ -7,9 +7,10 @@
 #include "memory/shared.h"
 #include "memory/zeroed.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SEEDED_BYTES = 256 << 20 };
+enum { MOST_SEEDED_BYTES = 256 << 20, MOST_BYTES_APART = 256 << 20 };
 
 // Offsets in the block. The bytes, if it holds them, come first.
 typedef struct Layout {
@@ -58,6 +59,12 @@ static _Atomic u64 serials;
 
 u64 storage_latest_serial(void) { return serials; }
 
+// Of a GPU's memory, mostly only the states of the lines are used. In the block, they would have a
+// huge page cleared for them.
+static bool keeps_states_apart(const Allocation *allocation) {
+    return !allocation->backend->holds_bytes && allocation->size <= MOST_BYTES_APART;
+}
+
 static bool make_block(Allocation *allocation) {
     allocation->serial = ++serials;
     Layout layout = layout_of(allocation);
@@ -67,7 +74,9 @@ static bool make_block(Allocation *allocation) {
     allocation->race_lines = block + layout.race_lines;
     allocation->defined_bytes =
         may_be_unwritten(allocation) ? (u64 *)(block + layout.defined_bytes) : NULL;
-    allocation->line_defined = block + layout.line_defined;
+    allocation->line_defined = keeps_states_apart(allocation)
+                                   ? memset(xrealloc(NULL, layout.lines), 0, layout.lines)
+                                   : block + layout.line_defined;
     return true;
 }
 
@@ -103,6 +112,7 @@ void storage_free(Allocation *allocation) {
     Layout layout = layout_of(allocation);
     shared_release(allocation);
     defined_release(allocation);
+    if (keeps_states_apart(allocation)) free(allocation->line_defined);
     zeroed_free(allocation->race_lines - layout.race_lines, layout.size, DENSITY_DENSE);
     allocation->data = allocation->race_lines = allocation->line_defined = NULL;
     allocation->defined_bytes = NULL;

@@ -86,8 +86,9 @@ static void instrument_kernel(const Kernel *kernel) {
     FILE *out = open_memstream(&text, &size);
     InstrumentedKernel instrumented;
     Error error = {0};
-    bool written =
-        instrument_write_kernel(out, kernel, "k", settings()->checks, 1024, &instrumented, &error);
+    bool written = instrument_write_kernel(
+        out, kernel, "k", (InstrumentOptions){settings()->checks, .max_threads = 1024},
+        &instrumented, &error);
     fclose(out);
     require(written ? size : !size && error.text[0]);
     free(text);

@@ -41,7 +41,7 @@ def outcome(run):
     found = {
         (f["kind"], f["severity"], f["locations"][0]["line"])
         for f in run.findings
-        if f["locations"] and f["kind"] != "slow-check"
+        if f["locations"] and f["kind"] not in ("slow-check", "sampled-check")
     }
     return run.status, run.report["verdict"], run.report["launches"]["checked"], found
 

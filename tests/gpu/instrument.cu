@@ -138,13 +138,16 @@ BUG(mixed_barriers) {
     CHECK(cudaDeviceSynchronize() == cudaSuccess);
 }
 
-__global__ void in_turns(int *out) {
-    asm volatile("bar.sync %0, 64;" ::"r"(1 + threadIdx.x / 64));
-    out[blockIdx.x * N + threadIdx.x] = 1;
+__global__ void two_arrays(int *out) {
+    extern __shared__ int counts[];
+    extern __shared__ char flags[];
+    counts[threadIdx.x] = flags[4 * N + threadIdx.x] = 1;
+    __syncthreads();
+    out[blockIdx.x * N + threadIdx.x] = counts[0] + flags[4 * N];
 }
 
-// says: in_turns is checked on the CPU, which is slow: it uses named or cluster barriers
-OK(not_instrumented) { in_turns<<<N, N>>>(unwritten(N * N)); }
+// says: two_arrays is checked on the CPU, which is slow: it has several extern __shared__ arrays
+OK(not_instrumented) { two_arrays<<<N, N, 5 * N>>>(unwritten(N * N)); }
 
 // says: MiB of shadow, which do not fit on the GPU
 OK(no_room) {

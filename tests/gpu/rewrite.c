@@ -17,14 +17,17 @@ int main(int argc, char **argv) {
     if (!module) return fprintf(stderr, "%s\n", error.text), 1;
     u32 count = 0;
     const PtxFunction *const *kernels = module_kernels(module, &count);
-    if (count) instrument_write_preamble(stdout, kernels[0]->module);
+    if (count) instrument_write_preamble(stdout, kernels[0]->module, 90);
     for (u32 i = 0; i < count; i++) {
         InstrumentedKernel instrumented;
         const char *name = kernels[i]->name;
         const Kernel *kernel = module_kernel(module, name, &error);
-        u32 checks = (u32)strtoul(argv[2], NULL, 0);
+        u32 threads = kernel && kernel->function->required_threads[0]
+                          ? (u32)volume(kernel->function->required_threads)
+                          : 1024;
+        InstrumentOptions options = {(u32)strtoul(argv[2], NULL, 0), .max_threads = threads};
         if (!kernel ||
-            !instrument_write_kernel(stdout, kernel, name, checks, 1024, &instrumented, &error))
+            !instrument_write_kernel(stdout, kernel, name, options, &instrumented, &error))
             fprintf(stderr, "%s: %s\n", name, error.text);
     }
     return 0;

@@ -48,6 +48,29 @@ CUdeviceptr address_of(const void *shadow) {
 
 CUdeviceptr word(const void *pointer) { return CUdeviceptr(pointer); }
 
+// Writes a map as NVIDIA's driver does, since instrumented kernels read that. The stand-in's own
+// encoder has another layout.
+CUresult encode_tiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address,
+                      const cuuint64_t *sizes, const cuuint64_t *strides, const cuuint32_t *box,
+                      const cuuint32_t *, CUtensorMapInterleave, CUtensorMapSwizzle swizzle,
+                      CUtensorMapL2promotion, CUtensorMapFloatOOBfill) {
+    auto *words = (unsigned *)&(*map = {});
+    map->opaque[0] = word(address);
+    words[2] = (rank - 1) << 4 | type << 7 | swizzle << 13;
+    for (unsigned d = 0; d < rank; d++) {
+        if (d) words[2 + d] = strides[d - 1] / 16;
+        words[8 + d] = sizes[d] - 1;
+        ((unsigned char *)map)[55 + d] = box[d] - 1;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUDA_RESOURCE_DESC resource_of(const cudaResourceDesc *given) {
+    CUDA_RESOURCE_DESC resource = {CU_RESOURCE_TYPE_ARRAY};
+    resource.res.array.hArray = CUarray(given->res.array.array);
+    return resource;
+}
+
 } // namespace
 
 #define CALL(name, parameters, call)                                                               \
@@ -186,4 +209,43 @@ CALL(cudaEventCreateWithFlags, (cudaEvent_t * e, unsigned flags), cuEventCreate(
 CALL(cudaEventRecord, (cudaEvent_t e, cudaStream_t s), cuEventRecord(e, s))
 CALL(cudaEventSynchronize, (cudaEvent_t e), cuEventSynchronize(e))
 CALL(cudaEventDestroy, (cudaEvent_t e), cuEventDestroy(e))
+CALL(cudaLaunchHostFunc, (cudaStream_t s, cudaHostFn_t function, void *argument),
+     cuLaunchHostFunc(s, function, argument))
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char *, void **function, unsigned,
+                                             unsigned long long,
+                                             cudaDriverEntryPointQueryResult *) {
+    *function = (void *)encode_tiled;
+    return cudaSuccess;
+}
+
+// Arrays hold ints here, and textures sample them by points.
+cudaError_t cudaMallocArray(cudaArray_t *array, const cudaChannelFormatDesc *, size_t width,
+                            size_t height, unsigned flags) {
+    CUDA_ARRAY3D_DESCRIPTOR shape = {width, height, 0, CU_AD_FORMAT_SIGNED_INT32, 1, flags};
+    return pass(cuArray3DCreate((CUarray *)array, &shape));
+}
+
+cudaError_t cudaMemcpy2DToArray(cudaArray_t array, size_t x, size_t y, const void *from,
+                                size_t pitch, size_t width, size_t height, cudaMemcpyKind) {
+    CUDA_MEMCPY2D copy = {
+        0,     0,     CU_MEMORYTYPE_UNIFIED, nullptr, word(from), nullptr,        pitch,
+        x,     y,     CU_MEMORYTYPE_ARRAY,   nullptr, 0,          CUarray(array), 0,
+        width, height};
+    return pass(cuMemcpy2D(&copy));
+}
+
+cudaError_t cudaCreateTextureObject(cudaTextureObject_t *texture, const cudaResourceDesc *given,
+                                    const cudaTextureDesc *, const cudaResourceViewDesc *) {
+    CUDA_RESOURCE_DESC resource = resource_of(given);
+    CUDA_TEXTURE_DESC sampling = {};
+    return pass(cuTexObjectCreate(texture, &resource, &sampling, nullptr));
+}
+
+cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t *surface, const cudaResourceDesc *given) {
+    CUDA_RESOURCE_DESC resource = resource_of(given);
+    return pass(cuSurfObjectCreate(surface, &resource));
+}
+
+CALL(cudaDestroyTextureObject, (cudaTextureObject_t texture), cuTexObjectDestroy(texture))
 }

@@ -45,6 +45,7 @@ def both_ways(program, *arguments):
     "source",
     [
         HERE / "instrument.cu",
+        HERE / "ordered.cu",
         PROGRAMS / "race/sync.cu",
         ROOT / "bench/softmax.cu",
         PROGRAMS / "numeric/floats.cu",
@@ -58,7 +59,7 @@ def test_they_assemble(source, checks, tmp_path):
     assert ".entry" in rewritten.read_text()
     ptxas = Path(NVCC).resolve().with_name("ptxas")
     subprocess.run(
-        [ptxas, "-arch=sm_90", rewritten, "-o", tmp_path / "rewritten.cubin"], check=True
+        [ptxas, "-arch=sm_90a", rewritten, "-o", tmp_path / "rewritten.cubin"], check=True
     )
 
 
@@ -94,6 +95,26 @@ def test_only_faulty_launches_leave_the_gpu(source, scenario, flags):
     assert run.report["launches"]["checked"] - passed_on_gpu(run) == on_cpu
 
 
+FEATURES = [HERE / f"{name}.cu" for name in ("ordered", "opaque", "large", "host")]
+
+
+@pytest.mark.parametrize(("source", "scenario"), scenarios_of(*FEATURES))
+def test_correct_launches_stay_on_the_gpu(source, scenario):
+    """But for those of scenarios whose names start with cpu_."""
+    run = on_card("--engine=gpu", build_for_card(source, *flags_of(source)), *scenario.arguments)
+    assert not list(finding_faults(source, scenario, run, strict_notes=False)), run.stderr
+    assert "CHECK failed" not in run.stdout
+    assert run.status == (66 if scenario.buggy else 0), run.stderr
+    assert not list(text_faults(source, scenario, run))
+    on_cpu = run.report["launches"]["checked"] - passed_on_gpu(run)
+    if not scenario.buggy:
+        assert on_cpu == {"cpu_heap_overrun": 2, "cpu_heap_freed": 2}.get(
+            scenario.name, scenario.name.startswith("cpu_")
+        ), run.stderr
+    if scenario.name == "prints_once":
+        assert run.stdout.splitlines() == ["thread 255", "thread 254"]
+
+
 @with_gpu
 @pytest.mark.parametrize("stream", ["legacy", "per-thread"])
 @pytest.mark.parametrize(("source", "scenario"), scenarios_of(HERE / "calls.cu"))
@@ -102,6 +123,16 @@ def test_intercepted_calls(source, scenario, stream):
     assert not list(finding_faults(source, scenario, run, strict_notes=False)), run.stderr
     assert "CHECK failed" not in run.stdout
     assert run.status == (66 if scenario.buggy else 0)
+
+
+@with_gpu
+@pytest.mark.parametrize(("source", "scenario"), scenarios_of(HERE / "libraries.cu"))
+def test_closed_libraries(source, scenario):
+    run = on_card("--engine=gpu", build(source, *flags_of(source)), *scenario.arguments)
+    assert not list(finding_faults(source, scenario, run, strict_notes=False)), run.stderr
+    assert "CHECK failed" not in run.stdout
+    assert run.status == (66 if scenario.buggy else 0), run.stderr
+    assert not list(text_faults(source, scenario, run))
 
 
 @pytest.mark.parametrize(("source", "scenario"), scenarios_of(*(PROGRAMS / p for p in COMPARED)))

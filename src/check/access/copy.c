@@ -135,6 +135,12 @@ static void report_overlap(const Region *to, Occasion occasion) {
     finding_send(finding, key, 1);
 }
 
+// On a GPU, a closed kernel may have written them.
+static void refresh_if_unwritten(Allocation *allocation, const Extents *bytes) {
+    if (!range_is_empty(defined_next_gap(allocation, bytes->hull.begin, bytes->hull.end)))
+        memory_refresh(allocation);
+}
+
 // Pinned memory stands in for the host's own, where copying unwritten bytes is no fault.
 static void carry_definedness(const Region *to, const Region *from, Occasion occasion) {
     bool from_pinned = from->allocation && from->allocation->kind == MEMORY_PINNED;
@@ -152,6 +158,7 @@ static void carry_definedness(const Region *to, const Region *from, Occasion occ
             history_excuse(to->allocation);
     } else {
         Extents bytes = region_bytes(from);
+        refresh_if_unwritten(from->allocation, &bytes);
         numeric_check_bytes(from->allocation, &bytes, occasion, "the host");
         if (!from_pinned) unwritten_check_download(from->allocation, &bytes, occasion);
         extents_free(&bytes);
@@ -175,8 +182,10 @@ static void note_traffic(const Region *to, const Region *from, Occasion occasion
     extents_free(&bytes);
 }
 
-// A real GPU moves the bytes itself.
-static u64 rows_to_move(const Region *to) { return memory_holds_bytes() ? region_rows(to) : 0; }
+// A real GPU moves the bytes itself, but not for a kernel that runs here.
+static u64 rows_to_move(const Transfer *transfer, const Region *to) {
+    return memory_holds_bytes() || transfer->occasion.place ? region_rows(to) : 0;
+}
 
 // The bytes of a row that are there.
 static u64 room_in_row(const Region *region, u64 row) {
@@ -242,7 +251,7 @@ bool copy_run(const Transfer *transfer) {
         define(&to, occasion);
     }
     carry_partial(&to, from.allocation && from.allocation->partial);
-    for (u64 row = 0; row < rows_to_move(&to); row++)
+    for (u64 row = 0; row < rows_to_move(transfer, &to); row++)
         memmove(to.data + region_row(&to, row), from.data + region_row(&from, row),
                 MIN(room_in_row(&to, row), room_in_row(&from, row)));
     if (footprint) footprint->host_waits = wait == COPY_WAITS;
@@ -271,7 +280,7 @@ bool copy_fill(const Transfer *transfer, u32 pattern, u32 pattern_bytes) {
     }
     Footprint *footprint = order_begin_call(transfer->queue, transfer->occasion);
     record(footprint, &to);
-    for (u64 row = 0; row < rows_to_move(&to); row++)
+    for (u64 row = 0; row < rows_to_move(transfer, &to); row++)
         if (!pattern && to.allocation && !memory_host_visible(to.allocation) && !shared_in_use())
             zeroed_clear(to.data + region_row(&to, row), to.width);
         else
@@ -302,6 +311,7 @@ u8 *copy_operand(Footprint *footprint, Occasion occasion, const char *operand, P
     record(footprint, &region);
     if (touch != TOUCH_WRITE && !region.allocation->all_defined && !region.allocation->excused) {
         Extents bytes = region_bytes(&region);
+        refresh_if_unwritten(region.allocation, &bytes);
         numeric_check_bytes(region.allocation, &bytes, occasion, occasion.call);
         unwritten_check_operand(region.allocation, &bytes, occasion, operand);
         extents_free(&bytes);

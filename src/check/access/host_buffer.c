@@ -160,8 +160,8 @@ void host_buffer_keep(HostBuffer *buffer, u64 address) {
 
 // A fault in a protected stack could not be handled, and a read-only mapping must stay so.
 void host_buffer_registered(Allocation *allocation) {
-    allocation->guardable = !memory_is_read_only(allocation) && memory_holds_bytes() &&
-                            !thread_stack_holds(allocation->base);
+    allocation->guardable =
+        !memory_is_read_only(allocation) && !thread_stack_holds(allocation->base);
     pthread_mutex_lock(&lock);
     Lifeline *lifeline = allocation->guardable ? lifeline_of_block(allocation->base) : NULL;
     while (lifeline && lifeline->registered.count && !VEC_LAST(&lifeline->registered)->live)

@@ -24,6 +24,7 @@ typedef struct Operation {
     QueueKind queue_kind;
     StackId queue_created, unrecorded_wait;
     bool fences, triggers;
+    bool is_guessed; // what it touches is; two such are never held against each other
 } Operation;
 
 // All that one place of an operation did to one allocation in one way.

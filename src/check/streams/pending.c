@@ -122,6 +122,7 @@ static bool conflict(Party a, Party b) {
     // Memory that nothing has used may be freed at once.
     if (a.operation->kind == OPERATION_ALLOCATE && b.operation->queue_kind == QUEUE_HOST)
         return false;
+    if (a.operation->is_guessed && b.operation->is_guessed) return false;
     if (is_lifetime(a.operation) || is_lifetime(b.operation)) return true;
     if (a.touch == TOUCH_POLL || b.touch == TOUCH_POLL) return false;
     return a.touch == TOUCH_WRITE || b.touch == TOUCH_WRITE || a.touch != b.touch;

@@ -3,7 +3,8 @@
 // call for as long as it lasts. Where a page must stay open, a copy of it shows the host's stores.
 //
 // Kernels and copies reach pinned and managed memory through a second mapping. Registered memory
-// has none, so a fault there while any operation runs is taken for that operation's own.
+// has none, nor has any memory under a real driver. So a fault there while any operation runs is
+// taken for that operation's own.
 #include "check/streams/watch.h"
 
 #include "check/init/host_read.h"
@@ -129,8 +130,9 @@ static Range drop_snapshots(Watched *watched) {
     return pages;
 }
 
-// The program may have unmapped what it registered.
+// The program may have unmapped what it registered, and a real GPU changes pages at any time.
 static bool is_readable(const Watched *watched, u64 page) {
+    if (!memory_holds_bytes()) return false;
     return watched->allocation->kind != MEMORY_REGISTERED || memory_is_host(page * PAGE_BYTES);
 }
 
@@ -290,7 +292,7 @@ void watch_add(Footprint *footprint, const Clock *host) {
     footprint->host_waits |= flags_escape(footprint);
     bool unfinished = !footprint->host_waits && !footprint->beside_host &&
                       !clock_follows(host, footprint->operation.moment);
-    for (size_t first = 0, end; memory_holds_bytes() && first < sites->count; first = end) {
+    for (size_t first = 0, end; first < sites->count; first = end) {
         for (end = first + 1; end < sites->count; end++)
             if (sites->items[end]->serial != sites->items[first]->serial) break;
         if (memory_host_visible(sites->items[first]->allocation))
@@ -379,7 +381,8 @@ static bool judge(Watched *watched, const HostAccess *access, Sighting *seen) {
     Range bytes = offsets_in(watched, access->address, access->address + access->size);
     Range pages = pages_of(access->address, 1);
     bool meets_unwritten = !range_is_empty(range_common(bytes, watched->unwritten));
-    if (watched->allocation->kind == MEMORY_REGISTERED && running && access->faulted) {
+    bool has_one_mapping = watched->allocation->kind == MEMORY_REGISTERED || !memory_holds_bytes();
+    if (has_one_mapping && running && access->faulted) {
         watched->lifted = true;
         pages = all_pages(watched);
     } else if (!(seen->is_told = uses_read_flags(&watched->uses, bytes, &seen->told)) &&

@@ -4,6 +4,8 @@
 #include "check/words.h"
 #include "finding/progress.h"
 
+#include <string.h>
+
 enum { SHOWN_CROWDS = 6 };
 
 void census_add(Census *census, Crowd found) {
@@ -153,10 +155,20 @@ static void add_crowd(Finding *finding, const LaunchInfo *launch, const Crowd *c
     finding_testimony(finding, &crowd->testimony);
 }
 
+// One block's deadlock ends the launch, and other blocks may just have begun.
+static void leave_out_bystanders(Census *census) {
+    while (census->count > 1 && census->items[0].passing && !census->items[0].waiting &&
+           VEC_LAST(census).waiting) {
+        testimony_free(&census->items[0].testimony);
+        memmove(census->items, census->items + 1, --census->count * sizeof(Crowd));
+    }
+}
+
 // A launch that is stopped between two blocks has no thread to show.
 static void send_report(Census *census, const Stoppage *stoppage) {
     const LaunchInfo *launch = stoppage->launch;
     if (census->count) qsort(census->items, census->count, sizeof(Crowd), loops_first);
+    if (stoppage->hang != HANG_STOPPED) leave_out_bystanders(census);
     const Place *first = census->count ? census->items[0].place : kernel_first_place(launch->code);
     Finding *finding = describe_hang(census, stoppage);
     for (size_t i = 0; i < MIN(census->count, SHOWN_CROWDS); i++)

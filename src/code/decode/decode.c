@@ -148,7 +148,9 @@ static u32 effects_of_call(const PtxInstruction *call) {
         if (callee->kind == PTX_OPERAND_REG) return EFFECT_CALLS_POINTER;
         if (callee->kind != PTX_OPERAND_FUNCTION) continue;
         if (starts_with(callee->function->name, "__cudaCDP")) return EFFECT_LAUNCHES;
-        if (same_text(callee->function->name, "malloc")) return EFFECT_HEAP;
+        if (same_text(callee->function->name, "malloc") ||
+            same_text(callee->function->name, "free"))
+            return EFFECT_HEAP;
         if (same_text(callee->function->name, "vprintf")) return EFFECT_PRINTS;
     }
     return 0;

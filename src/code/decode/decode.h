@@ -46,7 +46,7 @@ typedef enum Effect {
     EFFECT_TENSOR_MAPS = 1 << 13,
     EFFECT_CALLS_POINTER = 1 << 14,
     EFFECT_LAUNCHES = 1 << 15,    // it calls the device runtime
-    EFFECT_HEAP = 1 << 16,        // it calls malloc
+    EFFECT_HEAP = 1 << 16,        // it calls malloc or free
     EFFECT_TRIGGERS = 1 << 17,    // it lets a dependent launch start
     EFFECT_PAIRS = 1 << 22,       // two neighbouring blocks of the cluster do it together
     EFFECT_JOINS_LANES = 1 << 27, // it gathers the lanes of a mask

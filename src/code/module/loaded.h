@@ -6,6 +6,8 @@
 
 #include <pthread.h>
 
+enum { FUNCTION_SPACING = 16 }; // between their addresses
+
 typedef VEC(const PtxFunction *) Functions;
 
 struct Module {
@@ -16,7 +18,8 @@ struct Module {
     Names private_functions, private_variables; // the others, which only the host asks for by name
     Functions functions, kernels;               // the first in the order of their addresses
     u64 first_function_address;
-    Map function_positions; // to their element of `functions`
+    Map function_positions;                 // to their element of `functions`
+    Map placed_addresses, placed_functions; // see module_place_functions
 
     pthread_mutex_t lock; // guards the rest
     Arena arena;

@@ -5,7 +5,6 @@
 
 // Functions have addresses at which no host or device memory can be, apart for each module.
 #define FUNCTION_ADDRESSES (MEMORY_ENGINE_WINDOWS / 2)
-enum { FUNCTION_SPACING = 16 };
 
 // Enters a definition, unless a stronger or an earlier one is there.
 static bool link_definition(void **slot, const void *definition, PtxLinkage linkage,
@@ -97,6 +96,8 @@ void module_unload(Module *module) {
     names_free(&module->private_functions);
     names_free(&module->private_variables);
     map_free(&module->function_positions);
+    map_free(&module->placed_addresses);
+    map_free(&module->placed_functions);
     map_free(&module->allocations);
     map_free(&module->prepared_kernels);
     arena_free(&module->arena);
@@ -114,20 +115,6 @@ const PtxVariable *module_resolve_variable(const Module *module, const PtxVariab
     if (variable->linkage == PTX_INTERNAL) return variable;
     const PtxVariable *definition = names_get(&module->linked_variables, text_of(variable->name));
     return definition ? definition : variable;
-}
-
-u64 module_function_address(Module *module, const PtxFunction *function) {
-    const PtxFunction **position =
-        map_get(&module->function_positions, (uintptr_t)module_resolve_function(module, function));
-    if (!position) return 0;
-    return module->first_function_address +
-           (u64)(position - module->functions.items) * FUNCTION_SPACING;
-}
-
-const PtxFunction *module_function_at(Module *module, u64 address) {
-    u64 offset = address - module->first_function_address, index = offset / FUNCTION_SPACING;
-    if (offset % FUNCTION_SPACING || index >= module->functions.count) return NULL;
-    return module->functions.items[index];
 }
 
 const PtxFunction *const *module_kernels(const Module *module, u32 *count) {

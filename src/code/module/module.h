@@ -76,6 +76,15 @@ u64 module_variable_address(Module *module, const PtxVariable *variable);
 u64 module_function_address(Module *module, const PtxFunction *function);
 const PtxFunction *module_function_at(Module *module, u64 address); // NULL if there is none
 
+// On a real GPU a function has that GPU's address, which shows only in the initial value of a
+// variable. `read` gives eight bytes of the variable with this name. Call it before any kernel
+// runs.
+void module_place_functions(Module *module, u64 (*read)(const char *name, u64 offset));
+bool module_function_is_placed(Module *module, const PtxFunction *function);
+// Whether each function is that a call through a pointer may reach. For a module that has such a
+// call.
+bool module_targets_are_placed(Module *module);
+
 // The kernels that the module defines, in the order of its units.
 const PtxFunction *const *module_kernels(const Module *module, u32 *count);
 const PtxFunction *module_kernel_function(const Module *module, const char *name); // or NULL

@@ -105,6 +105,7 @@ Status work_of_copy(u64 to, u64 from, u64 size, CopyDirection direction, Work *w
 Status work_of_symbol_copy(const void *symbol, u64 other, u64 size, u64 offset,
                            CopyDirection direction, bool to_symbol, Work *work);
 Status work_of_copy_3d(const Copy3D *copy, bool in_bytes, Work *work);
+void check_fill_byte(u32 value); // warns of a value that a memset would cut short
 Status work_of_fill(Pitched to, u32 pattern, u32 pattern_bytes, Extent extent, Work *work);
 Status transfer_submit(Work *work, Stream *stream, bool asynchronous);
 CopySide side_in_memory(const void *pointer, size_t pitch);

@@ -121,7 +121,7 @@ Status work_of_copy_3d(const Copy3D *copy, bool in_bytes, Work *work) {
 }
 
 // A value that fits a byte, or that repeats one, means what it does.
-static void check_fill_byte(u32 value) {
+void check_fill_byte(u32 value) {
     u32 repeated = (u8)value * 0x01010101U;
     if ((i32)value == (i8)value || value == repeated >> 24 || value == repeated >> 16 ||
         value == repeated)

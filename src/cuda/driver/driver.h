@@ -72,6 +72,7 @@ Status driver_tensor_map_replace_address(TensorMap *tensorMap, u64 address);
 
 // texture.c
 Status driver_array_3d_create(Array **array, const ArrayShape3D *shape);
+Status driver_mipmap_create(Mipmap **mipmap, const ArrayShape3D *shape, u32 levels);
 Status driver_array_create(Array **array, const ArrayShape2D *shape);
 Status driver_tex_object_create(u64 *object, const DriverResource *given, const DriverSampling *how,
                                 const void *view);

@@ -30,6 +30,12 @@ Status driver_array_3d_create(Array **array, const ArrayShape3D *shape) {
     return api_malloc_3d_array(array, &format, shape->extent, shape->flags);
 }
 
+Status driver_mipmap_create(Mipmap **mipmap, const ArrayShape3D *shape, u32 levels) {
+    REQUIRE_POINTER(shape);
+    ChannelFormat format = format_of(shape->format);
+    return api_malloc_mipmapped_array(mipmap, &format, shape->extent, levels, shape->flags);
+}
+
 Status driver_array_create(Array **array, const ArrayShape2D *shape) {
     REQUIRE_POINTER(shape);
     return driver_array_3d_create(

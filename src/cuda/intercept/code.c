@@ -1,17 +1,19 @@
 // The PTX behind each of the GPU's modules and kernels.
 #include "cuda/common/code.h"
 #include "base/text.h"
+#include "cuda/common/vendors.h"
 #include "cuda/intercept/intercept.h"
 #include "engine/gpu/batch/compiled.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <string.h>
 
 typedef struct LoadedCode {
     Library *library;
     GpuModule *owner;
-    bool in_library, in_program;
+    bool in_library;
+    Vendor vendor;
+    bool is_placed;     // the addresses of its functions have been read
     const void *source; // a fatbin that is part of an object, and is read when first needed
 } LoadedCode;
 
@@ -28,17 +30,18 @@ Status intercept_load(const InterceptedCall *call, Library **result, const void 
     TRY(call_nvidia(call));
     WITH_MODEL(call);
     LoadedCode *one = xalloc(sizeof *one);
-    *one = (LoadedCode){library_new(), (GpuModule *)*result, is_library, false, NULL};
+    *one = (LoadedCode){library_new(), (GpuModule *)*result, .in_library = is_library};
     Dl_info object;
     Error ignored; // the driver has taken the code, so at worst it counts as having no PTX
     if (path) {
         code_add_file(&one->library->image, path, &ignored);
     } else if (is_wrapper(image) && dladdr(image, &object)) {
         one->source = image;
-        one->in_program = !strcmp(object.dli_fname, program_invocation_name);
+        one->vendor = vendor_of_object(object.dli_fname);
     } else {
         code_add(&one->library->image, image, IMAGE_SIZE_UNKNOWN, &ignored);
     }
+    if (!one->source) one->vendor = vendor_of_caller();
     map_put(&loaded, (uintptr_t)one->owner, one);
     return STATUS_OK;
 }
@@ -70,16 +73,35 @@ static void enter(u64 handle, GpuKernel kernel) {
         map_put(&kernels_by_name, hash_text(kernel.function->name), known);
 }
 
+static void enter_named(const void *handle, const Library *owner, const char *name,
+                        bool is_kernel) {
+    const LoadedCode *one = map_get(&loaded, (uintptr_t)owner);
+    if (!one)
+        map_remove(&kernels, (uintptr_t)handle);
+    else
+        enter((uintptr_t)handle, (GpuKernel){library_function(one->library, name), one->owner,
+                                             one->in_library, one->vendor, is_kernel});
+}
+
 Status intercept_get_kernel(const InterceptedCall *call, Function **result, const Library *owner,
                             const char *name, bool is_kernel) {
     TRY(call_nvidia(call));
     WITH_MODEL(call);
-    const LoadedCode *one = map_get(&loaded, (uintptr_t)owner);
-    if (!one)
-        map_remove(&kernels, (uintptr_t)*result);
-    else
-        enter((uintptr_t)*result, (GpuKernel){library_function(one->library, name), one->owner,
-                                              one->in_library, one->in_program, is_kernel});
+    enter_named(*result, owner, name, is_kernel);
+    return STATUS_OK;
+}
+
+Status intercept_list_kernels(const InterceptedCall *call, Function **functions, u32 room,
+                              const Library *owner, bool are_kernels) {
+    if (functions) memset((void *)functions, 0, room * sizeof *functions);
+    TRY(call_nvidia(call));
+    WITH_MODEL(call);
+    for (u32 i = 0; i < room && functions && functions[i]; i++) {
+        const char *name = NULL;
+        if (!(are_kernels ? nvidia.cuKernelGetName
+                          : nvidia.cuFuncGetName)(&name, (const GpuFunction *)functions[i]))
+            enter_named(functions[i], owner, name, are_kernels);
+    }
     return STATUS_OK;
 }
 
@@ -134,13 +156,43 @@ const GpuKernel *kernel_of_handle(const GpuFunction *handle) {
     return latest = &by_name;
 }
 
+static const Image *image_of(LoadedCode *one) {
+    if (one->source) code_add(&one->library->image, one->source, IMAGE_SIZE_UNKNOWN, &(Error){0});
+    one->source = NULL;
+    return &one->library->image;
+}
+
+// NVIDIA's libraries rely on what their GPUs do beyond PTX's rules, so they count as closed.
 bool kernel_has_ptx(const GpuKernel *kernel) {
+    if (kernel->vendor == VENDOR_NVIDIA) return false;
     LoadedCode *one = map_get(&loaded, (uintptr_t)kernel->owner);
-    Image *image = &kernel->function->library->image;
-    Error ignored;
-    if (one && one->source) code_add(image, one->source, IMAGE_SIZE_UNKNOWN, &ignored);
-    if (one) one->source = NULL;
-    return image->ptx.count;
+    return (one ? image_of(one) : &kernel->function->library->image)->ptx.count;
+}
+
+static u64 read_variable(const char *name, u64 offset) {
+    u64 address = kernel_variable_address(name), word = 0;
+    if (address) gpu_memory_copy((uintptr_t)&word, address + offset, sizeof word);
+    return word;
+}
+
+static bool calls_through_pointers(const Image *image) {
+    VEC_EACH (unit, &image->ptx)
+        if (strstr(unit->text, ".callprototype") || strstr(unit->text, ".calltargets")) return true;
+    return false;
+}
+
+void code_place_functions(GpuModule *owner) {
+    LoadedCode *one = map_get(&loaded, (uintptr_t)owner);
+    Module *module = NULL;
+    if (!one || one->is_placed || one->vendor) return;
+    one->is_placed = true;
+    if (!calls_through_pointers(image_of(one)) || library_module(one->library, NULL, &module))
+        return;
+    const GpuKernel *before = latest, any = {.owner = one->owner, .in_library = one->in_library};
+    latest = &any;
+    gpu_memory_use_context();
+    module_place_functions(module, read_variable);
+    latest = before;
 }
 
 u64 kernel_variable_address(const char *name) {

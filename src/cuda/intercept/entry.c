@@ -9,11 +9,17 @@
 #include <pthread.h>
 #include <string.h>
 
-typedef enum Interception { NOT_INTERCEPTED, AFTER_SETTLING, WITHOUT_SETTLING } Interception;
+typedef enum Interception {
+    NOT_INTERCEPTED,
+    AFTER_SETTLING,
+    AS_A_WAIT,
+    WITHOUT_SETTLING
+} Interception;
 
 // The on_gpu column, as its two parts.
 #define DIRECT NOT_INTERCEPTED, call_nvidia(call)
 #define SETTLED(what) AFTER_SETTLING, what
+#define WAITING(what) AS_A_WAIT, what
 #define AT_ONCE(what) WITHOUT_SETTLING, what
 
 // Where the program's calls to one symbol go.
@@ -33,7 +39,8 @@ typedef struct CallRoute {
 #define FOR_MODEL(Type, name)                                                                      \
     , _Generic(*pointers->name, Stream *                                                           \
                : model_stream(*(void **)pointers->name), Event *                                   \
-               : model_event(*(void **)pointers->name), default                                    \
+               : model_event(*(void **)pointers->name), Array *                                    \
+               : model_array(*(void **)pointers->name), default                                    \
                : *pointers->name)
 // Notes the parameter in the call if it is a stream or an event.
 #define NOTE_HANDLE(Type, name)                                                                    \
@@ -58,7 +65,10 @@ static inline void *handle_at(const void *parameter) { return *(void *const *)pa
                                    .to_model = row##_to_model}};                                   \
         OVER(EACH, NOTE_HANDLE, parameters)                                                        \
         if (interception == AFTER_SETTLING) batch_settle();                                        \
-        return what;                                                                               \
+        if (interception == AS_A_WAIT) batch_settle_before_wait();                                 \
+        Status answer = what;                                                                      \
+        if (interception == AS_A_WAIT) batch_resume_after_wait();                                  \
+        return answer;                                                                             \
     }                                                                                              \
     static CallRoute route_##symbol = {#symbol, is_per_thread,                                     \
                                        .wrapper = interception ? intercepted_##symbol : NULL};

@@ -1,183 +1,197 @@
-// A graph of kernels, copies and memsets is launched node by node, so that each is checked. The GPU
-// gets them in one stream, and the model gets each in a stream of its own.
-#include "cuda/intercept/intercept.h"
-#include "engine/gpu/batch/batch.h"
-#include "memory/remote.h"
+// Keeps a plan for each executable graph, and changes it as the program changes that.
+#include "cuda/intercept/plan.h"
 
-typedef struct PlanStep {
-    GpuNode *node;
-    u32 type;
-    VEC(GpuNode *) needs;
-    Clock done;
-    bool ran;
-} PlanStep;
-
-typedef struct GraphPlan {
-    GpuGraph *graph; // a copy of the program's
-    VEC(PlanStep) steps;
-    Map step_of;
-} GraphPlan;
+enum { FREES_ON_LAUNCH = 1, LAUNCHED_BY_KERNELS = 4 }; // of CUgraphInstantiate_flags
 
 static Map plans; // by executable graph
+// A kernel may launch a graph only from within another, so then none can be taken apart.
+static bool has_device_graphs;
+
+GraphPlan *plan_of(const Graph *executable) {
+    return has_device_graphs ? NULL : map_get(&plans, (uintptr_t)executable);
+}
 
 static void plan_free(GraphPlan *plan) {
     if (!plan) return;
     VEC_EACH (step, &plan->steps) {
         VEC_FREE(&step->needs);
         clock_free(&step->done);
+        plan_free(step->child);
     }
     if (plan->graph) nvidia.cuGraphDestroy(plan->graph);
+    if (plan->has_ended) nvidia.cuEventDestroy_v2(plan->has_ended);
+    clock_free(&plan->done);
     VEC_FREE(&plan->steps);
+    VEC_FREE(&plan->order);
     map_free(&plan->step_of);
     free(plan);
 }
 
-static bool is_plain_launch(GpuNode *node) {
-    AttributeValue cooperative = {0}, cluster = {0};
-    nvidia.cuGraphKernelNodeGetAttribute(node, ATTRIBUTE_COOPERATIVE, &cooperative);
-    nvidia.cuGraphKernelNodeGetAttribute(node, ATTRIBUTE_CLUSTER, &cluster);
-    return !cooperative.word && !cluster.sizes[0];
+static GraphPlan *read_plan(GpuGraph *graph);
+
+// An edge that lets a kernel start early is taken for a full one.
+static Status get_needs(GpuNode *node, GpuNode **needs, size_t *count) {
+    if (!nvidia_has("cuGraphNodeGetDependencies_v2"))
+        return nvidia.cuGraphNodeGetDependencies(node, needs, count);
+    EdgeData *edges = needs ? xalloc(*count * sizeof *edges) : NULL;
+    Status status = nvidia.cuGraphNodeGetDependencies_v2(node, needs, edges, count);
+    free(edges);
+    return status;
 }
 
-static bool read_step(PlanStep *step) {
+static bool read_step(GraphPlan *plan, PlanStep *step) {
     size_t count = 0;
-    if (nvidia.cuGraphNodeGetType(step->node, &step->type) ||
-        (step->type > NODE_FILL && step->type != NODE_EMPTY) ||
-        (step->type == NODE_KERNEL && !is_plain_launch(step->node)) ||
-        nvidia.cuGraphNodeGetDependencies(step->node, NULL, &count))
+    GpuGraph *child = NULL;
+    if (nvidia.cuGraphNodeFindInClone(&step->node, step->original, plan->graph) ||
+        nvidia.cuGraphNodeGetType(step->node, &step->type) ||
+        (step->type > NODE_AWAIT_SEMAPHORES && step->type != NODE_OPERATIONS) ||
+        get_needs(step->original, NULL, &count))
         return false;
-    VEC_RESERVE(&step->needs, count);
-    step->needs.count = count;
-    return !count || !nvidia.cuGraphNodeGetDependencies(step->node, step->needs.items, &count);
+    if (step->type == NODE_GRAPH && (nvidia.cuGraphChildGraphNodeGetGraph(step->original, &child) ||
+                                     !(step->child = read_plan(child))))
+        return false;
+    GpuNode **needs = (GpuNode **)xalloc(count * sizeof *needs + 1);
+    bool read = !count || !get_needs(step->original, needs, &count);
+    for (size_t i = 0; read && i < count; i++)
+        VEC_PUSH(&step->needs, map_get(&plan->step_of, (uintptr_t)needs[i]));
+    free((void *)needs);
+    return read;
 }
 
-static bool read_plan(GraphPlan *plan, GpuGraph *graph) {
+static bool is_ready(const PlanStep *step) {
+    VEC_EACH (need, &step->needs)
+        if (!(*need)->is_ordered) return false;
+    return !step->is_ordered;
+}
+
+// Nodes mostly come in the order in which they can run, so one pass does.
+static void put_in_order(GraphPlan *plan) {
+    plan->is_chain = true;
+    while (plan->order.count < plan->steps.count)
+        VEC_EACH (step, &plan->steps) {
+            if (!is_ready(step)) continue;
+            bool follows_last = !plan->order.count;
+            VEC_EACH (need, &step->needs) follows_last |= *need == VEC_LAST(&plan->order);
+            plan->is_chain &= follows_last;
+            step->is_ordered = true;
+            VEC_PUSH(&plan->order, step);
+        }
+}
+
+static GraphPlan *read_plan(GpuGraph *graph) {
+    GraphPlan *plan = xalloc(sizeof *plan);
     size_t count = 0;
-    if (nvidia.cuGraphClone(&plan->graph, graph) ||
-        nvidia.cuGraphGetNodes(plan->graph, NULL, &count))
-        return false;
+    bool read =
+        !nvidia.cuGraphClone(&plan->graph, graph) && !nvidia.cuGraphGetNodes(graph, NULL, &count);
     GpuNode **nodes = (GpuNode **)xalloc(count * sizeof *nodes + 1);
-    bool simple = !count || !nvidia.cuGraphGetNodes(plan->graph, nodes, &count);
-    for (size_t i = 0; i < count; i++) VEC_PUSH(&plan->steps, (PlanStep){.node = nodes[i]});
+    read = read && (!count || !nvidia.cuGraphGetNodes(graph, nodes, &count));
+    for (size_t i = 0; read && i < count; i++)
+        VEC_PUSH(&plan->steps, (PlanStep){.original = nodes[i]});
     free((void *)nodes);
-    VEC_EACH (step, &plan->steps) {
-        map_put(&plan->step_of, (uintptr_t)step->node, step);
-        simple = simple && read_step(step);
-    }
-    return simple;
+    VEC_EACH (step, &plan->steps) map_put(&plan->step_of, (uintptr_t)step->original, step);
+    VEC_EACH (step, &plan->steps) read = read && read_step(plan, step);
+    if (!read) return plan_free(plan), NULL;
+    put_in_order(plan);
+    return plan;
 }
 
-Status intercept_instantiate(const InterceptedCall *call, Graph **executable, Graph *graph) {
+Status intercept_instantiate(const InterceptedCall *call, Graph **executable, Graph *graph,
+                             u64 flags) {
     TRY(call_nvidia(call));
     WITH_MODEL(call);
-    GraphPlan *plan = xalloc(sizeof *plan);
-    if (read_plan(plan, (GpuGraph *)graph))
-        map_put(&plans, (uintptr_t)*executable, plan);
-    else
-        plan_free(plan);
+    has_device_graphs |= flags & LAUNCHED_BY_KERNELS;
+    GraphPlan *plan = read_plan((GpuGraph *)graph);
+    if (!plan) return STATUS_OK;
+    plan->frees_on_launch = flags & FREES_ON_LAUNCH;
+    map_put(&plans, (uintptr_t)*executable, plan);
     return STATUS_OK;
 }
 
-Status intercept_change_graph(const InterceptedCall *call, const Graph *executable) {
+// The program goes on naming the nodes of the graph that it first instantiated.
+static void keep_names(GraphPlan *plan, const GraphPlan *old) {
+    map_free(&plan->step_of);
+    for (size_t i = 0; i < MIN(plan->steps.count, old->steps.count); i++) {
+        PlanStep *step = &plan->steps.items[i];
+        const PlanStep *before = &old->steps.items[i];
+        step->original = before->original;
+        step->is_disabled = before->is_disabled;
+        map_put(&plan->step_of, (uintptr_t)step->original, step);
+        if (step->child && before->child) keep_names(step->child, before->child);
+    }
+}
+
+Status intercept_update_graph(const InterceptedCall *call, const Graph *executable,
+                              const Graph *graph) {
+    TRY(call_nvidia(call));
     WITH_MODEL(call);
-    plan_free(map_remove(&plans, (uintptr_t)executable));
-    return call_nvidia(call);
-}
-
-static Status issue_kernel(GpuNode *node, Stream *stream) {
-    DriverKernelNode given = {0};
-    TRY(nvidia.cuGraphKernelNodeGetParams_v2(node, &given));
-    const KernelNode *launch = &given.launch;
-    const u32 *grid = launch->grid.sizes, *block = launch->block.sizes;
-    return intercepted_cuLaunchKernel(
-        launch->function ? launch->function : given.kernel, grid[0], grid[1], grid[2], block[0],
-        block[1], block[2], launch->dynamic_shared, stream, launch->arguments, launch->extra);
-}
-
-static Status issue_copy(GpuNode *node, Stream *stream) {
-    DriverCopy3D copy = {0};
-    TRY(nvidia.cuGraphMemcpyNodeGetParams(node, &copy));
-    return intercepted_cuMemcpy3DAsync_v2(&copy, stream);
-}
-
-static Status issue_fill(GpuNode *node, Stream *stream) {
-    FillNode fill = {0};
-    TRY(nvidia.cuGraphMemsetNodeGetParams(node, &fill));
-    size_t width = fill.width, height = fill.height;
-    size_t pitch = height > 1 ? fill.pitch : width * fill.element_bytes;
-    switch (fill.element_bytes) {
-    case 1: return intercepted_cuMemsetD2D8Async(fill.to, pitch, fill.value, width, height, stream);
-    case 2:
-        return intercepted_cuMemsetD2D16Async(fill.to, pitch, fill.value, width, height, stream);
-    default:
-        return intercepted_cuMemsetD2D32Async(fill.to, pitch, fill.value, width, height, stream);
+    GraphPlan *old = map_remove(&plans, (uintptr_t)executable),
+              *plan = old ? read_plan((GpuGraph *)graph) : NULL;
+    if (plan) {
+        keep_names(plan, old);
+        plan->frees_on_launch = old->frees_on_launch;
+        clock_set(&plan->done, &old->done);
+        plan->has_ended = old->has_ended;
+        old->has_ended = NULL;
+        map_put(&plans, (uintptr_t)executable, plan);
     }
+    plan_free(old);
+    return STATUS_OK;
 }
 
-// The node's work, as if the program had issued it to the stream.
-static Status issue(const PlanStep *step, GpuStream *stream) {
-    switch (step->type) {
-    case NODE_KERNEL: return issue_kernel(step->node, (Stream *)stream);
-    case NODE_COPY: return issue_copy(step->node, (Stream *)stream);
-    case NODE_FILL: return issue_fill(step->node, (Stream *)stream);
-    default: return STATUS_OK;
+static PlanStep *find_step(const GraphPlan *plan, const Node *node) {
+    PlanStep *found = plan ? map_get(&plan->step_of, (uintptr_t)node) : NULL;
+    for (size_t i = 0; plan && !found && i < plan->steps.count; i++)
+        found = find_step(plan->steps.items[i].child, node);
+    return found;
+}
+
+// A graph whose plan could not follow a change is launched whole from then on.
+static Status keep_plan_if(bool followed, const Graph *executable) {
+    if (!followed) plan_free(map_remove(&plans, (uintptr_t)executable));
+    return STATUS_OK;
+}
+
+Status intercept_change_node(const InterceptedCall *call, const Graph *executable, const Node *node,
+                             const char *setter, const void *value) {
+    TRY(call_nvidia(call));
+    WITH_MODEL(call);
+    Status (*set)(GpuNode *, const void *) = nvidia_function(setter);
+    const PlanStep *step = find_step(plan_of(executable), node);
+    return keep_plan_if(step && !step->child && !set(step->node, value), executable);
+}
+
+Status intercept_change_child(const InterceptedCall *call, const Graph *executable,
+                              const Node *node, Graph *child) {
+    TRY(call_nvidia(call));
+    WITH_MODEL(call);
+    PlanStep *step = find_step(plan_of(executable), node);
+    GraphPlan *plan = step ? read_plan((GpuGraph *)child) : NULL;
+    if (plan) {
+        keep_names(plan, step->child);
+        plan_free(step->child);
+        step->child = plan;
     }
+    return keep_plan_if(plan, executable);
 }
 
-static bool is_ready(const GraphPlan *plan, const PlanStep *step) {
-    VEC_EACH (need, &step->needs)
-        if (!((const PlanStep *)map_get(&plan->step_of, (uintptr_t)*need))->ran) return false;
-    return !step->ran;
+Status intercept_enable_node(const InterceptedCall *call, const Graph *executable, const Node *node,
+                             bool enabled) {
+    TRY(call_nvidia(call));
+    WITH_MODEL(call);
+    PlanStep *step = find_step(plan_of(executable), node);
+    if (step) step->is_disabled = !enabled;
+    return keep_plan_if(step, executable);
 }
 
-static Status run_step(const GraphPlan *plan, PlanStep *step, GpuStream *stream,
-                       const Clock *start) {
-    Stream *own = stream_new(STREAM_NON_BLOCKING, 0);
-    order_wait(own->queue, start);
-    VEC_EACH (need, &step->needs)
-        order_wait(own->queue,
-                   &((const PlanStep *)map_get(&plan->step_of, (uintptr_t)*need))->done);
-    model_stream_override(own);
-    Status status = issue(step, stream);
-    batch_settle();
-    model_stream_override(NULL);
-    order_record(&step->done, own->queue);
-    stream_destroy(own);
-    step->ran = true;
-    return status;
-}
-
-static Status launch_whole(const InterceptedCall *call) {
-    Finding *finding =
-        finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR,
-                    "a graph ran on the GPU unchecked: it was changed after it was instantiated, "
-                    "or has nodes other than plain kernels, copies and memsets");
-    finding_at_host(finding, "launch", call_occasion().stack, "launched here");
-    finding_help(finding, "check it with --engine=cpu");
-    finding_send(finding, hash_mix(FINDING_INCOMPLETE, call_occasion().stack), 1);
-    remote_define_all();
-    return call_nvidia(call);
-}
-
-Status intercept_launch_graph(const InterceptedCall *call, const Graph *executable) {
-    GpuStream *stream = call->stream;
-    if (stream_is_capturing(stream)) return call_nvidia(call);
+Status intercept_destroy_graph(const InterceptedCall *call, const Graph *executable) {
     WITH_MODEL(call);
     GraphPlan *plan = map_get(&plans, (uintptr_t)executable);
-    if (!plan) return launch_whole(call);
-    Stream *modelled = model_stream(stream);
-    TRY(stream_find(&modelled));
-    Clock start = {0};
-    Status status = STATUS_OK;
-    order_record(&start, modelled->queue);
-    VEC_EACH (step, &plan->steps) step->ran = false;
-    for (size_t left = plan->steps.count; left && !status;)
-        VEC_EACH (step, &plan->steps) {
-            if (status || !is_ready(plan, step)) continue;
-            status = run_step(plan, step, stream, &start);
-            left--;
-        }
-    VEC_EACH (step, &plan->steps) order_wait(modelled->queue, &step->done);
-    clock_free(&start);
-    return status;
+    // The real graph was never launched, so it would let go of its objects while they are in use.
+    if (plan && plan->has_ended) {
+        BESIDE_CAPTURE();
+        host_functions_release();
+        nvidia.cuEventSynchronize(plan->has_ended);
+    }
+    keep_plan_if(false, executable);
+    return call_nvidia(call);
 }

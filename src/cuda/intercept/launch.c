@@ -25,18 +25,6 @@ static void copy_settings(const GpuKernel *kernel, const GpuFunction *handle) {
     chosen->large_clusters = large_clusters;
 }
 
-static Status launch_closed(const InterceptedCall *call, const GpuKernel *kernel) {
-    bool own = kernel && kernel->in_program;
-    batch_settle();
-    if (own)
-        report_unchecked(kernel->function->name, call_occasion().stack, "has no PTX for this GPU",
-                         "rebuild with -lineinfo, which keeps the PTX");
-    Work work = work_new(WORK_LAUNCH);
-    ledger_close_launch(&work, own ? OUTCOME_UNCHECKED : OUTCOME_CLOSED, 0);
-    remote_define_all();
-    return call_nvidia(call);
-}
-
 static Status issue_as_asked(const void *call) { return call_nvidia(call); }
 
 // Only the CPU tells what a dependent launch touches before its wait.
@@ -53,7 +41,10 @@ static Status check_and_launch(const InterceptedCall *call, const AskedLaunch *a
     bool destroyed = stream > STREAM_PER_THREAD && stream->handle.destroyed.call;
     if (!destroyed && stream_is_capturing(asked->stream)) return call_nvidia(call);
     const GpuKernel *kernel = kernel_of_handle(asked->function);
-    if (!kernel || !kernel_has_ptx(kernel)) return launch_closed(call, kernel);
+    if (!kernel || !kernel_has_ptx(kernel))
+        return launch_closed(call, kernel, asked->function, asked->stream, asked->arguments,
+                             asked->extra);
+    code_place_functions(kernel->owner);
 
     if (asked->shape.dynamic_shared || asked->shape.cluster[0])
         copy_settings(kernel, asked->function);

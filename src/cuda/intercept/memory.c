@@ -1,19 +1,17 @@
-// Allocations get padding, and wait in a quarantine when they are freed.
+// Allocations get padding, so that an overrun meets no neighbour. Pinned ones also get pages of
+// their own, so that the host's use of them can be watched.
 #include "cuda/intercept/intercept.h"
 #include "engine/gpu/batch/card.h"
+#include "engine/gpu/batch/fetch.h"
+#include "engine/gpu/batch/heap.h"
 #include "memory/remote.h"
 
-enum { QUARANTINE_BYTES = 256 << 20, QUARANTINE_COUNT = 4096 };
-
-typedef struct Freed {
-    u64 base, size;
-} Freed;
-
-static Freed quarantine[QUARANTINE_COUNT];
-static u64 oldest, newest, quarantined_bytes, allocated_bytes;
-static u64 placing; // where the allocation that the model is making lies
+static u64 allocated_bytes;
+static u64 placing;      // where the allocation that the model is making lies
+static Map pinned_bases; // the driver's address of each, by the program's
 
 static u64 place(const Allocation *wanted) {
+    if (wanted->kind == MEMORY_HEAP) return heap_place(wanted->device, wanted->size);
     return wanted->name              ? kernel_variable_address(wanted->name)
            : wanted->allocated.place ? 0
                                      : placing;
@@ -24,73 +22,111 @@ static bool discover(u64 address, Allocation *found) {
     const u32 attributes[] = {POINTER_TYPE, POINTER_MANAGED, POINTER_DEVICE, POINTER_START,
                               POINTER_SIZE};
     void *values[] = {&type, &managed, &found->device, &found->base, &found->size};
-    if (nvidia.cuPointerGetAttributes(COUNT_OF(attributes), attributes, values, address) || !type)
+    if (heap_contains(address) || card_owns(address) ||
+        nvidia.cuPointerGetAttributes(COUNT_OF(attributes), attributes, values, address) || !type)
         return false;
     found->kind = managed                    ? MEMORY_MANAGED
                   : type == DRIVER_TYPE_HOST ? MEMORY_REGISTERED
                                              : MEMORY_DEVICE;
-    return address - found->base < found->size;
-}
-
-static void fetch(Allocation *allocation) {
-    gpu_memory_copy((uintptr_t)allocation->data, allocation->base, allocation->size);
+    if (address - found->base >= found->size) return false;
+    u64 aligned = align_up(found->base, PAGE_BYTES);
+    if ((uintptr_t)map_get(&pinned_bases, aligned) == found->base) found->base = aligned;
+    return true;
 }
 
 void model_use_gpu_memory(void) {
-    static const Remote remote = {place, discover, fetch};
+    static const Remote remote = {place, discover, fetch_allocation, fetch_refresh};
     remote_use(&remote);
 }
 
-static void trim_quarantine(u64 bytes) {
-    while (oldest < newest && (quarantined_bytes > bytes || newest - oldest == QUARANTINE_COUNT)) {
-        const Freed *freed = &quarantine[oldest++ % QUARANTINE_COUNT];
-        quarantined_bytes -= freed->size;
-        remote_forget(freed->base, freed->size);
-        nvidia.cuCtxSynchronize();
-        nvidia.cuMemFree_v2(freed->base);
-    }
+static Status allocate_on_gpu(const InterceptedCall *call) {
+    if (!call_nvidia(call)) return STATUS_OK;
+    quarantine_empty();
+    card_give_back();
+    return call_nvidia(call);
 }
 
-Status intercept_allocate(const InterceptedCall *call, u64 *result, size_t *size, bool on_device) {
-    u64 wanted = *size;
-    if (!wanted || wanted >> 62 || !result || stream_is_capturing(call->stream))
-        return call_nvidia(call);
-    WITH_MODEL(call);
-    *size += remote_padding(wanted);
-    if (call_nvidia(call)) {
-        trim_quarantine(0);
-        card_give_back();
-        TRY(call_nvidia(call));
-    }
+// The model does not know NVIDIA's pools.
+Status model_allocate_in_stream(u64 address, u64 size, GpuStream *stream) {
+    fetch_prepare(placing = address, size, stream);
+    Status status = api_malloc_async(&address, size, model_stream(stream));
+    placing = 0;
+    return status;
+}
+
+// `result` is the call's own, and holds the address.
+static void model_allocate(const InterceptedCall *call, u64 *result) {
     placing = *result;
-    remote_forget(placing, *size);
-    *size = wanted;
-    // The model does not know NVIDIA's pools.
-    if (call->stream)
-        api_malloc_async(result, wanted, model_stream(call->stream));
-    else
-        call_model(call);
+    call_model(call);
     *result = placing;
     placing = 0;
-    if (on_device) card_anticipate(allocated_bytes += wanted);
+}
+
+Status intercept_allocate(const InterceptedCall *call, u64 *result, size_t *size, MemoryKind kind) {
+    u64 wanted = *size;
+    if (!wanted || wanted >> 62 || !result) return call_nvidia(call);
+    WITH_MODEL(call);
+    if (stream_is_capturing(call->stream)) return graph_memory_capture(call, result, wanted);
+    *size += remote_padding(wanted) + (kind == MEMORY_PINNED ? PAGE_BYTES : 0);
+    TRY(allocate_on_gpu(call));
+    remote_forget(*result, *size);
+    *size = wanted;
+    if (kind == MEMORY_PINNED) {
+        map_put(&pinned_bases, align_up(*result, PAGE_BYTES), memory_pointer(*result));
+        *result = align_up(*result, PAGE_BYTES);
+    }
+    if (call->stream) {
+        model_allocate_in_stream(*result, wanted, call->stream);
+    } else {
+        if (kind == MEMORY_DEVICE) fetch_prepare(*result, wanted, NULL);
+        model_allocate(call, result);
+    }
+    if (kind != MEMORY_PINNED) card_anticipate(allocated_bytes += wanted);
     return STATUS_OK;
 }
 
-Status intercept_free(const InterceptedCall *call, u64 address) {
-    if (!address || stream_is_capturing(call->stream)) return call_nvidia(call);
-    if (!call->stream) nvidia.cuCtxSynchronize(); // as a real free would
+Status intercept_allocate_pitched(const InterceptedCall *call, u64 *result, size_t *pitch,
+                                  size_t width, size_t *height) {
+    u64 rows = *height;
+    if (!width || !rows || (width | rows) >> 31 || !result || !pitch) return call_nvidia(call);
     WITH_MODEL(call);
-    const Allocation *allocation = memory_near(address);
-    bool foreign = allocation && !allocation->allocated.call && allocation->base == address;
+    *height += divide_up(remote_padding(width * rows), width);
+    TRY(allocate_on_gpu(call));
+    u64 size = *pitch * rows;
+    remote_forget(*result, *pitch * *height);
+    fetch_prepare(placing = *result, size, NULL);
+    if (!api_malloc(result, size) && *pitch > width && rows > 1)
+        memory_near(placing)->pitch = (Pitch){*pitch, width};
+    *result = placing;
+    placing = 0;
+    card_anticipate(allocated_bytes += size);
+    return STATUS_OK;
+}
+
+// The model has freed it, or never saw it being made. The driver's free waits for the device.
+static Status free_at_once(const InterceptedCall *call, u64 *address, u64 size) {
+    remote_forget(*address, size);
+    *address = (uintptr_t)map_remove(&pinned_bases, *address) ?: *address;
+    TRY(call_nvidia(call));
+    if (!call->stream) order_host_waits_for_device(device_current_index());
+    return STATUS_OK;
+}
+
+Status intercept_free(const InterceptedCall *call, u64 *address) {
+    if (!*address) return call_nvidia(call);
+    if (stream_is_capturing(call->stream)) return graph_memory_capture_free(call, *address);
+    // As a real free would. But that wait would spoil a capture, which the free itself does not.
+    if (!call->stream) host_functions_release();
+    if (!call->stream && !any_stream_is_capturing()) nvidia.cuCtxSynchronize();
+    WITH_MODEL(call);
+    const Allocation *allocation = memory_near(*address);
+    bool foreign = allocation && !allocation->allocated.call && allocation->base == *address;
     if (!foreign) TRY(call_model(call));
-    if (foreign || allocation->kind == MEMORY_PINNED || allocation->kind == MEMORY_REGISTERED) {
-        remote_forget(address, allocation->size);
-        return call_nvidia(call);
-    }
-    quarantine[newest++ % QUARANTINE_COUNT] = (Freed){address, allocation->size};
-    quarantined_bytes += allocation->size;
+    if (graph_memory_owns(*address)) return STATUS_OK;
+    if (foreign || allocation->kind == MEMORY_PINNED || allocation->kind == MEMORY_REGISTERED)
+        return free_at_once(call, address, allocation->size);
     allocated_bytes -= MIN(allocation->size, allocated_bytes);
-    trim_quarantine(QUARANTINE_BYTES);
+    quarantine_add(*address, allocation->size, call->stream);
     return STATUS_OK;
 }
 
@@ -102,34 +138,15 @@ Status intercept_unmap(const InterceptedCall *call, u64 address, size_t size) {
 
 Status intercept_end_context(const InterceptedCall *call, bool is_reset) {
     WITH_MODEL(call);
-    trim_quarantine(0);
+    quarantine_empty();
+    graph_memory_forget();
+    heap_forget(device_current_index());
     cards_forget();
     allocated_bytes = 0;
     TRY(call_nvidia(call));
     if (is_reset) call_model(call);
     remote_forget(0, UINT64_MAX); // what is left on other contexts is discovered again
     return STATUS_OK;
-}
-
-Status intercept_unchecked_write(const InterceptedCall *call) {
-    Status status = call_nvidia(call);
-    WITH_MODEL(call);
-    remote_define_all();
-    return status;
-}
-
-// The model does not know NVIDIA's arrays.
-static Status copy_between(const InterceptedCall *call, DriverMemory from, DriverMemory to) {
-    bool has_array = from.type == DRIVER_TYPE_ARRAY || to.type == DRIVER_TYPE_ARRAY;
-    return has_array ? intercept_unchecked_write(call) : intercept_mirror(call);
-}
-
-Status intercept_copy_2d(const InterceptedCall *call, const DriverCopy2D *copy) {
-    return copy ? copy_between(call, copy->from.memory, copy->to.memory) : intercept_mirror(call);
-}
-
-Status intercept_copy_3d(const InterceptedCall *call, const DriverCopy3D *copy) {
-    return copy ? copy_between(call, copy->from.memory, copy->to.memory) : intercept_mirror(call);
 }
 
 // Variables lie side by side, so each is entered with its own size. The program may have asked for
@@ -139,6 +156,7 @@ Status intercept_get_global(const InterceptedCall *call, void *owner, const char
     Allocation found = {.kind = MEMORY_VARIABLE};
     TRY(call_nvidia(call));
     WITH_MODEL(call);
+    code_place_functions(owner);
     if (in_library)
         nvidia.cuLibraryGetGlobal(&found.base, &found.size, owner, name);
     else

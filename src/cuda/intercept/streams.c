@@ -1,18 +1,19 @@
-// The model has a stream or an event for each of NVIDIA's. Here are those, and the calls that need
-// nothing else.
+// The model has a stream or an event for each of NVIDIA's.
 #include "cuda/intercept/intercept.h"
-#include "engine/gpu/batch/card.h"
 
 #include <stdatomic.h>
 
 static Map modelled; // by NVIDIA's handle; a destroyed one stays until that handle is used again
 static atomic_bool captures; // the program has begun one
+static atomic_int open_captures;
 static _Thread_local Stream *override;
 
 bool stream_is_capturing(GpuStream *stream) {
     u32 state = 0;
     return stream && captures && (nvidia.cuStreamIsCapturing(stream, &state) || state);
 }
+
+bool any_stream_is_capturing(void) { return open_captures > 0; }
 
 void model_stream_override(Stream *stream) { override = stream; }
 
@@ -51,52 +52,10 @@ static bool is_destroyed(const void *handle) {
     return object && object->destroyed.call;
 }
 
-// The driver may crash on a destroyed handle, so then only the model is called.
-static Status refuse_destroyed(const InterceptedCall *call) {
+Status refuse_destroyed(const InterceptedCall *call) {
     if (!call->stream && !call->event) return STATUS_OK;
     WITH_MODEL(call);
     return is_destroyed(call->stream) || is_destroyed(call->event) ? call_model(call) : STATUS_OK;
-}
-
-static bool is_fatal(Status status) {
-    return status >= STATUS_ILLEGAL_ADDRESS && status <= STATUS_LAUNCH_FAILURE &&
-           status != STATUS_LAUNCH_OUT_OF_RESOURCES &&
-           (status < STATUS_PEER_ACCESS_ALREADY_ENABLED || status >= STATUS_HARDWARE_STACK_ERROR);
-}
-
-// A fault that the model has not explained comes from a kernel that it did not check.
-static Status passed_on(Status status) {
-    static bool told;
-    if (!is_fatal(status) || told || finding_total(UINT32_MAX >> (32 - FINDING_LEAK)))
-        return status;
-    told = true;
-    Finding *finding = call_finding(FINDING_API_ERROR,
-                                    "the GPU reports %s, from earlier work that was not checked",
-                                    status_name(status));
-    if (instrumenting_is_on())
-        finding_help(
-            finding,
-            "if that happens only under warpgrind, use --plain-paths, which rewrites no kernel");
-    return call_send(finding, status);
-}
-
-Status intercept_mirror(const InterceptedCall *call) {
-    TRY(refuse_destroyed(call));
-    Status status = call_nvidia(call);
-    if (stream_is_capturing(call->stream)) return status;
-    WITH_MODEL(call);
-    if (status && status != STATUS_INVALID_VALUE) return passed_on(status);
-    // Padding lets the driver accept a copy that is too long.
-    Status of_model = call_model(call);
-    return status ? status : of_model;
-}
-
-Status intercept_wait(const InterceptedCall *call) {
-    TRY(refuse_destroyed(call));
-    Status status = call_nvidia(call);
-    WITH_MODEL(call);
-    if (!status) call_model(call);
-    return passed_on(status);
 }
 
 Status intercept_create_stream(const InterceptedCall *call, Stream **stream) {
@@ -121,14 +80,15 @@ Status intercept_destroy(const InterceptedCall *call) {
 
 Status intercept_begin_capture(const InterceptedCall *call) {
     captures = true;
-    return call_nvidia(call);
+    open_captures++;
+    Status status = call_nvidia(call);
+    if (status) open_captures--;
+    return status;
 }
 
-// The call may order work in a way that the model cannot follow, so it is taken to order all of it.
-Status intercept_unknown_order(const InterceptedCall *call) {
+Status intercept_end_capture(const InterceptedCall *call) {
+    bool was_open = stream_is_capturing(call->stream);
     Status status = call_nvidia(call);
-    WITH_MODEL(call);
-    for (int device = 0; !status && device < device_count(); device++)
-        order_host_waits_for_device(device);
-    return passed_on(status);
+    if (was_open && !stream_is_capturing(call->stream)) open_captures--;
+    return status;
 }

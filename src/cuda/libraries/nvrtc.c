@@ -1,6 +1,8 @@
 // Makes NVRTC record source lines, and keeps the source that a program gives it and the PTX of each
-// cubin that it takes.
+// cubin that it takes. A library's own compilations are left as they are: cuDNN's fail otherwise.
+#include "base/settings.h"
 #include "cuda/common/code.h"
+#include "cuda/common/vendors.h"
 #include "cuda/libraries/wrapped.h"
 #include "finding/kept_source.h"
 
@@ -11,6 +13,9 @@
 static int (*real_nvrtcGetPTXSize)(void *program, size_t *size);
 static int (*real_nvrtcGetPTX)(void *program, char *ptx);
 static int (*real_nvrtcGetCUBINSize)(void *program, size_t *size);
+
+// On the CPU engine every kernel needs its PTX.
+static bool is_left_alone(void) { return settings()->driver && vendor_of_caller(); }
 
 static bool file_holds(const char *path, const char *text) {
     struct stat status;
@@ -28,7 +33,7 @@ static bool file_holds(const char *path, const char *text) {
 
 WRAPPER(int, nvrtcCreateProgram, void **program, const char *source, const char *name, int count,
         const char *const *headers, const char *const *header_names) {
-    if (!source || (name && file_holds(name, source)))
+    if (!source || is_left_alone() || (name && file_holds(name, source)))
         return real_nvrtcCreateProgram(program, source, name, count, headers, header_names);
     char *marked = kept_source_mark(source, name ?: "");
     int status = real_nvrtcCreateProgram(program, marked, name, count, headers, header_names);
@@ -46,7 +51,8 @@ static bool gives_lines(const char *option) {
 }
 
 WRAPPER(int, nvrtcCompileProgram, void *program, int count, const char *const *options) {
-    if (count < 0 || (count && !options)) return real_nvrtcCompileProgram(program, count, options);
+    if (count < 0 || (count && !options) || is_left_alone())
+        return real_nvrtcCompileProgram(program, count, options);
     VEC(const char *) all = {0};
     bool has_lines = false;
     for (int i = 0; i < count; i++) {
@@ -62,7 +68,7 @@ WRAPPER(int, nvrtcCompileProgram, void *program, int count, const char *const *o
 WRAPPER(int, nvrtcGetCUBIN, void *program, char *cubin) {
     int status = real_nvrtcGetCUBIN(program, cubin);
     size_t size = 0, cubin_size = 0;
-    if (status || real_nvrtcGetCUBINSize(program, &cubin_size) ||
+    if (status || is_left_alone() || real_nvrtcGetCUBINSize(program, &cubin_size) ||
         real_nvrtcGetPTXSize(program, &size) || size <= 1)
         return status;
     Image image = {0};

@@ -15,6 +15,7 @@
 // on_gpu      what the GPU engine does with it:
 //               DIRECT         the program calls NVIDIA's driver itself
 //               SETTLED(what)  waits for the verdict on earlier launches, then evaluates `what`
+//               WAITING(what)  the same for a call that changes no memory; see batch.h
 //               AT_ONCE(what)  evaluates `what`, which cannot see those launches' results
 //             `what` is an expression of the parameters and of `call`, an InterceptedCall
 #pragma once

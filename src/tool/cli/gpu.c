@@ -37,7 +37,9 @@ bool gpu_prepare(Settings *chosen, Error *error) {
     chosen->driver = file.dli_fname;
     chosen->device = known_cards[card_nearest(arch)].name;
     chosen->device_count = (u32)MIN(count, MOST_DEVICES);
-    setenv("PYTORCH_NO_CUDA_MEMORY_CACHING", "1", 0);
+    // Each tensor is then an allocation, with its own bounds. PyTorch has read either name.
+    setenv("PYTORCH_CUDA_ALLOC_CONF", "backend:cudaMallocAsync", 1);
+    unsetenv("PYTORCH_ALLOC_CONF");
     setenv("CUPY_CACHE_IN_MEMORY", "1", 0); // a cubin from an ordinary run has no PTX
     return true;
 }

@@ -37,7 +37,8 @@ static void conclude(const Options *options, Report *report) {
         report_add_gap(report, "every launch was filtered out",
                        "kernel filters are matched against mangled names, and skip and count apply "
                        "to the launches that pass them.");
-    else if (report->launches[OUTCOME_CLOSED] && !any_ran)
+    else if (report->launches[OUTCOME_CLOSED] && !any_ran &&
+             !report->launches[OUTCOME_BY_ARGUMENTS])
         report_add_gap(
             report, "no kernel had PTX for this GPU",
             "build your kernels with -lineinfo, or with PTX for this GPU or an older one.");

@@ -68,6 +68,10 @@ static bool preload(bool on_gpu, Error *error) {
                              library);
         library = xformat("%s/%s", link, file_name(place));
     }
+    // The GPU engine itself takes the place of some of the C library's functions.
+    if (on_gpu)
+        prepend("LD_PRELOAD",
+                xformat("%.*slibwarpgrind-gpu.so", (int)(file_name(library) - library), library));
     prepend("LD_PRELOAD", library);
     setenv("NVTX_INJECTION64_PATH", library, 0);
     // Kokkos refuses to start if its old name for this variable has another value.

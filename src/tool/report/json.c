@@ -6,8 +6,9 @@
 #include <jansson.h>
 #include <string.h>
 
-static const char *const outcome_names[] = {"checked", "unchecked", "filtered",  "refused",
-                                            "closed",  "screened",  "abandoned", "host_operators"};
+static const char *const outcome_names[] = {"checked",   "unchecked",      "filtered",
+                                            "refused",   "closed",         "screened",
+                                            "abandoned", "host_operators", "library_calls"};
 
 // The field "unchecked" counts these too, though they have fields of their own.
 static u64 also_unchecked(const Report *report) {
@@ -280,7 +281,8 @@ static void read_covered_file(Coverage *coverage, const json_t *file) {
         EACH_VALUE(value, file, coverage_lists[kind]) {
             const json_t *counts = json_object_get(value, "counts");
             CoverageItem item = {kind, text_in(file, "file") ?: "", (u32)number_in(value, "line"),
-                                 .id = number_in(value, "id"), .counts = {number_in(value, "count")}};
+                                 .id = number_in(value, "id"),
+                                 .counts = {number_in(value, "count")}};
             if (kind <= COVERAGE_FUNCTION) item.name = text_in(value, "name") ?: "";
             for (size_t way = 0; way < 2 && counts; way++)
                 item.counts[way] = (u64)json_integer_value(json_array_get(counts, way));

@@ -317,6 +317,9 @@ char *report_summary(const Report *report) {
     if (launches[OUTCOME_ON_HOST])
         fprintf(out, "; %s computed on the host",
                 counted(launches[OUTCOME_ON_HOST], "PyTorch operator"));
+    if (launches[OUTCOME_BY_ARGUMENTS])
+        fprintf(out, "; the operands of %s checked",
+                counted(launches[OUTCOME_BY_ARGUMENTS], "library call"));
     if (report->suppressed) fprintf(out, "; %" PRIu64 " suppressed", report->suppressed);
     write_checks(out, report->checks);
     return writer_close(&text);

@@ -24,9 +24,17 @@ Status blas_check(const Blas *blas);
 
 #define BLAS_CALL(body) LIBRARY_CALL(blas_status, body)
 #define BLAS_HANDLE_CALL(blas, body) BLAS_CALL(blas_check(blas) ?: (body))
-// Defines a function whose first parameter is the handle, `blas`.
+
+typedef struct BlasFunction {
+    const char *name;
+    const void *function;
+} BlasFunction;
+
+// Defines a function whose first parameter is the handle, `blas`, and lists it for the GPU engine.
 #define BLAS_FUNCTION(name, body, ...)                                                             \
-    EXPORT BlasStatus cublas##name(Blas *blas, __VA_ARGS__) { BLAS_HANDLE_CALL(blas, body); }
+    EXPORT BlasStatus cublas##name(Blas *blas, __VA_ARGS__) { BLAS_HANDLE_CALL(blas, body); }      \
+    __attribute__((used, section("blas_functions"))) static const BlasFunction listed_##name = {   \
+        "cublas" #name, (const void *)cublas##name};
 // Expands X(name, Int, ...) for a call and for its form with 64-bit sizes.
 #define BOTH_WIDTHS(X, name, ...) X(name, int, __VA_ARGS__) X(name##_64, i64, __VA_ARGS__)
 

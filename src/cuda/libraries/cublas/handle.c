@@ -22,6 +22,8 @@ const char blas_no_beta;
 
 Status blas_submit(const Blas *blas, Routine *routine, BlasFactors factors) {
     if (!routine->c.rows || !routine->c.columns) return STATUS_OK;
+    if (blas->session.is_dry && routine->a.indirect)
+        return STATUS_NOT_SUPPORTED; // the pointers are on the GPU
     bool on_device = blas->session.pointer_mode;
     TRY(multiplier_at(on_device, "alpha", factors.type, factors.alpha, &routine->alpha));
     if (factors.beta != NO_BETA)

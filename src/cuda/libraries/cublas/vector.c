@@ -53,6 +53,10 @@ static void find_rotation(const void *task, TaskRun *run) {
     const Matrix *cells = ((const Givens *)task)->cells;
     HostMatrix a = matrix_read(&cells[0], run), b = matrix_read(&cells[1], run);
     if (run->failed) return;
+    if (run->task->is_dry) {
+        for (int i = 0; i < 4; i++) matrix_write_number(&cells[i], run, 0);
+        return;
+    }
     double values[] = {*a.values, *b.values, 0, 0};
     openblas_routine("drotg_")(&values[0], &values[1], &values[2], &values[3]);
     for (int i = 0; i < 4; i++) matrix_write_number(&cells[i], run, values[i]);

@@ -81,11 +81,12 @@ static Status submit(const Session *sparse, bool cholesky, u32 arrays, SparseMat
     REQUIRE(plan->analysed || arrays == ARRAYS_OF_PATTERN,
             "the analysis of its info must come first");
     plan->analysed = true;
-    IncompleteTask t = {
-        {{factor, 1, {(uintptr_t)buffer, SPARSE_BUFFER_BYTES}, 0, 0}, .a = a, .arrays = arrays},
-        plan,
-        plan->handle.serial,
-        cholesky};
+    IncompleteTask t = {{{factor, 1, .workspace = {(uintptr_t)buffer, SPARSE_BUFFER_BYTES}},
+                         .a = a,
+                         .arrays = arrays},
+                        plan,
+                        plan->handle.serial,
+                        cholesky};
     return task_submit(sparse, &t.common.task, sizeof t);
 }
 

@@ -78,6 +78,7 @@ Status task_submit_for(const Session *session, Task *task, size_t size, Matrix *
 }
 
 HostMatrix dense_zeros(TaskRun *run, i64 rows, i64 columns, u32 parts) {
+    if (run->task->is_dry) return (HostMatrix){0};
     return (HostMatrix){task_scratch(run, rows * columns * parts, sizeof(double)), (int)rows,
                         (int)columns, parts};
 }
@@ -145,8 +146,9 @@ static u64 span_of(const Matrix *m) {
 }
 
 static bool check_size(const Matrix *m, TaskRun *run) {
-    if (!run->failed && (m->rows > INT_MAX || m->columns > INT_MAX ||
-                         (!is_whole(m) && m->rows * m->columns > MOST_DENSE_ELEMENTS))) {
+    if (!run->failed && !run->task->is_dry &&
+        (m->rows > INT_MAX || m->columns > INT_MAX ||
+         (!is_whole(m) && m->rows * m->columns > MOST_DENSE_ELEMENTS))) {
         task_report(run, FINDING_INCOMPLETE, NULL, "%s is too large for warpgrind: %ld by %ld",
                     m->name, m->rows, m->columns);
         task_fail(run);
@@ -176,6 +178,7 @@ static void move(Element type, u8 *bytes, double *values, u64 count, Touch touch
 
 // `whole` is from touch_whole; without it, each column is touched by itself.
 static void move_columns(const Matrix *m, TaskRun *run, u8 *whole, HostMatrix dense, Touch touch) {
+    if (whole && run->task->is_dry) return;
     if (whole && m->step == m->rows) {
         move(m->type, whole, dense.values, dense_count(dense), touch);
         return;
@@ -186,7 +189,7 @@ static void move_columns(const Matrix *m, TaskRun *run, u8 *whole, HostMatrix de
                         ? whole + stored.offset
                         : task_touch(run, m->name, (Pitched){.address = m->address + stored.offset},
                                      stored.count * element_bytes(m->type), 1, touch);
-        if (bytes && stored.count)
+        if (bytes && stored.count && !run->task->is_dry)
             move(m->type, bytes, dense.values + (column * m->rows + stored.first) * dense.parts,
                  stored.count, touch);
     }
@@ -246,6 +249,8 @@ void matrix_write_number(const Matrix *cell, TaskRun *run, double complex value)
 double complex multiplier_read(const Multiplier *factor, TaskRun *run) {
     if (!factor->cell.name) return factor->value;
     HostMatrix cell = matrix_read(&factor->cell, run);
+    if (run->task->is_dry)
+        return !same_text(factor->cell.name, "beta"); // so no more is read than must be
     return run->failed ? 0 : dense_get(cell, 0, 0);
 }
 

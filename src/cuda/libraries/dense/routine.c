@@ -16,8 +16,8 @@ static bool multiply(const Routine *r, TaskRun *run, bool mirrored) {
     HostMatrix b = has_terms ? matrix_read(&r->b, run) : (HostMatrix){0};
     HostMatrix c = read_unless_zero(beta, &r->c, run);
     if (run->failed) return false;
-    if (has_terms) dense_multiply(alpha, a, r->use_a, b, r->use_b, beta, c);
-    if (has_terms && mirrored)
+    if (has_terms && c.values) dense_multiply(alpha, a, r->use_a, b, r->use_b, beta, c);
+    if (has_terms && c.values && mirrored)
         dense_multiply(r->c.structure == MATRIX_HERMITIAN ? conj(alpha) : alpha, b, r->use_a, a,
                        r->use_b, 1, c);
     for (u64 i = 0; !has_terms && i < dense_count(c); i++)
@@ -43,7 +43,7 @@ void routine_solve(const void *routine, TaskRun *run) {
     double complex alpha = multiplier_read(&r->alpha, run);
     HostMatrix a = alpha == 0 ? (HostMatrix){0} : matrix_read(&r->a, run);
     HostMatrix b = read_unless_zero(alpha, &r->b, run);
-    if (!run->failed && alpha != 0)
+    if (!run->failed && b.values && alpha != 0)
         FORTRAN(b, dtrsm, ztrsm, r->from_right ? "R" : "L", triangle_letter(&r->a),
                 use_letter(r->use_a, a), "N", &b.rows, &b.columns, &alpha, MATRIX(a), MATRIX(b));
     matrix_write(&r->b, run, b);
@@ -126,7 +126,8 @@ void routine_dot(const void *routine, TaskRun *run) {
 
 void routine_norm(const void *routine, TaskRun *run) {
     const Routine *r = routine;
-    matrix_write_number(&r->c, run, dense_norm(matrix_read(&r->a, run)));
+    HostMatrix x = matrix_read(&r->a, run);
+    matrix_write_number(&r->c, run, x.values ? dense_norm(x) : 0);
 }
 
 static double size_of(double complex x) { return fabs(creal(x)) + fabs(cimag(x)); }

@@ -134,7 +134,7 @@ static bool run_task(const void *data, Footprint *footprint, Occasion occasion) 
         VEC_FREE(&run.scratch);
     }
     use_workspace(&run, task->workspace);
-    return !run.failed || run.doubtful;
+    return !run.failed || run.doubtful || task->is_dry;
 }
 
 static Status check_handle_device(const Handle *handle, int current) {
@@ -151,7 +151,8 @@ Status task_submit(const Session *session, Task *task, size_t size) {
     const Device *device = device_current();
     TRY(check_handle_device(&session->handle, device->index));
     REQUIRE(task->batch >= 0, "its batch count is %ld", task->batch);
-    TRY(openblas_open());
+    if (!session->is_dry) TRY(openblas_open());
+    task->is_dry = session->is_dry;
     task->device = device->index;
     task->peers |= device->peers;
     Work work = work_new(WORK_ROUTINE);

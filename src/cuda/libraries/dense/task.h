@@ -9,6 +9,7 @@ typedef struct Session {
     Handle handle;
     Stream *stream;
     int pointer_mode; // 1 if factors and single results are in device memory
+    bool is_dry; // the GPU has done the work, so its tasks only check and record their operands
 } Session;
 
 // The whole body of an exported function. `body` gives a Status, under the API lock, and `convert`
@@ -50,8 +51,9 @@ typedef struct Task {
     void (*compute)(const void *task, TaskRun *run); // called for each member of the batch
     i64 batch;
     Workspace workspace;
-    int device; // set by task_submit
-    u32 peers;  // whose memory it may reach; task_submit adds those of the device
+    int device;  // set by task_submit
+    u32 peers;   // whose memory it may reach; task_submit adds those of the device
+    bool is_dry; // as its session
 } Task;
 
 Status task_submit(const Session *session, Task *task, size_t size);

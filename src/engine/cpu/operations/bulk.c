@@ -1,7 +1,7 @@
 // One thread issues the copy. Its units are dealt out to the lanes of as many accesses as it takes.
 #include "engine/cpu/operations/bulk.h"
 
-#include "code/ir/tensor_map.h"
+#include "code/ir/nvidia_map.h"
 #include "engine/cpu/access/transfer.h"
 #include "engine/cpu/operations/async.h"
 #include "engine/cpu/operations/mbarrier.h"
@@ -116,6 +116,7 @@ static bool read_tile(Warp *warp, const Insn *insn, u32 lane, u64 address, Tile 
         if (!transfer_read(warp, &plain, lane, address + i * 8, 8, USE_ADDRESS, &words[i]))
             return false;
     TensorMap *map = memcpy(&tile->map, words, sizeof words);
+    if (map->magic != TENSOR_MAP_MAGIC) nvidia_map_read((const u32 *)words, map);
     map->rank += !map->rank; // a kernel made it from zeros, which stand for one dimension
     if (map->magic != TENSOR_MAP_MAGIC || map->rank != copy->rank || map->interleave_bytes ||
         map->element >= TENSOR_ELEMENT_COUNT || map->swizzle_atom > ATOM_64)

@@ -1,24 +1,31 @@
 // Instrumented kernels follow one another in one stream with no wait. If one finds its launch
-// suspect, the whole batch is undone and issued again, with that launch checked on the CPU.
+// suspect, the whole batch is undone and issued again, with that launch judged by the CPU.
 #include "engine/gpu/batch/batch.h"
 
 #include "base/filter.h"
 #include "base/settings.h"
+#include "base/threads.h"
 #include "check/words.h"
 #include "device/launch_check.h"
+#include "engine/gpu/batch/sampling.h"
 #include "engine/gpu/batch/shadows.h"
+#include "engine/gpu/batch/suspect.h"
 #include "memory/remote.h"
 
 #include <stdatomic.h>
 #include <unistd.h>
 
 enum { MOST_LAUNCHES = 1024, THREADS_THAT_ALWAYS_FIT = 256 };
-enum { MANY_THREADS = 1 << 16 }; // a smaller launch is seldom slow on the CPU
+enum { STAMPS_OF_GRID_BARRIERS = MOST_STAMPS / 8 }; // for all the rounds of one launch
 
 typedef struct BatchedLaunch {
     GpuLaunch launch;
     Card *card;
+    GpuKernel real;
     CompiledKernel *loaded;
+    bool is_sampled;
+    bool meets_host; // it reaches memory that the host can too
+    u32 first_stamp;
 } BatchedLaunch;
 
 typedef VEC(BatchedLaunch) Batch;
@@ -31,14 +38,19 @@ static pid_t owner;
 static void settle(void);
 static void conclude(const Card *card, GpuStream *stream, bool undo);
 
-static Status take_stamps(Card *card, GpuStream *stream, u64 blocks, Table *table) {
-    if (card->next_stamp + blocks > MOST_STAMPS) {
+static Status take_stamps(BatchedLaunch *item, const Reaches *reaches, Table *table) {
+    Card *card = item->card;
+    u64 blocks = volume(item->launch.work.launch.shape.grid);
+    table->most_rounds =
+        reaches->grid_barrier < MOST_WINDOWS ? (u32)(STAMPS_OF_GRID_BARRIERS / blocks) : 0;
+    u64 stamps = blocks * (table->most_rounds + 1);
+    if (card->next_stamp + stamps > MOST_STAMPS) {
         if (card->cells.size)
-            TRY(nvidia.cuMemsetD8Async(card->cells.base, 0, card->cells.size, stream));
+            TRY(nvidia.cuMemsetD8Async(card->cells.base, 0, card->cells.size, item->launch.stream));
         card->next_stamp = 1;
     }
-    table->first_stamp = card->next_stamp;
-    card->next_stamp += (u32)blocks;
+    table->first_stamp = item->first_stamp = card->next_stamp;
+    card->next_stamp += (u32)stamps;
     return STATUS_OK;
 }
 
@@ -47,67 +59,71 @@ static bool fits(const Card *card, ShadowNeeds needs) {
            needs.cells <= card->cells.size;
 }
 
-static void note_slow(const Work *work, const char *why) {
-    const Function *function = work->launch.function;
-    u64 key = hash_mix(FINDING_SLOW_CHECK, function->handle.serial);
-    if (finding_repeat(key, 1)) return;
-    Finding *finding = finding_new(FINDING_SLOW_CHECK, SEVERITY_NOTE,
-                                   MARK_SYMBOL " is checked on the CPU, which is slow: it %s",
-                                   function->name, why);
-    finding_at_host(finding, "launch", work->occasion.stack, "launched here");
-    finding_help(finding, "use a smaller input, fewer --checks, or --launch-count");
-    finding_send(finding, key, 1);
+static bool leave_to_cpu(const BatchedLaunch *item, const char *why) {
+    note_slow_check(&item->launch.work, why, NULL);
+    return false;
 }
 
-static bool is_instrumented(const BatchedLaunch *item) {
-    const LaunchShape *shape = &item->launch.work.launch.shape;
-    if (!item->loaded->function && volume(shape->grid) * volume(shape->block) >= MANY_THREADS)
-        note_slow(&item->launch.work, item->loaded->why_none.text);
-    return item->loaded->function;
+static bool choose_variant(BatchedLaunch *item, bool aliased) {
+    item->loaded = compiled_for(item->card, &item->real, &item->launch.work.launch.shape, aliased);
+    return item->loaded->function || leave_to_cpu(item, item->loaded->why_none.text);
+}
+
+// A sample needs the memory from just before its launch, and printing undoes the whole batch.
+static bool needs_own_batch(const BatchedLaunch *item) {
+    return item->is_sampled || suspect_must_print(item->loaded);
 }
 
 static bool joins_batch(const BatchedLaunch *item) {
     const BatchedLaunch *first = batch.items;
-    return batch.count && batch.count < MOST_LAUNCHES && !has_company &&
-           first->card == item->card && first->launch.stream == item->launch.stream;
+    return batch.count && batch.count < MOST_LAUNCHES && !has_company && !needs_own_batch(first) &&
+           !needs_own_batch(item) && first->card == item->card &&
+           first->launch.stream == item->launch.stream;
 }
 
 // Settling may change what is defined, or find more allocations, so the launch is looked at anew.
-static bool make_room(const BatchedLaunch *item, Reaches *reaches) {
-    if (joins_batch(item) && reaches_find(reaches, item->loaded, &item->launch.work, false) &&
-        fits(item->card, shadows_needs(reaches)))
+static bool make_room(BatchedLaunch *item, Reaches *reaches) {
+    const Work *work = &item->launch.work;
+    if (joins_batch(item) && !reaches_find(reaches, item->loaded, work, false) &&
+        !reaches->is_aliased && fits(item->card, shadows_needs(reaches)))
         return true;
     settle();
     has_company =
         settings()->checks & CHECK_RACE && order_has_company(item->launch.modelled->queue);
-    if (!reaches_find(reaches, item->loaded, &item->launch.work, has_company)) return false;
+    const char *obstacle = reaches_find(reaches, item->loaded, work, has_company);
+    if (obstacle) return leave_to_cpu(item, obstacle);
+    if (reaches->is_aliased) return choose_variant(item, true) && make_room(item, reaches);
     ShadowNeeds needs = shadows_needs(reaches);
-    if (fits(item->card, needs) || card_grow(item->card, needs.scratch, needs.cells)) return true;
-    note_slow(&item->launch.work, phrase("needs %llu MiB of shadow, which do not fit on the GPU",
-                                         (unsigned long long)(needs.scratch + needs.cells) >> 20)
-                                      .text);
-    return false;
+    return fits(item->card, needs) || card_grow(item->card, needs.scratch, needs.cells) ||
+           leave_to_cpu(item, phrase("needs %llu MiB of shadow, which do not fit on the GPU",
+                                     (unsigned long long)(needs.scratch + needs.cells) >> 20)
+                                  .text);
 }
 
-static bool issue(const BatchedLaunch *item) {
+static bool issue(BatchedLaunch *item) {
     const LaunchShape *shape = &item->launch.work.launch.shape;
     Reaches reaches;
     Table table;
+    if (!make_room(item, &reaches)) return false;
     instrument_lay_out_shared(&item->loaded->instrumented, (u32)volume(shape->block),
                               (u32)shape->dynamic_shared, &table);
-    if (table.shared_end > item->card->most_shared || !make_room(item, &reaches)) return false;
-    table.verdict = item->card->board;
+    if (table.shared_end > item->card->most_shared)
+        return leave_to_cpu(item, "leaves no room for its shadow in shared memory");
+    item->meets_host = reaches.meets_host;
+    table.muted = item->loaded->muted;
+    table.quiet = suspect_quiet_checks(item->loaded);
+    table.verdict = item->card->board + offsetof(Board, verdict);
     table.number = ~(u32)batch.count;
-    table.all_reads = has_company;
+    table.all_reads = has_company || reaches.meets_host;
     void *arguments[] = {item->launch.work.data, &table};
     LaunchShape widened = *shape;
     widened.dynamic_shared = table.shared_end;
-    if (take_stamps(item->card, item->launch.stream, volume(shape->grid), &table) ||
+    if (take_stamps(item, &reaches, &table) ||
         shadows_add(item->card, item->launch.stream, &reaches, (u32)batch.count, &table) ||
         gpu_launch(item->loaded->function, &widened, item->launch.stream, arguments)) {
         // The shadows now count on a launch that is not there.
         conclude(item->card, item->launch.stream, true);
-        return false;
+        return leave_to_cpu(item, "does not fit on the GPU with its checks");
     }
     VEC_PUSH(&batch, *item);
     return true;
@@ -115,24 +131,35 @@ static bool issue(const BatchedLaunch *item) {
 
 static void pass(Batch *items) {
     VEC_EACH (item, items) {
-        cpu_recheck_skip(&item->launch, item->loaded->instrumented.fences,
-                         (u32)(item - items->items));
+        if (item->is_sampled) sample_keep(&item->launch, item->loaded, item->card->context);
+        sample_note(item->loaded, &item->launch.work);
+        cpu_recheck_skip(&item->launch, &item->loaded->instrumented, (u32)(item - items->items));
         work_free(&item->launch.work);
     }
 }
 
-static void issue_again(Batch *items, u32 suspect) {
+static void issue_again(Batch *items, u32 suspect, const Verdict *verdict) {
     VEC_EACH (item, items) {
-        bool trusted = (u32)(item - items->items) != suspect;
-        item->loaded->suspected |= !trusted;
-        if (trusted && issue(item)) {
+        bool done = false;
+        if ((u32)(item - items->items) == suspect) {
+            settle();
+            done = !suspect_judge(&item->launch, item->loaded, verdict, item->first_stamp);
+        }
+        if (!done && issue(item)) {
             if (item->loaded->suspected) settle();
             continue;
         }
         settle();
-        cpu_recheck_deferred(&item->launch, item->loaded->kernel);
+        if (!done) cpu_recheck_deferred(&item->launch, item->loaded->kernel);
         work_free(&item->launch.work);
     }
+}
+
+// The instrumented kernel prints nothing, so the original runs in its place once it has passed.
+static Status print_with_original(const BatchedLaunch *item) {
+    TRY(shadows_undo(item->card, item->launch.stream));
+    TRY(gpu_launch_original(&item->launch, item->loaded->kernel));
+    return nvidia.cuStreamSynchronize(item->launch.stream);
 }
 
 // If the GPU has failed, the launches stay open in the ledger, and the program's next call fails.
@@ -142,15 +169,22 @@ static void conclude(const Card *card, GpuStream *stream, bool undo) {
     batch = (Batch){0};
     Status status = shadows_await(card, stream, &suspect);
     undo |= suspect != UINT32_MAX;
-    if (!status && undo) status = shadows_undo(card, stream);
-    if (!status && !undo) pass(&items);
-    shadows_end();
-    if (!status && undo) issue_again(&items, suspect);
+    if (!status && undo) {
+        Verdict verdict = card->seen->verdict;
+        status = shadows_undo(card, stream);
+        shadows_end();
+        if (!status) issue_again(&items, suspect, &verdict);
+    } else {
+        if (!status && suspect_must_print(items.items->loaded))
+            status = print_with_original(items.items);
+        if (!status) pass(&items);
+        shadows_end();
+    }
     if (status) remote_define_all();
     VEC_FREE(&items);
 }
 
-static void settle(void) {
+static void await_verdicts(void) {
     while (batch.count) {
         GpuContext *popped;
         BESIDE_CAPTURE();
@@ -161,11 +195,32 @@ static void settle(void) {
     }
 }
 
+static void settle(void) {
+    await_verdicts();
+    sample_finish();
+}
+
 void batch_settle(void) {
     if (!unsettled) return;
     CALL_SCOPE(call_begin("a launch", 0));
     if (owner == getpid()) settle();
     unsettled = false;
+}
+
+void batch_settle_before_wait(void) {
+    if (!unsettled) return;
+    CALL_SCOPE(call_begin("a launch", 0));
+    if (owner == getpid()) await_verdicts();
+    unsettled = owner == getpid() && sample_is_pending();
+}
+
+static void *settle_in_background(void *unused) {
+    batch_settle();
+    return unused;
+}
+
+void batch_resume_after_wait(void) {
+    if (unsettled) thread_start(settle_in_background, NULL);
 }
 
 // The model knows a kernel's registers only if its machine code came with it.
@@ -180,20 +235,23 @@ static bool has_registers(const GpuKernel *kernel, const GpuFunction *function, 
 
 bool batch_take(const GpuKernel *kernel, const GpuLaunch *launch) {
     const Work *work = &launch->work;
-    const LaunchShape *shape = &work->launch.shape;
-    BatchedLaunch item = {*launch, NULL, NULL};
-    if (!instrumenting_is_on() || shape->cooperative || shape->cluster[0] ||
-        volume(shape->grid) >= MOST_STAMPS ||
+    BatchedLaunch item = {.launch = *launch, .real = *kernel};
+    if (!instrumenting_is_on() || volume(work->launch.shape.grid) >= MOST_STAMPS ||
         !filter_would_take(kernel->function->name, batch.count) ||
         stream_find(&item.launch.modelled) || item.launch.modelled->handle.device != work->device ||
         !has_registers(kernel, launch->function, work) || !(item.card = card_current()) ||
-        !(item.loaded = compiled_for(item.card, kernel)) || !is_instrumented(&item))
+        !choose_variant(&item, settings()->checks & CHECK_RACE && arguments_overlap(work)))
         return false;
+    SampleNeed need = sample_need(item.loaded, work);
+    if (need) sample_count(item.loaded, work);
+    if (need == SAMPLE_WHOLE) return false;
+    item.is_sampled = need;
     // This runs before the handlers of the driver and the runtime, which came earlier.
     if (!owner && (owner = getpid())) atexit(batch_settle);
     unsettled = true;
     if (!issue(&item)) return false;
-    // Another thread could not name this one's own stream.
-    if (item.loaded->suspected || launch->stream == GPU_STREAM_PER_THREAD) settle();
+    // The host may touch that memory next. And another thread could not name this one's own stream.
+    if (item.loaded->suspected || item.meets_host || launch->stream == GPU_STREAM_PER_THREAD)
+        settle();
     return true;
 }

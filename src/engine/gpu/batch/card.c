@@ -10,6 +10,7 @@ static u64 generation;
 static bool set_up(Card *card) {
     GpuModule *module;
     int device;
+    card->arch = profile_current()->arch;
     return !nvidia.cuCtxGetCurrent(&card->context) && !nvidia.cuCtxGetDevice(&device) &&
            !nvidia.cuDeviceGetAttribute(&card->most_shared, GPU_BLOCK_SHARED, device) &&
            !nvidia.cuModuleLoadData(&module, instrument_map_kernels) &&
@@ -17,7 +18,7 @@ static bool set_up(Card *card) {
            !nvidia.cuModuleGetFunction(&card->restore, module, "restore") &&
            !nvidia.cuMemAllocHost_v2((void **)&card->seen, sizeof(Board)) &&
            !nvidia.cuMemAlloc_v2(&card->board, sizeof(Board)) &&
-           !gpu_memory_clear(card->board, sizeof(Board));
+           !gpu_memory_fill(card->board, sizeof(Board), 0);
 }
 
 static u64 current_key(void) {
@@ -45,8 +46,8 @@ static void release(CardStore *store) {
 static bool grow(CardStore *store, u64 wanted) {
     u64 available = 0, total = 0, doubled = MAX(2 * store->size, (u64)LEAST_STORE);
     nvidia.cuMemGetInfo_v2(&available, &total);
-    u64 most = (available + store->size) / 2, size = MIN(MAX(wanted, doubled), most);
-    if (wanted > most) return false;
+    u64 most = (available + store->size) / 2, size = MIN(MAX(wanted, doubled), most) / 4 * 4;
+    if (wanted > size) return false;
     release(store);
     if (nvidia.cuMemAlloc_v2(&store->base, size)) return false;
     store->size = size;
@@ -58,7 +59,7 @@ bool card_grow(Card *card, u64 scratch, u64 cells) {
     if (scratch > card->scratch.size && !grow(&card->scratch, scratch)) return false;
     if (cells <= card->cells.size) return true;
     card->next_stamp = 1;
-    if (grow(&card->cells, cells) && !gpu_memory_clear(card->cells.base, card->cells.size))
+    if (grow(&card->cells, cells) && !gpu_memory_fill(card->cells.base, card->cells.size, 0))
         return true;
     release(&card->cells);
     return false;
@@ -76,6 +77,17 @@ void card_anticipate(u64 bytes) {
 
 Card *card_if_any(void) { return map_get(&cards, current_key()); }
 
+bool card_owns(u64 address) {
+    for (size_t i = 0; i < cards.capacity; i++) {
+        const Card *card = cards.entries[i].value;
+        if (card && (address - card->scratch.base < card->scratch.size ||
+                     address - card->cells.base < card->cells.size ||
+                     (card->board && (address - card->board < sizeof(Board) || address - (uintptr_t)card->seen < sizeof(Board)))))
+            return true;
+    }
+    return false;
+}
+
 void card_give_back(void) {
     Card *card = card_if_any();
     if (!card) return;
@@ -84,7 +96,9 @@ void card_give_back(void) {
 }
 
 void cards_forget(void) {
+    Card *card = card_if_any();
     card_give_back();
+    if (card) card->board = 0;
     generation++;
 }
 

@@ -4,10 +4,12 @@
 #include "engine/gpu/instrument/instrument.h"
 
 enum { MOST_SHADOWED = 255 }; // allocations in one batch
+enum { GRID_BARRIER_BYTES = 32 };
 
 // What the GPU says of a batch. It is zero before one.
 typedef struct Board {
-    u64 verdict;
+    Verdict verdict;
+    u8 grid_barrier[GRID_BARRIER_BYTES], grid_barrier_map[GRID_BARRIER_BYTES];
     MapSurvey surveys[2 * MOST_SHADOWED];
 } Board;
 
@@ -20,11 +22,12 @@ typedef struct Card {
     u64 board;                           // the address of a Board
     Board *seen;                         // a pinned copy
     const GpuFunction *survey, *restore; // the kernels that read and undo what a map says
-    u32 most_shared;                     // of a block
-    CardStore scratch;                   // the maps and saved bytes of one batch
-    CardStore cells;                     // the race cells of one launch
-    u32 next_stamp; // the number that the next launch's first block gives its race cells
-    Map compiled;   // each CompiledKernel, by its function's serial
+    u32 arch;
+    u32 most_shared;   // of a block
+    CardStore scratch; // the maps and saved bytes of one batch
+    CardStore cells;   // the race cells of one launch
+    u32 next_stamp;    // the number that the next launch's first block gives its race cells
+    Map compiled;      // each CompiledKernel, by its function's serial and its variant
 } Card;
 
 bool instrumenting_is_on(void);
@@ -36,8 +39,9 @@ Card *card_if_any(void); // NULL too if none has been needed yet
 bool card_grow(Card *card, u64 scratch, u64 cells);
 // The program has so many bytes on the GPU. Growing now keeps that cost out of its launches.
 void card_anticipate(u64 bytes);
-void card_give_back(void); // the current one's stores, when the program needs the room
-void cards_forget(void);   // before a context is destroyed
+void card_give_back(void);   // the current one's stores, when the program needs the room
+bool card_owns(u64 address); // whether it lies in one of those, or in the board
+void cards_forget(void);     // before a context is destroyed
 
 // Launches `survey` or `restore`.
 enum { CARD_ARGUMENTS = 4 };

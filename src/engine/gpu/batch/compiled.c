@@ -5,31 +5,48 @@
 #include "base/settings.h"
 #include "device/launch_check.h"
 
-// The kernels of a module up to this size are compiled together, at its first launch.
-enum { SMALL_MODULE_BYTES = 1 << 20 };
+// A kernel is compiled when it is first launched. Only in a module with no more PTX than this are
+// the others compiled with it, since each compilation also has a fixed cost.
+enum { SMALL_MODULE_BYTES = 96 << 10 };
 
 typedef VEC(CompiledKernel *) CompiledKernels;
 
+// How a kernel is compiled, if not in the usual way, for which this is zero.
+typedef struct Variant {
+    bool aliased;
+    u32 threads, min_blocks; // of a cooperative launch, whose blocks must all fit at once
+} Variant;
+
+static u64 key_of(const Function *function, Variant variant) {
+    return hash_mix(function->handle.serial,
+                    (u64)variant.min_blocks << 32 | variant.threads << 1 | variant.aliased);
+}
+
 static char *name_of(size_t number) { return xformat("instrumented%zu", number); }
 
-static void write_instrumented(Card *card, Function *function, GpuModule *owner, FILE *out,
-                               CompiledKernels *written) {
+static void write_instrumented(Card *card, Function *function, GpuModule *owner, Variant variant,
+                               FILE *out, CompiledKernels *written) {
     Error error;
     Module *module = function->library->modules[device_current_index()];
-    CompiledKernel *loaded = map_get(&card->compiled, function->handle.serial);
-    if (!loaded) map_put(&card->compiled, function->handle.serial, loaded = xalloc(sizeof *loaded));
+    CompiledKernel *loaded = map_get(&card->compiled, key_of(function, variant));
+    if (!loaded)
+        map_put(&card->compiled, key_of(function, variant),
+                loaded = xalloc_aligned(sizeof *loaded));
     *loaded = (CompiledKernel){.kernel = module_kernel(module, function->name, &error),
                                .why_none = {"could not be rewritten"},
                                .owner = owner};
     if (!loaded->kernel) return;
     const u32 *required = loaded->kernel->function->required_threads;
-    u32 threads =
-        required[0]
-            ? (u32)volume(required)
-            : launch_limits_on(function, loaded->kernel, device_current_index()).max_threads;
+    InstrumentOptions options = {settings()->checks, variant.threads, variant.min_blocks,
+                                 variant.aliased};
+    if (!options.max_threads)
+        options.max_threads =
+            required[0]
+                ? (u32)volume(required)
+                : launch_limits_on(function, loaded->kernel, device_current_index()).max_threads;
     char *name = name_of(written->count);
-    if (instrument_write_kernel(out, loaded->kernel, name, settings()->checks, threads,
-                                &loaded->instrumented, &loaded->why_none))
+    if (instrument_write_kernel(out, loaded->kernel, name, options, &loaded->instrumented,
+                                &loaded->why_none))
         VEC_PUSH(written, loaded);
     free(name);
 }
@@ -41,15 +58,17 @@ static bool load(const Card *card, const char *text, const CompiledKernels *writ
         CompiledKernel *loaded = written->items[i];
         char *name = name_of(i);
         loaded->module = i ? NULL : module;
-        if (!nvidia.cuModuleGetFunction(&loaded->function, module, name))
+        if (!nvidia.cuModuleGetFunction(&loaded->function, module, name)) {
             nvidia.cuFuncSetAttribute(loaded->function, GPU_KERNEL_DYNAMIC_SHARED,
                                       card->most_shared);
+            nvidia.cuFuncSetAttribute(loaded->function, GPU_KERNEL_LARGE_CLUSTERS, true);
+        }
         free(name);
     }
     return true;
 }
 
-static bool compile(Card *card, const GpuKernel *real, bool whole_module) {
+static bool compile(Card *card, const GpuKernel *real, Variant variant, bool whole_module) {
     Library *library = real->function->library;
     const Module *module = library->modules[device_current_index()];
     CompiledKernels written = {0};
@@ -58,11 +77,12 @@ static bool compile(Card *card, const GpuKernel *real, bool whole_module) {
     u32 count = 0;
     const PtxFunction *const *kernels = module_kernels(module, &count);
     FILE *out = open_memstream(&text, &size);
-    instrument_write_preamble(out, module_kernel_function(module, real->function->name)->module);
+    instrument_write_preamble(out, module_kernel_function(module, real->function->name)->module,
+                              card->arch);
     for (u32 i = 0; i < (whole_module ? count : 1); i++)
         write_instrumented(
             card, whole_module ? library_function(library, kernels[i]->name) : real->function,
-            real->owner, out, &written);
+            real->owner, variant, out, &written);
     fclose(out);
     bool loaded = load(card, text, &written);
     for (size_t i = 0; !loaded && whole_module && i < written.count; i++)
@@ -78,15 +98,22 @@ static bool is_small(const Image *image) {
     return bytes <= SMALL_MODULE_BYTES;
 }
 
-CompiledKernel *compiled_for(Card *card, const GpuKernel *real) {
-    CompiledKernel *loaded = map_get(&card->compiled, real->function->handle.serial);
-    if (!loaded || !loaded->owner) {
-        BESIDE_CAPTURE();
-        if (loaded || !is_small(&real->function->library->image) || !compile(card, real, true))
-            compile(card, real, false);
-        loaded = map_get(&card->compiled, real->function->handle.serial);
+CompiledKernel *compiled_for(Card *card, const GpuKernel *real, const LaunchShape *shape,
+                             bool aliased) {
+    Variant variant = {.aliased = aliased};
+    if (shape->cooperative) {
+        variant.threads = (u32)volume(shape->block);
+        variant.min_blocks =
+            (u32)divide_up(volume(shape->grid), profile_current()->multiprocessors);
     }
-    return loaded;
+    u64 key = key_of(real->function, variant);
+    CompiledKernel *loaded = map_get(&card->compiled, key);
+    if (loaded && loaded->owner) return loaded;
+    BESIDE_CAPTURE();
+    bool together =
+        !loaded && !aliased && !shape->cooperative && is_small(&real->function->library->image);
+    if (!together || !compile(card, real, variant, true)) compile(card, real, variant, false);
+    return map_get(&card->compiled, key);
 }
 
 void compiled_unload(GpuModule *owner) {

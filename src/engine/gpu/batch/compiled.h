@@ -2,15 +2,26 @@
 #pragma once
 #include "engine/gpu/batch/card.h"
 
+enum { MOST_SAMPLES = 16 }; // of one kernel
+
 typedef struct CompiledKernel {
     InstrumentedKernel instrumented;
-    const Kernel *kernel;
+    Kernel *kernel;
     const GpuFunction *function; // NULL if the kernel could not be instrumented
-    Error why_none;              // then, what it does, such as "runs in clusters"
+    Error why_none;              // then, what it does, such as "launches kernels"
     GpuModule *module;           // set in one of the kernels that were compiled together
     GpuModule *owner; // the program's module; NULL if this kernel is to be compiled again
-    bool suspected;   // it has found a launch suspect, so its later ones are not batched
+    // What its launches have shown; see suspect.h.
+    bool suspected; // one was suspect, so its later ones are not batched
+    CheckSet muted;
+    bool is_harmful; // a muted check guards against a fault that the GPU would not survive
+    bool has_benign_races;
+    // See sampling.h.
+    u64 sampled[MOST_SAMPLES];
+    u32 sample_count;
 } CompiledKernel;
 
-CompiledKernel *compiled_for(Card *card, const GpuKernel *real);
+// `aliased` is as in InstrumentOptions.
+CompiledKernel *compiled_for(Card *card, const GpuKernel *real, const LaunchShape *shape,
+                             bool aliased);
 void compiled_unload(GpuModule *owner); // of the current context

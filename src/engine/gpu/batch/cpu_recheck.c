@@ -1,5 +1,6 @@
 // A launch is first run and checked on the CPU, from the GPU's memory as it is then. The GPU runs
-// it next, unless it would fault or hang there; then the GPU is given the CPU's results instead.
+// it next, unless it would fault or hang there; then the GPU is given the CPU's results instead. So
+// it is with a kernel that uses the device heap or launches others, which only the CPU runs.
 #include "engine/gpu/batch/cpu_recheck.h"
 
 #include "base/settings.h"
@@ -9,48 +10,42 @@
 #include "device/launch_check.h"
 #include "engine/cpu/cpu.h"
 #include "engine/gpu/batch/compare.h"
+#include "engine/gpu/batch/fetch.h"
+#include "engine/gpu/batch/heap.h"
 #include "engine/gpu/batch/shadows.h"
 #include "memory/remote.h"
 
 #include <string.h>
 
-enum {
-    HARMFUL = 1 << FINDING_OUT_OF_BOUNDS | 1 << FINDING_MISALIGNED | 1 << FINDING_USE_AFTER_FREE |
-              1 << FINDING_HOST_POINTER | 1 << FINDING_BARRIER_DIVERGENCE | 1 << FINDING_WARP_SYNC |
-              1 << FINDING_DEADLOCK | 1 << FINDING_STACK_OVERFLOW,
-};
-
 // The launch in progress, under the API lock.
-static struct {
+static struct Recheck {
     GpuStream *stream;
-    const Spans *touched; // NULL unless the CPU has run it
+    bool fetches, alone;
+    bool complete; // the CPU has run all of it
+    const Spans *touched;
     bool harmful;
-    bool passed, fences; // its instrumented kernel found nothing
-    u32 number;          // in its batch
+    // If its result is known beforehand. `instrumented` is set if that found nothing.
+    bool settled;
+    LaunchResult result;
+    const InstrumentedKernel *instrumented;
+    u32 number; // in its batch
 } now;
 
-static Map modules_with_heap;
-
 static void wait_for(GpuStream *stream) {
-    // Unlike waiting for the stream itself, this includes what it waits for implicitly.
-    GpuEvent *event = NULL;
-    nvidia.cuEventCreate(&event, EVENT_UNTIMED);
-    nvidia.cuEventRecord(event, stream);
-    nvidia.cuEventSynchronize(event);
-    nvidia.cuEventDestroy_v2(event);
+    gpu_wait_for(stream);
     if (settings()->compare) nvidia.cuCtxSynchronize();
 }
 
-// What the kernel does with things of the GPU's that the CPU cannot read; else NULL.
-static const char *obstacle_of(const Kernel *kernel) {
-    if (kernel->effects & EFFECT_HEAP)
-        map_put(&modules_with_heap, (uintptr_t)kernel->module, kernel->module);
-    if (kernel->effects & EFFECT_TEXTURES) return "uses textures or surfaces";
-    if (kernel->effects & EFFECT_TENSOR_MAPS) return "uses tensor maps";
-    if (kernel->effects & EFFECT_CALLS_POINTER) return "calls through pointers";
-    if (kernel->effects & EFFECT_LAUNCHES) return "launches kernels";
-    return map_get(&modules_with_heap, (uintptr_t)kernel->module) ? "may use the device heap"
-                                                                  : NULL;
+// Gets what the CPU needs beside memory. Returns what the kernel does that it cannot follow, or
+// NULL.
+static const char *prepare(const Launch *launch) {
+    const Kernel *kernel = launch->kernel;
+    if (kernel->effects & EFFECT_CALLS_POINTER && !module_targets_are_placed(kernel->module))
+        return "calls through pointers, and a function's address is not known";
+    if (kernel->effects & (EFFECT_HEAP | EFFECT_LAUNCHES) &&
+        !heap_prepare(launch->device, launch->heap_limit))
+        return "may use the device heap, for which there is no room";
+    return kernel->effects & (EFFECT_TEXTURES | EFFECT_LAUNCHES) ? fetch_textures() : NULL;
 }
 
 void report_unchecked(const char *kernel, StackId stack, const char *why, const char *help) {
@@ -62,44 +57,68 @@ void report_unchecked(const char *kernel, StackId stack, const char *why, const 
 }
 
 static LaunchResult record_passed(const Launch *launch) {
-    if (now.fences) footprint_fences(launch->footprint);
+    if (now.instrumented->fences) footprint_fences(launch->footprint);
     shadows_record(launch, now.number);
+    reaches_note_textures(now.instrumented, launch);
     return LAUNCH_PASSED_ON_GPU;
 }
 
 // It runs on a copy of the GPU's memory, where nothing else can release it.
-static LaunchResult run_alone(const Launch *launch) {
+static LaunchResult run_alone(const Launch *launch, bool may_wait_for_others) {
     void *running = cpu_engine()->start(launch);
     Progress progress;
-    double since = 0;
+    double since = 0, patience = may_wait_for_others ? 0 : DOZING_SECONDS;
     do {
         progress = cpu_engine()->advance(running);
         if (progress.moved) since = seconds_now();
-    } while (progress.state >= LAUNCH_DOZING && seconds_now() - since < DOZING_SECONDS);
+    } while (progress.state >= LAUNCH_DOZING && seconds_now() - since < patience);
     bool isolated =
         progress.watches_host || launch->others_pending || progress.state == LAUNCH_BUSY;
-    return cpu_engine()->finish(
-        running, &(Standstill){.kind = isolated ? STANDSTILL_ISOLATED : STANDSTILL_DEADLOCK});
+    StandstillKind kind = may_wait_for_others ? STANDSTILL_FOLLOWING
+                          : isolated          ? STANDSTILL_ISOLATED
+                                              : STANDSTILL_DEADLOCK;
+    return cpu_engine()->finish(running, &(Standstill){.kind = kind});
 }
 
+LaunchResult cpu_recheck_clusters(const Launch *whole, const u64 *clusters, u64 count,
+                                  const Map *saved, bool may_wait_for_others) {
+    if (prepare(whole)) return LAUNCH_UNSUPPORTED;
+    Launch launch = *whole;
+    launch.silent = true;
+    launch.only_clusters = clusters;
+    launch.only_cluster_count = count;
+    launch.blocks_to_run = count * volume(launch.cluster);
+    fetch_begin(saved, false);
+    LaunchResult result = run_alone(&launch, may_wait_for_others);
+    fetch_end();
+    return result;
+}
+
+// The grids that a kernel launches go on with its copy of memory.
 static LaunchResult judge(const Launch *launch) {
-    if (now.passed) return record_passed(launch);
-    const char *obstacle = launch->filtered ? NULL : obstacle_of(launch->kernel);
-    if (obstacle)
+    if (now.settled) return now.instrumented ? record_passed(launch) : now.result;
+    if (now.fetches) return run_alone(launch, false);
+    bool alone = launch->kernel->effects & (EFFECT_HEAP | EFFECT_LAUNCHES);
+    if (launch->filtered && !alone) return LAUNCH_DONE;
+    wait_for(now.stream);
+    const char *obstacle = prepare(launch);
+    if (obstacle) {
         report_unchecked(launch->info.kernel, launch->info.stack, obstacle,
                          "check it with --engine=cpu");
-    if (obstacle || launch->filtered) return obstacle ? LAUNCH_UNSUPPORTED : LAUNCH_DONE;
+        return LAUNCH_UNSUPPORTED;
+    }
+    u64 before = finding_total(HARMFUL);
+    now.fetches = true;
+    now.alone = alone;
+    fetch_begin(NULL, alone);
+    // The device layer finds the launch of a request by its address.
+    if (alone) return run_alone(launch, false);
     Launch watched = *launch;
     watched.silent = true;
     if (settings()->compare) compare_begin(&watched);
-    u64 before = finding_total(HARMFUL);
-    wait_for(now.stream);
-    gpu_memory_use_context();
-    remote_begin_fetching();
-    LaunchResult result = run_alone(&watched);
-    now.touched = remote_end_fetching();
+    LaunchResult result = run_alone(&watched, false);
     now.harmful = finding_total(HARMFUL) > before;
-    if (result != LAUNCH_DONE && !now.harmful) now.touched = NULL;
+    now.complete = result == LAUNCH_DONE || now.harmful;
     return result;
 }
 
@@ -124,19 +143,24 @@ const Engine *gpu_engine(void) {
     return &engine;
 }
 
-static Status submit(GpuLaunch *launch) {
+static Status submit(GpuLaunch *launch, struct Recheck recheck) {
+    now = recheck;
     now.stream = launch->stream;
-    now.touched = NULL;
-    now.harmful = false;
-    return launch_submit_prepared(&launch->work, launch->modelled);
+    Status status = launch_submit_prepared(&launch->work, launch->modelled);
+    if (now.fetches) now.touched = fetch_end();
+    return status;
 }
 
-void cpu_recheck_skip(GpuLaunch *launch, bool fences, u32 number) {
-    now.passed = true;
-    now.fences = fences;
-    now.number = number;
-    submit(launch);
-    now.passed = false;
+void cpu_recheck_skip(GpuLaunch *launch, const InstrumentedKernel *instrumented, u32 number) {
+    submit(launch,
+           (struct Recheck){.settled = true, .instrumented = instrumented, .number = number});
+}
+
+void cpu_recheck_abandon(GpuLaunch *launch, const Kernel *kernel, LaunchResult result,
+                         bool harmful) {
+    submit(launch, (struct Recheck){.settled = true, .result = result});
+    if (!harmful) gpu_launch_original(launch, kernel);
+    remote_define_all();
 }
 
 // `status` is the GPU's answer to the launch.
@@ -146,22 +170,27 @@ static Status after_issuing(const GpuLaunch *launch, Status status) {
         call_send(call_finding(FINDING_INVALID_LAUNCH, "the GPU refuses " MARK_SYMBOL " with %s",
                                launch->work.launch.function->name, status_name(status)),
                   status);
-    if (!now.touched) remote_define_all();
-    if (status || !now.touched || !settings()->compare) return status;
+    if (!now.complete) remote_define_all();
+    if (status || !now.complete || !settings()->compare) return status;
     wait_for(launch->stream);
     compare_end(now.touched);
     return STATUS_OK;
 }
 
 Status cpu_recheck(GpuLaunch *launch, GpuIssuer *issue, const void *context, bool *refused) {
-    Status refusal = submit(launch);
+    Status refusal = submit(launch, (struct Recheck){0});
     if ((*refused = refusal)) return refusal;
-    if (!now.harmful) return after_issuing(launch, issue(context));
-    VEC_EACH (allocation, now.touched)
-        if ((*allocation)->live && (*allocation)->kind != MEMORY_CONSTANT)
-            gpu_memory_copy((*allocation)->base, (uintptr_t)(*allocation)->data,
-                            (*allocation)->size);
+    if (!now.harmful && !now.alone) return after_issuing(launch, issue(context));
+    fetch_store_changes(now.touched);
     return STATUS_OK;
+}
+
+Status gpu_launch_original(const GpuLaunch *launch, const Kernel *kernel) {
+    void **arguments = work_arguments(&launch->work, kernel);
+    Status status =
+        gpu_launch(launch->function, &launch->work.launch.shape, launch->stream, arguments);
+    free((void *)arguments);
+    return status;
 }
 
 typedef struct DeferredLaunch {
@@ -170,12 +199,8 @@ typedef struct DeferredLaunch {
 } DeferredLaunch;
 
 static Status issue_deferred(const void *context) {
-    const GpuLaunch *launch = ((const DeferredLaunch *)context)->launch;
-    void **arguments = work_arguments(&launch->work, ((const DeferredLaunch *)context)->kernel);
-    Status status =
-        gpu_launch(launch->function, &launch->work.launch.shape, launch->stream, arguments);
-    free((void *)arguments);
-    return status;
+    const DeferredLaunch *deferred = context;
+    return gpu_launch_original(deferred->launch, deferred->kernel);
 }
 
 void cpu_recheck_deferred(GpuLaunch *launch, const Kernel *kernel) {

@@ -1,8 +1,10 @@
 #include "engine/gpu/batch/nvidia.h"
 
 #include "base/settings.h"
+#include "check/streams/watch.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 Nvidia nvidia;
 
@@ -32,9 +34,29 @@ Status gpu_kernel_attribute(u32 *value, int attribute, const GpuKernel *kernel,
 
 Status gpu_launch(const GpuFunction *function, const LaunchShape *shape, GpuStream *stream,
                   void **arguments) {
-    const u32 *grid = shape->grid, *block = shape->block;
-    return nvidia.cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-                                 (u32)shape->dynamic_shared, stream, arguments, NULL);
+    enum { COOPERATIVE = 2, CLUSTER = 4 };
+    const u32 *grid = shape->grid, *block = shape->block, *cluster = shape->cluster;
+    if (!shape->cooperative && !cluster[0])
+        return nvidia.cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1],
+                                     block[2], (u32)shape->dynamic_shared, stream, arguments, NULL);
+    GpuAttribute attributes[] = {{COOPERATIVE, {shape->cooperative}},
+                                 {CLUSTER, {cluster[0], cluster[1], cluster[2]}}};
+    GpuConfig config = {.dynamic_shared = (u32)shape->dynamic_shared,
+                        .stream = stream,
+                        .attributes = attributes,
+                        .attribute_count = cluster[0] ? 2 : 1};
+    memcpy(config.grid, grid, sizeof config.grid);
+    memcpy(config.block, block, sizeof config.block);
+    return nvidia.cuLaunchKernelEx(&config, function, arguments, NULL);
+}
+
+void gpu_wait_for(GpuStream *stream) {
+    GpuEvent *event = NULL;
+    BESIDE_CAPTURE();
+    nvidia.cuEventCreate(&event, EVENT_UNTIMED);
+    nvidia.cuEventRecord(event, stream);
+    nvidia.cuEventSynchronize(event);
+    nvidia.cuEventDestroy_v2(event);
 }
 
 CaptureMode gpu_capture_relax(void) {
@@ -47,23 +69,27 @@ void gpu_capture_restore(CaptureMode *mode) { nvidia.cuThreadExchangeStreamCaptu
 
 void gpu_memory_use_context(void) { nvidia.cuCtxGetCurrent(&copy_context); }
 
-static Status copy_or_clear(u64 to, u64 from, u64 size) {
+static Status copy_or_fill(u64 to, u64 from, u64 size, u32 word) {
     GpuStream *stream;
     BESIDE_CAPTURE();
     TRY(nvidia.cuStreamCreate(&stream, STREAM_NON_BLOCKING));
     Status status = from ? nvidia.cuMemcpyAsync(to, from, size, stream)
-                         : nvidia.cuMemsetD8Async(to, 0, size, stream);
+                         : nvidia.cuMemsetD32Async(to, word, size / sizeof word, stream);
     if (!status) status = nvidia.cuStreamSynchronize(stream);
     nvidia.cuStreamDestroy_v2(stream);
     return status;
 }
 
-Status gpu_memory_clear(u64 address, u64 size) { return copy_or_clear(address, 0, size); }
+Status gpu_memory_fill(u64 address, u64 size, u32 word) {
+    return copy_or_fill(address, 0, size, word);
+}
 
 void gpu_memory_copy(u64 to, u64 from, u64 size) {
     GpuContext *popped;
     nvidia.cuCtxPushCurrent_v2(copy_context);
-    Status status = copy_or_clear(to, from, size);
+    watch_operation_begins(); // the driver may itself touch pinned memory
+    Status status = copy_or_fill(to, from, size, 0);
+    watch_operation_ends(false);
     nvidia.cuCtxPopCurrent_v2(&popped);
     if (!status) return;
     Finding *finding =

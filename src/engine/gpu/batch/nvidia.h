@@ -11,20 +11,57 @@ typedef struct GpuModule GpuModule;     // a CUmodule or a CUlibrary
 typedef struct GpuFunction GpuFunction; // a CUfunction or a CUkernel
 typedef struct GpuGraph GpuGraph;
 typedef struct GpuNode GpuNode;
+typedef struct GpuObject GpuObject; // a CUuserObject
+typedef struct GpuArray GpuArray;
+typedef struct GpuMipmap GpuMipmap;
+typedef void GpuHostFunction(void *argument);
 
 #define GPU_STREAM_LEGACY ((GpuStream *)STREAM_LEGACY)
 #define GPU_STREAM_PER_THREAD ((GpuStream *)STREAM_PER_THREAD)
 
 // Of CUdevice_attribute and of CUfunction_attribute.
 enum { GPU_MULTIPROCESSORS = 16, GPU_MULTIPROCESSOR_SHARED = 81, GPU_BLOCK_SHARED = 97 };
-enum { GPU_MAJOR = 75, GPU_MINOR };
+enum {
+    GPU_MULTIPROCESSOR_THREADS = 39,
+    GPU_MULTIPROCESSOR_BLOCKS = 106,
+    GPU_RESERVED_SHARED = 111
+};
+enum { GPU_MAJOR = 75, GPU_MINOR, GPU_HAS_CLUSTERS = 120 };
 enum { GPU_KERNEL_THREADS = 0, GPU_KERNEL_DYNAMIC_SHARED = 8, GPU_KERNEL_LARGE_CLUSTERS = 14 };
 
 // The layer of calls defines these.
 union AttributeValue;
 struct DriverCopy3D;
 struct DriverKernelNode;
+struct EdgeData;
 struct FillNode;
+struct HostNode;
+
+// CUDA_BATCH_MEM_OP_NODE_PARAMS, and CUDA_EXT_SEM_SIGNAL_NODE_PARAMS with its twin for waits.
+typedef struct GpuOperationsNode {
+    GpuContext *context;
+    u32 count;
+    void *operations;
+    u32 flags;
+} GpuOperationsNode;
+
+typedef struct GpuSemaphoresNode {
+    void *semaphores, *parameters;
+    u32 count;
+} GpuSemaphoresNode;
+
+// CUlaunchAttribute, for those whose value is up to three numbers, and CUlaunchConfig.
+typedef struct GpuAttribute {
+    u64 id;
+    u32 value[16];
+} GpuAttribute;
+
+typedef struct GpuConfig {
+    u32 grid[3], block[3], dynamic_shared;
+    GpuStream *stream;
+    const GpuAttribute *attributes;
+    u32 attribute_count;
+} GpuConfig;
 
 typedef struct Nvidia {
 #define NVIDIA(name, version, ...) Status (*name)(__VA_ARGS__);
@@ -43,7 +80,7 @@ typedef struct GpuKernel {
     Function *function; // the model's
     GpuModule *owner;
     bool in_library; // the owner is a CUlibrary
-    bool in_program; // its code is part of the executable
+    u8 vendor;       // the Vendor that has loaded it
     bool is_kernel;  // its handle is a CUkernel, not a CUfunction
 } GpuKernel;
 
@@ -52,6 +89,9 @@ Status gpu_kernel_attribute(u32 *value, int attribute, const GpuKernel *kernel,
                             const GpuFunction *handle);
 Status gpu_launch(const GpuFunction *function, const LaunchShape *shape, GpuStream *stream,
                   void **arguments);
+
+// Waits for the stream's work so far, and for what that waits for implicitly.
+void gpu_wait_for(GpuStream *stream);
 
 // Until the end of the scope, warpgrind's own calls do not spoil a capture in progress.
 #define BESIDE_CAPTURE()                                                                           \
@@ -64,4 +104,4 @@ void gpu_capture_restore(CaptureMode *mode);
 // return.
 void gpu_memory_use_context(void);                // this thread's, for the copies that follow
 void gpu_memory_copy(u64 to, u64 from, u64 size); // reports a failure
-Status gpu_memory_clear(u64 address, u64 size);   // in the current context
+Status gpu_memory_fill(u64 address, u64 size, u32 word); // whole words, in the current context

@@ -1,5 +1,10 @@
 #include "engine/gpu/batch/reach.h"
 
+#include "base/settings.h"
+#include "check/streams/extents.h"
+#include "code/module/arguments.h"
+#include "device/texture.h"
+#include "memory/defined.h"
 #include "memory/remote.h"
 
 #include <string.h>
@@ -27,12 +32,21 @@ static Reached *enter(Reaches *reaches, Allocation *allocation) {
     return &reaches->items[reaches->count++];
 }
 
+static bool is_grid_barrier(const Root *root) {
+    return !root->variable && root->param_offset == ROOT_GRID_BARRIER;
+}
+
+static u64 argument_of(const Root *root, const void *params) {
+    u64 value;
+    return *(u64 *)memcpy(&value, (const u8 *)params + root->param_offset, sizeof value);
+}
+
 static Allocation *allocation_of(const CompiledKernel *loaded, const Root *root, const Work *work) {
     u64 address = 0;
     if (root->variable)
         address = module_variable_address(loaded->kernel->module, root->variable);
-    else if (root->uses || loaded->instrumented.anywhere.uses)
-        memcpy(&address, (const u8 *)work->data + root->param_offset, sizeof address);
+    else if (!is_grid_barrier(root) && (root->uses || loaded->instrumented.anywhere.uses))
+        address = argument_of(root, work->data);
     return address ? memory_near(address) : NULL;
 }
 
@@ -50,34 +64,125 @@ static void add_other(Allocation *allocation, void *context) {
     if (reaches->count > known) reaches->windows[reaches->window_count++] = reached;
 }
 
-static bool gpu_can_check(const Reached *reached, const InstrumentedKernel *instrumented,
-                          bool exact) {
+static const char *obstacle_in(const Reached *reached, const InstrumentedKernel *instrumented,
+                               bool exact) {
+    const Allocation *allocation = reached->allocation;
     u32 uses = reached->uses, sizes = uses >> USE_SIZE_SHIFT;
-    if (sizes && reached->allocation->base % (1U << highest_bit(sizes))) return false;
-    if (uses & USE_SYSTEM && memory_host_visible(reached->allocation)) return false;
-    if (uses & USE_READ_ONLY && uses_store(uses)) return false;
+    if (sizes && allocation->base % (1U << highest_bit(sizes)))
+        return "is given memory that is not aligned";
+    if ((uses & USE_SYSTEM || instrumented->fences_system) && memory_host_visible(allocation))
+        return "may exchange data with the host while it runs";
+    if (uses_store(uses) && memory_is_read_only(allocation)) return "may write read-only memory";
+    if (uses & USE_READ_ONLY && uses_store(uses) && !(settings()->checks & CHECK_RACE))
+        return "may write what it reads by the read-only path";
     // The maps do not tell atomic accesses from plain ones.
-    return !exact ||
-           !(has_all(uses, USE_WRITES | USE_UPDATES) || has_all(uses, USE_READS | USE_POLLS) ||
-             (instrumented->fences && uses & (USE_UPDATES | USE_POLLS)));
+    if (exact && (has_all(uses, USE_WRITES | USE_UPDATES) || has_all(uses, USE_READS | USE_POLLS) ||
+                  (instrumented->fences && uses & (USE_UPDATES | USE_POLLS))))
+        return "mixes atomic and plain accesses beside another stream";
+    return NULL;
 }
 
-bool reaches_find(Reaches *reaches, const CompiledKernel *loaded, const Work *work, bool exact) {
+static bool is_stored_to(const Reaches *reaches, const Allocation *allocation) {
+    for (u32 i = 0; i < reaches->count; i++)
+        if (reaches->items[i].allocation == allocation) return uses_store(reaches->items[i].uses);
+    return false;
+}
+
+// The GPU does not say which texels it reads, so it must not matter.
+static const char *obstacle_of_texture(const Reaches *reaches, u64 handle, bool exact) {
+    const Texture *texture = texture_find(handle);
+    if (!texture || texture->destroyed.call || texture->surface)
+        return "is given a texture that is not valid";
+    if (exact) return "samples a texture beside another stream";
+    for (const TextureLevel *level = texture->levels;
+         level < texture->levels + texture->level_count; level++) {
+        Allocation *allocation = memory_near(level->address);
+        u64 texel = (u64)texture->channels * texture->channel_bytes;
+        u64 bytes = (level->depth - 1) * level->slice_pitch +
+                    (level->height - 1) * level->row_pitch + level->width * texel;
+        if (!allocation || !memory_holds(allocation, level->address, bytes) ||
+            is_stored_to(reaches, allocation))
+            return "samples a texture whose memory is gone, too small or changing";
+        defined_refresh(allocation);
+        u64 start = level->address - allocation->base;
+        // Only a pitched texture has gaps between its rows, and it has one slice.
+        bool is_pitched = level->row_pitch > level->width * texel;
+        for (u32 row = 0; !allocation->all_defined && row < (is_pitched ? level->height : 1);
+             row++) {
+            u64 begin = start + row * level->row_pitch;
+            if (!range_is_empty(defined_next_gap(
+                    allocation, begin, begin + (is_pitched ? level->width * texel : bytes))))
+                return "samples a texture that is not wholly written";
+        }
+    }
+    return NULL;
+}
+
+// Two roots in one allocation may meet where the kernel was compiled to look for neither.
+static bool needs_aliased_variant(const Reaches *reaches, const InstrumentedKernel *instrumented) {
+    for (u32 i = 0; i < instrumented->root_count && settings()->checks & CHECK_RACE; i++) {
+        const Root *root = &instrumented->roots[i];
+        const Reached *reached = reaches->windows[i];
+        if (!reached || !root->uses || !uses_may_race(reached->uses)) continue;
+        u32 own_sizes = (root->uses | instrumented->anywhere.uses) >> USE_SIZE_SHIFT;
+        if (!root->has_cells ||
+            lowest_bit(own_sizes) != lowest_bit(reached->uses >> USE_SIZE_SHIFT))
+            return true;
+    }
+    return false;
+}
+
+const char *reaches_find(Reaches *reaches, const CompiledKernel *loaded, const Work *work,
+                         bool exact) {
     const InstrumentedKernel *instrumented = &loaded->instrumented;
+    const LaunchShape *shape = &work->launch.shape;
+    const char *obstacle = NULL;
     reaches->count = 0;
     reaches->window_count = instrumented->root_count;
+    reaches->grid_barrier = MOST_WINDOWS;
+    reaches->meets_host = false;
     for (u32 i = 0; i < instrumented->root_count; i++) {
         const Root *root = &instrumented->roots[i];
         Allocation *allocation = allocation_of(loaded, root, work);
         Reached *reached = is_plain(allocation, work->device) ? enter(reaches, allocation) : NULL;
-        if (reached && allocation->kind == MEMORY_CONSTANT && uses_store(root->uses)) return false;
+        if (reached && allocation->kind == MEMORY_CONSTANT && uses_store(root->uses))
+            return "may write constant memory";
         if (reached) add_uses(reached, root);
+        if (is_grid_barrier(root) && shape->cooperative) reaches->grid_barrier = i;
         reaches->windows[i] = reached;
     }
     if (instrumented->anywhere.uses) remote_each(add_other, &(Others){reaches, work->device});
+    reaches->is_alone = volume(shape->grid) * volume(shape->block) == 1;
     for (Reached *reached = reaches->items; reached < reaches->items + reaches->count; reached++) {
         add_uses(reached, &instrumented->anywhere);
-        if (!gpu_can_check(reached, instrumented, exact)) return false;
+        reaches->meets_host |= memory_host_visible(reached->allocation);
+        if (reached->uses & USE_READ_ONLY && uses_store(reached->uses)) reaches->is_alone = false;
+        obstacle = obstacle ?: obstacle_in(reached, instrumented, exact);
     }
-    return true;
+    for (const Root *root = instrumented->roots;
+         root < instrumented->roots + instrumented->root_count; root++)
+        if (root->sampled_at)
+            obstacle =
+                obstacle ?: obstacle_of_texture(reaches, argument_of(root, work->data), exact);
+    reaches->is_aliased = !instrumented->is_aliased && needs_aliased_variant(reaches, instrumented);
+    return obstacle;
+}
+
+bool arguments_overlap(const Work *work) {
+    enum { MOST_COMPARED = 64 };
+    const Allocation *seen[MOST_COMPARED];
+    for (u64 i = 0; i < MIN(argument_word_count(work->data_size), MOST_COMPARED); i++) {
+        seen[i] = remote_holding(((const u64 *)work->data)[i]);
+        for (u64 j = 0; seen[i] && j < i; j++)
+            if (seen[j] == seen[i]) return true;
+    }
+    return false;
+}
+
+void reaches_note_textures(const InstrumentedKernel *instrumented, const Launch *launch) {
+    for (const Root *root = instrumented->roots;
+         root < instrumented->roots + instrumented->root_count; root++)
+        if (root->sampled_at && launch->footprint)
+            texture_note_use(argument_of(root, launch->params), launch->footprint, &launch->info,
+                             root->sampled_at);
 }

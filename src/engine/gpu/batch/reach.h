@@ -13,10 +13,19 @@ typedef struct Reaches {
     u32 count;
     const Reached *windows[MOST_WINDOWS]; // NULL where the kernel may touch nothing
     u32 window_count;
+    u32 grid_barrier; // the index of its window, or MOST_WINDOWS
+    bool is_alone;    // the launch has one thread, which cannot race
+    bool meets_host;  // the host can reach one of them
+    bool is_aliased;  // it needs the variant of its kernel for that
 } Reaches;
 
-// `exact` says that other work may run beside it. False if the launch is for the CPU to check.
-bool reaches_find(Reaches *reaches, const CompiledKernel *loaded, const Work *work, bool exact);
+// `exact` says that other work may run beside it. Returns NULL, or else why the launch is for the
+// CPU to check, such as "may write constant memory".
+const char *reaches_find(Reaches *reaches, const CompiledKernel *loaded, const Work *work,
+                         bool exact);
 
-static inline bool uses_store(u32 uses) { return uses & (USE_WRITES | USE_UPDATES); }
-static inline bool uses_load(u32 uses) { return uses & (USE_READS | USE_POLLS); }
+// Whether two of its arguments point into one allocation.
+bool arguments_overlap(const Work *work);
+
+// The launch has sampled the textures among its arguments.
+void reaches_note_textures(const InstrumentedKernel *instrumented, const Launch *launch);

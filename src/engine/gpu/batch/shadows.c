@@ -4,6 +4,7 @@
 #include "engine/gpu/batch/shadows.h"
 
 #include "base/settings.h"
+#include "check/streams/extents.h"
 #include "engine/gpu/batch/maps.h"
 
 enum { STORE_ALIGNMENT = 256 };
@@ -54,11 +55,11 @@ static bool lacks_read(const ShadowedAllocation *shadowed, u32 uses) {
 
 static u32 cell_shift(u32 uses) { return lowest_bit(uses >> USE_SIZE_SHIFT); }
 
-static u64 cell_bytes(const Reached *reached) {
-    u32 uses = reached->uses;
-    bool may_race = uses & USE_WRITES || (uses & USE_UPDATES && uses & (USE_READS | USE_DELICATE));
-    if (!may_race || !(settings()->checks & CHECK_RACE)) return 0;
-    return rounded((reached->allocation->size >> cell_shift(uses)) * RACE_CELL_BYTES);
+static u64 cell_bytes(const Reaches *reaches, const Reached *reached) {
+    if (!uses_may_race(reached->uses) || reaches->is_alone || !(settings()->checks & CHECK_RACE))
+        return 0;
+    return rounded(divide_up(reached->allocation->size, 1U << cell_shift(reached->uses)) *
+                   RACE_CELL_BYTES);
 }
 
 ShadowNeeds shadows_needs(const Reaches *reaches) {
@@ -72,7 +73,7 @@ ShadowNeeds shadows_needs(const Reaches *reaches) {
             lacks_saved(&shadowed, reached->uses) * rounded(size) +
             (lacks_written(&shadowed, reached->uses) + lacks_read(&shadowed, reached->uses)) *
                 rounded(map_bytes(size));
-        needs.cells += cell_bytes(reached);
+        needs.cells += cell_bytes(reaches, reached);
     }
     return needs;
 }
@@ -116,7 +117,7 @@ Status shadows_add(const Card *card, GpuStream *stream, const Reaches *reaches, 
         const Reached *reached = &reaches->items[i];
         TRY(provide(card, stream, reached, number));
         const ShadowedAllocation *shadowed = find(reached->allocation);
-        u64 bytes = cell_bytes(reached);
+        u64 bytes = cell_bytes(reaches, reached);
         windows[i] = (Window){.base = reached->allocation->base,
                               .size = reached->allocation->size,
                               .written = shadowed->stores.map,
@@ -131,6 +132,12 @@ Status shadows_add(const Card *card, GpuStream *stream, const Reaches *reaches, 
     for (u32 i = 0; i < reaches->window_count; i++)
         table->windows[i] =
             reaches->windows[i] ? windows[reaches->windows[i] - reaches->items] : (Window){0};
+    if (reaches->grid_barrier < MOST_WINDOWS)
+        table->windows[reaches->grid_barrier] =
+            (Window){.base = card->board + offsetof(Board, grid_barrier),
+                     .size = GRID_BARRIER_BYTES,
+                     .written = card->board + offsetof(Board, grid_barrier_map),
+                     .uses = ~(u32)USE_UNWRITTEN};
     return STATUS_OK;
 }
 
@@ -157,13 +164,13 @@ Status shadows_await(const Card *card, GpuStream *stream, u32 *suspect) {
     TRY(nvidia.cuMemcpyDtoHAsync_v2(card->seen, card->board, bytes, stream));
     if (surveys) TRY(nvidia.cuMemsetD8Async(card->board, 0, bytes, stream));
     TRY(nvidia.cuStreamSynchronize(stream));
-    *suspect = ~(u32)card->seen->verdict;
+    *suspect = ~card->seen->verdict.launch;
     return STATUS_OK;
 }
 
 Status shadows_undo(const Card *card, GpuStream *stream) {
     enum { THREADS = 256 };
-    TRY(nvidia.cuMemsetD8Async(card->board, 0, sizeof card->seen->verdict, stream));
+    TRY(nvidia.cuMemsetD8Async(card->board, 0, offsetof(Board, surveys), stream));
     for (const ShadowedAllocation *each = all; each < all + count; each++) {
         u64 bytes = map_bytes(each->allocation->size);
         u64 arguments[CARD_ARGUMENTS] = {each->stores.map, bytes, each->allocation->base,
@@ -190,6 +197,16 @@ static void record_run(Range run, void *context) {
                   recording->touch, recording->place);
 }
 
+// Reads the map only around the bytes that are unwritten.
+static void define_gaps(u64 map, Range hull, Allocation *allocation) {
+    enum { PIECE_BYTES = 1 << 20 };
+    Recording recording = {.allocation = allocation, .defines = true};
+    for (Range gap; !range_is_empty(gap = defined_next_gap(allocation, hull.begin, hull.end));) {
+        hull.begin = MIN(MAX(gap.end, gap.begin + PIECE_BYTES), hull.end);
+        map_each_run(map, (Range){gap.begin, hull.begin}, record_run, &recording);
+    }
+}
+
 // Of mixed accesses, those that conflict with less stand for all.
 static void record_side(const Launch *launch, const ShadowedAllocation *shadowed,
                         const ShadowSide *side) {
@@ -206,8 +223,10 @@ static void record_side(const Launch *launch, const ShadowedAllocation *shadowed
     }
     record_run((Range){hull.begin, hull.begin + 1}, &recording);
     record_run((Range){hull.end - 1, hull.end}, &recording);
-    if (!exact) recording.footprint = NULL;
-    if (exact || recording.defines) map_each_run(side->map, hull, record_run, &recording);
+    if (exact)
+        map_each_run(side->map, hull, record_run, &recording);
+    else if (recording.defines)
+        define_gaps(side->map, hull, shadowed->allocation);
 }
 
 void shadows_record(const Launch *launch, u32 number) {
@@ -218,6 +237,11 @@ void shadows_record(const Launch *launch, u32 number) {
                 record_side(launch, each, sides[i]);
         if (each->stores.launch == number) defined_refresh(each->allocation);
     }
+}
+
+void shadows_list_saved(Map *saved) {
+    for (const ShadowedAllocation *each = all; each < all + count; each++)
+        if (each->saved) map_put(saved, each->allocation->serial, memory_pointer(each->saved));
 }
 
 void shadows_end(void) { count = taken = 0; }

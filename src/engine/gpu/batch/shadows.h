@@ -20,4 +20,7 @@ Status shadows_await(const Card *card, GpuStream *stream, u32 *suspect);
 Status shadows_undo(const Card *card, GpuStream *stream);
 // or, for each launch in turn, tells the model what it touched.
 void shadows_record(const Launch *launch, u32 number);
+// Enters where each allocation's bytes from before the batch are, by its serial. They last until
+// the next batch begins.
+void shadows_list_saved(Map *saved);
 void shadows_end(void);

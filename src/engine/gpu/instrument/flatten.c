@@ -17,18 +17,6 @@ typedef struct InlinedCall {
     const PtxVariable *depot;
 } InlinedCall;
 
-static PtxOperand register_operand(u32 index) {
-    return (PtxOperand){.kind = PTX_OPERAND_REG, .index = index};
-}
-
-static PtxOperand integer(u64 value) {
-    return (PtxOperand){.kind = PTX_OPERAND_INT, .value = value};
-}
-
-static PtxOperand new_register(Builder *builder, PtxType type) {
-    return register_operand((u32)VEC_PUSH(&builder->registers, (Register){.type = type}));
-}
-
 static PtxOperand *renumbered(Builder *builder, const InlinedCall *frame,
                               const PtxOperand *operands, u32 count) {
     if (!operands) return NULL;
@@ -39,22 +27,6 @@ static PtxOperand *renumbered(Builder *builder, const InlinedCall *frame,
             operand->items = renumbered(builder, frame, operand->items, operand->count);
     }
     return copy;
-}
-
-static KernelStep *add_step(Builder *builder, StepKind kind, const PtxOperand *guard) {
-    VEC_PUSH(&builder->steps, (KernelStep){.kind = kind, .instruction = {.guard = guard}});
-    return &VEC_LAST(&builder->steps);
-}
-
-static KernelStep *add_plain(Builder *builder, Opcode opcode, const char *spelling,
-                             const PtxOperand *guard, u32 count, const PtxOperand *operands) {
-    KernelStep *step = add_step(builder, STEP_PLAIN, guard);
-    step->decoded = decode_opcode(opcode);
-    step->instruction.spelling = spelling;
-    step->instruction.operands = arena_copy(&builder->arena, operands, count * sizeof *operands);
-    step->instruction.operand_count = (u16)count;
-    step->assigns = true;
-    return step;
 }
 
 static void add_branch(Builder *builder, InlinedCall *frame, const PtxOperand *guard, u32 target) {
@@ -81,7 +53,12 @@ static void add_address(Builder *builder, const PtxOperand *guard, PtxOperand to
 
 static void hoist_variable(Builder *builder, PtxOperand *operand) {
     if (operand->kind == PTX_OPERAND_ADDRESS) operand = (PtxOperand *)operand->items;
-    if (operand->kind == PTX_OPERAND_FUNCTION) refuse(builder, "takes a function's address");
+    if (operand->kind == PTX_OPERAND_FUNCTION) {
+        if (!module_function_is_placed(builder->kernel->module, operand->function))
+            refuse(builder, "takes a function's address");
+        *operand =
+            integer_operand(module_function_address(builder->kernel->module, operand->function));
+    }
     if (operand->kind != PTX_OPERAND_VARIABLE) return;
     PtxOperand address = new_register(builder, PTX_B64);
     add_address(builder, NULL, address, *operand, 0);
@@ -151,39 +128,65 @@ static void inline_function(Builder *builder, InlinedCall *frame);
 static bool passes_variables(const PtxOperand *list, const PtxVariable *const *params, u32 count) {
     if ((list ? list->count : 0) != count) return false;
     for (u32 i = 0; i < count; i++)
-        if (list->items[i].kind != PTX_OPERAND_VARIABLE || params[i]->space != PTX_PARAM)
+        if (list->items[i].kind != PTX_OPERAND_VARIABLE || params[i]->space != PTX_PARAM ||
+            list->items[i].variable->size != params[i]->size)
             return false;
     return true;
 }
 
+static bool can_inline(const InlinedCall *call) {
+    const PtxFunction *function = call->function;
+    for (const InlinedCall *outer = call->caller; outer; outer = outer->caller)
+        if (outer->function == function) return false;
+    return function->has_body &&
+           passes_variables(call->results, function->results, function->result_count) &&
+           passes_variables(call->arguments, function->params, function->param_count);
+}
+
+// Tries each function that the pointer may name. `next` is the instruction after the call.
+static void add_dispatch(Builder *builder, InlinedCall *frame, InlinedCall call, PtxOperand pointer,
+                         u32 next) {
+    Module *module = builder->kernel->module;
+    for (u32 i = 1; i < builder->kernel->reachable_count && !builder->refused; i++) {
+        InlinedCall callee = call;
+        callee.function = builder->kernel->reachable[i];
+        if (!module_function_is_placed(module, callee.function) || !can_inline(&callee)) continue;
+        PtxOperand differs = new_register(builder, PTX_PRED);
+        add_plain(
+            builder, OPCODE_SETP, "setp.ne.u64", NULL, 3,
+            (PtxOperand[]){differs, pointer,
+                           integer_operand(module_function_address(module, callee.function))});
+        size_t test = builder->steps.count;
+        add_step(builder, STEP_BRANCH, kept_operand(builder, differs));
+        inline_function(builder, &callee);
+        add_branch(builder, frame, NULL, next);
+        builder->steps.items[test].target = (u32)builder->steps.count;
+        add_step(builder, STEP_PLAIN, NULL)->is_target = true;
+    }
+    add_step(builder, STEP_GIVE_UP, NULL);
+}
+
 static void add_call(Builder *builder, InlinedCall *frame, const PtxInstruction *call, u32 index) {
     u32 at = call->operand_count > 1 && call->operands->kind == PTX_OPERAND_LIST;
-    if (!call->operand_count || call->operands[at].kind != PTX_OPERAND_FUNCTION) {
-        refuse(builder, "calls through pointers");
-        return;
-    }
-    const PtxFunction *function =
-        module_resolve_function(builder->kernel->module, call->operands[at].function);
-    InlinedCall callee = {.function = function,
-                          .caller = frame,
+    const PtxOperand *target = &call->operands[at];
+    InlinedCall callee = {.caller = frame,
                           .results = at ? call->operands : NULL,
-                          .arguments =
-                              at + 1 < call->operand_count ? &call->operands[at + 1] : NULL};
-    bool recurses = false;
-    for (const InlinedCall *outer = frame; outer; outer = outer->caller)
-        recurses |= outer->function == function;
-    if (!function->has_body || recurses ||
-        !passes_variables(callee.results, function->results, function->result_count) ||
-        !passes_variables(callee.arguments, function->params, function->param_count)) {
-        add_step(builder, STEP_GIVE_UP, call->guard);
+                          .arguments = at + 1 < call->operand_count ? target + 1 : NULL};
+    if (call->guard) {
+        PtxOperand unless = *call->guard;
+        unless.negated = !unless.negated;
+        add_branch(builder, frame, kept_operand(builder, unless), index + 1);
+    }
+    if (target->kind == PTX_OPERAND_REG && register_bits(builder, target) == 64) {
+        add_dispatch(builder, frame, callee, *target, index + 1);
         return;
     }
-    if (call->guard) {
-        PtxOperand *unless = arena_copy(&builder->arena, call->guard, sizeof *unless);
-        unless->negated = !unless->negated;
-        add_branch(builder, frame, unless, index + 1);
-    }
-    inline_function(builder, &callee);
+    if (target->kind == PTX_OPERAND_FUNCTION)
+        callee.function = module_resolve_function(builder->kernel->module, target->function);
+    if (callee.function && can_inline(&callee))
+        inline_function(builder, &callee);
+    else
+        add_step(builder, decode_effects(call) & EFFECT_PRINTS ? STEP_PRINT : STEP_GIVE_UP, NULL);
 }
 
 static void add_switch(Builder *builder, InlinedCall *frame, const PtxInstruction *instruction) {
@@ -192,9 +195,8 @@ static void add_switch(Builder *builder, InlinedCall *frame, const PtxInstructio
     for (u32 i = 0; i < labels->count; i++) {
         PtxOperand chosen = new_register(builder, PTX_PRED);
         add_plain(builder, OPCODE_SETP, "setp.eq.u32", NULL, 3,
-                  (PtxOperand[]){chosen, instruction->operands[0], integer(i)});
-        add_branch(builder, frame, arena_copy(&builder->arena, &chosen, sizeof chosen),
-                   labels->items[i].index);
+                  (PtxOperand[]){chosen, instruction->operands[0], integer_operand(i)});
+        add_branch(builder, frame, kept_operand(builder, chosen), labels->items[i].index);
     }
     add_step(builder, STEP_GIVE_UP, NULL);
 }
@@ -219,10 +221,11 @@ static void add_instruction(Builder *builder, InlinedCall *frame, u32 index) {
     const Decoded *decoded = decode(&instruction);
     Opcode opcode = decoded->opcode;
     instruction.operands = operands;
+    builder->place = instruction.place;
     const PtxVariable *parameter = named_parameter(&instruction);
     if (decoded->unknown) {
         refuse(builder, "uses %s", instruction.spelling);
-    } else if (opcode == OPCODE_CALL) {
+    } else if (opcode == OPCODE_CALL && count) {
         add_call(builder, frame, &instruction, index);
     } else if (opcode == OPCODE_BRA && count) {
         add_branch(builder, frame, guard, operands->index);
@@ -241,10 +244,14 @@ static void add_instruction(Builder *builder, InlinedCall *frame, u32 index) {
         add_address(builder, guard, operands[0], operands[1], 0);
     } else {
         for (u32 i = 0; i < count && !parameter; i++) hoist_variable(builder, &operands[i]);
-        KernelStep *step = add_step(builder, parameter ? STEP_ARGUMENT : STEP_PLAIN, guard);
+        StepKind kind = parameter                          ? STEP_ARGUMENT
+                        : decoded->class == CLASS_TRANSFER ? add_probes(builder, &instruction)
+                                                           : STEP_PLAIN;
+        KernelStep *step = add_step(builder, kind, guard);
         step->instruction = instruction;
+        step->original = &frame->body->instructions[index];
         step->decoded = *decoded;
-        step->role = role_of_access(builder->kernel, &frame->body->instructions[index]);
+        step->role = role_of_access(builder->kernel, step->original);
         classify(builder, step);
     }
 }

@@ -1,4 +1,5 @@
 // Follows the control flow to prove checks away, and to let one check serve many accesses.
+#include "code/flow/replicas.h"
 #include "engine/gpu/instrument/builder.h"
 #include "memory/bits.h"
 
@@ -56,12 +57,47 @@ bool is_copy(const KernelStep *step) {
            operands[0].kind == PTX_OPERAND_REG && operands[1].kind == PTX_OPERAND_REG;
 }
 
+typedef struct RegisterSearch {
+    u32 index;
+    bool found;
+} RegisterSearch;
+
+static void look_for(Builder *builder, const PtxOperand *operand, void *context) {
+    RegisterSearch *search = context;
+    (void)builder;
+    search->found |= operand->index == search->index;
+}
+
+// The compiler may pack a value with a register that nothing assigns, and then take only the value.
+static bool packs_filler(Builder *builder, const KernelStep *step) {
+    const PtxOperand *operands = step->instruction.operands;
+    if (step->kind != STEP_PLAIN || step->decoded.opcode != OPCODE_MOV ||
+        operands[0].kind != PTX_OPERAND_REG || operands[1].kind != PTX_OPERAND_VECTOR ||
+        operands[1].count != 2 || operands[1].items[0].kind != PTX_OPERAND_REG ||
+        operands[1].items[1].kind != PTX_OPERAND_REG ||
+        register_of(builder, &operands[1].items[1])->definition)
+        return false;
+    VEC_EACH (reader, &builder->steps) {
+        RegisterSearch search = {operands->index, false};
+        visit_sources(builder, reader, look_for, &search);
+        if (search.found &&
+            (reader->decoded.opcode != OPCODE_CVT || strstr(reader->instruction.spelling, ".sat") ||
+             ptx_type_is_float(reader->instruction.types[0]) ||
+             2 * ptx_type_bits(reader->instruction.types[0]) > register_bits(builder, operands)))
+            return false;
+    }
+    return true;
+}
+
 static void carry_unassigned(Builder *builder, KernelStep *step, u64 *set) {
     if (step == builder->steps.items) bits_set(set, 0, builder->registers.count);
     if (step->kind == STEP_ENTER)
         bits_set(set, step->index, step->index + step->body->register_count);
-    visit_sources(builder, step, doubt, set);
     const PtxOperand *operands = step->instruction.operands;
+    if (packs_filler(builder, step))
+        doubt(builder, operands[1].items, set);
+    else
+        visit_sources(builder, step, doubt, set);
     if (is_copy(step) && set[operands[1].index / 64] >> operands[1].index % 64 & 1)
         bits_set(set, operands->index, operands->index + 1);
     else if (!step->instruction.guard)
@@ -85,16 +121,26 @@ static bool conflict(const StepAccess *a, const StepAccess *b) {
            ((a->lane | b->lane) == MEETING_WRITE || (a->warp | b->warp) == MEETING_WRITE);
 }
 
-// Whether global accesses may race is known only once the pointers are. In shared memory, two can
-// only if they follow the same barrier, given that all threads wait at the same one.
+static void judge_global_access(Builder *builder, KernelStep *step) {
+    StepAccess *access = &step->access;
+    access->may_race = builder->options.aliased || uses_may_race(uses_around(builder, access));
+    if (!access->may_race || !builder->is_tritons || is_sampled(builder) || !step->original ||
+        access->touch != TOUCH_READ)
+        return;
+    for (u32 warp = 0; warp < divide_up(builder->options.max_threads, 32); warp++)
+        access->idle_warps |= (u32)load_goes_nowhere(builder->kernel, step->original, warp) << warp;
+}
+
+// In shared memory, two accesses can race only if they follow the same barrier, given that all
+// threads wait at the same one.
 void find_racing_accesses(Builder *builder) {
     VEC(StepAccess *) shared = {0};
     VEC(u64) objects = {0};
     flow(builder, 1, carry_intervals);
     VEC_EACH (step, &builder->steps) {
         if (step->kind != STEP_ACCESS) continue;
-        step->access.may_race = step->access.spaces >> PTX_GLOBAL & 1;
-        if (!(step->access.spaces >> PTX_SHARED & 1)) continue;
+        if (step->access.spaces >> PTX_GLOBAL & 1) judge_global_access(builder, step);
+        if (!(step->access.spaces >> PTX_SHARED & 1) || !follows_shared(builder)) continue;
         VEC_PUSH(&shared, &step->access);
         VEC_PUSH(&objects, candidates_of(builder, &step->access, PTX_SHARED));
     }
@@ -105,6 +151,11 @@ void find_racing_accesses(Builder *builder) {
                 objects.items[i] & objects.items[j] && conflict(access, shared.items[j]);
         builder->instrumented->has_cells |= access->may_race;
     }
+    InstrumentedKernel *instrumented = builder->instrumented;
+    for (Root *root = instrumented->roots; root < instrumented->roots + instrumented->root_count;
+         root++)
+        root->has_cells =
+            builder->options.aliased || uses_may_race(root->uses | instrumented->anywhere.uses);
     VEC_FREE(&shared);
     VEC_FREE(&objects);
 }
@@ -115,7 +166,8 @@ static void end_group(Builder *builder, const PtxOperand *operand, void *latest)
 }
 
 static bool stands_alone(const KernelStep *step) {
-    return step->instruction.guard || step->access.lanes || count_bits(step->access.spaces) > 1;
+    return step->instruction.guard || step->access.lanes || step->access.is_probe ||
+           count_bits(step->access.spaces) > 1;
 }
 
 static bool extend_group(KernelStep *leader, const KernelStep *step) {
@@ -124,6 +176,7 @@ static bool extend_group(KernelStep *leader, const KernelStep *step) {
     i64 offset = (i64)address_of(step)->value;
     i64 low = MIN(group->low, offset), high = MAX(group->high, offset + access->size);
     if (access->space != group->space || access->spaces != group->spaces ||
+        (step->decoded.effects ^ leader->decoded.effects) & EFFECT_ANY_BLOCK ||
         access->size != group->size || (offset - group->low) % access->size ||
         high - low > WIDEST_GROUP)
         return false;
@@ -139,7 +192,8 @@ static void drop_covered_reads(Builder *builder, KernelStep *leader, const Kerne
     for (KernelStep *step = (KernelStep *)write - 1; step >= leader; step--) {
         if (step->kind == STEP_BARRIER || step->kind == STEP_COLLECTIVE) return;
         if (step->kind == STEP_ACCESS && step->access.leader == step_number(builder, leader) &&
-            step->access.touch == TOUCH_READ && address_of(step)->value == address_of(write)->value)
+            step->access.touch == TOUCH_READ && !(step->access.uses & USE_READ_ONLY) &&
+            address_of(step)->value == address_of(write)->value)
             step->access.may_race = false;
     }
 }

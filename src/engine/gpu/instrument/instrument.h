@@ -1,7 +1,8 @@
 // Rewrites a kernel's PTX into an instrumented kernel, which computes the same and watches itself
-// for faults. It only says "suspect", and may say so of a correct launch; a launch that it passes
-// would have no finding on the CPU engine. It touches nothing outside the regions that it is given,
-// and it has no variables of its own, so it is loaded beside the program's module.
+// for faults. It only says "suspect", and may say so of a correct launch. A launch that it passes
+// would have no finding on the CPU engine, but for the checks that a sampled kernel leaves to the
+// CPU. It touches nothing outside the regions that it is given, and it has no variables of its own,
+// so it is loaded beside the program's module.
 #pragma once
 #include "check/streams/footprint.h"
 #include "code/module/module.h"
@@ -21,12 +22,23 @@ typedef enum Use {
     USE_SIZE_SHIFT = 8,     // the sizes of its accesses, which are powers of two
 } Use;
 
-// A pointer that accesses start from.
+static inline bool uses_store(u32 uses) { return uses & (USE_WRITES | USE_UPDATES); }
+static inline bool uses_load(u32 uses) { return uses & (USE_READS | USE_POLLS); }
+static inline bool uses_may_race(u32 uses) {
+    return uses & USE_WRITES || (uses & USE_UPDATES && uses & (USE_READS | USE_DELICATE));
+}
+
+// The offset of the root that is the barrier of a cooperative launch.
+#define ROOT_GRID_BARRIER UINT32_MAX
+
+// A pointer that accesses start from, or the handle of a texture.
 typedef struct Root {
     const PtxVariable *variable; // or NULL for a parameter
     u32 param_offset;
     u32 uses;
+    bool has_cells;                     // its accesses enter themselves in the race cells
     const Place *loaded_at, *stored_at; // the first such access
+    const Place *sampled_at;            // NULL unless it is a texture
 } Root;
 
 // A map has a byte for each four bytes of a region: a low bit for each that is defined, and a high
@@ -43,27 +55,76 @@ typedef struct Window {
 
 enum { RACE_CELL_BYTES = 8, MOST_STAMPS = 1 << 29, MOST_ROOTS = 40, MOST_WINDOWS = 64 };
 
+typedef enum Suspicion {
+    SUSPECT_STOP, // the thread cannot go on: it traps, waits for ever, or does what only the CPU
+                  // can
+    SUSPECT_BOUNDS,
+    SUSPECT_UNWRITTEN,
+    SUSPECT_RACE,
+    SUSPECT_SYNC,
+    SUSPECT_NUMBER,     // a division by zero, or a NaN or an infinity that is stored
+    SUSPECT_ODD_NUMBER, // what is a note at most: a shift past the width, or a half that overflows
+    SUSPECT_PRINT,      // a printf, which is left out
+    SUSPICION_COUNT,
+} Suspicion;
+
+// A check is one kind of suspicion at one place in the source. The first SUSPICION_COUNT checks
+// have no place, and also stand for those beyond MOST_CHECKS.
+enum { MOST_CHECKS = 128 };
+typedef unsigned __int128 CheckSet;
+
+// One of the threads that failed a check.
+typedef struct Suspect {
+    u64 block;          // its index plus one; 0 if none failed
+    u32 cell_low, cell; // the race cell that it last clashed with; see routines.ptx
+} Suspect;
+
+// What the launches of a batch say. It starts zeroed.
+typedef struct Verdict {
+    u32 launch; // the highest `number` of a suspect launch
+    u32 alarm;  // threads that loop or wait are to give up
+    u64 unused;
+    Suspect suspects[MOST_CHECKS]; // of that launch
+} Verdict;
+
 // The instrumented kernel's second parameter. The first holds all those of the original.
 typedef struct Table {
-    u64 verdict; // of a word that a suspect launch raises to `number`
+    CheckSet muted; // these may fail without making the launch suspect
+    CheckSet quiet; // these raise no alarm
+    u64 verdict;    // the address of a Verdict
     u32 number;
     u32 first_stamp; // blocks are numbered from here; cells with a lower stamp count as empty
+    u32 most_rounds; // after each grid barrier they are numbered anew, up to so many times
     u32 all_reads;   // else only the first and the last block fill in the read maps
     u32 window_count;
-    u32 dynamic_shared, control_at, defined_at, cells_at, shared_end, unused;
+    u32 dynamic_shared, control_at, defined_at, cells_at, shared_end;
     Window windows[MOST_WINDOWS]; // one for each root, then any others
 } Table;
+
+// What a kernel is instrumented for.
+typedef struct InstrumentOptions {
+    u32 checks;      // of Check
+    u32 max_threads; // of a block
+    u32 min_blocks;  // that a multiprocessor must hold at once, or 0
+    bool aliased;    // roots that the kernel only reads may share an allocation with others
+} InstrumentOptions;
 
 // What the host must know to launch an instrumented kernel.
 typedef struct InstrumentedKernel {
     Root roots[MOST_ROOTS];
     u32 root_count;
     Root anywhere; // accesses through pointers of unknown origin
-    u32 max_threads;
+    CheckSet checks_of[SUSPICION_COUNT];
+    const Place *check_places[MOST_CHECKS];
 
-    bool fences; // for the whole device
+    // If set, it uses this way of ordering, such as "mbarriers", which the GPU does not follow. It
+    // then checks nothing within a cluster but bounds, and the CPU must judge a sample.
+    const char *sampled_for;
+    bool is_aliased;            // as its options said
+    bool fences, fences_system; // for the whole device; for the host too
     // Shared memory.
     u32 dynamic_offset, least_shared, shared_shift;
+    u32 control_bytes_per_thread;
     bool has_control, has_defined, has_cells;
 } InstrumentedKernel;
 
@@ -80,12 +141,14 @@ typedef struct MapSurvey {
     u64 not_begin, end, count;
 } MapSurvey;
 
-// Begins a module of instrumented kernels, with the version and target of the original one.
-void instrument_write_preamble(FILE *out, const PtxModule *like);
-// Appends the instrumented kernel, under that name, for these Checks and blocks of up to so many
-// threads. False, with nothing written, if it does something that only the CPU engine can check.
-bool instrument_write_kernel(FILE *out, const Kernel *kernel, const char *name, u32 checks,
-                             u32 max_threads, InstrumentedKernel *instrumented, Error *error);
+// Begins a module of instrumented kernels, with the version and target of the original one. `arch`
+// is that of the GPU, whose own instructions they may then use.
+void instrument_write_preamble(FILE *out, const PtxModule *like, u32 arch);
+// Appends the instrumented kernel, under that name. False, with nothing written, if it does
+// something that only the CPU engine can check.
+bool instrument_write_kernel(FILE *out, const Kernel *kernel, const char *name,
+                             InstrumentOptions options, InstrumentedKernel *instrumented,
+                             Error *error);
 
 // Fills in the table's layout of shared memory. The launch needs `shared_end` dynamic bytes.
 void instrument_lay_out_shared(const InstrumentedKernel *instrumented, u32 threads,

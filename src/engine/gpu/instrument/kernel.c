@@ -1,7 +1,8 @@
 // Runs the analyses, and writes the instrumented kernel around its steps.
+#include "code/flow/replicas.h"
 #include "engine/gpu/instrument/builder.h"
 
-enum { MOST_TEXT_BYTES = 6 << 20, OLDEST_TARGET = 75, OLDEST_VERSION = 64 };
+enum { MOST_TEXT_BYTES = 6 << 20, OLDEST_TARGET = 75, OLDEST_VERSION = 80, FIRST_OWN_TARGET = 90 };
 
 __asm__(".pushsection .rodata\n"
         "routines: .incbin \"" WARPGRIND_INSTRUMENT "/routines.ptx\"\n"
@@ -12,10 +13,11 @@ __asm__(".pushsection .rodata\n"
         ".popsection");
 extern const char routines[] __attribute__((visibility("hidden")));
 
-void instrument_write_preamble(FILE *out, const PtxModule *like) {
+void instrument_write_preamble(FILE *out, const PtxModule *like, u32 arch) {
     u32 version = MAX(like->version, OLDEST_VERSION);
-    fprintf(out, ".version %u.%u\n.target sm_%u\n.address_size 64\n%s", version / 10, version % 10,
-            MAX(like->target, OLDEST_TARGET), routines);
+    fprintf(out, ".version %u.%u\n.target sm_%u%s\n.address_size 64\n%s", version / 10,
+            version % 10, MAX(like->target, OLDEST_TARGET),
+            like->target == arch && arch >= FIRST_OWN_TARGET ? "a" : "", routines);
 }
 
 void instrument_lay_out_shared(const InstrumentedKernel *instrumented, u32 threads,
@@ -26,7 +28,9 @@ void instrument_lay_out_shared(const InstrumentedKernel *instrumented, u32 threa
     u32 units = (u32)align_up(table->control_at >> instrumented->shared_shift, 16);
     table->defined_at =
         table->control_at +
-        (instrumented->has_control ? CONTROL_THREADS + 4 * (u32)align_up(threads, 32) : 0);
+        (instrumented->has_control
+             ? CONTROL_THREADS + instrumented->control_bytes_per_thread * (u32)align_up(threads, 32)
+             : 0);
     table->cells_at = table->defined_at + (instrumented->has_defined ? units : 0);
     table->shared_end = table->cells_at + (instrumented->has_cells ? 4 * units : 0);
 }
@@ -34,8 +38,9 @@ void instrument_lay_out_shared(const InstrumentedKernel *instrumented, u32 threa
 // The predicate uN says that register N holds no value. A copy passes that on; any other read is
 // suspect.
 static void check_assigned(Builder *builder, const PtxOperand *operand, void *guard) {
-    if (register_of(builder, operand)->doubtful)
-        put(builder, "%sor.pred bad, bad, u%u;", (const char *)guard, operand->index);
+    if (!register_of(builder, operand)->doubtful) return;
+    put(builder, "mov.pred p0, 0; %smov.pred p0, u%u;", (const char *)guard, operand->index);
+    put_suspicion(builder, SUSPECT_UNWRITTEN, "p0");
 }
 
 static void note_assigned(Builder *builder, const PtxOperand *operand, void *guard) {
@@ -59,7 +64,7 @@ static void track_registers(Builder *builder, const KernelStep *step) {
         visit_results(builder, step, note_assigned, guard);
 }
 
-static void forget_registers(Builder *builder, u32 first, u32 count) {
+void forget_registers(Builder *builder, u32 first, u32 count) {
     for (u32 i = first; i < first + count; i++)
         if (builder->registers.items[i].doubtful) put(builder, "mov.pred u%u, 1;", i);
 }
@@ -94,7 +99,13 @@ static void write_unguarded(Builder *builder, const KernelStep *step) {
     switch (step->kind) {
     case STEP_EXIT: write_exit(builder); break;
     case STEP_GIVE_UP: put_give_up(builder, NULL); break;
+    case STEP_PRINT: put_suspicion(builder, SUSPECT_PRINT, NULL); break;
     case STEP_ADDRESS: write_address(builder, step); break;
+    case STEP_GRID_BARRIER_ADDRESS: write_grid_barrier_address(builder, step); break;
+    case STEP_PROBED: write_probed(builder, step); break;
+    case STEP_BULK: write_bulk(builder, step); break;
+    case STEP_COUNTED_BARRIER: write_counted_barrier(builder, step); break;
+    case STEP_CLUSTER_BARRIER: write_cluster_barrier(builder, step); break;
     case STEP_CONVERT: write_conversion(builder, step); break;
     case STEP_BARRIER: write_barrier(builder, step); break;
     case STEP_COLLECTIVE: write_collective(builder, step); break;
@@ -111,17 +122,19 @@ static void write_step(Builder *builder, const KernelStep *step) {
     const char *guard =
         step->instruction.guard ? text_of_operand(builder, step->instruction.guard) : NULL;
     if (step->is_target) put(builder, "step%u:", number);
+    builder->place = step->instruction.place;
     track_registers(builder, step);
-    if (checks(builder, CHECK_NUMERIC))
-        write_numeric(builder, step, guard ? builder_format(builder, "@%s ", guard) : "");
-    if (step->kind == STEP_PLAIN || step->kind == STEP_ARGUMENT) {
+    if (checks(builder, CHECK_NUMERIC)) write_numeric(builder, step, guard);
+    if (step->kind == STEP_PLAIN || step->kind == STEP_ARGUMENT || step->kind == STEP_TEXTURE) {
         if (step->decoded.opcode) put_instruction(builder, step, NULL, NULL, NULL);
+        if (checks(builder, CHECK_NUMERIC)) write_numeric_result(builder, step, guard);
     } else if (step->kind == STEP_BRANCH) {
         if (step->target <= number) write_loop_watch(builder, step);
         put(builder, "%s%s bra step%u;", guard ? "@" : "", guard ? guard : "", step->target);
     } else if (step->kind == STEP_ACCESS && !step->access.lanes) {
         write_access(builder, step);
         write_poll(builder, step);
+        write_grid_barrier_use(builder, step);
     } else {
         if (guard)
             put(builder, "@%s%s bra skipped%u;", *guard == '!' ? "" : "!", guard + (*guard == '!'),
@@ -131,109 +144,24 @@ static void write_step(Builder *builder, const KernelStep *step) {
     }
 }
 
-static void declare_registers(Builder *builder) {
-    put(builder, ".reg .pred bad, taken, marks_reads, p<4>, alive<%d>;", MOST_OBJECTS);
-    put(builder,
-        ".reg .b32 w<5>, thread, threads, lane, members, party, me, stamp, first_stamp, number, "
-        "turns, "
-        "polled, dynamic_shared, control, warp_control, shared_data, shared_defined, "
-        "shared_cells;");
-    put(builder, ".reg .b16 h0; .reg .b64 d<4>, verdict, param_data, local_data, local_defined;");
-    for (u32 i = 0; i < builder->registers.count; i++) {
-        put(builder, ".reg .%s r%u;", ptx_type_name(builder->registers.items[i].type), i);
-        if (builder->registers.items[i].doubtful) put(builder, ".reg .pred u%u;", i);
-    }
-    VEC_EACH (step, &builder->steps) {
-        u32 n = step_number(builder, step);
-        static const char *const counters[] = {"sum", "last", "idle", "since"};
-        for (u32 i = 0; i < COUNT_OF(counters) && may_wait(builder, step); i++)
-            put(builder, ".reg .b32 %s%u; mov.b32 %s%u, 0;", counters[i], n, counters[i], n);
-        if (step->kind == STEP_ACCESS && step->access.leader == n)
-            put(builder, ".reg .pred ok%u; .reg .b32 a%u; .reg .b64 o%u, e%u;", n, n, n, n);
-    }
-}
-
-// The assembler drops whatever of this is not used.
-static void write_identity(Builder *builder) {
-    put(builder,
-        "mov.u32 w0, %%tid.z; mov.u32 w1, %%ntid.y; mov.u32 w2, %%tid.y; mad.lo.s32 w0, w0, "
-        "w1, w2;");
-    put(builder, "mov.u32 w3, %%ntid.x; mov.u32 w2, %%tid.x; mad.lo.s32 thread, w0, w3, w2;");
-    put(builder, "mov.u32 w0, %%ntid.z; mul.lo.s32 w0, w0, w1; mul.lo.s32 threads, w0, w3;");
-    put(builder, "and.b32 lane, thread, 31; sub.s32 w0, thread, lane; sub.s32 w0, threads, w0;");
-    put(builder,
-        "shl.b32 members, -1, w0; not.b32 members, members; mad.lo.s32 me, thread, %u, %u;",
-        1U << ME_THREAD_SHIFT, 1U << ME_BARRIERS_SHIFT);
-    put(builder, "mov.u32 w0, %%ctaid.z; mov.u32 w1, %%nctaid.y; mov.u32 w2, %%ctaid.y; mad.lo.s32 "
-                 "w0, w0, w1, w2;");
-    put(builder, "mov.u32 w3, %%nctaid.x; mov.u32 w2, %%ctaid.x; mad.lo.s32 w0, w0, w3, w2;");
-    put(builder, "mov.u32 w2, %%nctaid.z; mul.lo.s32 w1, w1, w2; mad.lo.s32 w1, w1, w3, -1;");
-    PUT_TABLE_LOAD(builder, "w2", all_reads);
-    put(builder, "setp.ne.u32 p0, w2, 0; setp.eq.or.u32 p0, w0, 0, p0; setp.eq.or.u32 marks_reads, "
-                 "w0, w1, p0;");
-    PUT_TABLE_LOAD(builder, "w1", first_stamp);
-    put(builder, "add.s32 w0, w0, w1; shl.b32 stamp, w0, 3; shl.b32 first_stamp, w1, 3;");
-}
-
-static void write_shared_setup(Builder *builder) {
-    const InstrumentedKernel *instrumented = builder->instrumented;
-    PUT_TABLE_LOAD(builder, "dynamic_shared", dynamic_shared);
-    PUT_TABLE_LOAD(builder, "w0", control_at);
-    PUT_TABLE_LOAD(builder, "w1", defined_at);
-    PUT_TABLE_LOAD(builder, "w2", cells_at);
-    PUT_TABLE_LOAD(builder, "w3", shared_end);
-    put(builder, "mov.u32 shared_data, all_shared; add.s32 control, shared_data, w0;");
-    put(builder, "add.s32 shared_defined, shared_data, w1; add.s32 shared_cells, shared_data, w2;");
-    put(builder,
-        "sub.s32 w0, thread, lane; mad.lo.s32 w0, w0, 4, control; add.s32 warp_control, w0, %d;",
-        CONTROL_THREADS);
-    if (!instrumented->has_control && !instrumented->has_defined && !instrumented->has_cells)
-        return;
-    put(builder, "mad.lo.s32 w0, thread, 16, control; add.s32 w3, w3, shared_data; mov.u32 w1, 0;");
-    put(builder, "clear: .pragma \"nounroll\"; setp.lt.u32 p0, w0, w3; @p0 st.shared.v4.u32 [w0], "
-                 "{w1, w1, w1, w1};");
-    put(builder,
-        "mad.lo.s32 w0, threads, 16, w0; setp.lt.u32 p0, w0, w3; @p0 bra clear; barrier.sync 0;");
-}
-
-static void write_head(Builder *builder, const char *name) {
-    const InstrumentedKernel *instrumented = builder->instrumented;
-    u32 windows = instrumented->anywhere.uses ? MOST_WINDOWS : MAX(instrumented->root_count, 1);
-    u32 local_bytes = (u32)align_up(builder->local.bytes, 16);
-    put(builder,
-        ".visible .entry %s(.param .align 16 .b8 params[%u], .param .align 8 .b8 table[%zu])", name,
-        MAX(builder->kernel->param_bytes, 1), offsetof(Table, windows) + windows * sizeof(Window));
-    put(builder, ".maxntid %u, 1, 1\n{", instrumented->max_threads);
-    declare_registers(builder);
-    if (local_bytes) {
-        put(builder, ".local .align 16 .b8 arrays[%u]; .local .align 16 .b8 marks[%u];",
-            local_bytes, local_bytes >> builder->local.shift);
-        put(builder, "mov.u64 local_data, arrays; mov.u64 local_defined, marks;");
-    }
-    for (u32 i = 0; i < builder->objects.count; i++) put(builder, "mov.pred alive%u, 0;", i);
-    put(builder,
-        "mov.u64 param_data, params; mov.pred bad, 0; mov.u32 turns, 0; mov.u32 polled, 0;");
-    PUT_TABLE_LOAD(builder, "verdict", verdict);
-    PUT_TABLE_LOAD(builder, "number", number);
-    forget_registers(builder, 0, (u32)builder->registers.count);
-    write_identity(builder);
-    write_shared_setup(builder);
-}
-
 static void analyse(Builder *builder) {
     InstrumentedKernel *instrumented = builder->instrumented;
     trace_sources(builder);
-    if (checks(builder, CHECK_INIT)) find_doubtful_registers(builder);
+    if (checks(builder, CHECK_INIT) && follows_shared(builder)) find_doubtful_registers(builder);
     if (checks(builder, CHECK_RACE)) find_racing_accesses(builder);
     group_accesses(builder);
     builder->computes_floats = computes_floats(builder);
 
     instrumented->dynamic_offset = builder->kernel->dynamic_shared_offset - SHARED_RESERVED_BYTES;
     instrumented->shared_shift = builder->shared.shift;
-    instrumented->has_defined = builder->shared.used && checks(builder, CHECK_INIT);
-    instrumented->has_control =
-        (builder->barriers > 1 && checks(builder, CHECK_SYNC | CHECK_RACE)) ||
-        (builder->collectives && checks(builder, CHECK_SYNC));
+    // One word of poison must stand for the least that a store can write.
+    bool tracks = builder->shared.used && checks(builder, CHECK_INIT) && follows_shared(builder);
+    builder->poisons = tracks && 1U << builder->shared.shift >= sizeof POISON;
+    instrumented->has_defined = tracks && !builder->poisons;
+    instrumented->control_bytes_per_thread = gathers_lanes(builder) ? 4 : 0;
+    instrumented->has_control = compares_barriers(builder) || gathers_lanes(builder) ||
+                                builder->counted_barriers || builder->clusters ||
+                                builder->grid_barriers;
 }
 
 // The steps come first, since they decide how much memory the head declares.
@@ -253,14 +181,19 @@ static void write_whole(Builder *builder, FILE *out, const char *name) {
     free(body);
 }
 
-bool instrument_write_kernel(FILE *out, const Kernel *kernel, const char *name, u32 checks,
-                             u32 max_threads, InstrumentedKernel *instrumented, Error *error) {
-    Builder builder = {
-        .kernel = kernel, .checks = checks, .instrumented = instrumented, .error = error};
-    *instrumented = (InstrumentedKernel){.max_threads = max_threads};
-    if (kernel->function->cluster[0] || kernel->function->explicit_cluster)
-        refuse(&builder, "runs in clusters");
-    if (checks & CHECK_MEMORY && extern_arrays_of(kernel)->count)
+bool instrument_write_kernel(FILE *out, const Kernel *kernel, const char *name,
+                             InstrumentOptions options, InstrumentedKernel *instrumented,
+                             Error *error) {
+    Builder builder = {.kernel = kernel,
+                       .options = options,
+                       .instrumented = instrumented,
+                       .error = error,
+                       .is_tritons = kernel_is_tritons(kernel)};
+    *instrumented = (InstrumentedKernel){.is_aliased = options.aliased};
+    for (u32 i = 0; i < SUSPICION_COUNT; i++) instrumented->checks_of[i] = (CheckSet)1 << i;
+    if (kernel->effects & EFFECT_HEAP) refuse(&builder, "uses the device heap");
+    if (kernel->effects & EFFECT_LAUNCHES) refuse(&builder, "launches kernels");
+    if (options.checks & CHECK_MEMORY && extern_arrays_of(kernel)->count)
         refuse(&builder, "has several extern __shared__ arrays");
     flatten(&builder);
     if (!builder.refused) analyse(&builder);
@@ -268,6 +201,7 @@ bool instrument_write_kernel(FILE *out, const Kernel *kernel, const char *name, 
     VEC_FREE(&builder.steps);
     VEC_FREE(&builder.registers);
     VEC_FREE(&builder.objects);
+    map_free(&builder.check_numbers);
     arena_free(&builder.arena);
     return !builder.refused;
 }

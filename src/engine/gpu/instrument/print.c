@@ -34,6 +34,14 @@ const char *builder_format(Builder *builder, const char *format, ...) {
     return kept;
 }
 
+const char *text_of_guard(Builder *builder, const char *predicate) {
+    return predicate && *predicate ? builder_format(builder, "@%s ", predicate) : "";
+}
+
+const char *new_label(Builder *builder) {
+    return builder_format(builder, "added%u", builder->labels++);
+}
+
 static const char *text_of_list(Builder *builder, const PtxOperand *list, const char *separator) {
     const char *text = text_of_operand(builder, list->items);
     for (u32 i = 1; i < list->count; i++)
@@ -48,6 +56,21 @@ static const char *text_of_special(const char *name) {
     u32 axis;
     SpecialTopic topic = special_rows[decode_special(name, &axis)].topic;
     return topic == TOPIC_SHARED_SIZE || topic == TOPIC_RESERVED_SHARED ? "dynamic_shared" : name;
+}
+
+// That of a texture or a tensor has further parts, such as coordinates.
+static const char *text_of_address(Builder *builder, const PtxOperand *address, const char *start) {
+    if (!start && address->items->kind == PTX_OPERAND_VARIABLE)
+        start = builder_format(builder, "params+%" PRIu64,
+                               param_offset_of(builder, address->items->variable) + address->value);
+    if (!start && address->value)
+        start = builder_format(builder, "%s+%" PRId64, text_of_operand(builder, address->items),
+                               (i64)address->value);
+    if (!start) start = text_of_operand(builder, address->items);
+    for (u32 i = 1; i < address->count; i++)
+        start =
+            builder_format(builder, "%s, %s", start, text_of_operand(builder, &address->items[i]));
+    return builder_format(builder, "[%s]", start);
 }
 
 const char *text_of_operand(Builder *builder, const PtxOperand *operand) {
@@ -68,36 +91,25 @@ const char *text_of_operand(Builder *builder, const PtxOperand *operand) {
     case PTX_OPERAND_VECTOR:
         return builder_format(builder, "{%s}",
                               operand->count ? text_of_list(builder, operand, ", ") : "");
-    case PTX_OPERAND_ADDRESS:
-        if (operand->items->kind == PTX_OPERAND_VARIABLE)
-            return builder_format(builder, "[params+%" PRIu64 "]",
-                                  param_offset_of(builder, operand->items->variable) +
-                                      operand->value);
-        return builder_format(builder, "[%s+%" PRId64 "]", text_of_operand(builder, operand->items),
-                              (i64)operand->value);
+    case PTX_OPERAND_ADDRESS: return text_of_address(builder, operand, NULL);
     default: refuse(builder, "has an operand that cannot be rewritten"); return "";
     }
 }
 
 void put_instruction(Builder *builder, const KernelStep *step, const char *guard,
-                     const char *spelling, const char *address) {
+                     const char *spelling, const char *const *addresses) {
     const PtxInstruction *instruction = &step->instruction;
     if (!guard && instruction->guard) guard = text_of_operand(builder, instruction->guard);
-    if (guard && *guard) fprintf(builder->out, "@%s ", guard);
+    fputs(text_of_guard(builder, guard), builder->out);
     fputs(spelling ? spelling : instruction->spelling, builder->out);
     for (u32 i = 0; i < instruction->operand_count; i++) {
         const PtxOperand *operand = &instruction->operands[i];
         fprintf(builder->out, "%s %s", i ? "," : "",
-                address && operand->kind == PTX_OPERAND_ADDRESS
-                    ? address
+                addresses && operand->kind == PTX_OPERAND_ADDRESS
+                    ? text_of_address(builder, operand, *addresses++)
                     : text_of_operand(builder, operand));
     }
     fputs(";\n", builder->out);
-}
-
-void put_give_up(Builder *builder, const char *predicate) {
-    const char *guard = predicate ? builder_format(builder, "@%s ", predicate) : "";
-    put(builder, "%sred.global.max.u32 [verdict], number; %sexit;", guard, guard);
 }
 
 void put_table_load(Builder *builder, const char *target, size_t offset, size_t size) {

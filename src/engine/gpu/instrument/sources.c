@@ -66,6 +66,10 @@ static void trace(Builder *builder, Tracer *tracer, const KernelStep *step) {
         give_loaded(builder, tracer, step);
     if (instruction->operands->kind != PTX_OPERAND_REG) return;
     Register *result = register_of(builder, instruction->operands);
+    if (step->kind == STEP_GRID_BARRIER_ADDRESS) {
+        give(tracer, result, RANK_POINTER, (Sources){.roots = UINT64_C(1) << step->index});
+        return;
+    }
     if (step->kind == STEP_ADDRESS) {
         PtxSpace space = instruction->operands[1].variable->space;
         u64 bit = UINT64_C(1) << step->index;
@@ -79,6 +83,8 @@ static void trace(Builder *builder, Tracer *tracer, const KernelStep *step) {
         give(tracer, result, RANK_POINTER, (Sources){0});
         pass_on(builder, tracer, step, 1, 2, RANK_NUMBER);
         break;
+    case OPCODE_BFI: pass_on(builder, tracer, step, 1, 3, RANK_POINTER); break;
+    case OPCODE_MAPA: pass_on(builder, tracer, step, 1, 2, RANK_NUMBER); break;
     case OPCODE_MOV:
     case OPCODE_SELP: pass_on(builder, tracer, step, 1, 3, RANK_NUMBER); break;
     case OPCODE_ADD:
@@ -105,16 +111,25 @@ bool has_one_root(const StepAccess *access) {
     return !access->from.loaded && __builtin_popcountll(access->from.roots) == 1;
 }
 
+u32 uses_around(const Builder *builder, const StepAccess *access) {
+    const InstrumentedKernel *instrumented = builder->instrumented;
+    u32 uses = instrumented->anywhere.uses;
+    for (u32 i = 0; i < instrumented->root_count; i++)
+        if (access->from.loaded || !access->from.roots || access->from.roots >> i & 1)
+            uses |= instrumented->roots[i].uses;
+    return uses;
+}
+
 static u32 spaces_of(const Builder *builder, const StepAccess *access) {
     if (access->space != PTX_GENERIC)
         return 1U << (access->space == PTX_CONST ? PTX_GLOBAL : access->space);
-    if (access->lanes) return 1U << PTX_SHARED;
+    if (access->is_shared) return 1U << PTX_SHARED;
     bool unknown = is_unknown(access->from);
     u32 spaces = unknown || access->from.roots ? 1U << PTX_GLOBAL : 0;
     FOR_EACH_OF_64(object, unknown ? UINT64_MAX : access->from.objects)
     if (object < builder->objects.count) spaces |= 1U << builder->objects.items[object].space;
     if (access_stores(access)) spaces &= ~(1U << PTX_PARAM);
-    if (access->touch == TOUCH_ATOMIC) spaces &= ~(1U << PTX_LOCAL);
+    if (access->touch == TOUCH_ATOMIC || access->is_probe) spaces &= ~(1U << PTX_LOCAL);
     return spaces;
 }
 
@@ -130,6 +145,12 @@ static void note_area(Area *area, const StepAccess *access) {
     area->used = true;
 }
 
+static void note_global_use(Builder *builder, const KernelStep *step) {
+    Sources from = step->access.from;
+    if (from.loaded || !from.roots) note_use(&builder->instrumented->anywhere, step);
+    FOR_EACH_OF_64(root, from.roots) note_use(&builder->instrumented->roots[root], step);
+}
+
 static void place_access(Builder *builder, KernelStep *step) {
     StepAccess *access = &step->access;
     access->from = register_of(builder, address_of(step)->items)->from;
@@ -137,10 +158,71 @@ static void place_access(Builder *builder, KernelStep *step) {
     if (!access->spaces) step->kind = STEP_GIVE_UP;
     if (access->spaces >> PTX_SHARED & 1) note_area(&builder->shared, access);
     if (access->spaces >> PTX_LOCAL & 1) note_area(&builder->local, access);
-    if (!(access->spaces >> PTX_GLOBAL & 1)) return;
-    if (access->from.loaded || !access->from.roots)
-        note_use(&builder->instrumented->anywhere, step);
-    FOR_EACH_OF_64(root, access->from.roots) note_use(&builder->instrumented->roots[root], step);
+    if (access->spaces >> PTX_GLOBAL & 1) note_global_use(builder, step);
+}
+
+// The offset among the kernel's parameters that an address always has; else UINT32_MAX.
+static u32 place_among_params(const Builder *builder, const PtxOperand *address) {
+    enum { LONGEST_CHAIN = 32 };
+    const PtxOperand *operand = address->items;
+    u64 offset = address->value;
+    for (u32 i = 0; i < LONGEST_CHAIN && operand->kind == PTX_OPERAND_REG; i++) {
+        if (register_of(builder, operand)->assignments != 1) break;
+        const KernelStep *step = register_of(builder, operand)->definition;
+        const PtxOperand *operands = step->instruction.operands;
+        Opcode opcode = step->decoded.opcode;
+        if (step->kind == STEP_ADDRESS && operands[1].variable->space == PTX_PARAM) {
+            offset += operands[1].value + builder->objects.items[step->index].offset;
+            return offset % 8 || offset + 8 > builder->kernel->param_bytes ? UINT32_MAX
+                                                                           : (u32)offset;
+        }
+        if (opcode == OPCODE_ADD && step->instruction.operand_count == 3 &&
+            operands[2].kind == PTX_OPERAND_INT)
+            offset += operands[2].value;
+        else if (step->kind == STEP_ADDRESS || (opcode != OPCODE_MOV && opcode != OPCODE_CVTA))
+            break;
+        operand = &operands[1];
+    }
+    return UINT32_MAX;
+}
+
+// A tensor map begins with its tensor's address. So one among the parameters is a root, and any
+// other is taken for one of those that the kernel itself gives an address.
+static Sources sources_of_tensor(Builder *builder, const PtxOperand *map) {
+    u32 offset = place_among_params(builder, map);
+    u32 root = offset == UINT32_MAX ? MOST_ROOTS : root_for(builder, NULL, offset);
+    if (root < MOST_ROOTS) return (Sources){.roots = UINT64_C(1) << root};
+    Sources from = {0};
+    VEC_EACH (step, &builder->steps) {
+        const PtxOperand *operands = step->instruction.operands;
+        if (step->decoded.opcode != OPCODE_TENSORMAP_REPLACE ||
+            step->instruction.operand_count != 2 || operands[1].kind != PTX_OPERAND_REG ||
+            register_bits(builder, &operands[1]) != 64)
+            continue;
+        from.roots |= register_of(builder, &operands[1])->from.roots;
+        from.loaded |= is_unknown(register_of(builder, &operands[1])->from);
+    }
+    return from;
+}
+
+static void place_bulk(Builder *builder, KernelStep *step) {
+    if (step->access.space != PTX_GLOBAL) return;
+    step->access.from = step->decoded.effects & EFFECT_TENSOR_MAPS
+                            ? sources_of_tensor(builder, address_of(step))
+                            : register_of(builder, address_of(step)->items)->from;
+    note_global_use(builder, step);
+}
+
+// The host checks a texture before the launch, so it must be among the parameters.
+static void place_texture(Builder *builder, const KernelStep *step) {
+    Sources from = register_of(builder, step->instruction.operands[1].items)->from;
+    bool known = !is_unknown(from) && !from.objects;
+    FOR_EACH_OF_64(index, from.roots) {
+        Root *root = &builder->instrumented->roots[index];
+        known &= !root->variable && root->param_offset != ROOT_GRID_BARRIER;
+        if (!root->sampled_at) root->sampled_at = step->instruction.place;
+    }
+    if (!known) refuse(builder, "takes a texture from memory");
 }
 
 void trace_sources(Builder *builder) {
@@ -150,6 +232,9 @@ void trace_sources(Builder *builder) {
             VEC_EACH (step, &builder->steps) trace(builder, &tracer, step);
         }
     }
-    VEC_EACH (step, &builder->steps)
+    VEC_EACH (step, &builder->steps) {
         if (step->kind == STEP_ACCESS) place_access(builder, step);
+        if (step->kind == STEP_BULK) place_bulk(builder, step);
+        if (step->kind == STEP_TEXTURE) place_texture(builder, step);
+    }
 }

@@ -1,65 +1,17 @@
-// Writes the checks of loads, stores and atomics. The group that step N leads leaves its offset in
-// the register oN or aN, and in okN whether it is in bounds. A bad global access is skipped, and
-// any other is sent to the start of its space.
+// Writes loads, stores and atomics, and the check of their bounds. A bad global access is skipped,
+// and any other is sent to the start of its space.
 #include "engine/gpu/instrument/builder.h"
 
 #include <inttypes.h>
 
-// One access, in one of the spaces that it may be in.
-typedef struct SpaceAccess {
-    const KernelStep *step;
-    const StepAccess *access, *group;
-    u32 leader;
-    PtxSpace space;
-    const char *taken;  // the predicate under which it happens, or NULL
-    i64 delta;          // from the group's lowest byte
-    const char *window; // of a global one: the address of its Window
-} SpaceAccess;
-
 static const char *const space_names[] = {
     [PTX_GLOBAL] = "global", [PTX_SHARED] = "shared", [PTX_LOCAL] = "local", [PTX_PARAM] = "param"};
 
-void write_address(Builder *builder, const KernelStep *step) {
-    const PtxOperand *to = step->instruction.operands, *from = to + 1;
-    const char *target = text_of_operand(builder, to);
-    PtxSpace space = from->variable->space;
-    if (space == PTX_GLOBAL || space == PTX_CONST) {
-        put_table_load(builder, "d0", offsetof(Table, windows) + step->index * sizeof(Window), 8);
-        put(builder, "setp.eq.or.u64 bad, d0, 0, bad; add.s64 %s, d0, %" PRId64 ";", target,
-            (i64)from->value);
-        return;
-    }
-    put(builder, "mov.b%u %s, %" PRId64 ";", register_bits(builder, to), target,
-        (i64)((space == PTX_SHARED ? 0 : window_of(space)) + virtual_address(builder, step->index) +
-              from->value));
-}
-
-// Only shared addresses differ from their generic form.
-void write_conversion(Builder *builder, const KernelStep *step) {
-    const PtxInstruction *instruction = &step->instruction;
-    const char *to = text_of_operand(builder, instruction->operands);
-    const char *from = text_of_operand(builder, instruction->operands + 1);
-    PtxSpace space = step->decoded.space;
-    if (step->decoded.opcode != OPCODE_ISSPACEP)
-        put(builder, "%s.s64 %s, %s, %" PRIu64 ";",
-            step->decoded.opcode == OPCODE_CVTA_TO ? "sub" : "add", to, from,
-            space == PTX_SHARED ? window_of(space) : 0);
-    else if (space == PTX_GLOBAL)
-        put(builder, "setp.lt.u64 %s, %s, %" PRIu64 ";", to, from, window_of(PTX_GENERIC));
-    else
-        put(builder, "shr.u64 d0, %s, 48; setp.eq.u64 %s, d0, %" PRIu64 ";", from, to,
-            window_of(space) >> 48);
-}
-
-static const char *guard_of(Builder *builder, const char *predicate) {
-    return predicate ? builder_format(builder, "@%s ", predicate) : "";
-}
-
-// The low word of a race cell, without the thread and the time.
-static u32 meetings_of(const StepAccess *access) { return access->lane | access->warp << 3; }
-
-static bool reads_memory(const SpaceAccess *in_space) {
-    return in_space->step->decoded.effects & EFFECT_READS;
+// If so, the group that step N leads leaves that block's rank in the register rankN.
+static bool may_be_another_blocks(const Builder *builder, const SpaceAccess *in_space) {
+    return builder->clusters && in_space->space == PTX_SHARED && !in_space->access->lanes &&
+           (in_space->access->space == PTX_GENERIC ||
+            in_space->step->decoded.effects & EFFECT_ANY_BLOCK);
 }
 
 // The instruction's name in its real space. Only global memory keeps its cache hints.
@@ -71,7 +23,10 @@ static const char *spelling_in(Builder *builder, const SpaceAccess *in_space) {
     if (decoded->has_policy) refuse(builder, "gives a cache policy to an address of unknown space");
     const char *text = builder_format(builder, "%s.%s%s",
                                       decoded->opcode == OPCODE_LDU ? "ld" : instruction->opcode,
-                                      space_names[in_space->space], constant ? ".nc" : "");
+                                      space_names[in_space->space],
+                                      constant                                   ? ".nc"
+                                      : may_be_another_blocks(builder, in_space) ? "::cluster"
+                                                                                 : "");
     if (in_space->space == PTX_SHARED) { // which alone of these spaces has ordering and atomics
         u32 kept =
             low_bits(instruction->qualifier_count) & ~(decoded->space_word | decoded->hint_words);
@@ -83,11 +38,28 @@ static const char *spelling_in(Builder *builder, const SpaceAccess *in_space) {
     return builder_format(builder, "%s.%s", text, ptx_type_name(instruction->types[0]));
 }
 
+// p0 says whether the group is in bounds.
 static void judge_group(Builder *builder, const SpaceAccess *in_space) {
-    if (in_space->taken)
-        put(builder, "@%s or.pred bad, bad, !p0;", in_space->taken);
-    else
-        put(builder, "or.pred bad, bad, !p0;");
+    put(builder, "not.pred p1, p0;");
+    if (in_space->taken) put(builder, "and.pred p1, p1, %s;", in_space->taken);
+    put_suspicion(builder, SUSPECT_BOUNDS, "p1");
+    if (in_space->access->is_probe) put(builder, "and.pred fine, fine, !p1;");
+}
+
+// Turns the address in w0 into its distance from the start of its block's shared memory. p2 says
+// whether the cluster has that block.
+static void put_distance(Builder *builder, const SpaceAccess *in_space) {
+    if (!may_be_another_blocks(builder, in_space)) {
+        put(builder, "sub.s32 w0, w0, shared_data;");
+        return;
+    }
+    const char *guard = text_of_guard(builder, in_space->taken);
+    put(builder, "mov.u32 w1, 0; %sgetctarank.shared::cluster.u32 w1, w0;", guard);
+    put(builder,
+        "mov.u32 w2, %%cluster_nctarank; setp.lt.u32 p2, w1, w2; selp.b32 rank%u, w1, own_rank, "
+        "p2;",
+        in_space->leader);
+    put(builder, "%smapa.shared::cluster.u32 w0, w0, own_rank; sub.s32 w0, w0, own_shared;", guard);
 }
 
 static void check_objects(Builder *builder, const SpaceAccess *in_space) {
@@ -98,8 +70,10 @@ static void check_objects(Builder *builder, const SpaceAccess *in_space) {
     if (in_space->space != PTX_PARAM) area->bytes = MAX(area->bytes, span);
     if (in_space->space == PTX_PARAM && span > builder->kernel->param_bytes)
         refuse(builder, "goes outside its parameters");
-    put(builder, "cvt.u32.u%u w0, %s; add.s32 w0, w0, %d; mov.u32 w1, 0; mov.pred p0, 0;",
-        register_bits(builder, base), text_of_operand(builder, base), (i32)group->low);
+    put(builder, "cvt.u32.u%u w0, %s; add.s32 w0, w0, %d;", register_bits(builder, base),
+        text_of_operand(builder, base), (i32)group->low);
+    if (has_real_addresses(builder, in_space->space)) put_distance(builder, in_space);
+    put(builder, "mov.u32 w1, 0; mov.pred p0, 0;");
     FOR_EACH_OF_64(index, candidates_of(builder, group, in_space->space)) {
         const Object *object = &builder->objects.items[index];
         if (!object->dynamic && object->size < span) continue;
@@ -115,6 +89,7 @@ static void check_objects(Builder *builder, const SpaceAccess *in_space) {
         put(builder, "add.s32 w2, w2, %u; selp.b32 w1, w2, w1, p1; or.pred p0, p0, p1;",
             object->offset);
     }
+    if (may_be_another_blocks(builder, in_space)) put(builder, "and.pred p0, p0, p2;");
     if (group->space != PTX_SHARED)
         put(builder,
             "cvt.u64.u%u d0, %s; shr.u64 d0, d0, 32; setp.eq.and.u64 p0, d0, %" PRIu64 ", p0;",
@@ -125,9 +100,8 @@ static void check_objects(Builder *builder, const SpaceAccess *in_space) {
     judge_group(builder, in_space);
 }
 
-// Leaves in w0 or d0 the start of a shared or a local array, plus the group's offset shifted right.
-static const char *place_in(Builder *builder, const SpaceAccess *in_space, const char *array,
-                            u32 shift) {
+const char *put_place_in(Builder *builder, const SpaceAccess *in_space, const char *array,
+                         u32 shift) {
     bool narrow = in_space->space == PTX_SHARED;
     put(builder, "shr.u32 w0, a%u, %u;", in_space->leader, shift);
     put(builder, narrow ? "add.s32 w0, w0, %s_%s;" : "cvt.u64.u32 d0, w0; add.s64 d0, d0, %s_%s;",
@@ -135,64 +109,51 @@ static const char *place_in(Builder *builder, const SpaceAccess *in_space, const
     return narrow ? "w0" : "d0";
 }
 
-// Shared and local memory have a byte that is 1 for each unit that was written.
-static void track_object(Builder *builder, const SpaceAccess *in_space, u32 shift) {
-    const char *at = place_in(builder, in_space, "defined", shift),
-               *guard = guard_of(builder, in_space->taken);
-    const char *space = space_names[in_space->space];
-    u32 units = in_space->access->size >> shift, bytes = MIN(units, 4),
-        ones = 0x01010101U >> (32 - 8 * bytes);
-    for (i64 unit = in_space->delta >> shift, end = unit + units; unit < end; unit += bytes) {
-        if (reads_memory(in_space))
-            put(builder,
-                "mov.u32 w1, %u; %sld.%s.u%u w1, [%s+%" PRId64
-                "]; setp.ne.or.u32 bad, w1, %u, bad;",
-                ones, guard, space, 8 * bytes, at, unit, ones);
-        else
-            put(builder, "%sst.%s.u%u [%s+%" PRId64 "], %u;", guard, space, 8 * bytes, at, unit,
-                ones);
-    }
-}
-
 static void write_object_access(Builder *builder, const SpaceAccess *in_space) {
     const StepAccess *access = in_space->access;
-    u32 shift = in_space->space == PTX_SHARED ? builder->shared.shift : builder->local.shift;
     if (access == in_space->group) check_objects(builder, in_space);
-    // A mark goes before its store, so that whoever sees the value finds it defined.
-    if (checks(builder, CHECK_INIT) && in_space->space != PTX_PARAM)
-        track_object(builder, in_space, shift);
-    const char *at = place_in(builder, in_space, "data", 0);
-    put_instruction(builder, in_space->step, access->lanes ? NULL : in_space->taken,
-                    spelling_in(builder, in_space),
-                    builder_format(builder, "[%s+%" PRId64 "]", at, in_space->delta));
-    if (in_space->space != PTX_SHARED || !access->may_race) return;
-    put(builder,
-        "add.s32 w0, a%u, %" PRId64 "; shr.u32 w0, w0, %u; mad.lo.s32 w0, w0, 4, shared_cells;",
-        in_space->leader, in_space->delta, shift);
-    put(builder, "or.b32 w1, me, %u; mov.u32 w2, 0; %scall (w2), meet_shared, (w0, %u, w1);",
-        meetings_of(access), guard_of(builder, in_space->taken), access->size >> shift);
-    put(builder, "setp.ne.or.u32 bad, w2, 0, bad;");
+    write_object_marks(builder, in_space);
+    if (!access->is_probe) {
+        const char *at = put_place_in(builder, in_space, "data", 0);
+        if (may_be_another_blocks(builder, in_space))
+            put(builder, "mapa.shared::cluster.u32 w0, w0, rank%u;", in_space->leader);
+        at = builder_format(builder, "%s+%" PRId64, at, in_space->delta);
+        put_instruction(builder, in_space->step, access->lanes ? NULL : in_space->taken,
+                        spelling_in(builder, in_space), &at);
+        write_poison_test(builder, in_space);
+    }
+    if (in_space->space == PTX_SHARED && access->may_race && follows_shared(builder))
+        write_shared_meeting(builder, in_space);
 }
 
-#define PUT_WINDOW_LOAD(builder, in_space, target, field)                                          \
-    put(builder, "ld.param.u%zu %s, [%s+%zu];", 8 * sizeof(((Window *)0)->field), target,          \
-        (in_space)->window, offsetof(Table, windows) + offsetof(Window, field))
+static const char *window_of_group(Builder *builder, const StepAccess *group) {
+    if (!has_one_root(group)) return builder_format(builder, "e%u", group->leader);
+    return builder_format(builder, "table+%zu",
+                          __builtin_ctzll(group->from.roots) * sizeof(Window));
+}
 
-// Finds the window that holds d0 and allows these uses; else stops at the last one.
-static void search_windows(Builder *builder, const SpaceAccess *in_space) {
-    u32 n = in_space->leader, uses = in_space->group->group_uses;
+// It finds the window that holds d0 and allows the group's uses; else it stops at the last one.
+const char *put_window_search(Builder *builder, const KernelStep *leader) {
+    const char *window = window_of_group(builder, &leader->access);
+    u32 uses = leader->access.group_uses;
+    if (has_one_root(&leader->access)) return window;
+    const char *label = new_label(builder);
     PUT_TABLE_LOAD(builder, "w0", window_count);
-    put(builder, "mov.u64 e%u, table; sub.s64 e%u, e%u, %zu;", n, n, n, sizeof(Window));
-    put(builder, "search%u: .pragma \"nounroll\"; add.s64 e%u, e%u, %zu; sub.s32 w0, w0, 1;", n, n,
-        n, sizeof(Window));
-    PUT_WINDOW_LOAD(builder, in_space, "d1", base);
-    PUT_WINDOW_LOAD(builder, in_space, "d2", size);
+    put(builder, "mov.u64 %s, table; sub.s64 %s, %s, %zu;", window, window, window, sizeof(Window));
+    put(builder, "%s: .pragma \"nounroll\"; add.s64 %s, %s, %zu; sub.s32 w0, w0, 1;", label, window,
+        window, sizeof(Window));
+    PUT_WINDOW_LOAD(builder, window, "d1", base);
+    PUT_WINDOW_LOAD(builder, window, "d2", size);
     put(builder,
-        "sub.s64 d1, d0, d1; setp.ge.u64 p1, d1, d2; setp.gt.and.s32 p1, w0, 0, p1; @p1 bra "
-        "search%u;",
-        n);
-    PUT_WINDOW_LOAD(builder, in_space, "w1", uses);
+        "sub.s64 d1, d0, d1; setp.ge.u64 p1, d1, d2; setp.gt.and.s32 p1, w0, 0, p1; @p1 bra %s;",
+        label);
+    PUT_WINDOW_LOAD(builder, window, "w1", uses);
     put(builder, "and.b32 w1, w1, %u; setp.eq.and.u32 p0, w1, %u, p0;", uses, uses);
+    return window;
+}
+
+static bool is_predicate(const Builder *builder, const PtxOperand *operand) {
+    return operand->kind == PTX_OPERAND_REG && register_bits(builder, operand) == 1;
 }
 
 static void check_window(Builder *builder, const SpaceAccess *in_space) {
@@ -204,90 +165,40 @@ static void check_window(Builder *builder, const SpaceAccess *in_space) {
         "add.s64 d0, %s, %" PRId64
         "; cvt.u32.u64 w0, d0; and.b32 w0, w0, %u; setp.eq.u32 p0, w0, 0;",
         text_of_operand(builder, base), group->low, group->size - 1);
-    if (!has_one_root(group)) search_windows(builder, in_space);
-    PUT_WINDOW_LOAD(builder, in_space, "d1", base);
-    PUT_WINDOW_LOAD(builder, in_space, "d2", size);
-    put(builder, "sub.s64 o%u, d0, d1; sub.s64 d2, d2, %" PRId64 "; max.s64 d2, d2, 0;", n,
-        group->high - group->low - 1);
-    put(builder, "setp.lt.and.u64 p0, o%u, d2, p0;", n);
+    put_window_search(builder, in_space->step);
+    PUT_WINDOW_LOAD(builder, in_space->window, "d1", base);
+    PUT_WINDOW_LOAD(builder, in_space->window, "d2", size);
+    put(builder, "sub.s64 o%u, d0, d1;", n);
+    if (group->limit && !is_predicate(builder, group->limit))
+        put(builder,
+            "mov.b32 w0, %s; setp.le.and.u32 p0, w0, %u, p0; cvt.u64.u32 d0, w0; sub.s64 d0, d0, "
+            "1;",
+            text_of_operand(builder, group->limit), group->size);
+    else
+        put(builder, "mov.u64 d0, %" PRId64 ";", group->high - group->low - 1);
+    put(builder, "sub.s64 d2, d2, d0; max.s64 d2, d2, 0; setp.lt.and.u64 p0, o%u, d2, p0;", n);
     judge_group(builder, in_space);
     put(builder, "and.pred ok%u, p0, %s;", n, in_space->taken ? in_space->taken : "p0");
 }
 
-// Given a map in d0, leaves there the address of the access's marks, less the offset that it
-// returns. For less than a word, w0 holds its low bits in the 32-bit word there.
-static i64 place_in_map(Builder *builder, const SpaceAccess *in_space) {
-    u32 size = in_space->access->size;
-    if (size >= MAP_RATIO) {
-        put(builder, "shr.u64 d1, o%u, 2; add.s64 d0, d0, d1;", in_space->leader);
-        return in_space->delta / MAP_RATIO;
-    }
-    put(builder,
-        "add.s64 d1, o%u, %" PRId64
-        "; cvt.u32.u64 w0, d1; shr.u64 d1, d1, 4; mad.lo.s64 d0, d1, 4, d0;",
-        in_space->leader, in_space->delta);
-    put(builder, "and.b32 w1, w0, 12; and.b32 w0, w0, 15; add.s32 w0, w0, w1; shl.b32 w0, %u, w0;",
-        low_bits(size));
-    return 0;
-}
-
-static void mark_map(Builder *builder, const SpaceAccess *in_space, const char *guard) {
-    i64 offset = place_in_map(builder, in_space);
-    u32 bits = in_space->access->size * 8 / MAP_RATIO;
-    if (bits < 8)
-        put(builder, "mul.lo.s32 w0, w0, 17; @%s red.global.or.b32 [d0], w0;", guard);
-    else
-        put(builder, "@%s st.global.u%u [d0+%" PRId64 "], %u;", guard, bits, offset,
-            low_bits(bits));
-}
-
-static void check_written(Builder *builder, const SpaceAccess *in_space) {
-    u32 bits = in_space->access->size * 8 / MAP_RATIO;
-    PUT_WINDOW_LOAD(builder, in_space, "w2", uses);
-    PUT_WINDOW_LOAD(builder, in_space, "d0", written);
-    put(builder, "and.b32 w2, w2, %d; setp.ne.and.u32 p0, w2, 0, ok%u;", USE_UNWRITTEN,
-        in_space->leader);
-    i64 offset = place_in_map(builder, in_space);
-    if (bits >= 8) put(builder, "mov.u32 w0, %u;", 0x01010101U * MAP_DEFINED >> (32 - bits));
-    put(builder, "mov.u32 w1, -1; @p0 ld.global.u%u w1, [d0+%" PRId64 "];", bits < 8 ? 32 : bits,
-        offset);
-    put(builder, "and.b32 w1, w1, w0; setp.ne.or.u32 bad, w1, w0, bad;");
-}
-
-static void meet_global(Builder *builder, const SpaceAccess *in_space) {
-    const StepAccess *access = in_space->access;
-    PUT_WINDOW_LOAD(builder, in_space, "d0", cells);
-    PUT_WINDOW_LOAD(builder, in_space, "w0", shift);
-    put(builder,
-        "setp.ne.and.u64 p0, d0, 0, ok%u; add.s64 d1, o%u, %" PRId64 "; shr.u64 d1, d1, w0;",
-        in_space->leader, in_space->leader, in_space->delta);
-    put(builder,
-        "mad.lo.s64 d0, d1, %d, d0; shr.u32 w0, %u, w0; or.b32 w1, me, %u; or.b32 w3, stamp, %u;",
-        RACE_CELL_BYTES, access->size, meetings_of(access), access->block);
-    put(builder, "mov.u32 w2, 0; @p0 call (w2), meet_global, (d0, w0, w1, w3, first_stamp);");
-    put(builder, "setp.ne.or.u32 bad, w2, 0, bad;");
+// As on the CPU, a load that is skipped gives zero.
+static void clear_result(Builder *builder, const PtxOperand *result, void *ok) {
+    u32 bits = register_bits(builder, result);
+    if (bits >= 16 && bits <= 64)
+        put(builder, "@!%s mov.b%u %s, 0;", (const char *)ok, bits,
+            text_of_operand(builder, result));
 }
 
 static void write_global_access(Builder *builder, SpaceAccess *in_space) {
     const StepAccess *access = in_space->access;
-    const char *ok = builder_format(builder, "ok%u", in_space->leader);
-    in_space->window = has_one_root(access)
-                           ? builder_format(builder, "table+%zu",
-                                            __builtin_ctzll(access->from.roots) * sizeof(Window))
-                           : builder_format(builder, "e%u", in_space->leader);
+    char *ok = (char *)builder_format(builder, "ok%u", in_space->leader);
+    in_space->window = window_of_group(builder, in_space->group);
     if (access == in_space->group) check_window(builder, in_space);
-    if (checks(builder, CHECK_INIT) && reads_memory(in_space)) check_written(builder, in_space);
-    if (access_stores(access)) {
-        PUT_WINDOW_LOAD(builder, in_space, "d0", written);
-        mark_map(builder, in_space, ok);
-    }
-    put_instruction(builder, in_space->step, ok, spelling_in(builder, in_space), NULL);
-    if (checks(builder, CHECK_RACE) && !access_stores(access)) {
-        PUT_WINDOW_LOAD(builder, in_space, "d0", read);
-        put(builder, "setp.ne.and.u64 p0, d0, 0, %s; and.pred p0, p0, marks_reads;", ok);
-        mark_map(builder, in_space, "p0");
-    }
-    if (access->may_race) meet_global(builder, in_space);
+    write_maps(builder, in_space);
+    if (!access->is_probe)
+        put_instruction(builder, in_space->step, ok, spelling_in(builder, in_space), NULL);
+    if (!in_space->taken) visit_results(builder, in_space->step, clear_result, ok);
+    if (access->may_race) write_global_meeting(builder, in_space);
 }
 
 // Sets the predicate `taken` for this space of a generic address, and returns its name.
@@ -301,33 +212,45 @@ static const char *choose_space(Builder *builder, const SpaceAccess *in_space, c
     return "taken";
 }
 
-void write_access(Builder *builder, const KernelStep *step) {
-    const StepAccess *access = &step->access, *group = &builder->steps.items[access->leader].access;
+// The predicate under which a lane makes the access, or NULL.
+static const char *put_guard(Builder *builder, const KernelStep *step) {
+    const StepAccess *access = &step->access;
     const char *guard =
         step->instruction.guard ? text_of_operand(builder, step->instruction.guard) : NULL;
-    bool generic = count_bits(access->spaces) > 1;
-    if (access->lanes) {
+    if (access->lanes)
         put(builder, "setp.lt.u32 taken, lane, %u;", access->lanes);
-        if (guard) put(builder, "and.pred taken, taken, %s;", guard);
-        guard = "taken";
-    }
+    else if (access->limit && is_predicate(builder, access->limit))
+        put(builder, "not.pred taken, %s;", text_of_operand(builder, access->limit));
+    else if (access->limit)
+        put(builder, "setp.ne.u32 taken, %s, 0;", text_of_operand(builder, access->limit));
+    else
+        return guard;
+    if (guard) put(builder, "and.pred taken, taken, %s;", guard);
+    return "taken";
+}
+
+void write_access(Builder *builder, const KernelStep *step) {
+    const StepAccess *access = &step->access, *group = &builder->steps.items[access->leader].access;
+    const char *guard = put_guard(builder, step);
+    bool generic = count_bits(access->spaces) > 1;
     if (generic)
         put(builder, "shr.u64 d3, %s, 48; mov.pred p3, 0;",
             text_of_operand(builder, address_of(step)->items));
+    SpaceAccess in_space = {.step = step,
+                            .access = access,
+                            .group = group,
+                            .leader = access->leader,
+                            .delta = (i64)address_of(step)->value - group->low};
     FOR_EACH_BIT (space, access->spaces) {
-        SpaceAccess in_space = {step,
-                                access,
-                                group,
-                                access->leader,
-                                space,
-                                guard,
-                                (i64)address_of(step)->value - group->low,
-                                NULL};
-        if (generic) in_space.taken = choose_space(builder, &in_space, guard);
+        in_space.space = space;
+        in_space.taken = generic ? choose_space(builder, &in_space, guard) : guard;
         if (space == PTX_GLOBAL)
             write_global_access(builder, &in_space);
         else
             write_object_access(builder, &in_space);
     }
-    if (generic) put(builder, "%sor.pred bad, bad, !p3;", guard_of(builder, guard));
+    if (!generic) return;
+    in_space.taken = guard;
+    put(builder, "mov.pred p0, p3;");
+    judge_group(builder, &in_space);
 }

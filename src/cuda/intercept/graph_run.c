@@ -1,0 +1,159 @@
+// Launches a graph node by node. The GPU gets them all in one stream. Unless they are a chain, the
+// model gets each in a stream of its own, so that it sees which may overlap.
+#include "cuda/intercept/plan.h"
+#include "engine/gpu/batch/batch.h"
+#include "memory/remote.h"
+
+typedef struct GraphRun {
+    GpuStream *stream;
+    bool frees_on_launch;
+} GraphRun;
+
+static Status issue_kernel(GpuNode *node, Stream *stream) {
+    DriverKernelNode given = {0};
+    TRY(nvidia.cuGraphKernelNodeGetParams_v2(node, &given));
+    LaunchAttribute attributes[] = {{.id = ATTRIBUTE_COOPERATIVE}, {.id = ATTRIBUTE_CLUSTER}};
+    for (u32 i = 0; i < COUNT_OF(attributes); i++)
+        nvidia.cuGraphKernelNodeGetAttribute(node, attributes[i].id, &attributes[i].value);
+    const KernelNode *launch = &given.launch;
+    DriverConfig config = {launch->grid, launch->block, launch->dynamic_shared,
+                           stream,       attributes,    attributes[1].value.sizes[0] ? 2 : 1};
+    return intercepted_cuLaunchKernelEx(&config, launch->function ?: given.kernel,
+                                        launch->arguments, launch->extra);
+}
+
+static Status issue_copy(GpuNode *node, Stream *stream) {
+    DriverCopy3D copy = {0};
+    TRY(nvidia.cuGraphMemcpyNodeGetParams(node, &copy));
+    return intercepted_cuMemcpy3DAsync_v2(&copy, stream);
+}
+
+static Status issue_fill(GpuNode *node, Stream *stream) {
+    FillNode fill = {0};
+    TRY(nvidia.cuGraphMemsetNodeGetParams(node, &fill));
+    size_t width = fill.width, height = fill.height;
+    size_t pitch = height > 1 ? fill.pitch : width * fill.element_bytes;
+    switch (fill.element_bytes) {
+    case 1: return intercepted_cuMemsetD2D8Async(fill.to, pitch, fill.value, width, height, stream);
+    case 2:
+        return intercepted_cuMemsetD2D16Async(fill.to, pitch, fill.value, width, height, stream);
+    default:
+        return intercepted_cuMemsetD2D32Async(fill.to, pitch, fill.value, width, height, stream);
+    }
+}
+
+static Status issue_host(GpuNode *node, const GraphRun *run) {
+    HostNode host = {0};
+    Status status;
+    TRY(nvidia.cuGraphHostNodeGetParams(node, &host));
+    if (graph_memory_issue(&host, run->stream, run->frees_on_launch, &status)) return status;
+    return intercepted_cuLaunchHostFunc((Stream *)run->stream, host.function, host.argument);
+}
+
+static Status issue_event(const PlanStep *step, Stream *stream) {
+    GpuEvent *event = NULL;
+    if (step->type == NODE_RECORD)
+        return nvidia.cuGraphEventRecordNodeGetEvent(step->node, &event)
+                   ?: intercepted_cuEventRecord((Event *)event, stream);
+    return nvidia.cuGraphEventWaitNodeGetEvent(step->node, &event)
+               ?: intercepted_cuStreamWaitEvent(stream, (Event *)event, 0);
+}
+
+static Status issue_semaphores(const PlanStep *step, Stream *stream) {
+    GpuSemaphoresNode all = {0};
+    if (step->type == NODE_SIGNAL_SEMAPHORES)
+        return nvidia.cuGraphExternalSemaphoresSignalNodeGetParams(step->node, &all)
+                   ?: intercepted_cuSignalExternalSemaphoresAsync(all.semaphores, all.parameters,
+                                                                  all.count, stream);
+    return nvidia.cuGraphExternalSemaphoresWaitNodeGetParams(step->node, &all)
+               ?: intercepted_cuWaitExternalSemaphoresAsync(all.semaphores, all.parameters,
+                                                            all.count, stream);
+}
+
+static Status issue_operations(GpuNode *node, Stream *stream) {
+    GpuOperationsNode all = {0};
+    TRY(nvidia.cuGraphBatchMemOpNodeGetParams(node, &all));
+    return intercepted_cuStreamBatchMemOp_v2(stream, all.count, all.operations, all.flags);
+}
+
+static Status run_plan(GraphPlan *plan, const GraphRun *run, Stream *modelled);
+
+// The node's work, as if the program had issued it to the stream, which is `modelled` to the model.
+static Status issue(const PlanStep *step, const GraphRun *run, Stream *modelled) {
+    Stream *stream = (Stream *)run->stream;
+    model_stream_override(modelled);
+    switch (step->is_disabled ? NODE_EMPTY : step->type) {
+    case NODE_KERNEL: return issue_kernel(step->node, stream);
+    case NODE_COPY: return issue_copy(step->node, stream);
+    case NODE_FILL: return issue_fill(step->node, stream);
+    case NODE_HOST: return issue_host(step->node, run);
+    case NODE_GRAPH: return run_plan(step->child, run, modelled);
+    case NODE_RECORD:
+    case NODE_WAIT: return issue_event(step, stream);
+    case NODE_SIGNAL_SEMAPHORES:
+    case NODE_AWAIT_SEMAPHORES: return issue_semaphores(step, stream);
+    case NODE_OPERATIONS: return issue_operations(step->node, stream);
+    default: return STATUS_OK;
+    }
+}
+
+static Status issue_apart(PlanStep *step, const GraphRun *run, const Clock *start) {
+    Stream *own = stream_new(STREAM_NON_BLOCKING, 0);
+    order_wait(own->queue, start);
+    VEC_EACH (need, &step->needs) order_wait(own->queue, &(*need)->done);
+    Status status = issue(step, run, own);
+    batch_settle();
+    order_record(&step->done, own->queue);
+    stream_destroy(own);
+    return status;
+}
+
+static Status run_plan(GraphPlan *plan, const GraphRun *run, Stream *modelled) {
+    if (plan->is_chain) {
+        VEC_EACH (step, &plan->order) TRY(issue(*step, run, modelled));
+        return STATUS_OK;
+    }
+    Clock start = {0};
+    Status status = STATUS_OK;
+    batch_settle();
+    order_record(&start, modelled->queue);
+    VEC_EACH (step, &plan->order) status = status ?: issue_apart(*step, run, &start);
+    VEC_EACH (step, &plan->order) order_wait(modelled->queue, &(*step)->done);
+    clock_free(&start);
+    return status;
+}
+
+// Its host nodes may read the results of any work.
+static Status launch_whole(const InterceptedCall *call) {
+    Finding *finding =
+        finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR,
+                    "a graph ran on the GPU unchecked: it has a conditional node, or one that "
+                    "warpgrind cannot take out of it, or kernels may launch graphs");
+    finding_at_host(finding, "launch", call_occasion().stack, "launched here");
+    finding_help(finding, "check it with --engine=cpu");
+    finding_send(finding, hash_mix(FINDING_INCOMPLETE, call_occasion().stack), 1);
+    remote_define_all();
+    model_orders_all();
+    return call_nvidia(call);
+}
+
+// Each launch of a graph follows its last, in whatever stream.
+Status intercept_launch_graph(const InterceptedCall *call, const Graph *executable) {
+    if (stream_is_capturing(call->stream)) return call_nvidia(call);
+    WITH_MODEL(call);
+    GraphPlan *plan = plan_of(executable);
+    if (!plan) return launch_whole(call);
+    Stream *modelled = model_stream(call->stream);
+    TRY(stream_find(&modelled));
+    if (plan->has_ended)
+        nvidia.cuStreamWaitEvent(call->stream, plan->has_ended, 0);
+    else
+        TRY(nvidia.cuEventCreate(&plan->has_ended, EVENT_UNTIMED));
+    order_wait(modelled->queue, &plan->done);
+    Status status = run_plan(plan, &(GraphRun){call->stream, plan->frees_on_launch}, modelled);
+    batch_settle();
+    model_stream_override(NULL);
+    order_record(&plan->done, modelled->queue);
+    nvidia.cuEventRecord(plan->has_ended, call->stream);
+    return status;
+}

@@ -1,0 +1,29 @@
+// Brings the GPU's memory to the host for the CPU engine, and takes results back. Under the API
+// lock.
+//
+// A new allocation is filled with PATTERN_WORD. A closed kernel may write where none of its
+// arguments point, and then the words that have lost the pattern show it.
+#pragma once
+#include "engine/gpu/batch/nvidia.h"
+#include "memory/spans.h"
+
+// For a new allocation, with room for whole words. It is queued in the stream, if one is given.
+void fetch_prepare(u64 address, u64 size, GpuStream *stream);
+void fetch_expect_unseen_writes(void); // a closed kernel is launched
+
+// These two serve as those of a Remote. The second first waits for the stream that was last named.
+void fetch_allocation(Allocation *allocation);
+void fetch_refresh(Allocation *allocation);
+void fetch_name_stream(GpuStream *stream);
+
+// Brings the texels of the arrays. Returns NULL, or else what the CPU cannot follow.
+typedef const char *TextureSupply(void);
+void fetch_textures_with(TextureSupply *supply);
+const char *fetch_textures(void);
+
+// Between these two, allocations are fetched as they are met. Those whose serials are in `saved`
+// come from the address there. With `keeps_originals`, fetch_store_changes can tell what has
+// changed.
+void fetch_begin(const Map *saved, bool keeps_originals);
+const Spans *fetch_end(void);
+void fetch_store_changes(const Spans *touched);

@@ -1,0 +1,135 @@
+// Writes the checks that what is loaded has been written, and the marks that stores leave for them.
+#include "engine/gpu/instrument/builder.h"
+
+#include <inttypes.h>
+
+// Local memory, and shared memory that is not poisoned, have a byte that is 1 for each unit that
+// was written. A mark goes before its store, so that whoever sees the value finds it defined.
+static void track_units(Builder *builder, const SpaceAccess *in_space) {
+    bool shared = in_space->space == PTX_SHARED;
+    u32 shift = shared ? builder->shared.shift : builder->local.shift;
+    const char *at = put_place_in(builder, in_space, "defined", shift),
+               *guard = text_of_guard(builder, in_space->taken),
+               *space = shared ? "shared" : "local";
+    u32 units = in_space->access->size >> shift, bytes = MIN(units, 4),
+        ones = 0x01010101U >> (32 - 8 * bytes);
+    for (i64 unit = in_space->delta >> shift, end = unit + units; unit < end; unit += bytes) {
+        if (!step_reads(in_space->step)) {
+            put(builder, "%sst.%s.u%u [%s+%" PRId64 "], %u;", guard, space, 8 * bytes, at, unit,
+                ones);
+            continue;
+        }
+        put(builder, "mov.u32 w1, %u; %sld.%s.u%u w1, [%s+%" PRId64 "];", ones, guard, space,
+            8 * bytes, at, unit);
+        put(builder, "setp.ne.or.u32 poisoned, w1, %u, poisoned;", ones);
+    }
+}
+
+static void test_word(Builder *builder, const SpaceAccess *in_space, const char *word) {
+    put(builder, "%ssetp.eq.or.b32 poisoned, %s, %u, poisoned;",
+        text_of_guard(builder, in_space->taken), word, POISON);
+}
+
+// Whether it is a load whose registers get just the words that it reads.
+static bool loads_words(const Builder *builder, const KernelStep *step) {
+    if (step->decoded.opcode != OPCODE_LD) return false;
+    const PtxOperand *data = step->instruction.operands;
+    u32 bits = ptx_type_bits(step->instruction.types[0]);
+    for (u32 i = 0; i < MAX(data->count, 1); i++) {
+        const PtxOperand *result = data->count ? &data->items[i] : data;
+        if (result->kind != PTX_OPERAND_REG || register_bits(builder, result) != bits) return false;
+    }
+    return bits == 32 || bits == 64;
+}
+
+static void peek_for_poison(Builder *builder, const SpaceAccess *in_space) {
+    static const char *const words[] = {"w1", "w2", "w3", "w4"};
+    static const char *const loads[] = {
+        [1] = "u32 w1", [2] = "v2.u32 {w1, w2}", [4] = "v4.u32 {w1, w2, w3, w4}"};
+    u32 count = in_space->access->size / 4;
+    const char *at = put_place_in(builder, in_space, "data", 0);
+    put(builder, "%sld%s.shared.%s, [%s+%" PRId64 "];", text_of_guard(builder, in_space->taken),
+        access_stores(in_space->access) ? ".volatile" : "", loads[count], at, in_space->delta);
+    for (u32 i = 0; i < count; i++) test_word(builder, in_space, words[i]);
+}
+
+void write_object_marks(Builder *builder, const SpaceAccess *in_space) {
+    if (in_space->space == PTX_SHARED && builder->poisons) {
+        if (step_reads(in_space->step) && !loads_words(builder, in_space->step))
+            peek_for_poison(builder, in_space);
+    } else if (in_space->space == PTX_SHARED
+                   ? builder->instrumented->has_defined
+                   : in_space->space == PTX_LOCAL && checks(builder, CHECK_INIT)) {
+        track_units(builder, in_space);
+    }
+}
+
+static void test_result(Builder *builder, const PtxOperand *result, void *in_space) {
+    if (register_bits(builder, result) == 32) {
+        test_word(builder, in_space, text_of_operand(builder, result));
+        return;
+    }
+    put(builder, "mov.b64 {w1, w2}, %s;", text_of_operand(builder, result));
+    test_word(builder, in_space, "w1");
+    test_word(builder, in_space, "w2");
+}
+
+void write_poison_test(Builder *builder, const SpaceAccess *in_space) {
+    if (in_space->space == PTX_SHARED && builder->poisons && loads_words(builder, in_space->step))
+        visit_results(builder, in_space->step, test_result, (void *)in_space);
+}
+
+// Given a map in d0, leaves there the address of the access's marks, less the offset that it
+// returns. For less than a word, w0 holds its low bits in the 32-bit word there.
+static i64 place_in_map(Builder *builder, const SpaceAccess *in_space) {
+    u32 size = in_space->access->size;
+    if (size >= MAP_RATIO) {
+        put(builder, "shr.u64 d1, o%u, 2; add.s64 d0, d0, d1;", in_space->leader);
+        return in_space->delta / MAP_RATIO;
+    }
+    put(builder,
+        "add.s64 d1, o%u, %" PRId64
+        "; cvt.u32.u64 w0, d1; shr.u64 d1, d1, 4; mad.lo.s64 d0, d1, 4, d0;",
+        in_space->leader, in_space->delta);
+    put(builder, "and.b32 w1, w0, 12; and.b32 w0, w0, 15; add.s32 w0, w0, w1; shl.b32 w0, %u, w0;",
+        low_bits(size));
+    return 0;
+}
+
+static void mark_map(Builder *builder, const SpaceAccess *in_space, const char *guard) {
+    i64 offset = place_in_map(builder, in_space);
+    u32 bits = in_space->access->size * 8 / MAP_RATIO;
+    if (bits < 8)
+        put(builder, "mul.lo.s32 w0, w0, 17; @%s red.global.or.b32 [d0], w0;", guard);
+    else
+        put(builder, "@%s st.global.u%u [d0+%" PRId64 "], %u;", guard, bits, offset,
+            low_bits(bits));
+}
+
+static void check_written(Builder *builder, const SpaceAccess *in_space) {
+    u32 bits = in_space->access->size * 8 / MAP_RATIO;
+    PUT_WINDOW_LOAD(builder, in_space->window, "w2", uses);
+    PUT_WINDOW_LOAD(builder, in_space->window, "d0", written);
+    put(builder, "and.b32 w2, w2, %d; setp.ne.and.u32 p0, w2, 0, ok%u;", USE_UNWRITTEN,
+        in_space->leader);
+    i64 offset = place_in_map(builder, in_space);
+    if (bits >= 8) put(builder, "mov.u32 w0, %u;", 0x01010101U * MAP_DEFINED >> (32 - bits));
+    // Another block may have handed the bytes over, so a cache must not answer for it.
+    put(builder, "mov.u32 w1, -1; @p0 ld.global%s.u%u w1, [d0+%" PRId64 "];",
+        in_space->access->warp == MEETING_STRONG ? ".cg" : "", bits < 8 ? 32 : bits, offset);
+    put(builder, "and.b32 w1, w1, w0; setp.ne.u32 p0, w1, w0;");
+    put_suspicion(builder, SUSPECT_UNWRITTEN, "p0");
+}
+
+void write_maps(Builder *builder, const SpaceAccess *in_space) {
+    const char *ok = builder_format(builder, "ok%u", in_space->leader);
+    if (checks(builder, CHECK_INIT) && step_reads(in_space->step)) check_written(builder, in_space);
+    if (access_stores(in_space->access)) {
+        PUT_WINDOW_LOAD(builder, in_space->window, "d0", written);
+        mark_map(builder, in_space, ok);
+    } else if (checks(builder, CHECK_RACE)) {
+        PUT_WINDOW_LOAD(builder, in_space->window, "d0", read);
+        put(builder, "setp.ne.and.u64 p0, d0, 0, %s; and.pred p0, p0, marks_reads;", ok);
+        mark_map(builder, in_space, "p0");
+    }
+}
