@@ -10,6 +10,20 @@
 constexpr int HEIGHT = WIDTH / 2;
 constexpr float HALF = 1 / 2.0;
 
+namespace left {
+__device__ int count = 1;
+}
+namespace right {
+__device__ int count = 2;
+__constant__ double weights[2] = {1.5, 2.5};
+__global__ void namesakes(int *out) {
+    struct {
+        unsigned low : 5;
+    } bits = {20};
+    *out = left::count + count + weights[threadIdx.x] + bits.low; // @namesakes
+}
+} // namespace right
+
 __device__ int square(int x) {
     int result = x * x; // @square
     return result;      // @square_return
@@ -207,6 +221,7 @@ int main(int, char **argv) {
     if (is("overrun")) overrun<<<1, 1 + 3 * 16>>>((float *)unwritten, 16);
     if (is("order")) order<<<4, 64>>>(b, a);
     if (is("objects")) objects<<<1, 1>>>(a, 256);
+    if (is("namesakes")) right::namesakes<<<1, 1>>>(a);
     if (is("invalid")) increment<<<1, 2000>>>(a); // @invalid
     if (is("input") && scanf("%d", host) == 1) printf("read %d\n", host[0]), increment<<<1, 1>>>(a);
     cudaMemcpy(host, a, sizeof host, cudaMemcpyDeviceToHost);

@@ -138,6 +138,14 @@ def test_classes_enums_and_texts():
     ]
 
 
+def test_names_are_found_as_the_compiler_finds_them():
+    names = ["count", "left::count", "::right::count", "weights", "bits.low - 30"]
+    stop = f"break {AT['namesakes']}"
+    answers = session("namesakes", stop, "run", *(f"p {name}" for name in names), "p other::count")
+    assert values(answers[2:-1]) == ["2", "1", "2", "{1.5, 2.5}", "-10"]
+    assert 'No symbol "other::count"' in answers[-1]
+
+
 def test_each_thread_has_its_own_value_where_paths_part():
     answers = session("branches", "b @else", "r", "print-warp x", "advance @joined", "pw late")
     assert re.findall(r": +(.*)", answers[2]) == ["7", "100", "7", "100"]

@@ -198,7 +198,9 @@ Datum datum_member(const Viewpoint *view, Datum whole, const TypeMember *member)
         view, part_of(whole, datum_array_type(type_builtin("char"), size), member->offset), 0,
         size);
     if (!bytes || !kind_is_integer(type_kind(member->type))) return (Datum){.type = member->type};
-    return datum_of_scalar(view, member->type,
+    // C++ takes such a field for an int.
+    bool is_narrow = type_kind(member->type) == TYPE_INTEGER && member->bit_count < 32;
+    return datum_of_scalar(view, is_narrow ? type_builtin("int") : member->type,
                            read_bits(bytes, member->first_bit, member->bit_count,
                                      type_plain(member->type)->is_signed));
 }

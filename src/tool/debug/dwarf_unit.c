@@ -79,7 +79,7 @@ static void list_children(DwarfUnit *unit, Dwarf_Die *parent, bool in_function, 
         case DW_TAG_variable:
             if (!in_function &&
                 (dwarf_hasattr(&entry, DW_AT_location) || dwarf_hasattr(&entry, DW_AT_const_value)))
-                list_as(&unit->globals, dwarf_diename(&entry), &entry);
+                list_as(&unit->globals, dwarf_name(&entry), &entry);
             break;
         case DW_TAG_enumerator:
             list_as(&unit->enumerators, unqualified(dwarf_name(&entry) ?: ""), parent);

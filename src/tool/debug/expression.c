@@ -97,7 +97,7 @@ static const ValueType *parse_builtin_type(Evaluator *in) {
     return in->at > first ? type_builtin(name.text) : NULL;
 }
 
-// Namespaces and classes are passed over, since the debug information does not always have them.
+// The debug information does not always have the namespaces and classes of a type or a constant.
 static const Lexeme *last_of_name(const Lexeme *at) {
     at += lexeme_is(at, "::");
     while (at->class == LEXEME_WORD && lexeme_is(at + 1, "::")) at += 2;
@@ -229,16 +229,17 @@ static Datum parse_history(Evaluator *in) {
 static Datum parse_name(Evaluator *in) {
     const Lexeme *name = last_of_name(in->at);
     if (name->class != LEXEME_WORD) return unexpected(in);
-    in->at = name + 1;
+    Phrase whole = {""};
+    for (; in->at <= name; in->at++) whole = phrase("%s%s", whole.text, text_of(in->at).text);
     Datum datum;
     if (lexeme_is(name, "true false")) return integer(in, "bool", lexeme_is(name, "true"));
     if (lexeme_is(name, "nullptr NULL"))
         return datum_of_scalar(in->sum.view, type_pointer_to(type_builtin("void")), (Scalar){0});
     if (lexeme_is(in->at, "(")) return operate_failure(&in->sum, "Functions cannot be called.");
-    if (!in->source.file && names_find(in->sum.view, text_of(name).text, &datum)) return datum;
+    if (!in->source.file && names_find(in->sum.view, whole.text, &datum)) return datum;
     if ((datum = constant_named(in, name)).type) return datum;
     return operate_failure(
-        &in->sum, "No symbol \"%s\" in current context.%s", text_of(name).text,
+        &in->sum, "No symbol \"%s\" in current context.%s", whole.text,
         in->sum.view->frame->code.scope ? "" : " This code was not compiled with -G.");
 }
 

@@ -51,12 +51,10 @@ static bool find_builtin(const Viewpoint *view, const char *name, Datum *datum) 
     return true;
 }
 
-static bool find_in_unit(const Viewpoint *view, const char *name, Datum *datum) {
+static bool find_enumerator(const Viewpoint *view, const char *name, Datum *datum) {
     DwarfUnit *unit = code_unit(view->machine, view->frame->function);
-    const SourceVariable *global = unit ? dwarf_global(unit, name) : NULL;
-    const ValueType *choice = unit && !global ? dwarf_enum_with(unit, name) : NULL;
-    if (global) *datum = datum_of_variable(view, global);
-    if (!choice) return global;
+    const ValueType *choice = unit ? dwarf_enum_with(unit, name) : NULL;
+    if (!choice) return false;
     VEC_EACH (enumerator, &choice->enumerators) {
         if (!same_text(unqualified(enumerator->name), name)) continue;
         *datum = datum_of_scalar(view, choice, (Scalar){.bits = (u64)enumerator->value});
@@ -107,9 +105,7 @@ static bool find_symbol(const Viewpoint *view, const char *name, Datum *datum) {
         return true;
     }
     VEC_EACH (symbol, &code->symbols) {
-        if (!same_text(unqualified(code_name(symbol->symbol)), name) &&
-            !same_text(symbol->symbol, name))
-            continue;
+        if (!same_text(symbol->symbol, name)) continue;
         *datum = words_of(view, symbol->symbol);
         return true;
     }
@@ -133,9 +129,7 @@ static const SourceVariable *variable_kept_in(const SourceScope *scope, const ch
 static bool find_static(const Viewpoint *view, const char *name, Datum *datum) {
     const KernelCode *code = code_of(view->machine);
     VEC_EACH (symbol, &code->symbols) {
-        if (symbol->space == SPACE_PARAM ||
-            !same_text(unqualified(code_name(symbol->symbol)), name))
-            continue;
+        if (!same_text(symbol->symbol, name)) continue;
         VEC_EACH (function, &code->functions) {
             const SourceVariable *variable =
                 variable_kept_in(code_scope(view->machine, function), symbol->symbol);
@@ -147,10 +141,52 @@ static bool find_static(const Viewpoint *view, const char *name, Datum *datum) {
     return false;
 }
 
+// A variable of the module, by its name with all its namespaces.
+static bool find_whole_name(const Viewpoint *view, const char *name, Datum *datum) {
+    DwarfUnit *unit = code_unit(view->machine, view->frame->function);
+    const SourceVariable *global = unit ? dwarf_global(unit, name) : NULL;
+    if (global) return *datum = datum_of_variable(view, global), true;
+    VEC_EACH (symbol, &code_of(view->machine)->symbols) {
+        if (symbol->space == SPACE_PARAM || !same_text(code_name(symbol->symbol), name)) continue;
+        if (!find_static(view, symbol->symbol, datum)) *datum = words_of(view, symbol->symbol);
+        return true;
+    }
+    return false;
+}
+
+// From the namespace of the frame's function outwards.
+static bool find_in_namespaces(const Viewpoint *view, const char *name, Datum *datum) {
+    if (starts_with(name, "::")) return find_whole_name(view, name + 2, datum);
+    const char *function = code_name(view->frame->code.symbol ?: "");
+    for (size_t length = strlen(function); length >= 2; length--) {
+        if (!starts_with(function + length - 2, "::")) continue;
+        char *whole = xformat("%.*s%s", (int)length, function, name);
+        bool found = find_whole_name(view, whole, datum);
+        free(whole);
+        if (found) return true;
+    }
+    return find_whole_name(view, name, datum);
+}
+
+// As after a using directive, if only one variable of the kernel has a name that ends so.
+static bool find_by_ending(const Viewpoint *view, const char *name, Datum *datum) {
+    const char *only = NULL;
+    VEC_EACH (symbol, &code_of(view->machine)->symbols) {
+        const char *whole = code_name(symbol->symbol);
+        size_t lead = strlen(whole) - strlen(name);
+        if (!ends_with(whole, name) || !lead || whole[lead - 1] != ':') continue;
+        if (only && !same_text(only, whole)) return false;
+        only = whole;
+    }
+    return only && find_whole_name(view, only, datum);
+}
+
 bool names_find(const Viewpoint *view, const char *name, Datum *datum) {
-    return find_local(view, name, datum) || find_builtin(view, name, datum) ||
-           find_in_this(view, name, datum) || find_in_unit(view, name, datum) ||
-           find_static(view, name, datum) || find_symbol(view, name, datum);
+    if (find_local(view, name, datum) || find_builtin(view, name, datum) ||
+        find_in_this(view, name, datum) || find_in_namespaces(view, name, datum) ||
+        find_by_ending(view, name, datum) || find_enumerator(view, unqualified(name), datum))
+        return true;
+    return find_static(view, name, datum) || find_symbol(view, name, datum);
 }
 
 const ValueType *names_find_type(const Viewpoint *view, const char *name) {
@@ -183,10 +219,11 @@ NamedData names_in_space(const Viewpoint *view, MemorySpace space) {
     NamedData data = {0};
     VEC_EACH (symbol, &code_of(view->machine)->symbols) {
         NamedDatum one = {.name = unqualified(code_name(symbol->symbol))};
+        if (has_name(&data, one.name)) one.name = code_name(symbol->symbol);
         if (symbol->space == space && *one.name != '$' && !starts_with(one.name, "__") &&
             !has_name(&data, one.name) &&
-            (find_static(view, one.name, &one.datum) || find_in_unit(view, one.name, &one.datum) ||
-             find_symbol(view, one.name, &one.datum)))
+            (find_static(view, symbol->symbol, &one.datum) ||
+             find_whole_name(view, code_name(symbol->symbol), &one.datum)))
             VEC_PUSH(&data, one);
     }
     return data;

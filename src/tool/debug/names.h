@@ -12,7 +12,7 @@ typedef VEC(NamedDatum) NamedData;
 
 // A local variable, a member of `this`, threadIdx or its kin, a global variable or an enumerator.
 // Without -G the kernel's arguments are arg0, arg1 and so on, and its variables are arrays of
-// words.
+// words. The name may have namespaces.
 bool names_find(const Viewpoint *view, const char *name, Datum *datum);
 const ValueType *names_find_type(const Viewpoint *view, const char *name); // or NULL
 
