@@ -41,7 +41,7 @@ typedef struct Settings {
     u64 launch_skip, launch_count;          // a count of 0 is all
     u64 blocks;                             // how many of each launch's to run; 0 is all
     bool fail_fast;
-    bool coverage; // count the lines and branches that run
+    bool coverage;  // count the lines and branches that run
     bool debugging; // the launcher steers each launch; see finding/debug_wire.h
 
     const char *record_folder; // where findings go; NULL without a launcher

@@ -18,7 +18,8 @@ void coverage_list_image(const Image *image) {
 void coverage_list_expected(void) {
     VEC_EACH (fatbin, &expected) {
         Image image = {.arch = profile_current()->arch};
-        if (image_add(&image, *fatbin, IMAGE_SIZE_UNKNOWN, &(Error){0})) coverage_list_image(&image);
+        if (image_add(&image, *fatbin, IMAGE_SIZE_UNKNOWN, &(Error){0}))
+            coverage_list_image(&image);
         image_free(&image);
     }
     expected.count = 0;

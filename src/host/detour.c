@@ -56,7 +56,8 @@ void *patch_entry(void *wrapper, const void *record) {
 static void *forwarded_to(u8 *code) {
     static const u8 frame_and_jump[] = {0x55, 0x48, 0x89, 0xe5, 0x5d, 0xe9};
     i32 distance;
-    if ((uintptr_t)code % 16 || memcmp(code, frame_and_jump, sizeof frame_and_jump) != 0) return NULL;
+    if ((uintptr_t)code % 16 || memcmp(code, frame_and_jump, sizeof frame_and_jump) != 0)
+        return NULL;
     memcpy(&distance, code + sizeof frame_and_jump, sizeof distance);
     return code + sizeof frame_and_jump + sizeof distance + distance;
 }

@@ -163,7 +163,8 @@ static void wrap_all(const NamedFunctions *functions) {
     if (!functions->count || !patch_allow(begin, end, true)) return;
     VEC_EACH (function, functions) {
         const KnownCall *known = known_call(function->name);
-        if (!known || (known->name && *known->name == '_' && !strstr(known->name, "Launch"))) continue;
+        if (!known || (known->name && *known->name == '_' && !strstr(known->name, "Launch")))
+            continue;
         WrappedCall *call = xalloc(sizeof *call);
         *call = (WrappedCall){known->name, inspector_of(known->symbol),
                               patch_around(function->address, wrapper, call)};

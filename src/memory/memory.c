@@ -19,7 +19,9 @@ bool memory_holds_bytes(void) { return backend->holds_bytes; }
 
 // A GPU counts its own memory, but for the device heap.
 static void count_bytes(const Allocation *allocation, i64 sign) {
-    if ((!allocation->backend->holds_bytes && allocation->kind != MEMORY_HEAP) || allocation->reserved) return;
+    if ((!allocation->backend->holds_bytes && allocation->kind != MEMORY_HEAP) ||
+        allocation->reserved)
+        return;
     if (allocation->kind == MEMORY_REGISTERED) registered_count += sign;
     bytes_in_use[(unsigned)allocation->device % MOST_DEVICES][allocation->kind] +=
         sign * allocation->size;

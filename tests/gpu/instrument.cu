@@ -156,7 +156,7 @@ OK(no_room) {
     unwritten<char>(available - 2 * count * sizeof(int));
     int *data = unwritten(count);
     cudaMemset(data, 0, count * sizeof(int));
-    add_one<<<1, N>>>(data, N);
+    add_one<<<N, N>>>(data, N);
     CHECK(first(data) == 1);
 }
 

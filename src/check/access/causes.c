@@ -68,7 +68,8 @@ static bool help_with_shape(Finding *finding, const Diagnosis *found) {
 
     if (global && size > 1 && index == thread && found->object_size <= threads &&
         threads - found->object_size < block &&
-        (found->object_size == threads || threads - elements >= block)) {
+        (found->object_size == threads || threads - elements >= block) &&
+        (found->spread.threads > 1 || threads - elements == 1)) {
         finding_string(finding, "cause", "elements-for-bytes");
         finding_help(finding,
                      "the buffer has %s for %s, so its size looks like a count of "

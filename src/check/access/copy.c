@@ -306,7 +306,8 @@ u8 *copy_operand(Footprint *footprint, Occasion occasion, const char *operand, P
                      .width = width,
                      .height = height,
                      .depth = 1,
-                     .needs_device = true};
+                     .needs_device = true,
+                     .is_operand = true};
     if (!region_resolve(&region, occasion)) return copy_excuse_untouched(), NULL;
     record(footprint, &region);
     if (touch != TOUCH_WRITE && !region.allocation->all_defined && !region.allocation->excused) {

@@ -20,6 +20,11 @@ void region_help_with_size(Finding *finding, const Region *region, u64 size, u64
                      "the size is %" PRId64 " taken as unsigned: an int overflowed, or a "
                      "difference is the wrong way round",
                      (i64)span);
+    } else if (ratio == 2 && region->is_operand) {
+        finding_help(finding,
+                     "the call takes %s to be twice the size of its buffer. Check the type and the "
+                     "length that it is told",
+                     region->name);
     } else if (ratio == 2 || ratio == 4 || ratio == 8 || ratio == 16) {
         finding_string(finding, "cause", "scaled-size");
         finding_help(finding,
@@ -88,7 +93,10 @@ static Finding *describe_outside(const Region *region, Occasion occasion) {
     finding_at_occasion(
         finding, "call", occasion,
         phrase("%s at 0x%" PRIx64, words_count(region_span(region), "byte").text, address).text);
-    if (misplaced)
+    if (misplaced && region->is_operand)
+        finding_help(finding, "this call takes %s in device memory: allocate it with cudaMalloc",
+                     region->name);
+    else if (misplaced)
         finding_help(finding, "a copy takes the destination first, then the source, and its "
                               "direction must match them. Pass the pointer from cudaMalloc itself, "
                               "not its address; a __device__ variable needs the ...Symbol calls");

@@ -9,6 +9,7 @@ typedef struct Region {
     Pitched where;
     u64 width, height, depth; // none is 0
     bool needs_device;        // the call takes it for device memory
+    bool is_operand;          // of a library's call, and not a side of a copy
     u64 excess;               // so many bytes at its end are not there, and that has been reported
     // Set by region_resolve.
     Allocation *allocation; // NULL for pageable memory

@@ -31,20 +31,24 @@ static const AgentWords agents[AGENT_KINDS] = {
          "its warpgroup must run wgmma.commit_group and then wgmma.wait_group, with a "
          "count that does not leave this product pending. Other warps need a barrier, "
          "or an mbarrier arrival, that comes after that wait"},
-    [AGENT_BULK_SIGNAL] = {"a bulk copy", false,
-                           "wait on the mbarrier that this very copy names (mbarrier.try_wait, "
-                           "cuda::barrier::wait), for the phase whose expect_tx counts its bytes. "
-                           "__syncthreads() alone does not wait for it"},
-    [AGENT_STORE] = {"an st.async or red.async", true,
-                     "wait on the mbarrier that it names (mbarrier.try_wait), for the phase whose "
-                     "expect_tx counts its bytes. No other barrier waits for it"},
-    [AGENT_RESPONSE] = {"a clusterlaunchcontrol.try_cancel", false,
-                        "wait on the mbarrier that it names (mbarrier.try_wait), for the phase "
-                        "whose expect_tx counts the 16 bytes of its response"},
-    [AGENT_TENSOR] = {"a tcgen05 instruction", false,
-                      "after issuing it, the same thread must run tcgen05.commit. Then wait on the "
-                      "mbarrier of that commit (mbarrier.try_wait), with the parity of its phase. "
-                      "__syncthreads() and mbarrier.arrive do not wait for it"},
+    [AGENT_BULK_SIGNAL] =
+        {"a bulk copy", false,
+         "wait on the mbarrier that this very copy names (mbarrier.try_wait in a "
+         "loop, cuda::barrier::wait), for the phase whose expect_tx counts its bytes. "
+         "__syncthreads() alone does not wait for it"},
+    [AGENT_STORE] =
+        {"an st.async or red.async", true,
+         "wait on the mbarrier that it names (mbarrier.try_wait in a loop), for the phase whose "
+         "expect_tx counts its bytes. No other barrier waits for it"},
+    [AGENT_RESPONSE] =
+        {"a clusterlaunchcontrol.try_cancel", false,
+         "wait on the mbarrier that it names (mbarrier.try_wait in a loop), for the phase "
+         "whose expect_tx counts the 16 bytes of its response"},
+    [AGENT_TENSOR] =
+        {"a tcgen05 instruction", false,
+         "after issuing it, the same thread must run tcgen05.commit. Then wait on the "
+         "mbarrier of that commit (mbarrier.try_wait in a loop), with the parity of its phase. "
+         "__syncthreads() and mbarrier.arrive do not wait for it"},
 };
 
 const char *async_wait_for(AgentKind kind) { return agents[kind].wait; }

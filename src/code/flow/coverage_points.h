@@ -1,4 +1,5 @@
-// What --coverage counts in a function: the user's own lines, and the choices that are made in them.
+// What --coverage counts in a function: the user's own lines, and the choices that are made in
+// them.
 #pragma once
 #include "code/ptx/ptx.h"
 

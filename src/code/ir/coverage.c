@@ -1,5 +1,5 @@
-// OP_COUNT_LANES adds the active lanes to the counter that is its detail. With a predicate, those in
-// which that is false go to the next counter. Its mode is the distance between the shards.
+// OP_COUNT_LANES adds the active lanes to the counter that is its detail. With a predicate, those
+// in which that is false go to the next counter. Its mode is the distance between the shards.
 #include "code/ir/coverage.h"
 
 #include "base/sandbox.h"

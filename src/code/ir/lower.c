@@ -1,8 +1,8 @@
 // Walks a function's instructions, hands each to its lowering, and deals with guards and refusals.
 #include "code/decode/definitions.h"
 #include "code/ir/builder.h"
-#include "code/ir/fuse.h"
 #include "code/ir/coverage.h"
+#include "code/ir/fuse.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 // The calls by which nvcc's generated code announces a program's kernels and variables.
 #include "check/access/namesake.h"
 #include "device/card_choice.h"
-#include "device/waiting.h"
 #include "device/coverage.h"
+#include "device/waiting.h"
 
 typedef struct Managed {
     Library *library;

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 
 typedef struct FunctionCounters {
-    u64 *all; // of every shard
+    u64 *all;     // of every shard
     size_t count; // in one
 } FunctionCounters;
 
@@ -43,7 +43,8 @@ static bool may_branch(const char *file, u32 line) {
             is_one_of(at, word, "if else for while do switch case and or") ||
             (word > 1 && word == capitals && at[word] == '('))
             return true;
-        if (at < line_end && strchr(";{}", *at) && !memchr(at + 1, ';', (size_t)(line_end - at - 1)))
+        if (at < line_end && strchr(";{}", *at) &&
+            !memchr(at + 1, ';', (size_t)(line_end - at - 1)))
             return false;
         at += MAX(word, 1);
     }

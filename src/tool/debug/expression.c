@@ -229,8 +229,9 @@ static Datum parse_history(Evaluator *in) {
 static Datum parse_name(Evaluator *in) {
     const Lexeme *name = last_of_name(in->at);
     if (name->class != LEXEME_WORD) return unexpected(in);
-    Phrase whole = {""};
-    for (; in->at <= name; in->at++) whole = phrase("%s%s", whole.text, text_of(in->at).text);
+    NameText whole = {""};
+    for (; in->at <= name; in->at++)
+        strncat(whole.text, text_of(in->at).text, sizeof whole.text - strlen(whole.text) - 1);
     Datum datum;
     if (lexeme_is(name, "true false")) return integer(in, "bool", lexeme_is(name, "true"));
     if (lexeme_is(name, "nullptr NULL"))

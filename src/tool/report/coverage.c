@@ -82,10 +82,10 @@ char *coverage_totals_text(const CoverageItem *begin, const CoverageItem *end) {
     CoverageTally branches = tally(begin, end, COVERAGE_BRANCH);
     u64 kernels = 0;
     CoverageItems idle = idle_kernels(begin, end, &kernels);
-    char *text = xformat("%s of %s, %s of %s, %s of %s", grouped(lines.hit),
-                         counted(lines.all, "line"), grouped(branches.hit),
-                         counted(branches.all, "branch"), grouped(kernels - idle.count),
-                         counted(kernels, "kernel"));
+    char *text =
+        xformat("%s of %s, %s of %s, %s of %s", grouped(lines.hit), counted(lines.all, "line"),
+                grouped(branches.hit), counted(branches.all, "branch"),
+                grouped(kernels - idle.count), counted(kernels, "kernel"));
     VEC_FREE(&idle);
     return text;
 }
@@ -143,7 +143,8 @@ void lcov_write(FILE *out, const Coverage *coverage) {
     const char *here = getcwd(NULL, 0) ?: ".";
     const CoverageItem *begin = coverage->items.items, *end = NULL;
     fputs("TN:warpgrind\n", out);
-    for (size_t done = 0; done < coverage->items.count; done += (size_t)(end - begin), begin = end) {
+    for (size_t done = 0; done < coverage->items.count;
+         done += (size_t)(end - begin), begin = end) {
         end = coverage_file_end(coverage, begin);
         fprintf(out, "SF:%s%s\n", *begin->file == '/' ? "" : xformat("%s/", here), begin->file);
         write_functions(out, begin, end);

@@ -2,11 +2,11 @@
 #include "tool/report/excerpt.h"
 #include "tool/report/fixes.h"
 #include "tool/report/formats.h"
+#include "tool/report/html_coverage.h"
 #include "tool/report/pictures.h"
 #include "tool/report/source.h"
 #include "tool/report/test_cases.h"
 #include "tool/report/words.h"
-#include "tool/report/html_coverage.h"
 
 #include <string.h>
 
@@ -177,7 +177,9 @@ static void write_listing(const HtmlPage *page, int file) {
     LineCoverage *covered = html_coverage_of_lines(page->coverage, path, lines);
     for (u32 number = 1; number <= lines; number++) {
         const char *style = covered[number].style;
-        write_row(page->out, path, number, xformat("id=\"s%d-%u\" class=\"row%s%s\"", file, number, style ? " " : "", style ?: ""));
+        write_row(page->out, path, number,
+                  xformat("id=\"s%d-%u\" class=\"row%s%s\"", file, number, style ? " " : "",
+                          style ?: ""));
         if (covered[number].label)
             element(page->out, "<div class=\"label warning\">", covered[number].label, "</div>\n");
         fputs(labels[number] ?: "", page->out);
@@ -214,7 +216,11 @@ static void write_overview(const HtmlPage *page, const Report *report) {
 }
 
 void html_write(FILE *out, const Report *report) {
-    HtmlPage page = {out, report->findings.items, MIN(report->findings.count, MAX_FINDINGS), {0}, &report->coverage};
+    HtmlPage page = {out,
+                     report->findings.items,
+                     MIN(report->findings.count, MAX_FINDINGS),
+                     {0},
+                     &report->coverage};
     choose_files(&page);
     fprintf(out,
             "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"

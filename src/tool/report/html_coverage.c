@@ -18,18 +18,20 @@ LineCoverage *html_coverage_of_lines(const Coverage *coverage, const char *file,
         ways += 2;
         untaken += !item->counts[0] + !item->counts[1];
         if (ran && untaken)
-            all[item->line] = (LineCoverage){
-                "partial", xformat("%u of %u branches never taken", untaken, ways)};
+            all[item->line] =
+                (LineCoverage){"partial", xformat("%u of %u branches never taken", untaken, ways)};
     }
     return all;
 }
 
 void html_coverage_table(FILE *out, const Coverage *coverage, const Texts *listed) {
     if (!coverage->items.count) return;
-    fputs("<section id=\"coverage\"><h2>Coverage</h2>\n<p>In the listings, <span class=\"ran\">these "
-          "lines ran</span>, <span class=\"partial\">these have a branch that was never taken</span>, "
-          "and <span class=\"missed\">these never ran</span>.</p>\n<table>\n",
-          out);
+    fputs(
+        "<section id=\"coverage\"><h2>Coverage</h2>\n<p>In the listings, <span class=\"ran\">these "
+        "lines ran</span>, <span class=\"partial\">these have a branch that was never "
+        "taken</span>, "
+        "and <span class=\"missed\">these never ran</span>.</p>\n<table>\n",
+        out);
     const CoverageItem *last = &VEC_LAST(&coverage->items);
     for (const CoverageItem *item = coverage->items.items, *end = NULL; item <= last; item = end) {
         end = coverage_file_end(coverage, item);

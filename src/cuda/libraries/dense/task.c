@@ -96,7 +96,8 @@ static bool check_device(TaskRun *run, const char *name, u64 address) {
 }
 
 bool task_reaches(TaskRun *run, const char *name, u64 address, u64 size, Touch touch) {
-    Region region = {name, touch, {.address = address}, size, 1, 1, .needs_device = true};
+    Region region = {name, touch, {.address = address}, size,
+                     1,    1,     .needs_device = true, .is_operand = true};
     if (!run->failed && size && !region_resolve(&region, run->occasion)) task_fail(run);
     return !run->failed;
 }

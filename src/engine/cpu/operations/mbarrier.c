@@ -17,6 +17,7 @@ struct Mbarrier {
     Past init;
     u32 init_lane;
     u32 waiters; // warps that have found this phase incomplete
+    u32 refused; // warps that have found the last complete one so
     // The last bulk copy or commit of this phase and of the one before. Without one the agent is 0.
     Past copy, earlier_copy;
     View arriving, arrived, arrived_earlier; // so far, in the last complete phase, and before that
@@ -136,6 +137,7 @@ static void advance(Warp *warp, Mbarrier *mbarrier) {
     if (mbarrier->pending || mbarrier->bytes) return;
     mbarrier->phase++;
     mbarrier->pending = mbarrier->expected;
+    mbarrier->refused = mbarrier->waiters;
     mbarrier->waiters = 0;
     mbarrier->earlier_copy = mbarrier->copy;
     mbarrier->copy = (Past){0};
@@ -234,11 +236,21 @@ static bool may_be_a_phase_behind(Warp *warp, const Mbarrier *mbarrier) {
     return !block_has_polled(warp->block, warp->run);
 }
 
+// For the same reason a first test may fail on a GPU, so it does here. A loop just tries again.
+static bool refuse_once(Warp *warp, Mbarrier *mbarrier) {
+    if (mbarrier->refused >> warp->index & 1 || !may_be_a_phase_behind(warp, mbarrier))
+        return false;
+    mbarrier->refused |= 1U << warp->index;
+    warp->block->cluster->fresh = true;
+    return true;
+}
+
 // Returns the lanes whose phase is complete.
 static u32 test(Warp *warp, const Insn *insn, Mbarrier *mbarrier, u32 lanes) {
     const u32 *phases = lanes_source(&warp->lanes, sources_of(insn)[2]);
     u32 done = 0;
     FOR_EACH_LANE (lane, lanes) done |= ((phases[lane] ^ mbarrier->phase) & 1) << lane;
+    if (done == lanes && refuse_once(warp, mbarrier)) return 0;
     if (done) gate_pass(warp, insn->detail, done, &mbarrier->arrived);
     if (done == lanes) return done;
     if (step_of(insn) == MBARRIER_TEST_PARITY && may_be_a_phase_behind(warp, mbarrier)) {

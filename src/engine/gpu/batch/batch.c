@@ -138,7 +138,7 @@ static void pass(Batch *items) {
     }
 }
 
-static void issue_again(Batch *items, u32 suspect, const Verdict *verdict) {
+static void issue_again(Batch *items, u32 suspect, const BatchVerdict *verdict) {
     VEC_EACH (item, items) {
         bool done = false;
         if ((u32)(item - items->items) == suspect) {
@@ -170,7 +170,7 @@ static void conclude(const Card *card, GpuStream *stream, bool undo) {
     Status status = shadows_await(card, stream, &suspect);
     undo |= suspect != UINT32_MAX;
     if (!status && undo) {
-        Verdict verdict = card->seen->verdict;
+        BatchVerdict verdict = card->seen->verdict;
         status = shadows_undo(card, stream);
         shadows_end();
         if (!status) issue_again(&items, suspect, &verdict);

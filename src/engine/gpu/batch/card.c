@@ -82,7 +82,8 @@ bool card_owns(u64 address) {
         const Card *card = cards.entries[i].value;
         if (card && (address - card->scratch.base < card->scratch.size ||
                      address - card->cells.base < card->cells.size ||
-                     (card->board && (address - card->board < sizeof(Board) || address - (uintptr_t)card->seen < sizeof(Board)))))
+                     (card->board && (address - card->board < sizeof(Board) ||
+                                      address - (uintptr_t)card->seen < sizeof(Board)))))
             return true;
     }
     return false;

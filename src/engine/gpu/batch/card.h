@@ -8,7 +8,7 @@ enum { GRID_BARRIER_BYTES = 32 };
 
 // What the GPU says of a batch. It is zero before one.
 typedef struct Board {
-    Verdict verdict;
+    BatchVerdict verdict;
     u8 grid_barrier[GRID_BARRIER_BYTES], grid_barrier_map[GRID_BARRIER_BYTES];
     MapSurvey surveys[2 * MOST_SHADOWED];
 } Board;

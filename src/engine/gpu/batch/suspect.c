@@ -40,7 +40,7 @@ bool suspect_must_print(const CompiledKernel *loaded) {
 }
 
 // A thread may stop just because another has, so a stop counts only if there is nothing else.
-static CheckSet failed_checks(const Verdict *verdict) {
+static CheckSet failed_checks(const BatchVerdict *verdict) {
     CheckSet failed = 0;
     for (u32 i = 0; i < MOST_CHECKS; i++)
         failed |= (CheckSet)(verdict->suspects[i].block != 0) << i;
@@ -65,7 +65,7 @@ static void explain_slowness(const Work *work, const CompiledKernel *loaded, Che
 }
 
 // The cell has the stamp of the first block that came, and may have the index of the second.
-static void add_rivals(ClusterChoice *choice, const Suspect *suspect, u32 first_stamp) {
+static void add_rivals(ClusterChoice *choice, const SuspectBlock *suspect, u32 first_stamp) {
     enum { STAMP_SHIFT = 3, SEVERAL = 4, SECOND_SHIFT = 9 };
     if (!suspect->cell) return;
     choice_add_block(choice, ((suspect->cell >> STAMP_SHIFT) - first_stamp) %
@@ -74,10 +74,10 @@ static void add_rivals(ClusterChoice *choice, const Suspect *suspect, u32 first_
 }
 
 static LaunchResult judge_suspects(const GpuLaunch *launch, CompiledKernel *loaded,
-                                   const Verdict *verdict, u32 first_stamp) {
+                                   const BatchVerdict *verdict, u32 first_stamp) {
     ClusterChoice choice;
     choice_begin(&choice, &launch->work, loaded);
-    for (const Suspect *suspect = verdict->suspects; suspect < verdict->suspects + MOST_CHECKS;
+    for (const SuspectBlock *suspect = verdict->suspects; suspect < verdict->suspects + MOST_CHECKS;
          suspect++) {
         if (!suspect->block) continue;
         choice_add_block(&choice, suspect->block - 1);
@@ -87,19 +87,19 @@ static LaunchResult judge_suspects(const GpuLaunch *launch, CompiledKernel *load
 }
 
 // How many errors and warnings there have been.
-typedef struct Tally {
+typedef struct FaultTally {
     u64 faults, harmful, accesses;
-} Tally;
+} FaultTally;
 
-static Tally tally(void) {
-    return (Tally){finding_total(ALL_FAULTS), finding_total(HARMFUL),
-                   finding_total(HARMFUL_ACCESSES)};
+static FaultTally tally(void) {
+    return (FaultTally){finding_total(ALL_FAULTS), finding_total(HARMFUL),
+                        finding_total(HARMFUL_ACCESSES)};
 }
 
 // One fault often fails several checks. But to mute that of bounds is to skip the access, which
 // needs a finding of its own.
-static CheckSet explained(CompiledKernel *loaded, CheckSet failed, Tally before) {
-    Tally after = tally();
+static CheckSet explained(CompiledKernel *loaded, CheckSet failed, FaultTally before) {
+    FaultTally after = tally();
     if (after.faults == before.faults) return 0;
     if (after.accesses == before.accesses) failed &= ~checks_of(loaded, SUSPECT_BOUNDS);
     loaded->is_harmful |= after.harmful > before.harmful;
@@ -107,7 +107,7 @@ static CheckSet explained(CompiledKernel *loaded, CheckSet failed, Tally before)
 }
 
 static void judge_whole(GpuLaunch *launch, CompiledKernel *loaded, CheckSet failed) {
-    Tally before = tally();
+    FaultTally before = tally();
     cpu_recheck_deferred(launch, loaded->kernel);
     loaded->muted |=
         explained(loaded, failed, before) | (failed & checks_of(loaded, SUSPECT_ODD_NUMBER));
@@ -118,12 +118,12 @@ static void judge_whole(GpuLaunch *launch, CompiledKernel *loaded, CheckSet fail
     sample_count(loaded, &launch->work);
 }
 
-bool suspect_judge(GpuLaunch *launch, CompiledKernel *loaded, const Verdict *verdict,
+bool suspect_judge(GpuLaunch *launch, CompiledKernel *loaded, const BatchVerdict *verdict,
                    u32 first_stamp) {
     CheckSet failed = failed_checks(verdict);
     loaded->suspected = true;
     if (failed && is_large(&launch->work) && may_judge_parts()) {
-        Tally before = tally();
+        FaultTally before = tally();
         LaunchResult result = judge_suspects(launch, loaded, verdict, first_stamp);
         CheckSet minor = checks_of(loaded, SUSPECT_PRINT) | checks_of(loaded, SUSPECT_ODD_NUMBER);
         CheckSet muted = explained(loaded, failed, before) | (failed & minor);

@@ -10,7 +10,7 @@
 
 // True if the instrumented kernel is to run it again; else it is done with. `first_stamp` is that
 // of its table.
-bool suspect_judge(GpuLaunch *launch, CompiledKernel *loaded, const Verdict *verdict,
+bool suspect_judge(GpuLaunch *launch, CompiledKernel *loaded, const BatchVerdict *verdict,
                    u32 first_stamp);
 
 // For the table of the kernel's next launch.

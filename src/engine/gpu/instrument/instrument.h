@@ -74,24 +74,24 @@ enum { MOST_CHECKS = 128 };
 typedef unsigned __int128 CheckSet;
 
 // One of the threads that failed a check.
-typedef struct Suspect {
+typedef struct SuspectBlock {
     u64 block;          // its index plus one; 0 if none failed
     u32 cell_low, cell; // the race cell that it last clashed with; see routines.ptx
-} Suspect;
+} SuspectBlock;
 
 // What the launches of a batch say. It starts zeroed.
-typedef struct Verdict {
+typedef struct BatchVerdict {
     u32 launch; // the highest `number` of a suspect launch
     u32 alarm;  // threads that loop or wait are to give up
     u64 unused;
-    Suspect suspects[MOST_CHECKS]; // of that launch
-} Verdict;
+    SuspectBlock suspects[MOST_CHECKS]; // of that launch
+} BatchVerdict;
 
 // The instrumented kernel's second parameter. The first holds all those of the original.
 typedef struct Table {
     CheckSet muted; // these may fail without making the launch suspect
     CheckSet quiet; // these raise no alarm
-    u64 verdict;    // the address of a Verdict
+    u64 verdict;    // the address of a BatchVerdict
     u32 number;
     u32 first_stamp; // blocks are numbered from here; cells with a lower stamp count as empty
     u32 most_rounds; // after each grid barrier they are numbered anew, up to so many times

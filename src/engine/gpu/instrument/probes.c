@@ -8,14 +8,14 @@
 
 enum { PIECE_BYTES = 16, MBARRIER_BYTES = 8, LANES = 32 };
 
-typedef struct Probe {
+typedef struct ProbeAccess {
     const PtxOperand *address, *guard;
     PtxSpace space;
     u32 size;
     u32 effects; // whether it reads or writes, and whether it may be in another block
-} Probe;
+} ProbeAccess;
 
-static StepAccess *add_probe(Builder *builder, Probe probe) {
+static StepAccess *add_probe(Builder *builder, ProbeAccess probe) {
     KernelStep *step = add_step(builder, STEP_ACCESS, probe.guard);
     step->decoded = decode_opcode(OPCODE_ST);
     step->decoded.effects = probe.effects;
@@ -29,10 +29,10 @@ static StepAccess *add_probe(Builder *builder, Probe probe) {
     return &step->access;
 }
 
-static Probe probe_of(const PtxInstruction *instruction, u32 operand, PtxSpace space, u32 size,
-                      u32 effects) {
-    return (Probe){&instruction->operands[operand], instruction->guard, space, size,
-                   effects | (decode(instruction)->effects & EFFECT_ANY_BLOCK)};
+static ProbeAccess probe_of(const PtxInstruction *instruction, u32 operand, PtxSpace space,
+                            u32 size, u32 effects) {
+    return (ProbeAccess){&instruction->operands[operand], instruction->guard, space, size,
+                         effects | (decode(instruction)->effects & EFFECT_ANY_BLOCK)};
 }
 
 static void probe_mbarrier(Builder *builder, const PtxInstruction *instruction, u32 operand,
@@ -42,7 +42,7 @@ static void probe_mbarrier(Builder *builder, const PtxInstruction *instruction, 
         ->is_shared = true;
 }
 
-static void probe_tensor_map(Builder *builder, Probe probe) {
+static void probe_tensor_map(Builder *builder, ProbeAccess probe) {
     PtxOperand piece = *probe.address;
     for (u32 at = 0; at < TENSOR_MAP_BYTES; at += PIECE_BYTES, piece.value += PIECE_BYTES) {
         probe.address = kept_operand(builder, piece);
@@ -82,8 +82,8 @@ static StepKind probe_bulk_copy(Builder *builder, const PtxInstruction *copy) {
     leave_to_sample(builder, "bulk copies");
     builder->clusters |= has_qualifier(copy, "multicast::cluster");
     if (decoded->effects & EFFECT_TENSOR_MAPS)
-        add_probe(builder, (Probe){&copy->operands[bulk_far_side(decoded)], copy->guard,
-                                   PTX_GENERIC, PIECE_BYTES, EFFECT_READS});
+        add_probe(builder, (ProbeAccess){&copy->operands[bulk_far_side(decoded)], copy->guard,
+                                         PTX_GENERIC, PIECE_BYTES, EFFECT_READS});
     for (u32 i = 2; i < copy->operand_count; i++)
         if (copy->operands[i].kind == PTX_OPERAND_ADDRESS)
             probe_mbarrier(builder, copy, i, PTX_SHARED);
@@ -154,8 +154,8 @@ static StepKind probe_matrix(Builder *builder, const PtxInstruction *access) {
         add_plain(builder, OPCODE_MAD, advance, NULL, 4,
                   (PtxOperand[]){start, column, integer_operand(size), start});
         piece.items = kept_operand(builder, start);
-        add_probe(builder, (Probe){kept_operand(builder, piece), guard, decoded->space, size,
-                                   decoded->effects & (EFFECT_READS | EFFECT_WRITES)});
+        add_probe(builder, (ProbeAccess){kept_operand(builder, piece), guard, decoded->space, size,
+                                         decoded->effects & (EFFECT_READS | EFFECT_WRITES)});
     }
     builder->collectives = true;
     return STEP_PROBED;

@@ -27,10 +27,10 @@ void put_suspicion(Builder *builder, Suspicion suspicion, const char *predicate)
 void put_stop(Builder *builder, const char *predicate) {
     const char *guard = text_of_guard(builder, predicate);
     put(builder, "add.s32 w0, block, 1; %sst.volatile.global.u32 [verdict+%zu], w0;", guard,
-        offsetof(Verdict, suspects[SUSPECT_STOP]));
+        offsetof(BatchVerdict, suspects[SUSPECT_STOP]));
     put(builder,
         "%sred.global.max.u32 [verdict], number; %sst.volatile.global.u32 [verdict+%zu], 1;", guard,
-        guard, offsetof(Verdict, alarm));
+        guard, offsetof(BatchVerdict, alarm));
 }
 
 void put_give_up(Builder *builder, const char *predicate) {
@@ -58,7 +58,7 @@ void put_alarm_test(Builder *builder) {
     put_unmuted(builder);
     put(builder,
         "ld.volatile.global.u32 w0, [verdict+%zu]; or.b32 w0, w0, w4; setp.ne.u32 p0, w0, 0;",
-        offsetof(Verdict, alarm));
+        offsetof(BatchVerdict, alarm));
 }
 
 void write_exit(Builder *builder) {

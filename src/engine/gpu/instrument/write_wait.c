@@ -103,7 +103,7 @@ void write_patience(Builder *builder, const char *passed) {
     put(builder, "setp.lt.u32 p0, failures, %d; @p0 bra %s;", EAGER_TESTS, label);
     put(builder, "min.u32 w0, failures, %d; nanosleep.u32 w0; mov.u32 w1, 0;", NAP_NANOSECONDS);
     put(builder, "setp.gt.u32 p0, failures, %d; @p0 ld.volatile.global.u32 w1, [verdict+%zu];",
-        TESTS_AFTER_ALARM, offsetof(Verdict, alarm));
+        TESTS_AFTER_ALARM, offsetof(BatchVerdict, alarm));
     put(builder, "setp.ne.u32 p0, w1, 0; setp.gt.or.u32 p0, failures, %d, p0;", MOST_TESTS);
     put_give_up(builder, "p0");
     put(builder, "%s:", label);
