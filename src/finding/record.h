@@ -64,6 +64,7 @@ typedef struct Record {
     const char *fix;
     VEC(SourceEdit) edits;
     Texts tests;           // those in which it happened. The launcher adds them.
+    bool is_outside_tests; // it happened there, and perhaps in those too
     struct Record *joined; // a list of the findings that it was joined with for sharing its cause
 } Record;
 

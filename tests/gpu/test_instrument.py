@@ -17,6 +17,8 @@ COMPARED += ["memory/uninitialised.cu", "race/volatile.cu", "memory/aliasing.cu"
 COMPARED += ["memory/results.cu"]
 # These run for many seconds where the CPU plays the GPU.
 LONG = {"wrapped_index", "two_gigabytes", "million_allocations", "many_bad_accesses", "many_peeks"}
+# On a card, the kind of its finding depends on what has taken the address since.
+BY_ADDRESS = {"after_reset"}
 
 
 def flags_of(source):
@@ -28,7 +30,7 @@ def scenarios_of(*sources):
         pytest.param(source, scenario, id=f"{source.stem}-{'-'.join(scenario.arguments)}")
         for source in sources
         for scenario in read_scenarios(source)
-        if scenario.name not in LONG and not scenario.values("options")
+        if scenario.name not in LONG | BY_ADDRESS and not scenario.values("options")
     ]
 
 

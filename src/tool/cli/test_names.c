@@ -48,6 +48,7 @@ static void end_stretch(TestNames *names, const Journal *from, const char *name,
     u64 unchecked = stretch->unchecked - MIN(stretch->unchecked, stretch->unchecked_before);
     bool matters = *name || stretch->findings.count || checked || unchecked;
     TestCase *test = matters ? test_of(names, from, name, report) : NULL;
+    VEC_EACH (finding, &stretch->findings) (*finding)->is_outside_tests |= !test;
     if (test) {
         VEC_EACH (finding, &stretch->findings) finding_add_test(*finding, test);
         test->milliseconds += *name ? stretch->milliseconds : 0;

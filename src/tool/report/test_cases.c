@@ -26,6 +26,7 @@ static void add_name(Record *finding, const char *name) {
 void finding_add_test(Record *finding, const TestCase *test) { add_name(finding, test->name); }
 
 void finding_take_tests(Record *finding, const Record *other) {
+    finding->is_outside_tests |= other->is_outside_tests;
     VEC_EACH (name, &other->tests) add_name(finding, *name);
 }
 
@@ -52,7 +53,13 @@ Report *reports_by_test(const Report *report) {
     VEC_EACH (finding, &report->findings) {
         Record own = *finding;
         own.tests = (Texts){0};
-        if (!finding->tests.count) VEC_PUSH(&rest->findings, own);
+        if (finding->tests.count + finding->is_outside_tests > 1) {
+            own.notes = (Texts){0};
+            VEC_EACH (note, &finding->notes) VEC_PUSH(&own.notes, *note);
+            VEC_PUSH(&own.notes, "this happens elsewhere in the run too, and the values shown are "
+                                 "those of its first time");
+        }
+        if (!finding->tests.count || finding->is_outside_tests) VEC_PUSH(&rest->findings, own);
         VEC_EACH (name, &finding->tests) VEC_PUSH(&parts[index_of(report, *name)].findings, own);
     }
     return parts;

@@ -44,6 +44,7 @@ BUG(other_triangle_of_result) {
     CHECK(!fixed || sum == 18);
 }
 
+// says: takes Aarray in device memory
 BUG(pointers_on_the_host) {
     std::vector<float *> batch = {counting<float>(4)};
     auto h = made(cublasCreate);

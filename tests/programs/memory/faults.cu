@@ -5,7 +5,7 @@
 __global__ void store(int *out, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     // clang-format off
-    if (i < n) out[i] = i; // expect elements_for_bytes, last_thread, null_pointer, failed_allocation, many_bad_accesses: out-of-bounds // expect stack_pointer, heap_pointer, unregistered: host-pointer // expect misaligned: misaligned // expect after_reset: use-after-free
+    if (i < n) out[i] = i; // expect elements_for_bytes, last_thread, last_of_few, null_pointer, failed_allocation, many_bad_accesses: out-of-bounds // expect stack_pointer, heap_pointer, unregistered: host-pointer // expect misaligned: misaligned // expect after_reset: use-after-free
     // clang-format on
 }
 
@@ -18,6 +18,10 @@ BUG(elements_for_bytes) {
 
 // says: out[100]
 BUG(last_thread) { store<<<1, 128>>>(unwritten(100), fixed ? 100 : 101); }
+
+// The buffer has as many bytes as the block has threads, by chance.
+// never says: count of elements
+BUG(last_of_few) { store<<<1, 32>>>(unwritten(8), fixed ? 8 : 9); }
 
 // says: null
 BUG(null_pointer) { store<<<1, 1>>>(fixed ? unwritten(1) : nullptr, 1); }

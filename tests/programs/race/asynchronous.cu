@@ -133,6 +133,19 @@ __global__ void many_mbarriers(const int *in, int *out, int skipped) {
 
 BUG(every_mbarrier_but_its_own) { many_mbarriers<<<1, 1>>>(filled(4), filled(1), fixed ? 2 : 1); }
 
+__global__ void try_once(const int *in, int *out, bool loops) {
+    __shared__ alignas(16) int tile[4];
+    __shared__ long long mbarrier;
+    init(&mbarrier);
+    LOAD(tile, in, 16, &mbarrier);
+    if (loops) wait(&mbarrier);
+    else PTX("{ .reg .pred done; mbarrier.try_wait.parity.shared.b64 done, [%0], 0; }", "r"(at(&mbarrier)));
+    *out = ((volatile int *)tile)[0]; // expect failed_wait_ignored: race "in a loop"
+    wait(&mbarrier);
+}
+
+BUG(failed_wait_ignored) { try_once<<<1, 1>>>(filled(4), filled(1), fixed); }
+
 __global__ void phases(const int *in, int *out, bool flips, int announced) {
     __shared__ alignas(16) int tile[4];
     __shared__ long long mbarrier;

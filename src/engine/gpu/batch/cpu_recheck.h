@@ -31,7 +31,7 @@ void cpu_recheck_abandon(GpuLaunch *launch, const Kernel *kernel, LaunchResult r
 
 // Runs and checks some clusters of a launch, given in rising order, and changes nothing on the GPU.
 // `saved` is as for fetch_begin. If `may_wait_for_others`, clusters that get stuck are no deadlock.
-LaunchResult cpu_recheck_clusters(const Launch *launch, const u64 *clusters, u64 count,
+LaunchResult cpu_recheck_clusters(const Launch *whole, const u64 *clusters, u64 count,
                                   const Map *saved, bool may_wait_for_others);
 
 Status gpu_launch_original(const GpuLaunch *launch, const Kernel *kernel);
