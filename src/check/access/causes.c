@@ -96,6 +96,15 @@ static bool help_with_shape(Finding *finding, const Diagnosis *found) {
     return true;
 }
 
+static bool help_with_descriptor(Finding *finding, const Diagnosis *found) {
+    if (!found->access->by_descriptor) return false;
+    finding_note(finding, "the elements are counted in the %u-byte pieces that it reads",
+                 found->element_size);
+    finding_help(finding, "the matrix descriptor gives this address. Check its start and its two "
+                          "offsets, which are in units of 16 bytes, against the product's shape");
+    return true;
+}
+
 void causes_of_overrun(Finding *finding, const Diagnosis *found) {
     const BadAccess *access = found->access;
     bool past = found->offset >= 0;
@@ -104,6 +113,7 @@ void causes_of_overrun(Finding *finding, const Diagnosis *found) {
         pitch_explain_overrun(finding, found->allocation, access->launch, access->instruction,
                               found->element_size, (u64)found->offset, (u64)found->spread.farthest))
         return;
+    if (help_with_descriptor(finding, found) && !access->dynamic_shared) return;
     if (past && access->dynamic_shared)
         help_with_dynamic_shared(finding, found);
     else if (!past || !found->object_size || !help_with_shape(finding, found))

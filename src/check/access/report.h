@@ -20,8 +20,9 @@ typedef struct BadAccess {
     const char *variable; // mangled, or NULL
     u64 object_size;
     bool dynamic_shared;
-    bool dead;    // a frame that has returned, or a block that has finished
-    bool foreign; // on a device that the launch may not reach
+    bool by_descriptor; // a matrix descriptor has given the address
+    bool dead;          // a frame that has returned, or a block that has finished
+    bool foreign;       // on a device that the launch may not reach
 } BadAccess;
 
 // Works out what is wrong with each bad lane (bounds, alignment, lifetime, a host pointer, a write

@@ -54,7 +54,8 @@ static const char *mbarrier_advice(const Census *census) {
                    "A tensor copy brings its whole box, also where that lies outside the tensor";
         advice =
             "an mbarrier's phase ends after as many arrivals as it was initialised with. Check "
-            "that count, that each of those threads arrives, and that each wait names the "
+            "that count, that each of those threads arrives or makes its tcgen05.commit, and that "
+            "each wait names the "
             "right phase: its parity flips every time";
     }
     return advice;

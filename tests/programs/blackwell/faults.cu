@@ -190,6 +190,7 @@ BUG(bad_shape) { run(fixed, BAD_SHAPE); }
 BUG(bad_type) { run(fixed, BAD_TYPE); }
 BUG(bad_swizzle) { run(fixed, BAD_SWIZZLE); }
 BUG(old_descriptor) { run(fixed, OLD_DESCRIPTOR); }
+// says: the matrix descriptor gives this address
 BUG(long_stride) { run(fixed, LONG_STRIDE); }
 BUG(overflows) { run(fixed, OVERFLOWS); }
 BUG(lone_allocation) { run<2>(fixed, LONE_ALLOCATION); }

@@ -180,6 +180,7 @@ static __attribute__((noinline)) void report(Warp *warp, const Reference *refere
                                              u32 lanes) {
     const Site *site = reference->site;
     if (!warp_checks(warp, CHECK_MEMORY)) return;
+    AgentKind agent = agent_kind(reference->agent);
     BadAccess access = {.place = context_place(warp->context, site->place),
                         .launch = &warp->run->launch->info,
                         .instruction = site->instruction,
@@ -194,6 +195,7 @@ static __attribute__((noinline)) void report(Warp *warp, const Reference *refere
                         .variable = target->variable,
                         .object_size = target->size,
                         .dynamic_shared = survey->dynamic,
+                        .by_descriptor = agent == AGENT_PRODUCT || agent == AGENT_TENSOR,
                         .dead = survey->dead,
                         .foreign = survey->foreign};
     FOR_EACH_LANE (lane, lanes)
