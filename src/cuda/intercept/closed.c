@@ -89,10 +89,14 @@ static Allocation *unexplained(const GivenPointer *pointer) {
 static bool touch_all(const void *data, Footprint *footprint, Occasion occasion) {
     const GivenPointers *pointers = data;
     if (footprint) footprint->operation.is_guessed = true;
-    VEC_EACH (pointer, pointers)
-        if (unexplained(pointer)) touch(pointer, unexplained(pointer), footprint, occasion);
-    VEC_EACH (pointer, pointers)
-        if (unexplained(pointer)) remote_define(unexplained(pointer));
+    VEC_EACH (pointer, pointers) {
+        Allocation *allocation = unexplained(pointer);
+        if (allocation) touch(pointer, allocation, footprint, occasion);
+    }
+    VEC_EACH (pointer, pointers) {
+        Allocation *allocation = unexplained(pointer);
+        if (allocation) remote_define(allocation);
+    }
     return true;
 }
 

@@ -40,8 +40,10 @@ static int call_explained(const LibraryFunction *function, const AnyArguments *g
 // Where the model cannot follow the call, it is as any closed kernel.
 static void conclude(const AnyArguments *given, bool followed) {
     journal()->launches[OUTCOME_BY_ARGUMENTS] += followed;
-    for (u32 i = 0; !followed && i < COUNT_OF(given->words); i++)
-        if (remote_holding(given->words[i])) remote_define(remote_holding(given->words[i]));
+    for (u32 i = 0; !followed && i < COUNT_OF(given->words); i++) {
+        Allocation *allocation = remote_holding(given->words[i]);
+        if (allocation) remote_define(allocation);
+    }
 }
 
 static int (*get_stream)(u64 handle, GpuStream **stream);
