@@ -41,17 +41,20 @@ void devices_start(void) {
     lifetime_watch_host();
 }
 
+// Another thread may be in a launch that never ends, so the lock is taken only if needed.
+void devices_finish_work(void) {
+    if (!background_has_work()) return;
+    PLAIN_CALL();
+    wait_at_exit();
+}
+
 void devices_finish(void) {
     // The child of a fork leaves its parent's allocations and copies to the parent.
     if (started_in != getpid()) {
         journal_depart(DEPARTURE_EXIT);
         return;
     }
-    // Another thread may be in a launch that never ends, so the lock is taken only if needed.
-    if (background_has_work()) {
-        PLAIN_CALL();
-        wait_at_exit();
-    }
+    devices_finish_work();
     if (settings()->draft_folder) saving_look_back(NULL);
     printout_at_exit();
     events_report_unanswered();

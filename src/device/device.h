@@ -29,8 +29,9 @@ typedef struct Device {
 
 void devices_use_engine(const Engine *(*engine)(void)); // before the first call
 const Engine *devices_engine(void);
-void devices_start(void);  // at each call
-void devices_finish(void); // at exit
+void devices_start(void);       // at each call
+void devices_finish_work(void); // the first part of the next, which may also come earlier
+void devices_finish(void);      // at exit
 
 int device_count(void);
 Device *device_at(int index);   // a valid index

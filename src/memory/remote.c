@@ -16,7 +16,8 @@ static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
 static Spans all;
 
 static pthread_mutex_t fetch_lock = PTHREAD_MUTEX_INITIALIZER;
-static Spans fetched;
+static Spans fetched, shared;
+static bool is_sharing;
 static u64 rounds, fetching; // the round, or 0 between rounds
 
 static const MemoryBackend remote_memory;
@@ -24,10 +25,24 @@ static const MemoryBackend remote_memory;
 // The copy starts as far into a line as the original does, so that accesses keep their alignment.
 static u64 copy_bytes(const Allocation *allocation) { return allocation->size + 2 * LINE_BYTES; }
 
-static void release(Allocation *allocation) {
-    if (allocation->data)
+static bool is_shared(const Allocation *allocation) {
+    return allocation->data == memory_pointer(allocation->base);
+}
+
+static void make_copy(Allocation *allocation) {
+    allocation->data =
+        (u8 *)zeroed_require(copy_bytes(allocation), DENSITY_DENSE) + allocation->base % LINE_BYTES;
+}
+
+static void free_copy(Allocation *allocation) {
+    if (allocation->data && !is_shared(allocation))
         zeroed_free(allocation->data - allocation->base % LINE_BYTES, copy_bytes(allocation),
                     DENSITY_DENSE);
+    allocation->data = NULL;
+}
+
+static void release(Allocation *allocation) {
+    free_copy(allocation);
     storage_free(allocation);
 }
 
@@ -59,8 +74,7 @@ static Allocation *enter(Allocation wanted) {
     *allocation = wanted;
     allocation->backend = &remote_memory;
     if (!storage_make(allocation)) out_of_memory();
-    allocation->data =
-        (u8 *)zeroed_require(copy_bytes(allocation), DENSITY_DENSE) + wanted.base % LINE_BYTES;
+    make_copy(allocation);
     allocation->live = true;
     allocation->guardable = wanted.kind == MEMORY_PINNED && wanted.base % PAGE_BYTES == 0;
     remote_forget(wanted.base, wanted.size);
@@ -155,6 +169,17 @@ static Allocation *find(u64 address) {
     return near;
 }
 
+static void bring(Allocation *allocation) {
+    if (is_sharing && memory_host_visible(allocation)) {
+        free_copy(allocation);
+        allocation->data = memory_pointer(allocation->base);
+        VEC_PUSH(&shared, allocation);
+    } else {
+        remote->fetch(allocation);
+        VEC_PUSH(&fetched, allocation);
+    }
+}
+
 static Allocation *find_and_fetch(u64 address) {
     Allocation *allocation = address >> 32 ? find(address) : nearest(address, 0);
     if (!fetching || !allocation || !allocation->live ||
@@ -162,23 +187,27 @@ static Allocation *find_and_fetch(u64 address) {
         return allocation;
     pthread_mutex_lock(&fetch_lock);
     if (allocation->fetched != fetching) {
-        remote->fetch(allocation);
-        VEC_PUSH(&fetched, allocation);
+        bring(allocation);
         __atomic_store_n(&allocation->fetched, fetching, __ATOMIC_RELEASE);
     }
     pthread_mutex_unlock(&fetch_lock);
     return allocation;
 }
 
-void remote_begin_fetching(void) {
+void remote_begin_fetching(bool shares_host) {
     fetched.count = 0;
+    is_sharing = shares_host;
     fetching = ++rounds;
 }
 
-const Spans *remote_end_fetching(void) {
+void remote_end_fetching(void) {
     fetching = 0;
-    return &fetched;
+    VEC_EACH (each, &shared)
+        if (is_shared(*each)) make_copy(*each);
+    shared.count = 0;
 }
+
+const Spans *remote_fetched(void) { return &fetched; }
 
 void remote_each(AllocationVisitor *visit, void *context) {
     for (size_t i = 0; i < all.count; i++)

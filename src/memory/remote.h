@@ -29,10 +29,13 @@ void remote_forget(u64 base, u64 size);
 void remote_define_all(void);
 void remote_define(Allocation *allocation);
 
-// Between these two, an allocation is fetched when it is first found. The result lists those, with
-// the blocks of the device heap that were made meanwhile, and lasts until the next time.
-void remote_begin_fetching(void);
-const Spans *remote_end_fetching(void);
+// Between these two, an allocation is fetched when it is first found. With `shares_host`, one that
+// the host can reach is not: its `data` is then the memory itself.
+void remote_begin_fetching(bool shares_host);
+void remote_end_fetching(void);
+// Those that were fetched, and the blocks of the device heap that were made meanwhile. It lasts
+// until fetching begins again.
+const Spans *remote_fetched(void);
 
 bool remote_owns(const Allocation *allocation);            // an array, for one, stays local
 void remote_each(AllocationVisitor *visit, void *context); // the live ones, but for registered ones

@@ -34,6 +34,15 @@ def scenarios_of(*sources):
     ]
 
 
+def assert_as_expected(source, scenario, program):
+    run = on_card("--engine=gpu", program, *scenario.arguments)
+    assert not list(finding_faults(source, scenario, run, strict_notes=False)), run.stderr
+    assert "CHECK failed" not in run.stdout
+    assert run.status == (66 if scenario.buggy else 0), run.stderr
+    assert not list(text_faults(source, scenario, run))
+    return run
+
+
 def both_ways(program, *arguments):
     fast = on_card("--engine=gpu", program, *arguments)
     plain = on_card("--engine=gpu", "--plain-paths", program, *arguments)
@@ -87,11 +96,7 @@ def test_bad_numbers_leave_the_gpu(source, name, kind):
 @pytest.mark.parametrize("flags", [(), ("-G",)], ids=["optimised", "debug"])
 @pytest.mark.parametrize(("source", "scenario"), scenarios_of(HERE / "instrument.cu"))
 def test_only_faulty_launches_leave_the_gpu(source, scenario, flags):
-    run = on_card("--engine=gpu", build_for_card(source, *flags), *scenario.arguments)
-    assert not list(finding_faults(source, scenario, run, strict_notes=False)), run.stderr
-    assert "CHECK failed" not in run.stdout
-    assert run.status == (66 if scenario.buggy else 0)
-    assert not list(text_faults(source, scenario, run))
+    run = assert_as_expected(source, scenario, build_for_card(source, *flags))
     on_cpu = "slow-check" in run.kinds or (scenario.buggy and scenario.name != "streams")
     on_cpu |= scenario.name == "tiles" and "-G" in flags  # it copies a struct's padding
     assert run.report["launches"]["checked"] - passed_on_gpu(run) == on_cpu
@@ -103,11 +108,7 @@ FEATURES = [HERE / f"{name}.cu" for name in ("ordered", "opaque", "large", "host
 @pytest.mark.parametrize(("source", "scenario"), scenarios_of(*FEATURES))
 def test_correct_launches_stay_on_the_gpu(source, scenario):
     """But for those of scenarios whose names start with cpu_."""
-    run = on_card("--engine=gpu", build_for_card(source, *flags_of(source)), *scenario.arguments)
-    assert not list(finding_faults(source, scenario, run, strict_notes=False)), run.stderr
-    assert "CHECK failed" not in run.stdout
-    assert run.status == (66 if scenario.buggy else 0), run.stderr
-    assert not list(text_faults(source, scenario, run))
+    run = assert_as_expected(source, scenario, build_for_card(source, *flags_of(source)))
     on_cpu = run.report["launches"]["checked"] - passed_on_gpu(run)
     if not scenario.buggy:
         assert on_cpu == {"cpu_heap_overrun": 2, "cpu_heap_freed": 2}.get(
@@ -117,24 +118,22 @@ def test_correct_launches_stay_on_the_gpu(source, scenario):
         assert run.stdout.splitlines() == ["thread 255", "thread 254"]
 
 
+@pytest.mark.parametrize(("source", "scenario"), scenarios_of(HERE / "resident.cu"))
+def test_kernels_that_wait(source, scenario):
+    assert_as_expected(source, scenario, build_for_card(source))
+
+
 @with_gpu
 @pytest.mark.parametrize("stream", ["legacy", "per-thread"])
 @pytest.mark.parametrize(("source", "scenario"), scenarios_of(HERE / "calls.cu"))
 def test_intercepted_calls(source, scenario, stream):
-    run = on_card("--engine=gpu", build(source, "--default-stream", stream), *scenario.arguments)
-    assert not list(finding_faults(source, scenario, run, strict_notes=False)), run.stderr
-    assert "CHECK failed" not in run.stdout
-    assert run.status == (66 if scenario.buggy else 0)
+    assert_as_expected(source, scenario, build(source, "--default-stream", stream))
 
 
 @with_gpu
 @pytest.mark.parametrize(("source", "scenario"), scenarios_of(HERE / "libraries.cu"))
 def test_closed_libraries(source, scenario):
-    run = on_card("--engine=gpu", build(source, *flags_of(source)), *scenario.arguments)
-    assert not list(finding_faults(source, scenario, run, strict_notes=False)), run.stderr
-    assert "CHECK failed" not in run.stdout
-    assert run.status == (66 if scenario.buggy else 0), run.stderr
-    assert not list(text_faults(source, scenario, run))
+    assert_as_expected(source, scenario, build(source, *flags_of(source)))
 
 
 @pytest.mark.parametrize(("source", "scenario"), scenarios_of(*(PROGRAMS / p for p in COMPARED)))

@@ -12,6 +12,7 @@
 #include "device/ledger.h"
 #include "engine/gpu/batch/batch.h"
 #include "engine/gpu/batch/fetch.h"
+#include "engine/gpu/batch/resident.h"
 #include "memory/defined.h"
 #include "memory/remote.h"
 
@@ -81,23 +82,28 @@ static void touch(const GivenPointer *pointer, Allocation *allocation, Footprint
                   NULL);
 }
 
-static Allocation *unexplained(const GivenPointer *pointer) {
-    Allocation *allocation = remote_holding(pointer->address);
-    return allocation && !library_call_explains(allocation) ? allocation : NULL;
-}
-
+// They end with a null one.
 static bool touch_all(const void *data, Footprint *footprint, Occasion occasion) {
-    const GivenPointers *pointers = data;
     if (footprint) footprint->operation.is_guessed = true;
-    VEC_EACH (pointer, pointers) {
-        Allocation *allocation = unexplained(pointer);
+    for (const GivenPointer *pointer = data; pointer->address; pointer++) {
+        Allocation *allocation = remote_holding(pointer->address);
         if (allocation) touch(pointer, allocation, footprint, occasion);
     }
-    VEC_EACH (pointer, pointers) {
-        Allocation *allocation = unexplained(pointer);
+    for (const GivenPointer *pointer = data; pointer->address; pointer++) {
+        Allocation *allocation = remote_holding(pointer->address);
         if (allocation) remote_define(allocation);
     }
     return true;
+}
+
+static void keep_unexplained(GivenPointers *pointers) {
+    size_t kept = 0;
+    VEC_EACH (pointer, pointers) {
+        const Allocation *allocation = remote_holding(pointer->address);
+        if (allocation && !library_call_explains(allocation)) pointers->items[kept++] = *pointer;
+    }
+    pointers->count = kept;
+    VEC_PUSH(pointers, (GivenPointer){0});
 }
 
 static void count_launch(const char *unchecked, const char *why, const char *help) {
@@ -111,6 +117,7 @@ static void count_launch(const char *unchecked, const char *why, const char *hel
 Status launch_closed(const InterceptedCall *call, const GpuKernel *kernel,
                      const GpuFunction *handle, GpuStream *stream, void **arguments, void **extra) {
     batch_settle();
+    if (residents_exist()) residents_before_work(stream, model_stream(stream));
     TRY(call_nvidia(call));
     bool is_vendors = kernel ? kernel->vendor : vendor_of_caller();
     count_launch(is_vendors ? NULL
@@ -122,8 +129,11 @@ Status launch_closed(const InterceptedCall *call, const GpuKernel *kernel,
     Work work = work_new(WORK_ROUTINE);
     work.occasion.call = is_vendors ? "a library's kernel" : "a kernel without PTX";
     work.routine = touch_all;
-    work.data = &pointers; // nothing waits in the model, so this is not kept
+    keep_unexplained(&pointers);
+    work.data = pointers.items;
+    work.data_size = pointers.count * sizeof *pointers.items;
     stream_submit(model_stream(stream), &work);
+    if (residents_exist()) residents_after_work(stream, model_stream(stream));
     VEC_FREE(&pointers);
     return STATUS_OK;
 }

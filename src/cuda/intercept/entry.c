@@ -53,12 +53,13 @@ typedef struct CallRoute {
 
 static inline void *handle_at(const void *parameter) { return *(void *const *)parameter; }
 
-#define WRAPPER(symbol, row, is_per_thread, parameters, interception, what)                        \
+#define WRAPPER(symbol, row, is_per_thread, ordered, parameters, interception, what)               \
     static CallRoute route_##symbol;                                                               \
     Status intercepted_##symbol PARAMETERS parameters {                                            \
         const struct row##_arguments pointers = {OVER(EACH, AS_ADDRESS, parameters)};              \
         InterceptedCall call[] = {{.name = route_##symbol.name,                                    \
                                    .per_thread = is_per_thread,                                    \
+                                   .order = ordered,                                               \
                                    .function = route_##symbol.function,                            \
                                    .arguments = &pointers,                                         \
                                    .to_nvidia = row##_to_nvidia,                                   \
@@ -66,7 +67,9 @@ static inline void *handle_at(const void *parameter) { return *(void *const *)pa
         OVER(EACH, NOTE_HANDLE, parameters)                                                        \
         if (interception == AFTER_SETTLING) batch_settle();                                        \
         if (interception == AS_A_WAIT) batch_settle_before_wait();                                 \
+        if (interception != WITHOUT_SETTLING) call_meets_residents(call);                          \
         Status answer = what;                                                                      \
+        if (interception != WITHOUT_SETTLING) call_leaves_residents(call);                         \
         if (interception == AS_A_WAIT) batch_resume_after_wait();                                  \
         return answer;                                                                             \
     }                                                                                              \
@@ -86,8 +89,8 @@ static inline void *handle_at(const void *parameter) { return *(void *const *)pa
         __attribute__((unused)) const struct row##_arguments *pointers = call->arguments;          \
         return row(OVER(LIST, FOR_MODEL, parameters));                                             \
     }                                                                                              \
-    PLAIN_WRAPPER(row, parameters, on_gpu)                                                         \
-    IF_##form(PER_THREAD_WRAPPER, row, parameters, on_gpu)
+    PLAIN_WRAPPER(row, order, parameters, on_gpu)                                                  \
+    IF_##form(PER_THREAD_WRAPPER, row, order, parameters, on_gpu)
 #define DRIVER_NAME(name, version, form)
 #include "cuda/table/driver.def"
 #undef DRIVER

@@ -1,5 +1,6 @@
 // Keeps a plan for each executable graph, and changes it as the program changes that.
 #include "cuda/intercept/plan.h"
+#include "engine/gpu/batch/resident.h"
 
 enum { FREES_ON_LAUNCH = 1, LAUNCHED_BY_KERNELS = 4 }; // of CUgraphInstantiate_flags
 
@@ -187,7 +188,7 @@ Status intercept_destroy_graph(const InterceptedCall *call, const Graph *executa
     WITH_MODEL(call);
     GraphPlan *plan = map_get(&plans, (uintptr_t)executable);
     // The real graph was never launched, so it would let go of its objects while they are in use.
-    if (plan && plan->has_ended) {
+    if (plan && plan->has_ended && !residents_exist()) {
         BESIDE_CAPTURE();
         host_functions_release();
         nvidia.cuEventSynchronize(plan->has_ended);

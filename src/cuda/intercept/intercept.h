@@ -11,6 +11,7 @@ typedef struct InterceptedCall InterceptedCall;
 struct InterceptedCall {
     const char *name; // without its version
     bool per_thread;
+    CallOrder order;
     GpuStream *stream; // if it has such a parameter, else NULL. A default stream is named outright
     GpuEvent *event;   // likewise
     // For call_nvidia and call_model.
@@ -33,6 +34,7 @@ Status model_begin(const InterceptedCall *call);
     Status intercepted_##name PARAMETERS parameters;
 #define DRIVER_NAME(name, version, form)
 #include "cuda/table/driver.def"
+#include "cuda/table/row.h"
 #undef DRIVER
 #undef DRIVER_NAME
 Status intercept_get_address(const InterceptedCall *call, const char *name, void **address,
@@ -64,6 +66,10 @@ Status intercept_context_record(const InterceptedCall *call, const Context *cont
 Status intercept_context_wait(const InterceptedCall *call, const Context *context);
 Status intercept_unknown_order(const InterceptedCall *call);
 void model_orders_all(void); // as if the host had waited for every device
+
+// beside_residents.c: these bracket each call that is not AT_ONCE.
+void call_meets_residents(const InterceptedCall *call);
+void call_leaves_residents(const InterceptedCall *call);
 
 // host_function.c
 Status intercept_host_function(const InterceptedCall *call);

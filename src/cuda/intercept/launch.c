@@ -4,6 +4,7 @@
 #include "device/launch_options.h"
 #include "device/ledger.h"
 #include "engine/gpu/batch/batch.h"
+#include "engine/gpu/batch/resident.h"
 #include "memory/remote.h"
 
 // A launch as the program has asked for it.
@@ -40,6 +41,7 @@ static Status check_and_launch(const InterceptedCall *call, const AskedLaunch *a
     Stream *stream = model_stream(asked->stream);
     bool destroyed = stream > STREAM_PER_THREAD && stream->handle.destroyed.call;
     if (!destroyed && stream_is_capturing(asked->stream)) return call_nvidia(call);
+    residents_settle();
     const GpuKernel *kernel = kernel_of_handle(asked->function);
     if (!kernel || !kernel_has_ptx(kernel))
         return launch_closed(call, kernel, asked->function, asked->stream, asked->arguments,

@@ -123,7 +123,8 @@ static int generate(const LibraryFunction *function, const AnyArguments *given) 
     Range output = {given->words[OUTPUT], given->words[OUTPUT] + given->words[COUNT] * item_bytes};
     Work work = work_new(WORK_ROUTINE);
     work.routine = write_numbers;
-    work.data = &output; // nothing waits in the model, so this is not kept
+    work.data = &output;
+    work.data_size = sizeof output;
     conclude(given, !status && !stream_submit(model_stream(stream), &work));
     return status;
 }

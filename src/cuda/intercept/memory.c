@@ -4,6 +4,7 @@
 #include "engine/gpu/batch/card.h"
 #include "engine/gpu/batch/fetch.h"
 #include "engine/gpu/batch/heap.h"
+#include "engine/gpu/batch/resident.h"
 #include "memory/remote.h"
 
 static u64 allocated_bytes;
@@ -46,6 +47,12 @@ static Status allocate_on_gpu(const InterceptedCall *call) {
     return call_nvidia(call);
 }
 
+// To grow the card's stores is to free them, which would wait for any gate.
+static void count_allocated(u64 size) {
+    allocated_bytes += size;
+    if (!residents_exist()) card_anticipate(allocated_bytes);
+}
+
 // The model does not know NVIDIA's pools.
 Status model_allocate_in_stream(u64 address, u64 size, GpuStream *stream) {
     fetch_prepare(placing = address, size, stream);
@@ -81,7 +88,7 @@ Status intercept_allocate(const InterceptedCall *call, u64 *result, size_t *size
         if (kind == MEMORY_DEVICE) fetch_prepare(*result, wanted, NULL);
         model_allocate(call, result);
     }
-    if (kind != MEMORY_PINNED) card_anticipate(allocated_bytes += wanted);
+    if (kind != MEMORY_PINNED) count_allocated(wanted);
     return STATUS_OK;
 }
 
@@ -99,7 +106,7 @@ Status intercept_allocate_pitched(const InterceptedCall *call, u64 *result, size
         memory_near(placing)->pitch = (Pitch){*pitch, width};
     *result = placing;
     placing = 0;
-    card_anticipate(allocated_bytes += size);
+    count_allocated(size);
     return STATUS_OK;
 }
 

@@ -4,6 +4,7 @@
 #include "device/waiting.h"
 #include "engine/gpu/batch/card.h"
 #include "engine/gpu/batch/fetch.h"
+#include "engine/gpu/batch/resident.h"
 
 static bool is_fatal(Status status) {
     return status >= STATUS_ILLEGAL_ADDRESS && status <= STATUS_LAUNCH_FAILURE &&
@@ -27,19 +28,28 @@ static Status passed_on(Status status) {
     return call_send(finding, status);
 }
 
+static Status in_model(const InterceptedCall *call, ModelStep *step, const void *context) {
+    WITH_MODEL(call);
+    fetch_name_stream(call->stream);
+    Status status = step(call, context);
+    fetch_name_stream(NULL);
+    return status;
+}
+
 Status intercept_mirror_by(const InterceptedCall *call, ModelStep *step, const void *context) {
     TRY(refuse_destroyed(call));
     if (!call->stream) host_functions_release();
+    // The copy may wait for a resident launch, and only the model can tell that that never ends.
+    bool model_leads = call->order == BLOCKING_COPY && residents_exist();
+    Status of_model = model_leads ? in_model(call, step, context) : STATUS_OK;
     watch_operation_begins(); // the driver makes small copies of pinned memory itself
     Status status = call_nvidia(call);
     watch_operation_ends(false);
     if (stream_is_capturing(call->stream)) return status;
     WITH_MODEL(call);
     if (status && status != STATUS_INVALID_VALUE) return passed_on(status);
-    fetch_name_stream(call->stream);
     // Padding lets the driver accept a copy that is too long.
-    Status of_model = step(call, context);
-    fetch_name_stream(NULL);
+    if (!model_leads) of_model = in_model(call, step, context);
     return status ? status : of_model;
 }
 

@@ -1,5 +1,6 @@
 // Freed memory is really freed only when more has followed it. Under the API lock.
 #include "cuda/intercept/intercept.h"
+#include "engine/gpu/batch/resident.h"
 #include "memory/remote.h"
 
 enum { QUARANTINE_BYTES = 256 << 20, QUARANTINE_COUNT = 4096 };
@@ -45,7 +46,9 @@ void quarantine_add(u64 address, u64 size, GpuStream *stream) {
     if (stream && !nvidia.cuEventCreate(&freed->unused, EVENT_UNTIMED))
         nvidia.cuEventRecord(freed->unused, stream);
     held_bytes += size;
-    while (held_bytes > QUARANTINE_BYTES || newest - oldest == QUARANTINE_COUNT)
+    // The driver's free would wait for any gate.
+    while ((held_bytes > QUARANTINE_BYTES && !residents_exist()) ||
+           newest - oldest == QUARANTINE_COUNT)
         release_oldest(false);
 }
 

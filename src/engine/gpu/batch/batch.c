@@ -7,6 +7,7 @@
 #include "base/threads.h"
 #include "check/words.h"
 #include "device/launch_check.h"
+#include "engine/gpu/batch/resident.h"
 #include "engine/gpu/batch/sampling.h"
 #include "engine/gpu/batch/shadows.h"
 #include "engine/gpu/batch/suspect.h"
@@ -17,6 +18,8 @@
 
 enum { MOST_LAUNCHES = 1024, THREADS_THAT_ALWAYS_FIT = 256 };
 enum { STAMPS_OF_GRID_BARRIERS = MOST_STAMPS / 8 }; // for all the rounds of one launch
+
+#define BESIDE_RESIDENT "is launched while another kernel waits for the host or for a stream"
 
 typedef struct BatchedLaunch {
     GpuLaunch launch;
@@ -88,6 +91,7 @@ static bool make_room(BatchedLaunch *item, Reaches *reaches) {
         !reaches->is_aliased && fits(item->card, shadows_needs(reaches)))
         return true;
     settle();
+    if (residents_exist()) return leave_to_cpu(item, BESIDE_RESIDENT);
     has_company =
         settings()->checks & CHECK_RACE && order_has_company(item->launch.modelled->queue);
     const char *obstacle = reaches_find(reaches, item->loaded, work, has_company);
@@ -143,7 +147,8 @@ static void issue_again(Batch *items, u32 suspect, const BatchVerdict *verdict) 
         bool done = false;
         if ((u32)(item - items->items) == suspect) {
             settle();
-            done = !suspect_judge(&item->launch, item->loaded, verdict, item->first_stamp);
+            done = !residents_exist() &&
+                   !suspect_judge(&item->launch, item->loaded, verdict, item->first_stamp);
         }
         if (!done && issue(item)) {
             if (item->loaded->suspected) settle();
@@ -236,6 +241,7 @@ static bool has_registers(const GpuKernel *kernel, const GpuFunction *function, 
 bool batch_take(const GpuKernel *kernel, const GpuLaunch *launch) {
     const Work *work = &launch->work;
     BatchedLaunch item = {.launch = *launch, .real = *kernel};
+    if (residents_exist()) return leave_to_cpu(&item, BESIDE_RESIDENT);
     if (!instrumenting_is_on() || volume(work->launch.shape.grid) >= MOST_STAMPS ||
         !filter_would_take(kernel->function->name, batch.count) ||
         stream_find(&item.launch.modelled) || item.launch.modelled->handle.device != work->device ||

@@ -16,6 +16,7 @@ static bool set_up(Card *card) {
            !nvidia.cuModuleLoadData(&module, instrument_map_kernels) &&
            !nvidia.cuModuleGetFunction(&card->survey, module, "survey") &&
            !nvidia.cuModuleGetFunction(&card->restore, module, "restore") &&
+           !nvidia.cuModuleGetFunction(&card->gate, module, "gate") &&
            !nvidia.cuMemAllocHost_v2((void **)&card->seen, sizeof(Board)) &&
            !nvidia.cuMemAlloc_v2(&card->board, sizeof(Board)) &&
            !gpu_memory_fill(card->board, sizeof(Board), 0);
@@ -109,4 +110,20 @@ Status card_launch(const GpuFunction *function, u32 blocks, u32 threads, GpuStre
     for (u32 i = 0; i < CARD_ARGUMENTS; i++) pointers[i] = &arguments[i];
     return gpu_launch(function, &(LaunchShape){.grid = {blocks, 1, 1}, .block = {threads, 1, 1}},
                       stream, pointers);
+}
+
+u32 *card_close_gate(GpuStream *stream) {
+    enum { GATES_AT_ONCE = 1 << 14 };
+    BESIDE_CAPTURE();
+    Card *card = card_current();
+    if (!card) return NULL;
+    if (!card->gates_left) {
+        if (nvidia.cuMemAllocHost_v2((void **)&card->gates, GATES_AT_ONCE * sizeof(u32)))
+            return NULL;
+        card->gates_left = GATES_AT_ONCE;
+    }
+    u32 *word = &card->gates[--card->gates_left];
+    *word = 0;
+    return card_launch(card->gate, 1, 1, stream, (u64[CARD_ARGUMENTS]){(uintptr_t)word}) ? NULL
+                                                                                         : word;
 }

@@ -22,6 +22,8 @@ typedef struct Card {
     u64 board;                           // the address of a Board
     Board *seen;                         // a pinned copy
     const GpuFunction *survey, *restore; // the kernels that read and undo what a map says
+    const GpuFunction *gate;
+    u32 *gates, gates_left; // pinned words that no gate has used yet
     u32 arch;
     u32 most_shared;   // of a block
     CardStore scratch; // the maps and saved bytes of one batch
@@ -43,7 +45,10 @@ void card_give_back(void);   // the current one's stores, when the program needs
 bool card_owns(u64 address); // whether it lies in one of those, or in the board
 void cards_forget(void);     // before a context is destroyed
 
-// Launches `survey` or `restore`.
+// Launches one of the card's own kernels.
 enum { CARD_ARGUMENTS = 4 };
 Status card_launch(const GpuFunction *function, u32 blocks, u32 threads, GpuStream *stream,
                    u64 arguments[CARD_ARGUMENTS]);
+
+// Holds up the stream until the word is set. NULL if it cannot.
+u32 *card_close_gate(GpuStream *stream);

@@ -1,6 +1,8 @@
 // A launch is first run and checked on the CPU, from the GPU's memory as it is then. The GPU runs
-// it next, unless it would fault or hang there; then the GPU is given the CPU's results instead. So
-// it is with a kernel that uses the device heap or launches others, which only the CPU runs.
+// it next, unless it would fault or hang there; then the GPU is given the CPU's results instead.
+//
+// One that turns out to wait for the host or for another stream starts again as a resident; see
+// resident.h. Those that only the CPU can run are resident from the start.
 #include "engine/gpu/batch/cpu_recheck.h"
 
 #include "base/settings.h"
@@ -8,10 +10,12 @@
 #include "check/words.h"
 #include "code/decode/decode.h"
 #include "device/launch_check.h"
+#include "device/ledger.h"
 #include "engine/cpu/cpu.h"
 #include "engine/gpu/batch/compare.h"
 #include "engine/gpu/batch/fetch.h"
 #include "engine/gpu/batch/heap.h"
+#include "engine/gpu/batch/resident.h"
 #include "engine/gpu/batch/shadows.h"
 #include "memory/remote.h"
 
@@ -20,9 +24,8 @@
 // The launch in progress, under the API lock.
 static struct Recheck {
     GpuStream *stream;
-    bool fetches, alone;
+    bool fetches, is_resident;
     bool complete; // the CPU has run all of it
-    const Spans *touched;
     bool harmful;
     // If its result is known beforehand. `instrumented` is set if that found nothing.
     bool settled;
@@ -63,21 +66,41 @@ static LaunchResult record_passed(const Launch *launch) {
     return LAUNCH_PASSED_ON_GPU;
 }
 
-// It runs on a copy of the GPU's memory, where nothing else can release it.
-static LaunchResult run_alone(const Launch *launch, bool may_wait_for_others) {
+// What a launch that runs on a copy of the GPU's memory may be waiting for, beside itself.
+typedef enum Outsiders {
+    OUTSIDERS_NONE,
+    OUTSIDERS_CLUSTERS, // those that were left out
+    OUTSIDERS_PROGRAM,  // the host, or another stream
+} Outsiders;
+
+// A launch that is busy on device memory mostly ends by itself, so it is given some time.
+static bool needs_program(const Launch *launch, Progress progress, double began) {
+    const double BUSY_SECONDS = 1;
+    return progress.state != LAUNCH_ENDED &&
+           (progress.watches_host ||
+            (launch->others_pending &&
+             (progress.state == LAUNCH_STALLED || seconds_now() - began > BUSY_SECONDS)));
+}
+
+// False if it was given up, in silence, because it waits for the program.
+static bool run_on_copy(const Launch *launch, Outsiders outsiders, LaunchResult *result) {
     void *running = cpu_engine()->start(launch);
     Progress progress;
-    double since = 0, patience = may_wait_for_others ? 0 : DOZING_SECONDS;
+    double began = seconds_now(), since = 0;
+    double patience = outsiders == OUTSIDERS_CLUSTERS ? 0 : DOZING_SECONDS;
+    bool waits;
     do {
         progress = cpu_engine()->advance(running);
         if (progress.moved) since = seconds_now();
-    } while (progress.state >= LAUNCH_DOZING && seconds_now() - since < patience);
+        waits = outsiders == OUTSIDERS_PROGRAM && needs_program(launch, progress, began);
+    } while (!waits && progress.state >= LAUNCH_DOZING && seconds_now() - since < patience);
     bool isolated =
         progress.watches_host || launch->others_pending || progress.state == LAUNCH_BUSY;
-    StandstillKind kind = may_wait_for_others ? STANDSTILL_FOLLOWING
-                          : isolated          ? STANDSTILL_ISOLATED
-                                              : STANDSTILL_DEADLOCK;
-    return cpu_engine()->finish(running, &(Standstill){.kind = kind});
+    StandstillKind kind = waits || outsiders == OUTSIDERS_CLUSTERS ? STANDSTILL_FOLLOWING
+                          : isolated                               ? STANDSTILL_ISOLATED
+                                                                   : STANDSTILL_DEADLOCK;
+    *result = cpu_engine()->finish(running, &(Standstill){.kind = kind});
+    return !waits;
 }
 
 LaunchResult cpu_recheck_clusters(const Launch *whole, const u64 *clusters, u64 count,
@@ -88,54 +111,70 @@ LaunchResult cpu_recheck_clusters(const Launch *whole, const u64 *clusters, u64 
     launch.only_clusters = clusters;
     launch.only_cluster_count = count;
     launch.blocks_to_run = count * volume(launch.cluster);
-    fetch_begin(saved, false);
-    LaunchResult result = run_alone(&launch, may_wait_for_others);
+    fetch_begin(saved);
+    LaunchResult result;
+    run_on_copy(&launch, may_wait_for_others ? OUTSIDERS_CLUSTERS : OUTSIDERS_NONE, &result);
     fetch_end();
     return result;
 }
 
-// The grids that a kernel launches go on with its copy of memory.
-static LaunchResult judge(const Launch *launch) {
-    if (now.settled) return now.instrumented ? record_passed(launch) : now.result;
-    if (now.fetches) return run_alone(launch, false);
-    bool alone = launch->kernel->effects & (EFFECT_HEAP | EFFECT_LAUNCHES);
-    if (launch->filtered && !alone) return LAUNCH_DONE;
-    wait_for(now.stream);
+static bool only_cpu_runs(const Kernel *kernel) {
+    return kernel->effects & (EFFECT_HEAP | EFFECT_LAUNCHES);
+}
+
+static bool prepare_or_report(const Launch *launch) {
     const char *obstacle = prepare(launch);
-    if (obstacle) {
+    if (obstacle)
         report_unchecked(launch->info.kernel, launch->info.stack, obstacle,
                          "check it with --engine=cpu");
-        return LAUNCH_UNSUPPORTED;
-    }
+    return !obstacle;
+}
+
+// False if the launch has to be resident.
+static bool judge(const Launch *launch, LaunchResult *result) {
+    if (now.settled) return *result = now.instrumented ? record_passed(launch) : now.result, true;
+    if (launch->filtered && !only_cpu_runs(launch->kernel)) return *result = LAUNCH_DONE, true;
+    wait_for(now.stream);
+    if (!prepare_or_report(launch)) return *result = LAUNCH_UNSUPPORTED, true;
+    if (only_cpu_runs(launch->kernel)) return false;
     u64 before = finding_total(HARMFUL);
-    now.fetches = true;
-    now.alone = alone;
-    fetch_begin(NULL, alone);
-    // The device layer finds the launch of a request by its address.
-    if (alone) return run_alone(launch, false);
     Launch watched = *launch;
     watched.silent = true;
+    fetch_begin(NULL);
     if (settings()->compare) compare_begin(&watched);
-    LaunchResult result = run_alone(&watched, false);
+    if (!run_on_copy(&watched, OUTSIDERS_PROGRAM, result)) return fetch_end(), false;
+    now.fetches = true;
     now.harmful = finding_total(HARMFUL) > before;
-    now.complete = result == LAUNCH_DONE || now.harmful;
-    return result;
+    now.complete = *result == LAUNCH_DONE || now.harmful;
+    return true;
 }
 
-// The GPU itself does the waiting, so each launch is judged in one step.
+typedef struct JudgedLaunch {
+    void *resident;      // in the CPU engine
+    LaunchResult result; // of any other, which is judged as it starts
+} JudgedLaunch;
+
 static void *start(const Launch *launch) {
-    LaunchResult *result = xalloc(sizeof *result);
-    *result = judge(launch);
-    return result;
+    JudgedLaunch *judged = xalloc(sizeof *judged);
+    if (residents_exist())
+        prepare(launch); // textures may have changed while it waited for its turn
+    else if (judge(launch, &judged->result))
+        return judged;
+    now.is_resident = true;
+    residents_begin();
+    judged->resident = cpu_engine()->start(launch);
+    return judged;
 }
 
-static Progress advance(void *running) { return (void)running, (Progress){.moved = true}; }
+static Progress advance(void *running) {
+    const JudgedLaunch *judged = running;
+    return judged->resident ? cpu_engine()->advance(judged->resident) : (Progress){.moved = true};
+}
 
 static LaunchResult finish(void *running, const Standstill *why) {
-    (void)why;
-    LaunchResult result = *(LaunchResult *)running;
+    JudgedLaunch judged = *(JudgedLaunch *)running;
     free(running);
-    return result;
+    return judged.resident ? cpu_engine()->finish(judged.resident, why) : judged.result;
 }
 
 const Engine *gpu_engine(void) {
@@ -147,7 +186,7 @@ static Status submit(GpuLaunch *launch, struct Recheck recheck) {
     now = recheck;
     now.stream = launch->stream;
     Status status = launch_submit_prepared(&launch->work, launch->modelled);
-    if (now.fetches) now.touched = fetch_end();
+    if (now.fetches) fetch_end();
     return status;
 }
 
@@ -173,15 +212,41 @@ static Status after_issuing(const GpuLaunch *launch, Status status) {
     if (!now.complete) remote_define_all();
     if (status || !now.complete || !settings()->compare) return status;
     wait_for(launch->stream);
-    compare_end(now.touched);
+    compare_end(remote_fetched());
     return STATUS_OK;
 }
 
+static Status join_residents(GpuLaunch *launch, GpuIssuer *issue, const void *context,
+                             bool *refused) {
+    Kernel *kernel = NULL;
+    Launch described;
+    function_kernel(launch->work.launch.function, &kernel);
+    launch_describe(&described, &launch->work, kernel);
+    if (prepare_or_report(&described)) {
+        residents_after_work(launch->stream, launch->modelled); // of before there were any
+        Status status = launch_submit_prepared(&launch->work, launch->modelled);
+        *refused = status;
+        return status;
+    }
+    ledger_close_launch(&launch->work, OUTCOME_UNCHECKED, 0);
+    residents_before_work(launch->stream, launch->modelled);
+    Status status = issue(context);
+    residents_after_work(launch->stream, launch->modelled);
+    remote_define_all();
+    return status;
+}
+
 Status cpu_recheck(GpuLaunch *launch, GpuIssuer *issue, const void *context, bool *refused) {
+    *refused = false;
+    if (residents_exist()) return join_residents(launch, issue, context, refused);
     Status refusal = submit(launch, (struct Recheck){0});
     if ((*refused = refusal)) return refusal;
-    if (!now.harmful && !now.alone) return after_issuing(launch, issue(context));
-    fetch_store_changes(now.touched);
+    if (now.is_resident)
+        residents_settle();
+    else if (now.harmful)
+        fetch_store_changes();
+    else
+        return after_issuing(launch, issue(context));
     return STATUS_OK;
 }
 

@@ -22,8 +22,13 @@ void fetch_textures_with(TextureSupply *supply);
 const char *fetch_textures(void);
 
 // Between these two, allocations are fetched as they are met. Those whose serials are in `saved`
-// come from the address there. With `keeps_originals`, fetch_store_changes can tell what has
-// changed.
-void fetch_begin(const Map *saved, bool keeps_originals);
-const Spans *fetch_end(void);
-void fetch_store_changes(const Spans *touched);
+// come from the address there.
+void fetch_begin(const Map *saved);
+void fetch_end(void);
+
+// In place of fetch_begin, when the CPU's results are the ones that count. Kernels then work on the
+// host's memory itself, and on copies of the device's, which the next two keep in step with it.
+void fetch_begin_live(void);
+// Gives the GPU what the CPU has changed. After fetch_begin, that is all that was fetched.
+void fetch_store_changes(void);
+void fetch_load_changes(void); // and the reverse, which leaves the CPU's own changes alone

@@ -128,10 +128,10 @@ typedef struct InstrumentedKernel {
     bool has_control, has_defined, has_cells;
 } InstrumentedKernel;
 
-// A module of two kernels:
-//
-//   survey(map, bytes, MapSurvey *), in blocks of SURVEY_THREADS, one for each SURVEY_BYTES of the
-//   map restore(map, bytes, to, from), a thread for each byte of the map: copies what was touched
+// A module of three kernels:
+// - survey(map, bytes, MapSurvey *) runs in blocks of SURVEY_THREADS, one for each SURVEY_BYTES.
+// - restore(map, bytes, to, from) copies what was touched, with a thread for each byte of the map.
+// - gate(u32 *) is one thread, which waits until the word is not zero.
 extern const char instrument_map_kernels[];
 
 enum { SURVEY_THREADS = 256, SURVEY_BYTES = 16 << 10 };
