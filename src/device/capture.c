@@ -140,10 +140,11 @@ Status capture_add(Stream *stream, const Work *work) {
 // A blocking copy cannot be captured, so it is not meant to be.
 CaptureMark capture_mark_escape(const Work *work) {
     bool blocking = work->kind == WORK_COPY && !work->copy.transfer.asynchronous;
+    if (blocking) return (CaptureMark){0};
     VEC_EACH (capture, &captures)
-        if (!blocking && pthread_equal((*capture)->thread, pthread_self()))
+        if (pthread_equal((*capture)->thread, pthread_self()))
             return (CaptureMark){(*capture)->id, (u32)(*capture)->graph->nodes.count, true};
-    return (CaptureMark){0};
+    return work->mark;
 }
 
 Status capture_record(Stream *stream, Event *event) {

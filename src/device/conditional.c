@@ -17,6 +17,7 @@ GraphCondition *condition_new(Graph *graph) {
     condition->references = 1;
     condition->cell =
         memory_allocate(MEMORY_DEVICE, device_current()->index, sizeof(u32), NULL, call_occasion());
+    condition->cell->holds_conditions = true;
     map_put(&conditions, condition->cell->base, condition);
     VEC_PUSH(&graph->conditions, condition);
     return condition;
@@ -132,6 +133,19 @@ void branching_give_up(Branching *branching, Standstill why) {
     finding_send(finding, hash_occasion(FINDING_INCOMPLETE, branching->occasion), 1);
 }
 
+void condition_report_unset(Occasion node, Occasion created) {
+    u64 key = hash_occasion(FINDING_UNINITIALIZED, node);
+    if (finding_repeat(key, 1)) return;
+    Finding *finding =
+        finding_new(FINDING_UNINITIALIZED, SEVERITY_ERROR,
+                    "a conditional node tests a handle that nothing has set in this launch");
+    finding_at_occasion(finding, "call", node, "the node was added here");
+    finding_at_occasion(finding, "allocation", created, "the handle was created here");
+    finding_help(finding, "call cudaGraphSetConditional in a kernel that the node depends on, or "
+                          "create the handle with cudaGraphCondAssignDefault");
+    finding_send(finding, key, 1);
+}
+
 static void check_is_set(const Branching *branching) {
     const GraphCondition *condition = branching->conditional->condition;
     u8 undefined[sizeof(u32)];
@@ -140,17 +154,8 @@ static void check_is_set(const Branching *branching) {
         !defined_read(condition->cell, 0, sizeof undefined, undefined, &origin) || origin)
         return;
     defined_set(condition->cell, 0, sizeof undefined);
-    u64 key = hash_occasion(FINDING_UNINITIALIZED, branching->occasion);
-    if (condition->cell->excused || finding_repeat(key, 1)) return;
-    Finding *finding =
-        finding_new(FINDING_UNINITIALIZED, SEVERITY_ERROR,
-                    "a conditional node tests a handle that nothing has set in this launch");
-    finding_at_occasion(finding, "call", branching->occasion, "the node was added here");
-    finding_at_occasion(finding, "allocation", condition->handle.created,
-                        "the handle was created here");
-    finding_help(finding, "call cudaGraphSetConditional in a kernel that the node depends on, or "
-                          "create the handle with cudaGraphCondAssignDefault");
-    finding_send(finding, key, 1);
+    if (!condition->cell->excused)
+        condition_report_unset(branching->occasion, condition->handle.created);
 }
 
 // The body that is to run next, or NULL.
@@ -166,7 +171,7 @@ static Graph *choose(Branching *branching) {
         touch_cell(conditional->condition->cell->base, footprint, branching->occasion, TOUCH_READ);
     u32 value = cell ? *(const u32 *)cell : 0;
     order_end(footprint);
-    u32 index = conditional->kind == BRANCH_SWITCH ? value : !value;
+    u32 index = branch_taken(conditional->kind, value);
     return cell && index < conditional->bodies.count ? conditional->bodies.items[index] : NULL;
 }
 

@@ -15,6 +15,11 @@ typedef struct GraphCondition {
 // Numbered as cudaGraphConditionalNodeType.
 typedef enum BranchKind { BRANCH_IF, BRANCH_WHILE, BRANCH_SWITCH } BranchKind;
 
+// The index of the body to run, if there is one with it.
+static inline u32 branch_taken(BranchKind kind, u32 value) {
+    return kind == BRANCH_SWITCH ? value : !value;
+}
+
 // The work of such a node. A launch that has yet to end holds a reference too.
 typedef struct Conditional {
     u32 references;
@@ -26,6 +31,7 @@ typedef struct Conditional {
 GraphCondition *condition_new(Graph *graph); // which holds the first reference
 GraphCondition *condition_find(u64 address); // NULL if it is no handle
 void condition_release(GraphCondition *condition);
+void condition_report_unset(Occasion node, Occasion created);
 
 Conditional *conditional_new(GraphCondition *condition, BranchKind kind, u32 body_count);
 Conditional *conditional_copy(const Conditional *conditional);

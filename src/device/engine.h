@@ -43,6 +43,7 @@ typedef struct Launch {
     u64 blocks_to_run;           // fewer than the grid has, under --blocks
     u64 heap_limit;              // cudaLimitMallocHeapSize
     u64 stack_limit;             // cudaLimitStackSize
+    u64 conditions;              // the table of code/module/condition.h, if its graph has one
     bool filtered;               // run it without reporting; its writes still define memory
     bool others_pending;         // the program has other streams, whose work it might wait for
     bool silent;                 // a real GPU runs it too, and prints what it has to say

@@ -109,6 +109,7 @@ void launch_describe(Launch *launch, const Work *work, Kernel *kernel) {
         .resident_blocks = launch_resident_blocks(&limits, shape),
         .heap_limit = device->limits[DEVICE_LIMIT_HEAP],
         .stack_limit = align_up(MAX(device->limits[DEVICE_LIMIT_STACK], kernel->stack_bytes), 16),
+        .conditions = work->launch.conditions,
         .others_pending = streams_were_created(),
     };
     launch->info.place = work->occasion.place;

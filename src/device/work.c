@@ -6,12 +6,17 @@
 
 #include <string.h>
 
+static void (*describer)(Work *work);
+
+void work_describe_with(void (*describe)(Work *work)) { describer = describe; }
+
 Work work_new(WorkKind kind) {
     Work work;
     memset(&work, 0, sizeof work);
     work.kind = kind;
     work.occasion = call_occasion();
     work.device = device_current()->index;
+    if (describer) describer(&work);
     return work;
 }
 

@@ -41,6 +41,7 @@ typedef struct Work {
         struct {
             Function *function;
             LaunchShape shape;
+            u64 conditions; // as in Launch
         } launch;
         struct {
             Transfer transfer; // but for its occasion and queue
@@ -68,6 +69,8 @@ typedef struct Work {
 
 // With the current call's occasion and the current device.
 Work work_new(WorkKind kind);
+// From now on, `describe` may add to each new one what only a real driver's graphs know of it.
+void work_describe_with(void (*describe)(Work *work));
 Work work_copy(const Work *work); // with data of its own
 void work_free(Work *work);       // of such a copy
 

@@ -57,7 +57,8 @@ typedef struct Allocation {
     u32 api_flags;
     void *api_owner;
     Pitch pitch;
-    bool keeps_address; // a graph's allocation, which memory_revive brings back after a free
+    bool holds_conditions; // the values of a graph's conditional nodes
+    bool keeps_address;    // a graph's allocation, which memory_revive brings back after a free
     // A range of addresses that memory is mapped into; see cuda/driver/virtual.c. Its `api_flags`
     // have a bit for each device that may access it.
     bool reserved;

@@ -10,7 +10,8 @@ const float one = 1, zero = 0;
 
 __global__ void sum(const float *in, int count, float *total) {
     for (int i = 0; i < count; i++)
-        // expect short_result, short_draw, beside_a_transform: uninitialized
+        // expect short_result, captured_short_result: uninitialized
+        // expect short_draw, beside_a_transform: uninitialized
         if (in[i] > -1) *total += in[i]; // expect other_stream: stream-race
 }
 
@@ -74,4 +75,21 @@ BUG(beside_a_transform) {
     cufftPlan1d(&plan, N, CUFFT_C2C, 1);
     CHECK(!cufftExecC2C(plan, (cufftComplex *)in, (cufftComplex *)out, CUFFT_FORWARD));
     CHECK(sum_of(fixed ? out : other, 2) == 2 * N || !fixed);
+}
+
+BUG(captured_short_result) {
+    float *a = ones(N * N), *c = unwritten<float>(N * N);
+    cublasHandle_t blas;
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    cublasCreate(&blas);
+    cudaStreamCreate(&stream);
+    cublasSetStream(blas, stream);
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, N, N - !fixed, N, &one, a, N, a, N, &zero, c, N);
+    cudaStreamEndCapture(stream, &graph);
+    cudaGraphInstantiate(&executable, graph, 0);
+    cudaGraphLaunch(executable, stream);
+    CHECK(sum_of(c, N * N) == N * N * N || !fixed);
 }

@@ -46,6 +46,12 @@ CUdeviceptr address_of(const void *shadow) {
     return address;
 }
 
+CUcontext context() {
+    CUcontext current = nullptr;
+    cuCtxGetCurrent(&current);
+    return current;
+}
+
 CUdeviceptr word(const void *pointer) { return CUdeviceptr(pointer); }
 
 // Writes a map as NVIDIA's driver does, since instrumented kernels read that. The stand-in's own
@@ -211,6 +217,37 @@ CALL(cudaEventSynchronize, (cudaEvent_t e), cuEventSynchronize(e))
 CALL(cudaEventDestroy, (cudaEvent_t e), cuEventDestroy(e))
 CALL(cudaLaunchHostFunc, (cudaStream_t s, cudaHostFn_t function, void *argument),
      cuLaunchHostFunc(s, function, argument))
+CALL(cudaStreamBeginCapture, (cudaStream_t s, cudaStreamCaptureMode mode),
+     cuStreamBeginCapture(s, CUstreamCaptureMode(mode)))
+CALL(cudaStreamBeginCaptureToGraph,
+     (cudaStream_t s, cudaGraph_t graph, const cudaGraphNode_t *after, const cudaGraphEdgeData *,
+      size_t count, cudaStreamCaptureMode mode),
+     cuStreamBeginCaptureToGraph(s, graph, after, nullptr, count, CUstreamCaptureMode(mode)))
+CALL(cudaStreamEndCapture, (cudaStream_t s, cudaGraph_t *graph), cuStreamEndCapture(s, graph))
+CALL(cudaGraphCreate, (cudaGraph_t * graph, unsigned flags), cuGraphCreate(graph, flags))
+CALL(cudaGraphDestroy, (cudaGraph_t graph), cuGraphDestroy(graph))
+CALL(cudaGraphGetNodes, (cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *count),
+     cuGraphGetNodes(graph, nodes, count))
+CALL(cudaGraphInstantiate, (cudaGraphExec_t * made, cudaGraph_t graph, unsigned long long flags),
+     cuGraphInstantiate(made, graph, flags))
+CALL(cudaGraphLaunch, (cudaGraphExec_t graph, cudaStream_t s), cuGraphLaunch(graph, s))
+CALL(cudaGraphExecDestroy, (cudaGraphExec_t graph), cuGraphExecDestroy(graph))
+CALL(cudaGraphConditionalHandleCreate,
+     (cudaGraphConditionalHandle * handle, cudaGraph_t graph, unsigned value, unsigned flags),
+     cuGraphConditionalHandleCreate((CUgraphConditionalHandle *)handle, graph, context(), value,
+                                    flags))
+
+// For conditional nodes only.
+cudaError_t cudaGraphAddNode(cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *after,
+                             const cudaGraphEdgeData *, size_t count, cudaGraphNodeParams *given) {
+    CUgraphNodeParams params = {CU_GRAPH_NODE_TYPE_CONDITIONAL};
+    cudaConditionalNodeParams &wanted = given->conditional;
+    params.conditional = {wanted.handle, CUgraphConditionalNodeType(wanted.type), wanted.size,
+                          nullptr, context()};
+    CUresult result = cuGraphAddNode(node, graph, after, nullptr, count, &params);
+    wanted.phGraph_out = params.conditional.phGraph_out;
+    return pass(result);
+}
 
 cudaError_t cudaGetDriverEntryPointByVersion(const char *, void **function, unsigned,
                                              unsigned long long,

@@ -38,7 +38,8 @@ def assert_as_expected(source, scenario, program):
     run = on_card("--engine=gpu", program, *scenario.arguments)
     assert not list(finding_faults(source, scenario, run, strict_notes=False)), run.stderr
     assert "CHECK failed" not in run.stdout
-    assert run.status == (66 if scenario.buggy else 0), run.stderr
+    has_error = any(mark.severity in ("", "error") for mark in scenario.marks)
+    assert run.status == (66 if scenario.buggy and has_error else 0), run.stderr
     assert not list(text_faults(source, scenario, run))
     return run
 
@@ -57,6 +58,7 @@ def both_ways(program, *arguments):
     [
         HERE / "instrument.cu",
         HERE / "ordered.cu",
+        HERE / "graphs.cu",
         PROGRAMS / "race/sync.cu",
         ROOT / "bench/softmax.cu",
         PROGRAMS / "numeric/floats.cu",
@@ -102,7 +104,7 @@ def test_only_faulty_launches_leave_the_gpu(source, scenario, flags):
     assert run.report["launches"]["checked"] - passed_on_gpu(run) == on_cpu
 
 
-FEATURES = [HERE / f"{name}.cu" for name in ("ordered", "opaque", "large", "host")]
+FEATURES = [HERE / f"{name}.cu" for name in ("ordered", "opaque", "large", "host", "graphs")]
 
 
 @pytest.mark.parametrize(("source", "scenario"), scenarios_of(*FEATURES))
@@ -111,7 +113,7 @@ def test_correct_launches_stay_on_the_gpu(source, scenario):
     run = assert_as_expected(source, scenario, build_for_card(source, *flags_of(source)))
     on_cpu = run.report["launches"]["checked"] - passed_on_gpu(run)
     if not scenario.buggy:
-        assert on_cpu == {"cpu_heap_overrun": 2, "cpu_heap_freed": 2}.get(
+        assert on_cpu == {"cpu_heap_overrun": 2, "cpu_heap_freed": 2, "cpu_loop_prints": 2}.get(
             scenario.name, scenario.name.startswith("cpu_")
         ), run.stderr
     if scenario.name == "prints_once":

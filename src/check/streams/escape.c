@@ -45,6 +45,7 @@ static void compare(const Footprint *node, const OperationSite *site) {
 
 void escape_look_at(const Footprint *footprint) {
     OperationKind kind = footprint->operation.kind;
-    if (kind == OPERATION_ALLOCATE || kind == OPERATION_FREE) return;
+    if (kind == OPERATION_ALLOCATE || kind == OPERATION_FREE || footprint->operation.is_guessed)
+        return;
     VEC_EACH (site, &footprint->sites) (footprint->mark.escaped ? keep : compare)(footprint, *site);
 }

@@ -172,6 +172,23 @@ static void report_reuse(const Allocation *allocation, Party user, const Operati
     finding_send(finding, key, 1);
 }
 
+static void report_condition(Party setter, Party other, u64 key) {
+    bool tests = !touch_stores(other.touch);
+    Finding *finding = finding_new(
+        FINDING_STREAM_RACE, SEVERITY_ERROR,
+        "%s sets the handle of a conditional node while %s %s it, with nothing ordering them",
+        actor_text(setter).text, tests ? "the node" : actor_text(other).text,
+        tests ? "tests" : "sets");
+    add_access(finding, setter, "");
+    add_access(finding, other, ", perhaps at the same time");
+    add_launch(finding, setter);
+    add_launch(finding, other);
+    finding_help(finding, "nodes with no path between them may run at the same time. Make %s",
+                 tests ? "the conditional node depend on the kernel's node"
+                       : "one depend on the other");
+    finding_send(finding, key, 1);
+}
+
 void stream_race_report(const Allocation *allocation, Range bytes, Party earlier, Party later) {
     u64 key = hash_mix(FINDING_STREAM_RACE, hash_party(earlier) + hash_party(later));
     key = hash_occasion(hash_mix(key, (uintptr_t)allocation->name), allocation->allocated);
@@ -184,6 +201,7 @@ void stream_race_report(const Allocation *allocation, Range bytes, Party earlier
     // The kernel's side leads, since its line has the name.
     Party first = later.place || !earlier.place ? later : earlier;
     Party second = first.operation == later.operation ? earlier : later;
+    if (allocation->holds_conditions) return report_condition(first, second, key);
     bool staged = earlier.operation->kind == OPERATION_STAGED_UPLOAD;
     Finding *finding =
         finding_new(FINDING_STREAM_RACE, staged ? SEVERITY_WARNING : SEVERITY_ERROR,

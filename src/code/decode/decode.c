@@ -152,6 +152,10 @@ static u32 effects_of_call(const PtxInstruction *call) {
             same_text(callee->function->name, "free"))
             return EFFECT_HEAP;
         if (same_text(callee->function->name, "vprintf")) return EFFECT_PRINTS;
+        if (same_text(callee->function->name, "cudaGraphSetConditional"))
+            return EFFECT_SETS_CONDITION;
+        if (starts_with(callee->function->name, "cudaGraph") && !callee->function->has_body)
+            return EFFECT_USES_GRAPHS;
     }
     return 0;
 }

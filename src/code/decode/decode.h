@@ -45,12 +45,14 @@ typedef enum Effect {
     EFFECT_TEXTURES = 1 << 12,
     EFFECT_TENSOR_MAPS = 1 << 13,
     EFFECT_CALLS_POINTER = 1 << 14,
-    EFFECT_LAUNCHES = 1 << 15,    // it calls the device runtime
-    EFFECT_HEAP = 1 << 16,        // it calls malloc or free
-    EFFECT_TRIGGERS = 1 << 17,    // it lets a dependent launch start
-    EFFECT_PAIRS = 1 << 22,       // two neighbouring blocks of the cluster do it together
-    EFFECT_JOINS_LANES = 1 << 27, // it gathers the lanes of a mask
-    EFFECT_PRINTS = 1 << 24,      // it calls printf
+    EFFECT_LAUNCHES = 1 << 15,       // it calls the device runtime
+    EFFECT_HEAP = 1 << 16,           // it calls malloc or free
+    EFFECT_TRIGGERS = 1 << 17,       // it lets a dependent launch start
+    EFFECT_SETS_CONDITION = 1 << 18, // it calls cudaGraphSetConditional
+    EFFECT_USES_GRAPHS = 1 << 19,    // it launches a graph, or changes a node
+    EFFECT_PAIRS = 1 << 22,          // two neighbouring blocks of the cluster do it together
+    EFFECT_JOINS_LANES = 1 << 27,    // it gathers the lanes of a mask
+    EFFECT_PRINTS = 1 << 24,         // it calls printf
 } Effect;
 
 typedef enum Scope { SCOPE_BLOCK, SCOPE_CLUSTER, SCOPE_DEVICE, SCOPE_SYSTEM } Scope;

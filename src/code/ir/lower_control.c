@@ -122,11 +122,22 @@ static void emit_builtin(Lower *lower, const PtxFunction *callee, size_t results
     if (insn->mode == BUILTIN_PRINTF) insn->detail = print_site_of(lower, site, passed);
 }
 
-// The handle of a conditional node is the address of its value; see device/conditional.h. A GPU's
-// own handles are not.
 static bool sets_condition(const PtxFunction *callee, size_t results, const Operands *words) {
-    return !strcmp(callee->name, "cudaGraphSetConditional") && !results && words->count == 3 &&
-           memory_holds_bytes();
+    return !strcmp(callee->name, "cudaGraphSetConditional") && !results && words->count == 3;
+}
+
+// The handle is the address of its value, as device/conditional.h says, unless a GPU has made it.
+static void store_condition(Lower *lower, const Operand *arguments) {
+    Operand store[] = {arguments[0], arguments[1], arguments[2]};
+    if (!memory_holds_bytes()) {
+        store[0] = lower_temporary(lower);
+        store[1] = lower_temporary(lower);
+        Insn *find = lower_emit(lower, OP_BUILTIN, 2, 2,
+                                (Operand[]){store[0], store[1], arguments[0], arguments[1]});
+        find->mode = BUILTIN_CONDITION;
+        find->detail = lower_site(lower, PTX_GENERIC, 1);
+    }
+    lower_emit(lower, OP_STORE, 0, 3, store)->detail = lower_site(lower, PTX_GLOBAL, 4);
 }
 
 // call (results), callee, (arguments), prototype; all but the callee are optional.
@@ -150,7 +161,7 @@ static void lower_call(Lower *lower) {
     const PtxFunction *function =
         module_resolve_function(lower->program->kernel->module, callee->function);
     if (sets_condition(function, results, &words)) {
-        lower_emit(lower, OP_STORE, 0, 3, words.items)->detail = lower_site(lower, PTX_GLOBAL, 4);
+        store_condition(lower, words.items);
         VEC_FREE(&words);
         return;
     }

@@ -7,6 +7,7 @@ typedef enum Builtin {
     BUILTIN_ASSERT,
     BUILTIN_MALLOC,
     BUILTIN_FREE,
+    BUILTIN_CONDITION, // the address of the value that a conditional node's handle stands for
     // The device runtime, for dynamic parallelism.
     NESTED_PREPARE,
     NESTED_LAUNCH,

@@ -47,6 +47,8 @@ Status driver_occupancy_best_block_size(int *grid, int *block, const void *funct
 Status driver_check_node_context(const Context *context);
 Status work_of_driver_node(AnyNode *any, Work *work);
 Status work_of_driver_kernel(const DriverKernelNode *kernel, Work *work);
+Status driver_kernel_node_get_params(Node *node, DriverKernelNode *result);
+Status driver_kernel_node_get_attribute(const Node *node, u32 id, AttributeValue *value);
 Status driver_stream_get_context(Stream *stream, Context **context);
 
 // memory.c
@@ -61,6 +63,7 @@ Status driver_pointer_get_attributes(u32 count, const int *attributes, void **re
 Status work_of_context_copy(u64 to, const Context *target, u64 from, const Context *source,
                             size_t size, Work *work);
 Status work_of_driver_3d(const DriverCopy3D *copy, Work *work);
+Status driver_memcpy_node_get_params(const Node *node, DriverCopy3D *result);
 Status work_of_driver_2d(const DriverCopy2D *copy, Work *work);
 
 // tensor_map.c

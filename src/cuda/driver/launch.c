@@ -81,6 +81,24 @@ Status work_of_driver_kernel(const DriverKernelNode *kernel, Work *work) {
     return work_of_kernel(&launch, work);
 }
 
+Status driver_kernel_node_get_params(Node *node, DriverKernelNode *result) {
+    KernelNode launch;
+    TRY(api_graph_kernel_node_get_params(node, &launch));
+    launch.function = node->work.launch.function;
+    GIVE(result, (DriverKernelNode){.launch = launch});
+}
+
+Status driver_kernel_node_get_attribute(const Node *node, u32 id, AttributeValue *value) {
+    NodeType type;
+    TRY(api_graph_node_get_type(node, &type));
+    REQUIRE(type == NODE_KERNEL, "the node is not a kernel's");
+    const LaunchShape *shape = &node->work.launch.shape;
+    const u32 *cluster = shape->cluster;
+    if (id == ATTRIBUTE_COOPERATIVE) GIVE(value, (AttributeValue){.sizes = {shape->cooperative}});
+    if (id != ATTRIBUTE_CLUSTER) return call_unsupported("reading attribute %u of a node", id);
+    GIVE(value, ((AttributeValue){.sizes = {cluster[0], cluster[1], cluster[2]}}));
+}
+
 // A kernel and a copy have other layouts than the runtime's.
 Status work_of_driver_node(AnyNode *any, Work *work) {
     REQUIRE_POINTER(any);

@@ -117,6 +117,23 @@ Status work_of_driver_3d(const DriverCopy3D *copy, Work *work) {
     return work_of_copy_3d(&same, true, work);
 }
 
+static DriverSide3D driver_side_of(const CopySide *side) {
+    u64 address = side->memory.address;
+    const Allocation *allocation = memory_near(address);
+    DriverMemory memory = {DRIVER_TYPE_HOST, .host = address};
+    if (allocation && !memory_host_visible(allocation))
+        memory = (DriverMemory){DRIVER_TYPE_DEVICE, .device = address};
+    return (DriverSide3D){
+        .memory = memory, .pitch = side->memory.pitch, .height = side->memory.height};
+}
+
+Status driver_memcpy_node_get_params(const Node *node, DriverCopy3D *result) {
+    Copy3D copy;
+    TRY(api_graph_memcpy_node_get_params(node, &copy));
+    GIVE(result,
+         ((DriverCopy3D){driver_side_of(&copy.from), driver_side_of(&copy.to), copy.extent}));
+}
+
 static DriverSide3D with_depth(const DriverSide2D *side) {
     return (DriverSide3D){
         .position = {side->x, side->y, 0}, .memory = side->memory, .pitch = side->pitch};

@@ -1,6 +1,7 @@
 // Copies that the model cannot repeat as they are, since they name NVIDIA's arrays or contexts.
 #include "cuda/driver/driver.h"
 #include "cuda/intercept/intercept.h"
+#include "cuda/intercept/plan.h"
 #include "memory/defined.h"
 #include "memory/remote.h"
 
@@ -58,8 +59,13 @@ typedef struct Copy {
 
 static Status model_copy_3d(const InterceptedCall *call, const void *context) {
     const Copy *copy = context;
-    Work work;
-    return work_of_driver_3d(&copy->sides, &work) ?: submit(call, &work, copy->between_peers);
+    const NodeNote *node = running_node();
+    Work work = work_new(WORK_COPY);
+    if (node && node->has_transfer)
+        work.copy.transfer = node->transfer;
+    else
+        TRY(work_of_driver_3d(&copy->sides, &work));
+    return submit(call, &work, copy->between_peers);
 }
 
 // That between peers has its contexts where the other has reserved fields.

@@ -2,22 +2,48 @@
 // model gets each in a stream of its own, so that it sees which may overlap.
 #include "cuda/intercept/plan.h"
 #include "engine/gpu/batch/batch.h"
-#include "memory/remote.h"
+#include "engine/gpu/batch/resident.h"
 
 typedef struct GraphRun {
     GpuStream *stream;
     bool frees_on_launch;
+    u64 conditions;
 } GraphRun;
+
+static _Thread_local struct RunningNode {
+    const NodeNote *note;
+    u64 conditions;
+} running;
+
+const NodeNote *running_node(void) { return running.note; }
+
+// A node's mark costs time, so it has one only if work has escaped from its capture.
+static void describe(Work *work) {
+    const NodeNote *note = running.note;
+    bool touches = work->kind == WORK_LAUNCH || work->kind == WORK_COPY ||
+                   work->kind == WORK_FILL || work->kind == WORK_ROUTINE;
+    if (!note && touches) work->mark = capture_mark_now();
+    if (!note) return;
+    if (note->occasion.call) work->occasion = note->occasion;
+    if (capture_had_escapes(note->mark.capture)) work->mark = note->mark;
+    if (work->kind == WORK_LAUNCH) work->launch.conditions = running.conditions;
+}
+
+void model_use_gpu_graphs(void) { work_describe_with(describe); }
 
 static Status issue_kernel(GpuNode *node, Stream *stream) {
     DriverKernelNode given = {0};
     TRY(nvidia.cuGraphKernelNodeGetParams_v2(node, &given));
-    LaunchAttribute attributes[] = {{.id = ATTRIBUTE_COOPERATIVE}, {.id = ATTRIBUTE_CLUSTER}};
-    for (u32 i = 0; i < COUNT_OF(attributes); i++)
-        nvidia.cuGraphKernelNodeGetAttribute(node, attributes[i].id, &attributes[i].value);
+    LaunchAttribute attributes[COUNT_OF(launch_attributes)] = {0};
+    u32 count = 0;
+    for (const u32 *id = launch_attributes; id < launch_attributes + COUNT_OF(attributes); id++) {
+        nvidia.cuGraphKernelNodeGetAttribute(node, *id, &attributes[count].value);
+        attributes[count].id = *id;
+        count += attributes[count].value.sizes[0] != 0;
+    }
     const KernelNode *launch = &given.launch;
     DriverConfig config = {launch->grid, launch->block, launch->dynamic_shared,
-                           stream,       attributes,    attributes[1].value.sizes[0] ? 2 : 1};
+                           stream,       attributes,    count};
     return intercepted_cuLaunchKernelEx(&config, launch->function ?: given.kernel,
                                         launch->arguments, launch->extra);
 }
@@ -25,6 +51,14 @@ static Status issue_kernel(GpuNode *node, Stream *stream) {
 static Status issue_copy(GpuNode *node, Stream *stream) {
     DriverCopy3D copy = {0};
     TRY(nvidia.cuGraphMemcpyNodeGetParams(node, &copy));
+    // A stream takes pageable memory at once, but an earlier node may have yet to fill it.
+    const DriverMemory *from = &copy.from.memory;
+    if (from->type != DRIVER_TYPE_ARRAY && host_functions_were_queued() && !residents_exist() &&
+        !memory_near(from->type == DRIVER_TYPE_HOST ? from->host : from->device)) {
+        batch_settle();
+        host_functions_release();
+        gpu_wait_for((GpuStream *)stream);
+    }
     return intercepted_cuMemcpy3DAsync_v2(&copy, stream);
 }
 
@@ -78,16 +112,29 @@ static Status issue_operations(GpuNode *node, Stream *stream) {
 
 static Status run_plan(GraphPlan *plan, const GraphRun *run, Stream *modelled);
 
-// The node's work, as if the program had issued it to the stream, which is `modelled` to the model.
-static Status issue(const PlanStep *step, const GraphRun *run, Stream *modelled) {
-    Stream *stream = (Stream *)run->stream;
+static void enter(const PlanStep *step, const GraphRun *run, Stream *modelled) {
     model_stream_override(modelled);
+    running = (struct RunningNode){&step->note, run->conditions};
+}
+
+static Status issue_branches(const PlanStep *step, const GraphRun *run, Stream *modelled) {
+    for (GraphPlan *body;; enter(step, run, modelled)) {
+        TRY(conditions_choose(run->conditions, step, run->stream, &body));
+        if (body) TRY(run_plan(body, run, modelled));
+        if (!body || step->note.branches.kind != BRANCH_WHILE) return STATUS_OK;
+    }
+}
+
+// The node's work, as if the program had issued it to the stream, which is `modelled` to the model.
+static Status issue_own(const PlanStep *step, const GraphRun *run, Stream *modelled) {
+    Stream *stream = (Stream *)run->stream;
     switch (step->is_disabled ? NODE_EMPTY : step->type) {
     case NODE_KERNEL: return issue_kernel(step->node, stream);
     case NODE_COPY: return issue_copy(step->node, stream);
     case NODE_FILL: return issue_fill(step->node, stream);
     case NODE_HOST: return issue_host(step->node, run);
-    case NODE_GRAPH: return run_plan(step->child, run, modelled);
+    case NODE_GRAPH: return run_plan(*step->children.items, run, modelled);
+    case NODE_CONDITIONAL: return issue_branches(step, run, modelled);
     case NODE_RECORD:
     case NODE_WAIT: return issue_event(step, stream);
     case NODE_SIGNAL_SEMAPHORES:
@@ -97,8 +144,18 @@ static Status issue(const PlanStep *step, const GraphRun *run, Stream *modelled)
     }
 }
 
+static Status issue(const PlanStep *step, const GraphRun *run, Stream *modelled) {
+    enter(step, run, modelled);
+    TRY(issue_own(step, run, modelled));
+    if (step->note.library_work && !step->is_disabled)
+        library_call_replay(step->note.library_work, run->stream);
+    return STATUS_OK;
+}
+
 static Status issue_apart(PlanStep *step, const GraphRun *run, const Clock *start) {
     Stream *own = stream_new(STREAM_NON_BLOCKING, 0);
+    queue_destroy(own->queue);
+    own->queue = queue_create(QUEUE_GRAPH_NODE, device_current_index(), step->note.occasion.stack);
     order_wait(own->queue, start);
     VEC_EACH (need, &step->needs) order_wait(own->queue, &(*need)->done);
     Status status = issue(step, run, own);
@@ -109,7 +166,8 @@ static Status issue_apart(PlanStep *step, const GraphRun *run, const Clock *star
 }
 
 static Status run_plan(GraphPlan *plan, const GraphRun *run, Stream *modelled) {
-    if (plan->is_chain) {
+    if (plan->is_chain &&
+        !(plan->steps.count && capture_had_escapes(plan->steps.items->note.mark.capture))) {
         VEC_EACH (step, &plan->order) TRY(issue(*step, run, modelled));
         return STATUS_OK;
     }
@@ -123,26 +181,13 @@ static Status run_plan(GraphPlan *plan, const GraphRun *run, Stream *modelled) {
     return status;
 }
 
-// Its host nodes may read the results of any work.
-static Status launch_whole(const InterceptedCall *call) {
-    Finding *finding =
-        finding_new(FINDING_INCOMPLETE, SEVERITY_ERROR,
-                    "a graph ran on the GPU unchecked: it has a conditional node, or one that "
-                    "warpgrind cannot take out of it, or kernels may launch graphs");
-    finding_at_host(finding, "launch", call_occasion().stack, "launched here");
-    finding_help(finding, "check it with --engine=cpu");
-    finding_send(finding, hash_mix(FINDING_INCOMPLETE, call_occasion().stack), 1);
-    remote_define_all();
-    model_orders_all();
-    return call_nvidia(call);
-}
-
 // Each launch of a graph follows its last, in whatever stream.
 Status intercept_launch_graph(const InterceptedCall *call, const Graph *executable) {
     if (stream_is_capturing(call->stream)) return call_nvidia(call);
     WITH_MODEL(call);
     GraphPlan *plan = plan_of(executable);
-    if (!plan) return launch_whole(call);
+    Status status;
+    if (launch_whole_if_needed(call, plan, &status)) return status;
     Stream *modelled = model_stream(call->stream);
     TRY(stream_find(&modelled));
     if (plan->has_ended)
@@ -150,8 +195,11 @@ Status intercept_launch_graph(const InterceptedCall *call, const Graph *executab
     else
         TRY(nvidia.cuEventCreate(&plan->has_ended, EVENT_UNTIMED));
     order_wait(modelled->queue, &plan->done);
-    Status status = run_plan(plan, &(GraphRun){call->stream, plan->frees_on_launch}, modelled);
+    TRY(conditions_begin_launch(plan, call->stream));
+    GraphRun run = {call->stream, plan->frees_on_launch, plan->conditions};
+    status = run_plan(plan, &run, modelled);
     batch_settle();
+    running.note = NULL;
     model_stream_override(NULL);
     order_record(&plan->done, modelled->queue);
     nvidia.cuEventRecord(plan->has_ended, call->stream);

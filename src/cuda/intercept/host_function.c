@@ -16,6 +16,7 @@ typedef struct News {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t program_waits = PTHREAD_COND_INITIALIZER;
+static bool were_queued; // under the API lock
 static u64 waits;
 static bool hurried; // the program has been seen to wait by other means
 
@@ -25,6 +26,8 @@ void host_functions_release(void) {
     pthread_cond_broadcast(&program_waits);
     pthread_mutex_unlock(&lock);
 }
+
+bool host_functions_were_queued(void) { return were_queued; }
 
 static void tell_model(void *argument) {
     News *news = argument;
@@ -46,6 +49,7 @@ static Status announce(const InterceptedCall *call) {
     WITH_MODEL(call);
     Stream *stream = model_stream(call->stream);
     TRY(stream_find(&stream));
+    were_queued = true;
     News *news = xalloc(sizeof *news);
     order_record(&news->done, stream->queue);
     pthread_mutex_lock(&lock);

@@ -45,13 +45,15 @@ Stream *model_stream(const void *stream);
 Event *model_event(const void *event);
 // While this is set, every stream of this thread's calls is that one to the model.
 void model_stream_override(Stream *stream);
-bool stream_is_capturing(GpuStream *stream); // false for NULL
-bool any_stream_is_capturing(void);
 // The driver may crash on a destroyed handle, so then only the model is called, and fails.
 Status refuse_destroyed(const InterceptedCall *call);
 Status intercept_create_stream(const InterceptedCall *call, Stream **stream);
 Status intercept_create_event(const InterceptedCall *call, Event **event);
 Status intercept_destroy(const InterceptedCall *call);
+
+// capture.c
+bool stream_is_capturing(GpuStream *stream); // false for NULL
+bool any_stream_is_capturing(void);
 Status intercept_begin_capture(const InterceptedCall *call);
 Status intercept_end_capture(const InterceptedCall *call);
 
@@ -74,6 +76,7 @@ void call_leaves_residents(const InterceptedCall *call);
 // host_function.c
 Status intercept_host_function(const InterceptedCall *call);
 void host_functions_release(void); // the program is about to wait
+bool host_functions_were_queued(void);
 
 // memory.c. `size`, `height` and `address` point at the call's own parameters.
 void model_use_gpu_memory(void);
@@ -160,7 +163,18 @@ Status intercept_enable_node(const InterceptedCall *call, const Graph *executabl
                              bool enabled);
 Status intercept_destroy_graph(const InterceptedCall *call, const Graph *executable);
 
+// graph_notes.c
+Status intercept_add_node(const InterceptedCall *call, Node **node, Graph *graph);
+Status intercept_add_any(const InterceptedCall *call, Node **node, Graph *graph, Node *const *needs,
+                         size_t count, AnyNode *any);
+Status intercept_create_condition(const InterceptedCall *call, const u64 *handle, Graph *graph,
+                                  u32 value, u32 flags);
+Status intercept_set_node(const InterceptedCall *call, const Node *node);
+Status intercept_forget(const InterceptedCall *call, const Graph *graph,
+                        const Node *node); // either
+
 // graph_run.c
+void model_use_gpu_graphs(void);
 Status intercept_launch_graph(const InterceptedCall *call, const Graph *executable);
 
 // graph_memory.c. The first two are for a stream that is being captured.

@@ -1,5 +1,6 @@
 // A launch with PTX runs as its instrumented kernel if it can, and is otherwise checked on the CPU.
 #include "base/settings.h"
+#include "cuda/intercept/graph_notes.h"
 #include "cuda/intercept/intercept.h"
 #include "device/launch_options.h"
 #include "device/ledger.h"
@@ -40,7 +41,11 @@ static Status check_and_launch(const InterceptedCall *call, const AskedLaunch *a
     WITH_MODEL(call);
     Stream *stream = model_stream(asked->stream);
     bool destroyed = stream > STREAM_PER_THREAD && stream->handle.destroyed.call;
-    if (!destroyed && stream_is_capturing(asked->stream)) return call_nvidia(call);
+    if (!destroyed && stream_is_capturing(asked->stream)) {
+        TRY(call_nvidia(call));
+        note_captured(asked->stream);
+        return STATUS_OK;
+    }
     residents_settle();
     const GpuKernel *kernel = kernel_of_handle(asked->function);
     if (!kernel || !kernel_has_ptx(kernel))

@@ -5,6 +5,7 @@
 
 #include "cuda/common/vendors.h"
 #include "cuda/intercept/intercept.h"
+#include "cuda/intercept/plan.h"
 #include "cuda/libraries/cublas/cublas.h"
 #include "engine/gpu/batch/batch.h"
 #include "engine/gpu/batch/fetch.h"
@@ -14,11 +15,27 @@
 #include <string.h>
 
 static _Thread_local const AnyArguments *explained; // of the call that is in progress
+static _Thread_local AnyArguments *captured;
 
 bool library_call_explains(const Allocation *allocation) {
-    for (u32 i = 0; explained && i < COUNT_OF(explained->words); i++)
-        if (memory_holds(allocation, explained->words[i], 1)) return true;
+    const AnyArguments *given = running_node() ? running_node()->library_call : explained;
+    for (u32 i = 0; given && i < COUNT_OF(given->words); i++)
+        if (memory_holds(allocation, given->words[i], 1)) return true;
     return false;
+}
+
+const AnyArguments *library_call_being_captured(void) { return captured; }
+
+void library_call_replay(const Graph *work, GpuStream *stream) {
+    batch_settle();
+    fetch_name_stream(stream);
+    VEC_EACH (node, &work->nodes) {
+        Work own = (*node)->work;
+        own.mark = work_new(WORK_ROUTINE).mark;
+        stream_submit(model_stream(stream), &own);
+    }
+    fetch_name_stream(NULL);
+    journal()->launches[OUTCOME_BY_ARGUMENTS]++;
 }
 
 static int call_with(const void *function, const AnyArguments *given) {
@@ -49,28 +66,59 @@ static void conclude(const AnyArguments *given, bool followed) {
 static int (*get_stream)(u64 handle, GpuStream **stream);
 static int (*get_pointer_mode)(u64 handle, int *mode);
 
-static int call_blas(const LibraryFunction *function, const AnyArguments *given) {
+// `status` is the library's. It knows better what it accepts, and frameworks try calls that it may
+// refuse.
+static bool call_model_blas(const LibraryFunction *function, const AnyArguments *given, int status,
+                            int pointer_mode, Stream *stream) {
     static Blas *blas; // stands for every handle
-    GpuStream *stream = NULL;
-    int mode = 0;
-    if (get_stream(given->words[0], &stream) || get_pointer_mode(given->words[0], &mode) ||
-        stream_is_capturing(stream ?: GPU_STREAM_LEGACY))
-        return call_with(function->real, given);
-    int status = call_explained(function, given);
-    WITH_MODEL(&(InterceptedCall){.name = function->name});
     if (!blas || !handle_is(blas, HANDLE_BLAS)) blas = handle_new(HANDLE_BLAS, sizeof *blas);
     blas->session.handle.device = device_current_index();
-    blas->session.stream = model_stream(stream);
-    blas->session.pointer_mode = mode;
+    blas->session.stream = stream;
+    blas->session.pointer_mode = pointer_mode;
     blas->session.is_dry = true;
     AnyArguments for_model = *given;
     for_model.words[0] = (uintptr_t)blas;
-    // The library knows better what it accepts. Frameworks try calls that it may refuse.
     call_hide_refusals(!status || vendor_of_caller());
-    fetch_name_stream(stream ?: GPU_STREAM_LEGACY);
-    conclude(given, !call_with(function->model, &for_model) && !status);
-    fetch_name_stream(NULL);
+    bool followed = !call_with(function->model, &for_model) && !status;
     call_hide_refusals(false);
+    return followed;
+}
+
+// The model captures its own work too, in a graph that the call's last node keeps.
+static int capture_blas(const LibraryFunction *function, const AnyArguments *given,
+                        int pointer_mode, GpuStream *stream) {
+    AnyArguments *kept = captured = memcpy(xalloc(sizeof *kept), given, sizeof *kept);
+    int status = call_explained(function, given);
+    captured = NULL;
+    WITH_MODEL(&(InterceptedCall){.name = function->name});
+    Stream *own = stream_new(STREAM_NON_BLOCKING, 0);
+    Graph *work = NULL;
+    capture_begin(own, CAPTURE_RELAXED, NULL);
+    bool followed = call_model_blas(function, given, status, pointer_mode, own);
+    capture_end(own, &work);
+    stream_destroy(own);
+    NodeNote *last = note_captured(stream);
+    if (followed && work && last && last->library_call == kept) {
+        last->library_work = work;
+    } else {
+        *kept = (AnyArguments){0}; // its nodes are as any closed kernel
+        if (work) graph_destroy(work);
+    }
+    return status;
+}
+
+static int call_blas(const LibraryFunction *function, const AnyArguments *given) {
+    GpuStream *stream = NULL;
+    int mode = 0;
+    if (get_stream(given->words[0], &stream) || get_pointer_mode(given->words[0], &mode))
+        return call_with(function->real, given);
+    stream = stream ?: GPU_STREAM_LEGACY;
+    if (stream_is_capturing(stream)) return capture_blas(function, given, mode, stream);
+    int status = call_explained(function, given);
+    WITH_MODEL(&(InterceptedCall){.name = function->name});
+    fetch_name_stream(stream);
+    conclude(given, call_model_blas(function, given, status, mode, model_stream(stream)));
+    fetch_name_stream(NULL);
     return status;
 }
 

@@ -33,3 +33,11 @@ LibraryFunctions curand_functions(void);
 int library_call(const LibraryFunction *function, const AnyArguments *given, const void *caller);
 // Whether this thread is in such a call, and that will say what it does to the allocation.
 bool library_call_explains(const Allocation *allocation);
+
+// If this thread is in such a call in a stream that is being captured: a lasting copy of its
+// arguments, for the note of each node. Else NULL.
+const AnyArguments *library_call_being_captured(void);
+// The last of those nodes has been issued. This gives the model the call's own work.
+struct Graph;
+struct GpuStream;
+void library_call_replay(const struct Graph *work, struct GpuStream *stream);

@@ -1,5 +1,6 @@
 // Calls that go to NVIDIA's driver and are then repeated in the model, and the host's waits.
 #include "check/streams/watch.h"
+#include "cuda/intercept/graph_notes.h"
 #include "cuda/intercept/intercept.h"
 #include "device/waiting.h"
 #include "engine/gpu/batch/card.h"
@@ -45,8 +46,11 @@ Status intercept_mirror_by(const InterceptedCall *call, ModelStep *step, const v
     watch_operation_begins(); // the driver makes small copies of pinned memory itself
     Status status = call_nvidia(call);
     watch_operation_ends(false);
-    if (stream_is_capturing(call->stream)) return status;
     WITH_MODEL(call);
+    if (stream_is_capturing(call->stream)) {
+        if (!status && !call->event) note_captured(call->stream);
+        return status;
+    }
     if (status && status != STATUS_INVALID_VALUE) return passed_on(status);
     // Padding lets the driver accept a copy that is too long.
     if (!model_leads) of_model = in_model(call, step, context);

@@ -47,6 +47,7 @@ Status model_begin(const InterceptedCall *call) {
         adjust_profile(index);
         model_use_gpu_memory();
         model_use_gpu_arrays();
+        model_use_gpu_graphs();
         devices_use_engine(gpu_engine);
         driver_init(0);
     }

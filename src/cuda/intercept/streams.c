@@ -1,19 +1,8 @@
 // The model has a stream or an event for each of NVIDIA's.
 #include "cuda/intercept/intercept.h"
 
-#include <stdatomic.h>
-
 static Map modelled; // by NVIDIA's handle; a destroyed one stays until that handle is used again
-static atomic_bool captures; // the program has begun one
-static atomic_int open_captures;
 static _Thread_local Stream *override;
-
-bool stream_is_capturing(GpuStream *stream) {
-    u32 state = 0;
-    return stream && captures && (nvidia.cuStreamIsCapturing(stream, &state) || state);
-}
-
-bool any_stream_is_capturing(void) { return open_captures > 0; }
 
 void model_stream_override(Stream *stream) { override = stream; }
 
@@ -76,19 +65,4 @@ Status intercept_destroy(const InterceptedCall *call) {
     WITH_MODEL(call);
     TRY(call_model(call));
     return call_nvidia(call);
-}
-
-Status intercept_begin_capture(const InterceptedCall *call) {
-    captures = true;
-    open_captures++;
-    Status status = call_nvidia(call);
-    if (status) open_captures--;
-    return status;
-}
-
-Status intercept_end_capture(const InterceptedCall *call) {
-    bool was_open = stream_is_capturing(call->stream);
-    Status status = call_nvidia(call);
-    if (was_open && !stream_is_capturing(call->stream)) open_captures--;
-    return status;
 }

@@ -2,6 +2,7 @@
 #include "engine/cpu/operations/builtin.h"
 
 #include "check/words.h"
+#include "code/module/condition.h"
 #include "engine/cpu/access/substitute.h"
 #include "engine/cpu/access/taint.h"
 #include "engine/cpu/operations/alloca.h"
@@ -102,6 +103,8 @@ static const Insn *run_builtin(Lanes *lanes, const Insn *insn) {
                                           source_wide(warp, insn, 2, lane));
         else if (insn->mode == BUILTIN_MALLOC)
             result = heap_allocate(warp, insn, first);
+        else if (insn->mode == BUILTIN_CONDITION)
+            result = warp->run->launch->conditions + condition_offset(first);
         else
             heap_free(warp, insn, first);
         for (u32 i = 0; i < insn->result_count; i++)

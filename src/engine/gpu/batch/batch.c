@@ -73,8 +73,9 @@ static bool choose_variant(BatchedLaunch *item, bool aliased) {
 }
 
 // A sample needs the memory from just before its launch, and printing undoes the whole batch.
+// What a launch with a mark touches must be known exactly; see check/streams/escape.h.
 static bool needs_own_batch(const BatchedLaunch *item) {
-    return item->is_sampled || suspect_must_print(item->loaded);
+    return item->is_sampled || suspect_must_print(item->loaded) || item->launch.work.mark.capture;
 }
 
 static bool joins_batch(const BatchedLaunch *item) {
@@ -92,8 +93,8 @@ static bool make_room(BatchedLaunch *item, Reaches *reaches) {
         return true;
     settle();
     if (residents_exist()) return leave_to_cpu(item, BESIDE_RESIDENT);
-    has_company =
-        settings()->checks & CHECK_RACE && order_has_company(item->launch.modelled->queue);
+    has_company = settings()->checks & CHECK_RACE &&
+                  (work->mark.capture || order_has_company(item->launch.modelled->queue));
     const char *obstacle = reaches_find(reaches, item->loaded, work, has_company);
     if (obstacle) return leave_to_cpu(item, obstacle);
     if (reaches->is_aliased) return choose_variant(item, true) && make_room(item, reaches);

@@ -118,8 +118,9 @@ LaunchResult cpu_recheck_clusters(const Launch *whole, const u64 *clusters, u64 
     return result;
 }
 
-static bool only_cpu_runs(const Kernel *kernel) {
-    return kernel->effects & (EFFECT_HEAP | EFFECT_LAUNCHES);
+// cudaGraphSetConditional faults in a graph's node that is launched on its own.
+bool original_may_run(const Kernel *kernel) {
+    return !(kernel->effects & (EFFECT_HEAP | EFFECT_LAUNCHES | EFFECT_SETS_CONDITION));
 }
 
 static bool prepare_or_report(const Launch *launch) {
@@ -133,10 +134,10 @@ static bool prepare_or_report(const Launch *launch) {
 // False if the launch has to be resident.
 static bool judge(const Launch *launch, LaunchResult *result) {
     if (now.settled) return *result = now.instrumented ? record_passed(launch) : now.result, true;
-    if (launch->filtered && !only_cpu_runs(launch->kernel)) return *result = LAUNCH_DONE, true;
+    if (launch->filtered && original_may_run(launch->kernel)) return *result = LAUNCH_DONE, true;
     wait_for(now.stream);
     if (!prepare_or_report(launch)) return *result = LAUNCH_UNSUPPORTED, true;
-    if (only_cpu_runs(launch->kernel)) return false;
+    if (!original_may_run(launch->kernel)) return false;
     u64 before = finding_total(HARMFUL);
     Launch watched = *launch;
     watched.silent = true;

@@ -34,6 +34,7 @@ void cpu_recheck_abandon(GpuLaunch *launch, const Kernel *kernel, LaunchResult r
 LaunchResult cpu_recheck_clusters(const Launch *whole, const u64 *clusters, u64 count,
                                   const Map *saved, bool may_wait_for_others);
 
+bool original_may_run(const Kernel *kernel); // else the CPU takes its place
 Status gpu_launch_original(const GpuLaunch *launch, const Kernel *kernel);
 
 // The kinds of finding that would fault or hang on the GPU.

@@ -43,7 +43,9 @@ static u64 argument_of(const Root *root, const void *params) {
 
 static Allocation *allocation_of(const CompiledKernel *loaded, const Root *root, const Work *work) {
     u64 address = 0;
-    if (root->variable)
+    if (root->variable == &condition_table)
+        address = work->launch.conditions;
+    else if (root->variable)
         address = module_variable_address(loaded->kernel->module, root->variable);
     else if (!is_grid_barrier(root) && (root->uses || loaded->instrumented.anywhere.uses))
         address = argument_of(root, work->data);

@@ -122,7 +122,8 @@ bool suspect_judge(GpuLaunch *launch, CompiledKernel *loaded, const BatchVerdict
                    u32 first_stamp) {
     CheckSet failed = failed_checks(verdict);
     loaded->suspected = true;
-    if (failed && is_large(&launch->work) && may_judge_parts()) {
+    if (failed && is_large(&launch->work) && may_judge_parts() &&
+        original_may_run(loaded->kernel)) {
         FaultTally before = tally();
         LaunchResult result = judge_suspects(launch, loaded, verdict, first_stamp);
         CheckSet minor = checks_of(loaded, SUSPECT_PRINT) | checks_of(loaded, SUSPECT_ODD_NUMBER);

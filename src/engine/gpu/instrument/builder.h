@@ -194,6 +194,10 @@ KernelStep *add_step(Builder *builder, StepKind kind, const PtxOperand *guard);
 KernelStep *add_plain(Builder *builder, Opcode opcode, const char *spelling,
                       const PtxOperand *guard, u32 count, const PtxOperand *operands);
 
+// Adds a step with two sources, and returns the new register that has its result.
+PtxOperand compute(Builder *builder, PtxType type, Opcode opcode, const char *spelling,
+                   PtxOperand a, PtxOperand b);
+
 // probes.c. For an instruction of CLASS_TRANSFER: adds its probes, and returns its kind of step, or
 // STEP_GIVE_UP if it cannot be instrumented.
 StepKind add_probes(Builder *builder, const PtxInstruction *instruction);

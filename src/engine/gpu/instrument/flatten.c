@@ -1,6 +1,7 @@
 // Inlines every call, so that the checks' state stays in registers. Afterwards every branch has one
 // target, and a variable is named only by a mov or by a read of the kernel's parameters.
 #include "code/decode/definitions.h"
+#include "code/module/condition.h"
 #include "engine/gpu/instrument/builder.h"
 
 enum { MOST_STEPS = 30000, MOST_REGISTERS = 60000 };
@@ -166,6 +167,39 @@ static void add_dispatch(Builder *builder, InlinedCall *frame, InlinedCall call,
     add_step(builder, STEP_GIVE_UP, NULL);
 }
 
+const PtxVariable condition_table = {
+    .name = "conditions", .space = PTX_GLOBAL, .linkage = PTX_INTERNAL};
+
+// cudaGraphSetConditional(handle, value) becomes a store. False if its arguments are not plain.
+static bool add_condition_store(Builder *builder, InlinedCall *frame, const PtxOperand *arguments) {
+    static const PtxType word = PTX_U32;
+    PtxOperand given[2];
+    if (!arguments || arguments->count != COUNT_OF(given)) return false;
+    for (u32 i = 0; i < COUNT_OF(given); i++) {
+        u64 key = hash_mix((uintptr_t)arguments->items[i].variable, 0);
+        u32 known = (u32)(uintptr_t)map_get(&frame->pieces, key);
+        if (!known) return false;
+        given[i] = register_operand(known - 1);
+    }
+    PtxOperand table = new_register(builder, PTX_B64), at = given[0];
+    add_address(builder, NULL, table,
+                (PtxOperand){PTX_OPERAND_VARIABLE, .variable = &condition_table}, 0);
+    at = compute(builder, PTX_B64, OPCODE_MUL, "mul.lo.s64", at, integer_operand(CONDITION_FACTOR));
+    at = compute(builder, PTX_B64, OPCODE_SHR, "shr.u64", at, integer_operand(64 - CONDITION_BITS));
+    at = compute(builder, PTX_B64, OPCODE_MUL, "mul.lo.s64", at, integer_operand(sizeof(u32)));
+    at = compute(builder, PTX_B64, OPCODE_ADD, "add.s64", table, at);
+    PtxOperand address = {PTX_OPERAND_ADDRESS, .count = 1, .items = kept_operand(builder, at)};
+    KernelStep *store =
+        add_plain(builder, OPCODE_ST, "st.global.u32", NULL, 2, (PtxOperand[]){address, given[1]});
+    store->assigns = false;
+    store->decoded.space = PTX_GLOBAL;
+    store->decoded.size = sizeof(u32);
+    store->instruction.types = &word;
+    store->instruction.type_count = 1;
+    classify(builder, store);
+    return true;
+}
+
 static void add_call(Builder *builder, InlinedCall *frame, const PtxInstruction *call, u32 index) {
     u32 at = call->operand_count > 1 && call->operands->kind == PTX_OPERAND_LIST;
     const PtxOperand *target = &call->operands[at];
@@ -181,6 +215,9 @@ static void add_call(Builder *builder, InlinedCall *frame, const PtxInstruction 
         add_dispatch(builder, frame, callee, *target, index + 1);
         return;
     }
+    if (decode_effects(call) & EFFECT_SETS_CONDITION &&
+        add_condition_store(builder, frame, callee.arguments))
+        return;
     if (target->kind == PTX_OPERAND_FUNCTION)
         callee.function = module_resolve_function(builder->kernel->module, target->function);
     if (callee.function && can_inline(&callee))

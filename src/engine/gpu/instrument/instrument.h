@@ -31,6 +31,9 @@ static inline bool uses_may_race(u32 uses) {
 // The offset of the root that is the barrier of a cooperative launch.
 #define ROOT_GRID_BARRIER UINT32_MAX
 
+// Stands for the table of code/module/condition.h among the roots.
+extern const PtxVariable condition_table;
+
 // A pointer that accesses start from, or the handle of a texture.
 typedef struct Root {
     const PtxVariable *variable; // or NULL for a parameter

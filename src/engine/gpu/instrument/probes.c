@@ -90,13 +90,6 @@ static StepKind probe_bulk_copy(Builder *builder, const PtxInstruction *copy) {
     return STEP_BULK;
 }
 
-static PtxOperand compute(Builder *builder, PtxType type, Opcode opcode, const char *spelling,
-                          PtxOperand a, PtxOperand b) {
-    PtxOperand result = new_register(builder, type);
-    add_plain(builder, opcode, spelling, NULL, 3, (PtxOperand[]){result, a, b});
-    return result;
-}
-
 // The lines of a wmma matrix in memory: its rows, or its columns.
 typedef struct MatrixLines {
     u32 count, elements, bits;

@@ -33,3 +33,10 @@ KernelStep *add_plain(Builder *builder, Opcode opcode, const char *spelling,
     step->assigns = true;
     return step;
 }
+
+PtxOperand compute(Builder *builder, PtxType type, Opcode opcode, const char *spelling,
+                   PtxOperand a, PtxOperand b) {
+    PtxOperand result = new_register(builder, type);
+    add_plain(builder, opcode, spelling, NULL, 3, (PtxOperand[]){result, a, b});
+    return result;
+}
