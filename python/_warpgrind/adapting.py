@@ -58,3 +58,10 @@ def with_line_information(options: Sequence[str]) -> list[str]:
     """Options for nvcc or NVRTC that give source lines, and so keep the PTX in a cubin."""
     given = {"-G", "--device-debug", "-lineinfo", "--generate-line-info"} & set(options)
     return [*options] if given else [*options, "-lineinfo"]
+
+
+def keep_from_compiler(torch: Any, function: Callable[..., Any]) -> None:
+    """torch.compile does not trace the function, nor what that calls."""
+    frames = torch._C._dynamo.eval_frame
+    never = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
+    frames.set_code_exec_strategy(function.__code__, never)

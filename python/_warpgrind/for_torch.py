@@ -28,6 +28,9 @@ def adapt(torch: ModuleType) -> None:
             return original(*arguments, **options)
 
     if native.ON_GPU:
+        from .pytorch import on_gpu
+
+        on_gpu.watch_operators()
         return
     from .pytorch import allocator
 

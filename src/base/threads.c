@@ -52,6 +52,12 @@ static bool has_one_thread;
 
 void program_has_one_thread(void) { has_one_thread = true; }
 
+// So do the threads of a real driver, unless they are in one of the program's host functions.
+static bool awaits_events(const char *syscall_line) {
+    long number = strtol(syscall_line, NULL, 10);
+    return number == SYS_poll || number == SYS_ppoll || number == SYS_futex;
+}
+
 ProgramThreads program_threads(bool (*is_excluded)(int thread_id)) {
     ProgramThreads threads = {0};
     if (has_one_thread) return threads;
@@ -63,7 +69,9 @@ ProgramThreads program_threads(bool (*is_excluded)(int thread_id)) {
         if (!id || id == gettid() || is_excluded(id)) continue;
         read_line(id, "comm", line, sizeof line);
         if (same_text(line, OWN_NAME "\n")) continue;
+        bool is_drivers = starts_with(line, "cuda-") || starts_with(line, "cuda0");
         read_line(id, "syscall", line, sizeof line);
+        if (is_drivers && awaits_events(line)) continue;
         ++*count_for(&threads, line);
     }
     closedir(folder);

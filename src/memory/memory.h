@@ -71,11 +71,12 @@ typedef struct Allocation {
     struct Pieces *pieces; // NULL unless the program has announced a pool in it; ends with it
     // The memory layer's own.
     const struct MemoryBackend *backend;
-    u64 *defined_bytes;      // a bit a byte, valid in mixed lines
-    u8 *defined_detail;      // exact bits and origins, made on demand
-    u64 defined_lines;       // so many leading lines are known to be defined
-    u64 fetched;             // of a remote one: the round in which `data` was last renewed
-    bool guardable;          // the program's view of it may be protected
+    u64 *defined_bytes; // a bit a byte, valid in mixed lines
+    u8 *defined_detail; // exact bits and origins, made on demand
+    u64 defined_lines;  // so many leading lines are known to be defined
+    u64 fetched;        // of a remote one: the round in which `data` was last renewed
+    u64 looked_at;  // likewise: how many closed kernels had run when its writes were last sought
+    bool guardable; // the program's view of it may be protected
     struct Allocation *next; // in the quarantine
 } Allocation;
 

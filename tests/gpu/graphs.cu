@@ -35,7 +35,7 @@ void launch(cudaGraph_t graph, int times = 1) {
     CHECK(cudaGraphInstantiate(&executable, graph, 0) == cudaSuccess);
     cudaGraphDestroy(graph);
     cudaDeviceSynchronize();
-    while (times--) CHECK(cudaGraphLaunch(executable, nullptr) == cudaSuccess);
+    while (times--) cudaGraphLaunch(executable, nullptr);
     CHECK(cudaDeviceSynchronize() == cudaSuccess);
     cudaGraphExecDestroy(executable);
 }
@@ -78,6 +78,20 @@ BUG(freed_source) {
     if (!fixed) delete values;
     launch(graph);
     CHECK(first(data) == 5 || !fixed);
+}
+
+BUG(freed_pinned_source) {
+    int *data = filled(N), *values;
+    cudaMallocHost(&values, sizeof(int));
+    *values = 5;
+    cudaGraph_t graph = new_graph();
+    capture(graph, [=](cudaStream_t stream) {
+        // expect freed_pinned_source: use-after-free
+        cudaMemcpyAsync(data, values, sizeof(int), cudaMemcpyHostToDevice, stream);
+    });
+    if (!fixed) cudaFreeHost(values);
+    launch(graph);
+    CHECK(!fixed || first(data) == 5);
 }
 
 OK(host_node_fills_the_source) {

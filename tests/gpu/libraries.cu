@@ -36,6 +36,15 @@ void multiply(const float *a, float *c, int columns, cudaStream_t stream = nullp
 BUG(small_operand) { multiply(ones(N * N - !fixed), unwritten<float>(N * N), N); }
 BUG(unwritten_operand) { multiply(fixed ? ones(N * N) : unwritten<float>(N * N), ones(N * N), N); }
 
+BUG(unwritten_addend) {
+    float *a = ones(N * N), *c = unwritten<float>(N * N);
+    cublasHandle_t blas;
+    cublasCreate(&blas);
+    // expect unwritten_addend: uninitialized
+    cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, N, N, N, &one, a, N, a, N, fixed ? &zero : &one, c,
+                N);
+}
+
 BUG(short_result) {
     float *c = unwritten<float>(N * N);
     multiply(ones(N * N), c, N - !fixed);

@@ -62,3 +62,14 @@ def test_python(name):
     kinds = set(twin.kinds) - {"untested-version"}
     assert (twin.status, kinds, twin.stdout) == (0, set(), "True\n"), twin.stderr
     assert passed_on_gpu(twin) > 0
+
+
+@with_gpu
+@pytest.mark.parametrize("kind", ["stream-race", "uninitialized"])
+def test_operands_of_pytorch_operators(kind):
+    pytest.importorskip("triton")
+    command = ["--engine=gpu", sys.executable, HERE / "with_operators.py", kind]
+    run, twin = warpgrind(*command), warpgrind(*command, "fixed")
+    assert set(run.kinds) - {"untested-version"} == {kind}, run.stderr
+    kinds = set(twin.kinds) - {"untested-version"}
+    assert (twin.status, kinds, twin.stdout) == (0, set(), "True\n"), twin.stderr

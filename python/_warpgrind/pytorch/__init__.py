@@ -11,4 +11,6 @@ their place, on the same bytes. Kernels from Triton, torch.compile and extension
     host_kernels  the CPU forms, with attention and recurrent for those that PyTorch lacks
     definedness   which results depend on unwritten elements, or on a kernel's NaN
     streams       an operator's place in its stream or graph
+
+On the GPU engine, only on_gpu and signature are used.
 """

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch._C import DispatchKey, DispatchKeySet
 
 from .. import native
+from ..adapting import keep_from_compiler
 from . import definedness, streams
 from .call import Call
 from .signature import Signature, Values, leaves, mapped
@@ -61,10 +62,8 @@ def take_over() -> None:
         for name in names:
             if name.startswith("aten::") and name.removeprefix("aten::").split(".")[0] not in KEPT:
                 library.m.impl(name, "CUDA", kernel_for(name), False)
-    frames = torch._C._dynamo.eval_frame
-    never = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
     for function in (kernel_for(""), streams.compute_later):
-        frames.set_code_exec_strategy(function.__code__, never)  # or torch.compile would trace it
+        keep_from_compiler(torch, function)
 
 
 @contextlib.contextmanager

@@ -9,6 +9,8 @@ import torch
 
 Values = dict[str, Any]  # a call's arguments, by name
 
+READ, WRITE = 0, 1  # Touch of src/check/streams/footprint.h
+
 # These fill `self` whatever it held.
 OVERWRITERS = {
     *("fill_", "zero_", "copy_", "_foreach_zero_", "_foreach_copy_", "normal_", "uniform_"),
@@ -20,6 +22,7 @@ SCATTERERS = {
     *("_index_put_impl_", "index_copy_", "index_fill_", "index_add_", "index_reduce_", "put_"),
     *("scatter_", "scatter_add_", "scatter_reduce_", "masked_fill_", "masked_scatter_"),
 }
+PICKERS = {*GATHERERS, "index_put", *(name.removesuffix("_") for name in SCATTERERS)}
 # These only move elements, so what is unwritten stays merely that.
 MOVERS = {
     *GATHERERS,
@@ -98,6 +101,13 @@ class Signature:
         keeps = self.name in SCATTERERS and argument == "self"
         moves = self.name in MOVERS or (self.name in SCATTERERS and "add" not in self.name)
         return not keeps and (not moves or argument in SELECTORS)
+
+    def picks_from(self, argument: str) -> bool:
+        """Whether other arguments say which of its elements are touched."""
+        if "embedding" in self.name:
+            return argument == "weight"
+        by_index = self.name.removesuffix("_").removeprefix("_unsafe_") in PICKERS
+        return by_index and argument == "self"
 
     def may_be_on_host(self, argument: str) -> bool:
         return argument in HOST_ARGUMENTS and self.name != "embedding"

@@ -22,10 +22,15 @@ static u64 dense_rank(const Strided *tensor) {
     return rank;
 }
 
+u64 strided_runs(const Strided *tensor) {
+    u64 runs = 1;
+    for (u64 i = dense_rank(tensor); i < tensor->rank; i++) runs *= tensor->axes[i].size;
+    return runs;
+}
+
 static void each_run(const Strided *tensor, Allocation *allocation, RunVisitor *visit,
                      void *context) {
-    u64 dense = dense_rank(tensor), width = span_of(tensor, dense), runs = 1;
-    for (u64 i = dense; i < tensor->rank; i++) runs *= tensor->axes[i].size;
+    u64 dense = dense_rank(tensor), width = span_of(tensor, dense), runs = strided_runs(tensor);
     for (u64 run = 0; run < runs; run++) {
         u64 offset = tensor->address - allocation->base;
         for (u64 i = dense, rest = run; i < tensor->rank; rest /= tensor->axes[i++].size)

@@ -1,4 +1,4 @@
-// A tensor's elements in an allocation, for an operator that is computed on the host.
+// A tensor's elements in an allocation, for an operator whose kernels are not checked.
 #pragma once
 #include "check/streams/footprint.h"
 
@@ -11,6 +11,8 @@ typedef struct Strided {
 } Strided;
 
 static inline size_t strided_words(const Strided *tensor) { return 3 + 2 * tensor->rank; }
+
+u64 strided_runs(const Strided *tensor); // how many pieces its bytes lie in
 
 // Records it in the footprint, which may be NULL. False after reporting that it is not there.
 bool strided_touch(const Strided *tensor, Touch touch, Footprint *footprint, Occasion occasion);

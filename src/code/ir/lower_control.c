@@ -25,12 +25,17 @@ static void lower_brx(Lower *lower) {
     lower_emit(lower, OP_TRAP, 0, 0, NULL);
 }
 
-static void add_register(Lower *lower, Operands *words, const PtxOperand *operand, bool assigned) {
-    PtxType type = lower_register_bits(lower, operand) == 64 ? PTX_B64 : PTX_B32;
+static void add_value(Lower *lower, Operands *words, const PtxOperand *operand, PtxType type,
+                      bool assigned) {
     Value value =
         assigned ? lower_target(lower, operand, type) : lower_source(lower, operand, type);
     VEC_PUSH(words, value.lo);
-    if (type == PTX_B64) VEC_PUSH(words, value.hi);
+    if (ptx_type_bits(type) == 64) VEC_PUSH(words, value.hi);
+}
+
+static void add_register(Lower *lower, Operands *words, const PtxOperand *operand, bool assigned) {
+    add_value(lower, words, operand, lower_register_bits(lower, operand) == 64 ? PTX_B64 : PTX_B32,
+              assigned);
 }
 
 // A word that was never stored is padding.
@@ -53,10 +58,14 @@ static void add_variable(Lower *lower, Operands *words, const PtxVariable *varia
     }
 }
 
-static void add_list(Lower *lower, Operands *words, const PtxOperand *list, bool assigned) {
+// A literal has the type of its parameter in `callee`, which may be NULL.
+static void add_list(Lower *lower, Operands *words, const PtxOperand *list,
+                     const PtxFunction *callee, bool assigned) {
     for (u32 i = 0; i < list->count; i++) {
         if (list->items[i].kind == PTX_OPERAND_VARIABLE)
             add_variable(lower, words, list->items[i].variable, assigned);
+        else if (list->items[i].kind != PTX_OPERAND_REG && callee && i < callee->param_count)
+            add_value(lower, words, &list->items[i], callee->params[i]->type, false);
         else
             add_register(lower, words, &list->items[i], assigned);
     }
@@ -145,12 +154,13 @@ static void lower_call(Lower *lower) {
     Operands words = {0};
     u32 at = 0;
     if (lower_operand(lower, 0)->kind == PTX_OPERAND_LIST)
-        add_list(lower, &words, lower_operand(lower, at++), true);
+        add_list(lower, &words, lower_operand(lower, at++), NULL, true);
     size_t results = words.count;
     const PtxOperand *callee = lower_operand(lower, at++);
     if (at < lower->instruction->operand_count &&
         lower_operand(lower, at)->kind == PTX_OPERAND_LIST)
-        add_list(lower, &words, lower_operand(lower, at), false);
+        add_list(lower, &words, lower_operand(lower, at),
+                 callee->kind == PTX_OPERAND_FUNCTION ? callee->function : NULL, false);
     if (callee->kind != PTX_OPERAND_FUNCTION) {
         Value address = lower_source(lower, callee, PTX_U64);
         VEC_PUSH(&words, address.lo);

@@ -1,5 +1,5 @@
-// Kernels that run on the GPU unchecked. All that is known of one is the pointers among its
-// arguments.
+// Kernels that run on the GPU unchecked. Unless a library's call or an operator says more, all that
+// is known of one is the pointers among its arguments.
 //
 // What they point into counts as written from then on. For races, the kernel is taken to read the
 // first byte behind each, or to write it if nothing had.
@@ -24,6 +24,7 @@ enum { LARGEST_PLAIN_ARGUMENT = 64 };
 typedef struct GivenPointer {
     u64 address;
     bool is_used;
+    bool is_explained; // by an operator
     enum { ROLE_UNKNOWN, ROLE_INPUT, ROLE_OUTPUT } role;
 } GivenPointer;
 
@@ -34,8 +35,7 @@ static void add_pointers(GivenPointers *pointers, const u8 *argument, u64 offset
         u64 address;
         memcpy(&address, argument + at, sizeof address);
         if (address >> 32)
-            VEC_PUSH(pointers,
-                     (GivenPointer){address, size <= LARGEST_PLAIN_ARGUMENT, ROLE_UNKNOWN});
+            VEC_PUSH(pointers, (GivenPointer){address, .is_used = size <= LARGEST_PLAIN_ARGUMENT});
     }
 }
 
@@ -75,7 +75,8 @@ static void touch(const GivenPointer *pointer, Allocation *allocation, Footprint
         copy_operand(NULL, occasion, "its input", (Pitched){.address = pointer->address}, 1, 1,
                      TOUCH_READ);
     // The host may be watching a flag that the kernel sets.
-    if (!footprint || !pointer->is_used || memory_host_visible(allocation)) return;
+    if (!footprint || !pointer->is_used || pointer->is_explained || memory_host_visible(allocation))
+        return;
     bool writes = pointer->role ? pointer->role == ROLE_OUTPUT
                                 : !range_is_empty(defined_next_gap(allocation, offset, offset + 1));
     footprint_add(footprint, 0, allocation, offset, offset + 1, writes ? TOUCH_WRITE : TOUCH_READ,
@@ -91,16 +92,18 @@ static bool touch_all(const void *data, Footprint *footprint, Occasion occasion)
     }
     for (const GivenPointer *pointer = data; pointer->address; pointer++) {
         Allocation *allocation = remote_holding(pointer->address);
-        if (allocation) remote_define(allocation);
+        if (allocation && !pointer->is_explained) remote_define(allocation);
     }
     return true;
 }
 
-static void keep_unexplained(GivenPointers *pointers) {
+static void sift(GivenPointers *pointers) {
     size_t kept = 0;
     VEC_EACH (pointer, pointers) {
         const Allocation *allocation = remote_holding(pointer->address);
-        if (allocation && !library_call_explains(allocation)) pointers->items[kept++] = *pointer;
+        if (!allocation || library_call_explains(allocation)) continue;
+        pointer->is_explained = operator_explains(allocation);
+        pointers->items[kept++] = *pointer;
     }
     pointers->count = kept;
     VEC_PUSH(pointers, (GivenPointer){0});
@@ -110,7 +113,7 @@ static void count_launch(const char *unchecked, const char *why, const char *hel
     if (unchecked) report_unchecked(unchecked, call_occasion().stack, why, help);
     Work work = work_new(WORK_LAUNCH);
     ledger_close_launch(&work, unchecked ? OUTCOME_UNCHECKED : OUTCOME_CLOSED, 0);
-    fetch_expect_unseen_writes();
+    if (!library_call_is_followed()) fetch_expect_unseen_writes();
     arrays_may_have_changed();
 }
 
@@ -127,12 +130,15 @@ Status launch_closed(const InterceptedCall *call, const GpuKernel *kernel,
     GivenPointers pointers = {0};
     if (!find_pointers(&pointers, kernel, handle, arguments, extra)) remote_define_all();
     Work work = work_new(WORK_ROUTINE);
-    work.occasion.call = is_vendors ? "a library's kernel" : "a kernel without PTX";
+    work.occasion.call = operator_name()
+                             ?: is_vendors ? "a library's kernel"
+                                           : "a kernel without PTX";
     work.routine = touch_all;
-    keep_unexplained(&pointers);
+    sift(&pointers);
     work.data = pointers.items;
     work.data_size = pointers.count * sizeof *pointers.items;
     stream_submit(model_stream(stream), &work);
+    operator_record(stream);
     if (residents_exist()) residents_after_work(stream, model_stream(stream));
     VEC_FREE(&pointers);
     return STATUS_OK;

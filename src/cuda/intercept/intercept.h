@@ -93,6 +93,7 @@ Status intercept_get_global(const InterceptedCall *call, void *owner, const char
 
 // quarantine.c: freed memory is held back, so that a stale pointer meets no new owner.
 void quarantine_add(u64 address, u64 size, GpuStream *stream); // NULL unless it is freed in one
+void quarantine_add_pinned(u64 address, u64 size, void *drivers_address);
 void quarantine_empty(void);
 
 // copies.c
@@ -143,6 +144,12 @@ Status intercept_link_complete(const InterceptedCall *call, const Linker *link, 
 Status launch_closed(const InterceptedCall *call, const GpuKernel *kernel,
                      const GpuFunction *handle, GpuStream *stream, void **arguments, void **extra);
 Status intercept_old_launch(const InterceptedCall *call, const Function *function);
+
+// operators.c: the PyTorch operator that this thread is in.
+const char *operator_name(void); // NULL if there is none
+// A closed kernel is given a pointer into the allocation. Returns whether that holds operands.
+bool operator_explains(const Allocation *allocation);
+void operator_record(GpuStream *stream); // tells the model of those, once the kernel is launched
 
 // launch.c
 Status intercept_launch(const InterceptedCall *call, const void *function, Dim3 grid, Dim3 block,

@@ -17,8 +17,15 @@
 static _Thread_local const AnyArguments *explained; // of the call that is in progress
 static _Thread_local AnyArguments *captured;
 
-bool library_call_explains(const Allocation *allocation) {
+static const AnyArguments *current_call(void) {
     const AnyArguments *given = running_node() ? running_node()->library_call : explained;
+    return given && given->words[0] ? given : NULL;
+}
+
+bool library_call_is_followed(void) { return current_call(); }
+
+bool library_call_explains(const Allocation *allocation) {
+    const AnyArguments *given = current_call();
     for (u32 i = 0; given && i < COUNT_OF(given->words); i++)
         if (memory_holds(allocation, given->words[i], 1)) return true;
     return false;
@@ -57,6 +64,7 @@ static int call_explained(const LibraryFunction *function, const AnyArguments *g
 // Where the model cannot follow the call, it is as any closed kernel.
 static void conclude(const AnyArguments *given, bool followed) {
     journal()->launches[OUTCOME_BY_ARGUMENTS] += followed;
+    if (!followed) fetch_expect_unseen_writes();
     for (u32 i = 0; !followed && i < COUNT_OF(given->words); i++) {
         Allocation *allocation = remote_holding(given->words[i]);
         if (allocation) remote_define(allocation);
@@ -90,7 +98,7 @@ static int capture_blas(const LibraryFunction *function, const AnyArguments *giv
     AnyArguments *kept = captured = memcpy(xalloc(sizeof *kept), given, sizeof *kept);
     int status = call_explained(function, given);
     captured = NULL;
-    WITH_MODEL(&(InterceptedCall){.name = function->name});
+    WITH_MODEL(&(InterceptedCall){.name = operator_name() ?: function->name});
     Stream *own = stream_new(STREAM_NON_BLOCKING, 0);
     Graph *work = NULL;
     capture_begin(own, CAPTURE_RELAXED, NULL);
@@ -115,7 +123,7 @@ static int call_blas(const LibraryFunction *function, const AnyArguments *given)
     stream = stream ?: GPU_STREAM_LEGACY;
     if (stream_is_capturing(stream)) return capture_blas(function, given, mode, stream);
     int status = call_explained(function, given);
-    WITH_MODEL(&(InterceptedCall){.name = function->name});
+    WITH_MODEL(&(InterceptedCall){.name = operator_name() ?: function->name});
     fetch_name_stream(stream);
     conclude(given, call_model_blas(function, given, status, mode, model_stream(stream)));
     fetch_name_stream(NULL);

@@ -31,7 +31,8 @@ LibraryFunctions cublas_functions(void);
 LibraryFunctions curand_functions(void);
 
 int library_call(const LibraryFunction *function, const AnyArguments *given, const void *caller);
-// Whether this thread is in such a call, and that will say what it does to the allocation.
+// Whether this thread is in such a call; and whether that will say what it does to the allocation.
+bool library_call_is_followed(void);
 bool library_call_explains(const Allocation *allocation);
 
 // If this thread is in such a call in a stream that is being captured: a lasting copy of its

@@ -57,6 +57,7 @@ static void count_allocated(u64 size) {
 Status model_allocate_in_stream(u64 address, u64 size, GpuStream *stream) {
     fetch_prepare(placing = address, size, stream);
     Status status = api_malloc_async(&address, size, model_stream(stream));
+    fetch_note_new(remote_holding(placing));
     placing = 0;
     return status;
 }
@@ -65,6 +66,7 @@ Status model_allocate_in_stream(u64 address, u64 size, GpuStream *stream) {
 static void model_allocate(const InterceptedCall *call, u64 *result) {
     placing = *result;
     call_model(call);
+    fetch_note_new(remote_holding(placing));
     *result = placing;
     placing = 0;
 }
@@ -130,8 +132,12 @@ Status intercept_free(const InterceptedCall *call, u64 *address) {
     bool foreign = allocation && !allocation->allocated.call && allocation->base == *address;
     if (!foreign) TRY(call_model(call));
     if (graph_memory_owns(*address)) return STATUS_OK;
-    if (foreign || allocation->kind == MEMORY_PINNED || allocation->kind == MEMORY_REGISTERED)
+    if (foreign || allocation->kind == MEMORY_REGISTERED)
         return free_at_once(call, address, allocation->size);
+    if (allocation->kind == MEMORY_PINNED) {
+        quarantine_add_pinned(*address, allocation->size, map_remove(&pinned_bases, *address));
+        return STATUS_OK;
+    }
     allocated_bytes -= MIN(allocation->size, allocated_bytes);
     quarantine_add(*address, allocation->size, call->stream);
     return STATUS_OK;

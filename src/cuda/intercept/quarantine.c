@@ -9,6 +9,7 @@ typedef struct Freed {
     u64 base, size;
     GpuContext *context;
     GpuEvent *unused; // from when on, if it was freed in a stream
+    void *pinned;     // if it is: the address that the driver gave it
 } Freed;
 
 static Freed quarantine[QUARANTINE_COUNT];
@@ -33,23 +34,33 @@ static void release_oldest(bool at_once) {
     if (freed->unused && at_once) nvidia.cuEventSynchronize(freed->unused);
     if (freed->unused && !at_once)
         free_after(freed->base, freed->unused);
+    else if (freed->pinned)
+        nvidia.cuMemFreeHost(freed->pinned);
     else
         nvidia.cuMemFree_v2(freed->base);
     if (freed->unused) nvidia.cuEventDestroy_v2(freed->unused);
     nvidia.cuCtxPopCurrent_v2(&popped);
 }
 
-void quarantine_add(u64 address, u64 size, GpuStream *stream) {
+static void hold(Freed wanted, GpuStream *stream) {
     Freed *freed = &quarantine[newest++ % QUARANTINE_COUNT];
-    *freed = (Freed){.base = address, .size = size};
+    *freed = wanted;
     nvidia.cuCtxGetCurrent(&freed->context);
     if (stream && !nvidia.cuEventCreate(&freed->unused, EVENT_UNTIMED))
         nvidia.cuEventRecord(freed->unused, stream);
-    held_bytes += size;
+    held_bytes += wanted.size;
     // The driver's free would wait for any gate.
     while ((held_bytes > QUARANTINE_BYTES && !residents_exist()) ||
            newest - oldest == QUARANTINE_COUNT)
         release_oldest(false);
+}
+
+void quarantine_add(u64 address, u64 size, GpuStream *stream) {
+    hold((Freed){.base = address, .size = size}, stream);
+}
+
+void quarantine_add_pinned(u64 address, u64 size, void *drivers_address) {
+    hold((Freed){.base = address, .size = size, .pinned = drivers_address}, NULL);
 }
 
 void quarantine_empty(void) {

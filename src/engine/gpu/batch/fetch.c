@@ -12,7 +12,6 @@
 enum { MOST_PATTERN_BYTES = 1 << 30 };
 
 static u64 closed_launches;
-static Map looked_at; // by serial: how many of those there had been when it was last compared
 static GpuStream *named_stream;
 static TextureSupply *texture_supply;
 
@@ -31,6 +30,10 @@ void fetch_prepare(u64 address, u64 size, GpuStream *stream) {
 
 void fetch_expect_unseen_writes(void) { closed_launches++; }
 
+void fetch_note_new(Allocation *allocation) {
+    if (allocation) allocation->looked_at = closed_launches;
+}
+
 // Bytes that a checked kernel has filled with undefined values have an origin, and are left alone.
 static void define_if_changed(Allocation *allocation, u64 word) {
     u32 size = (u32)MIN(allocation->size - word, 4), held = PATTERN_WORD, undefined = 0;
@@ -43,11 +46,11 @@ static void define_if_changed(Allocation *allocation, u64 word) {
 
 static bool may_have_unseen_writes(const Allocation *allocation) {
     return allocation->kind == MEMORY_DEVICE && !allocation->all_defined &&
-           (uintptr_t)map_get(&looked_at, allocation->serial) != closed_launches;
+           allocation->looked_at != closed_launches;
 }
 
 static void find_unseen_writes(Allocation *allocation) {
-    map_put(&looked_at, allocation->serial, memory_pointer(closed_launches));
+    allocation->looked_at = closed_launches;
     for (u64 at = 0; at < allocation->size;) {
         Range gap = defined_next_gap(allocation, at, allocation->size);
         if (range_is_empty(gap)) break;

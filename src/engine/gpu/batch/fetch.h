@@ -9,7 +9,8 @@
 
 // For a new allocation, with room for whole words. It is queued in the stream, if one is given.
 void fetch_prepare(u64 address, u64 size, GpuStream *stream);
-void fetch_expect_unseen_writes(void); // a closed kernel is launched
+void fetch_note_new(Allocation *allocation); // nothing has written it yet
+void fetch_expect_unseen_writes(void);       // a closed kernel is launched
 
 // These two serve as those of a Remote. The second first waits for the stream that was last named.
 void fetch_allocation(Allocation *allocation);

@@ -54,6 +54,7 @@ typedef struct StepAccess {
     u32 leader;     // the step that checks the bounds, for itself and for some that follow
     i64 low, high;  // a leader's: the offsets that those cover
     u32 group_uses;
+    bool maps_by_runs; // a leader's: it does the work on the maps for its whole group
 } StepAccess;
 
 typedef enum StepKind {
@@ -91,6 +92,10 @@ typedef struct KernelStep {
     u32 index;           // of an address, its object or root; of a barrier, its number among them
     const PtxBody *body; // of ENTER and LEAVE, with its first register in `index`
     StepAccess access;
+    u32 first_probe; // of one that is probed: the first of the steps that were added for that
+    // If not 0, it is a wmma access whose safe address is left in the register aN by step N, which
+    // may be itself.
+    u32 first_alike;
 } KernelStep;
 
 typedef struct Register {
@@ -125,6 +130,9 @@ typedef struct Builder {
     bool collectives, reduces; // it has warp operations; it has barriers with a result
     bool counted_barriers, clusters, grid_barriers;
     bool computes_floats;
+    // In the usual form it would keep the assembler busy for too long. So it is sampled, and
+    // accesses share more of their checks.
+    bool is_long;
     bool is_tritons; // its compiler, not its author, lays out shared memory and the registers
     bool poisons;    // unwritten shared memory is told by its content, and not by marks
     FILE *out;
@@ -201,6 +209,7 @@ PtxOperand compute(Builder *builder, PtxType type, Opcode opcode, const char *sp
 // probes.c. For an instruction of CLASS_TRANSFER: adds its probes, and returns its kind of step, or
 // STEP_GIVE_UP if it cannot be instrumented.
 StepKind add_probes(Builder *builder, const PtxInstruction *instruction);
+void drop_repeated_probes(Builder *builder); // of a long kernel
 // The index of a bulk copy's operand in global memory; of its source, if it has none.
 static inline u32 bulk_far_side(const Decoded *copy) { return copy->space != PTX_GLOBAL; }
 
@@ -211,6 +220,7 @@ bool constant_of(const Builder *builder, const PtxOperand *operand, u32 *value);
 typedef void RegisterVisit(Builder *builder, const PtxOperand *operand, void *context);
 void visit_results(Builder *builder, const KernelStep *step, RegisterVisit *visit, void *context);
 void visit_sources(Builder *builder, const KernelStep *step, RegisterVisit *visit, void *context);
+bool step_uses(Builder *builder, const KernelStep *step, const PtxOperand *reg); // as a source
 
 // objects.c
 u32 param_offset_of(const Builder *builder,
@@ -283,6 +293,9 @@ typedef struct SpaceAccess { // one access, in one of the spaces that it may be 
 } SpaceAccess;
 
 void write_access(Builder *builder, const KernelStep *step);
+// As on the CPU, a load that is skipped gives zero. This goes before it: the assembler takes a
+// register that is assigned only under a predicate to be alive from the kernel's start.
+void put_zero_results(Builder *builder, const KernelStep *step);
 // For the address in d0, gives the window of the group that the step leads. It may clear p0.
 const char *put_window_search(Builder *builder, const KernelStep *leader);
 // Leaves in w0 or d0 the start of a shared or a local array, plus the group's offset shifted right.

@@ -37,6 +37,23 @@ void visit_sources(Builder *builder, const KernelStep *step, RegisterVisit *visi
                        instruction->operand_count - step->assigns, visit, context);
 }
 
+typedef struct RegisterSearch {
+    u32 index;
+    bool found;
+} RegisterSearch;
+
+static void look_for(Builder *builder, const PtxOperand *operand, void *context) {
+    RegisterSearch *search = context;
+    (void)builder;
+    search->found |= operand->index == search->index;
+}
+
+bool step_uses(Builder *builder, const KernelStep *step, const PtxOperand *reg) {
+    RegisterSearch search = {reg->index, false};
+    visit_sources(builder, step, look_for, &search);
+    return search.found;
+}
+
 void leave_to_sample(Builder *builder, const char *feature) {
     if (!is_sampled(builder)) builder->instrumented->sampled_for = feature;
 }

@@ -281,11 +281,13 @@ static void add_instruction(Builder *builder, InlinedCall *frame, u32 index) {
         add_address(builder, guard, operands[0], operands[1], 0);
     } else {
         for (u32 i = 0; i < count && !parameter; i++) hoist_variable(builder, &operands[i]);
+        u32 first_probe = (u32)builder->steps.count;
         StepKind kind = parameter                          ? STEP_ARGUMENT
                         : decoded->class == CLASS_TRANSFER ? add_probes(builder, &instruction)
                                                            : STEP_PLAIN;
         KernelStep *step = add_step(builder, kind, guard);
         step->instruction = instruction;
+        step->first_probe = first_probe;
         step->original = &frame->body->instructions[index];
         step->decoded = *decoded;
         step->role = role_of_access(builder->kernel, step->original);

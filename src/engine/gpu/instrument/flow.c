@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { WIDEST_GROUP = 1 << 14 };
+enum { WIDEST_GROUP = 1 << 14, WIDEST_LONG_GROUP = 1 << 30 };
 
 // Updates a set of bits across one step.
 typedef void SetUpdate(Builder *builder, KernelStep *step, u64 *set);
@@ -57,17 +57,6 @@ bool is_copy(const KernelStep *step) {
            operands[0].kind == PTX_OPERAND_REG && operands[1].kind == PTX_OPERAND_REG;
 }
 
-typedef struct RegisterSearch {
-    u32 index;
-    bool found;
-} RegisterSearch;
-
-static void look_for(Builder *builder, const PtxOperand *operand, void *context) {
-    RegisterSearch *search = context;
-    (void)builder;
-    search->found |= operand->index == search->index;
-}
-
 // The compiler may pack a value with a register that nothing assigns, and then take only the value.
 static bool packs_filler(Builder *builder, const KernelStep *step) {
     const PtxOperand *operands = step->instruction.operands;
@@ -78,9 +67,7 @@ static bool packs_filler(Builder *builder, const KernelStep *step) {
         register_of(builder, &operands[1].items[1])->definition)
         return false;
     VEC_EACH (reader, &builder->steps) {
-        RegisterSearch search = {operands->index, false};
-        visit_sources(builder, reader, look_for, &search);
-        if (search.found &&
+        if (step_uses(builder, reader, operands) &&
             (reader->decoded.opcode != OPCODE_CVT || strstr(reader->instruction.spelling, ".sat") ||
              ptx_type_is_float(reader->instruction.types[0]) ||
              2 * ptx_type_bits(reader->instruction.types[0]) > register_bits(builder, operands)))
@@ -170,7 +157,15 @@ static bool stands_alone(const KernelStep *step) {
            count_bits(step->access.spaces) > 1;
 }
 
-static bool extend_group(KernelStep *leader, const KernelStep *step) {
+// Nothing in the launch changes what it loads, so its checks may be made early.
+static bool only_loads_global(const Builder *builder, const StepAccess *access) {
+    return builder->is_long && access->spaces == 1U << PTX_GLOBAL && access->touch == TOUCH_READ &&
+           !uses_store(uses_around(builder, access));
+}
+
+static bool extend_group(const Builder *builder, KernelStep *leader, const KernelStep *step) {
+    bool by_runs =
+        only_loads_global(builder, &leader->access) && only_loads_global(builder, &step->access);
     StepAccess *group = &leader->access;
     const StepAccess *access = &step->access;
     i64 offset = (i64)address_of(step)->value;
@@ -178,8 +173,10 @@ static bool extend_group(KernelStep *leader, const KernelStep *step) {
     if (access->space != group->space || access->spaces != group->spaces ||
         (step->decoded.effects ^ leader->decoded.effects) & EFFECT_ANY_BLOCK ||
         access->size != group->size || (offset - group->low) % access->size ||
-        high - low > WIDEST_GROUP)
+        high - low > (by_runs ? WIDEST_LONG_GROUP : WIDEST_GROUP) ||
+        (group->maps_by_runs && !by_runs))
         return false;
+    group->maps_by_runs = by_runs && !(group->group_uses & USE_POLLS);
     group->low = low;
     group->high = high;
     group->group_uses |= access->uses;
@@ -208,7 +205,7 @@ void group_accesses(Builder *builder) {
             StepAccess *access = &step->access;
             KernelStep **open = &leaders[address_of(step)->items->index], *leader = *open;
             if (stands_alone(step) || !leader || leader < straight_from ||
-                !extend_group(leader, step)) {
+                !extend_group(builder, leader, step)) {
                 leader = step;
                 access->low = (i64)address_of(step)->value;
                 access->high = access->low + access->size;

@@ -2,7 +2,10 @@
 #include "code/flow/replicas.h"
 #include "engine/gpu/instrument/builder.h"
 
-enum { MOST_TEXT_BYTES = 6 << 20, OLDEST_TARGET = 75, OLDEST_VERSION = 80, FIRST_OWN_TARGET = 90 };
+// The assembler takes about four seconds for each MiB at first, and ever more for the next. It
+// expands a wmma load much further, so that counts as more text.
+enum { LONG_TEXT_BYTES = 1 << 20, MATRIX_TEXT_BYTES = 3 << 10, MOST_TEXT_BYTES = 4 << 20 };
+enum { OLDEST_TARGET = 75, OLDEST_VERSION = 80, FIRST_OWN_TARGET = 90 };
 
 __asm__(".pushsection .rodata\n"
         "routines: .incbin \"" WARPGRIND_INSTRUMENT "/routines.ptx\"\n"
@@ -147,6 +150,7 @@ static void write_step(Builder *builder, const KernelStep *step) {
 static void analyse(Builder *builder) {
     InstrumentedKernel *instrumented = builder->instrumented;
     trace_sources(builder);
+    if (builder->is_long && is_sampled(builder)) drop_repeated_probes(builder);
     if (checks(builder, CHECK_INIT) && follows_shared(builder)) find_doubtful_registers(builder);
     if (checks(builder, CHECK_RACE)) find_racing_accesses(builder);
     group_accesses(builder);
@@ -165,7 +169,7 @@ static void analyse(Builder *builder) {
 }
 
 // The steps come first, since they decide how much memory the head declares.
-static void write_whole(Builder *builder, FILE *out, const char *name) {
+static size_t write_whole(Builder *builder, FILE *out, const char *name) {
     char *body = NULL;
     size_t size = 0;
     builder->out = open_memstream(&body, &size);
@@ -173,12 +177,41 @@ static void write_whole(Builder *builder, FILE *out, const char *name) {
     fclose(builder->out);
     builder->instrumented->least_shared = builder->shared.bytes;
     builder->out = out;
-    if (size > MOST_TEXT_BYTES) refuse(builder, "is too long");
+    VEC_EACH (step, &builder->steps)
+        if (!builder->is_long && step->decoded.opcode == OPCODE_WMMA_LOAD)
+            size += MATRIX_TEXT_BYTES;
+    if (size > (builder->is_long ? MOST_TEXT_BYTES : LONG_TEXT_BYTES))
+        refuse(builder, "is too long");
     if (!builder->refused) {
         write_head(builder, name);
         put(builder, "%s}", body);
     }
     free(body);
+    return size;
+}
+
+// False if it is refused; `is_long` is then set if the form for long kernels may do.
+static bool write_in_form(Builder builder, FILE *out, const char *name, bool *is_long) {
+    InstrumentedKernel *instrumented = builder.instrumented;
+    const Kernel *kernel = builder.kernel;
+    builder.is_long = *is_long;
+    *instrumented = (InstrumentedKernel){.is_aliased = builder.options.aliased};
+    for (u32 i = 0; i < SUSPICION_COUNT; i++) instrumented->checks_of[i] = (CheckSet)1 << i;
+    if (kernel->effects & EFFECT_HEAP) refuse(&builder, "uses the device heap");
+    if (kernel->effects & EFFECT_LAUNCHES) refuse(&builder, "launches kernels");
+    if (checks(&builder, CHECK_MEMORY) && extern_arrays_of(kernel)->count)
+        refuse(&builder, "has several extern __shared__ arrays");
+    if (builder.is_long && (kernel->effects & EFFECT_SHARED) && !builder.is_tritons)
+        leave_to_sample(&builder, "very many unrolled accesses");
+    flatten(&builder);
+    if (!builder.refused) analyse(&builder);
+    if (!builder.refused) *is_long |= write_whole(&builder, out, name) > LONG_TEXT_BYTES;
+    VEC_FREE(&builder.steps);
+    VEC_FREE(&builder.registers);
+    VEC_FREE(&builder.objects);
+    map_free(&builder.check_numbers);
+    arena_free(&builder.arena);
+    return !builder.refused;
 }
 
 bool instrument_write_kernel(FILE *out, const Kernel *kernel, const char *name,
@@ -189,19 +222,7 @@ bool instrument_write_kernel(FILE *out, const Kernel *kernel, const char *name,
                        .instrumented = instrumented,
                        .error = error,
                        .is_tritons = kernel_is_tritons(kernel)};
-    *instrumented = (InstrumentedKernel){.is_aliased = options.aliased};
-    for (u32 i = 0; i < SUSPICION_COUNT; i++) instrumented->checks_of[i] = (CheckSet)1 << i;
-    if (kernel->effects & EFFECT_HEAP) refuse(&builder, "uses the device heap");
-    if (kernel->effects & EFFECT_LAUNCHES) refuse(&builder, "launches kernels");
-    if (options.checks & CHECK_MEMORY && extern_arrays_of(kernel)->count)
-        refuse(&builder, "has several extern __shared__ arrays");
-    flatten(&builder);
-    if (!builder.refused) analyse(&builder);
-    if (!builder.refused) write_whole(&builder, out, name);
-    VEC_FREE(&builder.steps);
-    VEC_FREE(&builder.registers);
-    VEC_FREE(&builder.objects);
-    map_free(&builder.check_numbers);
-    arena_free(&builder.arena);
-    return !builder.refused;
+    bool is_long = false;
+    return write_in_form(builder, out, name, &is_long) ||
+           (is_long && write_in_form(builder, out, name, &is_long));
 }

@@ -216,3 +216,51 @@ StepKind add_probes(Builder *builder, const PtxInstruction *instruction) {
         return instruction->operand_count ? probe_operands(builder, instruction) : STEP_GIVE_UP;
     }
 }
+
+// The bytes from the start of a matrix in shared memory to its end; 0 if the step has none, or they
+// are not known.
+static u32 span_of_matrix(const Builder *builder, const KernelStep *step) {
+    enum { MOST_STRIDE = 1 << 10 };
+    const PtxInstruction *access = &step->instruction;
+    Opcode opcode = step->decoded.opcode;
+    if (step->kind != STEP_PROBED || (opcode != OPCODE_WMMA_LOAD && opcode != OPCODE_WMMA_STORE) ||
+        step[-1].access.spaces != 1U << PTX_SHARED) // of its last probe
+        return 0;
+    MatrixLines lines = lines_of(step->original);
+    u32 stride = lines.elements;
+    if (access->operand_count > 2 && !constant_of(builder, &access->operands[2], &stride)) return 0;
+    return stride > MOST_STRIDE ? 0
+                                : ((lines.count - 1) * stride + lines.elements) * lines.bits / 8;
+}
+
+static void note_change(Builder *builder, const PtxOperand *operand, void *versions) {
+    (void)builder;
+    ((u32 *)versions)[operand->index]++;
+}
+
+// An unrolled product reads the same few tiles again and again. In a sampled kernel a probe of
+// shared memory checks only bounds, so within a straight line the first does for the rest.
+void drop_repeated_probes(Builder *builder) {
+    u32 *versions = ARENA_NEW(&builder->arena, u32, builder->registers.count + 1);
+    Map firsts = {0};
+    VEC_EACH (step, &builder->steps) {
+        if (breaks_straight_line(step)) map_free(&firsts);
+        u32 span = span_of_matrix(builder, step);
+        if (span) {
+            const PtxOperand *address =
+                &step->instruction.operands[decoded_address(&step->decoded)];
+            u64 key =
+                hash_mix(hash_mix(hash_text(step->instruction.spelling), span), address->value);
+            key = hash_mix(key, (u64)versions[address->items->index] << 32 | address->items->index);
+            const KernelStep *first = map_get(&firsts, key);
+            if (!first) map_put(&firsts, key, step);
+            step->first_alike = step_number(builder, first ?: step);
+            builder->shared.bytes = MAX(builder->shared.bytes, span);
+            for (KernelStep *probe = &builder->steps.items[step->first_probe];
+                 first && probe < step; probe++)
+                *probe = (KernelStep){.kind = STEP_PLAIN};
+        }
+        visit_results(builder, step, note_change, versions);
+    }
+    map_free(&firsts);
+}

@@ -181,23 +181,36 @@ static void check_window(Builder *builder, const SpaceAccess *in_space) {
     put(builder, "and.pred ok%u, p0, %s;", n, in_space->taken ? in_space->taken : "p0");
 }
 
-// As on the CPU, a load that is skipped gives zero.
-static void clear_result(Builder *builder, const PtxOperand *result, void *ok) {
+static void put_zero(Builder *builder, const PtxOperand *result, const char *guard) {
     u32 bits = register_bits(builder, result);
     if (bits >= 16 && bits <= 64)
-        put(builder, "@!%s mov.b%u %s, 0;", (const char *)ok, bits,
-            text_of_operand(builder, result));
+        put(builder, "%smov.b%u %s, 0;", guard, bits, text_of_operand(builder, result));
+}
+
+static void zero_before(Builder *builder, const PtxOperand *result, void *step) {
+    if (!step_uses(builder, step, result)) put_zero(builder, result, "");
+}
+
+void put_zero_results(Builder *builder, const KernelStep *step) {
+    visit_results(builder, step, zero_before, (void *)step);
+}
+
+// For a result that is a source too.
+static void zero_after(Builder *builder, const PtxOperand *result, void *context) {
+    const SpaceAccess *in_space = context;
+    if (step_uses(builder, in_space->step, result))
+        put_zero(builder, result, builder_format(builder, "@!ok%u ", in_space->leader));
 }
 
 static void write_global_access(Builder *builder, SpaceAccess *in_space) {
     const StepAccess *access = in_space->access;
-    char *ok = (char *)builder_format(builder, "ok%u", in_space->leader);
+    const char *ok = builder_format(builder, "ok%u", in_space->leader);
     in_space->window = window_of_group(builder, in_space->group);
     if (access == in_space->group) check_window(builder, in_space);
     write_maps(builder, in_space);
     if (!access->is_probe)
         put_instruction(builder, in_space->step, ok, spelling_in(builder, in_space), NULL);
-    if (!in_space->taken) visit_results(builder, in_space->step, clear_result, ok);
+    if (!in_space->taken) visit_results(builder, in_space->step, zero_after, in_space);
     if (access->may_race) write_global_meeting(builder, in_space);
 }
 
@@ -233,6 +246,7 @@ void write_access(Builder *builder, const KernelStep *step) {
     const StepAccess *access = &step->access, *group = &builder->steps.items[access->leader].access;
     const char *guard = put_guard(builder, step);
     bool generic = count_bits(access->spaces) > 1;
+    if (!guard && (generic || access->spaces == 1U << PTX_GLOBAL)) put_zero_results(builder, step);
     if (generic)
         put(builder, "shr.u64 d3, %s, 48; mov.pred p3, 0;",
             text_of_operand(builder, address_of(step)->items));

@@ -121,7 +121,51 @@ static void check_written(Builder *builder, const SpaceAccess *in_space) {
     put_suspicion(builder, SUSPECT_UNWRITTEN, "p0");
 }
 
+typedef VEC(u64) Offsets;
+
+static Offsets offsets_in_group(const SpaceAccess *in_space) {
+    Offsets offsets = {0};
+    for (const KernelStep *step = in_space->step;
+         step == in_space->step || !breaks_straight_line(step); step++)
+        if (step->kind == STEP_ACCESS && step->access.leader == in_space->leader)
+            VEC_PUSH(&offsets, address_of(step)->value - (u64)in_space->group->low);
+    qsort(offsets.items, offsets.count, sizeof(u64), compare_u64);
+    return offsets;
+}
+
+// The group's loads are cut into runs with even steps, and a loop goes over each.
+static void write_group_maps(Builder *builder, const SpaceAccess *in_space) {
+    u32 size = in_space->access->size, leader = in_space->leader;
+    u32 bits = size < MAP_RATIO ? low_bits(size) : 0x01010101U * MAP_DEFINED >> (32 - 2 * size);
+    const char *done = new_label(builder);
+    Offsets offsets = offsets_in_group(in_space);
+    PUT_WINDOW_LOAD(builder, in_space->window, "w2", uses);
+    PUT_WINDOW_LOAD(builder, in_space->window, "d0", written);
+    PUT_WINDOW_LOAD(builder, in_space->window, "d1", read);
+    put(builder, "and.b32 w2, w2, %d; setp.ne.u32 p0, w2, 0; selp.b64 d0, d0, 0, p0;",
+        checks(builder, CHECK_INIT) ? USE_UNWRITTEN : 0);
+    put(builder, "selp.b64 d1, d1, 0, marks_reads; or.b64 d2, d0, d1;");
+    put(builder, "setp.ne.and.u64 p0, d2, 0, ok%u; @!p0 bra %s; mov.b32 w1, 0;", leader, done);
+    for (size_t first = 0, end; first < offsets.count; first = end) {
+        const u64 *at = offsets.items;
+        u64 stride = first + 1 < offsets.count ? at[first + 1] - at[first] : 0;
+        for (end = first + 1; end < offsets.count && at[end] - at[end - 1] == stride;) end++;
+        put(builder, "add.s64 d2, o%u, %" PRIu64 ";", leader, at[first]);
+        put(builder,
+            "call (w0), visit_loads, (d0, d1, d2, %" PRIu64 ", %zu, %u); or.b32 w1, w1, w0;",
+            stride, end - first, bits);
+    }
+    put(builder, "setp.ne.u32 p0, w1, 0;");
+    put_suspicion(builder, SUSPECT_UNWRITTEN, "p0");
+    put(builder, "%s:", done);
+    VEC_FREE(&offsets);
+}
+
 void write_maps(Builder *builder, const SpaceAccess *in_space) {
+    if (in_space->group->maps_by_runs) {
+        if (in_space->access == in_space->group) write_group_maps(builder, in_space);
+        return;
+    }
     const char *ok = builder_format(builder, "ok%u", in_space->leader);
     if (checks(builder, CHECK_INIT) && step_reads(in_space->step)) check_written(builder, in_space);
     if (access_stores(in_space->access)) {

@@ -1,7 +1,17 @@
 // Writes what comes before a kernel's own steps: the declarations, and the set-up of each thread.
 #include "engine/gpu/instrument/builder.h"
 
+static void note_use(Builder *builder, const PtxOperand *operand, void *used) {
+    (void)builder;
+    ((bool *)used)[operand->index] = true;
+}
+
 static void declare_registers(Builder *builder) {
+    bool *used = ARENA_NEW(&builder->arena, bool, builder->registers.count + 1);
+    VEC_EACH (step, &builder->steps) {
+        visit_results(builder, step, note_use, used);
+        visit_sources(builder, step, note_use, used);
+    }
     put(builder, ".reg .pred poisoned, odd, fine, arrived, taken, marks_reads, p<4>, alive<%d>;",
         MOST_OBJECTS);
     put(builder, ".reg .b32 w<6>, why<4>, near<3>, thread, threads, lane, members, party, me, "
@@ -13,7 +23,8 @@ static void declare_registers(Builder *builder) {
     put(builder, ".reg .b16 h<2>; .reg .b64 d<4>, at<3>, verdict, clash, param_data, local_data, "
                  "local_defined;");
     for (u32 i = 0; i < builder->registers.count; i++) {
-        put(builder, ".reg .%s r%u;", ptx_type_name(builder->registers.items[i].type), i);
+        if (used[i])
+            put(builder, ".reg .%s r%u;", ptx_type_name(builder->registers.items[i].type), i);
         if (builder->registers.items[i].doubtful) put(builder, ".reg .pred u%u;", i);
     }
     VEC_EACH (step, &builder->steps) {

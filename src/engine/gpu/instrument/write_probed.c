@@ -47,12 +47,29 @@ static void write_test(Builder *builder, const KernelStep *step) {
     write_patience(builder, passed);
 }
 
+// One that is out of bounds goes to the start of shared memory.
+static void write_alike(Builder *builder, const KernelStep *step) {
+    const char *at = builder_format(builder, "a%u", step->first_alike);
+    if (step->first_alike == step_number(builder, step)) {
+        const PtxOperand *address = &step->instruction.operands[decoded_address(&step->decoded)];
+        const char *real = put_real_address(builder, address, PTX_SHARED, 0);
+        put(builder, "vote.sync.all.pred fine, fine, members; .reg .b32 %s;", at);
+        put(builder, "selp.b32 %s, %s, shared_data, fine; mov.pred fine, 1;", at, real);
+    }
+    const char *spelling = step->instruction.spelling, *type = strrchr(spelling, '.');
+    if (step->decoded.space != PTX_SHARED)
+        spelling = builder_format(builder, "%.*s.shared%s", (int)(type - spelling), spelling, type);
+    put_instruction(builder, step, NULL, spelling, &at);
+}
+
 void write_probed(Builder *builder, const KernelStep *step) {
+    if (step->first_alike) return write_alike(builder, step);
     Opcode opcode = step->decoded.opcode;
     if (step->decoded.effects & EFFECT_ALIGNED) {
         write_gathering(builder, step, NULL);
         put(builder, "vote.sync.all.pred fine, fine, members;");
     }
+    if (opcode == OPCODE_WMMA_LOAD) put_zero_results(builder, step);
     if (opcode == OPCODE_MBARRIER_TEST_WAIT || opcode == OPCODE_MBARRIER_TRY_WAIT)
         write_test(builder, step);
     else
