@@ -24,16 +24,17 @@ static void keep(const Footprint *footprint, const OperationSite *site) {
     extents_settle(&one->site.bytes);
 }
 
-// Libraries prepare tables for later nodes in streams of their own. The default stream is where
-// work goes when its stream was forgotten.
-static bool is_suspect(const Escaped *one, CaptureMark node) {
+// Libraries prepare tables for later nodes in streams of their own, but nodes only read those. The
+// default stream is where work goes when its stream was forgotten.
+static bool is_suspect(const Escaped *one, CaptureMark node, Touch touch) {
     return one->mark.capture == node.capture &&
-           (one->operation.queue_kind == QUEUE_LEGACY || node.position < one->mark.position);
+           (one->operation.queue_kind == QUEUE_LEGACY || node.position < one->mark.position ||
+            touch_stores(touch));
 }
 
 static void compare(const Footprint *node, const OperationSite *site) {
     for (const Escaped *one = kept; one < kept + MIN(kept_count, MOST_KEPT); one++) {
-        if (!is_suspect(one, node->mark) || one->site.serial != site->serial ||
+        if (!is_suspect(one, node->mark, site->touch) || one->site.serial != site->serial ||
             (!touch_stores(one->site.touch) && !touch_stores(site->touch)) ||
             range_is_empty(extents_first_common(&one->site.bytes, &site->bytes)))
             continue;

@@ -107,7 +107,10 @@ static Finding *describe_hang(const Census *census, const Stoppage *stoppage) {
                         kernel, stoppage->why.waiter.call);
         finding_help(finding,
                      "if the host is to release the kernel, do so before that call, or from "
-                     "another thread");
+                     "another thread%s",
+                     stoppage->why.behind.call
+                         ? ". If later work is to, issue that to another, non-blocking stream"
+                         : "");
     } else if (loops && unstarted && !all_at_mbarriers(census)) {
         finding = finding_new(FINDING_DEADLOCK, SEVERITY_ERROR,
                               MARK_SYMBOL " never ends: all %s that fit on the device are "

@@ -63,7 +63,8 @@ static int call_explained(const LibraryFunction *function, const AnyArguments *g
 
 // Where the model cannot follow the call, it is as any closed kernel.
 static void conclude(const AnyArguments *given, bool followed) {
-    journal()->launches[OUTCOME_BY_ARGUMENTS] += followed;
+    journal()->launches[OUTCOME_BY_ARGUMENTS] +=
+        followed && !operator_name(); // which counts itself
     if (!followed) fetch_expect_unseen_writes();
     for (u32 i = 0; !followed && i < COUNT_OF(given->words); i++) {
         Allocation *allocation = remote_holding(given->words[i]);
@@ -97,15 +98,15 @@ static int capture_blas(const LibraryFunction *function, const AnyArguments *giv
                         int pointer_mode, GpuStream *stream) {
     AnyArguments *kept = captured = memcpy(xalloc(sizeof *kept), given, sizeof *kept);
     int status = call_explained(function, given);
-    captured = NULL;
     WITH_MODEL(&(InterceptedCall){.name = operator_name() ?: function->name});
+    NodeNote *last = note_captured(stream); // it may be the free of a workspace, and have none yet
+    captured = NULL;
     Stream *own = stream_new(STREAM_NON_BLOCKING, 0);
     Graph *work = NULL;
     capture_begin(own, CAPTURE_RELAXED, NULL);
     bool followed = call_model_blas(function, given, status, pointer_mode, own);
     capture_end(own, &work);
     stream_destroy(own);
-    NodeNote *last = note_captured(stream);
     if (followed && work && last && last->library_call == kept) {
         last->library_work = work;
     } else {

@@ -4,6 +4,7 @@
 #include "check/access/strided.h"
 #include "code/ptx/lasting.h"
 #include "cuda/intercept/intercept.h"
+#include "finding/journal.h"
 #include "memory/remote.h"
 
 #include <string.h>
@@ -108,8 +109,9 @@ static bool is_done(Stream *stream) {
 // The words have its new results.
 EXPORT void warpgrind_gpu_operator_ends(const u64 *words, size_t count) {
     list_operands(words, count);
-    if (current.stream && count) {
+    if (current.stream) {
         WITH_MODEL(&(InterceptedCall){.name = operator_name()});
+        journal()->launches[OUTCOME_BY_ARGUMENTS]++;
         VEC_EACH (operand, &current.operands)
             operand->is_wanted = remote_holding(tensor_of(operand->given)->address);
         if (!is_done(model_stream(current.stream))) operator_record(current.stream);

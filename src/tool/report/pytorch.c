@@ -244,6 +244,7 @@ bool pytorch_reword(Record *finding, bool ran_operators) {
         reword_launch(location);
     }
     subject.has_tensor = tensor_take(finding, &subject.tensor);
+    ran_operators |= strstr(finding->message, "aten::") != NULL; // as on a GPU
     if (!subject.is_triton && !subject.has_tensor && !(from_python && ran_operators)) {
         if (from_python) advise_any_script(finding);
         return true;

@@ -367,6 +367,19 @@ BUG(escapes_capture) {
     cudaGraphLaunch(executable, stream);
 }
 
+BUG(clears_in_a_stream_that_never_forked) {
+    int *data = filled(32);
+    cudaStream_t stream = apart(), side = apart();
+    cudaDeviceSynchronize();
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed);
+    // expect clears_in_a_stream_that_never_forked: api-error warning
+    cudaMemsetAsync(data, 0, 128, fixed ? stream : side);
+    produce<<<1, 16, 0, stream>>>(data, 1);
+    cudaGraphExec_t executable = end_capture(stream);
+    cudaDeviceSynchronize();
+    cudaGraphLaunch(executable, stream);
+}
+
 __global__ void dependent(const int *table, const int *data, int *out, bool waits_first) {
     int sum = table[threadIdx.x];
     if (waits_first && threadIdx.x == 0) cudaGridDependencySynchronize();
