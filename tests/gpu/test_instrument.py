@@ -76,6 +76,19 @@ def test_they_assemble(source, checks, tmp_path):
     )
 
 
+def test_address_of_a_parameter_in_32_bits(tmp_path):
+    """Newer Triton takes that of a tensor map so."""
+    module = tmp_path / "module.ptx"
+    module.write_text(
+        ".version 8.7\n.target sm_90\n.address_size 64\n"
+        ".entry k(.param .align 8 .b8 given[8]) { .reg .b32 near; .reg .b64 at;"
+        "mov.b32 near, given; cvt.u64.u32 at, near; cvta.param.u64 at, at;"
+        "ld.u64 at, [at]; st.u32 [at], 1; ret; }"
+    )
+    rewrite = [BUILD / "tests/rewrite", module, ALL_CHECKS]
+    assert b".entry" in subprocess.run(rewrite, capture_output=True, check=True).stdout
+
+
 @pytest.mark.parametrize(
     ("source", "name", "kind"),
     [

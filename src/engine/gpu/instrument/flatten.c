@@ -43,8 +43,7 @@ static void add_address(Builder *builder, const PtxOperand *guard, PtxOperand to
                     ? root_for(builder, variable, 0)
                     : object_for(builder, variable, array_bytes ? from.value : 0, array_bytes);
     if (in_memory && index == MOST_ROOTS) refuse(builder, "uses too many variables");
-    if (variable->space != PTX_SHARED && register_bits(builder, &to) != 64)
-        refuse(builder, "uses short pointers");
+    if (in_memory && register_bits(builder, &to) != 64) refuse(builder, "uses short pointers");
     from.variable = variable;
     if (array_bytes) from.value = 0;
     KernelStep *step = add_plain(builder, OPCODE_MOV, "mov", guard, 2, (PtxOperand[]){to, from});

@@ -90,7 +90,7 @@ static void check_objects(Builder *builder, const SpaceAccess *in_space) {
             object->offset);
     }
     if (may_be_another_blocks(builder, in_space)) put(builder, "and.pred p0, p0, p2;");
-    if (group->space != PTX_SHARED)
+    if (group->space != PTX_SHARED && register_bits(builder, base) == 64)
         put(builder,
             "cvt.u64.u%u d0, %s; shr.u64 d0, d0, 32; setp.eq.and.u64 p0, d0, %" PRIu64 ", p0;",
             register_bits(builder, base), text_of_operand(builder, base),

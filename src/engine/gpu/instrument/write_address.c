@@ -26,7 +26,7 @@ void write_address(Builder *builder, const KernelStep *step) {
             target);
     else
         put(builder, "mov.b%u %s, %" PRId64 ";", bits, target,
-            address + (i64)(space == PTX_SHARED ? 0 : window_of(space)));
+            address + (i64)(space == PTX_SHARED || bits < 64 ? 0 : window_of(space)));
 }
 
 void write_grid_barrier_address(Builder *builder, const KernelStep *step) {
@@ -52,7 +52,8 @@ static void write_space_test(Builder *builder, const KernelStep *step, const cha
     put(builder, "setp.eq.and.u32 %s, w0, own_rank, %s;", to, to);
 }
 
-// Only shared addresses differ from their generic form.
+// Shared addresses differ from their generic form. So do local and parameter ones that have been
+// kept in 32 bits.
 void write_conversion(Builder *builder, const KernelStep *step) {
     const PtxOperand *operands = step->instruction.operands;
     const char *to = text_of_operand(builder, operands),
@@ -68,6 +69,10 @@ void write_conversion(Builder *builder, const KernelStep *step) {
             from, text_of_operand(builder, operands + 2), to);
         break;
     default:
+        if (step->decoded.opcode == OPCODE_CVTA &&
+            (step->decoded.space == PTX_LOCAL || step->decoded.space == PTX_PARAM))
+            return put(builder, "or.b64 %s, %s, %" PRIu64 ";", to, from,
+                       window_of(step->decoded.space));
         put(builder, "%s.s64 %s, %s, %" PRIu64 ";",
             step->decoded.opcode == OPCODE_CVTA_TO ? "sub" : "add", to, from,
             step->decoded.space == PTX_SHARED ? window_of(PTX_SHARED) : 0);
