@@ -149,6 +149,7 @@ __global__ void tiles(const __grid_constant__ CUtensorMap in,
         asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes "
                      "[%0], [%1, {%2, %3}], [%4];" ::"r"(near(tile)),
                      // expect tensor_overrun: out-of-bounds
+                     // expect tensor_read_beside_a_fill: stream-race
                      "l"(&in), "r"(x), "r"(y), "r"(near(&barrier))
                      : "memory");
     }
@@ -168,6 +169,20 @@ BUG(tensor_overrun) {
     int *out = filled(ROWS * PITCH, 0);
     tiles<<<dim3(4, 3), N>>>(map_of(filled((ROWS - !fixed) * PITCH, 2), ROWS), map_of(out, ROWS));
     CHECK(!fixed || total_of(out, ROWS * PITCH) == 3 * ROWS * COLUMNS);
+}
+
+// The earlier launch has read the same tiles, which must not stand for this one's reads.
+BUG(tensor_read_beside_a_fill) {
+    int *in = filled(ROWS * PITCH, 2), *out = filled(ROWS * PITCH, 0);
+    cudaStream_t own, other;
+    cudaStreamCreate(&own);
+    cudaStreamCreate(&other);
+    for (int i = 0; i < 2; i++) {
+        cudaDeviceSynchronize();
+        tiles<<<dim3(4, 3), N, 0, own>>>(map_of(in, ROWS), map_of(out, ROWS));
+    }
+    cudaMemsetAsync(in + 11 * PITCH + (fixed ? COLUMNS : 10), 0, sizeof(int), other);
+    cudaDeviceSynchronize();
 }
 
 // A tensor store defines just the elements that it writes.

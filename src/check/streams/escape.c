@@ -50,3 +50,9 @@ void escape_look_at(const Footprint *footprint) {
         return;
     VEC_EACH (site, &footprint->sites) (footprint->mark.escaped ? keep : compare)(footprint, *site);
 }
+
+bool escape_happened(u64 capture) {
+    for (const Escaped *one = kept; capture && one < kept + MIN(kept_count, MOST_KEPT); one++)
+        if (one->mark.capture == capture) return true;
+    return false;
+}

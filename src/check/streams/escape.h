@@ -5,3 +5,4 @@
 
 // For each finished footprint that has a CaptureMark.
 void escape_look_at(const Footprint *footprint);
+bool escape_happened(u64 capture); // so the nodes of that capture need their marks

@@ -13,8 +13,7 @@ typedef struct OpenCapture {
 
 static atomic_bool any_begun;
 static atomic_int open_count;
-static VEC(OpenCapture) open_captures; // this and the next are under the API lock
-static Map with_escapes;               // by id
+static VEC(OpenCapture) open_captures; // under the API lock
 
 bool stream_is_capturing(GpuStream *stream) {
     u32 state = 0;
@@ -23,27 +22,30 @@ bool stream_is_capturing(GpuStream *stream) {
 
 bool any_stream_is_capturing(void) { return open_count > 0; }
 
-static u64 id_of(GpuStream *stream) {
+static u64 id_of(GpuStream *stream, GpuGraph **graph) {
     u32 state = 0;
     u64 id = 0;
-    nvidia.cuStreamGetCaptureInfo_v2(stream, &state, &id, NULL, NULL, NULL);
+    nvidia.cuStreamGetCaptureInfo_v2(stream, &state, &id, graph, NULL, NULL);
     return id;
 }
 
-Status intercept_begin_capture(const InterceptedCall *call) {
+Status intercept_begin_capture(const InterceptedCall *call, bool makes_graph) {
     any_begun = true;
     open_count++;
     Status status = call_nvidia(call);
     if (status) open_count--;
     TRY(status);
     WITH_MODEL(call);
-    VEC_PUSH(&open_captures, (OpenCapture){id_of(call->stream), pthread_self(), 0});
+    GpuGraph *graph = NULL;
+    VEC_PUSH(&open_captures, (OpenCapture){id_of(call->stream, &graph), pthread_self(), 0});
+    // The driver destroys the graph of a capture that fails, and may use its handle again.
+    if (makes_graph) notes_forget(graph);
     return STATUS_OK;
 }
 
 Status intercept_end_capture(const InterceptedCall *call) {
     bool was_open = stream_is_capturing(call->stream);
-    u64 id = id_of(call->stream);
+    u64 id = id_of(call->stream, NULL);
     Status status = call_nvidia(call);
     if (!was_open || stream_is_capturing(call->stream)) return status;
     open_count--;
@@ -58,11 +60,9 @@ Status intercept_end_capture(const InterceptedCall *call) {
 }
 
 CaptureMark capture_mark_now(void) {
-    VEC_EACH (capture, &open_captures) {
-        if (!capture->id || !pthread_equal(capture->thread, pthread_self())) continue;
-        map_put(&with_escapes, capture->id, &with_escapes);
-        return (CaptureMark){capture->id, capture->nodes, true};
-    }
+    VEC_EACH (capture, &open_captures)
+        if (pthread_equal(capture->thread, pthread_self()))
+            return (CaptureMark){capture->id, capture->nodes, true};
     return (CaptureMark){0};
 }
 
@@ -71,5 +71,3 @@ CaptureMark capture_mark_node(u64 id) {
         if (capture->id == id) return (CaptureMark){id, capture->nodes++, false};
     return (CaptureMark){0};
 }
-
-bool capture_had_escapes(u64 id) { return id && map_get(&with_escapes, id); }

@@ -102,7 +102,6 @@ static bool read_children(PlanStep *step) {
 
 static bool read_step(GraphPlan *plan, PlanStep *step, bool is_clone) {
     size_t count = 0;
-    if (note_of(step->original)) step->note = *note_of(step->original);
     if (nvidia.cuGraphNodeGetType(step->original, &step->type) || step->type > NODE_CONDITIONAL ||
         step->type == NODE_ALLOCATE || step->type == NODE_FREE ||
         (is_clone ? nvidia.cuGraphNodeFindInClone(&step->node, step->original, plan->graph)
@@ -146,8 +145,11 @@ static GraphPlan *read_plan(GpuGraph *graph) {
                 !nvidia.cuGraphGetNodes(graph, NULL, &count);
     GpuNode **nodes = (GpuNode **)xalloc(count * sizeof *nodes + 1);
     read = read && (!count || !nvidia.cuGraphGetNodes(graph, nodes, &count));
-    for (size_t i = 0; read && i < count; i++)
-        VEC_PUSH(&plan->steps, (PlanStep){.original = nodes[i]});
+    for (size_t i = 0; read && i < count; i++) {
+        const NodeNote *note = note_in(graph, nodes[i]);
+        VEC_PUSH(&plan->steps,
+                 (PlanStep){.original = nodes[i], .note = note ? *note : (NodeNote){0}});
+    }
     free((void *)nodes);
     VEC_EACH (step, &plan->steps) map_put(&plan->step_of, (uintptr_t)step->original, step);
     VEC_EACH (step, &plan->steps) read = read && read_step(plan, step, is_clone);

@@ -19,7 +19,12 @@ static GraphNotes *notes_of(const GpuGraph *graph) {
     return notes;
 }
 
-NodeNote *note_of(const GpuNode *node) { return map_get(&by_node, (uintptr_t)node); }
+static NodeNote *note_of(const GpuNode *node) { return map_get(&by_node, (uintptr_t)node); }
+
+NodeNote *note_in(const GpuGraph *graph, const GpuNode *node) {
+    NodeNote *note = note_of(node);
+    return note && note->graph == graph ? note : NULL;
+}
 
 bool graph_has_conditions(const GpuGraph *graph) {
     const GraphNotes *notes = map_get(&by_graph, (uintptr_t)graph);
@@ -60,7 +65,7 @@ NodeNote *note_captured(GpuStream *stream) {
     if (nvidia.cuStreamGetCaptureInfo_v2(stream, &state, &id, &graph, &frontier, &count) ||
         count != 1)
         return NULL;
-    NodeNote *note = note_of(*frontier);
+    NodeNote *note = note_in(graph, *frontier);
     if (note) return note;
     note = add_note(*frontier, graph);
     note->mark = capture_mark_node(id);
@@ -125,13 +130,12 @@ Status intercept_set_node(const InterceptedCall *call, const Node *node) {
     return STATUS_OK;
 }
 
-static void forget_graph(const GpuGraph *graph) {
+void notes_forget(const GpuGraph *graph) {
     GraphNotes *notes = map_remove(&by_graph, (uintptr_t)graph);
     if (!notes) return;
     VEC_EACH (node, &notes->nodes)
-        if (note_of(*node) && note_of(*node)->graph == graph)
-            free(map_remove(&by_node, (uintptr_t)*node));
-    VEC_EACH (body, &notes->bodies) forget_graph(*body);
+        if (note_in(graph, *node)) free(map_remove(&by_node, (uintptr_t)*node));
+    VEC_EACH (body, &notes->bodies) notes_forget(*body);
     VEC_FREE(&notes->nodes);
     VEC_FREE(&notes->bodies);
     VEC_FREE(&notes->conditions);
@@ -141,8 +145,7 @@ static void forget_graph(const GpuGraph *graph) {
 Status intercept_forget(const InterceptedCall *call, const Graph *graph, const Node *node) {
     WITH_MODEL(call);
     TRY(call_nvidia(call));
-    const NodeNote *note = node ? note_of((GpuNode *)node) : NULL;
-    if (graph) forget_graph((GpuGraph *)graph);
-    if (note) free(map_remove(&by_node, (uintptr_t)node));
+    if (graph) notes_forget((GpuGraph *)graph);
+    if (node) free(map_remove(&by_node, (uintptr_t)node));
     return STATUS_OK;
 }

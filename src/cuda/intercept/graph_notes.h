@@ -29,7 +29,8 @@ typedef struct NodeNote {
     ConditionalNode branches;
 } NodeNote;
 
-NodeNote *note_of(const GpuNode *node); // NULL if there is none
+NodeNote *note_in(const GpuGraph *graph, const GpuNode *node); // NULL if there is none
+void notes_forget(const GpuGraph *graph);
 // Starts the note again for a node whose parameters the current call has set.
 void note_renew(NodeNote *note, GpuNode *node);
 bool graph_has_conditions(const GpuGraph *graph);
@@ -39,4 +40,3 @@ NodeNote *note_captured(GpuStream *stream);
 // capture.c. The mark of work that this thread issues now, outside any graph.
 CaptureMark capture_mark_now(void);
 CaptureMark capture_mark_node(u64 id); // for the capture's next node
-bool capture_had_escapes(u64 id);

@@ -1,5 +1,6 @@
 // Launches a graph node by node. The GPU gets them all in one stream. Unless they are a chain, the
 // model gets each in a stream of its own, so that it sees which may overlap.
+#include "check/streams/escape.h"
 #include "cuda/intercept/plan.h"
 #include "engine/gpu/batch/batch.h"
 #include "engine/gpu/batch/resident.h"
@@ -25,7 +26,7 @@ static void describe(Work *work) {
     if (!note && touches) work->mark = capture_mark_now();
     if (!note) return;
     if (note->occasion.call) work->occasion = note->occasion;
-    if (capture_had_escapes(note->mark.capture)) work->mark = note->mark;
+    if (escape_happened(note->mark.capture)) work->mark = note->mark;
     if (work->kind == WORK_LAUNCH) work->launch.conditions = running.conditions;
 }
 
@@ -167,7 +168,7 @@ static Status issue_apart(PlanStep *step, const GraphRun *run, const Clock *star
 
 static Status run_plan(GraphPlan *plan, const GraphRun *run, Stream *modelled) {
     if (plan->is_chain &&
-        !(plan->steps.count && capture_had_escapes(plan->steps.items->note.mark.capture))) {
+        !(plan->steps.count && escape_happened(plan->steps.items->note.mark.capture))) {
         VEC_EACH (step, &plan->order) TRY(issue(*step, run, modelled));
         return STATUS_OK;
     }

@@ -54,7 +54,7 @@ Status intercept_destroy(const InterceptedCall *call);
 // capture.c
 bool stream_is_capturing(GpuStream *stream); // false for NULL
 bool any_stream_is_capturing(void);
-Status intercept_begin_capture(const InterceptedCall *call);
+Status intercept_begin_capture(const InterceptedCall *call, bool makes_graph);
 Status intercept_end_capture(const InterceptedCall *call);
 
 // mirror.c: NVIDIA's driver, and then the model.

@@ -37,6 +37,7 @@ static Batch batch;
 static bool has_company; // other work may run beside it
 static atomic_bool unsettled;
 static pid_t owner;
+static u64 issued;
 
 static void settle(void);
 static void conclude(const Card *card, GpuStream *stream, bool undo);
@@ -118,6 +119,8 @@ static bool issue(BatchedLaunch *item) {
     table.muted = item->loaded->muted;
     table.quiet = suspect_quiet_checks(item->loaded);
     table.verdict = item->card->board + offsetof(Board, verdict);
+    table.claims = item->card->board + offsetof(Board, claims);
+    table.serial = ++issued;
     table.number = ~(u32)batch.count;
     table.all_reads = has_company || reaches.meets_host;
     void *arguments[] = {item->launch.work.data, &table};

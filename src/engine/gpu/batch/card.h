@@ -11,6 +11,7 @@ typedef struct Board {
     BatchVerdict verdict;
     u8 grid_barrier[GRID_BARRIER_BYTES], grid_barrier_map[GRID_BARRIER_BYTES];
     MapSurvey surveys[2 * MOST_SHADOWED];
+    u64 claims[1 << CLAIM_BITS]; // see Table; these need no clearing
 } Board;
 
 typedef struct CardStore {

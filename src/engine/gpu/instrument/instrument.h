@@ -57,6 +57,7 @@ typedef struct Window {
 } Window;
 
 enum { RACE_CELL_BYTES = 8, MOST_STAMPS = 1 << 29, MOST_ROOTS = 40, MOST_WINDOWS = 64 };
+enum { CLAIM_BITS = 14 };
 
 typedef enum Suspicion {
     SUSPECT_STOP, // the thread cannot go on: it traps, waits for ever, or does what only the CPU
@@ -95,6 +96,10 @@ typedef struct Table {
     CheckSet muted; // these may fail without making the launch suspect
     CheckSet quiet; // these raise no alarm
     u64 verdict;    // the address of a BatchVerdict
+    // Many blocks copy the same tile, and only the first to claim it marks it as read. A claim is a
+    // hash of the tile and of the serial, which no other launch has, in one of 1 << CLAIM_BITS
+    // words.
+    u64 claims, serial;
     u32 number;
     u32 first_stamp; // blocks are numbered from here; cells with a lower stamp count as empty
     u32 most_rounds; // after each grid barrier they are numbered anew, up to so many times

@@ -129,12 +129,35 @@ static void visit_rows(Builder *builder, const KernelStep *step, bool marks) {
     put(builder, "%s:", end);
 }
 
+static void put_mix(Builder *builder, const char *value) {
+    put(builder, "xor.b64 d0, d0, %s; mul.lo.s64 d0, d0, 0x9e3779b97f4a7c15;", value);
+    put(builder, "shr.u64 d1, d0, 32; xor.b64 d0, d0, d1;");
+}
+
+// Clears p0 if another thread has claimed the tile, in the map at d3.
+static void claim_tile(Builder *builder, const KernelStep *step) {
+    PUT_TABLE_LOAD(builder, "d2", serial);
+    put(builder, "mov.u64 d0, 0;");
+    static const char *const parts[] = {"d2", "d3", "first", "span"};
+    for (u32 i = 0; i < COUNT_OF(parts); i++) put_mix(builder, parts[i]);
+    for (u32 d = 1; d < rank_of(step); d++) {
+        put(builder, "cvt.u64.u32 d2, count%u;", d);
+        put_mix(builder, "d2");
+        put_mix(builder, builder_format(builder, "stride%u", d));
+    }
+    PUT_TABLE_LOAD(builder, "d2", claims);
+    put(builder, "shr.u64 d1, d0, %d; mad.lo.s64 d2, d1, 8, d2; mov.b64 d1, d0;", 64 - CLAIM_BITS);
+    put(builder, "@p0 atom.global.exch.b64 d1, [d2], d0; setp.ne.u64 p0, d1, d0;");
+}
+
 // Unless all reads are wanted, the two ends of each tile do.
 static void mark_reads(Builder *builder, const KernelStep *step, const char *window) {
     PUT_WINDOW_LOAD(builder, window, "d3", read);
-    PUT_TABLE_LOAD(builder, "w0", all_reads);
-    put(builder, "setp.ne.and.u64 p2, d3, 0, marks_reads; setp.ne.and.u32 p0, w0, 0, p2;");
+    PUT_TABLE_LOAD(builder, "w3", all_reads);
+    put(builder, "setp.ne.and.u64 p2, d3, 0, marks_reads; setp.ne.and.u32 p0, w3, 0, p2;");
+    claim_tile(builder, step);
     visit_rows(builder, step, true);
+    put(builder, "setp.eq.and.u32 p2, w3, 0, p2;");
     put(builder, "@p2 call (w0), visit_bytes, (d3, first, 1, 1);");
     put(builder, "add.s64 d0, first, span; sub.s64 d0, d0, 1; and.b64 d0, d0, %d;",
         -BULK_UNIT_BYTES);
