@@ -65,11 +65,11 @@ def test_python(name):
 
 
 @with_gpu
-@pytest.mark.parametrize("kind", ["stream-race", "uninitialized"])
-def test_operands_of_pytorch_operators(kind):
+@pytest.mark.parametrize("name", ["stream-race", "uninitialized", "uninitialized_in_sum"])
+def test_operands_of_pytorch_operators(name):
     pytest.importorskip("triton")
-    command = ["--engine=gpu", sys.executable, HERE / "with_operators.py", kind]
+    command = ["--engine=gpu", sys.executable, HERE / "with_operators.py", name]
     run, twin = warpgrind(*command), warpgrind(*command, "fixed")
-    assert set(run.kinds) - {"untested-version"} == {kind}, run.stderr
+    assert set(run.kinds) - {"untested-version"} == {name.split("_")[0]}, run.stderr
     kinds = set(twin.kinds) - {"untested-version"}
     assert (twin.status, kinds, twin.stdout) == (0, set(), "True\n"), twin.stderr

@@ -117,7 +117,9 @@ def test_only_faulty_launches_leave_the_gpu(source, scenario, flags):
     assert run.report["launches"]["checked"] - passed_on_gpu(run) == on_cpu
 
 
-FEATURES = [HERE / f"{name}.cu" for name in ("ordered", "opaque", "large", "host", "graphs", "unrolled")]
+FEATURES = [
+    HERE / f"{name}.cu" for name in ("ordered", "opaque", "large", "host", "graphs", "unrolled")
+]
 
 
 @pytest.mark.parametrize(("source", "scenario"), scenarios_of(*FEATURES))

@@ -37,4 +37,11 @@ def uninitialized():
     return result.item() == 64
 
 
+def uninitialized_in_sum():
+    matrix = torch.empty(8, 64, device="cuda")
+    matrix[:, :60] = 1
+    rows = matrix.sum(0)[:60]  # the padding's sums are dropped
+    return (matrix[:, :60] if FIXED else matrix).sum().item() == rows.sum().item()
+
+
 print(globals()[sys.argv[1].replace("-", "_")]())

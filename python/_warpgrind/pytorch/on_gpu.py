@@ -16,7 +16,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from .. import native
 from ..adapting import keep_from_compiler
-from .signature import READ, WRITE, Signature, leaves
+from .signature import Signature, Values, leaves
+
+READ, WRITTEN, REDUCED = range(3)  # the uses of an operand
+
+# With no `dim`, these make one number from all the elements, so padding cannot be dropped later.
+REDUCERS = {
+    *("sum", "mean", "prod", "max", "min", "amax", "amin", "aminmax", "argmax", "argmin"),
+    *("norm", "linalg_vector_norm", "var", "std", "var_mean", "std_mean", "dot"),
+}
 
 _begins = native.function("warpgrind_gpu_operator_begins", None, c_char_p, c_void_p, c_size_t)
 _ends = native.function("warpgrind_gpu_operator_ends", None, c_void_p, c_size_t)
@@ -38,23 +46,30 @@ def is_in_memory(value: Any) -> bool:
     return bool(plain and value.layout == torch.strided and not value.is_nested and value.numel())
 
 
+def use_of(argument: str, signature: Signature, values: Values) -> int:
+    if argument in signature.written_in(values):
+        return WRITTEN
+    is_whole = values.get("dim") in (None, []) and "other" not in values  # as max(a, b) has
+    return REDUCED if signature.name in REDUCERS and is_whole else READ
+
+
 def words_of(operands: Iterable[tuple[int, Any]]) -> array[int]:
-    """Each is a Touch and a Strided of src/check/access/strided.h."""
+    """Each is a use and a Strided of src/check/access/strided.h."""
     words = array("q")
     with torch._C.DisableTorchFunction():
-        for touch, value in operands:
+        for use, value in operands:
             for tensor in filter(is_in_memory, leaves(value)):
                 if not torch._C._has_storage(tensor):
                     continue
                 size = tensor.element_size()
                 address = torch._C._data_address(tensor) + tensor.storage_offset() * size
-                words.extend((touch, address, size, tensor.dim()))
+                words.extend((use, address, size, tensor.dim()))
                 for stride, length in sorted(zip(tensor.stride(), tensor.shape)):
                     words.extend((length, stride))
     return words
 
 
-class Announcer(TorchDispatchMode):
+class Announcer(TorchDispatchMode):  # type: ignore[misc]
     supports_higher_order_operators = True
 
     @classmethod
@@ -74,9 +89,8 @@ class Announcer(TorchDispatchMode):
         if not signature:
             return operator(*arguments, **options)
         values = {**dict(zip(signature.names, arguments)), **options}
-        written = signature.written_in(values)
         given = words_of(
-            (WRITE if name in written else READ, value)
+            (use_of(name, signature, values), value)
             for name, value in values.items()
             if not signature.picks_from(name)
         )
@@ -84,7 +98,7 @@ class Announcer(TorchDispatchMode):
         _begins(signature.label, *given.buffer_info())
         try:
             result = operator._op(*arguments, **options)  # which adds no frame to reports
-            made = words_of([(WRITE, signature.new_results(result))])
+            made = words_of([(WRITTEN, signature.new_results(result))])
             return result
         finally:
             _ends(*made.buffer_info())

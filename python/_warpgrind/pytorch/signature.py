@@ -9,8 +9,6 @@ import torch
 
 Values = dict[str, Any]  # a call's arguments, by name
 
-READ, WRITE = 0, 1  # Touch of src/check/streams/footprint.h
-
 # These fill `self` whatever it held.
 OVERWRITERS = {
     *("fill_", "zero_", "copy_", "_foreach_zero_", "_foreach_copy_", "normal_", "uniform_"),

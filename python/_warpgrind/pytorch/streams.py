@@ -17,8 +17,10 @@ from torch import Tensor
 from .. import native
 from .call import Call
 from .definedness import as_bytes
-from .signature import GATHERERS, READ, SCATTERERS, WRITE, mapped
+from .signature import GATHERERS, SCATTERERS, mapped
 from .tensors import DeviceTensor, whole_span
+
+READ, WRITE = 0, 1  # Touch of src/check/streams/footprint.h
 
 
 class State(enum.IntEnum):

@@ -1,6 +1,7 @@
 #include "check/access/strided.h"
 
 #include "base/settings.h"
+#include "check/access/copy.h"
 #include "check/access/region.h"
 #include "check/init/history.h"
 
@@ -60,6 +61,17 @@ bool strided_touch(const Strided *tensor, Touch touch, Footprint *footprint, Occ
     if (!region_resolve(&whole, occasion)) return false;
     if (footprint) each_run(tensor, whole.allocation, record_run, &(RunRecorder){footprint, touch});
     return true;
+}
+
+static void use_run(Allocation *allocation, Range run, void *occasion) {
+    copy_operand(NULL, *(const Occasion *)occasion, "its input",
+                 (Pitched){.address = allocation->base + run.begin}, run.end - run.begin, 1,
+                 TOUCH_READ);
+}
+
+void strided_use(const Strided *tensor, Occasion occasion) {
+    Allocation *allocation = memory_near(tensor->address);
+    if (!allocation->all_defined) each_run(tensor, allocation, use_run, &occasion);
 }
 
 static void define_run(Allocation *allocation, Range run, void *context) {

@@ -17,4 +17,6 @@ u64 strided_runs(const Strided *tensor); // how many pieces its bytes lie in
 // Records it in the footprint, which may be NULL. False after reporting that it is not there.
 bool strided_touch(const Strided *tensor, Touch touch, Footprint *footprint, Occasion occasion);
 
+// The operator's result depends on every element, so one that is unwritten is reported.
+void strided_use(const Strided *tensor, Occasion occasion);
 void strided_define(const Strided *tensor, Occasion occasion);

@@ -11,9 +11,11 @@
 
 enum { MOST_RUNS = 1 << 16 }; // a tensor in more pieces is left to the guess from its pointer
 
+enum { OPERAND_READ, OPERAND_WRITTEN, OPERAND_REDUCED }; // the last is read, and all of it matters
+
 // As Python lays it out.
 typedef struct TensorOperand {
-    u64 touch;
+    u64 use;
     u64 tensor[]; // a Strided
 } TensorOperand;
 
@@ -57,9 +59,10 @@ static bool touch_operands(const void *data, Footprint *footprint, Occasion occa
     for (const u64 *at = words + 1; at <= words + *words;
          at += words_of((const TensorOperand *)at)) {
         const TensorOperand *operand = (const TensorOperand *)at;
-        if (strided_touch(tensor_of(operand), (Touch)operand->touch, footprint, occasion) &&
-            operand->touch == TOUCH_WRITE)
-            strided_define(tensor_of(operand), occasion);
+        Touch touch = operand->use == OPERAND_WRITTEN ? TOUCH_WRITE : TOUCH_READ;
+        if (!strided_touch(tensor_of(operand), touch, footprint, occasion)) continue;
+        if (operand->use == OPERAND_REDUCED) strided_use(tensor_of(operand), occasion);
+        if (operand->use == OPERAND_WRITTEN) strided_define(tensor_of(operand), occasion);
     }
     return true;
 }
