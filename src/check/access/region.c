@@ -11,7 +11,7 @@ u64 region_span(const Region *region) {
 
 void region_help_with_size(Finding *finding, const Region *region, u64 size, u64 room) {
     u64 span = region_span(region), ratio = room && span % room == 0 ? span / room : 0;
-    if (region_rows(region) > 1) {
+    if (region_rows(region) > 1 && !region->is_operand) {
         finding_help(finding,
                      "check the pitch and the number of rows. Width and pitch are in bytes");
     } else if (span > INT64_MAX) {
@@ -35,6 +35,11 @@ void region_help_with_size(Finding *finding, const Region *region, u64 size, u64
     } else if (span == size) {
         finding_help(finding, "the size is that of the whole buffer, but the pointer is not at its "
                               "start. Subtract the offset");
+    } else if (region->is_operand) {
+        finding_help(finding,
+                     "the call works out the extent of %s from the dimensions, strides and type "
+                     "that it is told. Compare those with the allocation",
+                     region->name);
     } else {
         finding_help(finding, "sizes are in bytes, and adding to a pointer counts in elements. "
                               "Compare this call with the allocation");

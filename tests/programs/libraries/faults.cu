@@ -88,6 +88,17 @@ BUG(short_bias) {
     CHECK(first(d + 3) == 7 || !fixed);
 }
 
+// says: works out the extent of A from the dimensions
+// never says: in bytes
+BUG(leading_dimension_too_large) {
+    float *a = filled<float>(6, 1), *x = filled<float>(3, 2), *y = unwritten<float>(2);
+    auto h = made(cublasCreate);
+    // expect leading_dimension_too_large: out-of-bounds "A starts at byte 0"
+    cublasSgemv(h, N, 2, 3, &one, a, fixed ? 2 : 3, x, 1, &zero, y, 1);
+    CHECK(!fixed || first(y) == 6);
+}
+
+// never says: in bytes
 BUG(spectrum_without_nyquist) {
     cufftHandle plan;
     cufftPlan1d(&plan, 8, CUFFT_R2C, 1);
