@@ -136,8 +136,9 @@ static void put_mix(Builder *builder, const char *value) {
 
 // Clears p0 if another thread has claimed the tile, in the map at d3.
 static void claim_tile(Builder *builder, const KernelStep *step) {
+    const char *end = new_label(builder);
+    put(builder, "@!p0 bra %s; mov.u64 d0, 0;", end);
     PUT_TABLE_LOAD(builder, "d2", serial);
-    put(builder, "mov.u64 d0, 0;");
     static const char *const parts[] = {"d2", "d3", "first", "span"};
     for (u32 i = 0; i < COUNT_OF(parts); i++) put_mix(builder, parts[i]);
     for (u32 d = 1; d < rank_of(step); d++) {
@@ -146,8 +147,8 @@ static void claim_tile(Builder *builder, const KernelStep *step) {
         put_mix(builder, builder_format(builder, "stride%u", d));
     }
     PUT_TABLE_LOAD(builder, "d2", claims);
-    put(builder, "shr.u64 d1, d0, %d; mad.lo.s64 d2, d1, 8, d2; mov.b64 d1, d0;", 64 - CLAIM_BITS);
-    put(builder, "@p0 atom.global.exch.b64 d1, [d2], d0; setp.ne.u64 p0, d1, d0;");
+    put(builder, "shr.u64 d1, d0, %d; mad.lo.s64 d2, d1, 8, d2;", 64 - CLAIM_BITS);
+    put(builder, "atom.global.exch.b64 d1, [d2], d0; setp.ne.u64 p0, d1, d0; %s:", end);
 }
 
 // Unless all reads are wanted, the two ends of each tile do.
