@@ -13,6 +13,7 @@
 #include "engine/gpu/batch/suspect.h"
 #include "memory/remote.h"
 
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -38,6 +39,8 @@ static bool has_company; // other work may run beside it
 static atomic_bool unsettled;
 static pid_t owner;
 static u64 issued;
+static atomic_bool has_background; // a thread that settles what is left whenever a wait has ended
+static sem_t wait_ended;
 
 static void settle(void);
 static void conclude(const Card *card, GpuStream *stream, bool undo);
@@ -139,8 +142,10 @@ static bool issue(BatchedLaunch *item) {
 
 static void pass(Batch *items) {
     VEC_EACH (item, items) {
-        if (item->is_sampled) sample_keep(&item->launch, item->loaded, item->card->context);
-        sample_note(item->loaded, &item->launch.work);
+        if (item->is_sampled)
+            sample_keep(&item->launch, item->loaded, item->card->context);
+        else
+            sample_note(item->loaded, &item->launch.work);
         cpu_recheck_skip(&item->launch, &item->loaded->instrumented, (u32)(item - items->items));
         work_free(&item->launch.work);
     }
@@ -224,12 +229,18 @@ void batch_settle_before_wait(void) {
 }
 
 static void *settle_in_background(void *unused) {
-    batch_settle();
+    while (!sem_wait(&wait_ended)) batch_settle();
     return unused;
 }
 
+// Without that thread, the program's next call judges the sample.
+static void prepare_background(void) {
+    if (!has_background)
+        has_background = !sem_init(&wait_ended, 0, 0) && thread_start(settle_in_background, NULL);
+}
+
 void batch_resume_after_wait(void) {
-    if (unsettled) thread_start(settle_in_background, NULL);
+    if (unsettled && has_background) sem_post(&wait_ended);
 }
 
 // The model knows a kernel's registers only if its machine code came with it.
@@ -260,6 +271,7 @@ bool batch_take(const GpuKernel *kernel, const GpuLaunch *launch) {
     if (!owner && (owner = getpid())) atexit(batch_settle);
     unsettled = true;
     if (!issue(&item)) return false;
+    if (item.is_sampled) prepare_background(); // while the GPU is busy
     // The host may touch that memory next. And another thread could not name this one's own stream.
     if (item.loaded->suspected || item.meets_host || launch->stream == GPU_STREAM_PER_THREAD)
         settle();

@@ -107,6 +107,7 @@ void sample_note(const CompiledKernel *loaded, const Work *work) {
 static struct {
     bool is_pending;
     Work work, entry; // the second keeps the run incomplete until the sample has been judged
+    const CompiledKernel *loaded;
     ClusterChoice choice;
     Map saved;
     GpuContext *context;
@@ -117,6 +118,7 @@ void sample_keep(const GpuLaunch *launch, const CompiledKernel *loaded, GpuConte
     u64 blocks = volume(launch->work.launch.shape.grid);
     kept.is_pending = true;
     kept.context = context;
+    kept.loaded = loaded;
     kept.work = work_copy(&launch->work);
     kept.entry = (Work){.kind = WORK_NOTHING};
     ledger_open(&kept.entry);
@@ -132,6 +134,7 @@ void sample_finish(void) {
     if (!kept.is_pending) return;
     GpuContext *popped;
     BESIDE_CAPTURE();
+    sample_note(kept.loaded, &kept.work);
     nvidia.cuCtxPushCurrent_v2(kept.context);
     choice_judge(&kept.choice, &kept.saved);
     nvidia.cuCtxPopCurrent_v2(&popped);

@@ -32,6 +32,7 @@ typedef enum SampleNeed {
 SampleNeed sample_need(const CompiledKernel *loaded, const Work *work);
 void sample_count(CompiledKernel *loaded, const Work *work);
 // For any launch of such a kernel that the GPU has passed: leaves a note of what that left out.
+// A kept sample does so itself.
 void sample_note(const CompiledKernel *loaded, const Work *work);
 
 // The launch was alone in the batch that is ending. Its sample must be finished before anything
