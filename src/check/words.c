@@ -91,6 +91,12 @@ const char *words_space(Storage storage) {
     }
 }
 
+const char *words_freed_for_graph(const Allocation *allocation, bool used_in_graph) {
+    if (!used_in_graph || allocation->freed.in_graph) return NULL;
+    return "a graph keeps the addresses that it was built with. Keep the buffer until the graph's "
+           "last launch; if it must be replaced, update the graph or build it again";
+}
+
 void finding_at_occasion(Finding *finding, const char *role, Occasion occasion, const char *label) {
     if (occasion.tensors) finding_string(finding, "tensors", occasion.tensors);
     if (occasion.place)

@@ -26,6 +26,8 @@ const char *words_memory_kind(MemoryKind kind); // "pinned buffer"
 const char *words_role(Touch touch);            // "read"
 const char *words_verb(Touch touch);            // "reads"
 const char *words_space(Storage storage);       // "shared"
+// The help for a use of freed memory, if a graph made it after a free outside one; else NULL.
+const char *words_freed_for_graph(const Allocation *allocation, bool used_in_graph);
 
 // An event in host or device code. Adds nothing for a variable, which has no such event.
 void finding_at_occasion(Finding *finding, const char *role, Occasion occasion, const char *label);

@@ -199,6 +199,7 @@ static Status issue(const Work *work, Queue *queue, Agenda *agenda) {
 static Status run_node(Node *node, Agenda *agenda, const Clock *start, Status so_far) {
     Queue *own = queue_create(QUEUE_GRAPH_NODE, node->work.device, node->work.occasion.stack);
     Status status = so_far;
+    node->work.occasion.in_graph = true;
     if (!node->dependencies.count) order_wait(own, start);
     VEC_EACH (dependency, &node->dependencies) order_wait(own, &(*dependency)->clock);
     order_set_latest_launch(own, launch_ahead_of(node));

@@ -113,6 +113,7 @@ void launch_describe(Launch *launch, const Work *work, Kernel *kernel) {
         .others_pending = streams_were_created(),
     };
     launch->info.place = work->occasion.place;
+    launch->info.in_graph = work->occasion.in_graph;
     launch->info.code = kernel;
     launch->info.unloads = module_unloads();
     launch->info.params = &launch->params;

@@ -28,6 +28,7 @@ typedef struct Occasion {
     // "x float32 4 0 8 100 100 1": its name or "-", its type, the bytes of an element, its offset
     // in elements, and the size and the stride of each axis.
     const char *tensors;
+    bool in_graph; // the call made a node, which a launch of its graph now runs
 } Occasion;
 
 // The rows of a pitched allocation, in bytes. Both are 0 for any other.

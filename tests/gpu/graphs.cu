@@ -94,6 +94,16 @@ BUG(freed_pinned_source) {
     CHECK(!fixed || first(data) == 5);
 }
 
+// says: a graph keeps the addresses that it was built with
+BUG(freed_argument) {
+    int *state = filled(N);
+    cudaGraph_t graph = new_graph();
+    capture(graph, [=](cudaStream_t stream) { advance<<<1, N, 0, stream>>>(state); });
+    if (!fixed) cudaFree(state); // expect freed_argument: use-after-free
+    launch(graph);
+    CHECK(!fixed || first(state) == 1);
+}
+
 OK(host_node_fills_the_source) {
     static int values[N];
     int *data = filled(N);

@@ -81,7 +81,9 @@ static Finding *describe_freed(const Region *region, Occasion occasion) {
     finding_at_occasion(finding, words_role(region->touch), occasion,
                         phrase("%s is freed memory", region->name).text);
     finding_at_allocation(finding, region->allocation);
-    finding_help(finding, "free the buffer after its last use");
+    finding_help(finding, "%s",
+                 words_freed_for_graph(region->allocation, occasion.in_graph)
+                     ?: "free the buffer after its last use");
     return finding;
 }
 

@@ -191,8 +191,10 @@ static Finding *describe_dead(const Diagnosis *found) {
     if (found->allocation) {
         finding = begin(found, phrase("%s after it was freed", element_text(found).text),
                         phrase("freed memory"));
-        finding_help(finding, "free the buffer after its last use. If a destructor frees it, look "
-                              "for a copy of its owner, such as one passed by value");
+        finding_help(finding, "%s",
+                     words_freed_for_graph(found->allocation, found->access->launch->in_graph)
+                         ?: "free the buffer after its last use. If a destructor frees it, look "
+                            "for a copy of its owner, such as one passed by value");
     } else if (found->access->storage == STORAGE_SHARED) {
         finding = begin(
             found, phrase("the shared memory of a block that has finished, or of another block"),

@@ -23,6 +23,7 @@ typedef struct LaunchInfo {
     StackId stack;
     u32 grid[3], block[3];
     u32 dynamic_shared;
+    bool in_graph;
     const Place *place;        // of a launch in a kernel, else NULL
     const struct Kernel *code; // NULL if it never ran; once it has ended, ask launch_code
     u64 unloads;               // module_unloads when it began

@@ -26,6 +26,7 @@ static void describe(Work *work) {
     if (!note && touches) work->mark = capture_mark_now();
     if (!note) return;
     if (note->occasion.call) work->occasion = note->occasion;
+    work->occasion.in_graph = true;
     if (escape_happened(note->mark.capture)) work->mark = note->mark;
     if (work->kind == WORK_LAUNCH) work->launch.conditions = running.conditions;
 }

@@ -360,3 +360,48 @@ BUG(address_of_pointer) {
     // expect address_of_pointer: out-of-bounds "the address of the pointer itself"
     cudaMemcpy(unwritten(100), fixed ? (void *)values : &values, 400, cudaMemcpyHostToDevice);
 }
+
+__global__ void clear_first(int *data) { *data = 0; }
+
+template <class Record, class Between> static void replay(Record record, Between between) {
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    cudaStreamCreate(&stream);
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    record(stream);
+    cudaStreamEndCapture(stream, &graph);
+    cudaGraphInstantiate(&executable, graph);
+    between();
+    cudaGraphLaunch(executable, stream);
+    cudaStreamSynchronize(stream);
+}
+
+// says: a graph keeps the addresses that it was built with
+// never says: destructor
+BUG(kernel_node_outlives_buffer) {
+    int *data = unwritten(2);
+    replay([=](cudaStream_t stream) { clear_first<<<1, 1, 0, stream>>>(data); },
+           // expect kernel_node_outlives_buffer: use-after-free
+           [=] { cudaFree(fixed ? nullptr : data); });
+}
+
+// says: a graph keeps the addresses that it was built with
+BUG(memset_node_outlives_buffer) {
+    int *data = unwritten(2);
+    // expect memset_node_outlives_buffer: use-after-free
+    replay([=](cudaStream_t stream) { cudaMemsetAsync(data, 0, 8, stream); },
+           [=] { cudaFree(fixed ? nullptr : data); });
+}
+
+// never says: update the graph
+BUG(graph_frees_too_soon) {
+    auto record = [=](cudaStream_t stream) {
+        int *data;
+        cudaMallocAsync(&data, 8, stream);
+        if (!fixed) cudaFreeAsync(data, stream); // expect graph_frees_too_soon: use-after-free
+        clear_first<<<1, 1, 0, stream>>>(data);
+        if (fixed) cudaFreeAsync(data, stream);
+    };
+    replay(record, [] {});
+}
