@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-enum { PART_BYTES = 16 << 20 }; // of a map, which the host holds at once
+enum { PART_BYTES = 16 << 20 };   // of a map, which the host holds at once
+enum { MIXED_BYTES = 256 << 10 }; // of an allocation, whose marks are uploaded at once
 
 static void mark_defined(u8 *marks, Range run) {
     for (; run.begin < run.end && run.begin % MAP_RATIO; run.begin++)
@@ -13,34 +14,36 @@ static void mark_defined(u8 *marks, Range run) {
 }
 
 // The driver has taken its copy of pageable memory by the time that it returns.
-static Status upload_part(u64 map, const Allocation *allocation, u64 begin, GpuStream *stream) {
-    u64 end = MIN(begin + (u64)PART_BYTES * MAP_RATIO, allocation->size), defined_end = begin;
-    u8 *marks = NULL;
-    for (u64 at = begin; at < end;) {
-        Range gap = defined_next_gap(allocation, at, end);
-        if (gap.begin > at) {
-            if (!marks) marks = xalloc(map_bytes(end - begin));
-            mark_defined(marks, (Range){at - begin, gap.begin - begin});
-            defined_end = gap.begin;
-        }
+static Status upload_part(u64 map, const Allocation *allocation, Range part, GpuStream *stream) {
+    u64 bytes = map_bytes(part.end - part.begin);
+    u8 *marks = xalloc(bytes);
+    for (u64 at = part.begin; at < part.end;) {
+        Range gap = defined_next_gap(allocation, at, part.end);
+        mark_defined(marks, (Range){at - part.begin, gap.begin - part.begin});
         at = gap.end;
     }
-    Status status = marks ? nvidia.cuMemcpyHtoDAsync_v2(map + begin / MAP_RATIO, marks,
-                                                        map_bytes(defined_end - begin), stream)
-                          : STATUS_OK;
+    Status status = nvidia.cuMemcpyHtoDAsync_v2(map + part.begin / MAP_RATIO, marks, bytes, stream);
     free(marks);
     return status;
 }
 
+// Long runs of defined bytes are filled on the GPU, and long gaps passed over.
 Status map_begin(u64 map, const Allocation *allocation, bool defined, GpuStream *stream) {
-    u64 known =
-        defined ? defined_next_gap(allocation, 0, allocation->size).begin / LINE_BYTES * LINE_BYTES
-                : 0;
-    u64 head = known / MAP_RATIO;
-    if (head) TRY(nvidia.cuMemsetD8Async(map, MAP_DEFINED, head, stream));
-    TRY(nvidia.cuMemsetD8Async(map + head, 0, map_bytes(allocation->size) - head, stream));
-    for (u64 at = known; defined && at < allocation->size; at += (u64)PART_BYTES * MAP_RATIO)
-        TRY(upload_part(map, allocation, at, stream));
+    u64 size = allocation->size;
+    TRY(nvidia.cuMemsetD8Async(map, 0, map_bytes(size), stream));
+    for (u64 at = 0, end; defined && at < size; at = end) {
+        Range gap = defined_next_gap(allocation, at, size);
+        bool in_gap = gap.begin == at;
+        end = (in_gap ? gap.end : gap.begin) / LINE_BYTES * LINE_BYTES;
+        if (in_gap && gap.end == size) break;
+        if (end - at < MIXED_BYTES) {
+            end = MIN(at + MIXED_BYTES, size);
+            TRY(upload_part(map, allocation, (Range){at, end}, stream));
+        } else if (!in_gap) {
+            TRY(nvidia.cuMemsetD8Async(map + at / MAP_RATIO, MAP_DEFINED, (end - at) / MAP_RATIO,
+                                       stream));
+        }
+    }
     return STATUS_OK;
 }
 
