@@ -82,27 +82,3 @@ BUG(two_parts_of_one_buffer) {
     shift_along<<<BLOCKS, N>>>(data, data + ALL - !fixed);
     CHECK(!fixed || first(data + ALL + 9) == 9);
 }
-
-__global__ void read_run(const char *bytes, int count, int *total) {
-    int sum = 0;
-    // expect past_long_run, before_long_run, before_last_run: uninitialized
-    for (int i = threadIdx.x * 61; i < count + 61; i += 256 * 61) sum += bytes[min(i, count - 1)];
-    atomicAdd(total, sum);
-}
-
-// Long and short runs of written bytes, with long and short gaps. One is read a byte too widely.
-static void read_runs(int wrong, int before, int past) {
-    const int runs[][2] = {{0, 600001}, {600005, 600100}, {1500003, 2200000}, {2999990, 3000007}};
-    char *bytes = unwritten<char>(3000007);
-    int *total = filled(1);
-    for (auto &run : runs) cudaMemset(bytes + run[0], 1, run[1] - run[0]);
-    for (int i = 0; i < 4; i++) {
-        int begin = runs[i][0] - (i == wrong) * before, end = runs[i][1] + (i == wrong) * past;
-        read_run<<<1, 256>>>(bytes + begin, end - begin, total);
-    }
-    CHECK(first(total) > 0 || before || past);
-}
-
-BUG(past_long_run) { read_runs(0, 0, !fixed); }
-BUG(before_long_run) { read_runs(2, !fixed, 0); }
-BUG(before_last_run) { read_runs(3, !fixed, 0); }

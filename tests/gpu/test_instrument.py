@@ -59,6 +59,7 @@ def both_ways(program, *arguments):
         HERE / "instrument.cu",
         HERE / "ordered.cu",
         HERE / "graphs.cu",
+        HERE / "partly_written.cu",
         PROGRAMS / "race/sync.cu",
         ROOT / "bench/softmax.cu",
         PROGRAMS / "numeric/floats.cu",
@@ -118,7 +119,8 @@ def test_only_faulty_launches_leave_the_gpu(source, scenario, flags):
 
 
 FEATURES = [
-    HERE / f"{name}.cu" for name in ("ordered", "opaque", "large", "host", "graphs", "unrolled")
+    HERE / f"{name}.cu"
+    for name in ("ordered", "opaque", "large", "host", "graphs", "unrolled", "partly_written")
 ]
 
 

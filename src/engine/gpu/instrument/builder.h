@@ -103,8 +103,9 @@ typedef struct Register {
     u32 assignments;
     const KernelStep *definition; // the latest
     bool is_read;
-    bool doubtful; // it may be read before it is assigned
-    u8 rank;       // how surely it is a pointer; see sources.c
+    bool doubtful;       // it may be read before it is assigned
+    bool carries_poison; // see poison.c
+    u8 rank;             // how surely it is a pointer; see sources.c
     Sources from;
 } Register;
 
@@ -241,6 +242,11 @@ bool is_copy(const KernelStep *step); // of one register to another
 void find_doubtful_registers(Builder *builder);
 void find_racing_accesses(Builder *builder);
 void group_accesses(Builder *builder);
+
+// poison.c
+void find_poison_carriers(Builder *builder);
+bool passes_as_poison(const Builder *builder, const KernelStep *step, const PtxOperand *source);
+void put_poisoning(Builder *builder, const PtxOperand *source); // if it holds no value
 
 // print.c. The added code's scratch registers are w0-w5 (32 bits), d0-d3 (64 bits) and p0-p3.
 void put(Builder *builder, const char *format, ...) PRINTF_LIKE(2, 3);

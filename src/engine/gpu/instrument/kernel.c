@@ -40,12 +40,25 @@ void instrument_lay_out_shared(const InstrumentedKernel *instrumented, u32 threa
     table->shared_end = table->cells_at + (instrumented->has_cells ? 4 * units : 0);
 }
 
-// The predicate uN says that register N holds no value. A copy passes that on; any other read is
-// suspect.
+// The predicate uN says that register N holds no value. A copy passes that on, and so may a store
+// to shared memory; any other read is suspect.
 static void check_assigned(Builder *builder, const PtxOperand *operand, void *guard) {
     if (!register_of(builder, operand)->doubtful) return;
     put(builder, "mov.pred p0, 0; %smov.pred p0, u%u;", (const char *)guard, operand->index);
     put_suspicion(builder, SUSPECT_UNWRITTEN, "p0");
+}
+
+typedef struct GuardedStep {
+    const KernelStep *step;
+    char *guard;
+} GuardedStep;
+
+static void check_source(Builder *builder, const PtxOperand *source, void *context) {
+    const GuardedStep *guarded = context;
+    if (register_of(builder, source)->doubtful && passes_as_poison(builder, guarded->step, source))
+        put_poisoning(builder, source);
+    else
+        check_assigned(builder, source, guarded->guard);
 }
 
 static void note_assigned(Builder *builder, const PtxOperand *operand, void *guard) {
@@ -61,7 +74,7 @@ static void track_registers(Builder *builder, const KernelStep *step) {
             ? (char *)builder_format(builder, "@%s ", text_of_operand(builder, instruction->guard))
             : "";
     if (instruction->guard) check_assigned(builder, instruction->guard, "");
-    if (!is_copy(step)) visit_sources(builder, step, check_assigned, guard);
+    if (!is_copy(step)) visit_sources(builder, step, check_source, &(GuardedStep){step, guard});
     if (is_copy(step) && register_of(builder, operands)->doubtful &&
         register_of(builder, operands + 1)->doubtful)
         put(builder, "%smov.pred u%u, u%u;", guard, operands[0].index, operands[1].index);
@@ -163,6 +176,7 @@ static void analyse(Builder *builder) {
     // One word of poison must stand for the least that a store can write.
     bool tracks = builder->shared.used && checks(builder, CHECK_INIT) && follows_shared(builder);
     builder->poisons = tracks && 1U << builder->shared.shift >= sizeof POISON;
+    if (builder->poisons) find_poison_carriers(builder);
     instrumented->has_defined = tracks && !builder->poisons;
     instrumented->control_bytes_per_thread = gathers_lanes(builder) ? 4 : 0;
     instrumented->has_control = compares_barriers(builder) || gathers_lanes(builder) ||

@@ -25,9 +25,10 @@ static void track_units(Builder *builder, const SpaceAccess *in_space) {
     }
 }
 
-static void test_word(Builder *builder, const SpaceAccess *in_space, const char *word) {
-    put(builder, "%ssetp.eq.or.b32 poisoned, %s, %u, poisoned;",
-        text_of_guard(builder, in_space->taken), word, POISON);
+static void test_word(Builder *builder, const SpaceAccess *in_space, const char *word,
+                      const char *flag) {
+    put(builder, "%ssetp.eq.or.b32 %s, %s, %u, %s;", text_of_guard(builder, in_space->taken), flag,
+        word, POISON, flag);
 }
 
 // Whether it is a load whose registers get just the words that it reads.
@@ -50,7 +51,7 @@ static void peek_for_poison(Builder *builder, const SpaceAccess *in_space) {
     const char *at = put_place_in(builder, in_space, "data", 0);
     put(builder, "%sld%s.shared.%s, [%s+%" PRId64 "];", text_of_guard(builder, in_space->taken),
         access_stores(in_space->access) ? ".volatile" : "", loads[count], at, in_space->delta);
-    for (u32 i = 0; i < count; i++) test_word(builder, in_space, words[i]);
+    for (u32 i = 0; i < count; i++) test_word(builder, in_space, words[i], "poisoned");
 }
 
 void write_object_marks(Builder *builder, const SpaceAccess *in_space) {
@@ -65,13 +66,16 @@ void write_object_marks(Builder *builder, const SpaceAccess *in_space) {
 }
 
 static void test_result(Builder *builder, const PtxOperand *result, void *in_space) {
+    const char *flag = register_of(builder, result)->carries_poison
+                           ? builder_format(builder, "u%u", result->index)
+                           : "poisoned";
     if (register_bits(builder, result) == 32) {
-        test_word(builder, in_space, text_of_operand(builder, result));
+        test_word(builder, in_space, text_of_operand(builder, result), flag);
         return;
     }
     put(builder, "mov.b64 {w1, w2}, %s;", text_of_operand(builder, result));
-    test_word(builder, in_space, "w1");
-    test_word(builder, in_space, "w2");
+    test_word(builder, in_space, "w1", flag);
+    test_word(builder, in_space, "w2", flag);
 }
 
 void write_poison_test(Builder *builder, const SpaceAccess *in_space) {
