@@ -46,9 +46,7 @@ def is_in_memory(value: Any) -> bool:
     return bool(plain and value.layout == torch.strided and not value.is_nested and value.numel())
 
 
-def use_of(argument: str, signature: Signature, values: Values) -> int:
-    if argument in signature.written_in(values):
-        return WRITTEN
+def use_of_inputs(signature: Signature, values: Values) -> int:
     is_whole = values.get("dim") in (None, []) and "other" not in values  # as max(a, b) has
     return REDUCED if signature.name in REDUCERS and is_whole else READ
 
@@ -89,8 +87,9 @@ class Announcer(TorchDispatchMode):  # type: ignore[misc]
         if not signature:
             return operator(*arguments, **options)
         values = {**dict(zip(signature.names, arguments)), **options}
+        written, input_use = signature.written_in(values), use_of_inputs(signature, values)
         given = words_of(
-            (use_of(name, signature, values), value)
+            (WRITTEN if name in written else input_use, value)
             for name, value in values.items()
             if not signature.picks_from(name)
         )

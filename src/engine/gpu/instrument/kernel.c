@@ -2,8 +2,6 @@
 #include "code/flow/replicas.h"
 #include "engine/gpu/instrument/builder.h"
 
-#include <stdio_ext.h>
-
 // The assembler takes about four seconds for each MiB at first, and ever more for the next. It
 // expands a wmma load much further, so that counts as more text.
 enum { LONG_TEXT_BYTES = 1 << 20, MATRIX_TEXT_BYTES = 3 << 10, MOST_TEXT_BYTES = 4 << 20 };
@@ -55,7 +53,7 @@ typedef struct GuardedStep {
 
 static void check_source(Builder *builder, const PtxOperand *source, void *context) {
     const GuardedStep *guarded = context;
-    if (register_of(builder, source)->doubtful && passes_as_poison(builder, guarded->step, source))
+    if (passes_as_poison(builder, guarded->step, source))
         put_poisoning(builder, source);
     else
         check_assigned(builder, source, guarded->guard);
@@ -189,7 +187,6 @@ static size_t write_whole(Builder *builder, FILE *out, const char *name) {
     char *body = NULL;
     size_t size = 0;
     builder->out = open_memstream(&body, &size);
-    __fsetlocking(builder->out, FSETLOCKING_BYCALLER); // no other thread has it
     VEC_EACH (step, &builder->steps) write_step(builder, step);
     fclose(builder->out);
     builder->instrumented->least_shared = builder->shared.bytes;

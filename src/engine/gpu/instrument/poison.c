@@ -16,9 +16,9 @@ static bool is_stored_by(const KernelStep *step, const PtxOperand *operand) {
 
 bool passes_as_poison(const Builder *builder, const KernelStep *step, const PtxOperand *source) {
     u32 bits = register_bits(builder, source);
-    return builder->poisons && is_stored_by(step, source) &&
-           step->access.spaces == 1U << PTX_SHARED && (bits == 32 || bits == 64) &&
-           bits == ptx_type_bits(step->instruction.types[0]);
+    return builder->poisons && register_of(builder, source)->doubtful &&
+           is_stored_by(step, source) && step->access.spaces == 1U << PTX_SHARED &&
+           (bits == 32 || bits == 64) && bits == ptx_type_bits(step->instruction.types[0]);
 }
 
 typedef struct PoisonSearch {
@@ -30,8 +30,7 @@ typedef struct PoisonSearch {
 static void note_source(Builder *builder, const PtxOperand *source, void *context) {
     PoisonSearch *search = context;
     search->computed_with[source->index] |= !is_stored_by(search->step, source);
-    search->stores_poison |=
-        register_of(builder, source)->doubtful && passes_as_poison(builder, search->step, source);
+    search->stores_poison |= passes_as_poison(builder, search->step, source);
 }
 
 static void let_carry(Builder *builder, const PtxOperand *result, void *computed_with) {

@@ -24,18 +24,14 @@ void put(Builder *builder, const char *format, ...) {
 }
 
 const char *builder_format(Builder *builder, const char *format, ...) {
-    enum { USUAL_BYTES = 128 };
-    char usual[USUAL_BYTES];
+    char *text;
     va_list arguments;
     va_start(arguments, format);
-    size_t length = (size_t)vsnprintf(usual, sizeof usual, format, arguments);
+    if (vasprintf(&text, format, arguments) < 0) abort();
     va_end(arguments);
-    if (length < sizeof usual) return arena_text(&builder->arena, usual, length);
-    char *text = arena_alloc(&builder->arena, length + 1);
-    va_start(arguments, format);
-    vsnprintf(text, length + 1, format, arguments);
-    va_end(arguments);
-    return text;
+    const char *kept = arena_text(&builder->arena, text, strlen(text));
+    free(text);
+    return kept;
 }
 
 const char *text_of_guard(Builder *builder, const char *predicate) {
@@ -108,11 +104,10 @@ void put_instruction(Builder *builder, const KernelStep *step, const char *guard
     fputs(spelling ? spelling : instruction->spelling, builder->out);
     for (u32 i = 0; i < instruction->operand_count; i++) {
         const PtxOperand *operand = &instruction->operands[i];
-        fputs(i ? ", " : " ", builder->out);
-        fputs(addresses && operand->kind == PTX_OPERAND_ADDRESS
-                  ? text_of_address(builder, operand, *addresses++)
-                  : text_of_operand(builder, operand),
-              builder->out);
+        fprintf(builder->out, "%s %s", i ? "," : "",
+                addresses && operand->kind == PTX_OPERAND_ADDRESS
+                    ? text_of_address(builder, operand, *addresses++)
+                    : text_of_operand(builder, operand));
     }
     fputs(";\n", builder->out);
 }
