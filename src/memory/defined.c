@@ -42,11 +42,16 @@ static void set_state(Allocation *allocation, u64 line, u8 state) {
 
 // The first line in [line, end) that is not in this state, or `end`.
 static u64 skip_lines(const Allocation *allocation, u64 line, u64 end, u8 state) {
+    enum { LONG_RUN = 1024 };
+    const u8 *states = allocation->line_defined;
+    while (line + LONG_RUN <= end && states[line] == state &&
+           !memcmp(states + line, states + line + 1, LONG_RUN - 1))
+        line += LONG_RUN;
     for (u64 eight; line + 8 <= end; line += 8) {
-        memcpy(&eight, allocation->line_defined + line, sizeof eight);
+        memcpy(&eight, states + line, sizeof eight);
         if (eight != UINT64_C(0x0101010101010101) * state) break;
     }
-    while (line < end && allocation->line_defined[line] == state) line++;
+    while (line < end && states[line] == state) line++;
     return line;
 }
 

@@ -60,6 +60,7 @@ def both_ways(program, *arguments):
         HERE / "ordered.cu",
         HERE / "graphs.cu",
         HERE / "partly_written.cu",
+        HERE / "counted.cu",
         PROGRAMS / "race/sync.cu",
         ROOT / "bench/softmax.cu",
         PROGRAMS / "numeric/floats.cu",
@@ -120,7 +121,7 @@ def test_only_faulty_launches_leave_the_gpu(source, scenario, flags):
 
 FEATURES = [
     HERE / f"{name}.cu"
-    for name in ("ordered", "opaque", "large", "host", "graphs", "unrolled", "partly_written")
+    for name in "ordered opaque large host graphs unrolled partly_written counted".split()
 ]
 
 

@@ -11,6 +11,7 @@
 #include "engine/gpu/batch/sampling.h"
 #include "engine/gpu/batch/shadows.h"
 #include "engine/gpu/batch/suspect.h"
+#include "engine/gpu/batch/tally.h"
 #include "memory/remote.h"
 
 #include <semaphore.h>
@@ -30,6 +31,8 @@ typedef struct BatchedLaunch {
     bool is_sampled;
     bool meets_host; // it reaches memory that the host can too
     u32 first_stamp;
+    u32 tallies; // in its batch, up to itself
+    u64 tally_bytes;
 } BatchedLaunch;
 
 typedef VEC(BatchedLaunch) Batch;
@@ -82,18 +85,25 @@ static bool needs_own_batch(const BatchedLaunch *item) {
     return item->is_sampled || suspect_must_print(item->loaded) || item->launch.work.mark.capture;
 }
 
+static u32 tallies_so_far(void) { return batch.count ? batch.items[batch.count - 1].tallies : 0; }
+
 static bool joins_batch(const BatchedLaunch *item) {
     const BatchedLaunch *first = batch.items;
-    return batch.count && batch.count < MOST_LAUNCHES && !has_company && !needs_own_batch(first) &&
-           !needs_own_batch(item) && first->card == item->card &&
-           first->launch.stream == item->launch.stream;
+    return batch.count && batch.count < MOST_LAUNCHES && tallies_so_far() < MOST_TALLIES &&
+           !has_company && !needs_own_batch(first) && !needs_own_batch(item) &&
+           first->card == item->card && first->launch.stream == item->launch.stream;
+}
+
+static ShadowNeeds plan_shadows(const BatchedLaunch *item, Reaches *reaches) {
+    reaches->tally_bytes = tally_plan(reaches, item->loaded);
+    return shadows_needs(reaches);
 }
 
 // Settling may change what is defined, or find more allocations, so the launch is looked at anew.
 static bool make_room(BatchedLaunch *item, Reaches *reaches) {
     const Work *work = &item->launch.work;
     if (joins_batch(item) && !reaches_find(reaches, item->loaded, work, false) &&
-        !reaches->is_aliased && fits(item->card, shadows_needs(reaches)))
+        !reaches->is_aliased && fits(item->card, plan_shadows(item, reaches)))
         return true;
     settle();
     if (residents_exist()) return leave_to_cpu(item, BESIDE_RESIDENT);
@@ -102,7 +112,7 @@ static bool make_room(BatchedLaunch *item, Reaches *reaches) {
     const char *obstacle = reaches_find(reaches, item->loaded, work, has_company);
     if (obstacle) return leave_to_cpu(item, obstacle);
     if (reaches->is_aliased) return choose_variant(item, true) && make_room(item, reaches);
-    ShadowNeeds needs = shadows_needs(reaches);
+    ShadowNeeds needs = plan_shadows(item, reaches);
     return fits(item->card, needs) || card_grow(item->card, needs.scratch, needs.cells) ||
            leave_to_cpu(item, phrase("needs %llu MiB of shadow, which do not fit on the GPU",
                                      (unsigned long long)(needs.scratch + needs.cells) >> 20)
@@ -119,6 +129,8 @@ static bool issue(BatchedLaunch *item) {
     if (table.shared_end > item->card->most_shared)
         return leave_to_cpu(item, "leaves no room for its shadow in shared memory");
     item->meets_host = reaches.meets_host;
+    item->tally_bytes = reaches.tally_bytes;
+    item->tallies = tallies_so_far() + (item->tally_bytes != 0);
     table.muted = item->loaded->muted;
     table.quiet = suspect_quiet_checks(item->loaded);
     table.verdict = item->card->board + offsetof(Board, verdict);
@@ -131,7 +143,9 @@ static bool issue(BatchedLaunch *item) {
     widened.dynamic_shared = table.shared_end;
     if (take_stamps(item, &reaches, &table) ||
         shadows_add(item->card, item->launch.stream, &reaches, (u32)batch.count, &table) ||
-        gpu_launch(item->loaded->function, &widened, item->launch.stream, arguments)) {
+        gpu_launch(item->loaded->function, &widened, item->launch.stream, arguments) ||
+        (item->tally_bytes && tally_count(item->card, item->launch.stream, table.counters,
+                                          item->tally_bytes, item->tallies - 1))) {
         // The shadows now count on a launch that is not there.
         conclude(item->card, item->launch.stream, true);
         return leave_to_cpu(item, "does not fit on the GPU with its checks");
@@ -176,12 +190,26 @@ static Status print_with_original(const BatchedLaunch *item) {
     return nvidia.cuStreamSynchronize(item->launch.stream);
 }
 
+// Of the launches before the first suspect one, whose threads may have left without their counts.
+static bool tallies_hold(const Batch *items, u32 suspect) {
+    bool hold = true;
+    for (const BatchedLaunch *item = items->items; item < items->items + MIN(items->count, suspect);
+         item++)
+        if (item->tally_bytes)
+            hold &= tally_holds(item->card, item->tallies - 1, item->tally_bytes, item->loaded);
+    return hold;
+}
+
 // If the GPU has failed, the launches stay open in the ledger, and the program's next call fails.
 static void conclude(const Card *card, GpuStream *stream, bool undo) {
     Batch items = batch;
     u32 suspect = 0;
     batch = (Batch){0};
     Status status = shadows_await(card, stream, &suspect);
+    if (!status && !tallies_hold(&items, suspect)) {
+        undo = true;
+        suspect = UINT32_MAX; // it may only have followed from a race
+    }
     undo |= suspect != UINT32_MAX;
     if (!status && undo) {
         BatchVerdict verdict = card->seen->verdict;

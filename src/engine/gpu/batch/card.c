@@ -16,6 +16,7 @@ static bool set_up(Card *card) {
            !nvidia.cuModuleLoadData(&module, instrument_map_kernels) &&
            !nvidia.cuModuleGetFunction(&card->survey, module, "survey") &&
            !nvidia.cuModuleGetFunction(&card->restore, module, "restore") &&
+           !nvidia.cuModuleGetFunction(&card->tally, module, "tally") &&
            !nvidia.cuModuleGetFunction(&card->gate, module, "gate") &&
            !nvidia.cuMemAllocHost_v2((void **)&card->seen, sizeof(Board)) &&
            !nvidia.cuMemAlloc_v2(&card->board, sizeof(Board)) &&

@@ -4,12 +4,14 @@
 #include "engine/gpu/instrument/instrument.h"
 
 enum { MOST_SHADOWED = 255 }; // allocations in one batch
+enum { MOST_TALLIES = 64 };   // launches of one batch whose stores are counted
 enum { GRID_BARRIER_BYTES = 32 };
 
 // What the GPU says of a batch. It is zero before one.
 typedef struct Board {
     BatchVerdict verdict;
     u8 grid_barrier[GRID_BARRIER_BYTES], grid_barrier_map[GRID_BARRIER_BYTES];
+    Tally tallies[MOST_TALLIES];
     MapSurvey surveys[2 * MOST_SHADOWED];
     u64 claims[1 << CLAIM_BITS]; // see Table; these need no clearing
 } Board;
@@ -23,7 +25,7 @@ typedef struct Card {
     u64 board;                           // the address of a Board
     Board *seen;                         // a pinned copy
     const GpuFunction *survey, *restore; // the kernels that read and undo what a map says
-    const GpuFunction *gate;
+    const GpuFunction *tally, *gate;
     u32 *gates, gates_left; // pinned words that no gate has used yet
     u32 arch;
     u32 most_shared;   // of a block

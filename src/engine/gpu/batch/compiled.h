@@ -16,6 +16,7 @@ typedef struct CompiledKernel {
     CheckSet muted;
     bool is_harmful; // a muted check guards against a fault that the GPU would not survive
     bool has_benign_races;
+    bool needs_cells; // see tally.h
     // See sampling.h.
     u64 sampled[MOST_SAMPLES];
     u32 sample_count;

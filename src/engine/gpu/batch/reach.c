@@ -170,6 +170,12 @@ const char *reaches_find(Reaches *reaches, const CompiledKernel *loaded, const W
     return obstacle;
 }
 
+u64 racing_units(const Reaches *reaches, const Reached *reached) {
+    if (!uses_may_race(reached->uses) || reaches->is_alone || !(settings()->checks & CHECK_RACE))
+        return 0;
+    return divide_up(reached->allocation->size, 1U << unit_shift(reached));
+}
+
 bool arguments_overlap(const Work *work) {
     enum { MOST_COMPARED = 64 };
     const Allocation *seen[MOST_COMPARED];

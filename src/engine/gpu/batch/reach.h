@@ -6,6 +6,7 @@ typedef struct Reached {
     Allocation *allocation;
     u32 uses;
     const Place *loaded_at, *stored_at;
+    u64 marks_at; // if not 0, its stores are counted; see tally.h
 } Reached;
 
 typedef struct Reaches {
@@ -17,7 +18,14 @@ typedef struct Reaches {
     bool is_alone;    // the launch has one thread, which cannot race
     bool meets_host;  // the host can reach one of them
     bool is_aliased;  // it needs the variant of its kernel for that
+    u64 tally_bytes;  // see tally.h
 } Reaches;
+
+// Races are looked for in units of the smallest access.
+static inline u32 unit_shift(const Reached *reached) {
+    return lowest_bit(reached->uses >> USE_SIZE_SHIFT);
+}
+u64 racing_units(const Reaches *reaches, const Reached *reached); // 0 if it cannot have a race
 
 // `exact` says that other work may run beside it. Returns NULL, or else why the launch is for the
 // CPU to check, such as "may write constant memory".

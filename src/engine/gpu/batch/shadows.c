@@ -26,7 +26,8 @@ typedef struct ShadowedAllocation {
 
 static ShadowedAllocation all[MOST_SHADOWED];
 static u32 count;
-static u64 taken; // of the scratch store
+static u64 taken;            // of the scratch store
+static CardStore tally_room; // a part of that, which each launch finds zero
 
 static ShadowedAllocation *find(const Allocation *allocation) {
     for (ShadowedAllocation *each = all; each < all + count; each++)
@@ -53,17 +54,13 @@ static bool lacks_read(const ShadowedAllocation *shadowed, u32 uses) {
     return settings()->checks & CHECK_RACE && uses_load(uses) && !shadowed->loads.map;
 }
 
-static u32 cell_shift(u32 uses) { return lowest_bit(uses >> USE_SIZE_SHIFT); }
-
 static u64 cell_bytes(const Reaches *reaches, const Reached *reached) {
-    if (!uses_may_race(reached->uses) || reaches->is_alone || !(settings()->checks & CHECK_RACE))
-        return 0;
-    return rounded(divide_up(reached->allocation->size, 1U << cell_shift(reached->uses)) *
-                   RACE_CELL_BYTES);
+    return reached->marks_at ? 0 : rounded(racing_units(reaches, reached) * RACE_CELL_BYTES);
 }
 
 ShadowNeeds shadows_needs(const Reaches *reaches) {
     ShadowNeeds needs = {taken, 0, count + reaches->count > MOST_SHADOWED};
+    if (reaches->tally_bytes > tally_room.size) needs.scratch += reaches->tally_bytes;
     for (const Reached *reached = reaches->items; reached < reaches->items + reaches->count;
          reached++) {
         const ShadowedAllocation *known = find(reached->allocation);
@@ -113,6 +110,11 @@ Status shadows_add(const Card *card, GpuStream *stream, const Reaches *reaches, 
                    Table *table) {
     Window windows[MOST_WINDOWS];
     u64 cells = card->cells.base;
+    if (reaches->tally_bytes > tally_room.size) {
+        tally_room = (CardStore){take(card, reaches->tally_bytes), reaches->tally_bytes};
+        TRY(nvidia.cuMemsetD8Async(tally_room.base, 0, tally_room.size, stream));
+    }
+    table->counters = tally_room.base;
     for (u32 i = 0; i < reaches->count; i++) {
         const Reached *reached = &reaches->items[i];
         TRY(provide(card, stream, reached, number));
@@ -123,8 +125,9 @@ Status shadows_add(const Card *card, GpuStream *stream, const Reaches *reaches, 
                               .written = shadowed->stores.map,
                               .read = shadowed->loads.map,
                               .cells = bytes ? cells : 0,
+                              .marks = reached->marks_at ? tally_room.base + reached->marks_at : 0,
                               .uses = reached->uses | (shadowed->unwritten ? USE_UNWRITTEN : 0),
-                              .shift = bytes ? cell_shift(reached->uses) : 0};
+                              .shift = bytes ? unit_shift(reached) : 0};
         cells += bytes;
     }
     table->window_count = reaches->window_count;
@@ -244,4 +247,4 @@ void shadows_list_saved(Map *saved) {
         if (each->saved) map_put(saved, each->allocation->serial, memory_pointer(each->saved));
 }
 
-void shadows_end(void) { count = taken = 0; }
+void shadows_end(void) { count = taken = tally_room.size = 0; }

@@ -134,8 +134,9 @@ typedef struct Builder {
     // In the usual form it would keep the assembler busy for too long. So it is sampled, and
     // accesses share more of their checks.
     bool is_long;
-    bool is_tritons; // its compiler, not its author, lays out shared memory and the registers
-    bool poisons;    // unwritten shared memory is told by its content, and not by marks
+    bool is_tritons;   // its compiler, not its author, lays out shared memory and the registers
+    bool poisons;      // unwritten shared memory is told by its content, and not by marks
+    u64 tallied_roots; // a bit for each that may_tally
     FILE *out;
     u32 converged_until; // up to this step, whole warps are known to arrive together
     const Place *place;  // of the step that is being made or written
@@ -164,6 +165,9 @@ static inline const PtxOperand *address_of(const KernelStep *step) {
     return &step->instruction.operands[step->access.address];
 }
 static inline bool access_stores(const StepAccess *access) { return uses_store(access->uses); }
+static inline bool is_plain_store(const StepAccess *access) {
+    return access->lane == MEETING_WRITE && access->block == MEETING_WRITE;
+}
 static inline bool step_reads(const KernelStep *step) {
     return step->decoded.effects & EFFECT_READS;
 }
@@ -317,6 +321,12 @@ void write_maps(Builder *builder, const SpaceAccess *in_space);
 // write_race.c
 void write_shared_meeting(Builder *builder, const SpaceAccess *in_space);
 void write_global_meeting(Builder *builder, const SpaceAccess *in_space);
+
+// write_tally.c
+void find_tallied_roots(Builder *builder);
+// If the access may be counted: returns the label that is to follow its work on the race cells.
+const char *put_tally(Builder *builder, const SpaceAccess *in_space);
+void write_tally_exit(Builder *builder);
 
 // write_probed.c and write_bulk.c
 void write_probed(Builder *builder, const KernelStep *step);

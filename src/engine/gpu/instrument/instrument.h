@@ -40,6 +40,7 @@ typedef struct Root {
     u32 param_offset;
     u32 uses;
     bool has_cells;                     // its accesses enter themselves in the race cells
+    bool may_tally;                     // or they may be counted instead; see write_tally.c
     const Place *loaded_at, *stored_at; // the first such access
     const Place *sampled_at;            // NULL unless it is a texture
 } Root;
@@ -53,6 +54,7 @@ typedef struct Window {
     u64 base, size;
     u64 written, read; // maps; `read` may be 0
     u64 cells;         // 0 unless races are checked: RACE_CELL_BYTES for each 1 << shift bytes
+    u64 marks;         // if not 0, its stores are counted instead: a byte for each 1 << shift bytes
     u32 uses, shift;
 } Window;
 
@@ -100,6 +102,8 @@ typedef struct Table {
     // hash of the tile and of the serial, which no other launch has, in one of 1 << CLAIM_BITS
     // words.
     u64 claims, serial;
+    u64 counters; // of the stores that leave marks: TALLY_THREADS, which are TALLY_COUNTER_BYTES
+                  // apart
     u32 number;
     u32 first_stamp; // blocks are numbered from here; cells with a lower stamp count as empty
     u32 most_rounds; // after each grid barrier they are numbered anew, up to so many times
@@ -136,13 +140,23 @@ typedef struct InstrumentedKernel {
     bool has_control, has_defined, has_cells;
 } InstrumentedKernel;
 
-// A module of three kernels:
+// A module of four kernels:
 // - survey(map, bytes, MapSurvey *) runs in blocks of SURVEY_THREADS, one for each SURVEY_BYTES.
 // - restore(map, bytes, to, from) copies what was touched, with a thread for each byte of the map.
+// - tally(counters, marks, Tally *) adds both up and clears them. It runs in blocks of
+// TALLY_THREADS,
+//   one for each TALLY_BYTES of marks.
 // - gate(u32 *) is one thread, which waits until the word is not zero.
 extern const char instrument_map_kernels[];
 
 enum { SURVEY_THREADS = 256, SURVEY_BYTES = 16 << 10 };
+
+enum { TALLY_THREADS = 256, TALLY_BYTES = 16 << 10, TALLY_COUNTER_BYTES = 128 };
+
+// Of one launch, in units. It starts zeroed.
+typedef struct Tally {
+    u64 stores, marks;
+} Tally;
 
 // Of the touched bytes in a map. It starts zeroed.
 typedef struct MapSurvey {

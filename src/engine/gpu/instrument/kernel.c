@@ -167,6 +167,7 @@ static void analyse(Builder *builder) {
     if (checks(builder, CHECK_INIT) && follows_shared(builder)) find_doubtful_registers(builder);
     if (checks(builder, CHECK_RACE)) find_racing_accesses(builder);
     group_accesses(builder);
+    find_tallied_roots(builder);
     builder->computes_floats = computes_floats(builder);
 
     instrumented->dynamic_offset = builder->kernel->dynamic_shared_offset - SHARED_RESERVED_BYTES;

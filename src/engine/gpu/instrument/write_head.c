@@ -20,8 +20,9 @@ static void declare_registers(Builder *builder) {
                  "own_rank;");
     put(builder, ".reg .b32 dynamic_shared, control, warp_control, own_shared, shared_data, "
                  "shared_defined, shared_cells;");
-    put(builder, ".reg .b16 h<2>; .reg .b64 d<4>, at<3>, verdict, clash, param_data, local_data, "
-                 "local_defined;");
+    put(builder,
+        ".reg .b16 h<2>; .reg .b64 d<4>, at<3>, verdict, clash, stored, param_data, local_data, "
+        "local_defined;");
     for (u32 i = 0; i < builder->registers.count; i++) {
         if (used[i])
             put(builder, ".reg .%s r%u;", ptx_type_name(builder->registers.items[i].type), i);
@@ -126,7 +127,7 @@ void write_head(Builder *builder, const char *name) {
                                          "polled", "failures", "arrivals", "rounds"};
     for (u32 i = 0; i < COUNT_OF(counts); i++) put(builder, "mov.u32 %s, 0;", counts[i]);
     put(builder, "mov.pred poisoned, 0; mov.pred odd, 0; mov.pred arrived, 0; mov.pred fine, 1;");
-    put(builder, "mov.u64 param_data, params; mov.u64 clash, 0;");
+    put(builder, "mov.u64 param_data, params; mov.u64 clash, 0; mov.u64 stored, 0;");
     PUT_TABLE_LOAD(builder, "verdict", verdict);
     PUT_TABLE_LOAD(builder, "number", number);
     forget_registers(builder, 0, (u32)builder->registers.count);

@@ -9,10 +9,6 @@ enum { SEVERAL = 4 };
 // The low word of a race cell, without the thread and the time.
 static u32 meetings_of(const StepAccess *access) { return access->lane | access->warp << 3; }
 
-static bool is_plain_store(const StepAccess *access) {
-    return access->lane == MEETING_WRITE && access->block == MEETING_WRITE;
-}
-
 // Sets p1 if a store of this block, whose low word is w1, races with the old low word in w2.
 static void put_clash_in_block(Builder *builder) {
     put(builder,
@@ -65,7 +61,7 @@ static bool covers_one_cell(const Builder *builder, const StepAccess *access) {
            1U << lowest_bit(uses_around(builder, access) >> USE_SIZE_SHIFT) == access->size;
 }
 
-void write_global_meeting(Builder *builder, const SpaceAccess *in_space) {
+static void enter_in_cells(Builder *builder, const SpaceAccess *in_space) {
     const StepAccess *access = in_space->access;
     PUT_WINDOW_LOAD(builder, in_space->window, "d0", cells);
     put(builder, "setp.ne.and.u64 p0, d0, 0, ok%u;", in_space->leader);
@@ -86,4 +82,10 @@ void write_global_meeting(Builder *builder, const SpaceAccess *in_space) {
     put(builder, "@p0 call (d1), meet_global, (d0, w0, w1, w3, first_stamp);");
     put(builder, "setp.ne.u64 p1, d1, 0; @p1 mov.b64 clash, d1;");
     put_suspicion(builder, SUSPECT_RACE, "p1");
+}
+
+void write_global_meeting(Builder *builder, const SpaceAccess *in_space) {
+    const char *counted = put_tally(builder, in_space);
+    enter_in_cells(builder, in_space);
+    if (counted) put(builder, "%s:", counted);
 }

@@ -66,6 +66,7 @@ void write_exit(Builder *builder) {
         put(builder, "shl.b32 w0, 1, lane; not.b32 w0, w0; mad.lo.s32 w1, lane, 4, warp_control;");
         put(builder, "st.volatile.shared.b32 [w1], w0;");
     }
+    write_tally_exit(builder);
     put_unmuted(builder);
     put(builder, "or.b32 w5, w0, w1; or.b32 w5, w5, w2; or.b32 w5, w5, w3; setp.ne.u32 p0, w5, 0;");
     put(builder, "@p0 call report, (verdict, number, block, clash, w0, w1, w2, w3, w4);");
