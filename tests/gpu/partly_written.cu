@@ -54,3 +54,23 @@ template <class T, bool adds> static void mirror(int count, int wanted) {
 BUG(empty_item) { mirror<int, false>(100, 100 + !fixed); }
 BUG(empty_wide_item) { mirror<long long, false>(100, 100 + !fixed); }
 BUG(empty_item_added) { mirror<int, true>(fixed ? N : 100, 101); }
+
+// Each thread tests its neighbour's item, of which the last tile lacks some, and drops the answer.
+__global__ void count_odd(const int *in, int count, int wanted, int *totals) {
+    __shared__ int tile[N];
+    int t = threadIdx.x, start = blockIdx.x * N;
+    if (start + t < count) tile[t] = in[start + t];
+    __syncthreads();
+    int item = *(volatile int *)&tile[t ^ 1]; // expect last_tile_counted: uninitialized
+    int odd = start + (t ^ 1) < wanted ? item & 1 : 0;
+    atomicAdd(&totals[odd], 1);
+}
+
+// never says: slow-check
+BUG(last_tile_counted) {
+    const int count = N * N - 100;
+    int *in = counting(count), *totals = filled(2, 0);
+    count_odd<<<N, N>>>(in, count, count, totals);
+    CHECK(first(totals + 1) == count / 2);
+    count_odd<<<N, N>>>(in, count, count + !fixed, totals);
+}

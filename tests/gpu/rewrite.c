@@ -1,11 +1,11 @@
-// rewrite FILE.ptx CHECKS prints a module's kernels instrumented, for a number made of Checks.
-// Those that cannot be are named on standard error.
+// rewrite FILE.ptx CHECKS [follow] prints a module's kernels instrumented, for a number made of
+// Checks. With `follow` they follow values. Those that cannot be are named on standard error.
 #include "engine/gpu/instrument/instrument.h"
 
 #include <stdlib.h>
 
 int main(int argc, char **argv) {
-    FILE *file = argc == 3 ? fopen(argv[1], "r") : NULL;
+    FILE *file = argc >= 3 ? fopen(argv[1], "r") : NULL;
     char *text = NULL;
     size_t size = 0;
     Error error = {"cannot read the file"};
@@ -25,7 +25,8 @@ int main(int argc, char **argv) {
         u32 threads = kernel && kernel->function->required_threads[0]
                           ? (u32)volume(kernel->function->required_threads)
                           : 1024;
-        InstrumentOptions options = {(u32)strtoul(argv[2], NULL, 0), .max_threads = threads};
+        InstrumentOptions options = {(u32)strtoul(argv[2], NULL, 0), .max_threads = threads,
+                                     .follows_values = argc > 3};
         if (!kernel ||
             !instrument_write_kernel(stdout, kernel, name, options, &instrumented, &error))
             fprintf(stderr, "%s: %s\n", name, error.text);

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import random_gaps
 import random_kernels
 from card import HERE, build_for_card, on_card, outcome, passed_on_gpu, with_gpu
 
@@ -52,7 +53,7 @@ def both_ways(program, *arguments):
     return fast, plain
 
 
-@pytest.mark.parametrize("checks", [MEMORY, ALL_CHECKS])
+@pytest.mark.parametrize("form", [MEMORY, ALL_CHECKS, f"{ALL_CHECKS} follow"])
 @pytest.mark.parametrize(
     "source",
     [
@@ -67,9 +68,9 @@ def both_ways(program, *arguments):
     ],
     ids=lambda p: p.stem,
 )
-def test_they_assemble(source, checks, tmp_path):
+def test_they_assemble(source, form, tmp_path):
     rewritten = tmp_path / "rewritten.ptx"
-    rewrite = [BUILD / "tests/rewrite", build(source, *flags_of(source), "-ptx"), checks]
+    rewrite = [BUILD / "tests/rewrite", build(source, *flags_of(source), "-ptx"), *form.split()]
     rewritten.write_bytes(subprocess.run(rewrite, stdout=subprocess.PIPE, check=True).stdout)
     assert ".entry" in rewritten.read_text()
     ptxas = Path(NVCC).resolve().with_name("ptxas")
@@ -173,3 +174,14 @@ def test_random_kernels(seed, flags):
     assert all(results[0][i] == results[1][i] for i in range(count) if i not in named)
     assert len(named) > count // 8
     assert passed_on_gpu(fast) > 0.9 * (count - len(named))
+
+
+@pytest.mark.parametrize(("seed", "flags"), [(1, ()), (2, ()), (3, ("-G",))])
+def test_random_uses_of_unwritten_values(seed, flags):
+    count, source = 60, BUILD / f"programs/random-gaps-{seed}.cu"
+    source.parent.mkdir(exist_ok=True)
+    source.write_text(random_gaps.program(seed, count))
+    fast, plain = both_ways(build_for_card(source, *flags))
+    faulty = {f["locations"][0]["function"] for f in plain.findings}
+    assert count // 6 < len(faulty) < count * 5 // 6
+    assert passed_on_gpu(fast) > (count - len(faulty)) // 2

@@ -173,6 +173,8 @@ static void issue_again(Batch *items, u32 suspect, const BatchVerdict *verdict) 
             done = !residents_exist() &&
                    !suspect_judge(&item->launch, item->loaded, verdict, item->first_stamp);
         }
+        if (!done && item->loaded->doubts_values)
+            choose_variant(item, item->loaded->instrumented.is_aliased);
         if (!done && issue(item)) {
             if (item->loaded->suspected) settle();
             continue;

@@ -13,13 +13,13 @@ typedef VEC(CompiledKernel *) CompiledKernels;
 
 // How a kernel is compiled, if not in the usual way, for which this is zero.
 typedef struct Variant {
-    bool aliased;
+    bool aliased, follows_values;
     u32 threads, min_blocks; // of a cooperative launch, whose blocks must all fit at once
 } Variant;
 
 static u64 key_of(const Function *function, Variant variant) {
-    return hash_mix(function->handle.serial,
-                    (u64)variant.min_blocks << 32 | variant.threads << 1 | variant.aliased);
+    return hash_mix(function->handle.serial, (u64)variant.min_blocks << 32 | variant.threads << 2 |
+                                                 variant.follows_values << 1 | variant.aliased);
 }
 
 static char *name_of(size_t number) { return xformat("instrumented%zu", number); }
@@ -34,11 +34,12 @@ static void write_instrumented(Card *card, Function *function, GpuModule *owner,
                 loaded = xalloc_aligned(sizeof *loaded));
     *loaded = (CompiledKernel){.kernel = module_kernel(module, function->name, &error),
                                .why_none = {"could not be rewritten"},
-                               .owner = owner};
+                               .owner = owner,
+                               .doubts_values = variant.follows_values};
     if (!loaded->kernel) return;
     const u32 *required = loaded->kernel->function->required_threads;
     InstrumentOptions options = {settings()->checks, variant.threads, variant.min_blocks,
-                                 variant.aliased};
+                                 variant.aliased, variant.follows_values};
     if (!options.max_threads)
         options.max_threads =
             required[0]
@@ -98,6 +99,17 @@ static bool is_small(const Image *image) {
     return bytes <= SMALL_MODULE_BYTES;
 }
 
+static CompiledKernel *variant_of(Card *card, const GpuKernel *real, Variant variant) {
+    u64 key = key_of(real->function, variant);
+    CompiledKernel *loaded = map_get(&card->compiled, key);
+    if (loaded && loaded->owner) return loaded;
+    BESIDE_CAPTURE();
+    bool together = !loaded && key == key_of(real->function, (Variant){0}) &&
+                    is_small(&real->function->library->image);
+    if (!together || !compile(card, real, variant, true)) compile(card, real, variant, false);
+    return map_get(&card->compiled, key);
+}
+
 CompiledKernel *compiled_for(Card *card, const GpuKernel *real, const LaunchShape *shape,
                              bool aliased) {
     Variant variant = {.aliased = aliased};
@@ -106,14 +118,11 @@ CompiledKernel *compiled_for(Card *card, const GpuKernel *real, const LaunchShap
         variant.min_blocks =
             (u32)divide_up(volume(shape->grid), profile_current()->multiprocessors);
     }
-    u64 key = key_of(real->function, variant);
-    CompiledKernel *loaded = map_get(&card->compiled, key);
-    if (loaded && loaded->owner) return loaded;
-    BESIDE_CAPTURE();
-    bool together =
-        !loaded && !aliased && !shape->cooperative && is_small(&real->function->library->image);
-    if (!together || !compile(card, real, variant, true)) compile(card, real, variant, false);
-    return map_get(&card->compiled, key);
+    CompiledKernel *usual = variant_of(card, real, variant);
+    if (!usual->doubts_values) return usual;
+    variant.follows_values = true;
+    CompiledKernel *following = variant_of(card, real, variant);
+    return following->function ? following : usual;
 }
 
 void compiled_unload(GpuModule *owner) {

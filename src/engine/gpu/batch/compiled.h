@@ -16,13 +16,15 @@ typedef struct CompiledKernel {
     CheckSet muted;
     bool is_harmful; // a muted check guards against a fault that the GPU would not survive
     bool has_benign_races;
-    bool needs_cells; // see tally.h
+    bool doubts_values; // it has suspected an unwritten value that did no harm
+    bool needs_cells;   // see tally.h
     // See sampling.h.
     u64 sampled[MOST_SAMPLES];
     u32 sample_count;
 } CompiledKernel;
 
-// `aliased` is as in InstrumentOptions.
+// `aliased` is as in InstrumentOptions. A kernel that doubts_values gets the form that follows
+// them.
 CompiledKernel *compiled_for(Card *card, const GpuKernel *real, const LaunchShape *shape,
                              bool aliased);
 void compiled_unload(GpuModule *owner); // of the current context

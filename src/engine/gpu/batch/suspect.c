@@ -106,11 +106,19 @@ static CheckSet explained(CompiledKernel *loaded, CheckSet failed, FaultTally be
     return failed & ~checks_of(loaded, SUSPECT_STOP) & ~checks_of(loaded, SUSPECT_PRINT);
 }
 
+// After the CPU has had its say. True if the kernel is to change to the form that follows values.
+static bool begins_to_doubt_values(CompiledKernel *loaded, CheckSet failed) {
+    if (loaded->doubts_values || !(failed & checks_of(loaded, SUSPECT_UNWRITTEN) & ~loaded->muted))
+        return false;
+    return loaded->doubts_values = true;
+}
+
 static void judge_whole(GpuLaunch *launch, CompiledKernel *loaded, CheckSet failed) {
     FaultTally before = tally();
     cpu_recheck_deferred(launch, loaded->kernel);
     loaded->muted |=
         explained(loaded, failed, before) | (failed & checks_of(loaded, SUSPECT_ODD_NUMBER));
+    begins_to_doubt_values(loaded, failed);
     CheckSet races = failed & checks_of(loaded, SUSPECT_RACE) & ~loaded->muted;
     if (!races || !is_large(&launch->work)) return;
     loaded->muted |= races;
@@ -129,7 +137,7 @@ bool suspect_judge(GpuLaunch *launch, CompiledKernel *loaded, const BatchVerdict
         CheckSet minor = checks_of(loaded, SUSPECT_PRINT) | checks_of(loaded, SUSPECT_ODD_NUMBER);
         CheckSet muted = explained(loaded, failed, before) | (failed & minor);
         loaded->muted |= muted;
-        if (muted) return true;
+        if (muted || begins_to_doubt_values(loaded, failed)) return true;
         if (failed == (CheckSet)1 << SUSPECT_STOP && tally().faults > before.faults) {
             cpu_recheck_abandon(launch, loaded->kernel,
                                 result == LAUNCH_DONE ? LAUNCH_UNSUPPORTED : result,

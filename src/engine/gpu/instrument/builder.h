@@ -103,8 +103,9 @@ typedef struct Register {
     u32 assignments;
     const KernelStep *definition; // the latest
     bool is_read;
-    bool doubtful;       // it may be read before it is assigned
-    bool carries_poison; // see poison.c
+    bool doubtful;       // it may hold no value; see no_value.c
+    bool carries_poison; // likewise
+    u16 wanted;          // a bit for each byte that can have an effect; only if values are followed
     u8 rank;             // how surely it is a pointer; see sources.c
     Sources from;
 } Register;
@@ -163,6 +164,14 @@ static inline u32 register_bits(const Builder *builder, const PtxOperand *operan
 }
 static inline const PtxOperand *address_of(const KernelStep *step) {
     return &step->instruction.operands[step->access.address];
+}
+// Of an ld or an st: the elements that it moves.
+static inline u32 data_count(const KernelStep *step) {
+    return MAX(step->instruction.operands[!step->access.address].count, 1);
+}
+static inline const PtxOperand *data_element(const KernelStep *step, u32 index) {
+    const PtxOperand *data = &step->instruction.operands[!step->access.address];
+    return data->count ? &data->items[index] : data;
 }
 static inline bool access_stores(const StepAccess *access) { return uses_store(access->uses); }
 static inline bool is_plain_store(const StepAccess *access) {
@@ -247,10 +256,23 @@ void find_doubtful_registers(Builder *builder);
 void find_racing_accesses(Builder *builder);
 void group_accesses(Builder *builder);
 
-// poison.c
-void find_poison_carriers(Builder *builder);
-bool passes_as_poison(const Builder *builder, const KernelStep *step, const PtxOperand *source);
-void put_poisoning(Builder *builder, const PtxOperand *source); // if it holds no value
+// wanted.c
+void find_wanted_bytes(Builder *builder);
+bool only_computes(const KernelStep *step);
+const PtxOperand *shuffled_result(const KernelStep *step); // NULL unless it is a shuffle
+// A bit for each byte of the whole load that can have an effect through this element.
+u32 wanted_by_element(const Builder *builder, const KernelStep *load, u32 element);
+
+// no_value.c
+void find_carriers(Builder *builder);
+bool is_doubtful(const Builder *builder, const PtxOperand *operand);
+// Whether the access passes "no value" on through the marks of its memory.
+bool load_gives_no_value(const Builder *builder, const KernelStep *step);
+bool store_marks_no_value(const Builder *builder, const KernelStep *step);
+void forget_registers(Builder *builder, u32 first, u32 count); // they hold no value from here on
+// These go before the step. `guard` is its predicate, or NULL.
+void track_registers(Builder *builder, const KernelStep *step, const char *guard);
+void follow_shuffle(Builder *builder, const KernelStep *step);
 
 // print.c. The added code's scratch registers are w0-w5 (32 bits), d0-d3 (64 bits) and p0-p3.
 void put(Builder *builder, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -270,8 +292,7 @@ void put_table_load(Builder *builder, const char *target, size_t offset, size_t 
     put(builder, "ld.param.u%zu %s, [%s+%zu];", 8 * sizeof(((Window *)0)->field), target, window,  \
         offsetof(Table, windows) + offsetof(Window, field))
 
-// kernel.c and write_head.c
-void forget_registers(Builder *builder, u32 first, u32 count); // they hold no value from here on
+// write_head.c
 void write_head(Builder *builder, const char *name);
 
 // write_suspect.c. A thread keeps the checks that it has failed in the registers why0 to why3, and

@@ -115,10 +115,11 @@ typedef struct Table {
 
 // What a kernel is instrumented for.
 typedef struct InstrumentOptions {
-    u32 checks;      // of Check
-    u32 max_threads; // of a block
-    u32 min_blocks;  // that a multiprocessor must hold at once, or 0
-    bool aliased;    // roots that the kernel only reads may share an allocation with others
+    u32 checks;          // of Check
+    u32 max_threads;     // of a block
+    u32 min_blocks;      // that a multiprocessor must hold at once, or 0
+    bool aliased;        // roots that the kernel only reads may share an allocation with others
+    bool follows_values; // slower, but it suspects fewer harmless uses of unwritten memory
 } InstrumentOptions;
 
 // What the host must know to launch an instrumented kernel.

@@ -38,53 +38,6 @@ void instrument_lay_out_shared(const InstrumentedKernel *instrumented, u32 threa
     table->shared_end = table->cells_at + (instrumented->has_cells ? 4 * units : 0);
 }
 
-// The predicate uN says that register N holds no value. A copy passes that on, and so may a store
-// to shared memory; any other read is suspect.
-static void check_assigned(Builder *builder, const PtxOperand *operand, void *guard) {
-    if (!register_of(builder, operand)->doubtful) return;
-    put(builder, "mov.pred p0, 0; %smov.pred p0, u%u;", (const char *)guard, operand->index);
-    put_suspicion(builder, SUSPECT_UNWRITTEN, "p0");
-}
-
-typedef struct GuardedStep {
-    const KernelStep *step;
-    char *guard;
-} GuardedStep;
-
-static void check_source(Builder *builder, const PtxOperand *source, void *context) {
-    const GuardedStep *guarded = context;
-    if (passes_as_poison(builder, guarded->step, source))
-        put_poisoning(builder, source);
-    else
-        check_assigned(builder, source, guarded->guard);
-}
-
-static void note_assigned(Builder *builder, const PtxOperand *operand, void *guard) {
-    if (register_of(builder, operand)->doubtful)
-        put(builder, "%smov.pred u%u, 0;", (const char *)guard, operand->index);
-}
-
-static void track_registers(Builder *builder, const KernelStep *step) {
-    const PtxInstruction *instruction = &step->instruction;
-    const PtxOperand *operands = instruction->operands;
-    char *guard =
-        instruction->guard
-            ? (char *)builder_format(builder, "@%s ", text_of_operand(builder, instruction->guard))
-            : "";
-    if (instruction->guard) check_assigned(builder, instruction->guard, "");
-    if (!is_copy(step)) visit_sources(builder, step, check_source, &(GuardedStep){step, guard});
-    if (is_copy(step) && register_of(builder, operands)->doubtful &&
-        register_of(builder, operands + 1)->doubtful)
-        put(builder, "%smov.pred u%u, u%u;", guard, operands[0].index, operands[1].index);
-    else
-        visit_results(builder, step, note_assigned, guard);
-}
-
-void forget_registers(Builder *builder, u32 first, u32 count) {
-    for (u32 i = first; i < first + count; i++)
-        if (builder->registers.items[i].doubtful) put(builder, "mov.pred u%u, 1;", i);
-}
-
 static void forget_local(Builder *builder, const KernelStep *step, const Object *object) {
     u32 number = step_number(builder, step), index = (u32)(object - builder->objects.items);
     u32 first = object->offset >> builder->local.shift;
@@ -139,7 +92,7 @@ static void write_step(Builder *builder, const KernelStep *step) {
         step->instruction.guard ? text_of_operand(builder, step->instruction.guard) : NULL;
     if (step->is_target) put(builder, "step%u:", number);
     builder->place = step->instruction.place;
-    track_registers(builder, step);
+    track_registers(builder, step, guard);
     if (checks(builder, CHECK_NUMERIC)) write_numeric(builder, step, guard);
     if (step->kind == STEP_PLAIN || step->kind == STEP_ARGUMENT || step->kind == STEP_TEXTURE) {
         if (step->decoded.opcode) put_instruction(builder, step, NULL, NULL, NULL);
@@ -175,8 +128,8 @@ static void analyse(Builder *builder) {
     // One word of poison must stand for the least that a store can write.
     bool tracks = builder->shared.used && checks(builder, CHECK_INIT) && follows_shared(builder);
     builder->poisons = tracks && 1U << builder->shared.shift >= sizeof POISON;
-    if (builder->poisons) find_poison_carriers(builder);
     instrumented->has_defined = tracks && !builder->poisons;
+    find_carriers(builder);
     instrumented->control_bytes_per_thread = gathers_lanes(builder) ? 4 : 0;
     instrumented->has_control = compares_barriers(builder) || gathers_lanes(builder) ||
                                 builder->counted_barriers || builder->clusters ||
@@ -195,8 +148,8 @@ static size_t write_whole(Builder *builder, FILE *out, const char *name) {
     VEC_EACH (step, &builder->steps)
         if (!builder->is_long && step->decoded.opcode == OPCODE_WMMA_LOAD)
             size += MATRIX_TEXT_BYTES;
-    if (size > (builder->is_long ? MOST_TEXT_BYTES : LONG_TEXT_BYTES))
-        refuse(builder, "is too long");
+    u32 most = builder->options.follows_values ? 2 * LONG_TEXT_BYTES : LONG_TEXT_BYTES;
+    if (size > (builder->is_long ? MOST_TEXT_BYTES : most)) refuse(builder, "is too long");
     if (!builder->refused) {
         write_head(builder, name);
         put(builder, "%s}", body);
@@ -239,5 +192,5 @@ bool instrument_write_kernel(FILE *out, const Kernel *kernel, const char *name,
                        .is_tritons = kernel_is_tritons(kernel)};
     bool is_long = false;
     return write_in_form(builder, out, name, &is_long) ||
-           (is_long && write_in_form(builder, out, name, &is_long));
+           (is_long && !options.follows_values && write_in_form(builder, out, name, &is_long));
 }

@@ -3,6 +3,42 @@
 
 #include <inttypes.h>
 
+// Of the marks for the units [first, first + count), which are bytes in a word: those that cover
+// any of these bytes of the access.
+static u32 marks_over(u32 bytes, u32 shift, u32 first, u32 count) {
+    u32 marks = 0;
+    FOR_EACH_BIT (byte, bytes)
+        if ((byte >> shift) - first < count) marks |= 1U << 8 * ((byte >> shift) - first);
+    return marks;
+}
+
+// The element has no value unless w1 has all these marks.
+static void doubt_unless_marked(Builder *builder, const PtxOperand *element, u32 marks) {
+    if (marks)
+        put(builder, "and.b32 w2, w1, %u; setp.ne.or.u32 u%u, w2, %u, u%u;", marks, element->index,
+            marks, element->index);
+}
+
+static void test_units(Builder *builder, const KernelStep *step, u32 shift, u32 first, u32 count) {
+    if (!load_gives_no_value(builder, step))
+        return put(builder, "setp.ne.or.u32 poisoned, w1, %u, poisoned;",
+                   marks_over(UINT16_MAX, shift, first, count));
+    for (u32 i = 0; i < data_count(step); i++)
+        doubt_unless_marked(builder, data_element(step, i),
+                            marks_over(wanted_by_element(builder, step, i), shift, first, count));
+}
+
+// Clears in w1 the marks of the elements that have no value.
+static void unmark_units(Builder *builder, const KernelStep *step, u32 shift, u32 first,
+                         u32 count) {
+    for (u32 i = 0; store_marks_no_value(builder, step) && i < data_count(step); i++) {
+        u32 each = step->access.size / data_count(step);
+        if (is_doubtful(builder, data_element(step, i)))
+            put(builder, "@u%u and.b32 w1, w1, %u;", data_element(step, i)->index,
+                ~marks_over(low_bits(each) << i * each, shift, first, count));
+    }
+}
+
 // Local memory, and shared memory that is not poisoned, have a byte that is 1 for each unit that
 // was written. A mark goes before its store, so that whoever sees the value finds it defined.
 static void track_units(Builder *builder, const SpaceAccess *in_space) {
@@ -11,17 +47,17 @@ static void track_units(Builder *builder, const SpaceAccess *in_space) {
     const char *at = put_place_in(builder, in_space, "defined", shift),
                *guard = text_of_guard(builder, in_space->taken),
                *space = shared ? "shared" : "local";
-    u32 units = in_space->access->size >> shift, bytes = MIN(units, 4),
-        ones = 0x01010101U >> (32 - 8 * bytes);
-    for (i64 unit = in_space->delta >> shift, end = unit + units; unit < end; unit += bytes) {
-        if (!step_reads(in_space->step)) {
-            put(builder, "%sst.%s.u%u [%s+%" PRId64 "], %u;", guard, space, 8 * bytes, at, unit,
-                ones);
-            continue;
+    u32 units = in_space->access->size >> shift, count = MIN(units, 4);
+    for (u32 first = 0; first < units; first += count) {
+        i64 unit = (in_space->delta >> shift) + first;
+        put(builder, "mov.u32 w1, %u;", marks_over(UINT16_MAX, shift, first, count));
+        if (step_reads(in_space->step)) {
+            put(builder, "%sld.%s.u%u w1, [%s+%" PRId64 "];", guard, space, 8 * count, at, unit);
+            test_units(builder, in_space->step, shift, first, count);
+        } else {
+            unmark_units(builder, in_space->step, shift, first, count);
+            put(builder, "%sst.%s.u%u [%s+%" PRId64 "], w1;", guard, space, 8 * count, at, unit);
         }
-        put(builder, "mov.u32 w1, %u; %sld.%s.u%u w1, [%s+%" PRId64 "];", ones, guard, space,
-            8 * bytes, at, unit);
-        put(builder, "setp.ne.or.u32 poisoned, w1, %u, poisoned;", ones);
     }
 }
 
@@ -34,10 +70,9 @@ static void test_word(Builder *builder, const SpaceAccess *in_space, const char 
 // Whether it is a load whose registers get just the words that it reads.
 static bool loads_words(const Builder *builder, const KernelStep *step) {
     if (step->decoded.opcode != OPCODE_LD) return false;
-    const PtxOperand *data = step->instruction.operands;
     u32 bits = ptx_type_bits(step->instruction.types[0]);
-    for (u32 i = 0; i < MAX(data->count, 1); i++) {
-        const PtxOperand *result = data->count ? &data->items[i] : data;
+    for (u32 i = 0; i < data_count(step); i++) {
+        const PtxOperand *result = data_element(step, i);
         if (result->kind != PTX_OPERAND_REG || register_bits(builder, result) != bits) return false;
     }
     return bits == 32 || bits == 64;
@@ -65,17 +100,20 @@ void write_object_marks(Builder *builder, const SpaceAccess *in_space) {
     }
 }
 
-static void test_result(Builder *builder, const PtxOperand *result, void *in_space) {
-    const char *flag = register_of(builder, result)->carries_poison
-                           ? builder_format(builder, "u%u", result->index)
-                           : "poisoned";
+static void test_result(Builder *builder, const PtxOperand *result, void *context) {
+    const SpaceAccess *in_space = context;
+    const Register *reg = register_of(builder, result);
+    bool follows = load_gives_no_value(builder, in_space->step);
+    u32 wanted = follows ? reg->wanted : UINT8_MAX;
+    const char *flag =
+        follows || reg->carries_poison ? builder_format(builder, "u%u", result->index) : "poisoned";
     if (register_bits(builder, result) == 32) {
-        test_word(builder, in_space, text_of_operand(builder, result), flag);
+        if (wanted) test_word(builder, in_space, text_of_operand(builder, result), flag);
         return;
     }
     put(builder, "mov.b64 {w1, w2}, %s;", text_of_operand(builder, result));
-    test_word(builder, in_space, "w1", flag);
-    test_word(builder, in_space, "w2", flag);
+    if (wanted & low_bits(4)) test_word(builder, in_space, "w1", flag);
+    if (wanted >> 4) test_word(builder, in_space, "w2", flag);
 }
 
 void write_poison_test(Builder *builder, const SpaceAccess *in_space) {
@@ -110,6 +148,20 @@ static void mark_map(Builder *builder, const SpaceAccess *in_space, const char *
             low_bits(bits));
 }
 
+// w1 has the load's marks from the map, and p0 says whether it lacks any.
+static void doubt_loaded(Builder *builder, const KernelStep *step) {
+    for (u32 i = 0; i < data_count(step); i++) {
+        const PtxOperand *element = data_element(step, i);
+        u32 marks = 0;
+        FOR_EACH_BIT (byte, wanted_by_element(builder, step, i))
+            marks |= 1U << (byte / MAP_RATIO * 8 + byte % MAP_RATIO);
+        if (step->access.size >= MAP_RATIO)
+            doubt_unless_marked(builder, element, marks);
+        else if (marks)
+            put(builder, "or.pred u%u, u%u, p0;", element->index, element->index);
+    }
+}
+
 static void check_written(Builder *builder, const SpaceAccess *in_space) {
     u32 bits = in_space->access->size * 8 / MAP_RATIO;
     PUT_WINDOW_LOAD(builder, in_space->window, "w2", uses);
@@ -122,7 +174,10 @@ static void check_written(Builder *builder, const SpaceAccess *in_space) {
     put(builder, "mov.u32 w1, -1; @p0 ld.global%s.u%u w1, [d0+%" PRId64 "];",
         in_space->access->warp == MEETING_STRONG ? ".cg" : "", bits < 8 ? 32 : bits, offset);
     put(builder, "and.b32 w1, w1, w0; setp.ne.u32 p0, w1, w0;");
-    put_suspicion(builder, SUSPECT_UNWRITTEN, "p0");
+    if (load_gives_no_value(builder, in_space->step))
+        doubt_loaded(builder, in_space->step);
+    else
+        put_suspicion(builder, SUSPECT_UNWRITTEN, "p0");
 }
 
 typedef VEC(u64) Offsets;

@@ -63,6 +63,7 @@ void write_collective(Builder *builder, const KernelStep *step) {
     const PtxOperand *mask = &instruction->operands[instruction->operand_count - 1];
     write_gathering(builder, step, step->decoded.effects & EFFECT_ALIGNED ? NULL : mask);
     if (gathers_lanes(builder) && step->decoded.opcode == OPCODE_SHFL) check_shuffle(builder, step);
+    follow_shuffle(builder, step);
     put_instruction(builder, step, "", NULL, NULL);
     if (step->assigns || !checks(builder, CHECK_RACE)) return;
     // A __syncwarp of part of a warp is taken to order nothing.
