@@ -62,6 +62,7 @@ def both_ways(program, *arguments):
         HERE / "graphs.cu",
         HERE / "partly_written.cu",
         HERE / "counted.cu",
+        HERE / "heap.cu",
         PROGRAMS / "race/sync.cu",
         ROOT / "bench/softmax.cu",
         PROGRAMS / "numeric/floats.cu",
@@ -122,7 +123,7 @@ def test_only_faulty_launches_leave_the_gpu(source, scenario, flags):
 
 FEATURES = [
     HERE / f"{name}.cu"
-    for name in "ordered opaque large host graphs unrolled partly_written counted".split()
+    for name in "ordered opaque large host graphs unrolled partly_written counted heap".split()
 ]
 
 

@@ -6,7 +6,9 @@
 #include "base/settings.h"
 #include "base/threads.h"
 #include "check/words.h"
+#include "code/decode/decode.h"
 #include "device/launch_check.h"
+#include "engine/gpu/batch/launch_heap.h"
 #include "engine/gpu/batch/resident.h"
 #include "engine/gpu/batch/sampling.h"
 #include "engine/gpu/batch/shadows.h"
@@ -82,7 +84,8 @@ static bool choose_variant(BatchedLaunch *item, bool aliased) {
 // A sample needs the memory from just before its launch, and printing undoes the whole batch.
 // What a launch with a mark touches must be known exactly; see check/streams/escape.h.
 static bool needs_own_batch(const BatchedLaunch *item) {
-    return item->is_sampled || suspect_must_print(item->loaded) || item->launch.work.mark.capture;
+    return item->is_sampled || suspect_must_print(item->loaded) || item->launch.work.mark.capture ||
+           item->loaded->kernel->effects & EFFECT_HEAP;
 }
 
 static u32 tallies_so_far(void) { return batch.count ? batch.items[batch.count - 1].tallies : 0; }
@@ -96,6 +99,7 @@ static bool joins_batch(const BatchedLaunch *item) {
 
 static ShadowNeeds plan_shadows(const BatchedLaunch *item, Reaches *reaches) {
     reaches->tally_bytes = tally_plan(reaches, item->loaded);
+    launch_heap_plan(reaches, item->loaded, &item->launch.work);
     return shadows_needs(reaches);
 }
 
@@ -123,6 +127,7 @@ static bool issue(BatchedLaunch *item) {
     const LaunchShape *shape = &item->launch.work.launch.shape;
     Reaches reaches;
     Table table;
+    if (!item->loaded->function) return leave_to_cpu(item, item->loaded->why_none.text);
     if (!make_room(item, &reaches)) return false;
     instrument_lay_out_shared(&item->loaded->instrumented, (u32)volume(shape->block),
                               (u32)shape->dynamic_shared, &table);
@@ -208,9 +213,11 @@ static void conclude(const Card *card, GpuStream *stream, bool undo) {
     u32 suspect = 0;
     batch = (Batch){0};
     Status status = shadows_await(card, stream, &suspect);
-    if (!status && !tallies_hold(&items, suspect)) {
+    if (!status && items.count &&
+        (!tallies_hold(&items, suspect) ||
+         !launch_heap_holds(&card->seen->verdict, items.items->loaded))) {
         undo = true;
-        suspect = UINT32_MAX; // it may only have followed from a race
+        suspect = UINT32_MAX; // it may only have followed from that
     }
     undo |= suspect != UINT32_MAX;
     if (!status && undo) {

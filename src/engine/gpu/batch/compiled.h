@@ -17,6 +17,7 @@ typedef struct CompiledKernel {
     bool is_harmful; // a muted check guards against a fault that the GPU would not survive
     bool has_benign_races;
     bool doubts_values; // it has suspected an unwritten value that did no harm
+    u32 heap_doublings; // see launch_heap.h
     bool needs_cells;   // see tally.h
     // See sampling.h.
     u64 sampled[MOST_SAMPLES];

@@ -1,6 +1,6 @@
-// The device heap on the GPU engine. Kernels that use it run on the CPU alone, since the GPU's own
-// heap cannot be looked into. Their blocks lie in the GPU's memory, so that other kernels can use
-// them.
+// The device heap on the GPU engine, for the launches that launch_heap.h cannot serve. They run on
+// the CPU alone, since the GPU's own heap cannot be looked into. Their blocks lie in the GPU's
+// memory, so that other kernels can use them.
 #pragma once
 #include "base/base.h"
 

@@ -47,7 +47,7 @@ static Allocation *allocation_of(const CompiledKernel *loaded, const Root *root,
         address = work->launch.conditions;
     else if (root->variable)
         address = module_variable_address(loaded->kernel->module, root->variable);
-    else if (!is_grid_barrier(root) && (root->uses || loaded->instrumented.anywhere.uses))
+    else if (root_is_argument(root) && (root->uses || loaded->instrumented.anywhere.uses))
         address = argument_of(root, work->data);
     return address ? memory_near(address) : NULL;
 }

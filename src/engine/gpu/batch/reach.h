@@ -9,6 +9,13 @@ typedef struct Reached {
     u64 marks_at; // if not 0, its stores are counted; see tally.h
 } Reached;
 
+// See launch_heap.h.
+typedef struct LaunchHeap {
+    u64 room;  // 0 if it has none
+    u64 limit; // of its live blocks
+    u32 window, uses;
+} LaunchHeap;
+
 typedef struct Reaches {
     Reached items[MOST_WINDOWS];
     u32 count;
@@ -19,6 +26,7 @@ typedef struct Reaches {
     bool meets_host;  // the host can reach one of them
     bool is_aliased;  // it needs the variant of its kernel for that
     u64 tally_bytes;  // see tally.h
+    LaunchHeap heap;
 } Reaches;
 
 // Races are looked for in units of the smallest access.

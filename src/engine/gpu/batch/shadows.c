@@ -5,6 +5,7 @@
 
 #include "base/settings.h"
 #include "check/streams/extents.h"
+#include "engine/gpu/batch/launch_heap.h"
 #include "engine/gpu/batch/maps.h"
 
 enum { STORE_ALIGNMENT = 256 };
@@ -72,6 +73,7 @@ ShadowNeeds shadows_needs(const Reaches *reaches) {
                 rounded(map_bytes(size));
         needs.cells += cell_bytes(reaches, reached);
     }
+    launch_heap_needs(reaches, &needs.scratch, &needs.cells);
     return needs;
 }
 
@@ -120,14 +122,15 @@ Status shadows_add(const Card *card, GpuStream *stream, const Reaches *reaches, 
         TRY(provide(card, stream, reached, number));
         const ShadowedAllocation *shadowed = find(reached->allocation);
         u64 bytes = cell_bytes(reaches, reached);
-        windows[i] = (Window){.base = reached->allocation->base,
-                              .size = reached->allocation->size,
-                              .written = shadowed->stores.map,
-                              .read = shadowed->loads.map,
-                              .cells = bytes ? cells : 0,
-                              .marks = reached->marks_at ? tally_room.base + reached->marks_at : 0,
-                              .uses = reached->uses | (shadowed->unwritten ? USE_UNWRITTEN : 0),
-                              .shift = bytes ? unit_shift(reached) : 0};
+        windows[i] =
+            (Window){.base = reached->allocation->base,
+                     .size = reached->allocation->size,
+                     .written = shadowed->stores.map,
+                     .read = shadowed->loads.map,
+                     .cells = bytes ? cells : 0,
+                     .uses = (u16)(reached->uses | (shadowed->unwritten ? USE_UNWRITTEN : 0)),
+                     .shift = (u16)(bytes ? unit_shift(reached) : 0),
+                     .marks_at = (u32)(reached->marks_at / TALLY_BYTES)};
         cells += bytes;
     }
     table->window_count = reaches->window_count;
@@ -140,8 +143,9 @@ Status shadows_add(const Card *card, GpuStream *stream, const Reaches *reaches, 
             (Window){.base = card->board + offsetof(Board, grid_barrier),
                      .size = GRID_BARRIER_BYTES,
                      .written = card->board + offsetof(Board, grid_barrier_map),
-                     .uses = ~(u32)USE_UNWRITTEN};
-    return STATUS_OK;
+                     .uses = UINT16_MAX & ~USE_UNWRITTEN};
+    // Nothing comes after it in its batch.
+    return launch_heap_begin(reaches, card->scratch.base + taken, cells, stream, table);
 }
 
 static Status survey(const Card *card, GpuStream *stream, const Allocation *allocation,

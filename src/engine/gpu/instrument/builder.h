@@ -73,6 +73,8 @@ typedef enum StepKind {
     STEP_PROBED, // the probes before it have checked its addresses
     STEP_BULK,   // a bulk or tensor copy; `access` is its side in global memory, if it has one
     STEP_TEXTURE,
+    STEP_MALLOC,
+    STEP_FREE,
     STEP_BARRIER,
     STEP_COUNTED_BARRIER,
     STEP_CLUSTER_BARRIER,
@@ -137,6 +139,7 @@ typedef struct Builder {
     bool is_long;
     bool is_tritons;   // its compiler, not its author, lays out shared memory and the registers
     bool poisons;      // unwritten shared memory is told by its content, and not by marks
+    u32 heap_root;     // if it uses_heap
     u64 tallied_roots; // a bit for each that may_tally
     FILE *out;
     u32 converged_until; // up to this step, whole warps are known to arrive together
@@ -148,6 +151,9 @@ typedef struct Builder {
 void refuse(Builder *builder, const char *format, ...) PRINTF_LIKE(2, 3);
 
 static inline bool checks(const Builder *builder, u32 any) { return builder->options.checks & any; }
+static inline bool uses_heap(const Builder *builder) {
+    return builder->kernel->effects & EFFECT_HEAP;
+}
 static inline bool is_sampled(const Builder *builder) { return builder->instrumented->sampled_for; }
 // Whether the GPU checks the order and the definedness of shared memory.
 static inline bool follows_shared(const Builder *builder) {
@@ -185,7 +191,7 @@ static inline bool step_may_leave(const KernelStep *step) {
 }
 static inline bool breaks_straight_line(const KernelStep *step) {
     return step->is_target || step_may_leave(step) || step->kind == STEP_ENTER ||
-           step->kind == STEP_LEAVE;
+           step->kind == STEP_LEAVE || step->kind == STEP_MALLOC || step->kind == STEP_FREE;
 }
 static inline bool has_real_addresses(const Builder *builder, PtxSpace space) {
     return space == PTX_SHARED && is_sampled(builder);
@@ -342,6 +348,15 @@ void write_maps(Builder *builder, const SpaceAccess *in_space);
 // write_race.c
 void write_shared_meeting(Builder *builder, const SpaceAccess *in_space);
 void write_global_meeting(Builder *builder, const SpaceAccess *in_space);
+
+// write_heap.c. The register heap_end holds where the block that is at hand ends, or 0.
+bool may_be_in_heap(const Builder *builder, const StepAccess *access);
+void write_malloc(Builder *builder, const KernelStep *step);
+void write_free(Builder *builder, const KernelStep *step);
+// Clears p0 if the access is in the heap and not within a live block.
+void check_heap_block(Builder *builder, const SpaceAccess *in_space);
+// For each global access, before it. `ok` says whether it happens.
+void write_heap_access(Builder *builder, const SpaceAccess *in_space, const char *ok);
 
 // write_tally.c
 void find_tallied_roots(Builder *builder);

@@ -1,5 +1,6 @@
 // Inlines every call, so that the checks' state stays in registers. Afterwards every branch has one
 // target, and a variable is named only by a mov or by a read of the kernel's parameters.
+#include "base/text.h"
 #include "code/decode/definitions.h"
 #include "code/module/condition.h"
 #include "engine/gpu/instrument/builder.h"
@@ -169,17 +170,47 @@ static void add_dispatch(Builder *builder, InlinedCall *frame, InlinedCall call,
 const PtxVariable condition_table = {
     .name = "conditions", .space = PTX_GLOBAL, .linkage = PTX_INTERNAL};
 
-// cudaGraphSetConditional(handle, value) becomes a store. False if its arguments are not plain.
-static bool add_condition_store(Builder *builder, InlinedCall *frame, const PtxOperand *arguments) {
-    static const PtxType word = PTX_U32;
-    PtxOperand given[2];
-    if (!arguments || arguments->count != COUNT_OF(given)) return false;
-    for (u32 i = 0; i < COUNT_OF(given); i++) {
+// Finds the registers that hold a call's arguments. False unless it has so many plain ones.
+static bool find_arguments(const InlinedCall *frame, const PtxOperand *arguments, u32 count,
+                           PtxOperand *given) {
+    if (!arguments || arguments->count != count) return false;
+    for (u32 i = 0; i < count; i++) {
         u64 key = hash_mix((uintptr_t)arguments->items[i].variable, 0);
         u32 known = (u32)(uintptr_t)map_get(&frame->pieces, key);
         if (!known) return false;
         given[i] = register_operand(known - 1);
     }
+    return true;
+}
+
+// False if it is not a plain call of CUDA's own malloc or free.
+static bool add_heap_call(Builder *builder, InlinedCall *frame, const InlinedCall *call) {
+    PtxOperand operands[2];
+    bool allocates = same_text(call->function->name, "malloc");
+    if (call->function->has_body || (call->results ? call->results->count : 0) != allocates ||
+        !find_arguments(frame, call->arguments, 1, &operands[allocates]) ||
+        register_bits(builder, &operands[allocates]) != 64)
+        return false;
+    if (allocates) {
+        operands[0] = new_register(builder, PTX_B64);
+        map_put(&frame->pieces, hash_mix((uintptr_t)call->results->items->variable, 0),
+                memory_pointer(operands[0].index + 1));
+        // The race cells take a free for a store.
+        builder->instrumented->roots[builder->heap_root].uses = USE_WRITES | HEAP_GRAIN
+                                                                                 << USE_SIZE_SHIFT;
+    }
+    KernelStep *step = add_plain(builder, OPCODE_UNKNOWN, "", NULL, 1 + allocates, operands);
+    step->kind = allocates ? STEP_MALLOC : STEP_FREE;
+    step->assigns = allocates;
+    step->index = builder->heap_root;
+    return true;
+}
+
+// cudaGraphSetConditional(handle, value) becomes a store. False if its arguments are not plain.
+static bool add_condition_store(Builder *builder, InlinedCall *frame, const PtxOperand *arguments) {
+    static const PtxType word = PTX_U32;
+    PtxOperand given[2];
+    if (!find_arguments(frame, arguments, COUNT_OF(given), given)) return false;
     PtxOperand table = new_register(builder, PTX_B64), at = given[0];
     add_address(builder, NULL, table,
                 (PtxOperand){PTX_OPERAND_VARIABLE, .variable = &condition_table}, 0);
@@ -219,6 +250,9 @@ static void add_call(Builder *builder, InlinedCall *frame, const PtxInstruction 
         return;
     if (target->kind == PTX_OPERAND_FUNCTION)
         callee.function = module_resolve_function(builder->kernel->module, target->function);
+    if (callee.function && decode_effects(call) & EFFECT_HEAP &&
+        add_heap_call(builder, frame, &callee))
+        return;
     if (callee.function && can_inline(&callee))
         inline_function(builder, &callee);
     else

@@ -152,9 +152,9 @@ static void end_group(Builder *builder, const PtxOperand *operand, void *latest)
     ((KernelStep **)latest)[operand->index] = NULL;
 }
 
-static bool stands_alone(const KernelStep *step) {
-    return step->instruction.guard || step->access.lanes || step->access.is_probe ||
-           count_bits(step->access.spaces) > 1;
+static bool stands_alone(const Builder *builder, const KernelStep *step) {
+    return step->instruction.guard || may_be_in_heap(builder, &step->access) ||
+           step->access.lanes || step->access.is_probe || count_bits(step->access.spaces) > 1;
 }
 
 // Nothing in the launch changes what it loads, so its checks may be made early.
@@ -204,13 +204,13 @@ void group_accesses(Builder *builder) {
         if (step->kind == STEP_ACCESS) {
             StepAccess *access = &step->access;
             KernelStep **open = &leaders[address_of(step)->items->index], *leader = *open;
-            if (stands_alone(step) || !leader || leader < straight_from ||
+            if (stands_alone(builder, step) || !leader || leader < straight_from ||
                 !extend_group(builder, leader, step)) {
                 leader = step;
                 access->low = (i64)address_of(step)->value;
                 access->high = access->low + access->size;
                 access->group_uses = access->uses;
-                if (!stands_alone(step)) *open = step;
+                if (!stands_alone(builder, step)) *open = step;
             }
             access->leader = step_number(builder, leader);
             if (access->touch == TOUCH_WRITE) drop_covered_reads(builder, leader, step);

@@ -28,8 +28,9 @@ static inline bool uses_may_race(u32 uses) {
     return uses & USE_WRITES || (uses & USE_UPDATES && uses & (USE_READS | USE_DELICATE));
 }
 
-// The offset of the root that is the barrier of a cooperative launch.
+// The offsets of the roots that are the barrier of a cooperative launch, and the launch's own heap.
 #define ROOT_GRID_BARRIER UINT32_MAX
+#define ROOT_HEAP (UINT32_MAX - 1)
 
 // Stands for the table of code/module/condition.h among the roots.
 extern const PtxVariable condition_table;
@@ -45,6 +46,10 @@ typedef struct Root {
     const Place *sampled_at;            // NULL unless it is a texture
 } Root;
 
+static inline bool root_is_argument(const Root *root) {
+    return !root->variable && root->param_offset < ROOT_HEAP;
+}
+
 // A map has a byte for each four bytes of a region: a low bit for each that is defined, and a high
 // bit for each that was touched.
 enum { MAP_DEFINED = 0x0f, MAP_TOUCHED = 0xf0, MAP_RATIO = 4 };
@@ -54,8 +59,10 @@ typedef struct Window {
     u64 base, size;
     u64 written, read; // maps; `read` may be 0
     u64 cells;         // 0 unless races are checked: RACE_CELL_BYTES for each 1 << shift bytes
-    u64 marks;         // if not 0, its stores are counted instead: a byte for each 1 << shift bytes
-    u32 uses, shift;
+    u16 uses, shift;
+    // If not 0, its stores are counted instead, and mark a byte for each 1 << shift bytes. The
+    // marks begin so many TALLY_BYTES after Table.counters.
+    u32 marks_at;
 } Window;
 
 enum { RACE_CELL_BYTES = 8, MOST_STAMPS = 1 << 29, MOST_ROOTS = 40, MOST_WINDOWS = 64 };
@@ -85,12 +92,22 @@ typedef struct SuspectBlock {
     u32 cell_low, cell; // the race cell that it last clashed with; see routines.ptx
 } SuspectBlock;
 
+// See write_heap.c.
+enum { HEAP_GRAIN = 16, HEAP_GAP = 64 };
+
+typedef struct HeapUse {
+    u64 taken; // bytes of its window, which may be more than that has
+    u64 live;  // the sizes of the blocks that are allocated, each plus one
+    u64 is_unfit;
+} HeapUse;
+
 // What the launches of a batch say. It starts zeroed.
 typedef struct BatchVerdict {
     u32 launch; // the highest `number` of a suspect launch
     u32 alarm;  // threads that loop or wait are to give up
     u64 unused;
     SuspectBlock suspects[MOST_CHECKS]; // of that launch
+    HeapUse heap;                       // a launch with a heap has a batch to itself
 } BatchVerdict;
 
 // The instrumented kernel's second parameter. The first holds all those of the original.
@@ -104,6 +121,7 @@ typedef struct Table {
     u64 claims, serial;
     u64 counters; // of the stores that leave marks: TALLY_THREADS, which are TALLY_COUNTER_BYTES
                   // apart
+    u64 heap_ends, heap_limit;
     u32 number;
     u32 first_stamp; // blocks are numbered from here; cells with a lower stamp count as empty
     u32 most_rounds; // after each grid barrier they are numbered anew, up to so many times

@@ -76,6 +76,8 @@ static void write_unguarded(Builder *builder, const KernelStep *step) {
     case STEP_COUNTED_BARRIER: write_counted_barrier(builder, step); break;
     case STEP_CLUSTER_BARRIER: write_cluster_barrier(builder, step); break;
     case STEP_CONVERT: write_conversion(builder, step); break;
+    case STEP_MALLOC: write_malloc(builder, step); break;
+    case STEP_FREE: write_free(builder, step); break;
     case STEP_BARRIER: write_barrier(builder, step); break;
     case STEP_COLLECTIVE: write_collective(builder, step); break;
     case STEP_ACCESS:
@@ -165,13 +167,16 @@ static bool write_in_form(Builder builder, FILE *out, const char *name, bool *is
     builder.is_long = *is_long;
     *instrumented = (InstrumentedKernel){.is_aliased = builder.options.aliased};
     for (u32 i = 0; i < SUSPICION_COUNT; i++) instrumented->checks_of[i] = (CheckSet)1 << i;
-    if (kernel->effects & EFFECT_HEAP) refuse(&builder, "uses the device heap");
     if (kernel->effects & EFFECT_LAUNCHES) refuse(&builder, "launches kernels");
     if (checks(&builder, CHECK_MEMORY) && extern_arrays_of(kernel)->count)
         refuse(&builder, "has several extern __shared__ arrays");
     if (builder.is_long && (kernel->effects & EFFECT_SHARED) && !builder.is_tritons)
         leave_to_sample(&builder, "very many unrolled accesses");
+    if (uses_heap(&builder)) builder.heap_root = root_for(&builder, NULL, ROOT_HEAP);
     flatten(&builder);
+    if (uses_heap(&builder) &&
+        (is_sampled(&builder) || !instrumented->roots[builder.heap_root].uses))
+        refuse(&builder, "uses the device heap");
     if (!builder.refused) analyse(&builder);
     if (!builder.refused) *is_long |= write_whole(&builder, out, name) > LONG_TEXT_BYTES;
     VEC_FREE(&builder.steps);

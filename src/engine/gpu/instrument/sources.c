@@ -66,7 +66,7 @@ static void trace(Builder *builder, Tracer *tracer, const KernelStep *step) {
         give_loaded(builder, tracer, step);
     if (instruction->operands->kind != PTX_OPERAND_REG) return;
     Register *result = register_of(builder, instruction->operands);
-    if (step->kind == STEP_GRID_BARRIER_ADDRESS) {
+    if (step->kind == STEP_GRID_BARRIER_ADDRESS || step->kind == STEP_MALLOC) {
         give(tracer, result, RANK_POINTER, (Sources){.roots = UINT64_C(1) << step->index});
         return;
     }
@@ -219,7 +219,7 @@ static void place_texture(Builder *builder, const KernelStep *step) {
     bool known = !is_unknown(from) && !from.objects;
     FOR_EACH_OF_64(index, from.roots) {
         Root *root = &builder->instrumented->roots[index];
-        known &= !root->variable && root->param_offset != ROOT_GRID_BARRIER;
+        known &= root_is_argument(root);
         if (!root->sampled_at) root->sampled_at = step->instruction.place;
     }
     if (!known) refuse(builder, "takes a texture from memory");

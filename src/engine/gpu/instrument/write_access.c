@@ -177,6 +177,7 @@ static void check_window(Builder *builder, const SpaceAccess *in_space) {
     else
         put(builder, "mov.u64 d0, %" PRId64 ";", group->high - group->low - 1);
     put(builder, "sub.s64 d2, d2, d0; max.s64 d2, d2, 0; setp.lt.and.u64 p0, o%u, d2, p0;", n);
+    if (may_be_in_heap(builder, group)) check_heap_block(builder, in_space);
     judge_group(builder, in_space);
     put(builder, "and.pred ok%u, p0, %s;", n, in_space->taken ? in_space->taken : "p0");
 }
@@ -207,6 +208,7 @@ static void write_global_access(Builder *builder, SpaceAccess *in_space) {
     const char *ok = builder_format(builder, "ok%u", in_space->leader);
     in_space->window = window_of_group(builder, in_space->group);
     if (access == in_space->group) check_window(builder, in_space);
+    if (uses_heap(builder)) write_heap_access(builder, in_space, ok);
     write_maps(builder, in_space);
     if (!access->is_probe)
         put_instruction(builder, in_space->step, ok, spelling_in(builder, in_space), NULL);

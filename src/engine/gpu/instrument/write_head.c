@@ -17,7 +17,7 @@ static void declare_registers(Builder *builder) {
     put(builder, ".reg .b32 w<6>, why<4>, near<3>, thread, threads, lane, members, party, me, "
                  "block, blocks;");
     put(builder, ".reg .b32 stamp, first_stamp, number, turns, polled, failures, arrivals, rounds, "
-                 "own_rank;");
+                 "own_rank, heap_end;");
     put(builder, ".reg .b32 dynamic_shared, control, warp_control, own_shared, shared_data, "
                  "shared_defined, shared_cells;");
     put(builder,

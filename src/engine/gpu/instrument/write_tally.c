@@ -38,8 +38,10 @@ const char *put_tally(Builder *builder, const SpaceAccess *in_space) {
     if (!(access->from.roots & builder->tallied_roots)) return NULL;
     const char *cells = new_label(builder), *done = new_label(builder);
     u32 shift = lowest_bit(uses_around(builder, access) >> USE_SIZE_SHIFT);
-    PUT_WINDOW_LOAD(builder, in_space->window, "d0", marks);
-    put(builder, "setp.eq.u64 p0, d0, 0; @p0 bra %s;", cells);
+    PUT_WINDOW_LOAD(builder, in_space->window, "w0", marks_at);
+    PUT_TABLE_LOAD(builder, "d0", counters);
+    put(builder, "setp.eq.u32 p0, w0, 0; @p0 bra %s; mad.wide.u32 d0, w0, %d, d0;", cells,
+        TALLY_BYTES);
     put(builder, "add.s64 d1, o%u, %" PRId64 "; shr.u64 d1, d1, %u; add.s64 d0, d0, d1;",
         in_space->leader, in_space->delta, shift);
     put_marks(builder, in_space->leader, access->size >> shift);
