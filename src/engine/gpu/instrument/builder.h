@@ -53,8 +53,8 @@ typedef struct StepAccess {
     u32 idle_warps; // a bit for each warp in which the load goes nowhere, and so cannot race
     u32 leader;     // the step that checks the bounds, for itself and for some that follow
     i64 low, high;  // a leader's: the offsets that those cover
-    u32 group_uses;
-    bool maps_by_runs; // a leader's: it does the work on the maps for its whole group
+    u32 group_uses, group_steps; // how far after it the last one comes
+    bool maps_by_runs;           // a leader's: it does the work on the maps for its whole group
 } StepAccess;
 
 typedef enum StepKind {
@@ -131,6 +131,7 @@ typedef struct Builder {
     VEC(Object) objects;
     Area shared, local;
     u32 barriers;
+    u64 forking_intervals;     // those of StepAccess.intervals that may end at several barriers
     bool collectives, reduces; // it has warp operations; it has barriers with a result
     bool counted_barriers, clusters, grid_barriers;
     bool computes_floats;
@@ -259,6 +260,8 @@ u32 uses_around(const Builder *builder, const StepAccess *access); // of all tha
 // flow.c: which checks are needed.
 bool is_copy(const KernelStep *step); // of one register to another
 void find_doubtful_registers(Builder *builder);
+void find_intervals(Builder *builder);
+bool only_loads_global(const Builder *builder, const StepAccess *access);
 void find_racing_accesses(Builder *builder);
 void group_accesses(Builder *builder);
 

@@ -98,9 +98,21 @@ void find_doubtful_registers(Builder *builder) {
 // Barriers share the bits in turn, which at worst makes two intervals look like one.
 static void carry_intervals(Builder *builder, KernelStep *step, u64 *set) {
     if (step == builder->steps.items) *set = 1;
-    if (step->kind == STEP_ACCESS) step->access.intervals |= *set;
+    step->access.intervals |= *set;
     if (step->kind == STEP_BARRIER)
         *set = (step->instruction.guard ? *set : 0) | UINT64_C(1) << (step->index + 1) % 64;
+}
+
+// If all threads have left one barrier, they can wait at different ones only where it leads to
+// several.
+void find_intervals(Builder *builder) {
+    u64 seen = 0;
+    flow(builder, 1, carry_intervals);
+    VEC_EACH (step, &builder->steps) {
+        if (step->kind != STEP_BARRIER) continue;
+        builder->forking_intervals |= seen & step->access.intervals;
+        seen |= step->access.intervals;
+    }
 }
 
 static bool conflict(const StepAccess *a, const StepAccess *b) {
@@ -123,7 +135,6 @@ static void judge_global_access(Builder *builder, KernelStep *step) {
 void find_racing_accesses(Builder *builder) {
     VEC(StepAccess *) shared = {0};
     VEC(u64) objects = {0};
-    flow(builder, 1, carry_intervals);
     VEC_EACH (step, &builder->steps) {
         if (step->kind != STEP_ACCESS) continue;
         if (step->access.spaces >> PTX_GLOBAL & 1) judge_global_access(builder, step);
@@ -158,14 +169,14 @@ static bool stands_alone(const Builder *builder, const KernelStep *step) {
 }
 
 // Nothing in the launch changes what it loads, so its checks may be made early.
-static bool only_loads_global(const Builder *builder, const StepAccess *access) {
-    return builder->is_long && access->spaces == 1U << PTX_GLOBAL && access->touch == TOUCH_READ &&
+bool only_loads_global(const Builder *builder, const StepAccess *access) {
+    return access->spaces == 1U << PTX_GLOBAL && access->touch == TOUCH_READ &&
            !uses_store(uses_around(builder, access));
 }
 
 static bool extend_group(const Builder *builder, KernelStep *leader, const KernelStep *step) {
-    bool by_runs =
-        only_loads_global(builder, &leader->access) && only_loads_global(builder, &step->access);
+    bool by_runs = builder->is_long && only_loads_global(builder, &leader->access) &&
+                   only_loads_global(builder, &step->access);
     StepAccess *group = &leader->access;
     const StepAccess *access = &step->access;
     i64 offset = (i64)address_of(step)->value;
@@ -180,6 +191,7 @@ static bool extend_group(const Builder *builder, KernelStep *leader, const Kerne
     group->low = low;
     group->high = high;
     group->group_uses |= access->uses;
+    group->group_steps = (u32)(step - leader);
     return true;
 }
 

@@ -120,6 +120,7 @@ static void analyse(Builder *builder) {
     trace_sources(builder);
     if (builder->is_long && is_sampled(builder)) drop_repeated_probes(builder);
     if (checks(builder, CHECK_INIT) && follows_shared(builder)) find_doubtful_registers(builder);
+    find_intervals(builder);
     if (checks(builder, CHECK_RACE)) find_racing_accesses(builder);
     group_accesses(builder);
     find_tallied_roots(builder);

@@ -5,7 +5,7 @@ enum { BARRIER_COUNT_OF_BLOCK = 16 };
 
 // Warps of a sampled kernel often have roles, and meet at different instructions.
 bool compares_barriers(const Builder *builder) {
-    return builder->barriers > 1 && checks(builder, CHECK_SYNC | CHECK_RACE) &&
+    return builder->forking_intervals && checks(builder, CHECK_SYNC | CHECK_RACE) &&
            (!is_sampled(builder) || builder->reduces);
 }
 
@@ -46,7 +46,9 @@ void write_barrier(Builder *builder, const KernelStep *step) {
         put(builder, "setp.eq.u32 p0, thread, 0; @p0 st.volatile.shared.u32 [w4+%d], rounds;",
             CONTROL_ROUNDS);
     // Each thread leaves its barrier's number in one word, so if they differ, some find another's.
-    if (compares_barriers(builder)) {
+    bool compares = compares_barriers(builder) &&
+                    (builder->reduces || step->access.intervals & builder->forking_intervals);
+    if (compares) {
         put(builder, "st.volatile.shared.u32 [w4+%d], %u; barrier.sync 0;", CONTROL_BARRIERS,
             step->index);
         put(builder, "ld.volatile.shared.u32 w1, [w4+%d]; setp.ne.u32 p0, w1, %u;",
@@ -64,7 +66,7 @@ void write_barrier(Builder *builder, const KernelStep *step) {
                                                 : "or.pred",
             text_of_operand(builder, instruction->operands),
             text_of_operand(builder, instruction->operands + 2));
-    else if (!compares_barriers(builder))
+    else if (!compares)
         put(builder, "barrier.sync 0;");
     if (builder->grid_barriers) take_stamp_of_round(builder);
     put(builder, "or.b32 me, me, %u; add.s32 me, me, %u;",

@@ -180,13 +180,21 @@ static void check_written(Builder *builder, const SpaceAccess *in_space) {
         put_suspicion(builder, SUSPECT_UNWRITTEN, "p0");
 }
 
+// For a walk from a group's leader to its last member.
+static bool is_in_reach(const SpaceAccess *leader, const KernelStep *step) {
+    return step <= leader->step + leader->group->group_steps;
+}
+
+static bool is_in_group(const SpaceAccess *leader, const KernelStep *step) {
+    return step->kind == STEP_ACCESS && step->access.leader == leader->leader;
+}
+
 typedef VEC(u64) Offsets;
 
 static Offsets offsets_in_group(const SpaceAccess *in_space) {
     Offsets offsets = {0};
-    for (const KernelStep *step = in_space->step;
-         step == in_space->step || !breaks_straight_line(step); step++)
-        if (step->kind == STEP_ACCESS && step->access.leader == in_space->leader)
+    for (const KernelStep *step = in_space->step; is_in_reach(in_space, step); step++)
+        if (is_in_group(in_space, step))
             VEC_PUSH(&offsets, address_of(step)->value - (u64)in_space->group->low);
     qsort(offsets.items, offsets.count, sizeof(u64), compare_u64);
     return offsets;
@@ -220,11 +228,7 @@ static void write_group_maps(Builder *builder, const SpaceAccess *in_space) {
     VEC_FREE(&offsets);
 }
 
-void write_maps(Builder *builder, const SpaceAccess *in_space) {
-    if (in_space->group->maps_by_runs) {
-        if (in_space->access == in_space->group) write_group_maps(builder, in_space);
-        return;
-    }
+static void write_own_maps(Builder *builder, const SpaceAccess *in_space) {
     const char *ok = builder_format(builder, "ok%u", in_space->leader);
     if (checks(builder, CHECK_INIT) && step_reads(in_space->step)) check_written(builder, in_space);
     if (access_stores(in_space->access)) {
@@ -235,4 +239,37 @@ void write_maps(Builder *builder, const SpaceAccess *in_space) {
         put(builder, "setp.ne.and.u64 p0, d0, 0, %s; and.pred p0, p0, marks_reads;", ok);
         mark_map(builder, in_space, "p0");
     }
+}
+
+static bool maps_ahead(const Builder *builder, const StepAccess *group) {
+    return only_loads_global(builder, group) && has_one_root(group) &&
+           !(group->group_uses & USE_POLLS) && !builder->options.follows_values &&
+           !builder->options.aliased;
+}
+
+// Most blocks have no work on the maps of an input, so they skip that of a whole group at once.
+static void write_maps_ahead(Builder *builder, const SpaceAccess *leader) {
+    if (!checks(builder, CHECK_INIT | CHECK_RACE)) return;
+    const char *done = new_label(builder);
+    PUT_WINDOW_LOAD(builder, leader->window, "w2", uses);
+    put(builder, "and.b32 w2, w2, %d; setp.ne.or.u32 p0, w2, 0, marks_reads; @!p0 bra %s;",
+        USE_UNWRITTEN, done);
+    SpaceAccess member = *leader;
+    for (; is_in_reach(leader, member.step); member.step++) {
+        if (!is_in_group(leader, member.step)) continue;
+        member.access = &member.step->access;
+        member.delta = (i64)address_of(member.step)->value - leader->group->low;
+        builder->place = member.step->instruction.place;
+        write_own_maps(builder, &member);
+    }
+    builder->place = leader->step->instruction.place;
+    put(builder, "%s:", done);
+}
+
+void write_maps(Builder *builder, const SpaceAccess *in_space) {
+    const StepAccess *group = in_space->group;
+    if (!group->maps_by_runs && !maps_ahead(builder, group))
+        write_own_maps(builder, in_space);
+    else if (in_space->access == group)
+        (group->maps_by_runs ? write_group_maps : write_maps_ahead)(builder, in_space);
 }
