@@ -77,6 +77,7 @@ void memory_free(Allocation *allocation, Occasion occasion) {
 bool memory_revive(Allocation *allocation) {
     allocation->all_defined = false;
     allocation->defined_lines = 0;
+    allocation->raced_in = NULL;
     if (!storage_make(allocation)) out_of_memory();
     count_bytes(allocation, 1);
     return allocation->live = true;

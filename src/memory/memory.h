@@ -53,7 +53,7 @@ typedef struct Allocation {
     Occasion allocated, freed;
     // Scratch for the engine, which runs one launch at a time.
     u64 written_by_launch;
-    const char *raced_in; // the kernel whose race may have spoiled what it holds, or NULL
+    const char *raced_in; // the kernel whose race may have spoiled it; see check/fix/spoiled.h
     // The API layer's own, zero at first: allocation flags, and a pool or the like.
     u32 api_flags;
     void *api_owner;

@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "check/access/pieces.h"
 #include "check/access/region.h"
+#include "check/fix/spoiled.h"
 #include "check/init/history.h"
 #include "check/init/unwritten.h"
 #include "check/numeric/report.h"
@@ -113,6 +114,18 @@ static void carry_partial(const Region *to, bool partial) {
         defined_set_partial(to->allocation);
     else if (to->width * region_rows(to) >= to->allocation->size)
         to->allocation->partial = false;
+}
+
+static bool is_spoiled(const Region *region) {
+    return region->allocation && region->allocation->raced_in;
+}
+
+// It has been given values that owe nothing to a race.
+static void replace_race_results(const Region *to) {
+    for (u64 row = 0; is_spoiled(to) && row < region_rows(to); row++) {
+        u64 offset = region_offset(to, row);
+        spoiled_refill(to->allocation, (Range){offset, offset + to->width});
+    }
 }
 
 static bool rows_overlap(const Region *to, const Region *from) {
@@ -251,6 +264,7 @@ bool copy_run(const Transfer *transfer) {
         define(&to, occasion);
     }
     carry_partial(&to, from.allocation && from.allocation->partial);
+    if (!is_spoiled(&from)) replace_race_results(&to);
     for (u64 row = 0; row < rows_to_move(transfer, &to); row++)
         memmove(to.data + region_row(&to, row), from.data + region_row(&from, row),
                 MIN(room_in_row(&to, row), room_in_row(&from, row)));
@@ -286,15 +300,16 @@ bool copy_fill(const Transfer *transfer, u32 pattern, u32 pattern_bytes) {
         else
             fill_row(to.data + region_row(&to, row), to.width, pattern, pattern_bytes);
     carry_partial(&to, false);
+    replace_race_results(&to);
     define(&to, transfer->occasion);
     if (footprint) footprint->host_waits = copy_fill_wait(transfer) == COPY_WAITS;
     order_end(footprint);
     return true;
 }
 
-static _Thread_local bool read_partial_operand;
+static _Thread_local bool read_partial_operand, read_spoiled_operand;
 
-void copy_operands_begin(void) { read_partial_operand = false; }
+void copy_operands_begin(void) { read_partial_operand = read_spoiled_operand = false; }
 
 u8 *copy_operand(Footprint *footprint, Occasion occasion, const char *operand, Pitched where,
                  u64 width, u64 height, Touch touch) {
@@ -320,5 +335,7 @@ u8 *copy_operand(Footprint *footprint, Occasion occasion, const char *operand, P
     read_partial_operand |= touch != TOUCH_WRITE && region.allocation->partial;
     if (touch_stores(touch)) define(&region, occasion);
     if (touch_stores(touch) && read_partial_operand) carry_partial(&region, true);
+    read_spoiled_operand |= touch != TOUCH_WRITE && is_spoiled(&region);
+    if (touch == TOUCH_WRITE && !read_spoiled_operand) replace_race_results(&region);
     return region.data;
 }

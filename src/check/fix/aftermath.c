@@ -1,5 +1,6 @@
 #include "check/fix/aftermath.h"
 
+#include "check/fix/spoiled.h"
 #include "code/flow/address.h"
 #include "code/module/arguments.h"
 #include "finding/journal.h"
@@ -55,7 +56,7 @@ bool aftermath_follow(const RacyLaunch *launch, u64 serial, u64 journal_used) {
     }
     for (u32 i = 0; source && i < count; i++) {
         Allocation *allocation = argument_at(launch, i);
-        if (allocation && allocation->written_by_launch == serial) allocation->raced_in = source;
+        if (allocation && allocation->written_by_launch == serial) spoiled_mark(allocation, source);
     }
     aftermath_has_begun |= source != NULL;
     return follows && !has_own;
