@@ -81,12 +81,19 @@ class Namer:
     def __init__(self) -> None:
         self.switch_to = ctypes.CDLL(None).warpgrind_python_test
         self.switch_to.restype = None
+        self.skip = ctypes.CDLL(None).warpgrind_python_skip
+        self.skip.restype = None
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
         self.switch_to(item.nodeid.encode(errors="backslashreplace"))
         yield
         self.switch_to(b"")
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # pytest also calls a test skipped that has run and failed as expected.
+        if report.skipped and not hasattr(report, "wasxfail"):
+            self.skip()
 
 
 class Checker:

@@ -12,6 +12,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static VEC(u64) logged; // the count of each entry of the journal, as the log has it
 static double begun_at;
+static _Atomic bool is_skipped;
 
 // The child of a fork has a new journal.
 static void forget(void) {
@@ -39,6 +40,7 @@ static bool write_ending(const Journal *from) {
     free(path);
     if (!log) return false;
     write_counts(log, from);
+    if (is_skipped && *from->test) fputs("skipped\n", log);
     u64 milliseconds = begun_at ? (u64)((seconds_now() - begun_at) * 1000) : 0;
     fprintf(log, "test %" PRIu64 " %" PRIu64 " %" PRIu64 " %s\n", milliseconds,
             from->launches[OUTCOME_CHECKED], from->launches[OUTCOME_UNCHECKED], from->test);
@@ -63,7 +65,10 @@ void test_log_switch(const char *name) {
         if (!write_ending(journal())) report_loss();
         journal_set_test(line);
         begun_at = seconds_now();
+        is_skipped = false;
     }
     pthread_mutex_unlock(&lock);
     errno = program_errno;
 }
+
+void test_log_skip(void) { is_skipped = true; }

@@ -5,6 +5,7 @@
 // a text file beside the journal, what has happened since the last change:
 //
 //     count KEY TOTAL                             for each finding whose count has changed
+//     skipped                                     if the test that has ended was skipped
 //     test MILLISECONDS CHECKED UNCHECKED NAME    that has ended, with the launches so far
 //
 // The name is empty for the time between tests.
@@ -44,3 +45,5 @@ typedef enum CtestField {
 
 // Ends the test that is under way, if any, and begins this one unless the name is empty.
 void test_log_switch(const char *name);
+// The framework has skipped the test that is under way, or the rest of it.
+void test_log_skip(void);

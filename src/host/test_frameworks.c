@@ -1,6 +1,7 @@
 // GoogleTest and Catch2 tell their reporters of each test through two virtual functions, which take
 // a description that starts with the test's name. Those functions are found by their symbols, and
 // their slots in the reporters' virtual tables are given to functions that listen in.
+// GoogleTest tells of each assertion and of GTEST_SKIP through a third.
 #include "host/test_frameworks.h"
 
 #include "base/text.h"
@@ -13,20 +14,23 @@
 
 typedef struct TestFramework {
     const char *begins, *ends; // how the mangled names of the two functions end
+    const char *has_result;    // likewise of the third, or NULL
     bool has_suites;           // the description starts with two strings, and not one
 } TestFramework;
 
 static const TestFramework frameworks[] = {
     {"17TestEventRepeater11OnTestStartERKNS_8TestInfoE",
-     "17TestEventRepeater9OnTestEndERKNS_8TestInfoE", true},
-    {"16testCaseStartingERKNS_12TestCaseInfoE", "13testCaseEndedERKNS_13TestCaseStatsE", false},
+     "17TestEventRepeater9OnTestEndERKNS_8TestInfoE",
+     "17TestEventRepeater16OnTestPartResultERKNS_14TestPartResultE", true},
+    {"16testCaseStartingERKNS_12TestCaseInfoE", "13testCaseEndedERKNS_13TestCaseStatsE", NULL,
+     false},
 };
 
 typedef void TestEvent(void *reporter, const void *description);
 
 typedef struct ReporterClass {
     uintptr_t table, table_end;
-    TestEvent *begins, *ends;
+    TestEvent *begins, *ends, *has_result;
     const TestFramework *framework;
     size_t string_bytes;
 } ReporterClass;
@@ -47,6 +51,17 @@ static const char *string_at(const void *description, size_t offset) {
     return *(const char *const *)((const u8 *)description + offset);
 }
 
+// The first member of a testing::TestPartResult.
+typedef enum PartResult { PART_PASSED, PART_FAILED, PART_FAILED_FATALLY, PART_SKIPPED } PartResult;
+
+static _Atomic u32 part_results; // a bit for each that the test under way has had
+
+static void on_result(void *reporter, const void *description) {
+    PartResult result = *(const PartResult *)description;
+    if (result <= PART_SKIPPED) part_results |= 1U << result;
+    class_of(reporter)->has_result(reporter, description);
+}
+
 static void on_begin(void *reporter, const void *description) {
     const ReporterClass *class = class_of(reporter);
     const char *first = string_at(description, 0);
@@ -55,10 +70,13 @@ static void on_begin(void *reporter, const void *description) {
                      : xformat("%s", first);
     test_log_switch(name);
     free(name);
+    part_results = 0;
     class->begins(reporter, description);
 }
 
+// For GoogleTest, a test that fails and is then skipped has failed.
 static void on_end(void *reporter, const void *description) {
+    if ((part_results & ~(1U << PART_PASSED)) == 1U << PART_SKIPPED) test_log_skip();
     test_log_switch("");
     class_of(reporter)->ends(reporter, description);
 }
@@ -66,7 +84,7 @@ static void on_end(void *reporter, const void *description) {
 typedef VEC(uintptr_t) CodeAddresses;
 
 typedef struct FrameworkCode {
-    CodeAddresses begins, ends;
+    CodeAddresses begins, ends, has_result;
     bool has_new_strings; // libstdc++'s since C++11, which are 32 bytes and not 8
     bool has_libcxx;      // whose strings are not known here
 } FrameworkCode;
@@ -82,6 +100,8 @@ static FrameworkCode find_code(const ElfSymbols *symbols, const TestFramework *f
             continue;
         if (ends_with(name, framework->begins)) VEC_PUSH(&code.begins, base + symbol.st_value);
         if (ends_with(name, framework->ends)) VEC_PUSH(&code.ends, base + symbol.st_value);
+        if (framework->has_result && ends_with(name, framework->has_result))
+            VEC_PUSH(&code.has_result, base + symbol.st_value);
         code.has_new_strings |= strstr(name, "St7__cxx11") || strstr(name, "B5cxx11");
         code.has_libcxx |= strstr(name, "St3__1") != NULL;
     }
@@ -105,10 +125,13 @@ static void listen_in(ReporterClass class, const FrameworkCode *code) {
     if (!begins || !ends || begins == ends || class_count == COUNT_OF(classes)) return;
     memcpy(&class.begins, begins, sizeof *begins);
     memcpy(&class.ends, ends, sizeof *ends);
+    uintptr_t *has_result = only_slot(&class, &code->has_result);
+    if (has_result) memcpy(&class.has_result, has_result, sizeof *has_result);
     classes[class_count] = class;
     class_count++;
     patch_word((uintptr_t)begins, (uintptr_t)on_begin);
     patch_word((uintptr_t)ends, (uintptr_t)on_end);
+    if (has_result) patch_word((uintptr_t)has_result, (uintptr_t)on_result);
 }
 
 static void follow(const ElfSymbols *symbols, const TestFramework *framework, uintptr_t base) {
@@ -125,6 +148,7 @@ static void follow(const ElfSymbols *symbols, const TestFramework *framework, ui
     }
     VEC_FREE(&code.begins);
     VEC_FREE(&code.ends);
+    VEC_FREE(&code.has_result);
 }
 
 void test_frameworks_follow(const char *path, uintptr_t base) {
@@ -140,8 +164,9 @@ void test_frameworks_follow(const char *path, uintptr_t base) {
     elf_file_unmap(&file);
 }
 
-// warpgrind's plugin for pytest calls this.
+// warpgrind's plugin for pytest calls these.
 EXPORT void warpgrind_python_test(const char *name) { test_log_switch(name); }
+EXPORT void warpgrind_python_skip(void) { test_log_skip(); }
 
 // A program that a test of pytest starts belongs to that test. The text is "NAME (PHASE)".
 __attribute__((constructor)) static void inherit_from_pytest(void) {

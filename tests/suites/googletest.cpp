@@ -22,6 +22,33 @@ TEST(Ending, Fails) {
     FAIL();
 }
 
+TEST(Ending, Skips) { GTEST_SKIP(); }
+
+struct EndingInSetUp : testing::Test {
+    void SetUp() override { GTEST_SKIP(); }
+};
+TEST_F(EndingInSetUp, Skips) {}
+
+TEST(Ending, SkipsAfterWarning) {
+    run(32, 0);
+    GTEST_SKIP();
+}
+
+TEST(Ending, SkipsAfterOverrun) {
+    run(33, 1);
+    GTEST_SKIP();
+}
+
+TEST(Ending, SkipsAfterFailure) {
+    ADD_FAILURE();
+    GTEST_SKIP();
+}
+
+TEST(Ending, SkipsOnce) {
+    static int runs;
+    if (!runs++) GTEST_SKIP();
+}
+
 TEST(Ending, Crashes) {
     run(32, 1);
     abort();

@@ -13,7 +13,7 @@ from harness import ROOT, build, needs, warpgrind
 HERE = Path(__file__).parent
 INCLUDE = Path("/usr/include")
 with_googletest = needs((INCLUDE / "gtest").exists(), "GoogleTest")
-NOT_ENDING = "--gtest_filter=-Ending.*"
+NOT_ENDING = "--gtest_filter=-Ending*"
 OVERRUNS = ["Fill.Overrun", "Fixture.TearDown", "All/Sized.Fills/1"]
 
 
@@ -42,6 +42,7 @@ def junit(path):
     tags = {name: None if inner is None else inner.tag for name, inner in cases.items()}
     counts = [len(tags), *(list(tags.values()).count(tag) for tag in ("failure", "error"))]
     assert [int(root.get(key)) for key in ("tests", "failures", "errors")] == counts
+    assert int(root[0].get("skipped")) == list(tags.values()).count("skipped")
     return tags
 
 
@@ -84,6 +85,24 @@ def test_a_failed_run_is_never_all_green(googletest, tmp_path):
     assert junit(tmp_path / "out") == {"Fill.Good": None, "Ending.Crashes": "error"}
 
 
+@with_googletest
+def test_a_skipped_test_is_no_pass(googletest, tmp_path):
+    chosen = "--gtest_filter=*.Good:*.Skips*:*.Fills/0"
+    run = warpgrind("--junit=out", googletest, chosen, "--gtest_repeat=2", cwd=tmp_path)
+    skipped = ["Ending.Skips", "Ending.SkipsAfterWarning", "EndingInSetUp.Skips"]
+    expected = {
+        **dict.fromkeys(["Fill.Good", "All/Sized.Fills/0"]),
+        **dict.fromkeys(["Ending.SkipsAfterFailure", "Ending.SkipsOnce"]),
+        **dict.fromkeys(skipped, "skipped"),
+        "Ending.SkipsAfterOverrun": "failure",
+    }
+    assert junit(tmp_path / "out") == expected
+    assert "<skipped/>\n      <system-out>warning[nan]" in (tmp_path / "out").read_text()
+    (tmp_path / "saved").write_text(json.dumps(run.report))
+    warpgrind("--merge", "--junit=merged", "saved", cwd=tmp_path)
+    assert junit(tmp_path / "merged") == expected
+
+
 @needs((INCLUDE / "catch2").exists(), "Catch2")
 def test_catch2(library, tmp_path):
     is_version_3 = (INCLUDE / "catch2/catch_test_macros.hpp").exists()
@@ -102,12 +121,20 @@ def test_pytest_and_the_programs_that_it_starts(library, probe, tmp_path):
         @pytest.mark.parametrize("threads", [33, 32])
         def test_fill(threads): ctypes.CDLL({str(library)!r}).run(threads, ctypes.c_float(1))
         def test_child(): subprocess.run([{str(probe)!r}, "overrun"])
+        @pytest.mark.skip
+        def test_marked(): pass
+        def test_skips(): subprocess.run([{str(probe)!r}]), pytest.skip()
+        @pytest.mark.xfail
+        def test_known_to_fail(): assert False
     """)
     warpgrind("--junit=out", sys.executable, "-m", "pytest", cwd=tmp_path)
     assert junit(tmp_path / "out") == {
         "test_it.py::test_fill[33]": "failure",
         "test_it.py::test_fill[32]": None,
         "test_it.py::test_child": "failure",
+        "test_it.py::test_marked": "skipped",
+        "test_it.py::test_skips": "skipped",
+        "test_it.py::test_known_to_fail": None,
     }
 
 
@@ -160,6 +187,8 @@ def test_ctest_passes_what_is_suppressed(project):
 def test_googletest_under_ctest(googletest, tmp_path):
     (tmp_path / "CTestTestfile.cmake").write_text(f"""
         add_test(whole "{googletest}" --gtest_filter=Fill.*)
-        add_test(alone "{googletest}" --gtest_filter=Fixture.TearDown)""")
-    found = named(warpgrind("ctest", cwd=tmp_path))["out-of-bounds"]
+        add_test(alone "{googletest}" --gtest_filter=Fixture.TearDown)
+        add_test(skips "{googletest}" --gtest_filter=Ending.Skips)""")
+    found = named(warpgrind("--junit=out", "ctest", cwd=tmp_path))["out-of-bounds"]
+    assert junit(tmp_path / "out")["skips"] == "skipped"
     assert sorted(found) == ["alone", "whole / Fill.Overrun"]

@@ -38,6 +38,7 @@ typedef struct LoggedFinding {
 typedef struct TestStretch {
     VEC(Record *) findings;
     u64 milliseconds;
+    bool has_ended, is_skipped;           // as the test's framework has said
     u64 checked, unchecked;               // launches, since the process began
     u64 checked_before, unchecked_before; // likewise, when the stretch began
 } TestStretch;
@@ -52,6 +53,8 @@ static void end_stretch(TestNames *names, const Journal *from, const char *name,
     if (test) {
         VEC_EACH (finding, &stretch->findings) finding_add_test(*finding, test);
         test->milliseconds += *name ? stretch->milliseconds : 0;
+        test->was_skipped |= stretch->is_skipped;
+        test->was_completed |= *name && stretch->has_ended && !stretch->is_skipped;
         test->checked += checked;
         test->unchecked += unchecked;
     }
@@ -76,7 +79,9 @@ static void read_log(TestNames *names, const Journal *from, const Map *by_key, T
         char *rest = line + strcspn(line, " ");
         line[strlen(line) - 1] = '\0';
         if (starts_with(line, "count ")) read_count(rest, by_key, stretch);
+        stretch->is_skipped |= same_text(line, "skipped");
         if (!starts_with(line, "test ")) continue;
+        stretch->has_ended = true;
         stretch->milliseconds = strtoull(rest, &rest, 10);
         stretch->checked = strtoull(rest, &rest, 10);
         stretch->unchecked = strtoull(rest, &rest, 10);

@@ -87,11 +87,12 @@ static json_t *from_tests(const Report *report) {
     const Report *part = reports_by_test(report);
     VEC_EACH (test, &report->tests)
         json_array_append_new(
-            tests, json_pack("{s:o, s:o, s:s, s:I, s:{s:I, s:I}}", "name", from_text(test->name),
-                             "program", from_text(test->program), "verdict",
+            tests, json_pack("{s:o, s:o, s:s, s:I, s:{s:I, s:I}, s:o*}", "name",
+                             from_text(test->name), "program", from_text(test->program), "verdict",
                              verdict_name(report_verdict(part++)), "milliseconds",
                              (json_int_t)test->milliseconds, "launches", "checked",
-                             (json_int_t)test->checked, "unchecked", (json_int_t)test->unchecked));
+                             (json_int_t)test->checked, "unchecked", (json_int_t)test->unchecked,
+                             "skipped", test_is_skipped(test) ? json_true() : NULL));
     return tests;
 }
 
@@ -269,6 +270,9 @@ static void read_tests(Report *report, const json_t *root) {
     EACH_VALUE(value, root, "tests") {
         TestCase *test =
             report_test(report, text_in(value, "name") ?: "", text_in(value, "program"));
+        bool is_skipped = json_is_true(json_object_get(value, "skipped"));
+        test->was_skipped |= is_skipped;
+        test->was_completed |= !is_skipped;
         test->milliseconds += number_in(value, "milliseconds");
         test->checked += number_in(json_object_get(value, "launches"), "checked");
         test->unchecked += number_in(json_object_get(value, "launches"), "unchecked");

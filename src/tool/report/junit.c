@@ -1,5 +1,5 @@
 // The report as JUnit XML, which CI services show as a list of tests. A test with an error has a
-// <failure>, and one that was not checked in full an <error>.
+// <failure>, and one that was not checked in full an <error>. Either outweighs <skipped>.
 #include "tool/report/formats.h"
 #include "tool/report/test_cases.h"
 #include "tool/report/words.h"
@@ -28,20 +28,15 @@ static const Record *reason_for(const Report *part, Verdict verdict) {
     return NULL;
 }
 
-static void write_case(FILE *out, const TestCase *test, const Report *part) {
+static bool counts_as_skipped(const TestCase *test, const Report *part) {
+    return test_is_skipped(test) && report_verdict(part) == VERDICT_CLEAN;
+}
+
+static void write_outcome(FILE *out, const Report *part) {
     Verdict verdict = report_verdict(part);
     const char *element = (const char *[]){"system-out", "error", "failure"}[verdict];
     const Record *reason = reason_for(part, verdict);
-    fputs("    <testcase", out);
-    write_attribute(out, "classname", test->program ?: "warpgrind");
-    write_attribute(out, "name", test->name);
-    fprintf(out, " time=\"%" PRIu64 ".%03u\"", test->milliseconds / 1000,
-            (unsigned)(test->milliseconds % 1000));
-    if (verdict == VERDICT_CLEAN && !part->findings.count) {
-        fputs("/>\n", out);
-        return;
-    }
-    fprintf(out, ">\n      <%s", element);
+    fprintf(out, "      <%s", element);
     if (verdict != VERDICT_CLEAN) {
         write_attribute(out, "type",
                         finding_kinds[reason ? reason->kind : FINDING_INCOMPLETE].name);
@@ -49,11 +44,29 @@ static void write_case(FILE *out, const TestCase *test, const Report *part) {
     }
     fputc('>', out);
     write_findings(out, part);
-    fprintf(out, "</%s>\n    </testcase>\n", element);
+    fprintf(out, "</%s>\n", element);
+}
+
+static void write_case(FILE *out, const TestCase *test, const Report *part) {
+    bool has_outcome = part->findings.count || report_verdict(part) != VERDICT_CLEAN;
+    bool is_skipped = counts_as_skipped(test, part);
+    fputs("    <testcase", out);
+    write_attribute(out, "classname", test->program ?: "warpgrind");
+    write_attribute(out, "name", test->name);
+    fprintf(out, " time=\"%" PRIu64 ".%03u\"", test->milliseconds / 1000,
+            (unsigned)(test->milliseconds % 1000));
+    if (!has_outcome && !is_skipped) {
+        fputs("/>\n", out);
+        return;
+    }
+    fputs(">\n", out);
+    if (is_skipped) fputs("      <skipped/>\n", out);
+    if (has_outcome) write_outcome(out, part);
+    fputs("    </testcase>\n", out);
 }
 
 void junit_write(FILE *out, const Report *report) {
-    size_t named = report->tests.count, verdicts[VERDICT_ERRORS + 1] = {0};
+    size_t named = report->tests.count, skipped = 0, verdicts[VERDICT_ERRORS + 1] = {0};
     Report *parts = reports_by_test(report), *rest = &parts[named];
     // A file in which all passes must not stand for a run that failed.
     if (report->status && report_verdict(report) == VERDICT_CLEAN)
@@ -62,12 +75,14 @@ void junit_write(FILE *out, const Report *report) {
             NULL);
     size_t count = named + (!named || rest->findings.count || report_has_gaps(rest));
     for (size_t i = 0; i < count; i++) verdicts[report_verdict(&parts[i])]++;
+    for (size_t i = 0; i < named; i++)
+        skipped += counts_as_skipped(&report->tests.items[i], &parts[i]);
     const char *totals = xformat("name=\"warpgrind\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\"",
                                  count, verdicts[VERDICT_ERRORS], verdicts[VERDICT_INCOMPLETE]);
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites %s>\n"
-            "  <testsuite %s skipped=\"0\">\n",
-            totals, totals);
+            "  <testsuite %s skipped=\"%zu\">\n",
+            totals, totals, skipped);
     for (size_t i = 0; i < named; i++) write_case(out, &report->tests.items[i], &parts[i]);
     const char *program = file_name(report->program ?: "warpgrind");
     if (count > named)

@@ -24,9 +24,10 @@ typedef struct Exploration {
 
 typedef struct TestCase {
     const char *name;
-    const char *program;    // that ran it first
-    u64 milliseconds;       // 0 if unknown
-    u64 checked, unchecked; // launches
+    const char *program;             // that ran it first
+    u64 milliseconds;                // 0 if unknown
+    u64 checked, unchecked;          // launches
+    bool was_skipped, was_completed; // by any of its runs
 } TestCase;
 
 // The launcher is short-lived, so the texts of a report are never freed.

@@ -18,3 +18,8 @@ Report *reports_by_test(const Report *report);
 // Which tests have errors, and which were not checked in full. Headings end with a colon, and names
 // are indented.
 Texts failed_test_lines(const Report *report);
+
+// A test may run several times, as in each rank or shard. It is skipped only if every run was.
+static inline bool test_is_skipped(const TestCase *test) {
+    return test->was_skipped && !test->was_completed;
+}
