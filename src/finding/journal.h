@@ -24,7 +24,7 @@ typedef enum LaunchOutcome {
     OUTCOME_PASSED_ON_GPU, // checked there alone; it counts as OUTCOME_CHECKED too
     OUTCOME_ABANDONED,     // it deadlocked, failed an assertion or trapped
     OUTCOME_ON_HOST,       // a framework's own operator, which was computed on the host
-    OUTCOME_BY_ARGUMENTS,  // a library's call on the GPU, whose operands were checked
+    OUTCOME_BY_ARGUMENTS,  // a library's call, whose operands were checked
     OUTCOME_COUNT,
 } LaunchOutcome;
 

@@ -61,7 +61,7 @@ BUG(other_stream) {
     cudaDeviceSynchronize();
 }
 
-// says: the operands of 2 library calls checked
+// says: 2 library calls
 OK(results_on_the_host) {
     cublasHandle_t blas;
     float *x = ones(N), dot = 0, total = 0;

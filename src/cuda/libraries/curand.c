@@ -4,6 +4,7 @@
 #include "cuda/libraries/wrapped.h"
 #include "device/stream.h"
 #include "device/waiting.h"
+#include "finding/journal.h"
 
 #include <string.h>
 
@@ -135,6 +136,7 @@ static bool deliver(const void *data, Footprint *footprint, Occasion occasion) {
     const Generator *generator = delivery->generator;
     u8 *to = copy_operand(footprint, occasion, "outputPtr", (Pitched){.address = delivery->address},
                           delivery->size, 1, TOUCH_WRITE);
+    journal()->launches[OUTCOME_BY_ARGUMENTS]++;
     if (!to) return false;
     memcpy(to, delivery->bytes, delivery->size);
     if (!generator) return true;

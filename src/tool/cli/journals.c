@@ -107,11 +107,22 @@ bool journal_is_alive(const Journal *journal) {
     return !journal->departure && journal->pid > 0 && (!kill(journal->pid, 0) || errno == EPERM);
 }
 
+static u64 count_outcome(const Journals *journals, LaunchOutcome outcome) {
+    u64 count = 0;
+    VEC_EACH (one, &journals->live) count += (*one)->launches[outcome];
+    return count;
+}
+
 u64 journals_launches(const Journals *journals) {
     u64 launches = 0;
-    VEC_EACH (one, &journals->live)
-        for (int i = 0; i < OUTCOME_COUNT; i++) launches += (*one)->launches[i];
+    // One that passed on the GPU is among the checked ones too.
+    for (LaunchOutcome outcome = 0; outcome < OUTCOME_ON_HOST; outcome++)
+        if (outcome != OUTCOME_PASSED_ON_GPU) launches += count_outcome(journals, outcome);
     return launches;
+}
+
+u64 journals_calls(const Journals *journals) {
+    return count_outcome(journals, OUTCOME_ON_HOST) + count_outcome(journals, OUTCOME_BY_ARGUMENTS);
 }
 
 char *journal_kernel(const Journal *journal) {

@@ -20,6 +20,7 @@ const Journal *journals_running(const Journals *journals); // one with a launch 
 bool journal_is_alive(const Journal *journal);             // its process, that is
 bool journals_await_verdict(const Journals *journals);     // whether some process does
 u64 journals_launches(const Journals *journals);           // that have an outcome
+u64 journals_calls(const Journals *journals); // of libraries and of PyTorch's operators
 char *journal_kernel(const Journal *journal); // the printable name of the last that it ran
 
 // Copies of the whole journals, never freed: the report's texts point into them. One that cannot

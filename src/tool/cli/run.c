@@ -114,7 +114,7 @@ static pid_t find_orphan(void) {
 
 // A number that changes whenever any process gets on with CUDA work.
 static u64 activity_of(const Journals *journals) {
-    return journals->live.count + journals_launches(journals);
+    return journals->live.count + journals_launches(journals) + journals_calls(journals);
 }
 
 static bool is_late(const Options *options, double start) {

@@ -301,7 +301,9 @@ char *report_summary(const Report *report) {
     for (Severity severity = SEVERITY_WARNING; severity <= SEVERITY_NOTE; severity++)
         if (report_count(report, severity))
             fprintf(out, ", %s", counted(report_count(report, severity), severity_names[severity]));
-    fprintf(out, " in %s", counted(launches[OUTCOME_CHECKED], "launch"));
+    const char *calls = counted(launches[OUTCOME_BY_ARGUMENTS], "library call");
+    bool only_calls = launches[OUTCOME_BY_ARGUMENTS] && !launches[OUTCOME_CHECKED];
+    fprintf(out, " in %s", only_calls ? calls : counted(launches[OUTCOME_CHECKED], "launch"));
     if (report->threads) fprintf(out, " (%s)", counted(report->threads, "thread"));
     if (report->processes > 1) fprintf(out, " of %s", counted(report->processes, "process"));
     static const char *const others[] = {NULL,
@@ -317,9 +319,8 @@ char *report_summary(const Report *report) {
     if (launches[OUTCOME_ON_HOST])
         fprintf(out, "; %s computed on the host",
                 counted(launches[OUTCOME_ON_HOST], "PyTorch operator"));
-    if (launches[OUTCOME_BY_ARGUMENTS])
-        fprintf(out, "; the operands of %s checked",
-                counted(launches[OUTCOME_BY_ARGUMENTS], "library call"));
+    if (launches[OUTCOME_BY_ARGUMENTS] && !only_calls)
+        fprintf(out, "; the operands of %s checked", calls);
     if (report->suppressed) fprintf(out, "; %" PRIu64 " suppressed", report->suppressed);
     write_checks(out, report->checks);
     return writer_close(&text);

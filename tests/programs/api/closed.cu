@@ -19,6 +19,7 @@ static void multiply(const float *a, const float *b, float *c, const float *beta
     // clang-format on
 }
 
+// says: 1 error in 1 library call; checked
 BUG(short_operand) {
     float *c = unwritten<float>(4);
     multiply(counting<float>(6), counting<float>(fixed ? 6 : 5), c, &zero);
@@ -58,4 +59,21 @@ BUG(unsupported_call) {
     if (fixed) return;
     cublasSrotm(blas(), 1, cells + 2, 1, cells, 1, &one); // expect unsupported_call: incomplete
     first(cells + 2);
+}
+
+// says: no errors in 3 library calls; checked
+OK(only_library_calls) {
+    curandGenerator_t generator;
+    curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_DEFAULT);
+    float *x = unwritten<float>(6), *c = unwritten<float>(4), sum;
+    curandGenerateUniform(generator, x, 6);
+    multiply(x, x, c, &zero);
+    cublasSasum(blas(), 4, c, 1, &sum);
+}
+
+// says: no errors in 1 launch (8 threads); the operands of 1 library call checked;
+OK(kernel_and_library_call) {
+    float *x = unwritten<float>(8), sum;
+    put<<<1, 8>>>(x);
+    cublasSasum(blas(), 8, x, 1, &sum);
 }

@@ -4,6 +4,7 @@
 #include "check/words.h"
 #include "cuda/common/api.h"
 #include "cuda/libraries/dense/openblas.h"
+#include "finding/journal.h"
 #include "memory/defined.h"
 
 #include <stdarg.h>
@@ -135,6 +136,8 @@ static bool run_task(const void *data, Footprint *footprint, Occasion occasion) 
         VEC_FREE(&run.scratch);
     }
     use_workspace(&run, task->workspace);
+    // The GPU engine counts the calls that it follows.
+    if (!task->is_dry) journal()->launches[OUTCOME_BY_ARGUMENTS]++;
     return !run.failed || run.doubtful || task->is_dry;
 }
 
