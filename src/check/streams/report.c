@@ -246,11 +246,10 @@ void stream_report_escape(const Allocation *allocation, Party escaped, Party nod
     u64 key =
         hash_mix(hash_mix(FINDING_API_ERROR, QUEUE_GRAPH_NODE), escaped.operation->occasion.stack);
     if (finding_repeat(key, 1)) return;
-    Finding *finding =
-        finding_new(FINDING_API_ERROR, SEVERITY_WARNING,
-                    "%s ran once during a capture, and is missing from the graph whose "
-                    "data it %s",
-                    actor_text(escaped).text, verb_of(escaped));
+    Finding *finding = finding_new(FINDING_API_ERROR, SEVERITY_WARNING,
+                                   "%s ran during a capture, but is missing from the graph whose "
+                                   "data it %s",
+                                   actor_text(escaped).text, verb_of(escaped));
     finding_at_host(finding, escaped.place ? "launch" : "call", escaped.operation->occasion.stack,
                     "issued %s, which was not being captured", queue_text(escaped));
     add_access(finding, node, "");
