@@ -197,6 +197,7 @@ bool explain_finding(Record *finding) {
     }
     VEC_EACH (location, &finding->locations)
         if (has_values) note_arguments(finding, &notes, location);
+    hint_at_tile(finding);
     hint_at_library(finding);
     VEC_EACH (note, &notes) VEC_PUSH(&finding->notes, *note);
     VEC_FREE(&notes);

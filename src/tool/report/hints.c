@@ -134,6 +134,20 @@ void hint_at_library(Record *finding) {
         "count that it was given does not fit this buffer");
 }
 
+void hint_at_tile(Record *finding) {
+    const char *cause = record_string(finding, "cause", "off-by-one");
+    if (finding->kind != FINDING_OUT_OF_BOUNDS || !finding->locations.count ||
+        !record_fact(finding, "offset") ||
+        !(same_text(cause, "off-by-one") || same_text(cause, "more-threads-than-elements")))
+        return;
+    const Location *access = &finding->locations.items[0];
+    const char *callee = access->lead ? access->frames.items[access->lead - 1].function : NULL;
+    if (callee && starts_with(callee, "nvcuda::wmma::"))
+        replace_help(finding, "tile-does-not-fit",
+                     "wmma moves a whole tile. Check its start and the leading dimension, and pad "
+                     "the matrix to a whole number of tiles");
+}
+
 // Whether the lambda around a position copies the object, with [*this].
 static bool copies_object(const Lexeme *at) {
     for (const Lexeme *open = at->parent; open; open = open->parent)

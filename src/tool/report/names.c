@@ -14,6 +14,7 @@
 
 enum { MAX_ACCESSES = 32, MAX_STATEMENT = 2000 };
 enum { READS = 1, WRITES = 2, PASSES = 4, IS_ATOMIC = 8 }; // PASSES: its address goes to a call
+enum { CALL_READS = 16, CALL_WRITES = 32 }; // a pointer that one of `pointer_calls` is given
 
 typedef struct NamedAccess {
     Mention mention;
@@ -115,12 +116,74 @@ static Span subject_of(const char *at) {
     return is_cast ? subject_of(open + 1) : first;
 }
 
+static const char *nth_argument(const char *open, size_t index) {
+    for (; index && (*open == '(' || *open == ','); index--) open = next_at_top(open + 1, ",");
+    return *open == '(' || *open == ',' ? open + 1 : NULL;
+}
+
+// Functions of CUDA that access memory through one of their first two arguments.
+static const struct {
+    const char *name;
+    u32 how[2];
+} pointer_calls[] = {
+    {"load_matrix_sync", {0, CALL_READS}},
+    {"store_matrix_sync", {CALL_WRITES}},
+    {"__ldg", {CALL_READS}},
+    {"__ldca", {CALL_READS}},
+    {"__ldcg", {CALL_READS}},
+    {"__ldcs", {CALL_READS}},
+    {"__ldcv", {CALL_READS}},
+    {"__ldlu", {CALL_READS}},
+    {"__stcg", {CALL_WRITES}},
+    {"__stcs", {CALL_WRITES}},
+    {"__stwb", {CALL_WRITES}},
+    {"__stwt", {CALL_WRITES}},
+    {"__pipeline_memcpy_async", {CALL_WRITES, CALL_READS}},
+};
+
+// Past the casts and opening brackets that an expression starts with.
+static const char *after_casts(const char *at) {
+    at = after_spaces(at);
+    Span word = path_at(at);
+    if (memmem(at, word.length, "_cast", 5) && at[word.length] == '<')
+        return after_casts(next_at_top(at, "("));
+    if (*at != '(') return at;
+    const char *close = next_at_top(at + 1, "");
+    return after_casts(*close && before_spaces(at, close)[-1] == '*' ? close + 1 : at + 1);
+}
+
+// An argument that is a name, or a name plus or minus something. Else empty.
+static Mention pointer_in(const char *argument) {
+    Span name = path_at(after_casts(argument));
+    const char *next = after_spaces(name.start + name.length);
+    if (!name.length || isdigit((u8)*name.start) || !*next || !strchr("+-,)", *next))
+        return (Mention){0};
+    const char *end = before_spaces(name.start, next_at_top(next, ","));
+    return (Mention){name, {name.start, (size_t)(end - name.start)}, true};
+}
+
+static void add_access(Accesses *all, NamedAccess access) {
+    if (access.mention.name.start && all->count < MAX_ACCESSES) all->items[all->count++] = access;
+}
+
+static void add_passed_pointers(Accesses *all, Span function) {
+    for (size_t i = 0; i < COUNT_OF(pointer_calls); i++) {
+        const u32 *how = pointer_calls[i].how;
+        const char *open = after_spaces(function.start + function.length);
+        if (*open != '(' || !span_is(function, pointer_calls[i].name)) continue;
+        for (size_t k = 0; k < COUNT_OF(pointer_calls[i].how); k++)
+            if (how[k] && nth_argument(open, k))
+                add_access(all, (NamedAccess){pointer_in(nth_argument(open, k)), how[k]});
+    }
+}
+
 static NamedAccess access_at(const char *start, Span path) {
     const char *first = path.start, *end = first + path.length;
     const char *arrow = memmem(first, path.length, "->", 2);
     if (*end == '(' && starts_with(first, "atomic")) {
         Span name = subject_of(end + 1);
-        return (NamedAccess){{name, {first, (size_t)(after_brackets(end) - first)}}, IS_ATOMIC};
+        return (NamedAccess){{name, {first, (size_t)(after_brackets(end) - first)}, false},
+                             IS_ATOMIC};
     }
     if (has_prefix(start, first, '*') && *end != '(' && *end != '<' && *end != '[')
         first--;
@@ -130,7 +193,8 @@ static NamedAccess access_at(const char *start, Span path) {
         return (NamedAccess){0};
     while (*end == '[' || (*end == '.' && is_word(end[1])))
         end = *end == '[' ? after_brackets(end) : end + 1 + path_at(end + 1).length;
-    return (NamedAccess){{path, {first, (size_t)(end - first)}}, manner_of(start, first, end)};
+    return (NamedAccess){{path, {first, (size_t)(end - first)}, false},
+                         manner_of(start, first, end)};
 }
 
 // Where a statement begins that goes on at this position of a later line; else NULL.
@@ -179,8 +243,8 @@ static Accesses accesses_in(Span statement) {
     Accesses all = {0};
     if (!statement.start) return all;
     EACH_PATH (path, statement.start, statement.start + statement.length) {
-        NamedAccess access = access_at(statement.start, path);
-        if (access.mention.name.start && all.count < MAX_ACCESSES) all.items[all.count++] = access;
+        add_access(&all, access_at(statement.start, path));
+        add_passed_pointers(&all, path);
     }
     return all;
 }
@@ -259,11 +323,6 @@ static Span pointer_at(const Location *location) {
     return calls > 1 ? (Span){0} : calls ? found : previous;
 }
 
-static const char *nth_argument(const char *open, size_t index) {
-    for (; index && (*open == '(' || *open == ','); index--) open = next_at_top(open + 1, ",");
-    return *open == '(' || *open == ',' ? open + 1 : NULL;
-}
-
 // The parameter list of the function that holds this frame.
 static const char *parameters_of(const Frame *frame) {
     if (!frame->function) return NULL;
@@ -321,7 +380,9 @@ static Accesses candidates_at(const Record *finding, const Location *location) {
                  : same_text(location->role, "atomic") ? IS_ATOMIC
                                                        : 0;
     // Inside a library call, the line's own accesses only compute the arguments.
-    if (location->lead > 0 && !frame->module && wanted) wanted = PASSES | IS_ATOMIC;
+    if (location->lead > 0 && !frame->module && wanted)
+        wanted = PASSES | IS_ATOMIC | (wanted == READS ? CALL_READS : 0) |
+                 (wanted == WRITES ? CALL_WRITES : 0);
     KEEP_IF(&all, access, access->how & wanted);
     if (!frame->module) keep_space(&all, frame, record_string(finding, "space", NULL));
     return all;
@@ -343,8 +404,9 @@ Mention mention_at(const Record *finding, size_t index) {
     Accesses all = candidates_at(finding, location);
     if (!all.count) return (Mention){0};
     const Frame *frame = location_lead(location);
-    if (!frame->module && location->lead + 1 == location->frames.count)
-        prefer_name(&all, parameter_holding(finding, frame));
+    bool is_kernel = !frame->module && location->lead + 1 == location->frames.count;
+    Span parameter = is_kernel ? parameter_holding(finding, frame) : (Span){0};
+    if (is_kernel) prefer_name(&all, parameter);
     if (finding->kind == FINDING_RACE && index < 2 && finding->locations.count > 1) {
         Accesses other = candidates_at(finding, &finding->locations.items[1 - index]), both = all;
         KEEP_IF(&both, access, mentions(&other, access->mention.name));
@@ -356,5 +418,7 @@ Mention mention_at(const Record *finding, size_t index) {
         if (!same_span(next->name, mention.name)) return (Mention){0};
         if (!same_span(next->expression, mention.expression)) mention.expression = (Span){0};
     }
-    return mention;
+    // In a sum, the first name need not be the pointer.
+    bool is_sum = mention.is_passed && mention.expression.length != mention.name.length;
+    return is_sum && !same_span(mention.name, parameter) ? (Mention){0} : mention;
 }

@@ -6,6 +6,9 @@
 typedef struct Mention {
     Span name;       // "in"
     Span expression; // "in[g - R]"
+    // The expression is a pointer, such as "in + i", and the call that it is given to accesses
+    // memory there or further on.
+    bool is_passed;
 } Mention;
 
 typedef VEC(Mention) Mentions;

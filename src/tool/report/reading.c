@@ -249,10 +249,30 @@ static void read_access(AccessReading *reading) {
     if (!whole) reading->address = NULL;
 }
 
+// The call may go anywhere from the pointer on, so only the address can tell the subscript.
+static void read_passed_pointer(const Record *finding, AccessReading *reading,
+                                const char *variable) {
+    TermReader *reader = &reading->reader;
+    const Lexeme *name =
+        lexeme_at(reader_vantage(reader, reader->location->lead).file, reading->mention.name.start);
+    const Fact *offset = record_fact(finding, "offset");
+    if (name->text.start != reading->mention.name.start) return;
+    reader->use = name;
+    reading->pointer = term_read_name(reader, &(const Lexeme *){name});
+    term_read(reader, &name); // so that the variables in it are shown
+    TermType type = reading->pointer->type;
+    reading->certainty = type.rank ? place_root(finding, reading, variable) : READING_REFUTED;
+    if (reading->certainty != READING_IN_OBJECT || !offset || type.rank != 1 || !type.strides[0])
+        return;
+    reading->rank = 1;
+    divide_address(reading, (i64)((u64)reading->origin + (u64)offset->number), false);
+}
+
 static AccessReading read_candidate(const Record *finding, TermReader reader, Mention mention,
                                     const char *variable) {
     AccessReading reading = {reader, mention, .certainty = READING_UNCHECKED,
                              .has_object = record_fact(finding, "offset")};
+    if (mention.is_passed) return read_passed_pointer(finding, &reading, variable), reading;
     read_access(&reading);
     if (!reading.pointer) return reading;
     reading.certainty = place_root(finding, &reading, variable);

@@ -3,6 +3,7 @@
 // also: -G
 #include "scenario.h"
 
+#include <cuda_pipeline.h>
 #include <mma.h>
 
 using namespace nvcuda;
@@ -30,6 +31,7 @@ static void multiply(int left, int right, int result) {
     product<<<1, 32>>>(filled<half>(left), filled<half>(right), unwritten<float>(result), 1);
 }
 
+// says: wmma moves a whole tile
 BUG(bare) { multiply(fixed ? TILE : TILE - SIDE, 2 * TILE, 2 * TILE); }
 BUG(sum) { multiply(TILE, fixed ? 2 * TILE : TILE, 2 * TILE); }
 BUG(address_of) { multiply(TILE, 2 * TILE, fixed ? 2 * TILE : TILE); }
@@ -50,3 +52,31 @@ __global__ void cached(int *out, const int *in, int shift) {
 }
 
 BUG(other_function) { cached<<<1, 32>>>(unwritten(32), filled(32), !fixed); }
+
+__global__ void streamed(float *out, const float *in) {
+    int i = threadIdx.x;
+    // expect cast_read: out-of-bounds "reads in[62]" // expect cast_write: out-of-bounds "writes out[62]"
+    __stcs(reinterpret_cast<float2 *>(out + 2 * i), __ldcs((const float2 *)in + (i & 31)));
+}
+
+// says: i = 31
+BUG(cast_read) { streamed<<<1, 32>>>(unwritten<float>(64), filled<float>(fixed ? 64 : 62)); }
+BUG(cast_write) { streamed<<<1, 32>>>(unwritten<float>(fixed ? 64 : 62), filled<float>(64)); }
+
+__global__ void staged(int *out, const int *in) {
+    __shared__ int stage[32];
+    // expect copied: out-of-bounds "in[31]"
+    __pipeline_memcpy_async(stage + threadIdx.x, in + threadIdx.x, sizeof(int));
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+    out[threadIdx.x] = stage[threadIdx.x];
+}
+
+BUG(copied) { staged<<<1, 32>>>(unwritten(32), filled(31 + fixed)); }
+
+__global__ void reversed_sum(int *out, const int *in, int at) {
+    *out = __ldg(at + in); // expect index_first: out-of-bounds "reads buffer[8]"
+}
+
+// No name is better than that of the index.
+BUG(index_first) { reversed_sum<<<1, 1>>>(unwritten(1), filled(8), 8 - fixed); }
