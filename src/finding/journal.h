@@ -52,7 +52,8 @@ typedef struct Journal {
     _Atomic u64 threads;
     _Atomic u32 cuda_used;
     _Atomic u32 running; // launches that have begun and not ended
-    _Atomic u64 blocks, blocks_done;
+    // Of the latest launch: the blocks of its grid, those that the CPU runs, and how far it is.
+    _Atomic u64 grid_blocks, blocks, blocks_done;
     u32 taken_arch; // of the GPU that was taken because an H100 cannot run the code; else 0
     i32 pid;
     char program[64];

@@ -52,7 +52,7 @@ void progress_cuda_used(void) { raise_flag(&journal()->cuda_used); }
 
 void progress_float_atomics_used(void) { raise_flag(&journal()->float_atomics); }
 
-void progress_launch_runs(const char *kernel, u64 blocks) {
+void progress_launch_runs(const char *kernel, u64 grid_blocks, u64 blocks) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     Journal *to = journal();
     pthread_once(&once, catch_fatal_signals);
@@ -61,6 +61,7 @@ void progress_launch_runs(const char *kernel, u64 blocks) {
     size_t length = strnlen(kernel, sizeof to->kernel - 1);
     memcpy(to->kernel, kernel, length);
     to->kernel[length] = '\0';
+    atomic_store_explicit(&to->grid_blocks, grid_blocks, memory_order_relaxed);
     atomic_store_explicit(&to->blocks, blocks, memory_order_relaxed);
     atomic_store_explicit(&to->blocks_done, 0, memory_order_relaxed);
     atomic_store_explicit(&to->running, to->running + 1, memory_order_release);

@@ -6,8 +6,8 @@
 void progress_cuda_used(void);
 void progress_float_atomics_used(void); // a result may depend on the order of float atomics
 
-// These bracket the time in which a kernel's threads run on the CPU.
-void progress_launch_runs(const char *kernel, u64 blocks);
+// These bracket the time in which a kernel's threads run on the CPU, for `blocks` of its grid.
+void progress_launch_runs(const char *kernel, u64 grid_blocks, u64 blocks);
 void progress_blocks_done(u64 blocks); // so far
 void progress_launch_rests(bool was_cut_short);
 

@@ -58,6 +58,19 @@ def test_a_long_run_tells_its_errors_and_its_length_to_a_pipe(program):
     assert (run.returncode, report.count("error[out-of-bounds]")) == (66, 1)
 
 
+def test_the_forecast_for_some_blocks_gives_the_size_of_the_grid(program):
+    options = ["--threads=1", "--blocks=1000000", "--checks=race", f"--timeout={TIMEOUT}"]
+    command = [WARPGRIND, *options, program, "endless-overrun"]
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as run:
+        said = run.stderr.readline()
+        run.send_signal(signal.SIGINT)
+        run.stderr.read()
+    assert "1,000,000 of the 1,073,741,824 blocks of a launch of churn, and will take" in said
+    assert "gives each block less work, fewer --blocks" in said
+
+
 def test_blocks_ends_that_launch(program):
     run = warpgrind("--blocks=4", program, "endless-overrun")
     assert (run.status, run.kinds, run.report["threads"]) == (

@@ -234,7 +234,7 @@ static void *start(const Launch *launch) {
     Run *run = spare_runs ? spare_runs : new_run();
     spare_runs = run->next_spare;
     femode_t program_mode = use_default_rounding();
-    progress_launch_runs(launch->info.kernel, launch->blocks_to_run);
+    progress_launch_runs(launch->info.kernel, volume(launch->info.grid), launch->blocks_to_run);
     if (UNLIKELY(launch->saving)) saving_resume(launch->saving, chance_draws());
     begin(run, launch);
     if (run->races && !launch->is_trial)

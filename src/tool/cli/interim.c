@@ -52,14 +52,32 @@ static const char *duration_text(double seconds) {
                           : xformat("%.0f hours", seconds / 3600);
 }
 
+static const char *launch_text(const Journal *running) {
+    if (journal_runs_part(running))
+        return xformat("the CPU is checking %s of the %s of a launch of %s",
+                       grouped(running->blocks), counted(running->grid_blocks, "block"),
+                       journal_kernel(running));
+    return xformat("this launch of %s has %s", journal_kernel(running),
+                   counted(running->blocks, "block"));
+}
+
 // NULL while the launch is not known to be long.
 static const char *launch_forecast(const Journal *running, double seconds) {
     u64 blocks = running->blocks, done = running->blocks_done;
     if (seconds < SECONDS_TO_MEASURE || !done || done >= blocks) return NULL;
     double left = seconds / (double)done * (double)(blocks - done);
     if (left < LONG_LAUNCH_SECONDS) return NULL;
-    return xformat("this launch of %s has %s, and will take about %s more", journal_kernel(running),
-                   counted(blocks, "block"), duration_text(left));
+    return xformat("%s, and will take about %s more", launch_text(running), duration_text(left));
+}
+
+// Where only some blocks run, a smaller grid would take just as long.
+static const char *ways_to_shorten(const Settings *chosen, const Journal *running, bool is_long) {
+    if (is_long && journal_runs_part(running))
+        return chosen->blocks > 1 ? "an input that gives each block less work, fewer --blocks"
+                                  : "an input that gives each block less work";
+    return chosen->blocks || chosen->driver || running->blocks < MANY_BLOCKS
+               ? "a smaller input"
+               : "a smaller input, --blocks=64 to run a sample of each launch";
 }
 
 void interim_advise(Interim *interim, const Options *options, const Journals *journals,
@@ -68,18 +86,18 @@ void interim_advise(Interim *interim, const Options *options, const Journals *jo
     if (!running) return;
     u64 launch = journals_launches(journals) + 1;
     if (launch != interim->launch) interim->launch = launch, interim->launch_seen = seconds;
-    const char *forecast = launch_forecast(running, seconds - interim->launch_seen);
+    double in_launch = seconds - interim->launch_seen;
+    const char *forecast = launch_forecast(running, in_launch);
     if (!forecast && seconds < LONG_RUN_SECONDS) return;
+    const Settings *chosen = &options->settings;
+    const char *ways = ways_to_shorten(chosen, running, in_launch >= SECONDS_TO_MEASURE);
+    if (!forecast && journal_runs_part(running))
+        forecast = xformat("after %s %s", duration_text(seconds), launch_text(running));
     if (!forecast)
         forecast = xformat("after %s the program is in launch %s, of %s", duration_text(seconds),
                            grouped(launch), journal_kernel(running));
     interim->advised = true;
     progress_line_clear();
-    const Settings *chosen = &options->settings;
-    fprintf(stderr, "warpgrind: %s. For a quicker answer use a smaller input%s%s, or --timeout\n",
-            forecast,
-            chosen->blocks || chosen->driver || running->blocks < MANY_BLOCKS
-                ? ""
-                : ", --blocks=64 to run a sample of each launch",
+    fprintf(stderr, "warpgrind: %s. For a quicker answer use %s%s, or --timeout\n", forecast, ways,
             chosen->fail_fast ? "" : ", --fail-fast to stop at the first error");
 }

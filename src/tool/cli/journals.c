@@ -125,6 +125,8 @@ u64 journals_calls(const Journals *journals) {
     return count_outcome(journals, OUTCOME_ON_HOST) + count_outcome(journals, OUTCOME_BY_ARGUMENTS);
 }
 
+bool journal_runs_part(const Journal *journal) { return journal->blocks < journal->grid_blocks; }
+
 char *journal_kernel(const Journal *journal) {
     enum { LONGEST = 30 };
     char *symbol = strndup(journal->kernel, sizeof journal->kernel), *name = short_name(symbol);

@@ -22,6 +22,8 @@ bool journals_await_verdict(const Journals *journals);     // whether some proce
 u64 journals_launches(const Journals *journals);           // that have an outcome
 u64 journals_calls(const Journals *journals); // of libraries and of PyTorch's operators
 char *journal_kernel(const Journal *journal); // the printable name of the last that it ran
+// Whether the CPU runs only some blocks of that launch, as for --blocks or for the GPU engine.
+bool journal_runs_part(const Journal *journal);
 
 // Copies of the whole journals, never freed: the report's texts point into them. One that cannot
 // be read is NULL.

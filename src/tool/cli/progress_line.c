@@ -23,9 +23,9 @@ void progress_line_show(const Journals *journals, double seconds) {
     // Save the cursor, stop wrapping, draw, and undo both.
     fprintf(stderr,
             "\0337\033[?7l\033[K\033[2mwarpgrind: %.0f s, launch %llu: %s, %llu of %llu "
-            "blocks\033[0m\033[?7h\0338",
+            "%sblocks\033[0m\033[?7h\0338",
             seconds, (unsigned long long)launches, kernel, (unsigned long long)running->blocks_done,
-            (unsigned long long)running->blocks);
+            (unsigned long long)running->blocks, journal_runs_part(running) ? "chosen " : "");
     shown = true;
     free(kernel);
 }
