@@ -1,33 +1,13 @@
 // Rewrites the DWARF of a unit with only the entries that describe the kept code, and the types
-// that those refer to. The table of abbreviations holds no names, and stays as it is. The numbers
-// are those of DWARF 2, chapter 7.
+// that those refer to. The table of abbreviations holds no names, and stays as it is.
 #include "code/excerpt/outline.h"
 #include "code/ptx/sections.h"
 
 #include "base/text.h"
 #include "code/ptx/debug.h"
+#include "code/ptx/dwarf_numbers.h"
 
 enum { UNIT_HEADER_BYTES = 11 };
-enum {
-    TAG_UNIT = 0x11,
-    TAG_UNION = 0x17,
-    TAG_BASE_TYPE = 0x24,
-    TAG_NAMESPACE = 0x39,
-    TAG_UNSPECIFIED = 0x3b
-};
-enum {
-    ATTRIBUTE_SIBLING = 0x01,
-    ATTRIBUTE_LOCATION = 0x02,
-    ATTRIBUTE_NAME = 0x03,
-    ATTRIBUTE_LOW_PC = 0x11,
-    ATTRIBUTE_FOLDER = 0x1b,
-    ATTRIBUTE_PRODUCER = 0x25,
-    ATTRIBUTE_FILE = 0x3a,
-    ATTRIBUTE_CALL_FILE = 0x58,
-    ATTRIBUTE_LINKAGE_NAME = 0x6e,
-    ATTRIBUTE_OLD_LINKAGE_NAME = 0x2007,
-};
-enum { DWARF_FORM_STRING = 0x08, DWARF_FORM_FAR_REFERENCE = 0x10, DWARF_FORM_REFERENCE = 0x13 };
 
 typedef struct DwarfAttribute {
     u64 name, form;
@@ -76,18 +56,21 @@ typedef struct DwarfCopy {
 
 // False for a form that is not known, or that refers to something which is not rewritten.
 static bool skip_value(DebugCursor *cursor, u64 form) {
-    static const u8 sizes[] = {[0x01] = 8, [0x05] = 2, [0x06] = 4, [0x07] = 8, [0x0b] = 1,
-                               [0x0c] = 1, [0x10] = 4, [0x13] = 4, [0x17] = 4};
+    static const u8 sizes[] = {[DWARF_FORM_ADDRESS] = 8,       [DWARF_FORM_DATA_2] = 2,
+                               [DWARF_FORM_DATA_4] = 4,        [DWARF_FORM_DATA_8] = 8,
+                               [DWARF_FORM_DATA_1] = 1,        [DWARF_FORM_FLAG] = 1,
+                               [DWARF_FORM_FAR_REFERENCE] = 4, [DWARF_FORM_REFERENCE] = 4,
+                               [DWARF_FORM_SECTION_OFFSET] = 4};
     u64 size = form < COUNT_OF(sizes) ? sizes[form] : 0, left = 0;
     switch (form) {
-    case 0x03: size = debug_take(cursor, 2); break;
-    case 0x04: size = debug_take(cursor, 4); break;
-    case 0x0a: size = debug_take(cursor, 1); break;
-    case 0x09:
-    case 0x18: size = debug_take_leb128(cursor); break;
-    case 0x0d:
-    case 0x0f: debug_take_leb128(cursor); break;
-    case 0x19: break;
+    case DWARF_FORM_BLOCK_2: size = debug_take(cursor, 2); break;
+    case DWARF_FORM_BLOCK_4: size = debug_take(cursor, 4); break;
+    case DWARF_FORM_BLOCK_1: size = debug_take(cursor, 1); break;
+    case DWARF_FORM_BLOCK:
+    case DWARF_FORM_EXPRESSION: size = debug_take_leb128(cursor); break;
+    case DWARF_FORM_SIGNED:
+    case DWARF_FORM_UNSIGNED: debug_take_leb128(cursor); break;
+    case DWARF_FORM_FLAG_PRESENT: break;
     case DWARF_FORM_STRING:
         size = strnlen((const char *)cursor->at, (size_t)(cursor->end - cursor->at)) + 1;
         break;
@@ -141,8 +124,8 @@ static bool is_live(const DwarfCopy *copy, const char *symbol) {
 
 // Whether it is a function whose code is kept, or a variable that this code names.
 static bool is_root(const DwarfCopy *copy, const DwarfEntry *entry) {
-    u64 telling = entry->tag == DEBUG_FUNCTION   ? ATTRIBUTE_LOW_PC
-                  : entry->tag == DEBUG_VARIABLE ? ATTRIBUTE_LOCATION
+    u64 telling = entry->tag == DEBUG_FUNCTION   ? DWARF_AT_LOW_PC
+                  : entry->tag == DEBUG_VARIABLE ? DWARF_AT_LOCATION
                                                  : 0;
     ATTRIBUTES_OF(attribute, copy, entry)
     for (u64 at = attribute->begin; attribute->name == telling && at < attribute->end; at++)
@@ -157,12 +140,12 @@ static void keep(DwarfCopy *copy, DwarfEntry *entry, DwarfFate fate) {
 }
 
 static bool is_record(u64 tag) {
-    return tag == DEBUG_STRUCT || tag == DEBUG_CLASS || tag == TAG_UNION;
+    return tag == DEBUG_STRUCT || tag == DEBUG_CLASS || tag == DEBUG_UNION;
 }
 
 // A struct does not need its methods, or the types that are declared in it.
 static bool needs_child(const DwarfEntry *entry, const DwarfEntry *child) {
-    if (entry->fate != FATE_KEPT || entry->tag == TAG_UNIT || entry->tag == TAG_NAMESPACE)
+    if (entry->fate != FATE_KEPT || entry->tag == DEBUG_UNIT || entry->tag == DEBUG_NAMESPACE)
         return false;
     return !is_record(entry->tag) || !(child->tag == DEBUG_FUNCTION || is_record(child->tag) ||
                                        child->tag == DEBUG_ENUM || child->tag == DEBUG_TYPEDEF);
@@ -179,7 +162,7 @@ static void choose_entries(DwarfCopy *copy) {
         const DwarfEntry *entry = &entries[index];
         keep(copy, &entries[entry->parent], FATE_SHELL);
         ATTRIBUTES_OF(attribute, copy, entry)
-        if (is_reference(attribute) && attribute->name != ATTRIBUTE_SIBLING)
+        if (is_reference(attribute) && attribute->name != DWARF_AT_SIBLING)
             keep(copy, map_get(&copy->by_position, number_of(copy, attribute)), FATE_KEPT);
         for (size_t child = index + 1; child < entry->end; child = entries[child].end)
             if (needs_child(entry, &entries[child])) keep(copy, &entries[child], FATE_KEPT);
@@ -235,8 +218,8 @@ static const char *text_at(const DwarfCopy *copy, const DwarfAttribute *attribut
 }
 
 static bool is_linkage_name(const DwarfAttribute *attribute) {
-    return attribute->form == DWARF_FORM_STRING && (attribute->name == ATTRIBUTE_LINKAGE_NAME ||
-                                                    attribute->name == ATTRIBUTE_OLD_LINKAGE_NAME);
+    return attribute->form == DWARF_FORM_STRING && (attribute->name == DWARF_AT_LINKAGE_NAME ||
+                                                    attribute->name == DWARF_AT_OLD_LINKAGE_NAME);
 }
 
 // clang calls a type "(lambda at /home/me/sum.cu:3:5)".
@@ -254,11 +237,11 @@ static const char *without_folders(DwarfCopy *copy, const char *text) {
 static const char *new_text(DwarfCopy *copy, const DwarfEntry *entry,
                             const DwarfAttribute *attribute) {
     const char *text = text_at(copy, attribute);
-    if (attribute->name == ATTRIBUTE_FOLDER) return ".";
-    if (entry->tag == TAG_UNIT && attribute->name == ATTRIBUTE_NAME)
+    if (attribute->name == DWARF_AT_FOLDER) return ".";
+    if (entry->tag == DEBUG_UNIT && attribute->name == DWARF_AT_NAME)
         return copy->aliases->hides_names ? "file" : file_name(text);
-    if (!copy->aliases->hides_names || attribute->name == ATTRIBUTE_PRODUCER ||
-        entry->tag == TAG_BASE_TYPE || entry->tag == TAG_UNSPECIFIED)
+    if (!copy->aliases->hides_names || attribute->name == DWARF_AT_PRODUCER ||
+        entry->tag == DEBUG_BASE_TYPE || entry->tag == DEBUG_UNSPECIFIED)
         return without_folders(copy, text);
     // What has a symbol goes by that, so that a debugger and a report agree.
     ATTRIBUTES_OF(other, copy, entry)
@@ -273,13 +256,13 @@ static void copy_attribute(DwarfCopy *copy, const DwarfEntry *entry,
     u64 number = number_of(copy, attribute), size = attribute->end - attribute->begin;
     const char *section =
         size == sizeof(u32) ? map_get(&copy->info.symbols, attribute->begin) : NULL;
-    if (attribute->name == ATTRIBUTE_FILE || attribute->name == ATTRIBUTE_CALL_FILE)
+    if (attribute->name == DWARF_AT_FILE || attribute->name == DWARF_AT_CALL_FILE)
         map_put(&copy->outline->used_files, number, copy);
     if (attribute->form == DWARF_FORM_STRING) {
         const char *text = new_text(copy, entry, attribute);
         for (size_t i = 0; i <= strlen(text); i++) put_number(to, (u8)text[i], 1);
     } else if (is_reference(attribute)) {
-        bool to_end = attribute->name == ATTRIBUTE_SIBLING;
+        bool to_end = attribute->name == DWARF_AT_SIBLING;
         VEC_PUSH(&copy->fixups,
                  (DwarfFixup){to->bytes.count, to_end ? entry : map_get(&copy->by_position, number),
                               to_end});

@@ -3,26 +3,11 @@
 #include "code/ptx/debug.h"
 
 #include "base/text.h"
+#include "code/ptx/dwarf_numbers.h"
 #include "code/ptx/parser.h"
 
 enum { LONGEST_CHAIN = 16 }; // of typedefs or declarations
 
-enum {
-    AT_LOCATION = 0x02,
-    AT_NAME = 0x03,
-    AT_BYTE_SIZE = 0x0b,
-    AT_BIT_SIZE = 0x0d,
-    AT_LOW_PC = 0x11,
-    AT_HIGH_PC = 0x12,
-    AT_UPPER_BOUND = 0x2f,
-    AT_ABSTRACT_ORIGIN = 0x31,
-    AT_COUNT = 0x37,
-    AT_MEMBER_LOCATION = 0x38,
-    AT_FILE = 0x3a,
-    AT_ENCODING = 0x3e,
-    AT_SPECIFICATION = 0x47,
-    AT_TYPE = 0x49,
-};
 enum { DWARF_OP_ADDRESS = 0x03, DWARF_OP_PLUS = 0x23, DWARF_OP_REGISTER = 0x90 };
 
 typedef struct DebugReader {
@@ -52,26 +37,25 @@ static const char *take_symbol(const DebugSection *section, DebugCursor *cursor)
     return map_get(&section->symbols, position);
 }
 
-// DWARF 2, section 7.5.4, has the numbers of the forms.
 static DebugValue take_value(DebugReader *reader, u64 form) {
     DebugCursor *cursor = &reader->cursor;
     const char *text = (const char *)cursor->at;
     size_t left = (size_t)(cursor->end - cursor->at);
     switch (form) {
-    case 0x01: return (DebugValue){.text = take_symbol(&reader->info, cursor)};
-    case 0x07: return (DebugValue){.number = debug_take(cursor, 8)};
-    case 0x06:
-    case 0x10:
-    case 0x13: return (DebugValue){.number = debug_take(cursor, 4)};
-    case 0x05: return (DebugValue){.number = debug_take(cursor, 2)};
-    case 0x0b:
-    case 0x0c: return (DebugValue){.number = debug_take(cursor, 1)};
-    case 0x0d:
-    case 0x0f: return (DebugValue){.number = debug_take_leb128(cursor)};
-    case 0x03: return take_block(cursor, debug_take(cursor, 2));
-    case 0x04: return take_block(cursor, debug_take(cursor, 4));
-    case 0x0a: return take_block(cursor, debug_take(cursor, 1));
-    case 0x08:
+    case DWARF_FORM_ADDRESS: return (DebugValue){.text = take_symbol(&reader->info, cursor)};
+    case DWARF_FORM_DATA_8: return (DebugValue){.number = debug_take(cursor, 8)};
+    case DWARF_FORM_DATA_4:
+    case DWARF_FORM_FAR_REFERENCE:
+    case DWARF_FORM_REFERENCE: return (DebugValue){.number = debug_take(cursor, 4)};
+    case DWARF_FORM_DATA_2: return (DebugValue){.number = debug_take(cursor, 2)};
+    case DWARF_FORM_DATA_1:
+    case DWARF_FORM_FLAG: return (DebugValue){.number = debug_take(cursor, 1)};
+    case DWARF_FORM_SIGNED:
+    case DWARF_FORM_UNSIGNED: return (DebugValue){.number = debug_take_leb128(cursor)};
+    case DWARF_FORM_BLOCK_2: return take_block(cursor, debug_take(cursor, 2));
+    case DWARF_FORM_BLOCK_4: return take_block(cursor, debug_take(cursor, 4));
+    case DWARF_FORM_BLOCK_1: return take_block(cursor, debug_take(cursor, 1));
+    case DWARF_FORM_STRING:
         take_block(cursor, strnlen(text, left) + 1);
         return (DebugValue){.text = arena_text(&reader->unit->arena, text, strnlen(text, left))};
     default: take_block(cursor, left); return (DebugValue){0};
@@ -141,23 +125,23 @@ static void read_attribute(DebugReader *reader, DebugEntry *entry, u64 attribute
                            DebugValue value) {
     const char *symbol = NULL;
     switch (attribute) {
-    case AT_NAME: entry->name = value.text; break;
-    case AT_BYTE_SIZE: entry->size = value.number; break;
-    case AT_BIT_SIZE: entry->is_bit_field = true; break;
-    case AT_ENCODING: entry->encoding = (u32)value.number; break;
-    case AT_FILE: entry->file = (u32)value.number; break;
-    case AT_LOW_PC: entry->begin = value.text; break;
-    case AT_HIGH_PC: entry->end = value.text; break;
-    case AT_COUNT: entry->count = value.number; break;
-    case AT_UPPER_BOUND: entry->count = value.number + 1; break;
-    case AT_TYPE: entry->type = entry_at(reader, value.number); break;
-    case AT_ABSTRACT_ORIGIN:
-    case AT_SPECIFICATION: entry->origin = entry_at(reader, value.number); break;
-    case AT_LOCATION:
-    case AT_MEMBER_LOCATION:
+    case DWARF_AT_NAME: entry->name = value.text; break;
+    case DWARF_AT_BYTE_SIZE: entry->size = value.number; break;
+    case DWARF_AT_BIT_SIZE: entry->is_bit_field = true; break;
+    case DWARF_AT_ENCODING: entry->encoding = (u32)value.number; break;
+    case DWARF_AT_FILE: entry->file = (u32)value.number; break;
+    case DWARF_AT_LOW_PC: entry->begin = value.text; break;
+    case DWARF_AT_HIGH_PC: entry->end = value.text; break;
+    case DWARF_AT_COUNT: entry->count = value.number; break;
+    case DWARF_AT_UPPER_BOUND: entry->count = value.number + 1; break;
+    case DWARF_AT_TYPE: entry->type = entry_at(reader, value.number); break;
+    case DWARF_AT_ABSTRACT_ORIGIN:
+    case DWARF_AT_SPECIFICATION: entry->origin = entry_at(reader, value.number); break;
+    case DWARF_AT_LOCATION:
+    case DWARF_AT_MEMBER_LOCATION:
         if (value.block.at)
             symbol = read_location(reader, entry, value.block);
-        else if (attribute == AT_LOCATION)
+        else if (attribute == DWARF_AT_LOCATION)
             read_location_list(reader, entry, value.number);
         break;
     default: break;

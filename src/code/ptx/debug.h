@@ -13,15 +13,20 @@ typedef enum DebugTag {
     DEBUG_MEMBER = 0x0d,
     DEBUG_POINTER = 0x0f,
     DEBUG_REFERENCE = 0x10,
+    DEBUG_UNIT = 0x11,
     DEBUG_STRUCT = 0x13,
     DEBUG_TYPEDEF = 0x16,
+    DEBUG_UNION = 0x17,
     DEBUG_INLINED_CALL = 0x1d,
     DEBUG_DIMENSION = 0x21,
+    DEBUG_BASE_TYPE = 0x24,
     DEBUG_CONST = 0x26,
     DEBUG_FUNCTION = 0x2e,
     DEBUG_VARIABLE = 0x34,
     DEBUG_VOLATILE = 0x35,
     DEBUG_RESTRICT = 0x37,
+    DEBUG_NAMESPACE = 0x39,
+    DEBUG_UNSPECIFIED = 0x3b,
 } DebugTag;
 
 // Where a variable is kept between two labels, or in all of its scope if those are NULL.

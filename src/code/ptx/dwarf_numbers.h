@@ -1,0 +1,47 @@
+// The numbers of DWARF's attributes and of the forms of their values, from chapter 7 of the
+// standard. debug.h has those of its tags.
+#pragma once
+
+enum {
+    DWARF_AT_SIBLING = 0x01,
+    DWARF_AT_LOCATION = 0x02,
+    DWARF_AT_NAME = 0x03,
+    DWARF_AT_BYTE_SIZE = 0x0b,
+    DWARF_AT_BIT_SIZE = 0x0d,
+    DWARF_AT_LOW_PC = 0x11,
+    DWARF_AT_HIGH_PC = 0x12,
+    DWARF_AT_FOLDER = 0x1b,
+    DWARF_AT_PRODUCER = 0x25,
+    DWARF_AT_UPPER_BOUND = 0x2f,
+    DWARF_AT_ABSTRACT_ORIGIN = 0x31,
+    DWARF_AT_COUNT = 0x37,
+    DWARF_AT_MEMBER_LOCATION = 0x38,
+    DWARF_AT_FILE = 0x3a,
+    DWARF_AT_ENCODING = 0x3e,
+    DWARF_AT_SPECIFICATION = 0x47,
+    DWARF_AT_TYPE = 0x49,
+    DWARF_AT_CALL_FILE = 0x58,
+    DWARF_AT_LINKAGE_NAME = 0x6e,
+    DWARF_AT_OLD_LINKAGE_NAME = 0x2007,
+};
+
+enum {
+    DWARF_FORM_ADDRESS = 0x01,
+    DWARF_FORM_BLOCK_2 = 0x03,
+    DWARF_FORM_BLOCK_4 = 0x04,
+    DWARF_FORM_DATA_2 = 0x05,
+    DWARF_FORM_DATA_4 = 0x06,
+    DWARF_FORM_DATA_8 = 0x07,
+    DWARF_FORM_STRING = 0x08,
+    DWARF_FORM_BLOCK = 0x09,
+    DWARF_FORM_BLOCK_1 = 0x0a,
+    DWARF_FORM_DATA_1 = 0x0b,
+    DWARF_FORM_FLAG = 0x0c,
+    DWARF_FORM_SIGNED = 0x0d,
+    DWARF_FORM_UNSIGNED = 0x0f,
+    DWARF_FORM_FAR_REFERENCE = 0x10,
+    DWARF_FORM_REFERENCE = 0x13,
+    DWARF_FORM_SECTION_OFFSET = 0x17,
+    DWARF_FORM_EXPRESSION = 0x18,
+    DWARF_FORM_FLAG_PRESENT = 0x19,
+};
