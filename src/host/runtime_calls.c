@@ -5,19 +5,13 @@
 #include "code/image/elf_file.h"
 #include "cuda/common/api.h"
 #include "cuda/common/vendors.h"
+#include "cuda/intercept/any_call.h"
 #include "cuda/intercept/entry.h"
 #include "finding/progress.h"
 #include "host/patch.h"
 #include "host/stripped.h"
 
 #include <string.h>
-
-// No call takes floats, so all its arguments lie in six registers and then on the stack.
-typedef struct StackArguments {
-    u64 words[12];
-} StackArguments;
-
-typedef Status AnyCall(u64 a, u64 b, u64 c, u64 d, u64 e, u64 f, StackArguments rest);
 
 typedef struct KnownCall {
     const char *symbol, *name;
@@ -26,7 +20,7 @@ typedef struct KnownCall {
 typedef struct WrappedCall {
     const char *name;
     void (*inspect)(const u64 *arguments);
-    AnyCall *original;
+    AnyFunction *original;
 } WrappedCall;
 
 static const KnownCall known_calls[] = {
@@ -109,24 +103,24 @@ static void report_failure(const char *name, Status status) {
               status);
 }
 
-static Status wrapper(u64 a, u64 b, u64 c, u64 d, u64 e, u64 f, StackArguments rest) {
+static int wrapper(u64 a, u64 b, u64 c, u64 d, u64 e, u64 f, double x, double y, AnyStack rest) {
     const WrappedCall *call = patch_current_record;
     if (call->inspect) {
         CALL_SCOPE(call_begin(call->name ?: "a module", 0));
         call->inspect((const u64[]){a, b, c, d, e, f});
     }
-    if (!call->name) return call->original(a, b, c, d, e, f, rest);
+    if (!call->name) return call->original(a, b, c, d, e, f, x, y, rest);
     progress_cuda_used();
     u64 findings = finding_total(UINT32_MAX >> (32 - FINDING_LEAK));
     const char *outer = intercept_name_calls(call->name);
     if (outer && *outer == '_') intercept_name_calls(outer); // nvcc's own call goes on to this one
-    Status status = call->original(a, b, c, d, e, f, rest);
+    Status status = (Status)call->original(a, b, c, d, e, f, x, y, rest);
     intercept_name_calls(outer);
     if (is_misuse(status) && !may_fail(call->name) &&
         findings == finding_total(UINT32_MAX >> (32 - FINDING_LEAK)) &&
         !vendor_at(__builtin_return_address(0)))
         report_failure(call->name, status);
-    return status;
+    return (int)status;
 }
 
 static const KnownCall *known_call(const char *symbol) {

@@ -2,20 +2,8 @@
 // program's calls here.
 #pragma once
 #include "base/vec.h"
+#include "cuda/intercept/any_call.h"
 #include "memory/memory.h"
-
-// On x86-64, any of these functions can be called as this one.
-enum { REGISTER_ARGUMENTS = 6, STACK_ARGUMENTS = 18 };
-typedef struct AnyStack {
-    u64 words[STACK_ARGUMENTS];
-} AnyStack;
-typedef int AnyFunction(u64 a, u64 b, u64 c, u64 d, u64 e, u64 f, double x, double y,
-                        AnyStack rest);
-
-typedef struct AnyArguments {
-    u64 words[REGISTER_ARGUMENTS + STACK_ARGUMENTS];
-    double reals[2];
-} AnyArguments;
 
 typedef struct LibraryFunction {
     const char *name;
