@@ -2,6 +2,7 @@
 // ring of stages. Only the consumers of those differ.
 #pragma once
 #include "bench.h"
+#include "halves.h"
 #include <algorithm>
 #include <cuda.h>
 #include <cuda_fp16.h>
@@ -64,16 +65,6 @@ __device__ void produce(const CUtensorMap &a, const CUtensorMap &b, Stage *stage
         start_copy(stages[s].left, a, t * DEPTH, blockIdx.y * 2 * TILE, full[s]);
         start_copy(stages[s].right, b, t * DEPTH, blockIdx.x * TILE, full[s]);
     }
-}
-
-std::vector<float> small_integers(size_t n) {
-    std::vector<float> values(n);
-    for (float &value : values) value = (int)(next_random() % 9) - 4;
-    return values;
-}
-
-half *as_halves(const std::vector<float> &values) {
-    return to_device(std::vector<half>(values.begin(), values.end()));
 }
 
 // Describes a matrix with rows of K, which is copied in boxes of box_rows by DEPTH.
