@@ -37,6 +37,8 @@ bool finding_repeat(u64 key, u64 count);
 
 // How often findings of these kinds, given as bits, have happened as errors or warnings.
 u64 finding_total(u64 kinds);
+// The kinds that a kernel or a call can cause.
+#define ALL_FAULTS ((UINT64_C(1) << FINDING_LEAK) - 1)
 
 Finding *finding_new(FindingKind kind, Severity severity, const char *message, ...)
     PRINTF_LIKE(3, 4);

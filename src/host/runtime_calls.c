@@ -111,13 +111,12 @@ static int wrapper(u64 a, u64 b, u64 c, u64 d, u64 e, u64 f, double x, double y,
     }
     if (!call->name) return call->original(a, b, c, d, e, f, x, y, rest);
     progress_cuda_used();
-    u64 findings = finding_total(UINT32_MAX >> (32 - FINDING_LEAK));
+    u64 findings = finding_total(ALL_FAULTS);
     const char *outer = intercept_name_calls(call->name);
     if (outer && *outer == '_') intercept_name_calls(outer); // nvcc's own call goes on to this one
     Status status = (Status)call->original(a, b, c, d, e, f, x, y, rest);
     intercept_name_calls(outer);
-    if (is_misuse(status) && !may_fail(call->name) &&
-        findings == finding_total(UINT32_MAX >> (32 - FINDING_LEAK)) &&
+    if (is_misuse(status) && !may_fail(call->name) && findings == finding_total(ALL_FAULTS) &&
         !vendor_at(__builtin_return_address(0)))
         report_failure(call->name, status);
     return (int)status;

@@ -53,6 +53,13 @@ def both_ways(program, *arguments):
     return fast, plain
 
 
+def generated_both_ways(generator, seed, count, flags):
+    source = BUILD / f"programs/{generator.__name__}-{seed}.cu"
+    source.parent.mkdir(exist_ok=True)
+    source.write_text(generator.program(seed, count))
+    return both_ways(build_for_card(source, *flags))
+
+
 @pytest.mark.parametrize("form", [MEMORY, ALL_CHECKS, f"{ALL_CHECKS} follow"])
 @pytest.mark.parametrize(
     "source",
@@ -166,10 +173,8 @@ def test_scenario_keeps_its_findings(source, scenario):
 
 @pytest.mark.parametrize(("seed", "flags"), [(1, ()), (2, ()), (3, ("-G",))])
 def test_random_kernels(seed, flags):
-    count, source = 80, BUILD / f"programs/random-{seed}.cu"
-    source.parent.mkdir(exist_ok=True)
-    source.write_text(random_kernels.program(seed, count))
-    fast, plain = both_ways(build_for_card(source, *flags))
+    count = 80
+    fast, plain = generated_both_ways(random_kernels, seed, count, flags)
     named = {int(n) for f in plain.findings for n in re.findall(r"\bk(\d+)\b", f["message"])}
     results = [run.stdout.splitlines() for run in (fast, plain)]
     assert all(results[0][i] == results[1][i] for i in range(count) if i not in named)
@@ -179,10 +184,8 @@ def test_random_kernels(seed, flags):
 
 @pytest.mark.parametrize(("seed", "flags"), [(1, ()), (2, ()), (3, ("-G",))])
 def test_random_uses_of_unwritten_values(seed, flags):
-    count, source = 60, BUILD / f"programs/random-gaps-{seed}.cu"
-    source.parent.mkdir(exist_ok=True)
-    source.write_text(random_gaps.program(seed, count))
-    fast, plain = both_ways(build_for_card(source, *flags))
+    count = 60
+    fast, plain = generated_both_ways(random_gaps, seed, count, flags)
     faulty = {f["locations"][0]["function"] for f in plain.findings}
     assert count // 6 < len(faulty) < count * 5 // 6
     assert passed_on_gpu(fast) > (count - len(faulty)) // 2

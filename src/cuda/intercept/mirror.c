@@ -16,8 +16,7 @@ static bool is_fatal(Status status) {
 // A fault that the model has not explained comes from a kernel that it did not check.
 static Status passed_on(Status status) {
     static bool told;
-    if (!is_fatal(status) || told || finding_total(UINT32_MAX >> (32 - FINDING_LEAK)))
-        return status;
+    if (!is_fatal(status) || told || finding_total(ALL_FAULTS)) return status;
     told = true;
     Finding *finding = call_finding(FINDING_API_ERROR,
                                     "the GPU reports %s, from earlier work that was not checked",

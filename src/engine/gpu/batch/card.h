@@ -11,7 +11,7 @@ enum { GRID_BARRIER_BYTES = 32 };
 typedef struct Board {
     BatchVerdict verdict;
     u8 grid_barrier[GRID_BARRIER_BYTES], grid_barrier_map[GRID_BARRIER_BYTES];
-    Tally tallies[MOST_TALLIES];
+    StoreTally tallies[MOST_TALLIES];
     MapSurvey surveys[2 * MOST_SHADOWED];
     u64 claims[1 << CLAIM_BITS]; // see Table; these need no clearing
 } Board;

@@ -5,9 +5,6 @@
 
 enum { MANY_THREADS = 1 << 16 }; // a smaller launch is seldom slow on the CPU
 
-// Findings of any kind that a kernel can have.
-#define ALL_FAULTS ((UINT64_C(1) << FINDING_LEAK) - 1)
-
 static bool is_large(const Work *work) {
     return volume(work->launch.shape.grid) * volume(work->launch.shape.block) >= MANY_THREADS;
 }

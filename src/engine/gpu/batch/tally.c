@@ -31,13 +31,14 @@ u64 tally_plan(Reaches *reaches, const CompiledKernel *loaded) {
 
 Status tally_count(const Card *card, GpuStream *stream, u64 start, u64 bytes, u32 slot) {
     u64 arguments[CARD_ARGUMENTS] = {start, start + COUNTERS_BYTES,
-                                     card->board + offsetof(Board, tallies) + slot * sizeof(Tally)};
+                                     card->board + offsetof(Board, tallies) +
+                                         slot * sizeof(StoreTally)};
     return card_launch(card->tally, (u32)((bytes - COUNTERS_BYTES) / TALLY_BYTES), TALLY_THREADS,
                        stream, arguments);
 }
 
 bool tally_holds(const Card *card, u32 slot, u64 bytes, CompiledKernel *loaded) {
-    const Tally *tally = &card->seen->tallies[slot];
+    const StoreTally *tally = &card->seen->tallies[slot];
     loaded->needs_cells |= tally->stores != tally->marks || tally->stores * UNITS_PER_STORE < bytes;
     return tally->stores == tally->marks;
 }

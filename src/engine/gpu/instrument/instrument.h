@@ -162,7 +162,7 @@ typedef struct InstrumentedKernel {
 // A module of four kernels:
 // - survey(map, bytes, MapSurvey *) runs in blocks of SURVEY_THREADS, one for each SURVEY_BYTES.
 // - restore(map, bytes, to, from) copies what was touched, with a thread for each byte of the map.
-// - tally(counters, marks, Tally *) adds both up and clears them. It runs in blocks of
+// - tally(counters, marks, StoreTally *) adds both up and clears them. It runs in blocks of
 // TALLY_THREADS,
 //   one for each TALLY_BYTES of marks.
 // - gate(u32 *) is one thread, which waits until the word is not zero.
@@ -173,9 +173,9 @@ enum { SURVEY_THREADS = 256, SURVEY_BYTES = 16 << 10 };
 enum { TALLY_THREADS = 256, TALLY_BYTES = 16 << 10, TALLY_COUNTER_BYTES = 128 };
 
 // Of one launch, in units. It starts zeroed.
-typedef struct Tally {
+typedef struct StoreTally {
     u64 stores, marks;
-} Tally;
+} StoreTally;
 
 // Of the touched bytes in a map. It starts zeroed.
 typedef struct MapSurvey {
