@@ -332,6 +332,26 @@ void defined_write_words(Allocation *allocation, const LaneWords *words, const u
     }
 }
 
+void defined_set_in_line(Allocation *allocation, u64 line, const u64 bytes[2]) {
+    if (!allocation->defined_bytes || !(bytes[0] | bytes[1]) ||
+        state_of(allocation, line) == LINE_DEFINED)
+        return;
+    OpenLine open = open_line(allocation, line);
+    for (u32 i = 0; i < COUNT_OF(open.bytes); i++) open.bytes[i] |= bytes[i];
+    close_line(allocation, line, &open);
+}
+
+void defined_in_line(const Allocation *allocation, u64 line, u64 bytes[2]) {
+    u64 offset = line * LINE_BYTES;
+    if (memory_host_visible(allocation))
+        catch_up_with_host(allocation, offset, line_end(offset, allocation->size));
+    u8 state = state_of(allocation, line);
+    if (state == LINE_DEFINED || state == LINE_UNWRITTEN)
+        bytes[0] = bytes[1] = state == LINE_DEFINED ? ALL_BITS : 0;
+    else
+        memcpy(bytes, &allocation->defined_bytes[2 * line], 2 * sizeof *bytes);
+}
+
 void defined_refresh(Allocation *allocation) {
     if (allocation->all_defined || !allocation->live) return;
     u64 lines = line_count(allocation);

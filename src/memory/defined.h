@@ -49,6 +49,10 @@ void defined_write_words(Allocation *allocation, const LaneWords *words, const u
 
 // Marks a range as wholly defined.
 void defined_set(Allocation *allocation, u64 offset, u64 size);
+// For memory with very many gaps: a bit for each byte of a line, which is set if that is wholly
+// defined, or is to be marked so.
+void defined_in_line(const Allocation *allocation, u64 line, u64 bytes[2]);
+void defined_set_in_line(Allocation *allocation, u64 line, const u64 bytes[2]);
 // Makes it partial. What it lacks is then no fault, so all of it counts as defined.
 void defined_set_partial(Allocation *allocation);
 // Marks a range as never written.

@@ -7,7 +7,7 @@ __global__ void sum_scratch(int *out, int bytes, int written, int from, int to) 
     int i = blockIdx.x * N + threadIdx.x, sum = 0;
     volatile int *own = (int *)malloc(bytes);
     for (int k = 0; k < written; k++) own[k] = i + k;
-    // expect overrun, underrun, odd_size: out-of-bounds // expect unwritten_word: uninitialized
+    // expect overrun, far_overrun, underrun, odd_size, in_large_launch: out-of-bounds // expect unwritten_word: uninitialized
     for (int k = from; k < to; k++) sum += own[k];
     free((void *)own);
     if (sum == 5 * i + 10) out[i] = 1;
@@ -20,9 +20,13 @@ static void sum(int blocks, int bytes, int written, int from, int to, bool is_ri
 }
 
 BUG(overrun) { sum(2, 20, 5, 0, 5 + !fixed, fixed); }
+BUG(far_overrun) { sum(2, 20, 5, fixed ? 0 : 160, fixed ? 5 : 161, fixed); }
 BUG(underrun) { sum(2, 20, 5, -!fixed, 5, fixed); }
 BUG(odd_size) { sum(2, 23, 5, 0, 5 + !fixed, fixed); }
 BUG(unwritten_word) { sum(2, 24, 5, 0, 5 + !fixed, fixed); }
+
+// never says: slow-check
+BUG(in_large_launch) { sum(1024, 20, 5, 0, 5 + !fixed, fixed); }
 
 // More than the room that a kernel is given at first.
 OK(many_blocks) { sum(300, 20, 5, 0, 5, true); }

@@ -138,6 +138,14 @@ BUG(mixed_barriers) {
     CHECK(cudaDeviceSynchronize() == cudaSuccess);
 }
 
+// With -G, the counting barrier is a function without a source.
+__global__ void count_at_once(int *out, int late) {
+    if (threadIdx.x >= late) __syncthreads(); // expect plain_meets_count: barrier-divergence
+    out[threadIdx.x] = __syncthreads_count(1); // expect plain_meets_count: barrier-divergence
+}
+
+BUG(plain_meets_count) { count_at_once<<<1, 64>>>(unwritten(64), fixed ? 0 : 32); }
+
 __global__ void two_arrays(int *out) {
     extern __shared__ int counts[];
     extern __shared__ char flags[];

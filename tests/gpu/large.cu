@@ -31,7 +31,7 @@ BUG(far_rival) {
 }
 
 // Only the first launch goes to the CPU, and each takes effect once.
-// says: 3 launches passed on the GPU alone
+// says: 2 launches passed on the GPU alone
 BUG(repeated_overrun) {
     int *data = filled(ALL, 0);
     for (int i = 0; i < 3; i++) count_up<<<BLOCKS, N>>>(data, fixed ? -1 : MIDDLE * N, ALL);
@@ -66,11 +66,30 @@ __global__ void find(const int *data, int *found) {
     if (data[blockIdx.x * N + threadIdx.x] % 1000 == 0) *found = 1;
 }
 
-OK(cpu_same_value) {
+// never says: slow-check
+OK(same_value) {
     int *data = counting(ALL), *found = filled(1, 0);
     for (int i = 0; i < 3; i++) find<<<BLOCKS, N>>>(data, found);
     CHECK(first(found) == 1);
 }
+
+template <class T> __global__ void scatter(const int *places, const T *values, T *out) {
+    int i = blockIdx.x * N + threadIdx.x;
+    out[places[i]] = values[i]; // expect values_part_later, wide_values_part_later: race
+}
+
+// Two items go to one place. Their values agree at first.
+template <class T> static void scatter_twice(T later) {
+    int *places = counting(ALL), twin = 200 * N;
+    T *values = filled<T>(ALL, 1), *out = filled<T>(ALL, 0);
+    cudaMemcpy(places + MIDDLE * N, &twin, sizeof twin, cudaMemcpyHostToDevice);
+    for (int i = 0; i < 2; i++) scatter<<<BLOCKS, N>>>(places, values, out);
+    cudaMemcpy(values + twin, &later, sizeof later, cudaMemcpyHostToDevice);
+    scatter<<<BLOCKS, N>>>(places, values, out);
+}
+
+BUG(values_part_later) { scatter_twice<short>(fixed ? 1 : 257); }
+BUG(wide_values_part_later) { scatter_twice<double>(fixed ? 1 : 2); }
 
 __global__ void shift_along(const int *__restrict__ in, int *__restrict__ out) {
     int i = blockIdx.x * N + threadIdx.x;

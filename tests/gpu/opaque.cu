@@ -120,3 +120,28 @@ BUG(virtual_overrun) {
     dispatch<<<1, N>>>(room, counting(N - !fixed), out);
     CHECK(first(out + 4) == 0 && first(out + 5) == 5);
 }
+
+typedef int Getter(const int *);
+
+__device__ __noinline__ int get_first(const int *data) { return data[0]; }
+
+__device__ __noinline__ int get_own(const int *data) {
+    return data[threadIdx.x]; // expect pointer_overrun: out-of-bounds
+}
+
+// These addresses are in no table.
+__global__ void choose(Getter **getters) {
+    getters[threadIdx.x] = threadIdx.x % 2 ? get_own : get_first;
+}
+
+__global__ void call_chosen(Getter **getters, const int *data, int *out) {
+    out[threadIdx.x] = getters[threadIdx.x](data);
+}
+
+BUG(pointer_overrun) {
+    Getter **getters = unwritten<Getter *>(N);
+    int *out = unwritten(N);
+    choose<<<1, N>>>(getters);
+    call_chosen<<<1, N>>>(getters, counting(N - !fixed), out);
+    CHECK(first(out + 4) == 0 && first(out + 5) == 5);
+}

@@ -74,3 +74,30 @@ BUG(last_tile_counted) {
     CHECK(first(totals + 1) == count / 2);
     count_odd<<<N, N>>>(in, count, count + !fixed, totals);
 }
+
+struct alignas(8) Padded {
+    short low;
+    int high;
+};
+
+__global__ void set_members(Padded *items, int count) {
+    for (int i = blockIdx.x * N + threadIdx.x; i < count; i += gridDim.x * N) {
+        *(volatile short *)&items[i].low = 1;
+        items[i].high = 2;
+    }
+}
+
+__global__ void count_twos(const short *halves, int *total) {
+    if (*halves == 2) ++*total; // expect padding_far_in: uninitialized
+}
+
+// The gaps lie all through a buffer whose map takes several uploads.
+BUG(padding_far_in) {
+    const int count = 300001;
+    Padded *items = unwritten<Padded>(count);
+    int *total = filled(1, 0);
+    set_members<<<N, N>>>(items, count);
+    cudaDeviceSynchronize();
+    count_twos<<<1, 1>>>((short *)(items + count - 1) + 1 + fixed, total);
+    CHECK(!fixed || first(total) == 1);
+}

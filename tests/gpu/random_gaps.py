@@ -40,6 +40,7 @@ def stage(rng):
             "v = v * 3 + t;",
             f"v = t < {limit(rng)} ? v : 5;",
             f"v &= -(T)(t < {limit(rng)});",
+            f"v = v * (T)max(0, {limit(rng)} - t) + t;",
             f"v = (t >= {limit(rng)}) | (v > 2);",
             f"v = (t < {limit(rng)}) & (v > 2);",
             f"v = __shfl_{rng.choice(['down', 'up', 'xor'])}_sync(~0u, v, {rng.choice([1, 4])});",

@@ -1,5 +1,5 @@
-// rewrite FILE.ptx CHECKS [follow] prints a module's kernels instrumented, for a number made of
-// Checks. With `follow` they follow values. Those that cannot be are named on standard error.
+// rewrite FILE.ptx CHECKS [lenient] prints a module's kernels instrumented, for a number made of
+// Checks. Those that cannot be are named on standard error.
 #include "engine/gpu/instrument/instrument.h"
 
 #include <stdlib.h>
@@ -26,7 +26,8 @@ int main(int argc, char **argv) {
                           ? (u32)volume(kernel->function->required_threads)
                           : 1024;
         InstrumentOptions options = {(u32)strtoul(argv[2], NULL, 0), .max_threads = threads,
-                                     .follows_values = argc > 3};
+                                     .leniency =
+                                         argc > 3 ? LENIENT_ON_VALUES | LENIENT_ON_STORES : 0};
         if (!kernel ||
             !instrument_write_kernel(stdout, kernel, name, options, &instrumented, &error))
             fprintf(stderr, "%s: %s\n", name, error.text);

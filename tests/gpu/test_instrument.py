@@ -60,7 +60,7 @@ def generated_both_ways(generator, seed, count, flags):
     return both_ways(build_for_card(source, *flags))
 
 
-@pytest.mark.parametrize("form", [MEMORY, ALL_CHECKS, f"{ALL_CHECKS} follow"])
+@pytest.mark.parametrize("form", [MEMORY, ALL_CHECKS, f"{ALL_CHECKS} lenient"])
 @pytest.mark.parametrize(
     "source",
     [

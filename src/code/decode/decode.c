@@ -167,5 +167,10 @@ u32 decode_effects(const PtxInstruction *instruction) {
     if (decoded->class == CLASS_BARRIER && decode_is_counted(instruction))
         return decoded->effects | EFFECT_GATES;
     if (decoded->class == CLASS_COLLECTIVE) return decoded->effects | EFFECT_JOINS_LANES;
+    for (u32 i = 1; i < instruction->operand_count; i++) {
+        const PtxOperand *source = &instruction->operands[i];
+        if (source->kind == PTX_OPERAND_FUNCTION && !source->function->is_kernel)
+            return decoded->effects | EFFECT_NAMES_FUNCTION;
+    }
     return decoded->effects;
 }

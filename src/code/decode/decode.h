@@ -53,6 +53,7 @@ typedef enum Effect {
     EFFECT_PAIRS = 1 << 22,          // two neighbouring blocks of the cluster do it together
     EFFECT_JOINS_LANES = 1 << 27,    // it gathers the lanes of a mask
     EFFECT_PRINTS = 1 << 24,         // it calls printf
+    EFFECT_NAMES_FUNCTION = 1 << 28, // it takes the address of one that is no kernel
 } Effect;
 
 typedef enum Scope { SCOPE_BLOCK, SCOPE_CLUSTER, SCOPE_DEVICE, SCOPE_SYSTEM } Scope;

@@ -42,8 +42,10 @@ void module_place_functions(Module *module, u64 (*read)(const char *name, u64 of
     }
 }
 
-bool module_function_is_placed(Module *module, const PtxFunction *function) {
-    return placed_address(module, function);
+bool module_takes_address(Module *module, const PtxFunction *function) {
+    VEC_EACH (taken, &module->address_taken)
+        if (*taken == function) return true;
+    return false;
 }
 
 // A function without a body stands in a table for one that is pure virtual.

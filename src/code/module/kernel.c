@@ -102,6 +102,7 @@ static bool gather_symbols(Symbols *symbols, const PtxFunction *kernel, Error *e
         if (!body) return false;
         u32 before = symbols->effects;
         note_body(symbols, body);
+        if (symbols->effects & EFFECT_NAMES_FUNCTION) address_taken(symbols->module);
         if (!(symbols->effects & ~before & EFFECT_CALLS_POINTER)) continue;
         const Functions *targets = address_taken(symbols->module);
         VEC_EACH (target, targets) note_function(symbols, *target);

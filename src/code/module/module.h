@@ -80,9 +80,9 @@ const PtxFunction *module_function_at(Module *module, u64 address); // NULL if t
 // variable. `read` gives eight bytes of the variable with this name. Call it before any kernel
 // runs.
 void module_place_functions(Module *module, u64 (*read)(const char *name, u64 offset));
-bool module_function_is_placed(Module *module, const PtxFunction *function);
-// Whether each function is that a call through a pointer may reach. For a module that has such a
-// call.
+// These two are for a module in which a kernel calls through a pointer or makes one.
+bool module_takes_address(Module *module, const PtxFunction *function);
+// Whether each function that such a call may reach has the GPU's address.
 bool module_targets_are_placed(Module *module);
 
 // The kernels that the module defines, in the order of its units.

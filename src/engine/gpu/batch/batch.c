@@ -30,7 +30,7 @@ typedef struct BatchedLaunch {
     Card *card;
     GpuKernel real;
     CompiledKernel *loaded;
-    bool is_sampled;
+    bool is_sampled, had_finding;
     bool meets_host; // it reaches memory that the host can too
     u32 first_stamp;
     u32 tallies; // in its batch, up to itself
@@ -165,7 +165,8 @@ static void pass(Batch *items) {
             sample_keep(&item->launch, item->loaded, item->card->context);
         else
             sample_note(item->loaded, &item->launch.work);
-        cpu_recheck_skip(&item->launch, &item->loaded->instrumented, (u32)(item - items->items));
+        cpu_recheck_skip(&item->launch, &item->loaded->instrumented, (u32)(item - items->items),
+                         item->had_finding);
         work_free(&item->launch.work);
     }
 }
@@ -175,10 +176,12 @@ static void issue_again(Batch *items, u32 suspect, const BatchVerdict *verdict) 
         bool done = false;
         if ((u32)(item - items->items) == suspect) {
             settle();
+            u64 faults = finding_total(ALL_FAULTS);
             done = !residents_exist() &&
                    !suspect_judge(&item->launch, item->loaded, verdict, item->first_stamp);
+            item->had_finding |= finding_total(ALL_FAULTS) > faults;
         }
-        if (!done && item->loaded->doubts_values)
+        if (!done && item->loaded->leniency)
             choose_variant(item, item->loaded->instrumented.is_aliased);
         if (!done && issue(item)) {
             if (item->loaded->suspected) settle();

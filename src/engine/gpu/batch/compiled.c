@@ -13,13 +13,14 @@ typedef VEC(CompiledKernel *) CompiledKernels;
 
 // How a kernel is compiled, if not in the usual way, for which this is zero.
 typedef struct Variant {
-    bool aliased, follows_values;
+    bool aliased;
+    u32 leniency;
     u32 threads, min_blocks; // of a cooperative launch, whose blocks must all fit at once
 } Variant;
 
 static u64 key_of(const Function *function, Variant variant) {
-    return hash_mix(function->handle.serial, (u64)variant.min_blocks << 32 | variant.threads << 2 |
-                                                 variant.follows_values << 1 | variant.aliased);
+    return hash_mix(hash_mix(function->handle.serial, variant.leniency),
+                    (u64)variant.min_blocks << 32 | variant.threads << 1 | variant.aliased);
 }
 
 static char *name_of(size_t number) { return xformat("instrumented%zu", number); }
@@ -35,11 +36,11 @@ static void write_instrumented(Card *card, Function *function, GpuModule *owner,
     *loaded = (CompiledKernel){.kernel = module_kernel(module, function->name, &error),
                                .why_none = {"could not be rewritten"},
                                .owner = owner,
-                               .doubts_values = variant.follows_values};
+                               .leniency = variant.leniency};
     if (!loaded->kernel) return;
     const u32 *required = loaded->kernel->function->required_threads;
     InstrumentOptions options = {settings()->checks, variant.threads, variant.min_blocks,
-                                 variant.aliased, variant.follows_values};
+                                 variant.aliased, variant.leniency};
     if (!options.max_threads)
         options.max_threads =
             required[0]
@@ -118,11 +119,13 @@ CompiledKernel *compiled_for(Card *card, const GpuKernel *real, const LaunchShap
         variant.min_blocks =
             (u32)divide_up(volume(shape->grid), profile_current()->multiprocessors);
     }
-    CompiledKernel *usual = variant_of(card, real, variant);
-    if (!usual->doubts_values) return usual;
-    variant.follows_values = true;
-    CompiledKernel *following = variant_of(card, real, variant);
-    return following->function ? following : usual;
+    CompiledKernel *chosen = variant_of(card, real, variant);
+    while (variant.leniency != chosen->leniency) {
+        variant.leniency = chosen->leniency;
+        CompiledKernel *next = variant_of(card, real, variant);
+        if (next->function) chosen = next;
+    }
+    return chosen;
 }
 
 void compiled_unload(GpuModule *owner) {

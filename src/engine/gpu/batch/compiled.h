@@ -16,7 +16,7 @@ typedef struct CompiledKernel {
     CheckSet muted;
     bool is_harmful; // a muted check guards against a fault that the GPU would not survive
     bool has_benign_races;
-    bool doubts_values; // it has suspected an unwritten value that did no harm
+    u32 leniency;       // that it has, and that it has turned out to need
     u32 heap_doublings; // see launch_heap.h
     bool needs_cells;   // see tally.h
     // See sampling.h.
@@ -24,8 +24,7 @@ typedef struct CompiledKernel {
     u32 sample_count;
 } CompiledKernel;
 
-// `aliased` is as in InstrumentOptions. A kernel that doubts_values gets the form that follows
-// them.
+// `aliased` is as in InstrumentOptions. A kernel that needs more leniency gives way to that form.
 CompiledKernel *compiled_for(Card *card, const GpuKernel *real, const LaunchShape *shape,
                              bool aliased);
 void compiled_unload(GpuModule *owner); // of the current context

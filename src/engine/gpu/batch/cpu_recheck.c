@@ -43,8 +43,6 @@ static void wait_for(GpuStream *stream) {
 // NULL.
 static const char *prepare(const Launch *launch) {
     const Kernel *kernel = launch->kernel;
-    if (kernel->effects & EFFECT_CALLS_POINTER && !module_targets_are_placed(kernel->module))
-        return "calls through pointers, and a function's address is not known";
     if (kernel->effects & (EFFECT_HEAP | EFFECT_LAUNCHES) &&
         !heap_prepare(launch->device, launch->heap_limit))
         return "may use the device heap, for which there is no room";
@@ -63,7 +61,7 @@ static LaunchResult record_passed(const Launch *launch) {
     if (now.instrumented->fences) footprint_fences(launch->footprint);
     shadows_record(launch, now.number);
     reaches_note_textures(now.instrumented, launch);
-    return LAUNCH_PASSED_ON_GPU;
+    return now.result;
 }
 
 // What a launch that runs on a copy of the GPU's memory may be waiting for, beside itself.
@@ -112,14 +110,20 @@ LaunchResult cpu_recheck_clusters(const Launch *whole, const u64 *clusters, u64 
     launch.only_cluster_count = count;
     launch.blocks_to_run = count * volume(launch.cluster);
     fetch_begin(saved);
+    heap_begin_rehearsal();
     LaunchResult result;
     run_on_copy(&launch, may_wait_for_others ? OUTSIDERS_CLUSTERS : OUTSIDERS_NONE, &result);
+    heap_end_rehearsal();
     fetch_end();
     return result;
 }
 
-// cudaGraphSetConditional faults in a graph's node that is launched on its own.
+// cudaGraphSetConditional faults in a graph's node that is launched on its own. The GPU does not
+// tell the address of a function that is in no table, so checked kernels use one of their own.
 bool original_may_run(const Kernel *kernel) {
+    if (kernel->effects & (EFFECT_CALLS_POINTER | EFFECT_NAMES_FUNCTION) &&
+        !module_targets_are_placed(kernel->module))
+        return false;
     return !(kernel->effects & (EFFECT_HEAP | EFFECT_LAUNCHES | EFFECT_SETS_CONDITION));
 }
 
@@ -191,9 +195,12 @@ static Status submit(GpuLaunch *launch, struct Recheck recheck) {
     return status;
 }
 
-void cpu_recheck_skip(GpuLaunch *launch, const InstrumentedKernel *instrumented, u32 number) {
-    submit(launch,
-           (struct Recheck){.settled = true, .instrumented = instrumented, .number = number});
+void cpu_recheck_skip(GpuLaunch *launch, const InstrumentedKernel *instrumented, u32 number,
+                      bool had_finding) {
+    submit(launch, (struct Recheck){.settled = true,
+                                    .result = had_finding ? LAUNCH_DONE : LAUNCH_PASSED_ON_GPU,
+                                    .instrumented = instrumented,
+                                    .number = number});
 }
 
 void cpu_recheck_abandon(GpuLaunch *launch, const Kernel *kernel, LaunchResult result,

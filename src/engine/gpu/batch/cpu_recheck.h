@@ -22,8 +22,9 @@ Status cpu_recheck(GpuLaunch *launch, GpuIssuer *issue, const void *context, boo
 // The same for a launch whose call has long returned.
 void cpu_recheck_deferred(GpuLaunch *launch, const Kernel *kernel);
 // Only records a launch whose instrumented kernel found nothing. `number` is its place in its
-// batch.
-void cpu_recheck_skip(GpuLaunch *launch, const InstrumentedKernel *instrumented, u32 number);
+// batch. If it `had_finding`, the CPU has judged some of its blocks before.
+void cpu_recheck_skip(GpuLaunch *launch, const InstrumentedKernel *instrumented, u32 number,
+                      bool had_finding);
 // Only records one of which some blocks have ended in this way, after a finding. The GPU runs it
 // unless it is `harmful`.
 void cpu_recheck_abandon(GpuLaunch *launch, const Kernel *kernel, LaunchResult result,

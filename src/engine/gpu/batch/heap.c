@@ -2,10 +2,11 @@
 
 #include "engine/gpu/batch/nvidia.h"
 #include "memory/remote.h"
+#include "memory/storage.h"
 
-// Gaps lie between the blocks, and addresses are used again as late as can be. So a region is
-// larger than the heap's limit.
-enum { GAP_BYTES = 64, BLOCK_ALIGNMENT = 16, LEAST_REGION = 256 << 20 };
+// A gap of its own size and more follows each block, and addresses are used again as late as can
+// be. So a region is larger than the heap's limit.
+enum { GAP_BYTES = 256, BLOCK_ALIGNMENT = 16, LEAST_REGION = 256 << 20 };
 
 typedef struct HeapRegion {
     u64 base, size, next;
@@ -13,11 +14,19 @@ typedef struct HeapRegion {
 
 static HeapRegion regions[MAX_DEVICES];
 
+static bool rehearses;
+static u64 before_rehearsal; // the latest serial
+
+static u64 span_of(u64 size) {
+    enum { MOST_PADDING = 1 << 20 };
+    return align_up(size + MIN(size, (u64)MOST_PADDING), BLOCK_ALIGNMENT) + GAP_BYTES;
+}
+
 bool heap_prepare(int device, u64 limit) {
     HeapRegion *region = &regions[device];
     if (region->base) return true;
     BESIDE_CAPTURE();
-    u64 base = 0, size = MAX(2 * limit, (u64)LEAST_REGION);
+    u64 base = 0, size = MAX(4 * limit, (u64)LEAST_REGION);
     if (nvidia.cuMemAlloc_v2(&base, size)) return false;
     *region = (HeapRegion){base, size, GAP_BYTES};
     return true;
@@ -25,8 +34,8 @@ bool heap_prepare(int device, u64 limit) {
 
 u64 heap_place(int device, u64 size) {
     HeapRegion *region = &regions[device];
-    u64 span = align_up(size, BLOCK_ALIGNMENT) + GAP_BYTES;
-    for (u32 ends = 0; region->base && ends < 2;) {
+    u64 span = span_of(size);
+    for (u32 ends = 0; region->base && !rehearses && ends < 2;) {
         if (region->next + span > region->size) {
             region->next = GAP_BYTES;
             ends++;
@@ -35,11 +44,28 @@ u64 heap_place(int device, u64 size) {
         u64 address = region->base + region->next;
         const Allocation *taken = remote_last_live_in(address, span);
         region->next =
-            taken ? align_up(taken->base + taken->size, BLOCK_ALIGNMENT) + GAP_BYTES - region->base
-                  : region->next + span;
+            taken ? taken->base + span_of(taken->size) - region->base : region->next + span;
         if (!taken) return address;
     }
     return 0;
+}
+
+void heap_begin_rehearsal(void) {
+    rehearses = true;
+    before_rehearsal = storage_latest_serial();
+}
+
+static void note_left(Allocation *allocation, void *left) {
+    if (allocation->kind == MEMORY_HEAP && allocation->serial > before_rehearsal)
+        VEC_PUSH((Spans *)left, allocation);
+}
+
+void heap_end_rehearsal(void) {
+    Spans left = {0};
+    rehearses = false;
+    if (storage_latest_serial() > before_rehearsal) memory_each(note_left, &left);
+    VEC_EACH (each, &left) memory_free(*each, (*each)->allocated);
+    VEC_FREE(&left);
 }
 
 bool heap_contains(u64 address) {

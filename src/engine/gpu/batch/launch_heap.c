@@ -3,7 +3,7 @@
 #include "base/settings.h"
 #include "device/launch_check.h"
 
-// An offset in it must fit in 32 bits.
+// A pointer has 26 bits for the number of a grain.
 enum { FIRST_ROOM = 1 << 20, MOST_ROOM = 1 << 30 };
 
 static u64 room_of(const CompiledKernel *loaded) {
@@ -45,7 +45,7 @@ Status launch_heap_begin(const Reaches *reaches, u64 scratch, u64 cells, GpuStre
     const LaunchHeap *heap = &reaches->heap;
     if (!heap->room) return STATUS_OK;
     u64 map = scratch + heap->room;
-    table->heap_ends = map + heap->room / MAP_RATIO;
+    table->heap_sizes = map + heap->room / MAP_RATIO;
     table->heap_limit = heap->limit;
     table->windows[heap->window] = (Window){.base = scratch,
                                             .size = heap->room,
@@ -59,7 +59,7 @@ Status launch_heap_begin(const Reaches *reaches, u64 scratch, u64 cells, GpuStre
 // Threads stop once the room is used up, so the launch may need much more than it had taken then.
 bool launch_heap_holds(const BatchVerdict *verdict, CompiledKernel *loaded) {
     const HeapUse *use = &verdict->heap;
-    bool is_full = use->taken + HEAP_GAP > room_of(loaded);
+    bool is_full = use->taken > room_of(loaded);
     if (is_full && use->taken < MOST_ROOM && room_of(loaded) < MOST_ROOM) {
         while (room_of(loaded) < MIN(2 * use->taken, (u64)MOST_ROOM)) loaded->heap_doublings++;
         return false;

@@ -12,3 +12,5 @@ static inline u64 map_bytes(u64 size) { return align_up(size, 4 * MAP_RATIO) / M
 Status map_begin(u64 map, const Allocation *allocation, bool defined, GpuStream *stream);
 // Visits the runs of touched bytes, which lie within `hull`.
 void map_each_run(u64 map, Range hull, void (*visit)(Range run, void *context), void *context);
+// Marks the touched bytes within the hull as defined.
+void map_define_touched(u64 map, Range hull, Allocation *allocation);

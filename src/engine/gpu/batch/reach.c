@@ -123,13 +123,10 @@ static const char *obstacle_of_texture(const Reaches *reaches, u64 handle, bool 
 // Two roots in one allocation may meet where the kernel was compiled to look for neither.
 static bool needs_aliased_variant(const Reaches *reaches, const InstrumentedKernel *instrumented) {
     for (u32 i = 0; i < instrumented->root_count && settings()->checks & CHECK_RACE; i++) {
-        const Root *root = &instrumented->roots[i];
         const Reached *reached = reaches->windows[i];
-        if (!reached || !root->uses || !uses_may_race(reached->uses)) continue;
-        u32 own_sizes = (root->uses | instrumented->anywhere.uses) >> USE_SIZE_SHIFT;
-        if (!root->has_cells ||
-            lowest_bit(own_sizes) != lowest_bit(reached->uses >> USE_SIZE_SHIFT))
-            return true;
+        if (!reached || !instrumented->roots[i].uses || !uses_may_race(reached->uses)) continue;
+        for (u32 j = 0; j < i; j++)
+            if (reaches->windows[j] == reached && instrumented->roots[j].uses) return true;
     }
     return false;
 }

@@ -204,16 +204,6 @@ static void record_run(Range run, void *context) {
                   recording->touch, recording->place);
 }
 
-// Reads the map only around the bytes that are unwritten.
-static void define_gaps(u64 map, Range hull, Allocation *allocation) {
-    enum { PIECE_BYTES = 1 << 20 };
-    Recording recording = {.allocation = allocation, .defines = true};
-    for (Range gap; !range_is_empty(gap = defined_next_gap(allocation, hull.begin, hull.end));) {
-        hull.begin = MIN(MAX(gap.end, gap.begin + PIECE_BYTES), hull.end);
-        map_each_run(map, (Range){gap.begin, hull.begin}, record_run, &recording);
-    }
-}
-
 // Of mixed accesses, those that conflict with less stand for all.
 static void record_side(const Launch *launch, const ShadowedAllocation *shadowed,
                         const ShadowSide *side) {
@@ -233,7 +223,7 @@ static void record_side(const Launch *launch, const ShadowedAllocation *shadowed
     if (exact)
         map_each_run(side->map, hull, record_run, &recording);
     else if (recording.defines)
-        define_gaps(side->map, hull, shadowed->allocation);
+        map_define_touched(side->map, hull, shadowed->allocation);
 }
 
 void shadows_record(const Launch *launch, u32 number) {

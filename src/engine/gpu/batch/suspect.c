@@ -1,6 +1,7 @@
 #include "engine/gpu/batch/suspect.h"
 
 #include "check/words.h"
+#include "code/decode/decode.h"
 #include "engine/gpu/batch/sampling.h"
 
 enum { MANY_THREADS = 1 << 16 }; // a smaller launch is seldom slow on the CPU
@@ -54,6 +55,7 @@ static void explain_slowness(const Work *work, const CompiledKernel *loaded, Che
         [SUSPECT_RACE] = "has accesses whose order the GPU cannot prove",
         [SUSPECT_SYNC] = "has threads that meet at different instructions",
         [SUSPECT_NUMBER] = "divides by zero, or stores a NaN or an infinity",
+        [SUSPECT_PRINT] = "prints, and uses the device heap or function pointers",
     };
     for (u32 check = 0; check < MOST_CHECKS; check++)
         for (Suspicion suspicion = 0; suspicion < SUSPICION_COUNT; suspicion++)
@@ -103,11 +105,13 @@ static CheckSet explained(CompiledKernel *loaded, CheckSet failed, FaultTally be
     return failed & ~checks_of(loaded, SUSPECT_STOP) & ~checks_of(loaded, SUSPECT_PRINT);
 }
 
-// After the CPU has had its say. True if the kernel is to change to the form that follows values.
-static bool begins_to_doubt_values(CompiledKernel *loaded, CheckSet failed) {
-    if (loaded->doubts_values || !(failed & checks_of(loaded, SUSPECT_UNWRITTEN) & ~loaded->muted))
-        return false;
-    return loaded->doubts_values = true;
+// For checks that have failed with no finding. True if the kernel is to change to another form.
+static bool grows_lenient(CompiledKernel *loaded, CheckSet failed) {
+    u32 before = loaded->leniency;
+    failed &= ~loaded->muted;
+    if (failed & checks_of(loaded, SUSPECT_UNWRITTEN)) loaded->leniency |= LENIENT_ON_VALUES;
+    if (failed & loaded->instrumented.checks_of_stores) loaded->leniency |= LENIENT_ON_STORES;
+    return loaded->leniency != before;
 }
 
 static void judge_whole(GpuLaunch *launch, CompiledKernel *loaded, CheckSet failed) {
@@ -115,7 +119,7 @@ static void judge_whole(GpuLaunch *launch, CompiledKernel *loaded, CheckSet fail
     cpu_recheck_deferred(launch, loaded->kernel);
     loaded->muted |=
         explained(loaded, failed, before) | (failed & checks_of(loaded, SUSPECT_ODD_NUMBER));
-    begins_to_doubt_values(loaded, failed);
+    grows_lenient(loaded, failed);
     CheckSet races = failed & checks_of(loaded, SUSPECT_RACE) & ~loaded->muted;
     if (!races || !is_large(&launch->work)) return;
     loaded->muted |= races;
@@ -123,19 +127,27 @@ static void judge_whole(GpuLaunch *launch, CompiledKernel *loaded, CheckSet fail
     sample_count(loaded, &launch->work);
 }
 
+// A whole launch has its heap in the GPU's memory, where the CPU misses a far overrun.
+static bool judges_parts_first(const Work *work, const Kernel *kernel) {
+    return (is_large(work) || kernel->effects & EFFECT_HEAP) && may_judge_parts() &&
+           !(kernel->effects & EFFECT_SETS_CONDITION);
+}
+
 bool suspect_judge(GpuLaunch *launch, CompiledKernel *loaded, const BatchVerdict *verdict,
                    u32 first_stamp) {
     CheckSet failed = failed_checks(verdict);
     loaded->suspected = true;
-    if (failed && is_large(&launch->work) && may_judge_parts() &&
-        original_may_run(loaded->kernel)) {
+    if (failed && judges_parts_first(&launch->work, loaded->kernel)) {
         FaultTally before = tally();
         LaunchResult result = judge_suspects(launch, loaded, verdict, first_stamp);
-        CheckSet minor = checks_of(loaded, SUSPECT_PRINT) | checks_of(loaded, SUSPECT_ODD_NUMBER);
+        bool has_original = original_may_run(loaded->kernel);
+        CheckSet minor = (has_original ? checks_of(loaded, SUSPECT_PRINT) : 0) |
+                         checks_of(loaded, SUSPECT_ODD_NUMBER);
         CheckSet muted = explained(loaded, failed, before) | (failed & minor);
         loaded->muted |= muted;
-        if (muted || begins_to_doubt_values(loaded, failed)) return true;
-        if (failed == (CheckSet)1 << SUSPECT_STOP && tally().faults > before.faults) {
+        if (muted || grows_lenient(loaded, failed)) return true;
+        if (has_original && failed == (CheckSet)1 << SUSPECT_STOP &&
+            tally().faults > before.faults) {
             cpu_recheck_abandon(launch, loaded->kernel,
                                 result == LAUNCH_DONE ? LAUNCH_UNSUPPORTED : result,
                                 tally().harmful > before.harmful);

@@ -5,15 +5,12 @@
 enum { FEWEST_UNITS = 1 << 19, UNITS_PER_STORE = 16 };
 enum { COUNTERS_BYTES = TALLY_THREADS * TALLY_COUNTER_BYTES };
 
+// If a second root had accesses to it, the kernel would be the aliased variant, which counts none.
 static bool may_tally(const Reaches *reaches, const Reached *reached,
                       const InstrumentedKernel *instrumented) {
-    bool any = false;
-    for (u32 i = 0; i < instrumented->root_count; i++) {
-        if (reaches->windows[i] != reached || !instrumented->roots[i].uses) continue;
-        if (!instrumented->roots[i].may_tally) return false;
-        any = true;
-    }
-    return any;
+    for (u32 i = 0; i < instrumented->root_count; i++)
+        if (reaches->windows[i] == reached && instrumented->roots[i].may_tally) return true;
+    return false;
 }
 
 u64 tally_plan(Reaches *reaches, const CompiledKernel *loaded) {

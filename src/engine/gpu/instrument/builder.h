@@ -142,6 +142,7 @@ typedef struct Builder {
     bool poisons;      // unwritten shared memory is told by its content, and not by marks
     u32 heap_root;     // if it uses_heap
     u64 tallied_roots; // a bit for each that may_tally
+    u64 probed_roots;  // and for each that a probe or a bulk copy reaches
     FILE *out;
     u32 converged_until; // up to this step, whole warps are known to arrive together
     const Place *place;  // of the step that is being made or written
@@ -152,6 +153,9 @@ typedef struct Builder {
 void refuse(Builder *builder, const char *format, ...) PRINTF_LIKE(2, 3);
 
 static inline bool checks(const Builder *builder, u32 any) { return builder->options.checks & any; }
+static inline bool follows_values(const Builder *builder) {
+    return builder->options.leniency & LENIENT_ON_VALUES;
+}
 static inline bool uses_heap(const Builder *builder) {
     return builder->kernel->effects & EFFECT_HEAP;
 }
@@ -307,6 +311,7 @@ void write_head(Builder *builder, const char *name);
 // write_suspect.c. A thread keeps the checks that it has failed in the registers why0 to why3, and
 // reports them as it exits. The predicates `poisoned` and `odd` are cheaper forms of two checks.
 // Each `predicate` may be NULL for always.
+u32 check_for(Builder *builder, Suspicion suspicion); // its number, at the present place
 void put_suspicion(Builder *builder, Suspicion suspicion, const char *predicate);
 void put_stop(Builder *builder, const char *predicate);    // reports SUSPECT_STOP at once
 void put_give_up(Builder *builder, const char *predicate); // likewise, and exits
@@ -352,12 +357,12 @@ void write_maps(Builder *builder, const SpaceAccess *in_space);
 void write_shared_meeting(Builder *builder, const SpaceAccess *in_space);
 void write_global_meeting(Builder *builder, const SpaceAccess *in_space);
 
-// write_heap.c. The register heap_end holds where the block that is at hand ends, or 0.
+// write_heap.c. The register heap_grain holds where the block at hand starts, or 0.
 bool may_be_in_heap(const Builder *builder, const StepAccess *access);
 void write_malloc(Builder *builder, const KernelStep *step);
 void write_free(Builder *builder, const KernelStep *step);
-// Clears p0 if the access is in the heap and not within a live block.
-void check_heap_block(Builder *builder, const SpaceAccess *in_space);
+// Makes the address in d0 real if the access is within a live block, and keeps it in heap_at.
+void put_heap_address(Builder *builder, const SpaceAccess *in_space);
 // For each global access, before it. `ok` says whether it happens.
 void write_heap_access(Builder *builder, const SpaceAccess *in_space, const char *ok);
 

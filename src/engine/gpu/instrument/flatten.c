@@ -55,7 +55,8 @@ static void add_address(Builder *builder, const PtxOperand *guard, PtxOperand to
 static void hoist_variable(Builder *builder, PtxOperand *operand) {
     if (operand->kind == PTX_OPERAND_ADDRESS) operand = (PtxOperand *)operand->items;
     if (operand->kind == PTX_OPERAND_FUNCTION) {
-        if (!module_function_is_placed(builder->kernel->module, operand->function))
+        if (operand->function->is_kernel ||
+            !module_resolve_function(builder->kernel->module, operand->function)->has_body)
             refuse(builder, "takes a function's address");
         *operand =
             integer_operand(module_function_address(builder->kernel->module, operand->function));
@@ -151,7 +152,7 @@ static void add_dispatch(Builder *builder, InlinedCall *frame, InlinedCall call,
     for (u32 i = 1; i < builder->kernel->reachable_count && !builder->refused; i++) {
         InlinedCall callee = call;
         callee.function = builder->kernel->reachable[i];
-        if (!module_function_is_placed(module, callee.function) || !can_inline(&callee)) continue;
+        if (!module_takes_address(module, callee.function) || !can_inline(&callee)) continue;
         PtxOperand differs = new_register(builder, PTX_PRED);
         add_plain(
             builder, OPCODE_SETP, "setp.ne.u64", NULL, 3,

@@ -149,11 +149,6 @@ void find_racing_accesses(Builder *builder) {
                 objects.items[i] & objects.items[j] && conflict(access, shared.items[j]);
         builder->instrumented->has_cells |= access->may_race;
     }
-    InstrumentedKernel *instrumented = builder->instrumented;
-    for (Root *root = instrumented->roots; root < instrumented->roots + instrumented->root_count;
-         root++)
-        root->has_cells =
-            builder->options.aliased || uses_may_race(root->uses | instrumented->anywhere.uses);
     VEC_FREE(&shared);
     VEC_FREE(&objects);
 }

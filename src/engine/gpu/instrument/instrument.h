@@ -40,8 +40,7 @@ typedef struct Root {
     const PtxVariable *variable; // or NULL for a parameter
     u32 param_offset;
     u32 uses;
-    bool has_cells;                     // its accesses enter themselves in the race cells
-    bool may_tally;                     // or they may be counted instead; see write_tally.c
+    bool may_tally;                     // its stores may be counted; see write_tally.c
     const Place *loaded_at, *stored_at; // the first such access
     const Place *sampled_at;            // NULL unless it is a texture
 } Root;
@@ -93,7 +92,7 @@ typedef struct SuspectBlock {
 } SuspectBlock;
 
 // See write_heap.c.
-enum { HEAP_GRAIN = 16, HEAP_GAP = 64 };
+enum { HEAP_GRAIN = 16 };
 
 typedef struct HeapUse {
     u64 taken; // bytes of its window, which may be more than that has
@@ -121,7 +120,7 @@ typedef struct Table {
     u64 claims, serial;
     u64 counters; // of the stores that leave marks: TALLY_THREADS, which are TALLY_COUNTER_BYTES
                   // apart
-    u64 heap_ends, heap_limit;
+    u64 heap_sizes, heap_limit;
     u32 number;
     u32 first_stamp; // blocks are numbered from here; cells with a lower stamp count as empty
     u32 most_rounds; // after each grid barrier they are numbered anew, up to so many times
@@ -131,13 +130,19 @@ typedef struct Table {
     Window windows[MOST_WINDOWS]; // one for each root, then any others
 } Table;
 
+// Slower forms of a kernel, which suspect fewer harmless things.
+typedef enum Leniency {
+    LENIENT_ON_VALUES = 1 << 0, // it follows unwritten values to their uses; see no_value.c
+    LENIENT_ON_STORES = 1 << 1, // threads may store one value to one place; see write_race.c
+} Leniency;
+
 // What a kernel is instrumented for.
 typedef struct InstrumentOptions {
-    u32 checks;          // of Check
-    u32 max_threads;     // of a block
-    u32 min_blocks;      // that a multiprocessor must hold at once, or 0
-    bool aliased;        // roots that the kernel only reads may share an allocation with others
-    bool follows_values; // slower, but it suspects fewer harmless uses of unwritten memory
+    u32 checks;      // of Check
+    u32 max_threads; // of a block
+    u32 min_blocks;  // that a multiprocessor must hold at once, or 0
+    bool aliased;    // roots that the kernel only reads may share an allocation with others
+    u32 leniency;    // of Leniency
 } InstrumentOptions;
 
 // What the host must know to launch an instrumented kernel.
@@ -146,6 +151,7 @@ typedef struct InstrumentedKernel {
     u32 root_count;
     Root anywhere; // accesses through pointers of unknown origin
     CheckSet checks_of[SUSPICION_COUNT];
+    CheckSet checks_of_stores; // those that LENIENT_ON_STORES changes
     const Place *check_places[MOST_CHECKS];
 
     // If set, it uses this way of ordering, such as "mbarriers", which the GPU does not follow. It

@@ -151,7 +151,7 @@ static size_t write_whole(Builder *builder, FILE *out, const char *name) {
     VEC_EACH (step, &builder->steps)
         if (!builder->is_long && step->decoded.opcode == OPCODE_WMMA_LOAD)
             size += MATRIX_TEXT_BYTES;
-    u32 most = builder->options.follows_values ? 2 * LONG_TEXT_BYTES : LONG_TEXT_BYTES;
+    u32 most = builder->options.leniency ? 2 * LONG_TEXT_BYTES : LONG_TEXT_BYTES;
     if (size > (builder->is_long ? MOST_TEXT_BYTES : most)) refuse(builder, "is too long");
     if (!builder->refused) {
         write_head(builder, name);
@@ -198,5 +198,5 @@ bool instrument_write_kernel(FILE *out, const Kernel *kernel, const char *name,
                        .is_tritons = kernel_is_tritons(kernel)};
     bool is_long = false;
     return write_in_form(builder, out, name, &is_long) ||
-           (is_long && !options.follows_values && write_in_form(builder, out, name, &is_long));
+           (is_long && !options.leniency && write_in_form(builder, out, name, &is_long));
 }

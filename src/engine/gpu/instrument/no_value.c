@@ -5,14 +5,12 @@
 // that is loaded only to be stored again takes the poison as "no value". CUB's sorts move the empty
 // part of their last tile so.
 //
-// With InstrumentOptions.follows_values, "no value" also goes through every load, through shared
+// With LENIENT_ON_VALUES, "no value" also goes through every load, through shared
 // and local stores, shuffles and arithmetic. So a kernel may compute with the empty part of a tile,
 // or with padding, and drop the result. These rules may doubt more than the CPU's, but never less.
 #include "engine/gpu/instrument/builder.h"
 
 #include <inttypes.h>
-
-static bool follows(const Builder *builder) { return builder->options.follows_values; }
 
 bool is_doubtful(const Builder *builder, const PtxOperand *operand) {
     return operand->kind == PTX_OPERAND_REG && register_of(builder, operand)->doubtful;
@@ -35,7 +33,8 @@ static bool passes_as_poison(const Builder *builder, const KernelStep *step,
 
 // The arguments of printf lie in local memory, and nothing here loads them.
 bool store_marks_no_value(const Builder *builder, const KernelStep *step) {
-    return follows(builder) && step->kind == STEP_ACCESS && step->decoded.opcode == OPCODE_ST &&
+    return follows_values(builder) && step->kind == STEP_ACCESS &&
+           step->decoded.opcode == OPCODE_ST &&
            (step->access.spaces == 1U << PTX_SHARED
                 ? builder->instrumented->has_defined
                 : step->access.spaces == 1U << PTX_LOCAL &&
@@ -43,7 +42,8 @@ bool store_marks_no_value(const Builder *builder, const KernelStep *step) {
 }
 
 bool load_gives_no_value(const Builder *builder, const KernelStep *step) {
-    return follows(builder) && step->kind == STEP_ACCESS && step->decoded.opcode == OPCODE_LD;
+    return follows_values(builder) && step->kind == STEP_ACCESS &&
+           step->decoded.opcode == OPCODE_LD;
 }
 
 typedef struct PoisonSearch {
@@ -105,7 +105,7 @@ static void find_all_carriers(Builder *builder) {
 }
 
 void find_carriers(Builder *builder) {
-    if (follows(builder))
+    if (follows_values(builder))
         find_all_carriers(builder);
     else if (builder->poisons)
         find_poison_carriers(builder);
@@ -133,9 +133,9 @@ static void check_source(Builder *builder, const PtxOperand *source, void *conte
     const GuardedStep *guarded = context;
     const KernelStep *step = guarded->step;
     u32 bits = register_bits(builder, source);
-    bool is_followed =
-        (store_marks_no_value(builder, step) && is_stored_by(step, source)) ||
-        (follows(builder) && shuffled_result(step) && source == &step->instruction.operands[1]);
+    bool is_followed = (store_marks_no_value(builder, step) && is_stored_by(step, source)) ||
+                       (follows_values(builder) && shuffled_result(step) &&
+                        source == &step->instruction.operands[1]);
     if (passes_as_poison(builder, step, source))
         put(builder, "@u%u mov.b%u r%u, %" PRIu64 ";", source->index, bits, source->index,
             bits == 64 ? (u64)POISON << 32 | POISON : POISON);
@@ -146,7 +146,7 @@ static void check_source(Builder *builder, const PtxOperand *source, void *conte
 static void note_assigned(Builder *builder, const PtxOperand *result, void *context) {
     const GuardedStep *guarded = context;
     if (is_doubtful(builder, result) &&
-        !(follows(builder) && result == shuffled_result(guarded->step)))
+        !(follows_values(builder) && result == shuffled_result(guarded->step)))
         put(builder, "%smov.pred u%u, 0;", guarded->guard, result->index);
 }
 
@@ -169,13 +169,14 @@ static void doubt_choice(Builder *builder, const PtxOperand *operands) {
     add_doubt(builder, choice, NULL);
 }
 
-// A source that has a value decides an AND if it is 0, and an OR of predicates if it is true.
-static void drop_doubt_if_decided(Builder *builder, const PtxOperand *source, bool is_and) {
+// A source that has a value decides an AND or a product if it is 0, and an OR of predicates if it
+// is true.
+static void drop_doubt_if_decided(Builder *builder, const PtxOperand *source, bool by_zero) {
     if (source->kind != PTX_OPERAND_REG || source->negated) return;
     u32 bits = register_bits(builder, source);
     if (bits == 1)
-        put(builder, "%s.pred p1, r%u;", is_and ? "mov" : "not", source->index);
-    else if (is_and)
+        put(builder, "%s.pred p1, r%u;", by_zero ? "mov" : "not", source->index);
+    else if (by_zero)
         put(builder, "setp.ne.b%u p1, r%u, 0;", bits, source->index);
     else
         return;
@@ -196,8 +197,14 @@ static void follow_computation(Builder *builder, GuardedStep *guarded) {
         doubt_choice(builder, operands);
     else
         visit_sources(builder, step, add_doubt, NULL);
-    for (u32 i = 1; i < count && (opcode == OPCODE_AND || opcode == OPCODE_OR); i++)
-        drop_doubt_if_decided(builder, &operands[i], opcode == OPCODE_AND);
+    bool multiplies = (opcode == OPCODE_MUL || opcode == OPCODE_MAD) &&
+                      step->instruction.type_count &&
+                      !ptx_type_is_float(step->instruction.types[0]);
+    if (multiplies || opcode == OPCODE_AND || opcode == OPCODE_OR) {
+        for (u32 i = 1; i < MIN(count, 3); i++)
+            drop_doubt_if_decided(builder, &operands[i], opcode != OPCODE_OR);
+        if (count > 3) add_doubt(builder, &operands[3], NULL);
+    }
     visit_results(builder, step, take_doubt, guarded);
 }
 
@@ -205,7 +212,8 @@ void track_registers(Builder *builder, const KernelStep *step, const char *guard
     const PtxOperand *operands = step->instruction.operands;
     GuardedStep guarded = {step, text_of_guard(builder, guard)};
     if (guard) check_assigned(builder, step->instruction.guard, "");
-    if (follows(builder) && only_computes(step)) return follow_computation(builder, &guarded);
+    if (follows_values(builder) && only_computes(step))
+        return follow_computation(builder, &guarded);
     if (!is_copy(step)) visit_sources(builder, step, check_source, &guarded);
     if (is_copy(step) && is_doubtful(builder, operands) && is_doubtful(builder, operands + 1))
         put(builder, "%smov.pred u%u, u%u;", guarded.guard, operands[0].index, operands[1].index);
@@ -215,7 +223,7 @@ void track_registers(Builder *builder, const KernelStep *step, const char *guard
 
 void follow_shuffle(Builder *builder, const KernelStep *step) {
     const PtxOperand *operands = step->instruction.operands, *result = shuffled_result(step);
-    if (!follows(builder) || !result || !is_doubtful(builder, result)) return;
+    if (!follows_values(builder) || !result || !is_doubtful(builder, result)) return;
     if (!is_doubtful(builder, operands + 1)) return put(builder, "mov.pred u%u, 0;", result->index);
     put(builder, "selp.b32 w0, 1, 0, u%u; %s w0, w0, %s, %s, %s; setp.ne.b32 u%u, w0, 0;",
         operands[1].index, step->instruction.spelling, text_of_operand(builder, operands + 2),

@@ -161,10 +161,9 @@ static void check_window(Builder *builder, const SpaceAccess *in_space) {
     const PtxOperand *base = address_of(in_space->step)->items;
     u32 n = in_space->leader;
     if (register_bits(builder, base) != 64) refuse(builder, "uses short pointers");
-    put(builder,
-        "add.s64 d0, %s, %" PRId64
-        "; cvt.u32.u64 w0, d0; and.b32 w0, w0, %u; setp.eq.u32 p0, w0, 0;",
-        text_of_operand(builder, base), group->low, group->size - 1);
+    put(builder, "add.s64 d0, %s, %" PRId64 ";", text_of_operand(builder, base), group->low);
+    if (may_be_in_heap(builder, group)) put_heap_address(builder, in_space);
+    put(builder, "cvt.u32.u64 w0, d0; and.b32 w0, w0, %u; setp.eq.u32 p0, w0, 0;", group->size - 1);
     put_window_search(builder, in_space->step);
     PUT_WINDOW_LOAD(builder, in_space->window, "d1", base);
     PUT_WINDOW_LOAD(builder, in_space->window, "d2", size);
@@ -177,7 +176,6 @@ static void check_window(Builder *builder, const SpaceAccess *in_space) {
     else
         put(builder, "mov.u64 d0, %" PRId64 ";", group->high - group->low - 1);
     put(builder, "sub.s64 d2, d2, d0; max.s64 d2, d2, 0; setp.lt.and.u64 p0, o%u, d2, p0;", n);
-    if (may_be_in_heap(builder, group)) check_heap_block(builder, in_space);
     judge_group(builder, in_space);
     put(builder, "and.pred ok%u, p0, %s;", n, in_space->taken ? in_space->taken : "p0");
 }
@@ -211,7 +209,8 @@ static void write_global_access(Builder *builder, SpaceAccess *in_space) {
     if (uses_heap(builder)) write_heap_access(builder, in_space, ok);
     write_maps(builder, in_space);
     if (!access->is_probe)
-        put_instruction(builder, in_space->step, ok, spelling_in(builder, in_space), NULL);
+        put_instruction(builder, in_space->step, ok, spelling_in(builder, in_space),
+                        may_be_in_heap(builder, access) ? &(const char *){"heap_at"} : NULL);
     if (!in_space->taken) visit_results(builder, in_space->step, zero_after, in_space);
     if (access->may_race) write_global_meeting(builder, in_space);
 }

@@ -243,7 +243,7 @@ static void write_own_maps(Builder *builder, const SpaceAccess *in_space) {
 
 static bool maps_ahead(const Builder *builder, const StepAccess *group) {
     return only_loads_global(builder, group) && has_one_root(group) &&
-           !(group->group_uses & USE_POLLS) && !builder->options.follows_values &&
+           !(group->group_uses & USE_POLLS) && !follows_values(builder) &&
            !builder->options.aliased;
 }
 

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 enum { SEVERAL = 4 };
+#define HASH_FACTOR UINT32_C(0x9e3779b1)
 
 // The low word of a race cell, without the thread and the time.
 static u32 meetings_of(const StepAccess *access) { return access->lane | access->warp << 3; }
@@ -84,8 +85,59 @@ static void enter_in_cells(Builder *builder, const SpaceAccess *in_space) {
     put_suspicion(builder, SUSPECT_RACE, "p1");
 }
 
+// Whether nothing but stores of this size reaches its root. All accesses to that then get the same
+// answer.
+static bool is_only_stored_to(const Builder *builder, const StepAccess *access) {
+    return access->from.roots & builder->tallied_roots & ~builder->probed_roots &&
+           !may_be_in_heap(builder, access) &&
+           uses_around(builder, access) == (USE_WRITES | access->size << USE_SIZE_SHIFT);
+}
+
+// Leaves in w1 the stored value, or a hash of it if it has more than 32 bits.
+static void put_stored_value(Builder *builder, const KernelStep *store) {
+    u32 bits = 8 * store->access.size / data_count(store);
+    put(builder, "mov.b32 w1, 0;");
+    for (u32 i = 0; i < data_count(store); i++) {
+        const PtxOperand *element = data_element(store, i);
+        u32 held = element->kind == PTX_OPERAND_REG ? register_bits(builder, element) : 0;
+        if (held > 64 || (element->kind == PTX_OPERAND_F64 && bits != 64))
+            refuse(builder, "stores a value that cannot be compared");
+        else if (!held)
+            put(builder, "mov.b64 d1, %" PRId64 ";", (i64)element->value);
+        else if (held == 64)
+            put(builder, "mov.b64 d1, r%u;", element->index);
+        else
+            put(builder, "{ .reg .b%u raw; mov.b%u raw, r%u; cvt.u64.u%u d1, raw; }", held, held,
+                element->index, held);
+        if (bits < 64) put(builder, "bfe.u64 d1, d1, 0, %u;", bits);
+        put(builder, "mov.b64 {w0, w2}, d1; mad.lo.s32 w1, w1, %u, w0;",
+            store->access.size > 4 ? HASH_FACTOR : 1U << bits % 32);
+        if (bits == 64) put(builder, "mad.lo.s32 w1, w1, %u, w2;", HASH_FACTOR);
+    }
+}
+
+// The cell has the value in its low word. If any two stores of a launch differ, so do two that
+// follow each other there.
+static void compare_in_cell(Builder *builder, const SpaceAccess *in_space) {
+    put_stored_value(builder, in_space->step);
+    PUT_WINDOW_LOAD(builder, in_space->window, "d0", cells);
+    put(builder, "setp.ne.and.u64 p0, d0, 0, ok%u;", in_space->leader);
+    put(builder, "add.s64 d1, o%u, %" PRId64 "; shr.u64 d1, d1, %u; mad.lo.s64 d0, d1, %d, d0;",
+        in_space->leader, in_space->delta, lowest_bit(in_space->access->size), RACE_CELL_BYTES);
+    put(builder, "mov.b64 d2, {w1, stamp}; mov.b64 d1, 0; @p0 atom.global.exch.b64 d1, [d0], d2;");
+    put(builder, "mov.b64 {w2, w0}, d1; setp.ne.u32 p1, w2, w1;");
+    put(builder, "setp.ge.and.u32 p1, w0, first_stamp, p1; @p1 mov.b64 clash, d1;");
+    put_suspicion(builder, SUSPECT_RACE, "p1");
+}
+
 void write_global_meeting(Builder *builder, const SpaceAccess *in_space) {
     const char *counted = put_tally(builder, in_space);
-    enter_in_cells(builder, in_space);
+    bool may_compare = is_only_stored_to(builder, in_space->access);
+    if (may_compare)
+        builder->instrumented->checks_of_stores |= (CheckSet)1 << check_for(builder, SUSPECT_RACE);
+    if (may_compare && builder->options.leniency & LENIENT_ON_STORES)
+        compare_in_cell(builder, in_space);
+    else
+        enter_in_cells(builder, in_space);
     if (counted) put(builder, "%s:", counted);
 }

@@ -3,7 +3,7 @@
 
 enum { WORDS = MOST_CHECKS / 32 };
 
-static u32 check_for(Builder *builder, Suspicion suspicion) {
+u32 check_for(Builder *builder, Suspicion suspicion) {
     u64 key = hash_mix(suspicion, (uintptr_t)builder->place);
     u32 known = (u32)(uintptr_t)map_get(&builder->check_numbers, key);
     if (known) return known - 1;

@@ -14,6 +14,8 @@ void find_tallied_roots(Builder *builder) {
     u64 stored = 0, others = builder->options.aliased ? UINT64_MAX : 0;
     VEC_EACH (step, &builder->steps) {
         const StepAccess *access = &step->access;
+        if (access->is_probe || step->kind == STEP_BULK)
+            builder->probed_roots |= access->from.roots;
         if (step->kind != STEP_ACCESS || !access->may_race || !(access->spaces >> PTX_GLOBAL & 1))
             continue;
         if (is_countable(access))
