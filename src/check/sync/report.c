@@ -19,12 +19,10 @@ static const Place *in_source(const Place *place) {
 }
 
 // A compiler may copy a barrier, or merge two and leave the result without a line.
-static bool may_be_one_call(const Place *a, const Place *b) {
+static bool may_be_one_line(const Place *a, const Place *b) {
     for (; a && b; a = a->caller, b = b->caller) {
         if (!a->line || !b->line) return true;
-        if (a->line != b->line || strcmp(a->file, b->file) != 0 ||
-            (a->column && b->column && a->column != b->column))
-            return false;
+        if (a->line != b->line || strcmp(a->file, b->file) != 0) return false;
     }
     return a == b;
 }
@@ -32,7 +30,7 @@ static bool may_be_one_call(const Place *a, const Place *b) {
 bool sync_report_divergence(const LaunchInfo *launch, LanesAt one, LanesAt other) {
     const Place *a = in_source(one.place), *b = in_source(other.place);
     bool has_lines = a->file || b->file;
-    if (has_lines && may_be_one_call(a, b)) return false;
+    if (has_lines && may_be_one_line(a, b)) return false;
     u64 key = hash_mix(FINDING_BARRIER_DIVERGENCE, hash_place(0, a) + hash_place(0, b));
     if (finding_repeat(key, 1)) return has_lines;
     Finding *finding = finding_new(

@@ -51,8 +51,9 @@ typedef struct Warp {
     struct Block *block;
     WarpOrder *order;
     u32 index;
-    u32 *undefined;  // the stack's, from the running frame on
-    bool tainted;    // some register may be undefined
+    u32 *undefined;       // the stack's, from the running frame on
+    bool tainted;         // some register may be undefined
+    bool scans_undefined; // it has shuffled such a register up; see access/scans.h
     bool polling;    // it has read the same values again, and yields at the next backward branch
     bool moved;      // since its fingerprint was taken
     u32 group_count; // of those that are not running

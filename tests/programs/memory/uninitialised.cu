@@ -196,3 +196,28 @@ OK(computed_in_place_in_unused_padding) {
     CHECK(downloaded(sum, 20)[19] == 1);
     cudaFree(sum);
 }
+
+// Each lane has two items, and the last one that counts shares its lane with an unwritten one.
+template <class T> __global__ void scan_pairs(const T *in, T *out, int count) {
+    int lane = threadIdx.x;
+    // expect scan_of_part, scan_of_one, wide_scan_of_part: uninitialized
+    T a = in[2 * lane], b = in[2 * lane + 1], sum = a + b;
+    for (int step = 1; step < 32; step *= 2) {
+        T other = __shfl_up_sync(~0u, sum, step);
+        if (lane >= step) sum += other;
+    }
+    volatile T before = sum - (a + b);
+    if (2 * lane < count) out[2 * lane] = before + a;
+    if (2 * lane + 1 < count) out[2 * lane + 1] = before + a + b;
+}
+
+template <class T> static void scan_part(int written, int count) {
+    T *in = unwritten<T>(64), *out = unwritten<T>(count);
+    cudaMemcpy(in, filled<T>(written, 1), written * sizeof(T), cudaMemcpyDeviceToDevice);
+    scan_pairs<<<1, 32>>>(in, out, count);
+    CHECK(downloaded(out, count)[written - 1] == written);
+}
+
+BUG(scan_of_part) { scan_part<int>(21, 21 + !fixed); }
+BUG(scan_of_one) { scan_part<int>(1, 1 + !fixed); }
+BUG(wide_scan_of_part) { scan_part<long long>(21, 21 + !fixed); }

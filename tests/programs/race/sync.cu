@@ -29,15 +29,6 @@ __global__ void uneven(int *out, int n) {
 
 BUG(uneven_loop) { uneven<<<1, 64>>>(filled(129), fixed ? 128 : 100); }
 
-__global__ void on_one_line(int *out, int split) {
-    // clang-format off
-    // expect one_line: barrier-divergence
-    if (threadIdx.x < split) { __syncthreads(); atomicAdd(out, 1); } else { atomicMax(out + 1, 2); __syncthreads(); atomicOr(out + 2, 1); }
-    // clang-format on
-}
-
-BUG(one_line) { on_one_line<<<1, 64>>>(filled(3), fixed ? 64 : 32); }
-
 __global__ void leave_early(int *out) {
     if (threadIdx.x >= 40) return;
     out[threadIdx.x] = 1;

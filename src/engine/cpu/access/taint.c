@@ -4,6 +4,7 @@
 
 #include "check/numeric/report.h"
 #include "engine/cpu/access/bad_results.h"
+#include "engine/cpu/access/scans.h"
 #include "engine/cpu/access/substitute.h"
 #include "engine/cpu/access/transfer.h"
 #include "engine/cpu/schedule/sample.h"
@@ -265,6 +266,10 @@ static __attribute__((noinline)) const Insn *propagate(Warp *warp, const Insn *i
     u32 kinds = follow(warp, insn, ORIGIN_UNWRITTEN, &flow, results);
     if (kinds & 1 << ORIGIN_QUOTIENT) follow(warp, insn, ORIGIN_QUOTIENT, &flow, results);
     if (kinds & 1 << ORIGIN_SHIFT) follow(warp, insn, ORIGIN_SHIFT, &flow, results);
+    if (kinds == 1 << ORIGIN_UNWRITTEN && scan_may_end(warp, insn)) {
+        u32 cancelled = scan_cancelled_lanes(warp, insn, flow.values);
+        for (u32 i = 0; i < insn->result_count; i++) results[i].lanes &= ~cancelled;
+    }
     u32 undefined = kinds & 1 << ORIGIN_SHIFT ? lanes_not_shifted(results) : results[0].lanes;
     taint_run_unwatched(&warp->lanes, insn);
     if (kinds & 1 << ORIGIN_NOT_FINITE) follow_not_finite(warp, insn, &flow, results);
@@ -309,6 +314,7 @@ static inline const Insn *step(Warp *warp, const Insn *insn) {
         for (u32 i = 0; i < insn->source_count; i++)
             undefined |= taint_lanes(warp, sources_of(insn)[i]);
         if (undefined && accesses) return access_tainted(warp, insn);
+        if (undefined && scan_may_end(warp, insn)) return propagate(warp, insn);
         if (undefined)
             return follow_quickly && follow_quickly(warp, insn) ? insn + 1 : propagate(warp, insn);
         for (u32 i = 0; i < insn->result_count; i++) taint_clear(warp, insn->arg[i]);

@@ -34,6 +34,8 @@ static void survey_global(const Reference *reference, u32 rest, Target *target, 
     u64 first = reference->addresses[lowest_bit(rest)];
     Allocation *allocation = target->allocation = memory_near(first);
     bool inside = allocation && first - allocation->base < allocation->size;
+    // Lanes mostly have a heap block each, and a search for all of those each time would be slow.
+    bool lanes_own_blocks = inside && allocation->kind == MEMORY_HEAP;
     target->storage = STORAGE_GLOBAL;
     survey->dead = !allocation || !__atomic_load_n(&allocation->live, __ATOMIC_ACQUIRE);
     FOR_EACH_LANE (lane, rest) {
@@ -41,7 +43,8 @@ static void survey_global(const Reference *reference, u32 rest, Target *target, 
             offset = address - (allocation ? allocation->base : 0);
         bool same = inside && offset < allocation->size
                         ? offset >> 32 == (first - allocation->base) >> 32
-                        : address == first || ((address < MEMORY_ENGINE_WINDOWS) ==
+                        : address == first || (!lanes_own_blocks &&
+                                               (address < MEMORY_ENGINE_WINDOWS) ==
                                                    (first < MEMORY_ENGINE_WINDOWS) &&
                                                memory_near(address) == allocation);
         survey->lanes |= (u32)same << lane;

@@ -68,6 +68,7 @@ static u32 shuffle_source(ShuffleKind kind, u32 lane, u32 b, u32 c, bool *valid)
 
 static void shuffle(Warp *warp, Collective *collective) {
     Origin absent = 0; // all lanes of one instruction share it
+    warp->scans_undefined |= collective->data.lanes && collective->insn->mode == SHUFFLE_UP;
     FOR_EACH_LANE (lane, collective->lanes) {
         bool valid;
         u32 from = shuffle_source(collective->insn->mode, lane, collective->in[1][lane],

@@ -83,7 +83,7 @@ ALWAYS_INLINE const Insn *warp_begin(Warp *warp, Block *block, Run *run, Worker 
     bool first = warp->serial != run->serial || warp->tainted;
     if (UNLIKELY(first || warp->batches || warp->context != root || code->local_slots))
         renew(warp, block, run, worker);
-    warp->polling = false;
+    warp->polling = warp->scans_undefined = false;
     warp->lanes.fuel = QUANTUM;
     warp->barrier_truth = warp->cluster_arrived = warp->cluster_due = 0;
     warp->poll_count = warp->clock_reads = 0;
