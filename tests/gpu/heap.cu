@@ -98,6 +98,16 @@ __global__ void free_badly(int offset, int times) {
 BUG(freed_twice) { free_badly<<<1, 1>>>(0, fixed ? 1 : 2); }
 BUG(freed_inside) { free_badly<<<1, 1>>>(fixed ? 0 : 16, 1); }
 
+__global__ void allocate_and_free(size_t bytes) {
+    void *volatile block = malloc(bytes);
+    free(block);
+}
+
+// These launches touch no buffer. Together they take more than any room.
+OK(each_launch_starts_anew) {
+    for (int i = 0; i < 200; i++) allocate_and_free<<<1, 1>>>(6 << 20);
+}
+
 // The second launch has a block of its own where the first one's was.
 __global__ void use_earlier(int **kept, int *out, bool keeps, bool uses) {
     int *own = (int *)malloc(16);

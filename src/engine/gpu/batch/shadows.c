@@ -169,7 +169,7 @@ Status shadows_await(const Card *card, GpuStream *stream, u32 *suspect) {
     }
     u64 bytes = offsetof(Board, surveys) + surveys * sizeof(MapSurvey);
     TRY(nvidia.cuMemcpyDtoHAsync_v2(card->seen, card->board, bytes, stream));
-    if (surveys) TRY(nvidia.cuMemsetD8Async(card->board, 0, bytes, stream));
+    TRY(nvidia.cuMemsetD8Async(card->board, 0, bytes, stream));
     TRY(nvidia.cuStreamSynchronize(stream));
     *suspect = ~card->seen->verdict.launch;
     return STATUS_OK;
@@ -177,7 +177,6 @@ Status shadows_await(const Card *card, GpuStream *stream, u32 *suspect) {
 
 Status shadows_undo(const Card *card, GpuStream *stream) {
     enum { THREADS = 256 };
-    TRY(nvidia.cuMemsetD8Async(card->board, 0, offsetof(Board, surveys), stream));
     for (const ShadowedAllocation *each = all; each < all + count; each++) {
         u64 bytes = map_bytes(each->allocation->size);
         u64 arguments[CARD_ARGUMENTS] = {each->stores.map, bytes, each->allocation->base,
