@@ -140,7 +140,7 @@ BUG(mixed_barriers) {
 
 // With -G, the counting barrier is a function without a source.
 __global__ void count_at_once(int *out, int late) {
-    if (threadIdx.x >= late) __syncthreads(); // expect plain_meets_count: barrier-divergence
+    if (threadIdx.x >= late) __syncthreads();  // expect plain_meets_count: barrier-divergence
     out[threadIdx.x] = __syncthreads_count(1); // expect plain_meets_count: barrier-divergence
 }
 
