@@ -56,13 +56,47 @@ __global__ void share_in_block(int *out, bool waits, bool owns_place) {
     __syncthreads();
     row[owns_place ? t : t % 32] = t; // expect shared_block_race: race
     __syncthreads();
-    out[t] = row[t % 32]; // expect freed_too_soon: use-after-free
+    out[t] = row[t % 32]; // expect freed_too_soon: race
     if (waits) __syncthreads();
     if (t == 0) delete[] row;
 }
 
 BUG(freed_too_soon) { share_in_block<<<1, N>>>(unwritten(N), fixed, true); }
 BUG(shared_block_race) { share_in_block<<<1, N>>>(unwritten(N), true, fixed); }
+
+// The last warp frees the block, and no schedule here lets it do so before the others have read.
+__global__ void free_last(int *out, bool waits) {
+    __shared__ int *row;
+    int t = threadIdx.x;
+    if (t == 0) row = (int *)malloc(N * sizeof(int));
+    __syncthreads();
+    row[t] = t;
+    __syncthreads();
+    out[t] = row[N - 1 - t]; // expect free_races_with_reads: race
+    if (waits) __syncthreads();
+    if (t == N - 1) free(row); // expect free_races_with_reads: race
+}
+
+// says: use and free a block of the device heap
+BUG(free_races_with_reads) { free_last<<<1, N>>>(unwritten(N), fixed); }
+
+// Each block reads the shared one, and the last to count down frees it.
+__global__ void make_counted(int **kept, int users) { *kept = new int[2]{users, 7}; }
+
+__global__ void use_counted(int *const *kept, int *out, bool fences) {
+    int *block = *kept;
+    out[blockIdx.x] = block[1]; // expect cpu_counted_down: race
+    if (fences) __threadfence();
+    if (atomicSub(block, 1) != 1) return;
+    if (fences) __threadfence();
+    delete[] block;
+}
+
+BUG(cpu_counted_down) {
+    int **kept = unwritten<int *>(1);
+    make_counted<<<1, 1>>>(kept, 8);
+    use_counted<<<8, 1>>>(kept, unwritten(8), fixed);
+}
 
 struct Node {
     Node *next;

@@ -128,6 +128,7 @@ def test_only_faulty_launches_leave_the_gpu(source, scenario, flags):
     assert run.report["launches"]["checked"] - passed_on_gpu(run) == on_cpu
 
 
+TWICE_ON_CPU = {"cpu_heap_overrun", "cpu_heap_freed", "cpu_counted_down", "cpu_loop_prints"}
 FEATURES = [
     HERE / f"{name}.cu"
     for name in "ordered opaque large host graphs unrolled partly_written counted heap".split()
@@ -140,9 +141,8 @@ def test_correct_launches_stay_on_the_gpu(source, scenario):
     run = assert_as_expected(source, scenario, build_for_card(source, *flags_of(source)))
     on_cpu = run.report["launches"]["checked"] - passed_on_gpu(run)
     if not scenario.buggy:
-        assert on_cpu == {"cpu_heap_overrun": 2, "cpu_heap_freed": 2, "cpu_loop_prints": 2}.get(
-            scenario.name, scenario.name.startswith("cpu_")
-        ), run.stderr
+        expected = 2 if scenario.name in TWICE_ON_CPU else scenario.name.startswith("cpu_")
+        assert on_cpu == expected, run.stderr
     if scenario.name == "prints_once":
         assert run.stdout.splitlines() == ["thread 255", "thread 254"]
 

@@ -12,6 +12,7 @@ typedef struct Side {
     const Place *place;
     u64 block;
     u32 thread;
+    bool frees;
 } Side;
 
 // What is wrong with the addresses, where ordering the threads is not the cure.
@@ -38,7 +39,8 @@ typedef struct Story {
 
 static Side side_of(const Detector *detector, const Entry *entry, u32 lane) {
     return (Side){entry, detector->place_of(detector, entry_site(entry)),
-                  entry_block(detector, entry), entry_thread(detector, entry, lane)};
+                  entry_block(detector, entry), entry_thread(detector, entry, lane),
+                  detector->site_of(detector, entry_site(entry))->frees};
 }
 
 static u64 hash_lines(const Place *place) {
@@ -53,12 +55,16 @@ static bool writes(const Side *side) { return side->entry->flags & ACCESS_WRITES
 
 static const char *role_of(const Side *side) {
     if (!writes(side)) return "read";
+    if (side->frees) return "free";
     return entry_is_atomic(side->entry) ? "atomic" : "write";
 }
 
 static const char *verb_of(const Side *side) {
+    if (side->frees) return "frees";
     return !writes(side) ? "reads" : *role_of(side) == 'a' ? "atomically updates" : "writes";
 }
+
+static bool has_free(const Story *story) { return story->sides[0].frees || story->sides[1].frees; }
 
 static Story story_of(const Race *race) {
     const Piece *piece = race->piece;
@@ -98,7 +104,7 @@ static u32 axis_between(const Story *story) {
 }
 
 static void look_at_addresses(Story *story) {
-    if (!story->launch->code || race_is_async(story->race)) return;
+    if (!story->launch->code || race_is_async(story->race) || has_free(story)) return;
     AddressStudy a = study_side(story, &story->sides[0]), b = study_side(story, &story->sides[1]);
     u32 axis = axis_between(story), block = INFLUENCE_BLOCK_X << axis;
     story->one_element = story->one_line && a.word && a.word == b.word;
@@ -130,6 +136,8 @@ static Phrase deed_text(const Story *story) {
                                                        : "threads of different blocks";
     Phrase element = element_text(story);
     if (race_is_async(story->race)) return async_deed(story->race, element.text);
+    if (has_free(story))
+        return phrase("%s use and free a block of the device heap with nothing ordering them", who);
     bool both_write = writes(&story->sides[1]);
     const char *verb = both_write ? "write" : "write and read";
     switch (story->race->verdict) {
@@ -150,6 +158,7 @@ static Phrase deed_text(const Story *story) {
 }
 
 static Phrase between_text(const Story *story) {
+    if (has_free(story)) return phrase("between the last use and the free");
     if (story->one_line) return phrase("between the read and the write, and after the write");
     bool first_is_past = story->sides[0].entry == story->race->past;
     const Place *a = story->sides[0].place, *b = story->sides[1].place;
@@ -206,6 +215,12 @@ static Phrase special_advice(const Story *story) {
     const Side *a = &story->sides[0], *b = &story->sides[1];
     const char *fixed = fixed_advice(story);
     if (race_is_async(story->race)) return async_advice(story->race);
+    if (has_free(story))
+        return phrase(
+            "%s", story->distance == LEVEL_BLOCK
+                      ? ""
+                      : "free it in a later launch. Or let each user call __threadfence() and "
+                        "then count down with an atomic, and the last one fence again and free it");
     if (story->misplacement) return misplacement_advice(story);
     if (fixed) return phrase("%s", fixed);
     if (entry_is_atomic(a->entry) != entry_is_atomic(b->entry) && !story->block->polled)

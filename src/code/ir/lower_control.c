@@ -127,6 +127,7 @@ static void emit_builtin(Lower *lower, const PtxFunction *callee, size_t results
     Insn *insn = emit_words(lower, OP_BUILTIN, results, words);
     insn->mode = provided ? provided->builtin : 0;
     insn->detail = site;
+    site->frees = insn->mode == BUILTIN_FREE || insn->mode == NESTED_FREE;
     const PtxOperand *passed = lower_operand(lower, lower->instruction->operand_count - 1U);
     if (insn->mode == BUILTIN_PRINTF) insn->detail = print_site_of(lower, site, passed);
 }

@@ -19,6 +19,7 @@ typedef struct Site {
     u8 combine, type; // a Combine, and the PtxType that it works on
     bool in_struct;   // a load that copies a member of a struct, or the padding beside one
     bool allocates;   // tcgen05.alloc's store, which is done before any copy can be issued
+    bool frees;       // a call of free, which races as an atomic update of its whole block would
     u8 role;          // an AccessRole
     u8 extern_array;  // 0 unless the kernel has several; else extern_array_of_access, plus one
     const PtxInstruction *instruction; // of a load, store or atomic, else NULL

@@ -106,7 +106,7 @@ static const Insn *run_builtin(Lanes *lanes, const Insn *insn) {
         else if (insn->mode == BUILTIN_CONDITION)
             result = warp->run->launch->conditions + condition_offset(first);
         else
-            heap_free(warp, insn, first);
+            heap_free(warp, insn, lane, first);
         for (u32 i = 0; i < insn->result_count; i++)
             lanes_result(lanes, insn->arg[i])[lane] = (u32)(result >> i * 32);
     }

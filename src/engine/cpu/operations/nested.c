@@ -98,7 +98,7 @@ static u32 launch(const DeviceCall *call) {
     request->params = memcpy(xalloc(size + 1), memory_near(buffer)->data, size);
     request->stream = stream_at(call, 2);
     queue(call, *request);
-    heap_free(call->warp, call->insn, buffer);
+    heap_free(call->warp, call->insn, call->lane, buffer);
     u64 threads = volume(request->block);
     return threads && threads <= MOST_THREADS && volume(request->grid) ? 0 : INVALID_CONFIGURATION;
 }
@@ -122,7 +122,7 @@ static u32 status_of(const DeviceCall *call) {
         u64 address = heap_allocate(call->warp, call->insn, wide(call, 2));
         return address ? give(call, address, 8) : NO_MEMORY;
     }
-    case NESTED_FREE: heap_free(call->warp, call->insn, wide(call, 0)); return 0;
+    case NESTED_FREE: heap_free(call->warp, call->insn, call->lane, wide(call, 0)); return 0;
     default: return 0;
     }
 }
