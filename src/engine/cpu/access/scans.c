@@ -1,9 +1,5 @@
 #include "engine/cpu/access/scans.h"
 
-static u64 number_at(const Slot *words, u32 count, u32 lane) {
-    return words[0][lane] | (count > 1 ? (u64)words[1][lane] << 32 : 0);
-}
-
 // The difference must be the defined sum of the lane before, or 0 in the warp's first lane.
 u32 scan_cancelled_lanes(const Warp *warp, const Insn *insn, const Slot *values) {
     u32 words = insn->result_count, sums = 0, items = 0, cancelled = 0;
@@ -12,8 +8,8 @@ u32 scan_cancelled_lanes(const Warp *warp, const Insn *insn, const Slot *values)
         items |= taint_lanes(warp, sources_of(insn)[words + i]);
     }
     FOR_EACH_LANE (lane, sums & items & ((warp->lanes.active & ~sums) << 1 | 1)) {
-        u64 before = lane ? number_at(values, words, lane - 1) : 0;
-        u64 rest = number_at(values, words, lane) - number_at(values + words, words, lane) - before;
+        u64 before = lane ? operand_of(values, 0, words, lane - 1) : 0;
+        u64 rest = operand_of(values, 0, words, lane) - operand_of(values, 1, words, lane) - before;
         cancelled |= (u32)(words > 1 ? !rest : !(u32)rest) << lane;
     }
     return cancelled;

@@ -178,10 +178,6 @@ static void flow_bits(const Warp *warp, const Insn *insn, Flow *flow) {
     spoil(flow, steered);
 }
 
-static u64 operand_of(const Slot *words, u32 index, u32 width, u32 lane) {
-    return words[index * width][lane] | (width > 1 ? (u64)words[index * width + 1][lane] << 32 : 0);
-}
-
 static u64 flow_lane(const Insn *insn, const Flow *flow, DefinednessRule rule, u32 lane) {
     u32 width = taint_operand_words(insn);
     u64 a = operand_of(flow->values, 0, width, lane), x = operand_of(flow->bits, 0, width, lane);

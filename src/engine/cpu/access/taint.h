@@ -83,3 +83,8 @@ static inline void taint_run_unwatched(Lanes *lanes, const Insn *insn) {
     insn->run(lanes, insn);
     lanes->watches = watches;
 }
+
+// One lane of the operand with this index, among operands of `width` words each.
+static inline u64 operand_of(const Slot *words, u32 index, u32 width, u32 lane) {
+    return words[index * width][lane] | (width > 1 ? (u64)words[index * width + 1][lane] << 32 : 0);
+}

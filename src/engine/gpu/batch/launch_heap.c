@@ -1,7 +1,8 @@
 #include "engine/gpu/batch/launch_heap.h"
 
 #include "base/settings.h"
-#include "device/launch_check.h"
+#include "code/decode/decode.h"
+#include "device/device.h"
 
 // A pointer has 26 bits for the number of a grain.
 enum { FIRST_ROOM = 1 << 20, MOST_ROOM = 1 << 30 };
@@ -13,21 +14,18 @@ static u64 room_of(const CompiledKernel *loaded) {
 void launch_heap_plan(Reaches *reaches, const CompiledKernel *loaded, const Work *work) {
     const InstrumentedKernel *instrumented = &loaded->instrumented;
     reaches->heap = (LaunchHeap){0};
-    for (u32 i = 0; i < instrumented->root_count; i++) {
-        const Root *root = &instrumented->roots[i];
-        if (root->variable || root->param_offset != ROOT_HEAP) continue;
-        Launch launch;
-        launch_describe(&launch, work, loaded->kernel);
-        u64 used = MIN(memory_in_use(MEMORY_HEAP, work->device), launch.heap_limit);
-        reaches->heap = (LaunchHeap){room_of(loaded), launch.heap_limit - used, i,
-                                     root->uses | instrumented->anywhere.uses};
-    }
+    if (!(loaded->kernel->effects & EFFECT_HEAP)) return;
+    u64 limit = device_at(work->device)->limits[DEVICE_LIMIT_HEAP];
+    u64 used = MIN(memory_in_use(MEMORY_HEAP, work->device), limit);
+    reaches->heap =
+        (LaunchHeap){room_of(loaded), limit - used,
+                     instrumented->roots[HEAP_WINDOW].uses | instrumented->anywhere.uses};
 }
 
-static u32 shift_of(const LaunchHeap *heap) { return lowest_bit(heap->uses >> USE_SIZE_SHIFT); }
-
 static u64 cell_bytes(const LaunchHeap *heap) {
-    return settings()->checks & CHECK_RACE ? (heap->room >> shift_of(heap)) * RACE_CELL_BYTES : 0;
+    return settings()->checks & CHECK_RACE
+               ? (heap->room >> uses_unit_shift(heap->uses)) * RACE_CELL_BYTES
+               : 0;
 }
 
 static u64 shadow_bytes(const LaunchHeap *heap) {
@@ -47,12 +45,12 @@ Status launch_heap_begin(const Reaches *reaches, u64 scratch, u64 cells, GpuStre
     u64 map = scratch + heap->room;
     table->heap_sizes = map + heap->room / MAP_RATIO;
     table->heap_limit = heap->limit;
-    table->windows[heap->window] = (Window){.base = scratch,
-                                            .size = heap->room,
-                                            .written = map,
-                                            .cells = cell_bytes(heap) ? cells : 0,
-                                            .uses = (u16)(heap->uses | USE_UNWRITTEN),
-                                            .shift = (u16)shift_of(heap)};
+    table->windows[HEAP_WINDOW] = (Window){.base = scratch,
+                                           .size = heap->room,
+                                           .written = map,
+                                           .cells = cell_bytes(heap) ? cells : 0,
+                                           .uses = (u16)(heap->uses | USE_UNWRITTEN),
+                                           .shift = (u16)uses_unit_shift(heap->uses)};
     return nvidia.cuMemsetD8Async(map, 0, shadow_bytes(heap), stream);
 }
 

@@ -170,7 +170,7 @@ const char *reaches_find(Reaches *reaches, const CompiledKernel *loaded, const W
 u64 racing_units(const Reaches *reaches, const Reached *reached) {
     if (!uses_may_race(reached->uses) || reaches->is_alone || !(settings()->checks & CHECK_RACE))
         return 0;
-    return divide_up(reached->allocation->size, 1U << unit_shift(reached));
+    return divide_up(reached->allocation->size, 1U << uses_unit_shift(reached->uses));
 }
 
 bool arguments_overlap(const Work *work) {

@@ -13,7 +13,7 @@ typedef struct Reached {
 typedef struct LaunchHeap {
     u64 room;  // 0 if it has none
     u64 limit; // of its live blocks
-    u32 window, uses;
+    u32 uses;
 } LaunchHeap;
 
 typedef struct Reaches {
@@ -29,10 +29,6 @@ typedef struct Reaches {
     LaunchHeap heap;
 } Reaches;
 
-// Races are looked for in units of the smallest access.
-static inline u32 unit_shift(const Reached *reached) {
-    return lowest_bit(reached->uses >> USE_SIZE_SHIFT);
-}
 u64 racing_units(const Reaches *reaches, const Reached *reached); // 0 if it cannot have a race
 
 // `exact` says that other work may run beside it. Returns NULL, or else why the launch is for the

@@ -129,7 +129,7 @@ Status shadows_add(const Card *card, GpuStream *stream, const Reaches *reaches, 
                      .read = shadowed->loads.map,
                      .cells = bytes ? cells : 0,
                      .uses = (u16)(reached->uses | (shadowed->unwritten ? USE_UNWRITTEN : 0)),
-                     .shift = (u16)(bytes ? unit_shift(reached) : 0),
+                     .shift = (u16)(bytes ? uses_unit_shift(reached->uses) : 0),
                      .marks_at = (u32)(reached->marks_at / TALLY_BYTES)};
         cells += bytes;
     }

@@ -9,7 +9,7 @@ enum { COUNTERS_BYTES = TALLY_THREADS * TALLY_COUNTER_BYTES };
 static bool may_tally(const Reaches *reaches, const Reached *reached,
                       const InstrumentedKernel *instrumented) {
     for (u32 i = 0; i < instrumented->root_count; i++)
-        if (reaches->windows[i] == reached && instrumented->roots[i].may_tally) return true;
+        if (reaches->windows[i] == reached && instrumented->tallied_roots >> i & 1) return true;
     return false;
 }
 

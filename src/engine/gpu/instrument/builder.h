@@ -48,13 +48,14 @@ typedef struct StepAccess {
     // Found later.
     Sources from;
     u32 spaces;    // a bit for each space that it may be in
-    u64 intervals; // a bit for each barrier that it may follow with no other between
+    u64 intervals; // a bit for each barrier that it may follow with no other between; of any step
     bool may_race;
     u32 idle_warps; // a bit for each warp in which the load goes nowhere, and so cannot race
     u32 leader;     // the step that checks the bounds, for itself and for some that follow
     i64 low, high;  // a leader's: the offsets that those cover
-    u32 group_uses, group_steps; // how far after it the last one comes
-    bool maps_by_runs;           // a leader's: it does the work on the maps for its whole group
+    u32 group_uses;
+    u32 group_steps;   // a leader's: how many steps later its last member comes
+    bool maps_by_runs; // a leader's: it does the work on the maps for its whole group
 } StepAccess;
 
 typedef enum StepKind {
@@ -138,11 +139,9 @@ typedef struct Builder {
     // In the usual form it would keep the assembler busy for too long. So it is sampled, and
     // accesses share more of their checks.
     bool is_long;
-    bool is_tritons;   // its compiler, not its author, lays out shared memory and the registers
-    bool poisons;      // unwritten shared memory is told by its content, and not by marks
-    u32 heap_root;     // if it uses_heap
-    u64 tallied_roots; // a bit for each that may_tally
-    u64 probed_roots;  // and for each that a probe or a bulk copy reaches
+    bool is_tritons;  // its compiler, not its author, lays out shared memory and the registers
+    bool poisons;     // unwritten shared memory is told by its content, and not by marks
+    u64 probed_roots; // a bit for each that a probe or a bulk copy reaches
     FILE *out;
     u32 converged_until; // up to this step, whole warps are known to arrive together
     const Place *place;  // of the step that is being made or written
@@ -341,6 +340,7 @@ void write_access(Builder *builder, const KernelStep *step);
 // As on the CPU, a load that is skipped gives zero. This goes before it: the assembler takes a
 // register that is assigned only under a predicate to be alive from the kernel's start.
 void put_zero_results(Builder *builder, const KernelStep *step);
+const char *window_of_root(Builder *builder, u32 root); // for PUT_WINDOW_LOAD
 // For the address in d0, gives the window of the group that the step leads. It may clear p0.
 const char *put_window_search(Builder *builder, const KernelStep *leader);
 // Leaves in w0 or d0 the start of a shared or a local array, plus the group's offset shifted right.

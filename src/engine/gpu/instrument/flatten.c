@@ -197,13 +197,12 @@ static bool add_heap_call(Builder *builder, InlinedCall *frame, const InlinedCal
         map_put(&frame->pieces, hash_mix((uintptr_t)call->results->items->variable, 0),
                 memory_pointer(operands[0].index + 1));
         // The race cells take a free for a store.
-        builder->instrumented->roots[builder->heap_root].uses = USE_WRITES | HEAP_GRAIN
-                                                                                 << USE_SIZE_SHIFT;
+        builder->instrumented->roots[HEAP_WINDOW].uses = USE_WRITES | HEAP_GRAIN << USE_SIZE_SHIFT;
     }
     KernelStep *step = add_plain(builder, OPCODE_UNKNOWN, "", NULL, 1 + allocates, operands);
     step->kind = allocates ? STEP_MALLOC : STEP_FREE;
     step->assigns = allocates;
-    step->index = builder->heap_root;
+    step->index = HEAP_WINDOW;
     return true;
 }
 

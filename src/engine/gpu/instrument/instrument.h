@@ -24,6 +24,8 @@ typedef enum Use {
 
 static inline bool uses_store(u32 uses) { return uses & (USE_WRITES | USE_UPDATES); }
 static inline bool uses_load(u32 uses) { return uses & (USE_READS | USE_POLLS); }
+// Races are looked for in units of the smallest access.
+static inline u32 uses_unit_shift(u32 uses) { return lowest_bit(uses >> USE_SIZE_SHIFT); }
 static inline bool uses_may_race(u32 uses) {
     return uses & USE_WRITES || (uses & USE_UPDATES && uses & (USE_READS | USE_DELICATE));
 }
@@ -40,7 +42,6 @@ typedef struct Root {
     const PtxVariable *variable; // or NULL for a parameter
     u32 param_offset;
     u32 uses;
-    bool may_tally;                     // its stores may be counted; see write_tally.c
     const Place *loaded_at, *stored_at; // the first such access
     const Place *sampled_at;            // NULL unless it is a texture
 } Root;
@@ -93,6 +94,7 @@ typedef struct SuspectBlock {
 
 // See write_heap.c.
 enum { HEAP_GRAIN = 16 };
+enum { HEAP_WINDOW = 0 }; // in a kernel that uses the heap, that is the first root
 
 typedef struct HeapUse {
     u64 taken; // bytes of its window, which may be more than that has
@@ -118,8 +120,8 @@ typedef struct Table {
     // hash of the tile and of the serial, which no other launch has, in one of 1 << CLAIM_BITS
     // words.
     u64 claims, serial;
-    u64 counters; // of the stores that leave marks: TALLY_THREADS, which are TALLY_COUNTER_BYTES
-                  // apart
+    // The stores that leave marks are added up in TALLY_THREADS words, TALLY_COUNTER_BYTES apart.
+    u64 counters;
     u64 heap_sizes, heap_limit;
     u32 number;
     u32 first_stamp; // blocks are numbered from here; cells with a lower stamp count as empty
@@ -149,7 +151,8 @@ typedef struct InstrumentOptions {
 typedef struct InstrumentedKernel {
     Root roots[MOST_ROOTS];
     u32 root_count;
-    Root anywhere; // accesses through pointers of unknown origin
+    Root anywhere;     // accesses through pointers of unknown origin
+    u64 tallied_roots; // a bit for each whose stores may be counted; see write_tally.c
     CheckSet checks_of[SUSPICION_COUNT];
     CheckSet checks_of_stores; // those that LENIENT_ON_STORES changes
     const Place *check_places[MOST_CHECKS];
@@ -169,8 +172,7 @@ typedef struct InstrumentedKernel {
 // - survey(map, bytes, MapSurvey *) runs in blocks of SURVEY_THREADS, one for each SURVEY_BYTES.
 // - restore(map, bytes, to, from) copies what was touched, with a thread for each byte of the map.
 // - tally(counters, marks, StoreTally *) adds both up and clears them. It runs in blocks of
-// TALLY_THREADS,
-//   one for each TALLY_BYTES of marks.
+//   TALLY_THREADS, one for each TALLY_BYTES of marks.
 // - gate(u32 *) is one thread, which waits until the word is not zero.
 extern const char instrument_map_kernels[];
 

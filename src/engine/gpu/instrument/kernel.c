@@ -173,10 +173,9 @@ static bool write_in_form(Builder builder, FILE *out, const char *name, bool *is
         refuse(&builder, "has several extern __shared__ arrays");
     if (builder.is_long && (kernel->effects & EFFECT_SHARED) && !builder.is_tritons)
         leave_to_sample(&builder, "very many unrolled accesses");
-    if (uses_heap(&builder)) builder.heap_root = root_for(&builder, NULL, ROOT_HEAP);
+    if (uses_heap(&builder)) root_for(&builder, NULL, ROOT_HEAP);
     flatten(&builder);
-    if (uses_heap(&builder) &&
-        (is_sampled(&builder) || !instrumented->roots[builder.heap_root].uses))
+    if (uses_heap(&builder) && (is_sampled(&builder) || !instrumented->roots[HEAP_WINDOW].uses))
         refuse(&builder, "uses the device heap");
     if (!builder.refused) analyse(&builder);
     if (!builder.refused) *is_long |= write_whole(&builder, out, name) > LONG_TEXT_BYTES;

@@ -5,9 +5,9 @@
 // that is loaded only to be stored again takes the poison as "no value". CUB's sorts move the empty
 // part of their last tile so.
 //
-// With LENIENT_ON_VALUES, "no value" also goes through every load, through shared
-// and local stores, shuffles and arithmetic. So a kernel may compute with the empty part of a tile,
-// or with padding, and drop the result. These rules may doubt more than the CPU's, but never less.
+// With LENIENT_ON_VALUES, "no value" also goes through every load, through shared and local stores,
+// shuffles and arithmetic. So a kernel may compute with the empty part of a tile, or with padding,
+// and drop the result. These rules may doubt more than the CPU's, but never less.
 #include "engine/gpu/instrument/builder.h"
 
 #include <inttypes.h>

@@ -126,10 +126,13 @@ static void write_object_access(Builder *builder, const SpaceAccess *in_space) {
         write_shared_meeting(builder, in_space);
 }
 
+const char *window_of_root(Builder *builder, u32 root) {
+    return builder_format(builder, "table+%zu", root * sizeof(Window));
+}
+
 static const char *window_of_group(Builder *builder, const StepAccess *group) {
     if (!has_one_root(group)) return builder_format(builder, "e%u", group->leader);
-    return builder_format(builder, "table+%zu",
-                          __builtin_ctzll(group->from.roots) * sizeof(Window));
+    return window_of_root(builder, (u32)__builtin_ctzll(group->from.roots));
 }
 
 // It finds the window that holds d0 and allows the group's uses; else it stops at the last one.

@@ -21,8 +21,7 @@ static void declare_registers(Builder *builder) {
     put(builder, ".reg .b32 dynamic_shared, control, warp_control, own_shared, shared_data, "
                  "shared_defined, shared_cells;");
     put(builder, ".reg .b16 h<2>; .reg .b64 d<4>, at<3>, verdict, clash, stored, heap_at, "
-                 "param_data, local_data, "
-                 "local_defined;");
+                 "param_data, local_data, local_defined;");
     for (u32 i = 0; i < builder->registers.count; i++) {
         if (used[i])
             put(builder, ".reg .%s r%u;", ptx_type_name(builder->registers.items[i].type), i);

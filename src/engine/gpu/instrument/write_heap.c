@@ -18,23 +18,17 @@ enum { HEAP_TAG = 0x1b, GRAIN_BITS = 26 };
 #define OFFSET_BIAS (UINT32_C(1) << 31)
 #define HEAP_USE(field) (offsetof(BatchVerdict, heap) + offsetof(HeapUse, field))
 
-static const char *heap_window(Builder *builder) {
-    return builder_format(builder, "table+%zu", builder->heap_root * sizeof(Window));
-}
-
-static bool may_point_to_heap(const Builder *builder, Sources from) {
-    return from.loaded || from.roots >> builder->heap_root & 1;
-}
+static bool may_point_to_heap(Sources from) { return from.loaded || from.roots >> HEAP_WINDOW & 1; }
 
 bool may_be_in_heap(const Builder *builder, const StepAccess *access) {
     return uses_heap(builder) && access->spaces >> PTX_GLOBAL & 1 &&
-           (!access->from.roots || may_point_to_heap(builder, access->from));
+           (!access->from.roots || may_point_to_heap(access->from));
 }
 
 // Takes a pointer apart: its grain goes to w1, and its offset to w0. p2 says whether it is one into
 // the heap.
 static void put_parts(Builder *builder, const char *pointer) {
-    PUT_WINDOW_LOAD(builder, heap_window(builder), "d1", size);
+    PUT_WINDOW_LOAD(builder, window_of_root(builder, HEAP_WINDOW), "d1", size);
     put(builder, "mov.b64 {w0, w1}, %s; sub.s32 w0, w0, %u; sub.s32 w1, w1, %u;", pointer,
         OFFSET_BIAS, HEAP_TAG << GRAIN_BITS);
     put(builder, "mul.wide.u32 d2, w1, %d; setp.lt.u64 p2, d2, d1;", HEAP_GRAIN);
@@ -53,8 +47,8 @@ static void note_unfit(Builder *builder, const char *predicate) {
 // If heap_grain is not 0.
 static void meet_in_block_cell(Builder *builder, Meeting meeting) {
     if (!checks(builder, CHECK_RACE)) return;
-    PUT_WINDOW_LOAD(builder, heap_window(builder), "d0", cells);
-    PUT_WINDOW_LOAD(builder, heap_window(builder), "w0", shift);
+    PUT_WINDOW_LOAD(builder, window_of_root(builder, HEAP_WINDOW), "d0", cells);
+    PUT_WINDOW_LOAD(builder, window_of_root(builder, HEAP_WINDOW), "w0", shift);
     put(builder, "setp.ne.u32 p0, heap_grain, 0; mad.lo.s32 w1, heap_grain, %d, %d;", HEAP_GRAIN,
         -HEAP_GRAIN);
     put(builder, "shr.u32 w1, w1, w0; mad.wide.u32 d0, w1, %d, d0;", RACE_CELL_BYTES);
@@ -75,7 +69,7 @@ void write_malloc(Builder *builder, const KernelStep *step) {
     note_unfit(builder, "p0");
     put_give_up(builder, "p0");
     put(builder, "add.s64 d3, %s, %d; and.b64 d3, d3, %d;", size, 2 * HEAP_GRAIN, -HEAP_GRAIN);
-    PUT_WINDOW_LOAD(builder, heap_window(builder), "d2", size);
+    PUT_WINDOW_LOAD(builder, window_of_root(builder, HEAP_WINDOW), "d2", size);
     put(builder, "atom.global.add.u64 d0, [verdict+%zu], d3;", HEAP_USE(taken));
     put(builder, "add.s64 d3, d3, d0; setp.gt.u64 p0, d3, d2;");
     put_give_up(builder, "p0");
@@ -109,7 +103,7 @@ void put_heap_address(Builder *builder, const SpaceAccess *in_space) {
     put(builder, "mov.u32 w2, 0; @p2 ld.global.u32 w2, [d1];");
     put(builder, "setp.lt.u32 p1, w0, w2; add.s32 w3, w0, %u; setp.lt.and.u32 p1, w3, w2, p1;",
         in_space->access->size);
-    PUT_WINDOW_LOAD(builder, heap_window(builder), "d1", base);
+    PUT_WINDOW_LOAD(builder, window_of_root(builder, HEAP_WINDOW), "d1", base);
     put(builder,
         "add.s64 d1, d1, d2; @p1 mad.wide.u32 d0, w0, 1, d1; selp.b32 heap_grain, w1, 0, p1;");
     put(builder, "mov.b64 heap_at, d0;");
@@ -118,7 +112,7 @@ void put_heap_address(Builder *builder, const SpaceAccess *in_space) {
 // For a store that is not into the heap.
 static void check_escape(Builder *builder, const PtxOperand *value, const char *ok) {
     if (value->kind != PTX_OPERAND_REG || register_bits(builder, value) != 64 ||
-        !may_point_to_heap(builder, register_of(builder, value)->from))
+        !may_point_to_heap(register_of(builder, value)->from))
         return;
     put_parts(builder, text_of_operand(builder, value));
     put(builder, "setp.eq.and.u32 p2, heap_grain, 0, p2; and.pred p2, p2, %s;", ok);

@@ -59,7 +59,7 @@ static void put_exchange(Builder *builder) {
 // Whether the access covers one cell, unless another root shares its allocation.
 static bool covers_one_cell(const Builder *builder, const StepAccess *access) {
     return !builder->options.aliased && has_one_root(access) &&
-           1U << lowest_bit(uses_around(builder, access) >> USE_SIZE_SHIFT) == access->size;
+           1U << uses_unit_shift(uses_around(builder, access)) == access->size;
 }
 
 static void enter_in_cells(Builder *builder, const SpaceAccess *in_space) {
@@ -88,7 +88,7 @@ static void enter_in_cells(Builder *builder, const SpaceAccess *in_space) {
 // Whether nothing but stores of this size reaches its root. All accesses to that then get the same
 // answer.
 static bool is_only_stored_to(const Builder *builder, const StepAccess *access) {
-    return access->from.roots & builder->tallied_roots & ~builder->probed_roots &&
+    return access->from.roots & builder->instrumented->tallied_roots & ~builder->probed_roots &&
            !may_be_in_heap(builder, access) &&
            uses_around(builder, access) == (USE_WRITES | access->size << USE_SIZE_SHIFT);
 }

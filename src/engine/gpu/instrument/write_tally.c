@@ -23,9 +23,7 @@ void find_tallied_roots(Builder *builder) {
         else
             others |= access->from.loaded || !access->from.roots ? UINT64_MAX : access->from.roots;
     }
-    builder->tallied_roots = stored & ~others;
-    FOR_EACH_OF_64(root, builder->tallied_roots)
-    builder->instrumented->roots[root].may_tally = true;
+    builder->instrumented->tallied_roots = stored & ~others;
 }
 
 static void put_marks(Builder *builder, u32 leader, u32 count) {
@@ -37,9 +35,9 @@ static void put_marks(Builder *builder, u32 leader, u32 count) {
 
 const char *put_tally(Builder *builder, const SpaceAccess *in_space) {
     const StepAccess *access = in_space->access;
-    if (!(access->from.roots & builder->tallied_roots)) return NULL;
+    if (!(access->from.roots & builder->instrumented->tallied_roots)) return NULL;
     const char *cells = new_label(builder), *done = new_label(builder);
-    u32 shift = lowest_bit(uses_around(builder, access) >> USE_SIZE_SHIFT);
+    u32 shift = uses_unit_shift(uses_around(builder, access));
     PUT_WINDOW_LOAD(builder, in_space->window, "w0", marks_at);
     PUT_TABLE_LOAD(builder, "d0", counters);
     put(builder, "setp.eq.u32 p0, w0, 0; @p0 bra %s; mad.wide.u32 d0, w0, %d, d0;", cells,
@@ -54,7 +52,7 @@ const char *put_tally(Builder *builder, const SpaceAccess *in_space) {
 
 // Lanes that leave together with the same count add it up once.
 void write_tally_exit(Builder *builder) {
-    if (!builder->tallied_roots) return;
+    if (!builder->instrumented->tallied_roots) return;
     put(builder, "activemask.b32 w0; match.any.sync.b64 w0, stored, w0; bfind.u32 w1, w0;");
     put(builder, "setp.eq.u32 p0, w1, lane; setp.ne.and.u64 p0, stored, 0, p0;");
     put(builder, "popc.b32 w0, w0; cvt.u64.u32 d1, w0; mul.lo.s64 d1, d1, stored;");
