@@ -10,6 +10,7 @@ static u64 generation;
 static bool set_up(Card *card) {
     GpuModule *module;
     int device;
+    card->device = device_current_index();
     card->arch = profile_current()->arch;
     return !nvidia.cuCtxGetCurrent(&card->context) && !nvidia.cuCtxGetDevice(&device) &&
            !nvidia.cuDeviceGetAttribute(&card->most_shared, GPU_BLOCK_SHARED, device) &&

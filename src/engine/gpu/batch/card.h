@@ -22,8 +22,9 @@ typedef struct CardStore {
 
 typedef struct Card {
     GpuContext *context;
-    u64 board;                           // the address of a Board
-    Board *seen;                         // a pinned copy
+    int device;  // the model's. A batch may be settled by a thread that uses another
+    u64 board;   // the address of a Board
+    Board *seen; // a pinned copy
     const GpuFunction *survey, *restore; // the kernels that read and undo what a map says
     const GpuFunction *tally, *gate;
     u32 *gates, gates_left; // pinned words that no gate has used yet

@@ -28,7 +28,7 @@ static char *name_of(size_t number) { return xformat("instrumented%zu", number);
 static void write_instrumented(Card *card, Function *function, GpuModule *owner, Variant variant,
                                FILE *out, CompiledKernels *written) {
     Error error;
-    Module *module = function->library->modules[device_current_index()];
+    Module *module = function->library->modules[card->device];
     CompiledKernel *loaded = map_get(&card->compiled, key_of(function, variant));
     if (!loaded)
         map_put(&card->compiled, key_of(function, variant),
@@ -43,9 +43,8 @@ static void write_instrumented(Card *card, Function *function, GpuModule *owner,
                                  variant.aliased, variant.leniency};
     if (!options.max_threads)
         options.max_threads =
-            required[0]
-                ? (u32)volume(required)
-                : launch_limits_on(function, loaded->kernel, device_current_index()).max_threads;
+            required[0] ? (u32)volume(required)
+                        : launch_limits_on(function, loaded->kernel, card->device).max_threads;
     char *name = name_of(written->count);
     if (instrument_write_kernel(out, loaded->kernel, name, options, &loaded->instrumented,
                                 &loaded->why_none))
@@ -72,7 +71,7 @@ static bool load(const Card *card, const char *text, const CompiledKernels *writ
 
 static bool compile(Card *card, const GpuKernel *real, Variant variant, bool whole_module) {
     Library *library = real->function->library;
-    const Module *module = library->modules[device_current_index()];
+    const Module *module = library->modules[card->device];
     CompiledKernels written = {0};
     char *text = NULL;
     size_t size = 0;
