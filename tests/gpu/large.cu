@@ -73,6 +73,18 @@ OK(same_value) {
     CHECK(first(found) == 1);
 }
 
+__global__ void find_if_wanted(const int *data, int *flags) {
+    if (flags[1] && data[blockIdx.x * N + threadIdx.x] % 1000 == 0) flags[0] = 1;
+}
+
+// The buffer is read too, so the GPU cannot compare the values.
+// says: They were right in one launch, and in later ones are checked in a few blocks only
+OK(cpu_same_value_beside_reads) {
+    int *data = counting(ALL), *flags = counting(2);
+    for (int i = 0; i < 3; i++) find_if_wanted<<<BLOCKS, N>>>(data, flags);
+    CHECK(first(flags) == 1);
+}
+
 template <class T> __global__ void scatter(const int *places, const T *values, T *out) {
     int i = blockIdx.x * N + threadIdx.x;
     out[places[i]] = values[i]; // expect values_part_later, wide_values_part_later: race

@@ -87,6 +87,21 @@ void use_rows(int column, bool frees_early) {
     CHECK(column > 3 || frees_early || first(out + 5) == 8);
 }
 
+// Its pointers pass through global memory, so the CPU makes the blocks.
+__global__ void allocate_again(void *volatile *kept, int *failures) {
+    for (int i = 0; i < 3; i++) {
+        *kept = malloc(64);
+        *failures += !*kept;
+        free(*kept);
+    }
+}
+
+OK(cpu_heap_is_used_again) {
+    int *failures = filled(1, 0);
+    allocate_again<<<1, 1>>>(unwritten<void *>(1), failures);
+    CHECK(first(failures) == 0);
+}
+
 BUG(cpu_heap_overrun) { use_rows(fixed ? 3 : 4, false); }
 BUG(cpu_heap_freed) { use_rows(3, !fixed); }
 
